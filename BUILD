@@ -1,0 +1,26 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//tools/build_defs:flags.bzl", "COPTS", "STATIC_LINKOPTS")
+load("//tools/build_defs:program_link.bzl", "program_link")
+
+package(default_visibility = ["//visibility:public"])
+
+cc_binary(
+    name = "ccshim",
+    srcs = ["//wrapper:main.c"],
+    copts = COPTS,
+    linkopts = STATIC_LINKOPTS,
+    deps = [
+        "//cache",
+        "//wrapper",
+    ],
+)
+
+program_link(
+    name = "ccshim-cc",
+    program = ":ccshim",
+)
+
+program_link(
+    name = "ccshim-c++",
+    program = ":ccshim",
+)
