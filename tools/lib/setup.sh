@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# Installs what the commands in tools/ need. Source it from the repository's root.
+# Debian's packages go to the system; conda-forge's go under out/conda/, if micromamba is there.
+
+# Exact versions, so that a new release's new checks cannot fail an old commit.
+declare -A CONDA_PACKAGES=(
+    [bazel]=bazel=7.7.1
+    [buildifier]=buildifier=8.5.1
+    [ccache]=ccache=4.14
+    [nvcc]=cuda-nvcc=13.0
+    [ruff]=ruff=0.16.9
+    [zig]=zig=0.15.2
+)
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+# apt_install PACKAGE...: installs those that are missing. Fails, saying which, where it cannot.
+apt_install() {
+    if ! have apt-get; then
+        echo "No apt-get here; relying on your system's equivalents of: $*" >&2
+        return 1
+    fi
+    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    for package; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>&1) != installed ]]; then
+            missing+=("$package")
+        fi
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    echo "Installing ${missing[*]}" >&2
+    # One unreachable source fails the update, though the others may have all that is needed.
+    "${apt[@]}" update >&2 || true
+    if ! "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null; then
+        echo "Could not install ${missing[*]}; run apt-get install on them as root" >&2
+        return 1
+    fi
+}
+
+# install_for_build [PACKAGE...]: installs what compiling ccshim needs, and these besides.
+install_for_build() {
+    apt_install gcc make libc6-dev liblmdb-dev libzstd-dev libxxhash-dev libinih-dev \
+        libjansson-dev uthash-dev "$@"
+}
+
+# conda_program NAME: prints the path of conda-forge's NAME, installing it first if need be.
+conda_program() {
+    local package=${CONDA_PACKAGES[$1]}
+    local prefix=$PWD/out/conda/${package/=/-}
+    if [[ ! -e $prefix/.complete ]]; then
+        have micromamba || return 1
+        echo "Installing $package in $prefix" >&2
+        rm -rf "$prefix"
+        micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$package" >&2 ||
+            return 1
+        touch "$prefix/.complete"
+    fi
+    echo "$prefix/bin/$1"
+}
+
+# pinned_program NAME: as conda_program, or else whichever NAME is on PATH.
+pinned_program() {
+    conda_program "$1" || command -v "$1"
+}
+
+# Prints the Python that sees Debian's modules, which the first on PATH may not.
+system_python() {
+    command -v /usr/bin/python3 || command -v python3
+}
+
+cores() {
+    nproc 2>/dev/null || getconf _NPROCESSORS_ONLN
+}
