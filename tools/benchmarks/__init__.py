@@ -1,0 +1,1 @@
+"""The benchmarks behind tools/bench: one module for each section of its report."""
