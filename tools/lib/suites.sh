@@ -74,5 +74,5 @@ stage_pytest() {
 stage_sanitize() {
     build SANITIZE=1 all unit-tests || return
     run_cmocka out/sanitize
-    run_pytest out/sanitize "${MARKERS:+$MARKERS and }not slow"
+    run_pytest out/sanitize "$MARKERS and not slow"
 }
