@@ -1,0 +1,1 @@
+"""Cases played with the bare compiler and then through ccshim."""

@@ -1,0 +1,1 @@
+"""The cases, by topic. Every module here is loaded."""
