@@ -1,0 +1,362 @@
+#include "cache/store/db.h"
+
+#include "cache/util/clock.h"
+#include "cache/util/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lmdb.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    FORMAT_VERSION = 1,
+    CHECKSUM_SIZE = 8,
+    READ_WAIT_MS = 20,
+    WRITE_WAIT_MS = 2000,
+    STALLED_WAIT_MS = 20,
+    STALL_MEMORY_SECONDS = 60,
+    MAP_SLACK = 8 << 20,
+    MAP_ATTEMPTS = 4,
+    NEWER_FORMAT = -1, /* Beside errno values and LMDB's codes. */
+};
+static const struct bytes version_key = {"V", 1};
+
+struct db {
+    const struct folder *folder;
+    bool writing, locked;
+    uint64_t growth;
+    struct stat file;
+    MDB_env *env;
+    MDB_txn *txn;
+    MDB_cursor *cursor;
+    MDB_dbi dbi;
+    int error;
+};
+
+static const int fault_signals[] = {SIGBUS, SIGSEGV, SIGFPE, SIGABRT};
+static sigjmp_buf *volatile escape;
+
+static void on_fault(int signal_number) {
+    (void)signal_number;
+    siglongjmp(*escape, 1); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+}
+
+static void on_assertion(MDB_env *env, const char *message) {
+    (void)env;
+    (void)message;
+    siglongjmp(*escape, 1);
+}
+
+static bool check(struct db *db, int code) {
+    if (code && code != MDB_NOTFOUND && !db->error)
+        db->error = code;
+    return !code;
+}
+
+bool db_failed(const struct db *db) {
+    return db->error;
+}
+
+void db_condemn(struct db *db) {
+    check(db, MDB_CORRUPTED);
+}
+
+static MDB_val value_of(struct bytes bytes) {
+    return (MDB_val){bytes.size, (void *)bytes.data};
+}
+
+static uint64_t checksum(struct bytes key, struct bytes value) {
+    return hash_of(value.data, value.size, hash_of(key.data, key.size, 0));
+}
+
+static struct bytes hold(struct db *db, MDB_val value) {
+    if (db->locked)
+        return (struct bytes){value.mv_data, value.mv_size};
+    return (struct bytes){arena_copy(db->folder->arena, value.mv_data, value.mv_size),
+                          value.mv_size};
+}
+
+static enum db_found unwrap(struct db *db, struct bytes key, MDB_val stored, struct bytes *value) {
+    *value = (struct bytes){"", 0};
+    if (stored.mv_size < CHECKSUM_SIZE ||
+        (!db->writing && stored.mv_size > (uint64_t)db->file.st_size))
+        return DB_DAMAGED;
+    struct bytes whole = hold(db, stored);
+    whole.size -= CHECKSUM_SIZE;
+    if (word_load(whole.data + whole.size) != checksum(key, whole))
+        return DB_DAMAGED;
+    *value = whole;
+    return DB_SOUND;
+}
+
+enum db_found db_get(struct db *db, struct bytes key, struct bytes *value) {
+    MDB_val name = value_of(key), stored;
+    if (db->error || !check(db, mdb_get(db->txn, db->dbi, &name, &stored)))
+        return DB_ABSENT;
+    return unwrap(db, key, stored, value);
+}
+
+static int compare(MDB_val a, struct bytes b) {
+    int order = memcmp(a.mv_data, b.data, a.mv_size < b.size ? a.mv_size : b.size);
+    return order ? order : (a.mv_size > b.size) - (a.mv_size < b.size);
+}
+
+enum db_found db_next(struct db *db, struct bytes prefix, struct bytes after,
+                      struct db_item *item) {
+    MDB_val key = value_of(after.size ? after : prefix), stored;
+    if (db->error || (!db->cursor && !check(db, mdb_cursor_open(db->txn, db->dbi, &db->cursor))))
+        return DB_ABSENT;
+    int code = mdb_cursor_get(db->cursor, &key, &stored, key.mv_size ? MDB_SET_RANGE : MDB_FIRST);
+    if (!code && after.size && !compare(key, after))
+        code = mdb_cursor_get(db->cursor, &key, &stored, MDB_NEXT);
+    /* Keys out of order could send a scan round for ever. */
+    if (!code && (key.mv_size > (size_t)mdb_env_get_maxkeysize(db->env) ||
+                  (after.size && compare(key, after) <= 0)))
+        code = MDB_CORRUPTED;
+    if (!check(db, code) || key.mv_size < prefix.size ||
+        memcmp(key.mv_data, prefix.data, prefix.size) != 0)
+        return DB_ABSENT;
+    item->key = hold(db, key);
+    return unwrap(db, item->key, stored, &item->value);
+}
+
+void db_put(struct db *db, struct bytes key, struct bytes value) {
+    MDB_val name = value_of(key), room = {value.size + CHECKSUM_SIZE, NULL};
+    if (db->error || !check(db, mdb_put(db->txn, db->dbi, &name, &room, MDB_RESERVE)))
+        return;
+    memcpy(room.mv_data, value.data, value.size);
+    word_store((char *)room.mv_data + value.size, checksum(key, value));
+}
+
+void db_delete(struct db *db, struct bytes key) {
+    MDB_val name = value_of(key);
+    if (!db->error)
+        check(db, mdb_del(db->txn, db->dbi, &name, NULL));
+}
+
+uint64_t db_used(struct db *db) {
+    MDB_stat pages;
+    if (db->error || !check(db, mdb_stat(db->txn, db->dbi, &pages)))
+        return 0;
+    return (uint64_t)pages.ms_psize *
+           (pages.ms_branch_pages + pages.ms_leaf_pages + pages.ms_overflow_pages);
+}
+
+static void check_version(struct db *db) {
+    static const char version = FORMAT_VERSION;
+    struct bytes stored;
+    enum db_found found = db_get(db, version_key, &stored);
+    if (found == DB_SOUND && (stored.size != 1 || stored.data[0] != version))
+        check(db, NEWER_FORMAT);
+    else if (found == DB_DAMAGED || (found == DB_ABSENT && db_used(db)))
+        check(db, MDB_CORRUPTED);
+    else if (found == DB_ABSENT && db->writing)
+        db_put(db, version_key, (struct bytes){&version, 1});
+}
+
+static bool begin(struct db *db) {
+    enum { MAP_UNIT = 1 << 20 };
+    unsigned access = db->writing ? 0 : MDB_RDONLY;
+    uint64_t map_size = ((uint64_t)db->file.st_size + db->growth) / MAP_UNIT * MAP_UNIT + MAP_UNIT;
+    MDB_envinfo info;
+    MDB_stat pages;
+    if (!check(db, mdb_env_create(&db->env)) ||
+        !check(db, mdb_env_set_assert(db->env, on_assertion)) ||
+        !check(db, mdb_env_set_mapsize(db->env, map_size)))
+        return false;
+    unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | MDB_NOSYNC | access;
+    int code = mdb_env_open(db->env, folder_file(db->folder, DB_FILE), flags, 0666);
+    /* A header that is cut short gives ENOENT or EINVAL. */
+    bool bad_header = db->file.st_size && (code == ENOENT || code == EINVAL);
+    if (!check(db, bad_header ? MDB_INVALID : code) || !check(db, mdb_env_info(db->env, &info)) ||
+        !check(db, mdb_env_stat(db->env, &pages)))
+        return false;
+    /* The last pages may be free and unwritten, so only the pages in use must fit the file. */
+    uint64_t in_use = pages.ms_branch_pages + pages.ms_leaf_pages + pages.ms_overflow_pages;
+    if (in_use > (uint64_t)db->file.st_size / pages.ms_psize || in_use > info.me_last_pgno)
+        return check(db, MDB_CORRUPTED);
+    if (check(db, mdb_txn_begin(db->env, NULL, access, &db->txn)) &&
+        check(db, mdb_dbi_open(db->txn, NULL, 0, &db->dbi)))
+        check_version(db);
+    return !db->error;
+}
+
+static bool transact(struct db *db, db_body *body, void *context) {
+    bool wanted = begin(db) && body(db, context);
+    if (db->cursor)
+        mdb_cursor_close(db->cursor);
+    if (db->writing && wanted && !db->error)
+        check(db, mdb_txn_commit(db->txn));
+    else if (db->txn)
+        mdb_txn_abort(db->txn);
+    mdb_env_close(db->env);
+    db->env = NULL;
+    return wanted && !db->error;
+}
+
+/* After a fault LMDB's state is beyond trust, even for closing it: it is leaked. */
+static void abandon(struct db *db) {
+    static MDB_env *volatile leaked[8];
+    static size_t leak_count;
+    int fd;
+    leaked[leak_count++ % COUNT(leaked)] = db->env;
+    if (db->env && mdb_env_get_fd(db->env, &fd) == 0)
+        close_fd(&fd);
+    db->error = MDB_CORRUPTED;
+}
+
+static bool transact_guarded(struct db *db, db_body *body, void *context) {
+    struct sigaction guard = {.sa_handler = on_fault, .sa_flags = SA_NODEFER};
+    struct sigaction before[COUNT(fault_signals)];
+    sigjmp_buf here;
+    volatile bool done = false;
+    escape = &here;
+    for (size_t i = 0; i < COUNT(fault_signals); i++)
+        sigaction(fault_signals[i], &guard, &before[i]);
+    if (sigsetjmp(here, 0))
+        abandon(db);
+    else
+        done = transact(db, body, context);
+    for (size_t i = 0; i < COUNT(fault_signals); i++)
+        sigaction(fault_signals[i], &before[i], NULL);
+    escape = NULL;
+    return done;
+}
+
+static bool is_damage(int error) {
+    return error >= MDB_KEYEXIST && error <= MDB_LAST_ERRCODE && error != MDB_MAP_FULL &&
+           error != MDB_TXN_FULL && error != MDB_VERSION_MISMATCH;
+}
+
+/* Removes the file, unless someone has already replaced it. Open readers keep their copy. */
+static void discard(const struct db *db) {
+    struct stat now;
+    const char *path = folder_file(db->folder, DB_FILE);
+    if (db->locked && !db->folder->read_only && stat(path, &now) == 0 && same_file(&now, &db->file))
+        unlink(path);
+}
+
+static bool conclude(const struct db *db, bool done, struct refusal *refusal) {
+    int error = db->error;
+    if (!error)
+        return done;
+    if (is_damage(error)) {
+        discard(db);
+        return refuse(refusal, REASON_STORE_DAMAGED, NULL);
+    }
+    if (error == NEWER_FORMAT || error == MDB_VERSION_MISMATCH)
+        return refuse(refusal, REASON_STORE_NEWER, db->folder->path);
+    /* LMDB reports a short write as EIO. */
+    if (error == ENOSPC || error == EDQUOT || error == EFBIG || (error == EIO && db->writing))
+        return refuse(refusal, REASON_STORE_FULL, db->folder->path);
+    bool denied = db->writing && (error == EACCES || error == EROFS || error == EPERM);
+    return refuse(refusal, denied ? REASON_NO_FOLDER : REASON_STORE_FAILED, mdb_strerror(error));
+}
+
+static bool stat_file(struct db *db) {
+    if (stat(folder_file(db->folder, DB_FILE), &db->file) != 0)
+        db->file = (struct stat){.st_mode = S_IFREG};
+    return check(db, S_ISREG(db->file.st_mode) ? 0 : MDB_INVALID);
+}
+
+bool db_read(const struct folder *folder, db_body *body, void *context, struct refusal *refusal) {
+    int lock = folder_lock(folder, DB_LOCK, false, READ_WAIT_MS);
+    /* Where the lock file is gone no one is writing: a writer makes it first. */
+    struct db db = {.folder = folder, .locked = lock >= 0 || errno == ENOENT};
+    bool done = stat_file(&db) && (!db.file.st_size || transact_guarded(&db, body, context));
+    if (!db.locked && is_damage(db.error))
+        done = refuse(refusal, REASON_STORE_LOCKED, NULL);
+    else
+        done = conclude(&db, done, refusal);
+    close_fd(&lock);
+    return done;
+}
+
+/* A holder that is stopped costs the full wait once; after that, calls barely wait for it. */
+static int lock_to_write(struct memo *memo, struct refusal *refusal) {
+    static const struct bytes only = {"", 0};
+    int64_t stalled_at = 0, now = clock_wall_ns() / NS_PER_SECOND;
+    memo_get(memo, MEMO_LOCK_STALLED, only, &stalled_at, sizeof stalled_at);
+    bool stalled = stalled_at <= now && now - stalled_at < STALL_MEMORY_SECONDS;
+    int lock = folder_lock(memo->folder, DB_LOCK, true, stalled ? STALLED_WAIT_MS : WRITE_WAIT_MS);
+    bool timed_out = lock < 0 && errno == EWOULDBLOCK;
+    if (lock < 0)
+        refuse(refusal, timed_out ? REASON_STORE_LOCKED : REASON_NO_FOLDER,
+               timed_out ? folder_file(memo->folder, DB_LOCK) : strerror(errno));
+    if (timed_out || stalled) {
+        stalled_at = timed_out ? now : 0;
+        memo_put(memo, MEMO_LOCK_STALLED, only, &stalled_at, sizeof stalled_at);
+    }
+    return lock;
+}
+
+bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
+              struct refusal *refusal) {
+    int lock = lock_to_write(memo, refusal);
+    if (lock < 0)
+        return false;
+    struct db db;
+    bool done = false;
+    growth += MAP_SLACK;
+    for (int attempt = 1;; attempt++, growth *= 4) {
+        db = (struct db){.folder = memo->folder, .writing = true, .locked = true, .growth = growth};
+        done = stat_file(&db) && transact_guarded(&db, body, context);
+        if (attempt == MAP_ATTEMPTS || (db.error != MDB_MAP_FULL && !is_damage(db.error)))
+            break;
+        if (is_damage(db.error))
+            discard(&db);
+    }
+    done = conclude(&db, done, refusal);
+    close_fd(&lock);
+    return done;
+}
+
+/* Pages are copied through our own transaction's map, so that a fault stays in this thread. */
+static bool copy_items(struct db *db, void *context) {
+    enum { BATCH_BYTES = 4 << 20 };
+    const char *path = context;
+    MDB_env *copy = NULL;
+    MDB_txn *txn = NULL;
+    MDB_val key, value;
+    unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | MDB_NOSYNC;
+    size_t batch = 0;
+    if (check(db, mdb_env_create(&copy)) &&
+        check(db, mdb_env_set_mapsize(copy, 2 * db_used(db) + MAP_SLACK)) &&
+        check(db, mdb_env_open(copy, path, flags, db->file.st_mode & 0777)))
+        check(db, mdb_cursor_open(db->txn, db->dbi, &db->cursor));
+    while (!db->error && check(db, mdb_cursor_get(db->cursor, &key, &value, MDB_NEXT))) {
+        if (txn || check(db, mdb_txn_begin(copy, NULL, 0, &txn)))
+            check(db, mdb_put(txn, db->dbi, &key, &value, MDB_APPEND));
+        if (!db->error && (batch += key.mv_size + value.mv_size) > BATCH_BYTES) {
+            check(db, mdb_txn_commit(txn));
+            txn = NULL;
+            batch = 0;
+        }
+    }
+    if (txn && db->error)
+        mdb_txn_abort(txn);
+    else if (txn)
+        check(db, mdb_txn_commit(txn));
+    if (!db->error && check(db, mdb_env_sync(copy, 1)) &&
+        rename(path, folder_file(db->folder, DB_FILE)) != 0)
+        check(db, errno);
+    mdb_env_close(copy);
+    return true;
+}
+
+bool db_compact(const struct folder *folder, struct refusal *refusal) {
+    const char *path = folder_file(folder, DB_FILE ".new");
+    int only_one = folder_lock(folder, "compact.lock", true, 0);
+    int lock = only_one < 0 ? -1 : folder_lock(folder, DB_LOCK, false, WRITE_WAIT_MS);
+    bool done = lock >= 0 || refuse(refusal, REASON_STORE_LOCKED, folder_file(folder, DB_LOCK));
+    if (done) {
+        unlink(path);
+        done = db_read(folder, copy_items, (void *)path, refusal);
+        unlink(path);
+    }
+    close_fd(&lock);
+    close_fd(&only_one);
+    return done;
+}

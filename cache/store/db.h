@@ -1,0 +1,51 @@
+/* Transactions on the LMDB file, for the rest of cache/store.
+ *
+ * Caveats. LMDB's own locking identifies processes by pid, which fails across pid namespaces, so
+ * it is off and an flock is held instead. The file is open only during a transaction: no
+ * descriptor reaches a child, and the map always fits. LMDB trusts its file, so every value ends
+ * with a checksum of itself and its key, and a fault or failed assertion inside a transaction
+ * abandons it and discards the file. Commits are not synced: a power cut can lose or damage
+ * entries, which the checksums then reject. */
+#ifndef CACHE_STORE_DB_H
+#define CACHE_STORE_DB_H
+
+#include "cache/store/memo.h"
+#include "cache/util/reason.h"
+
+#define DB_FILE "data.mdb"
+#define DB_LOCK "lock"
+
+struct db;
+
+/* Returns false to abort. It may be left by longjmp, so it must own nothing but arena memory. */
+typedef bool db_body(struct db *db, void *context);
+
+/* A reader that cannot get the lock soon goes on without it, and copies what it reads. A missing
+ * file reads as an empty one without calling `body`. */
+bool db_read(const struct folder *folder, db_body *body, void *context, struct refusal *refusal);
+/* `growth` estimates the bytes to be added. `body` is run again if they did not fit. */
+bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
+              struct refusal *refusal);
+
+enum db_found { DB_ABSENT, DB_SOUND, DB_DAMAGED };
+
+struct db_item {
+    struct bytes key, value; /* Valid until the transaction ends or writes. */
+};
+
+enum db_found db_get(struct db *db, struct bytes key, struct bytes *value);
+/* The first item whose key starts with `prefix` and, if `after` is not empty, sorts after that. */
+enum db_found db_next(struct db *db, struct bytes prefix, struct bytes after, struct db_item *item);
+/* After an error these do nothing, and the transaction fails when it ends. */
+void db_put(struct db *db, struct bytes key, struct bytes value);
+void db_delete(struct db *db, struct bytes key);
+bool db_failed(const struct db *db);
+/* Declares the file damaged beyond repair. */
+void db_condemn(struct db *db);
+
+/* Bytes in pages that are in use. */
+uint64_t db_used(struct db *db);
+/* Rewrites the file without its free pages. Builds can read meanwhile. */
+bool db_compact(const struct folder *folder, struct refusal *refusal);
+
+#endif

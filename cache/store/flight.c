@@ -1,0 +1,87 @@
+#include "cache/store/flight.h"
+
+#include "cache/util/clock.h"
+#include "cache/util/digest.h"
+#include "cache/util/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { SLOTS = 512, TAKEOVERS = 8, STALE_MS = 1500, LONGEST_PAUSE_US = 20000 };
+
+/* Two steps may share a slot, which at worst makes followers give up early. Locks are taken far
+ * beyond the end of the file, where each step has a byte to itself. */
+struct slot {
+    uint64_t name;
+    uint64_t beats; /* 0 once finished. */
+};
+
+static off_t slot_position(const struct flight *flight) {
+    return (off_t)(flight->offset % SLOTS * sizeof(struct slot));
+}
+
+static struct slot read_slot(const struct flight *flight) {
+    struct slot slot = {0};
+    return pread(flight->fd, &slot, sizeof slot, slot_position(flight)) > 0 ? slot : (struct slot){0};
+}
+
+static void write_slot(struct flight *flight, uint64_t beats) {
+    struct slot slot = {flight->name, beats};
+    if (flight->fd >= 0 && pwrite(flight->fd, &slot, sizeof slot, slot_position(flight)) < 0)
+        close_fd(&flight->fd);
+}
+
+enum wait { LEADING, LEADER_LEFT, LEADER_STALE, NO_LOCKS };
+
+static enum wait wait_for_lock(struct flight *flight) {
+    struct flock lock = {.l_type = F_WRLCK, .l_start = (off_t)flight->offset, .l_len = 1};
+    uint64_t last_beat = 0, changed_at = clock_steady_ms(), pause = 500;
+    enum wait result = LEADING;
+    for (; fcntl(flight->fd, F_SETLK, &lock) != 0; result = LEADER_LEFT) {
+        if (errno != EAGAIN && errno != EACCES)
+            return NO_LOCKS;
+        struct slot slot = read_slot(flight);
+        if (slot.name == flight->name && slot.beats != last_beat) {
+            last_beat = slot.beats;
+            changed_at = clock_steady_ms();
+        } else if (clock_steady_ms() - changed_at > STALE_MS) {
+            return LEADER_STALE;
+        }
+        clock_sleep_us(pause);
+        pause = pause < LONGEST_PAUSE_US ? pause + pause / 4 : pause;
+    }
+    return result;
+}
+
+bool flight_join(struct flight *flight, const struct folder *folder, uint64_t name) {
+    *flight = (struct flight){.fd = folder_open(folder, "flights", O_RDWR | O_CREAT), .name = name};
+    for (uint64_t takeover = 0; flight->fd >= 0 && takeover < TAKEOVERS; takeover++) {
+        flight->offset = hash_of(&name, sizeof name, takeover) >> 2;
+        enum wait result = wait_for_lock(flight);
+        if (result == LEADER_STALE)
+            continue;
+        if (result == NO_LOCKS)
+            break;
+        struct slot slot = read_slot(flight);
+        bool finished = slot.name == name ? !slot.beats : result == LEADER_LEFT;
+        /* If the result was not stored, followers should not queue up to run it one by one. */
+        if (finished && result == LEADER_LEFT)
+            close_fd(&flight->fd);
+        flight->beats = clock_steady_ns();
+        flight_beat(flight);
+        return finished;
+    }
+    close_fd(&flight->fd);
+    return false;
+}
+
+void flight_beat(struct flight *flight) {
+    write_slot(flight, ++flight->beats);
+}
+
+void flight_leave(struct flight *flight, bool finished) {
+    if (finished)
+        write_slot(flight, 0);
+    close_fd(&flight->fd);
+}

@@ -1,0 +1,202 @@
+#include "cache/store/journal.h"
+
+#include "cache/util/files.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { TEXT_LIMIT = 2048, READ_LIMIT = 256 << 20, LOCK_WAIT_MS = 1000 };
+static const char marker[] = "\xc5j1";
+
+static uint64_t allowance(const struct folder *folder) {
+    return folder_allowance(folder, 64, 8 << 10, 1 << 20);
+}
+
+static struct bytes frame(struct arena *arena, struct bytes body) {
+    struct buffer framed = {.arena = arena};
+    buffer_add_text(&framed, marker);
+    put_bytes(&framed, body);
+    put_word(&framed, hash_of(body.data, body.size, 0));
+    return buffer_bytes(&framed);
+}
+
+/* Finds the next sound frame, and moves `input` past it. */
+static bool next_frame(struct bytes *input, struct reader *body) {
+    const char *end = input->data + input->size, *start = input->data;
+    while ((start = memmem(start, (size_t)(end - start), marker, strlen(marker)))) {
+        start += strlen(marker);
+        struct reader reader = reader_of((struct bytes){start, (size_t)(end - start)});
+        struct bytes content = get_bytes(&reader);
+        if (get_word(&reader) == hash_of(content.data, content.size, 0) && !reader.failed) {
+            *input = (struct bytes){reader.next, (size_t)(end - reader.next)};
+            *body = reader_of(content);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void put_text(struct buffer *buffer, const char *text) {
+    text = text ? text : "";
+    put_string(buffer, strlen(text) > TEXT_LIMIT ? arena_copy(buffer->arena, text, TEXT_LIMIT)
+                                                 : text);
+}
+
+static struct bytes encode(struct arena *arena, const struct record *record) {
+    struct buffer body = {.arena = arena};
+    const uint64_t numbers[] = {record->outcome,     record->reason,   record->extra_counters,
+                                record->time_ms,     record->duration_us, record->saved_us,
+                                record->entry.serial};
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        put_number(&body, numbers[i]);
+    put_digest(&body, record->entry.key.family);
+    put_word(&body, record->entry.key.variant);
+    put_text(&body, record->cwd);
+    put_text(&body, record->source);
+    put_text(&body, record->output);
+    put_text(&body, record->why);
+    return frame(arena, buffer_bytes(&body));
+}
+
+static bool decode(struct reader *body, struct record *record) {
+    record->outcome = (enum outcome)get_number(body);
+    record->reason = (enum reason)get_number(body);
+    record->extra_counters = (unsigned)get_number(body);
+    record->time_ms = get_number(body);
+    record->duration_us = get_number(body);
+    record->saved_us = get_number(body);
+    record->entry.serial = get_number(body);
+    record->entry.key.family = get_digest(body);
+    record->entry.key.variant = get_word(body);
+    record->cwd = get_string(body);
+    record->source = get_string(body);
+    record->output = get_string(body);
+    record->why = get_string(body);
+    return !body->failed && record->outcome <= OUTCOME_ZERO;
+}
+
+bool journal_append(const struct folder *folder, const struct record *record, bool *full) {
+    struct bytes bytes = encode(folder->arena, record);
+    int fd = folder_open(folder, "journal", O_WRONLY | O_APPEND | O_CREAT);
+    bool written = fd >= 0 && write(fd, bytes.data, bytes.size) == (ssize_t)bytes.size;
+    *full = written && lseek(fd, 0, SEEK_CUR) > (off_t)allowance(folder);
+    close_fd(&fd);
+    return written;
+}
+
+static struct bytes load(const struct folder *folder, const char *name, uint64_t offset) {
+    struct stat status;
+    struct bytes content = {"", 0};
+    int fd = open_regular(AT_FDCWD, folder_file(folder, name), &status);
+    if (fd >= 0 && (uint64_t)status.st_size > offset && status.st_size < READ_LIMIT) {
+        size_t size = (size_t)((uint64_t)status.st_size - offset);
+        char *data = arena_alloc(folder->arena, size);
+        content.data = data;
+        read_at(fd, data, size, offset, &content.size);
+    }
+    close_fd(&fd);
+    return content;
+}
+
+static void visit_all(struct bytes input, record_visitor *visit, void *context) {
+    struct reader body;
+    struct record record;
+    while (next_frame(&input, &body))
+        if (decode(&body, &record))
+            visit(&record, context);
+}
+
+uint64_t journal_scan(const struct folder *folder, bool old, uint64_t offset, record_visitor *visit,
+                      void *context) {
+    struct bytes input = load(folder, old ? "journal.old" : "journal", offset);
+    visit_all(input, visit, context);
+    return offset + input.size;
+}
+
+static void count(const struct record *record, void *context) {
+    static const enum counter counters[] = {[OUTCOME_HIT] = COUNTER_HITS,
+                                            [OUTCOME_MISS] = COUNTER_MISSES,
+                                            [OUTCOME_BYPASS] = COUNTER_BYPASSED};
+    struct totals *totals = context;
+    if (record->outcome == OUTCOME_ZERO) {
+        *totals = (struct totals){0};
+        return;
+    }
+    totals->counters[counters[record->outcome]]++;
+    totals->counters[COUNTER_SAVED_US] += record->saved_us;
+    for (int counter = 0; counter < COUNTER_COUNT; counter++)
+        totals->counters[counter] += (record->extra_counters >> counter) & 1;
+    if (record->outcome == OUTCOME_BYPASS && record->reason < REASON_COUNT)
+        totals->reasons[record->reason]++;
+}
+
+static void get_numbers(struct reader *reader, uint64_t *numbers, size_t known) {
+    size_t stored = get_count(reader);
+    for (size_t i = 0; i < stored; i++) {
+        uint64_t number = get_number(reader);
+        if (i < known)
+            numbers[i] = number;
+    }
+}
+
+static void put_numbers(struct buffer *buffer, const uint64_t *numbers, size_t count) {
+    put_number(buffer, count);
+    for (size_t i = 0; i < count; i++)
+        put_number(buffer, numbers[i]);
+}
+
+/* The sum of `totals` and `journal.old`. The former names the last journal that it includes, in
+ * case a rotation was cut short. */
+static struct totals older_totals(const struct folder *folder, uint64_t *old_hash) {
+    struct totals totals = {0};
+    struct bytes saved = load(folder, "totals", 0), old = load(folder, "journal.old", 0);
+    struct reader body;
+    uint64_t included = 0;
+    if (next_frame(&saved, &body)) {
+        included = get_word(&body);
+        get_numbers(&body, totals.counters, COUNTER_COUNT);
+        get_numbers(&body, totals.reasons, REASON_COUNT);
+    }
+    *old_hash = hash_of(old.data, old.size, 0);
+    if (*old_hash != included)
+        visit_all(old, count, &totals);
+    return totals;
+}
+
+static bool replace(const struct folder *folder, const char *from, const char *to) {
+    return rename(folder_file(folder, from), folder_file(folder, to)) == 0;
+}
+
+static bool save_totals(const struct folder *folder) {
+    uint64_t old_hash;
+    struct totals totals = older_totals(folder, &old_hash);
+    struct buffer body = {.arena = folder->arena};
+    put_word(&body, old_hash);
+    put_numbers(&body, totals.counters, COUNTER_COUNT);
+    put_numbers(&body, totals.reasons, REASON_COUNT);
+    struct bytes framed = frame(folder->arena, buffer_bytes(&body));
+    int fd = folder_open(folder, "totals.new", O_WRONLY | O_CREAT | O_TRUNC);
+    bool written = fd >= 0 && write_all(fd, framed.data, framed.size);
+    close_fd(&fd);
+    return written && replace(folder, "totals.new", "totals");
+}
+
+bool journal_rotate(const struct folder *folder) {
+    struct stat status;
+    int lock = folder_lock(folder, "journal.lock", true, 0);
+    bool rotated = lock >= 0 && stat(folder_file(folder, "journal"), &status) == 0 &&
+                   (uint64_t)status.st_size > allowance(folder) && save_totals(folder) &&
+                   replace(folder, "journal", "journal.old");
+    close_fd(&lock);
+    return rotated;
+}
+
+struct totals journal_totals(const struct folder *folder) {
+    uint64_t old_hash;
+    int lock = folder_lock(folder, "journal.lock", false, LOCK_WAIT_MS);
+    struct totals totals = older_totals(folder, &old_hash);
+    journal_scan(folder, false, 0, count, &totals);
+    close_fd(&lock);
+    return totals;
+}

@@ -1,0 +1,54 @@
+/* One record for each call: the counters, the order of use for eviction, and what `why` tells.
+ *
+ * A call appends its record with one write and no lock. When `journal` outgrows its allowance it
+ * becomes `journal.old`, whose earlier contents are first added to `totals`. A call that still has
+ * the renamed file open loses nothing, since that file is not summed until the next turn. Records
+ * carry a marker and a checksum, so a reader passes over damage. */
+#ifndef CACHE_STORE_JOURNAL_H
+#define CACHE_STORE_JOURNAL_H
+
+#include "cache/store/entry.h"
+#include "cache/store/folder.h"
+#include "cache/util/reason.h"
+
+/* Stored: add only at the end. */
+enum outcome { OUTCOME_HIT, OUTCOME_MISS, OUTCOME_BYPASS, OUTCOME_ZERO };
+enum counter {
+    COUNTER_HITS,
+    COUNTER_REMOTE_HITS,
+    COUNTER_MISSES,
+    COUNTER_BYPASSED,
+    COUNTER_MENDED,
+    COUNTER_FALLBACKS,
+    COUNTER_REMOTE_EXECUTIONS,
+    COUNTER_SAVED_US,
+    COUNTER_COUNT
+};
+
+struct record {
+    enum outcome outcome; /* OUTCOME_ZERO is no call: it resets the counters. */
+    enum reason reason;
+    unsigned extra_counters; /* A bit for each further counter that the call adds one to. */
+    uint64_t time_ms, duration_us, saved_us;
+    struct entry_id entry; /* The one that it used or added. */
+    const char *cwd, *source, *output, *why;
+};
+
+struct totals {
+    uint64_t counters[COUNTER_COUNT];
+    uint64_t reasons[REASON_COUNT];
+};
+
+typedef void record_visitor(const struct record *record, void *context);
+
+/* Sets `*full` when it is time for journal_rotate. Fails with errno set. */
+bool journal_append(const struct folder *folder, const struct record *record, bool *full);
+/* Returns false, having done nothing, if another process is at it or has just done it. */
+bool journal_rotate(const struct folder *folder);
+
+/* Visits the records of `journal`, or of `journal.old`, from `offset` on. Returns the end. */
+uint64_t journal_scan(const struct folder *folder, bool old, uint64_t offset, record_visitor *visit,
+                      void *context);
+struct totals journal_totals(const struct folder *folder);
+
+#endif

@@ -1,0 +1,93 @@
+#include "cache/store/memo.h"
+
+#include "cache/util/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { SLOTS_PER_BUCKET = 8 };
+
+struct slot {
+    char key[DIGEST_SIZE];
+    char value[MEMO_VALUE_SIZE];
+    char checksum[sizeof(uint64_t)];
+};
+
+struct bucket {
+    struct digest key;
+    uint64_t offset;
+    struct slot slots[SLOTS_PER_BUCKET];
+};
+
+struct memo memo_in(const struct folder *folder) {
+    return (struct memo){folder, -1, false};
+}
+
+void memo_release(struct memo *memo) {
+    close_fd(&memo->fd);
+    memo->opened = false;
+}
+
+static uint64_t checksum(const struct slot *slot) {
+    return hash_of(slot, offsetof(struct slot, checksum), 0);
+}
+
+static bool is_sound(const struct slot *slot) {
+    return word_load(slot->checksum) == checksum(slot);
+}
+
+static bool read_bucket(struct memo *memo, enum memo_topic topic, struct bytes key,
+                        struct bucket *bucket) {
+    if (!memo->opened) {
+        if (!memo->folder->read_only)
+            memo->fd = folder_open(memo->folder, "memo", O_RDWR | O_CREAT);
+        if (memo->fd < 0)
+            memo->fd = folder_open(memo->folder, "memo", O_RDONLY);
+        memo->opened = true;
+    }
+    uint64_t size = folder_allowance(memo->folder, 32, 32 << 10, 32 << 20);
+    *bucket = (struct bucket){.key = digest_of(key, topic)};
+    bucket->offset = bucket->key.low % (size / sizeof bucket->slots) * sizeof bucket->slots;
+    return memo->fd >= 0 &&
+           pread(memo->fd, bucket->slots, sizeof bucket->slots, (off_t)bucket->offset) >= 0;
+}
+
+static struct slot *find(struct bucket *bucket) {
+    for (struct slot *slot = bucket->slots; slot < bucket->slots + SLOTS_PER_BUCKET; slot++)
+        if (digest_equal(digest_load(slot->key), bucket->key) && is_sound(slot))
+            return slot;
+    return NULL;
+}
+
+bool memo_get(struct memo *memo, enum memo_topic topic, struct bytes key, void *value,
+              size_t size) {
+    struct bucket bucket;
+    const struct slot *slot = read_bucket(memo, topic, key, &bucket) ? find(&bucket) : NULL;
+    if (slot && size)
+        memcpy(value, slot->value, size);
+    return slot;
+}
+
+void memo_put(struct memo *memo, enum memo_topic topic, struct bytes key, const void *value,
+              size_t size) {
+    struct bucket bucket;
+    if (!read_bucket(memo, topic, key, &bucket))
+        return;
+    struct slot *slot = find(&bucket);
+    for (int i = 0; !slot && i < SLOTS_PER_BUCKET; i++)
+        if (!is_sound(&bucket.slots[i]))
+            slot = &bucket.slots[i];
+    /* A victim that depends on the whole bucket, so that no two keys keep displacing each other. */
+    if (!slot)
+        slot = &bucket.slots[hash_of(&bucket, sizeof bucket, 0) % SLOTS_PER_BUCKET];
+
+    *slot = (struct slot){0};
+    digest_store(slot->key, bucket.key);
+    if (size)
+        memcpy(slot->value, value, size);
+    word_store(slot->checksum, checksum(slot));
+    uint64_t offset = bucket.offset + (uint64_t)(slot - bucket.slots) * sizeof *slot;
+    if (pwrite(memo->fd, slot, sizeof *slot, (off_t)offset) < 0)
+        errno = 0; /* Forgetting is allowed. */
+}

@@ -1,0 +1,39 @@
+/* A lossy table of small things worth remembering, above all the digest of each file.
+ *
+ * It is a file of 64-byte slots (key, value, checksum) in buckets of eight, read and written with
+ * single system calls and no lock, so a hit can add to it. A torn or damaged slot fails its
+ * checksum and is forgotten. Any value may be forgotten at any time. */
+#ifndef CACHE_STORE_MEMO_H
+#define CACHE_STORE_MEMO_H
+
+#include "cache/store/folder.h"
+#include "cache/util/digest.h"
+
+enum { MEMO_VALUE_SIZE = 40 };
+
+/* Keeps the users of the table apart. Stored: never renumber. */
+enum memo_topic {
+    MEMO_FILE = 1,
+    MEMO_PROGRAM = 2,
+    MEMO_NEEDS_TRACER = 3,
+    MEMO_LATEST_KEY = 4,
+    MEMO_WAS_STORED = 5,
+    MEMO_LOCK_STALLED = 6,
+};
+
+struct memo {
+    const struct folder *folder;
+    int fd;
+    bool opened;
+};
+
+/* The file is opened at first use. */
+struct memo memo_in(const struct folder *folder);
+void memo_release(struct memo *memo);
+
+/* `size` is at most MEMO_VALUE_SIZE. */
+bool memo_get(struct memo *memo, enum memo_topic topic, struct bytes key, void *value, size_t size);
+void memo_put(struct memo *memo, enum memo_topic topic, struct bytes key, const void *value,
+              size_t size);
+
+#endif

@@ -1,0 +1,191 @@
+/* Writing: chunks are compressed with no lock held, then added a batch to a transaction. */
+#include "cache/store/store.h"
+
+#include "cache/store/ledger.h"
+#include "cache/util/files.h"
+#include "cache/util/os.h"
+
+#include <errno.h>
+#include <zstd.h>
+
+enum { COMPRESSION_LEVEL = 1, ENTRIES_PER_KEY = 24, EVICTIONS_PER_TRANSACTION = 256 };
+
+struct chunk {
+    struct digest digest;
+    uint64_t index;
+    struct bytes frame;
+};
+
+struct writer {
+    struct store *store;
+    const struct new_entry *entry;
+    struct entry_id *id;
+    struct refusal *refusal;
+    ZSTD_CCtx *compressor;
+    char *plain;
+    bool entry_written;
+    uint64_t total_size;
+    struct chunk chunks[CHUNKS_PER_TRANSACTION];
+    char *frames[CHUNKS_PER_TRANSACTION];
+    size_t chunk_count;
+    uint64_t batch_size;
+};
+
+bool store_prepare(struct store *store, struct refusal *refusal) {
+    struct folder *folder = &store->folder;
+    if (!folder->path)
+        return refuse(refusal, REASON_NO_FOLDER, "dir, XDG_CACHE_HOME and HOME are all unset");
+    if (!folder_prepare(folder))
+        return refuse(refusal, REASON_NO_FOLDER,
+                      arena_format(folder->arena, "%s: %s", folder->path, strerror(errno)));
+    if (store->memo.fd < 0)
+        memo_release(&store->memo);
+    return !os_is_network_folder(folder->path) ||
+           refuse(refusal, REASON_NETWORK_FOLDER, folder->path);
+}
+
+/* Removes the entries that the new one repeats or that are damaged, and the least recently used
+ * if the key has too many. */
+static void retire_siblings(struct ledger *ledger, const struct writer *writer) {
+    struct key prefix = entry_key('E', writer->id), after = entry_key('E', writer->id);
+    prefix.size = VARIANT_PREFIX_SIZE;
+    struct entry_id siblings[ENTRIES_PER_KEY + 1], id;
+    size_t count = 0;
+    struct db_item item;
+    struct header header;
+    for (enum db_found found;
+         count < COUNT(siblings) &&
+         (found = db_next(ledger->db, KEY_BYTES(prefix), KEY_BYTES(after), &item)) &&
+         entry_key_parse(item.key, &id);) {
+        after = key_copy(item.key);
+        if (found == DB_SOUND && header_decode(ledger->folder->arena, item.value, &header) &&
+            header.number != writer->entry->identity)
+            siblings[count++] = id;
+        else
+            ledger_remove(ledger, &id);
+    }
+    if (count < ENTRIES_PER_KEY)
+        return;
+    ledger_apply_hits(ledger, false);
+    const struct entry_id *oldest = siblings;
+    for (size_t i = 1; i < count; i++)
+        if (ledger_tick(ledger, &siblings[i]) < ledger_tick(ledger, oldest))
+            oldest = &siblings[i];
+    ledger_remove(ledger, oldest);
+}
+
+static void add_entry(struct ledger *ledger, const struct writer *writer) {
+    const struct new_entry *entry = writer->entry;
+    struct header header = {entry->identity,
+                            ARENA_NEW(ledger->folder->arena, struct blob, entry->blob_count),
+                            entry->blob_count, entry->content};
+    for (size_t i = 0; i < entry->blob_count; i++)
+        header.blobs[i] = entry->blobs[i].blob;
+    *writer->id = ledger_add(ledger, entry->key, &header);
+    retire_siblings(ledger, writer);
+}
+
+static bool write_batch(struct db *db, void *context) {
+    const struct writer *writer = context;
+    struct ledger ledger = ledger_open(db, &writer->store->folder);
+    ledger_make_room(&ledger, writer->batch_size, EVICTIONS_PER_TRANSACTION);
+    if (!writer->entry_written)
+        add_entry(&ledger, writer);
+    else if (!ledger_tick(&ledger, writer->id))
+        return db_failed(db) ? false : refuse(writer->refusal, REASON_TOO_LARGE, "see max_size");
+    for (size_t i = 0; i < writer->chunk_count; i++) {
+        struct key key = chunk_key(writer->chunks[i].digest, writer->chunks[i].index);
+        db_put(db, KEY_BYTES(key), writer->chunks[i].frame);
+    }
+    ledger_close(&ledger);
+    return true;
+}
+
+static bool flush(struct writer *writer) {
+    struct store *store = writer->store;
+    writer->total_size += writer->batch_size;
+    if (writer->total_size > ledger_capacity(&store->folder))
+        return refuse(writer->refusal, REASON_TOO_LARGE, "see max_size");
+    if (!db_write(&store->memo, 2 * writer->batch_size, write_batch, writer, writer->refusal))
+        return false;
+    writer->entry_written = true;
+    writer->chunk_count = writer->batch_size = 0;
+    return true;
+}
+
+static bool is_unchanged(const struct blob_source *source, struct bytes first_chunk) {
+    struct digest digest = digest_of(first_chunk, 0);
+    return (source->blob.size <= CHUNK_SIZE || digest_file(source->fd, &digest)) &&
+           digest_equal(digest, source->blob.digest);
+}
+
+static bool add_chunk(struct writer *writer, const struct blob_source *source, uint64_t index) {
+    enum { PAGE_OVERHEAD = 2048 };
+    if (writer->chunk_count == CHUNKS_PER_TRANSACTION && !flush(writer))
+        return false;
+    size_t size = chunk_size(source->blob, index), got, room = ZSTD_compressBound(CHUNK_SIZE);
+    if (!read_at(source->fd, writer->plain, size, index * CHUNK_SIZE, &got) || got != size ||
+        (!index && !is_unchanged(source, (struct bytes){writer->plain, size})))
+        return refuse(writer->refusal, REASON_INPUT_CHANGED, "an output was overwritten");
+    char **frame = &writer->frames[writer->chunk_count];
+    if (!*frame)
+        *frame = arena_alloc(writer->store->folder.arena, room);
+    size = ZSTD_compressCCtx(writer->compressor, *frame, room, writer->plain, size,
+                             COMPRESSION_LEVEL);
+    if (ZSTD_isError(size))
+        return refuse(writer->refusal, REASON_STORE_FAILED, ZSTD_getErrorName(size));
+    writer->chunks[writer->chunk_count++] = (struct chunk){source->blob.digest, index, {*frame, size}};
+    writer->batch_size += size + PAGE_OVERHEAD;
+    return true;
+}
+
+/* Chunks that several transactions write could mix with a sound copy's, were the file to change
+ * meanwhile. So that copy's first chunk goes first, and comes back once the file has been checked. */
+static bool add_blob(struct writer *writer, const struct blob_source *source) {
+    uint64_t count = source->fd < 0 ? 0 : chunk_count(source->blob);
+    if (count > 1) {
+        if (writer->chunk_count == CHUNKS_PER_TRANSACTION && !flush(writer))
+            return false;
+        writer->chunks[writer->chunk_count++] = (struct chunk){source->blob.digest, 0, {"", 0}};
+    }
+    while (count--)
+        if (!add_chunk(writer, source, count))
+            return false;
+    return true;
+}
+
+/* Without this, a blob that cannot fit would evict everything before that came to light. */
+static bool could_fit(struct writer *writer) {
+    uint64_t capacity = ledger_capacity(&writer->store->folder), size = writer->batch_size;
+    const struct new_entry *entry = writer->entry;
+    for (size_t i = 0; i < entry->blob_count; i++)
+        size += entry->blobs[i].blob.size;
+    if (size <= capacity)
+        return true;
+    size_t room = ZSTD_compressBound(CHUNK_SIZE), got;
+    char *frame = arena_alloc(writer->store->folder.arena, room);
+    size = writer->batch_size;
+    for (const struct blob_source *s = entry->blobs; s < entry->blobs + entry->blob_count; s++)
+        for (uint64_t at = 0; s->fd >= 0 && at < s->blob.size && size <= capacity; at += CHUNK_SIZE)
+            if (read_at(s->fd, writer->plain, CHUNK_SIZE, at, &got))
+                size += ZSTD_compressCCtx(writer->compressor, frame, room, writer->plain, got,
+                                          COMPRESSION_LEVEL);
+    return size <= capacity || refuse(writer->refusal, REASON_TOO_LARGE, "see max_size");
+}
+
+bool store_put(struct store *store, const struct new_entry *entry, struct entry_id *id,
+               struct refusal *refusal) {
+    struct writer writer = {.store = store,
+                            .entry = entry,
+                            .id = id,
+                            .refusal = refusal,
+                            .plain = arena_alloc(store->folder.arena, CHUNK_SIZE),
+                            .compressor = ZSTD_createCCtx(),
+                            .batch_size = entry->content.size};
+    bool done = writer.compressor ? could_fit(&writer) : refuse(refusal, REASON_NO_RESOURCES, NULL);
+    for (size_t i = 0; done && i < entry->blob_count; i++)
+        done = add_blob(&writer, &entry->blobs[i]);
+    done = done && flush(&writer);
+    ZSTD_freeCCtx(writer.compressor);
+    return done;
+}

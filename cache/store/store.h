@@ -1,0 +1,61 @@
+/* The local cache: entries under keys, and the blobs that they refer to, each stored once.
+ * What an entry holds is its owner's business. Any call may fail, with a reason; none waits long.
+ * schema.h has the layout. */
+#ifndef CACHE_STORE_STORE_H
+#define CACHE_STORE_STORE_H
+
+#include "cache/store/entry.h"
+#include "cache/store/journal.h"
+#include "cache/store/memo.h"
+
+struct blob {
+    struct digest digest;
+    uint64_t size;
+};
+
+struct store {
+    struct folder folder;
+    struct memo memo;
+    struct db *reading; /* Set during store_find. */
+    struct ZSTD_DCtx_s *decompressor;
+};
+
+/* Touches no file. The store must not move afterwards. */
+void store_init(struct store *store, struct folder folder);
+void store_release(struct store *store);
+/* Readies the folder for store_put. */
+bool store_prepare(struct store *store, struct refusal *refusal);
+
+/* Returns true to end the search. `content` is valid only during the call. */
+typedef bool entry_visitor(const struct entry_id *id, struct bytes content, void *context);
+
+/* Visits the entries under `key`, newest first, or else those of the family's other variants. */
+bool store_find(struct store *store, const struct store_key *key, bool other_variants,
+                entry_visitor *visit, void *context, struct refusal *refusal);
+
+/* Both fail if any part is missing or damaged. The first also works inside a visitor; the second
+ * needs little memory and holds no lock while it writes. */
+bool store_load_blob(struct store *store, struct blob blob, char *into);
+bool store_copy_blob(struct store *store, struct blob blob, int fd);
+
+struct blob_source {
+    struct blob blob;
+    int fd; /* Holds the content, or is -1 if the store should have it already. */
+};
+
+struct new_entry {
+    struct store_key key;
+    uint64_t identity; /* It replaces any entry under the key with the same identity. */
+    struct bytes content;
+    const struct blob_source *blobs;
+    size_t blob_count;
+};
+
+/* Adds an entry, and evicts a few of the least recently used if the store is at its limit. */
+bool store_put(struct store *store, const struct new_entry *entry, struct entry_id *id,
+               struct refusal *refusal);
+
+/* Notes a call in the journal, and thereby marks its entry as used. */
+void store_record(struct store *store, const struct record *record);
+
+#endif

@@ -1,0 +1,168 @@
+#include "cache/trace/layout.h"
+
+#include "cache/util/paths.h"
+
+#include <errno.h>
+
+struct directory {
+    const char *path;
+    size_t root; /* As in struct group. */
+    enum { IS_DIRECTORY, IS_ABSENT, IS_UNUSABLE } state;
+    uint64_t stamp;
+    struct members {
+        struct fact *facts;
+        size_t count;
+    } open, covered;
+};
+
+struct encoder {
+    struct arena *arena;
+    struct strvec roots;
+    int64_t started_ns;
+    struct table root_numbers, by_path, copies;
+    struct directory **directories;
+    size_t directory_count;
+};
+
+/* Each key's value points into `roots`. */
+static size_t find_root(const struct encoder *encoder, struct bytes path) {
+    for (size_t length = 2; length <= path.size && encoder->roots.count; length++) {
+        if (length < path.size && path.data[length] != '/')
+            continue;
+        const char **root = table_get(&encoder->root_numbers, (struct bytes){path.data, length});
+        if (root)
+            return (size_t)(root - encoder->roots.items) + 1;
+    }
+    return 0;
+}
+
+static struct directory *find_directory(struct encoder *encoder, struct bytes path) {
+    struct directory *directory = table_get(&encoder->by_path, path);
+    if (directory)
+        return directory;
+    directory = ARENA_NEW(encoder->arena, struct directory, 1);
+    directory->path = arena_copy(encoder->arena, path.data, path.size);
+    directory->root = find_root(encoder, path);
+    const char *name = path.size ? directory->path : ".";
+    struct stat status;
+    if (stat(name, &status) != 0)
+        directory->state = errno == ENOENT && lstat(name, &status) != 0 ? IS_ABSENT : IS_UNUSABLE;
+    else if (!S_ISDIR(status.st_mode))
+        directory->state = IS_UNUSABLE;
+    else if (is_settled(&status, encoder->started_ns))
+        directory->stamp = stamp_of(&status);
+    table_put(encoder->arena, &encoder->by_path, path, directory);
+    *ARENA_PUSH(encoder->arena, encoder->directories, encoder->directory_count) = directory;
+    return directory;
+}
+
+/* The length of what comes before the last slash of the first `length` bytes; 1 for "/". */
+static size_t parent_length(const char *path, size_t length) {
+    while (length && path[length - 1] != '/')
+        length--;
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return length;
+}
+
+static bool is_root(const struct encoder *encoder, struct bytes path) {
+    return table_get(&encoder->root_numbers, path);
+}
+
+/* Whether the fact can change only when its name comes to mean another file. */
+static bool follows_name(const struct fact *fact) {
+    if (fact->is_link)
+        return !(fact->asks & ASKS_OF_TARGET);
+    if (fact->kind == FACT_ABSENT)
+        return fact->answer == ANSWER_ABSENT;
+    unsigned lasting = ASK_READLINK | (fact->kind == FACT_FILE ? 0 : ASK_STAT | ASK_LSTAT);
+    return !(fact->asks & ~lasting);
+}
+
+static void place(struct encoder *encoder, struct fact fact) {
+    struct bytes parent = bytes_of(fact.path);
+    if (!is_root(encoder, parent))
+        parent.size = parent_length(fact.path, parent.size);
+    struct directory *directory = find_directory(encoder, parent);
+    /* One absent directory covers everything beneath it. */
+    while (directory->state == IS_ABSENT && parent.size > (*fact.path == '/') &&
+           !is_root(encoder, parent)) {
+        parent.size = parent_length(fact.path, parent.size);
+        directory = find_directory(encoder, parent);
+    }
+    fact.path += parent.size;
+    fact.path += strspn(fact.path, "/");
+    bool covered = directory->stamp && follows_name(&fact);
+    struct members *members = covered ? &directory->covered : &directory->open;
+    fact.stamp = covered ? 0 : fact.stamp;
+    *ARENA_PUSH(encoder->arena, members->facts, members->count) = fact;
+}
+
+static struct bytes digest_key(const struct fact *fact) {
+    return (struct bytes){(const char *)&fact->content.digest, sizeof fact->content.digest};
+}
+
+static void count_copies(struct encoder *encoder, const struct fact *fact) {
+    size_t *copies = table_get(&encoder->copies, digest_key(fact));
+    if (!copies) {
+        copies = ARENA_NEW(encoder->arena, size_t, 1);
+        table_put(encoder->arena, &encoder->copies, digest_key(fact), copies);
+    }
+    ++*copies;
+}
+
+static struct bytes encode_members(const struct encoder *encoder, const struct members *members,
+                                   struct likeness *likeness, struct buffer *scratch) {
+    scratch->size = 0;
+    for (const struct fact *fact = members->facts; fact && fact < members->facts + members->count;
+         fact++) {
+        const size_t *copies =
+            fact_has_content(fact) ? table_get(&encoder->copies, digest_key(fact)) : NULL;
+        put_fact(scratch, fact, copies && *copies > 1);
+        likeness_add(likeness, fact);
+    }
+    return buffer_bytes(scratch);
+}
+
+/* Absent paths are left out, since temporary files add random ones. */
+static uint64_t identify(const struct fact *fact) {
+    uint64_t values[] = {fact->answer, fact->content.digest.low,
+                         fact->asks & ASK_TIME ? (uint64_t)fact->mtime_ns : 0};
+    if (fact->answer == ANSWER_ABSENT)
+        return 0;
+    return hash_of(values, sizeof values, hash_of(fact->path, strlen(fact->path), 0));
+}
+
+struct bytes facts_encode(struct arena *arena, const struct fact *facts, size_t count,
+                          struct strvec roots, int64_t started_ns, uint64_t *identity) {
+    struct encoder encoder = {.arena = arena, .roots = roots, .started_ns = started_ns};
+    *identity = 0;
+    for (size_t i = 0; i < roots.count; i++)
+        table_put(arena, &encoder.root_numbers, bytes_of(roots.items[i]), &roots.items[i]);
+    for (size_t i = 0; i < count; i++) {
+        place(&encoder, facts[i]);
+        *identity += identify(&facts[i]);
+        if (fact_has_content(&facts[i]))
+            count_copies(&encoder, &facts[i]);
+    }
+
+    struct buffer encoded = {.arena = arena}, open = encoded, covered = encoded;
+    struct likeness likeness = {.arena = arena};
+    put_word(&encoded, 0);
+    /* The project's own files change most, so they go first and a stale trace fails early. */
+    for (int own = 1; own >= 0; own--) {
+        for (size_t i = 0; i < encoder.directory_count; i++) {
+            const struct directory *d = encoder.directories[i];
+            if (own != (d->root || *d->path != '/') || !(d->open.count + d->covered.count))
+                continue;
+            struct group group = {d->root, d->path, d->stamp, d->open.count, {0}, {0}};
+            group.directory += d->root ? strlen(roots.items[d->root - 1]) : 0;
+            group.open = encode_members(&encoder, &d->open, &likeness, &open);
+            group.covered = encode_members(&encoder, &d->covered, &likeness, &covered);
+            put_group(&encoded, &group);
+        }
+    }
+    word_store(encoded.data, likeness.sum);
+    *identity += likeness.sum;
+    return buffer_bytes(&encoded);
+}

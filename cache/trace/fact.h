@@ -1,0 +1,58 @@
+/* A fact: what a step asked about one path, and the answer. One function gives the answer both
+ * when a step is recorded and when a trace is checked, so the two cannot disagree. */
+#ifndef CACHE_TRACE_FACT_H
+#define CACHE_TRACE_FACT_H
+
+#include "cache/trace/stamp.h"
+
+/* Stored: never renumber. */
+enum ask {
+    ASK_STAT = 1 << 0,     /* Does it exist, and as what? For a file: its size. */
+    ASK_READ = 1 << 1,     /* A file's content, or a directory's names. */
+    ASK_READLINK = 1 << 2, /* Is it a link, and to where? */
+    ASK_LSTAT = 1 << 3,    /* As ASK_STAT, without following a last link. */
+    ASK_CAN_READ = 1 << 4,
+    ASK_CAN_WRITE = 1 << 5,
+    ASK_CAN_RUN = 1 << 6,
+    ASK_RUN = 1 << 7,     /* With ASK_READ: it was read as a program. */
+    ASK_TIME = 1 << 8,    /* Its mtime matters. */
+    ASK_OUTLINE = 1 << 9, /* With ASK_READ: the same outline will do. */
+    ASK_ALL = (1 << 10) - 1,
+    ASKS_OF_ENTRY = ASK_READLINK | ASK_LSTAT,
+    ASKS_OF_ACCESS = ASK_CAN_READ | ASK_CAN_WRITE | ASK_CAN_RUN,
+    ASKS_OF_TARGET = ASK_STAT | ASK_READ | ASKS_OF_ACCESS,
+};
+
+enum fact_kind { FACT_ABSENT, FACT_FILE, FACT_DIRECTORY, FACT_OTHER };
+
+/* A path, and what it leads to. Each error is 0 or an errno. */
+struct look {
+    int entry_error, target_error;
+    struct stat entry, target;
+};
+
+struct fact {
+    const char *path;
+    unsigned asks;
+    enum fact_kind kind; /* Of what the path leads to. */
+    bool is_link;
+    uint64_t answer;        /* To everything but a file's content and the mtime. */
+    uint64_t stamp, node;   /* 0 if absent; the stamp is also 0 if it was not settled. */
+    int64_t mtime_ns;
+    struct content content; /* Of a file that was read. */
+};
+
+void look_at(int directory, const char *name, struct look *look);
+
+/* Fills in the rest of a fact whose `asks` are set. Fails if what was read cannot be read. */
+bool fact_learn(struct memo *memo, int directory, const char *name, const struct look *look,
+                struct fact *fact);
+
+static inline bool fact_has_content(const struct fact *fact) {
+    return fact->kind == FACT_FILE && (fact->asks & ASK_READ);
+}
+
+/* The answer that most facts have: nothing is there. */
+enum { ANSWER_ABSENT = 0 };
+
+#endif

@@ -1,0 +1,43 @@
+/* Turns what a step does to paths into facts and effects.
+ *
+ * Report each call before it takes place, while the step is stopped. Results are never needed: the
+ * recorder looks for itself, then looks again when the step is over and refuses if an input moved.
+ * A file that the step made and then read or removed is a temporary; one that it read and then
+ * wrote is both a fact and an effect.
+ *
+ * A `trusted` caller is a program known to look at an output only in order to replace it, and to
+ * take no notice of mtimes. */
+#ifndef CACHE_TRACE_RECORDER_H
+#define CACHE_TRACE_RECORDER_H
+
+#include "cache/trace/effect.h"
+#include "cache/trace/fact.h"
+
+struct findings {
+    struct fact *facts;
+    size_t fact_count;
+    struct effect *effects; /* In the order first written. Their blobs are not yet known. */
+    size_t effect_count;
+};
+
+struct recorder;
+
+/* Whatever cannot be recorded is noted in `refusal`, which must outlive the recorder. */
+struct recorder *recorder_new(struct arena *arena, struct memo *memo, const char *cwd,
+                              struct refusal *refusal);
+
+/* Returns the mode of what the path led to when first seen; 0 if nothing, or if the step made it. */
+mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bool trusted);
+/* `flags` are those of an open(2) that may write. */
+void record_write(struct recorder *recorder, const char *path, int flags, bool trusted);
+void record_remove(struct recorder *recorder, const char *path, bool trusted);
+void record_rename(struct recorder *recorder, const char *from, const char *to, bool trusted);
+void record_mkdir(struct recorder *recorder, const char *path);
+/* A change of mode or size, which can be replayed only on a file that the step made. */
+void record_change(struct recorder *recorder, const char *path);
+
+bool recorder_finish(struct recorder *recorder, bool succeeded, struct findings *findings);
+/* Removes the files that an interrupted step had begun to write from scratch. */
+void recorder_undo(const struct recorder *recorder);
+
+#endif

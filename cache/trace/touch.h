@@ -1,0 +1,41 @@
+/* What recorder.c gathers while a step runs, and findings.c makes sense of afterwards. */
+#ifndef CACHE_TRACE_TOUCH_H
+#define CACHE_TRACE_TOUCH_H
+
+#include "cache/trace/recorder.h"
+#include "cache/util/table.h"
+
+struct touch {
+    const char *path;
+    unsigned asks;         /* Before any write. */
+    bool untrusted;        /* Such a caller asked or wrote. */
+    mode_t mode;           /* Of the target, at first sight. */
+    uint64_t state;        /* touch_state at first sight. */
+    uint64_t first_seen;   /* In the recorder's count of calls. */
+    struct fact *early;    /* Learned at once, since the end of the step would be too late. */
+    struct writing *write; /* NULL unless the step changed the path. */
+};
+
+struct writing {
+    struct stat before;
+    uint64_t started;
+    bool depends;  /* On what was there: `early` holds that fact. */
+    bool unique;   /* Made with O_EXCL or mkdir. */
+    bool replaced; /* The old file was unlinked or renamed over. */
+};
+
+struct recorder {
+    struct arena *arena;
+    struct memo *memo;
+    const char *cwd;
+    struct refusal *refusal;
+    struct table by_path;
+    struct touch **touches;
+    size_t count;
+    uint64_t calls;
+};
+
+/* Changes when the path comes to lead elsewhere, or its file is modified. */
+uint64_t touch_state(const struct look *look);
+
+#endif

@@ -1,0 +1,23 @@
+/* A trace: the facts that a step depended on, and its result. It is the content of an entry. */
+#ifndef CACHE_TRACE_TRACE_H
+#define CACHE_TRACE_TRACE_H
+
+#include "cache/trace/effect.h"
+
+enum stream { STREAM_OUT, STREAM_ERR, STREAM_COUNT };
+
+struct trace {
+    struct bytes terms; /* What else must be so. Only the wrapper can read them. */
+    struct bytes facts; /* See facts.h. */
+    int exit_code;
+    uint64_t duration_us, peak_memory;
+    struct blob streams[STREAM_COUNT];
+    struct effect *effects;
+    size_t effect_count;
+};
+
+struct bytes trace_encode(struct arena *arena, const struct trace *trace);
+/* Fails on damage, or on a version that it does not know. The trace points into `encoded`. */
+bool trace_decode(struct arena *arena, struct bytes encoded, struct trace *trace);
+
+#endif

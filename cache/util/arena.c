@@ -1,0 +1,95 @@
+#include "cache/util/arena.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Under AddressSanitizer each allocation is a block of its own, so that overruns are caught. */
+#ifdef __SANITIZE_ADDRESS__
+enum { BLOCK_SIZE = 0 };
+#else
+enum { BLOCK_SIZE = 256 * 1024 };
+#endif
+enum { ALIGNMENT = 16, FIRST_CAPACITY = 8 };
+
+struct arena_block {
+    struct arena_block *previous;
+    _Alignas(ALIGNMENT) char data[];
+};
+
+static char *add_block(struct arena *arena, size_t size) {
+    struct arena_block *block = size < SIZE_MAX / 2 ? calloc(1, sizeof *block + size) : NULL;
+    if (!block) {
+        if (arena->on_exhaustion)
+            longjmp(*arena->on_exhaustion, 1);
+        abort();
+    }
+    block->previous = arena->blocks;
+    arena->blocks = block;
+    return block->data;
+}
+
+void *arena_alloc(struct arena *arena, size_t size) {
+    if (size + 1 > BLOCK_SIZE / 2)
+        return add_block(arena, size);
+    size = (size + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
+    if (size > arena->left) {
+        arena->next = add_block(arena, BLOCK_SIZE);
+        arena->left = BLOCK_SIZE;
+    }
+    void *memory = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return memory;
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_size) {
+    if (!items)
+        return arena_alloc(arena, FIRST_CAPACITY * item_size);
+    /* Capacities are powers of two, so the count alone says when the array is full. */
+    if (count < FIRST_CAPACITY || (count & (count - 1)))
+        return items;
+    return memcpy(arena_alloc(arena, 2 * count * item_size), items, count * item_size);
+}
+
+char *arena_copy(struct arena *arena, const void *data, size_t size) {
+    char *copy = arena_alloc(arena, size + 1);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_string(struct arena *arena, const char *text) {
+    return arena_copy(arena, text, strlen(text));
+}
+
+char *arena_concat(struct arena *arena, const char *first, const char *second) {
+    size_t head = strlen(first), tail = strlen(second);
+    char *text = arena_alloc(arena, head + tail + 1);
+    memcpy(text, first, head + 1);
+    memcpy(text + head, second, tail + 1);
+    return text;
+}
+
+char *arena_format(struct arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    size_t size = length < 0 ? 1 : (size_t)length + 1;
+    char *text = arena_alloc(arena, size);
+    va_start(arguments, format);
+    (void)vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_release(struct arena *arena) {
+    while (arena->blocks) {
+        struct arena_block *block = arena->blocks;
+        arena->blocks = block->previous;
+        free(block);
+    }
+    arena->next = NULL;
+    arena->left = 0;
+}

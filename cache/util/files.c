@@ -1,0 +1,191 @@
+#include "cache/util/files.h"
+
+#include "cache/util/clock.h"
+#include "cache/util/digest.h"
+#include "cache/util/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { PIECE_SIZE = 64 * 1024 };
+
+int open_regular(int directory, const char *path, struct stat *status) {
+    /* Opening a FIFO or a device has effects of its own, so look first. */
+    if (fstatat(directory, path, status, 0) != 0)
+        return -1;
+    int fd = -1;
+    if (S_ISREG(status->st_mode)) {
+        fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        if (fd < 0 || (fstat(fd, status) == 0 && S_ISREG(status->st_mode)))
+            return fd;
+    }
+    close_fd(&fd);
+    errno = S_ISDIR(status->st_mode) ? EISDIR : EINVAL;
+    return -1;
+}
+
+bool read_at(int fd, void *data, size_t size, uint64_t offset, size_t *got) {
+    for (*got = 0; *got < size;) {
+        ssize_t count = pread(fd, (char *)data + *got, size - *got, (off_t)(offset + *got));
+        if (count == 0)
+            break;
+        if (count > 0)
+            *got += (size_t)count;
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+/* Whether to try again. Descriptors that we inherit may be non-blocking. */
+static bool wait_to_retry(int fd, short events) {
+    if (errno == EAGAIN)
+        return poll(&(struct pollfd){.fd = fd, .events = events}, 1, -1) >= 0 || errno == EINTR;
+    return errno == EINTR;
+}
+
+bool read_rest(int fd, struct buffer *into, size_t limit) {
+    while (into->size <= limit) {
+        char *room = buffer_reserve(into, 1);
+        ssize_t count = read(fd, room, into->capacity - into->size - 1);
+        if (count == 0)
+            return true;
+        if (count > 0)
+            into->size += (size_t)count;
+        else if (!wait_to_retry(fd, POLLIN))
+            return false;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+bool read_file(struct arena *arena, const char *path, size_t limit, struct bytes *content) {
+    struct stat status;
+    int fd = open_regular(AT_FDCWD, path, &status);
+    if (fd < 0)
+        return false;
+    struct buffer buffer = {.arena = arena};
+    bool done = (uint64_t)status.st_size <= limit;
+    if (done) {
+        buffer_reserve(&buffer, (size_t)status.st_size + 1);
+        done = read_rest(fd, &buffer, limit);
+    } else {
+        errno = EFBIG;
+    }
+    close_fd(&fd);
+    *content = (struct bytes){buffer_text(&buffer), buffer.size};
+    return done;
+}
+
+bool write_all(int fd, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(fd, (const char *)data + done, size - done);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (!wait_to_retry(fd, POLLOUT))
+            return false;
+    }
+    return true;
+}
+
+bool copy_from(int from, uint64_t *offset, int to) {
+    char piece[PIECE_SIZE];
+    for (size_t got = sizeof piece; got == sizeof piece; *offset += got)
+        if (!read_at(from, piece, sizeof piece, *offset, &got) || !write_all(to, piece, got))
+            return false;
+    return true;
+}
+
+bool search_file(int fd, size_t overlap, bool (*search)(struct bytes piece, void *context),
+                 void *context) {
+    char piece[PIECE_SIZE];
+    if (overlap > sizeof piece / 2)
+        return true;
+    size_t got = sizeof piece;
+    for (uint64_t offset = 0; got == sizeof piece; offset += got - overlap)
+        if (!read_at(fd, piece, sizeof piece, offset, &got) ||
+            search((struct bytes){piece, got}, context))
+            return true;
+    return false;
+}
+
+static bool piece_contains(struct bytes piece, void *text) {
+    return bytes_contain(piece, text);
+}
+
+bool file_contains(int fd, const char *text) {
+    return search_file(fd, strlen(text), piece_contains, (void *)text);
+}
+
+bool make_directories(struct arena *arena, const char *path) {
+    if (mkdir(path, 0777) == 0 || errno == EEXIST)
+        return true;
+    const char *slash = strrchr(path, '/');
+    if (errno != ENOENT || !slash || slash == path)
+        return false;
+    return make_directories(arena, arena_copy(arena, path, (size_t)(slash - path))) &&
+           (mkdir(path, 0777) == 0 || errno == EEXIST);
+}
+
+int create_unique(struct arena *arena, const char *prefix, mode_t mode, const char **path) {
+    int fd = -1;
+    errno = EEXIST;
+    for (int attempt = 0; fd < 0 && errno == EEXIST && attempt < 100; attempt++) {
+        uint64_t entropy[] = {clock_steady_ns(), (uintptr_t)&fd, (uint64_t)attempt};
+        *path = arena_format(arena, "%s%016llx", prefix,
+                             (unsigned long long)hash_of(entropy, sizeof entropy, 0));
+        fd = open(*path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    }
+    return fd;
+}
+
+int create_scratch(struct arena *arena) {
+    int fd = os_memory_file();
+    if (fd >= 0)
+        return fd;
+    const char *path;
+    fd = create_unique(arena, arena_concat(arena, temporary_directory(), "/ccshim-"), 0600, &path);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
+
+const char *temporary_directory(void) {
+    const char *directory = getenv("TMPDIR");
+    return directory && *directory && access(directory, W_OK | X_OK) == 0 ? directory : "/tmp";
+}
+
+bool make_pipe(int ends[2]) {
+    if (pipe(ends) != 0)
+        return false;
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+    return true;
+}
+
+void close_fd(int *fd) {
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+bool same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool is_null_device(const struct stat *status) {
+    struct stat null;
+    return S_ISCHR(status->st_mode) && stat("/dev/null", &null) == 0 && S_ISCHR(null.st_mode) &&
+           status->st_rdev == null.st_rdev;
+}
+
+mode_t current_umask(void) {
+    mode_t mask = umask(0);
+    umask(mask);
+    return mask;
+}

@@ -1,0 +1,47 @@
+/* File access that retries short and interrupted calls. Failures return false or -1 and leave the
+ * cause in errno. Every descriptor made here is closed on exec. */
+#ifndef CACHE_UTIL_FILES_H
+#define CACHE_UTIL_FILES_H
+
+#include "cache/util/buffer.h"
+
+#include <sys/stat.h>
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+/* Opens a regular file to read. Anything else fails with EINVAL, and is never opened. */
+int open_regular(int directory, const char *path, struct stat *status);
+/* Reads until `size` bytes or the end of the file. */
+bool read_at(int fd, void *data, size_t size, uint64_t offset, size_t *got);
+/* Appends everything up to the end of the input. More than `limit` bytes fail with EFBIG. */
+bool read_rest(int fd, struct buffer *into, size_t limit);
+/* Reads a whole regular file. The bytes are followed by a NUL. */
+bool read_file(struct arena *arena, const char *path, size_t limit, struct bytes *content);
+bool write_all(int fd, const void *data, size_t size);
+/* Writes the bytes of `from` that lie at or after `*offset`, and moves the offset past them. */
+bool copy_from(int from, uint64_t *offset, int to);
+
+/* Passes a file to `search` in pieces that overlap by `overlap` bytes, until it returns true.
+ * A file that cannot be read counts as a find. */
+bool search_file(int fd, size_t overlap, bool (*search)(struct bytes piece, void *context),
+                 void *context);
+bool file_contains(int fd, const char *text);
+
+bool make_directories(struct arena *arena, const char *path);
+/* Creates a new file named `prefix` plus random letters. */
+int create_unique(struct arena *arena, const char *prefix, mode_t mode, const char **path);
+/* A file with no name, gone when closed. */
+int create_scratch(struct arena *arena);
+const char *temporary_directory(void);
+bool make_pipe(int ends[2]);
+/* Closes `*fd` if it is open, and sets it to -1. Keeps errno. */
+void close_fd(int *fd);
+
+bool same_file(const struct stat *a, const struct stat *b);
+bool is_null_device(const struct stat *status);
+mode_t current_umask(void);
+
+#endif

@@ -1,0 +1,70 @@
+#include "cache/util/ini_file.h"
+
+#include "cache/util/paths.h"
+
+#include <ctype.h>
+#include <ini.h>
+
+/* inih's line limit and its inline comments are fixed when it is built, and differently by each
+ * distribution. So it gets each line only as far as the separator, and the value is kept here. */
+struct parser {
+    struct arena *arena;
+    struct strvec lines;
+    size_t lines_read;
+    const char *value;
+    struct ini_file file;
+};
+
+char *ini_trim(struct arena *arena, const char *text) {
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    return arena_copy(arena, text, length);
+}
+
+static char *next_line(char *into, int room, void *context) {
+    struct parser *parser = context;
+    if (parser->lines_read == parser->lines.count)
+        return NULL;
+    const char *line = ini_trim(parser->arena, parser->lines.items[parser->lines_read++]);
+    size_t length = *line == '[' ? strlen(line) : strcspn(line, "=:");
+    length += line[length] != '\0';
+    parser->value = line + length;
+    if (length + 2 > (size_t)room)
+        length = (size_t)room - 2;
+    memcpy(into, line, length);
+    memcpy(into + length, "\n", 2);
+    return into;
+}
+
+static int take_entry(void *context, const char *section, const char *name, const char *value) {
+    struct parser *parser = context;
+    struct arena *arena = parser->arena;
+    if (!name || !*name || !value)
+        return !name;
+    *ARENA_PUSH(arena, parser->file.entries, parser->file.count) =
+        (struct ini_entry){ini_trim(arena, section), arena_string(arena, name),
+                           ini_trim(arena, parser->value), (int)parser->lines_read};
+    return 1;
+}
+
+struct ini_file ini_read(struct arena *arena, const char *path, struct bytes text,
+                         struct strvec *problems) {
+    struct parser parser = {.arena = arena, .file.path = path};
+    if (memchr(text.data, '\0', text.size)) {
+        strvec_push(arena, problems, arena_format(arena, "%s:1: not UTF-8 text", path));
+        return parser.file;
+    }
+    const char *whole = arena_copy(arena, text.data, text.size);
+    const char *unmarked = after_prefix(whole, "\xef\xbb\xbf");
+    parser.lines =
+        strvec_split(arena, unmarked ? unmarked : whole, strchr(whole, '\n') ? '\n' : '\r');
+    int bad_line = ini_parse_stream(next_line, &parser, take_entry, &parser);
+    if (bad_line)
+        strvec_push(
+            arena, problems,
+            arena_format(arena, "%s:%d: expected `name = value` or `[section]`", path, bad_line));
+    return parser.file;
+}

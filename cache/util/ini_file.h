@@ -1,0 +1,28 @@
+/* Settings files, parsed by inih. A byte-order mark, CRLF, indentation and stray spaces make no
+ * difference, and lines may be of any length. `#` and `;` start a comment only at the start of a
+ * line, since both occur in flags and paths. */
+#ifndef CACHE_UTIL_INI_FILE_H
+#define CACHE_UTIL_INI_FILE_H
+
+#include "cache/util/strvec.h"
+
+struct ini_entry {
+    const char *section; /* "" before the first header. */
+    const char *name, *value;
+    int line;
+};
+
+struct ini_file {
+    const char *path;
+    struct ini_entry *entries;
+    size_t count;
+};
+
+/* Parses what it can. The first bad line adds a "PATH:LINE: cause" to `problems`. */
+struct ini_file ini_read(struct arena *arena, const char *path, struct bytes text,
+                         struct strvec *problems);
+
+/* `text` without the white space around it. */
+char *ini_trim(struct arena *arena, const char *text);
+
+#endif

@@ -1,0 +1,17 @@
+/* What each operating system does in its own way: os_linux.c and os_darwin.c. */
+#ifndef CACHE_UTIL_OS_H
+#define CACHE_UTIL_OS_H
+
+#include "cache/util/buffer.h"
+
+/* The path that this program was executed by, links not followed. NULL if unknown. */
+const char *os_invoked_path(struct arena *arena);
+/* A nameless file in memory, or -1 where there is no such thing. */
+int os_memory_file(void);
+bool os_is_network_folder(const char *path);
+/* Opens a directory only to name files relative to it. */
+int os_open_directory(const char *path);
+/* Appends what the system says of the processor's model and features. */
+void os_describe_processor(struct buffer *into);
+
+#endif

@@ -1,0 +1,41 @@
+#include "cache/util/os.h"
+
+#ifdef __APPLE__
+
+#include <fcntl.h>
+#include <limits.h>
+#include <mach-o/dyld.h>
+#include <sys/mount.h>
+#include <sys/sysctl.h>
+
+const char *os_invoked_path(struct arena *arena) {
+    uint32_t size = PATH_MAX;
+    char *path = arena_alloc(arena, size);
+    return _NSGetExecutablePath(path, &size) == 0 ? path : NULL;
+}
+
+int os_memory_file(void) {
+    return -1;
+}
+
+bool os_is_network_folder(const char *path) {
+    struct statfs system;
+    return statfs(path, &system) == 0 && !(system.f_flags & MNT_LOCAL);
+}
+
+int os_open_directory(const char *path) {
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+void os_describe_processor(struct buffer *into) {
+    static const char *const names[] = {"machdep.cpu.brand_string", "hw.cpufamily",
+                                        "machdep.cpu.features", "machdep.cpu.leaf7_features"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        char value[1024];
+        size_t size = sizeof value;
+        if (sysctlbyname(names[i], value, &size, NULL, 0) == 0)
+            buffer_add(into, value, size);
+    }
+}
+
+#endif

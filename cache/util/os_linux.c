@@ -1,0 +1,61 @@
+#include "cache/util/os.h"
+
+#ifdef __linux__
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "cache/util/strvec.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+
+const char *os_invoked_path(struct arena *arena) {
+    (void)arena;
+    return (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+int os_memory_file(void) {
+    return memfd_create("ccshim", MFD_CLOEXEC);
+}
+
+bool os_is_network_folder(const char *path) {
+    static const uint32_t kinds[] = {
+        0x6969 /* NFS */,      0x517b /* SMB */,        0xff534d42 /* CIFS */,
+        0xfe534d42 /* SMB2 */, 0x5346414f /* AFS */,    0x00c36400 /* Ceph */,
+        0x47504653 /* GPFS */, 0x0bd00bd0 /* Lustre */, 0x01021997 /* 9P */,
+    };
+    struct statfs system;
+    if (statfs(path, &system) != 0)
+        return false;
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if ((uint32_t)system.f_type == kinds[i])
+            return true;
+    return false;
+}
+
+int os_open_directory(const char *path) {
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+void os_describe_processor(struct buffer *into) {
+    unsigned long features[] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
+    buffer_add(into, features, sizeof features);
+
+    /* The first processor's entry, less the lines that vary from moment to moment. */
+    enum { ENTRY_LIMIT = 8192 };
+    char *text = arena_alloc(into->arena, ENTRY_LIMIT + 1);
+    size_t size;
+    int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && read_at(fd, text, ENTRY_LIMIT, 0, &size)) {
+        struct strvec lines = strvec_split(into->arena, text, '\n');
+        for (size_t i = 0; i < lines.count && *lines.items[i]; i++)
+            if (matches_any(lines.items[i], "vendor_id* *family* model* stepping* cache* flags* "
+                                            "Features* CPU* isa* uarch* cpu\t* revision*"))
+                buffer_add_text(into, lines.items[i]);
+    }
+    close_fd(&fd);
+}
+
+#endif

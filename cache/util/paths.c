@@ -1,0 +1,101 @@
+#include "cache/util/paths.h"
+
+#include "cache/util/strvec.h"
+
+const char *after_prefix(const char *text, const char *prefix) {
+    for (; *prefix; prefix++, text++)
+        if (*text != *prefix)
+            return NULL;
+    return text;
+}
+
+bool has_suffix(const char *text, const char *suffix) {
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && !strcmp(text + length - tail, suffix);
+}
+
+static bool matches(struct bytes text, struct bytes pattern) {
+    bool any_start = pattern.data[0] == '*';
+    pattern.data += any_start;
+    pattern.size -= any_start;
+    bool any_end = pattern.size && pattern.data[pattern.size - 1] == '*';
+    pattern.size -= any_end;
+    if (text.size < pattern.size || (!any_start && !any_end && text.size != pattern.size))
+        return false;
+    if (any_start && any_end)
+        return memmem(text.data, text.size, pattern.data, pattern.size);
+    return !memcmp(text.data + (any_start ? text.size - pattern.size : 0), pattern.data,
+                   pattern.size);
+}
+
+bool matches_any(const char *text, const char *patterns) {
+    struct bytes whole = bytes_of(text);
+    while (*patterns) {
+        size_t length = 0;
+        while (patterns[length] && patterns[length] != ' ')
+            length++;
+        if (length && (*patterns == *text || *patterns == '*') &&
+            matches(whole, (struct bytes){patterns, length}))
+            return true;
+        patterns += length + (patterns[length] == ' ');
+    }
+    return false;
+}
+
+const char *path_below(const char *path, const char *directory) {
+    if (!strcmp(directory, "/"))
+        return *path == '/' ? path : NULL;
+    const char *rest = after_prefix(path, directory);
+    return rest && (!*rest || *rest == '/') ? rest : NULL;
+}
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_extension(const char *path) {
+    const char *dot = strrchr(path_name(path), '.');
+    return dot ? dot : path + strlen(path);
+}
+
+char *path_parent(struct arena *arena, const char *path) {
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    while (length && path[length - 1] != '/')
+        length--;
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return length ? arena_copy(arena, path, length) : arena_string(arena, ".");
+}
+
+char *path_join(struct arena *arena, const char *directory, const char *path) {
+    if (*path == '/' || !*directory)
+        return arena_string(arena, path);
+    size_t head = strlen(directory), tail = strlen(path);
+    char *joined = arena_alloc(arena, head + tail + 2);
+    memcpy(joined, directory, head + 1);
+    if (joined[head - 1] != '/')
+        joined[head++] = '/';
+    memcpy(joined + head, path, tail + 1);
+    return joined;
+}
+
+char *path_with_extension(struct arena *arena, const char *path, const char *extension) {
+    char *stem = arena_copy(arena, path, (size_t)(path_extension(path) - path));
+    return arena_concat(arena, stem, extension);
+}
+
+char *path_tidy(struct arena *arena, const char *directory, const char *path) {
+    struct strvec names = strvec_split(arena, path_join(arena, directory, path), '/');
+    size_t kept = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        if (!strcmp(names.items[i], ".."))
+            kept -= kept > 0;
+        else if (*names.items[i] && strcmp(names.items[i], ".") != 0)
+            names.items[kept++] = names.items[i];
+    }
+    names.count = kept;
+    return arena_concat(arena, "/", strvec_join(arena, names, '/'));
+}

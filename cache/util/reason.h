@@ -1,0 +1,62 @@
+/* Every reason why a call is not cached. The journal stores their numbers: add only at the end. */
+#ifndef CACHE_UTIL_REASON_H
+#define CACHE_UTIL_REASON_H
+
+#include <stdbool.h>
+
+/* clang-format off */
+#define REASONS(X) \
+    X(NONE, "", "") \
+    X(CACHE_OFF, "cache_off", "the cache setting is off") \
+    X(NO_FOLDER, "cache_unwritable", "the cache folder cannot be written") \
+    X(NETWORK_FOLDER, "cache_on_network", "the cache is on a network file system; set dir to a local folder") \
+    X(STORE_LOCKED, "cache_locked", "another process holds the cache's lock") \
+    X(STORE_FULL, "cache_full", "the cache's disk is full") \
+    X(STORE_DAMAGED, "cache_damaged", "the cache was damaged and has been started afresh") \
+    X(STORE_NEWER, "cache_newer", "the cache was written by a newer ccshim") \
+    X(STORE_FAILED, "cache_error", "the cache could not be opened or written") \
+    X(TOO_LARGE, "too_large", "the step is too large to cache") \
+    X(NO_OBSERVER, "observer_unavailable", "the seccomp observer cannot start here") \
+    X(NOT_PLAIN, "not_a_plain_compile", "without seccomp only plain compiles are cached") \
+    X(NO_COMPILER, "compiler_not_run", "the compiler could not be run") \
+    X(NO_RESOURCES, "no_resources", "there was not enough memory, or too few processes or descriptors, to observe the step") \
+    X(DESCRIPTOR, "uses_descriptor", "the step uses one of the caller's descriptors") \
+    X(STDIN, "reads_stdin", "the step reads standard input") \
+    X(CLOCK, "reads_clock", "the step reads the clock, as __TIME__, __DATE__ and __TIMESTAMP__ do") \
+    X(SPECIAL_FILE, "special_file", "the step opens a device, a pipe or a file of the kernel's") \
+    X(SOCKET, "uses_socket", "the step uses a socket") \
+    X(SYSTEM_CALL, "unmodelled_call", "the step makes a system call that cannot be replayed") \
+    X(FOREIGN_ABI, "foreign_abi", "the step runs a program of another system-call ABI") \
+    X(UNREADABLE, "unreadable", "something that the step used could not be read") \
+    X(SETUID, "setuid_program", "the step runs a program that gains privileges") \
+    X(OTHER_CACHE, "other_cache", "the step uses another compiler cache") \
+    X(SURVIVOR, "surviving_child", "a process outlived the compiler") \
+    X(INPUT_CHANGED, "input_changed", "an input changed while the step ran") \
+    X(ODD_OUTPUT, "unusual_output", "an output is not a plain file") \
+    X(INTERRUPTED, "interrupted", "the step was interrupted") \
+    X(CRASH, "crash", "the compiler crashed, was killed or ran short of memory or disk") \
+    X(FAILURE, "unusual_failure", "the step failed in a way that may not repeat") \
+    X(UNDELIVERED, "output_unwritable", "the step's output could not be written")
+/* clang-format on */
+
+enum reason {
+#define AS_ENUMERATOR(id, name, text) REASON_##id,
+    REASONS(AS_ENUMERATOR)
+#undef AS_ENUMERATOR
+        REASON_COUNT
+};
+
+/* Why something was not done. The first refusal stands; later ones are ignored. */
+struct refusal {
+    enum reason reason;
+    const char *subject; /* The path, flag or error at fault, or NULL. */
+};
+
+/* Always returns false, so that a function can fail with `return refuse(...)`. */
+bool refuse(struct refusal *refusal, enum reason reason, const char *subject);
+
+/* The counter's name in `stats` and `log`. */
+const char *reason_name(enum reason reason);
+const char *reason_text(enum reason reason);
+
+#endif

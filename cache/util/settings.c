@@ -1,0 +1,259 @@
+#include "cache/util/settings.h"
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+extern char **environ;
+
+enum { FILE_LIMIT = 4 << 20 };
+enum type { TEXT, PATH, PROGRAM, SIZE, BUDGET, CHOICE };
+
+static const struct definition {
+    const char *name, *fallback;
+    enum type type;
+    const char *choices[5];
+} definitions[SETTING_COUNT] = {
+    [SETTING_DIR] = {"dir", "", PATH, {0}},
+    [SETTING_MAX_SIZE] = {"max_size", "10G", SIZE, {0}},
+    [SETTING_CACHE] = {"cache", "on", CHOICE, {"off", "on", "read-only", "refresh"}},
+    [SETTING_OBSERVER] = {"observer", "auto", CHOICE, {"auto", "seccomp", "compiler"}},
+    [SETTING_RELOCATE] = {"relocate", "off", CHOICE, {"off", "on"}},
+    [SETTING_CC] = {"cc", "cc", PROGRAM, {0}},
+    [SETTING_CXX] = {"cxx", "c++", PROGRAM, {0}},
+    [SETTING_KEY_ENV] = {"key_env", "", TEXT, {0}},
+    [SETTING_IGNORE_ENV] = {"ignore_env", "", TEXT, {0}},
+    [SETTING_LOG] = {"log", "", PATH, {0}},
+    [SETTING_NVCC] = {"nvcc", "nvcc", PROGRAM, {0}},
+    [SETTING_COMPUTECPP] = {"computecpp", "", PROGRAM, {0}},
+    [SETTING_MEND] = {"mend", "on", CHOICE, {"off", "on"}},
+    [SETTING_FALLBACK] = {"fallback", "", TEXT, {0}},
+    [SETTING_MEMORY] = {"memory", "auto", BUDGET, {0}},
+    [SETTING_REMOTE] = {"remote", "", TEXT, {0}},
+    [SETTING_REMOTE_UPLOAD] = {"remote_upload", "on", CHOICE, {"off", "on"}},
+    [SETTING_REMOTE_EXEC] = {"remote_exec", "off", CHOICE, {"off", "on", "race"}},
+};
+
+struct loader {
+    struct arena *arena;
+    struct settings *settings;
+    const char *cwd, *home;
+};
+
+const char *setting_name(enum setting_id id) {
+    return definitions[id].name;
+}
+
+/* Digits with an optional fraction. Returns what follows, or NULL. */
+static const char *parse_amount(const char *text, double *amount) {
+    if (!isdigit((unsigned char)*text))
+        return NULL;
+    for (*amount = 0; isdigit((unsigned char)*text); text++)
+        *amount = *amount * 10 + (*text - '0');
+    if (*text == '.') {
+        double place = 1;
+        for (text++; isdigit((unsigned char)*text); text++)
+            *amount += (*text - '0') * (place /= 10);
+    }
+    return text + strspn(text, " ");
+}
+
+bool parse_size(const char *text, uint64_t *bytes) {
+    static const char units[] = "KMGT";
+    double amount;
+    if (!(text = parse_amount(text, &amount)))
+        return false;
+    const char *unit = *text ? strchr(units, toupper((unsigned char)*text)) : NULL;
+    if (unit) {
+        amount *= (double)(1ULL << (10 * (unit - units + 1)));
+        text += text[1] == 'i' ? 2 : 1;
+    }
+    text += *text == 'B' || *text == 'b';
+    if (*text || amount < 1 || amount > (double)(1ULL << 60))
+        return false;
+    *bytes = (uint64_t)amount;
+    return true;
+}
+
+static bool is_budget(const char *text) {
+    uint64_t bytes;
+    double share;
+    const char *rest = parse_amount(text, &share);
+    return matches_any(text, "auto off") || parse_size(text, &bytes) ||
+           (rest && !strcmp(rest, "%") && share > 0 && share <= 100);
+}
+
+static const char *resolve(const struct loader *loader, const char *path, const char *base) {
+    const char *below_home = path_below(path, "~");
+    if (below_home && loader->home)
+        return arena_concat(loader->arena, loader->home, below_home);
+    return *path && *path != '/' ? path_join(loader->arena, base, path) : path;
+}
+
+/* Fills in `setting` from its text. Returns NULL, or what was expected instead. */
+static const char *convert(const struct loader *loader, const struct definition *definition,
+                           struct setting *setting, const char *base) {
+    switch (definition->type) {
+    case TEXT:
+        return NULL;
+    case PROGRAM:
+    case PATH:
+        if (definition->type == PATH || strchr(setting->text, '/'))
+            setting->text = resolve(loader, setting->text, base);
+        return NULL;
+    case SIZE:
+        return parse_size(setting->text, &setting->number) ? NULL : "a size such as 500M or 10G";
+    case BUDGET:
+        return is_budget(setting->text) ? NULL : "auto, off, a size or a percentage";
+    case CHOICE:
+        break;
+    }
+    for (setting->number = 0; definition->choices[setting->number]; setting->number++)
+        if (!strcasecmp(setting->text, definition->choices[setting->number])) {
+            setting->text = definition->choices[setting->number];
+            return NULL;
+        }
+    struct strvec choices = strvec_of(loader->arena, definition->choices);
+    return arena_concat(loader->arena, "one of ", strvec_join(loader->arena, choices, '|'));
+}
+
+static void complain(const struct loader *loader, struct setting at, const char *problem) {
+    struct arena *arena = loader->arena;
+    strvec_push(arena, &loader->settings->problems,
+                at.line ? arena_format(arena, "%s:%d: %s", at.origin, at.line, problem)
+                        : arena_format(arena, "%s: %s", at.origin, problem));
+}
+
+static int find_definition(const char *name) {
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (!strcasecmp(name, definitions[id].name))
+            return id;
+    return -1;
+}
+
+/* Sources are offered highest first. Within one file the last line wins. */
+static void offer(const struct loader *loader, int id, struct setting setting, const char *base) {
+    const struct definition *definition = &definitions[id];
+    if (!*setting.text && definition->type <= PROGRAM)
+        setting.text = definition->fallback;
+    const char *expected = convert(loader, definition, &setting, base);
+    struct setting *current = &loader->settings->of[id];
+    if (expected)
+        complain(loader, setting,
+                 arena_format(loader->arena, "%s is \"%s\"; expected %s", definition->name,
+                              setting.text, expected));
+    else if (!current->text || current->origin == setting.origin)
+        *current = setting;
+}
+
+static void load_environment(const struct loader *loader) {
+    for (char **variable = environ; *variable; variable++) {
+        const char *rest = after_prefix(*variable, "CCSHIM_");
+        const char *equals = rest ? strchr(rest, '=') : NULL;
+        if (!equals)
+            continue;
+        const char *name = arena_copy(loader->arena, *variable, (size_t)(equals - *variable));
+        const char *value = ini_trim(loader->arena, equals + 1);
+        int id = find_definition(name + (rest - *variable));
+        if (id >= 0 && *value)
+            offer(loader, id, (struct setting){.text = value, .origin = name}, loader->cwd);
+    }
+}
+
+static void load_entry(const struct loader *loader, const char *path,
+                       const struct ini_entry *entry) {
+    struct arena *arena = loader->arena;
+    struct setting setting = {.text = entry->value, .origin = path, .line = entry->line};
+    int id = find_definition(entry->name);
+    if (path_below(entry->section, "rule") || after_prefix(entry->section, "rule "))
+        return;
+    if (*entry->section)
+        complain(loader, setting,
+                 arena_format(arena, "unknown section [%s]; settings go above the first section",
+                              entry->section));
+    else if (id < 0)
+        complain(loader, setting,
+                 arena_format(arena, "unknown setting \"%s\"; `ccshim config` lists them",
+                              entry->name));
+    else
+        offer(loader, id, setting, path_parent(arena, path));
+}
+
+static void load_file(const struct loader *loader, const char *path, bool required) {
+    struct settings *settings = loader->settings;
+    struct bytes text;
+    for (size_t i = 0; i < settings->file_count; i++)
+        if (!strcmp(settings->files[i].path, path))
+            return;
+    if (!read_file(loader->arena, path, FILE_LIMIT, &text)) {
+        int error = errno;
+        struct stat status;
+        bool exists = error != ENOENT && stat(path, &status) == 0;
+        if (exists ? !is_null_device(&status) : required)
+            complain(loader, (struct setting){.origin = path},
+                     error == EINVAL ? "not a regular file" : strerror(error));
+        return;
+    }
+    struct ini_file file = ini_read(loader->arena, path, text, &settings->problems);
+    *ARENA_PUSH(loader->arena, settings->files, settings->file_count) = file;
+    for (size_t i = 0; i < file.count; i++)
+        load_entry(loader, path, &file.entries[i]);
+}
+
+static void load_project_file(const struct loader *loader) {
+    for (const char *folder = loader->cwd; *folder; folder = path_parent(loader->arena, folder)) {
+        const char *path = path_join(loader->arena, folder, ".ccshim.conf");
+        struct stat entry, target;
+        /* Anyone can leave a file, or a link to one, in a shared folder above the build. */
+        if (lstat(path, &entry) == 0 && stat(path, &target) == 0 &&
+            (!entry.st_uid || entry.st_uid == geteuid()) &&
+            (!target.st_uid || target.st_uid == geteuid())) {
+            load_file(loader, path, false);
+            return;
+        }
+        if (!strcmp(folder, "/"))
+            return;
+    }
+}
+
+/* NULL if neither the variable nor HOME says where it is. */
+static const char *xdg_path(const struct loader *loader, const char *variable, const char *in_home,
+                            const char *name) {
+    const char *folder = getenv(variable);
+    if (!folder || *folder != '/')
+        folder = loader->home ? path_join(loader->arena, loader->home, in_home) : NULL;
+    return folder ? path_join(loader->arena, folder, name) : NULL;
+}
+
+void settings_load(struct arena *arena, struct settings *settings, const char *program,
+                   const char *cwd) {
+    const char *home = getenv("HOME"), *named = getenv("CCSHIM_CONFIG");
+    const struct loader loader = {arena, settings, cwd ? cwd : "", home && *home ? home : NULL};
+    *settings = (struct settings){0};
+
+    load_environment(&loader);
+    if (named && *named)
+        load_file(&loader, resolve(&loader, named, loader.cwd), true);
+    if (program) {
+        const char *folder = path_parent(arena, path_join(arena, loader.cwd, program));
+        load_file(&loader, path_join(arena, folder, "ccshim.conf"), false);
+    }
+    load_project_file(&loader);
+    const char *user_file = xdg_path(&loader, "XDG_CONFIG_HOME", ".config", "ccshim/ccshim.conf");
+    if (user_file)
+        load_file(&loader, user_file, false);
+    load_file(&loader, "/etc/ccshim.conf", false);
+
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (!settings->of[id].text)
+            offer(&loader, id, (struct setting){.text = definitions[id].fallback}, loader.cwd);
+    if (!*settings->of[SETTING_DIR].text) {
+        const char *folder = xdg_path(&loader, "XDG_CACHE_HOME", ".cache", "ccshim");
+        settings->of[SETTING_DIR].text = folder ? folder : "";
+    }
+}

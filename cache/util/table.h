@@ -1,0 +1,16 @@
+/* A hash table in an arena, from byte strings to pointers. Start with `struct table t = {0}`. */
+#ifndef CACHE_UTIL_TABLE_H
+#define CACHE_UTIL_TABLE_H
+
+#include "cache/util/buffer.h"
+
+struct table {
+    struct table_entry *entries;
+};
+
+/* NULL if the key is absent. */
+void *table_get(const struct table *table, struct bytes key);
+/* Copies the key, and replaces any earlier value. */
+void table_put(struct arena *arena, struct table *table, struct bytes key, void *value);
+
+#endif
