@@ -36,6 +36,11 @@ pytest_total() {
     tail -n 1 | grep -oE "[0-9]+ ($1)" | awk '{ n += $1 } END { print n + 0 }'
 }
 
+# Counts the tests on stdin that cannot apply under ASan, and say so. The plain pass runs them.
+pytest_inapplicable() {
+    awk -F '[][]' '/^SKIPPED .*: AddressSanitizer / { n += $2 } END { print n + 0 }'
+}
+
 # Puts ccache and nvcc, which some tests run, last on PATH.
 provide_test_programs() {
     local name program
@@ -60,7 +65,8 @@ run_pytest() {
         "$python" -m pytest -n 2 -m "$2" -r fEs --color=no --verbosity=-1 tests 2>&1 | tee "$log"
     status=${PIPESTATUS[0]}
     add_suite "$name" "$status" "$(pytest_total passed <"$log")" \
-        "$(pytest_total 'failed|error' <"$log")" "$(pytest_total skipped <"$log")"
+        "$(pytest_total 'failed|error' <"$log")" \
+        $(($(pytest_total skipped <"$log") - $(pytest_inapplicable <"$log")))
 }
 
 stage_unit() {
