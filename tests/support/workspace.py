@@ -111,7 +111,10 @@ class Workspace:
                 effects[f"file {name}"] = after.get(name, "deleted")
             if clean and name not in before:
                 path = self.work / name
-                (path.rmdir if stat.S_ISDIR(path.lstat().st_mode) else path.unlink)()
+                if stat.S_ISDIR(path.lstat().st_mode):
+                    path.rmdir()
+                else:
+                    path.unlink()
 
     def _snapshot(self) -> dict[str, str]:
         return {str(p.relative_to(self.work)): self._describe(p) for p in self.work.rglob("*")}
@@ -123,6 +126,6 @@ class Workspace:
         if not stat.S_ISREG(mode) or not os.access(path, os.R_OK):
             return stat.filemode(mode)
         data = path.read_bytes()
-        if normalize := self.normalizers.get(path.suffix):
-            data = normalize(data)
+        if path.suffix in self.normalizers:
+            data = self.normalizers[path.suffix](data)
         return f"{stat.filemode(mode)} {len(data)}B {hashlib.sha256(data).hexdigest()[:12]}"

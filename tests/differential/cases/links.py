@@ -35,8 +35,9 @@ def object_changes_case(linker: str) -> None:
     register(f"link_object_changes-{linker}", Hit.OBSERVED, body)
 
 
-for name in ("bfd", "gold", "lld"):
-    object_changes_case(name)
+object_changes_case("bfd")
+object_changes_case("gold")
+object_changes_case("lld")
 
 
 @case(Hit.OBSERVED)

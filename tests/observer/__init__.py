@@ -1,0 +1,1 @@
+"""The observers: their traps, and the inputs that no file access shows."""
