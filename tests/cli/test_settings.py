@@ -1,0 +1,216 @@
+"""Where settings come from, how they are written, and what they do."""
+
+import os
+import random
+import re
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from support.machine import CCSHIM, NOBODY, with_mounts
+from support.sandbox import Sandbox
+from support.sources import PLAIN
+
+COMMAND = "gcc -c a.c"
+
+
+@pytest.fixture(autouse=True)
+def source(box: Sandbox) -> None:
+    box.write("a.c", PLAIN)
+
+
+def setting(box: Sandbox, name: str, **options: Any) -> str:
+    """The line that `ccshim config` prints for a setting."""
+    listing = box.succeed([box.program, "config"], **options)
+    lines = [line for line in listing.splitlines() if re.match(rf"\s*{name}\b", line)]
+    assert len(lines) == 1, listing
+    return lines[0]
+
+
+def use_file(box: Sandbox, content: str) -> Path:
+    path = box.write(box.root / "my.conf", content)
+    box.env["CCSHIM_CONFIG"] = str(path)
+    return path
+
+
+def test_defaults(box: Sandbox) -> None:
+    defaults = {"max_size": "10G", "cache": "on", "observer": "auto", "relocate": "off"}
+    for name, value in defaults.items():
+        assert re.search(rf"\b{value}\b.*default", setting(box, name))
+    for name in ("dir", "cc", "cxx", "log"):
+        assert setting(box, name)
+
+
+def test_each_place_overrides_the_ones_after_it(box: Sandbox) -> None:
+    box.symlink("bin/ccshim", CCSHIM)
+    box.program = box.work / "bin/ccshim"
+    box.mkdir("project/deep/er")
+    files = [
+        use_file(box, ""),
+        box.work / "bin/ccshim.conf",
+        box.work / "project/.ccshim.conf",
+        box.home / ".config/ccshim/ccshim.conf",
+    ]
+    for rank, path in enumerate(files):
+        box.write(path, f"cc = compiler-{rank}\n")
+    line = setting(box, "cc", cwd="project/deep/er", env={"CCSHIM_CC": "from-environment"})
+    assert re.search("from-environment.*(CCSHIM_CC|environment)", line)
+    for rank, path in enumerate(files):
+        line = setting(box, "cc", cwd="project/deep/er")
+        assert f"compiler-{rank}" in line
+        assert str(path) in line
+        path.write_text("max_size = 1G\n")
+
+
+def test_system_file_comes_last(box: Sandbox) -> None:
+    system = box.write(box.root / "etc/ccshim.conf", "cc = system-cc\ncxx = system-cxx\n")
+    box.write(box.home / ".config/ccshim/ccshim.conf", "cc = user-cc\n")
+    via = with_mounts(f"mount --bind {system.parent} /etc")
+    assert "user-cc" in setting(box, "cc", via=via)
+    assert re.search("system-cxx.*/etc/ccshim.conf", setting(box, "cxx", via=via))
+
+
+def test_file_beside_a_link_found_on_path(box: Sandbox) -> None:
+    """This is the only place that a Bazel action, which has no HOME, can get settings from."""
+    del box.env["HOME"], box.env["CCSHIM_DIR"]
+    box.symlink("bin/ccshim-cc", CCSHIM)
+    box.write("bin/ccshim.conf", f"dir = {box.cache}\ncc = clang\n")
+    path = box.path_with("bin")["PATH"]
+    for _ in range(2):
+        box.same_as_bare("clang -c a.c", call=["env", f"PATH={path}", "ccshim-cc", "-c", "a.c"])
+    assert box.counts(env={"CCSHIM_DIR": str(box.cache)}) == {"miss": 1, "hit": 1}
+
+
+def test_only_the_nearest_project_file_counts(box: Sandbox) -> None:
+    box.write(".ccshim.conf", "cc = outer\ncxx = outer\n")
+    box.write("sub/.ccshim.conf", "cc = inner\n")
+    assert "inner" in setting(box, "cc", cwd="sub")
+    assert "outer" not in setting(box, "cxx", cwd="sub")
+
+
+@pytest.mark.parametrize(("owner", "trusted"), [(NOBODY, True), (0, True), (NOBODY - 1, False)])
+def test_project_file_must_be_the_users_or_roots(box: Sandbox, owner: int, trusted: bool) -> None:
+    path = box.write(".ccshim.conf", "cc = from-project\n")
+    box.become(NOBODY)
+    os.chown(path, owner, owner)
+    assert ("from-project" in setting(box, "cc")) == trusted
+
+
+def test_xdg_folders(box: Sandbox) -> None:
+    del box.env["CCSHIM_DIR"]
+    box.warm(COMMAND)
+    assert (box.home / ".cache/ccshim/v1/data.mdb").is_file()
+    box.env |= {"XDG_CACHE_HOME": f"{box.root}/caches", "XDG_CONFIG_HOME": f"{box.root}/configs"}
+    box.warm(COMMAND)
+    assert (box.root / "caches/ccshim/v1/data.mdb").is_file()
+    box.write(box.root / "configs/ccshim/ccshim.conf", "cc = from-xdg\n")
+    assert "from-xdg" in setting(box, "cc")
+
+
+@pytest.mark.parametrize(
+    ("template", "name"),
+    [
+        ("dir = {}\r\ncache = on\r\n", "crlf"),
+        ("\ufeffdir = {}\n", "bom"),
+        ("\n# note\n; note\n\n  \tdir\t=   {}  \t\n", "padded"),
+        ("cache = on\n  dir = {}\n", "indented"),
+        ("dir={}", "no-newline"),
+        ("dir = {}\n", "with spaces ; and # marks = é"),
+        ("dir = {}\n", "/".join(["long" * 30] * 5)),
+    ],
+    ids=["crlf", "bom", "padded", "indented", "no-newline", "punctuation", "long-line"],
+)
+def test_file_syntax(box: Sandbox, template: str, name: str) -> None:
+    del box.env["CCSHIM_DIR"]
+    use_file(box, template.format(box.root / name))
+    box.warm(COMMAND)
+    assert (box.root / name / "v1/data.mdb").is_file()
+
+
+@pytest.mark.parametrize("size", ["123456789", "900000K", "500M", "5G", "1T"])
+def test_sizes(box: Sandbox, size: str) -> None:
+    box.env["CCSHIM_MAX_SIZE"] = size
+    box.warm(COMMAND)
+
+
+BAD_VALUES = [
+    ("max_size", "lots"),
+    ("max_size", "-1G"),
+    ("max_size", "5X"),
+    ("max_size", "99999999999999999999"),
+    ("max_size", "99999999999T"),
+    ("cache", "maybe"),
+    ("observer", "strace"),
+    ("relocate", "sideways"),
+]
+
+
+def assert_reported(box: Sandbox, place: str) -> None:
+    """Commands fail; a compile warns, ignores the value and is cached."""
+    for command in ("config", "stats"):
+        result = box.ccshim(command)
+        assert result.exit > 0
+        assert re.search(f"^ccshim: .*{re.escape(place)}", result.stderr), result.stderr
+    for _ in range(2):
+        box.remove("a.o")
+        result = box.run(box.launched(COMMAND))
+        assert (result.exit, result.stderr.count(place)) == (0, 1)
+        assert box.exists("a.o")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [*(f"{name} = {value}" for name, value in BAD_VALUES), "max_sise = 1G", "no equals sign"],
+)
+def test_bad_line_is_reported_with_its_place(box: Sandbox, line: str) -> None:
+    del box.env["CCSHIM_DIR"]
+    path = use_file(box, f"# note\n\n{line}\ndir = {box.cache}\n")
+    assert_reported(box, f"{path}:3:")
+    use_file(box, f"dir = {box.cache}\n")
+    assert box.counts() == {"miss": 1, "hit": 1}
+
+
+@pytest.mark.parametrize(("name", "value"), BAD_VALUES)
+def test_bad_variable_is_reported_by_name(box: Sandbox, name: str, value: str) -> None:
+    variable = f"CCSHIM_{name.upper()}"
+    box.env[variable] = value
+    assert_reported(box, variable)
+
+
+def test_named_file_that_is_missing_is_reported(box: Sandbox) -> None:
+    box.env["CCSHIM_CONFIG"] = f"{box.root}/absent.conf"
+    assert_reported(box, "absent.conf")
+
+
+@pytest.mark.parametrize("kind", ["noise", "pipe", "folder"])
+def test_project_file_that_is_not_text_does_not_stop_a_compile(box: Sandbox, kind: str) -> None:
+    path = box.work / ".ccshim.conf"
+    if kind == "noise":
+        path.write_bytes(random.Random(1).randbytes(20_000))
+    else:
+        (os.mkfifo if kind == "pipe" else os.mkdir)(path)
+    box.compile(COMMAND, timeout=10)
+    assert box.exists("a.o")
+
+
+def test_cache_off_neither_reads_nor_writes(box: Sandbox) -> None:
+    off = {"CCSHIM_CACHE": "off"}
+    box.same_as_bare(COMMAND, env=off)
+    assert box.outcome(COMMAND) == "miss"
+    box.same_as_bare(COMMAND, env=off)
+    assert "hit" not in box.counts()
+
+
+def test_cache_read_only_reads_and_does_not_write(box: Sandbox) -> None:
+    read_only = {"CCSHIM_CACHE": "read-only"}
+    box.start_log()
+    for env in (read_only, read_only, {}, read_only):
+        box.same_as_bare(COMMAND, env=env)
+    assert [entry["outcome"] == "hit" for entry in box.log()] == [False, False, False, True]
+
+
+def test_cache_refresh_writes_and_does_not_read(box: Sandbox) -> None:
+    for _ in range(2):
+        assert box.outcome(COMMAND, env={"CCSHIM_CACHE": "refresh"}) == "miss"
+    assert box.outcome(COMMAND) == "hit"

@@ -1,0 +1,1 @@
+"""Calling ccshim as a compiler."""
