@@ -1,0 +1,1 @@
+"""Hitting whenever the result would be the same, and only then."""

@@ -1,0 +1,1 @@
+"""Real projects, built through ccshim."""
