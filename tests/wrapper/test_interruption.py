@@ -35,8 +35,12 @@ def start_compiling(box: Sandbox, command: str, signals: str = "--default-signal
 
 def interrupt(box: Sandbox, process: Process, send: Send, number: int) -> None:
     send(process.pid, number)
-    assert box.finish(process, timeout=20).exit == -number
-    wait_until(lambda: not programs_in_session(process.pid), "the compiler has stopped", 10)
+    try:
+        assert box.finish(process, timeout=20).exit == -number
+        wait_until(lambda: not programs_in_session(process.pid), "the compiler has stopped", 10)
+    finally:
+        if programs_in_session(process.pid):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 @INTERRUPTIONS
