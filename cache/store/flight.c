@@ -23,7 +23,8 @@ static off_t slot_position(const struct flight *flight) {
 
 static struct slot read_slot(const struct flight *flight) {
     struct slot slot = {0};
-    return pread(flight->fd, &slot, sizeof slot, slot_position(flight)) > 0 ? slot : (struct slot){0};
+    return pread(flight->fd, &slot, sizeof slot, slot_position(flight)) > 0 ? slot
+                                                                            : (struct slot){0};
 }
 
 static void write_slot(struct flight *flight, uint64_t beats) {

@@ -39,13 +39,13 @@ static bool next_frame(struct bytes *input, struct reader *body) {
 
 static void put_text(struct buffer *buffer, const char *text) {
     text = text ? text : "";
-    put_string(buffer, strlen(text) > TEXT_LIMIT ? arena_copy(buffer->arena, text, TEXT_LIMIT)
-                                                 : text);
+    put_string(buffer,
+               strlen(text) > TEXT_LIMIT ? arena_copy(buffer->arena, text, TEXT_LIMIT) : text);
 }
 
 static struct bytes encode(struct arena *arena, const struct record *record) {
     struct buffer body = {.arena = arena};
-    const uint64_t numbers[] = {record->outcome,     record->reason,   record->extra_counters,
+    const uint64_t numbers[] = {record->outcome,     record->reason,      record->extra_counters,
                                 record->time_ms,     record->duration_us, record->saved_us,
                                 record->entry.serial};
     for (size_t i = 0; i < COUNT(numbers); i++)

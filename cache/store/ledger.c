@@ -14,7 +14,8 @@ static void count_reference(struct ledger *ledger, struct blob blob, int change)
     struct key key = references_key(blob.digest);
     struct bytes value;
     char count[sizeof(uint64_t)];
-    bool known = db_get(ledger->db, KEY_BYTES(key), &value) == DB_SOUND && value.size == sizeof count;
+    bool known =
+        db_get(ledger->db, KEY_BYTES(key), &value) == DB_SOUND && value.size == sizeof count;
     int64_t references = (known ? (int64_t)word_load(value.data) : 0) + change;
     if (references > 0) {
         word_store(count, (uint64_t)references);

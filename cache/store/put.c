@@ -130,17 +130,19 @@ static bool add_chunk(struct writer *writer, const struct blob_source *source, u
     char **frame = &writer->frames[writer->chunk_count];
     if (!*frame)
         *frame = arena_alloc(writer->store->folder.arena, room);
-    size = ZSTD_compressCCtx(writer->compressor, *frame, room, writer->plain, size,
-                             COMPRESSION_LEVEL);
+    size =
+        ZSTD_compressCCtx(writer->compressor, *frame, room, writer->plain, size, COMPRESSION_LEVEL);
     if (ZSTD_isError(size))
         return refuse(writer->refusal, REASON_STORE_FAILED, ZSTD_getErrorName(size));
-    writer->chunks[writer->chunk_count++] = (struct chunk){source->blob.digest, index, {*frame, size}};
+    writer->chunks[writer->chunk_count++] =
+        (struct chunk){source->blob.digest, index, {*frame, size}};
     writer->batch_size += size + PAGE_OVERHEAD;
     return true;
 }
 
 /* Chunks that several transactions write could mix with a sound copy's, were the file to change
- * meanwhile. So that copy's first chunk goes first, and comes back once the file has been checked. */
+ * meanwhile. So that copy's first chunk goes first, and comes back once the file has been checked.
+ */
 static bool add_blob(struct writer *writer, const struct blob_source *source) {
     uint64_t count = source->fd < 0 ? 0 : chunk_count(source->blob);
     if (count > 1) {

@@ -159,7 +159,8 @@ bool store_trim(struct store *store, uint64_t *evicted, struct refusal *refusal)
 }
 
 bool store_clear(struct store *store, struct refusal *refusal) {
-    /* Whoever holds the lock keeps the old file open and does no harm, so the wait is a courtesy. */
+    /* Whoever holds the lock keeps the old file open and does no harm, so the wait is a courtesy.
+     */
     int lock = folder_lock(&store->folder, DB_LOCK, true, CLEAR_WAIT_MS);
     const char *path = folder_file(&store->folder, DB_FILE);
     bool done = unlink(path) == 0 || errno == ENOENT ||

@@ -19,6 +19,7 @@ struct effect {
     bool exact_mode; /* Otherwise `mode` is subject to the umask. */
     unsigned mode;
     struct blob blob;
+    uint64_t stamp; /* Of the file as the step left it. Not stored. */
 };
 
 /* `status` is from lstat, and zeroed if nothing is there. */

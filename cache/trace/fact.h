@@ -18,6 +18,7 @@ enum ask {
     ASK_TIME = 1 << 8,    /* Its mtime matters. */
     ASK_OUTLINE = 1 << 9, /* With ASK_READ: the same outline will do. */
     ASK_ALL = (1 << 10) - 1,
+    ASK_VERBATIM = 1 << 10, /* Never stored. With ASK_READ: by something that is no C compiler. */
     ASKS_OF_ENTRY = ASK_READLINK | ASK_LSTAT,
     ASKS_OF_ACCESS = ASK_CAN_READ | ASK_CAN_WRITE | ASK_CAN_RUN,
     ASKS_OF_TARGET = ASK_STAT | ASK_READ | ASKS_OF_ACCESS,
@@ -36,8 +37,8 @@ struct fact {
     unsigned asks;
     enum fact_kind kind; /* Of what the path leads to. */
     bool is_link;
-    uint64_t answer;        /* To everything but a file's content and the mtime. */
-    uint64_t stamp, node;   /* 0 if absent; the stamp is also 0 if it was not settled. */
+    uint64_t answer;      /* To everything but a file's content and the mtime. */
+    uint64_t stamp, node; /* 0 if absent; the stamp is also 0 if it was not settled. */
     int64_t mtime_ns;
     struct content content; /* Of a file that was read. */
 };

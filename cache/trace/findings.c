@@ -96,7 +96,8 @@ static bool sum_output(const struct summing *summing, const struct touch *touch)
     if (now.st_mode && !S_ISREG(now.st_mode) && !(S_ISDIR(now.st_mode) && !before->st_mode))
         return refuse(recorder->refusal, REASON_ODD_OUTPUT, touch->path);
 
-    struct effect effect = {.path = touch->path, .mode = now.st_mode & 07777};
+    struct effect effect = {
+        .path = touch->path, .mode = now.st_mode & 07777, .stamp = stamp_of(&now)};
     effect.kind = !now.st_mode ? EFFECT_REMOVE : S_ISDIR(now.st_mode) ? EFFECT_MKDIR : EFFECT_WRITE;
     if (!now.st_mode)
         effect.mode = before->st_mode & 0111;

@@ -43,7 +43,7 @@ bool get_group(struct reader *reader, struct strvec roots, struct group *group, 
 }
 
 void put_fact(struct buffer *buffer, const struct fact *fact, bool has_twin) {
-    put_number(buffer, fact->asks | (unsigned)fact->kind << KIND_SHIFT |
+    put_number(buffer, (fact->asks & ASK_ALL) | (unsigned)fact->kind << KIND_SHIFT |
                            (fact->is_link ? IS_LINK : 0) | (fact->answer ? HAS_ANSWER : 0) |
                            (fact->stamp ? HAS_STAMP : 0) | (has_twin ? HAS_TWIN : 0));
     put_string(buffer, fact->path);

@@ -127,7 +127,8 @@ static bool holds_comment_mark(const char *from, const char *to) {
 }
 
 static bool scan_literal(struct scanner *s) {
-    char quote = *s->in, before = s->out == s->line_token_end && s->out > s->start ? s->out[-1] : ' ';
+    char quote = *s->in,
+         before = s->out == s->line_token_end && s->out > s->start ? s->out[-1] : ' ';
     const char *at = s->in + 1;
     bool has_escape = false;
     /* Raw strings and digit separators. */

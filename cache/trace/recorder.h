@@ -26,7 +26,8 @@ struct recorder;
 struct recorder *recorder_new(struct arena *arena, struct memo *memo, const char *cwd,
                               struct refusal *refusal);
 
-/* Returns the mode of what the path led to when first seen; 0 if nothing, or if the step made it. */
+/* Returns the mode of what the path led to when first seen; 0 if nothing, or if the step made it.
+ */
 mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bool trusted);
 /* `flags` are those of an open(2) that may write. */
 void record_write(struct recorder *recorder, const char *path, int flags, bool trusted);

@@ -174,6 +174,19 @@ void close_fd(int *fd) {
     errno = saved;
 }
 
+void close_all_but(const int *kept, size_t count) {
+    enum { MOST_DESCRIPTORS = 65536 };
+    long limit = sysconf(_SC_OPEN_MAX);
+    for (int fd = 0; fd < (limit > 0 && limit < MOST_DESCRIPTORS ? limit : MOST_DESCRIPTORS);
+         fd++) {
+        size_t i = 0;
+        while (i < count && kept[i] != fd)
+            i++;
+        if (i == count)
+            close(fd);
+    }
+}
+
 bool same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }

@@ -39,6 +39,8 @@ const char *temporary_directory(void);
 bool make_pipe(int ends[2]);
 /* Closes `*fd` if it is open, and sets it to -1. Keeps errno. */
 void close_fd(int *fd);
+/* For a process that stays behind, and must keep no one waiting on a pipe or a lock. */
+void close_all_but(const int *kept, size_t count);
 
 bool same_file(const struct stat *a, const struct stat *b);
 bool is_null_device(const struct stat *status);

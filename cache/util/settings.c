@@ -177,9 +177,9 @@ static void load_entry(const struct loader *loader, const char *path,
                  arena_format(arena, "unknown section [%s]; settings go above the first section",
                               entry->section));
     else if (id < 0)
-        complain(loader, setting,
-                 arena_format(arena, "unknown setting \"%s\"; `ccshim config` lists them",
-                              entry->name));
+        complain(
+            loader, setting,
+            arena_format(arena, "unknown setting \"%s\"; `ccshim config` lists them", entry->name));
     else
         offer(loader, id, setting, path_parent(arena, path));
 }

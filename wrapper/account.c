@@ -1,0 +1,68 @@
+#include "wrapper/account.h"
+
+#include "cache/util/clock.h"
+#include "cache/util/files.h"
+#include "wrapper/json.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+const char *outcome_name(enum outcome outcome) {
+    return outcome == OUTCOME_HIT ? "hit" : outcome == OUTCOME_MISS ? "miss" : "bypass";
+}
+
+static void write_log(const struct step *step, const struct record *record, int wait_status) {
+    struct arena *arena = step->arena;
+    json_t *line = json_object();
+    json_add_number(line, "time_ms", record->time_ms);
+    json_add_text(arena, line, "outcome", outcome_name(record->outcome));
+    json_add_text(arena, line, "reason", reason_name(record->reason));
+    json_add_text(arena, line, "why", record->why);
+    json_add_text(arena, line, "source", record->source);
+    json_add_text(arena, line, "output", record->output);
+    json_add_text(arena, line, "cwd", record->cwd);
+    json_add_text(arena, line, "compiler", step->compiler.path);
+    json_add_number(line, "exit",
+                    (uint64_t)(WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status)
+                                                        : WEXITSTATUS(wait_status)));
+    json_object_set_new(line, "duration_ms", json_real((double)record->duration_us / 1000));
+    const char *text = json_finish(arena, line);
+    /* One write, so that the lines of parallel calls never mix. */
+    int fd = open(step->settings->of[SETTING_LOG].text,
+                  O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    if (fd >= 0)
+        write_all(fd, text, strlen(text));
+    close_fd(&fd);
+}
+
+static const char *explain(struct arena *arena, const struct account *account) {
+    const struct refusal *refusal = &account->refusal;
+    if (account->outcome != OUTCOME_BYPASS)
+        return account->why ? account->why : "";
+    return refusal->subject
+               ? arena_format(arena, "%s (%s)", reason_text(refusal->reason), refusal->subject)
+               : reason_text(refusal->reason);
+}
+
+void account_for(const struct step *step, const struct account *account) {
+    const struct argument *source = step->command.source;
+    const char *output = step_output(step);
+    struct record record = {
+        .outcome = account->outcome,
+        .reason = account->outcome == OUTCOME_BYPASS ? account->refusal.reason : REASON_NONE,
+        .time_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS),
+        .duration_us = (clock_steady_ns() - account->started_ns) / NS_PER_US,
+        .entry = account->entry,
+        .cwd = step->cwd ? step->cwd : "",
+        .source = source ? source->value : "",
+        .output = output ? output : "",
+        .why = explain(step->arena, account),
+    };
+    if (account->outcome == OUTCOME_HIT && account->compiler_us > record.duration_us)
+        record.saved_us = account->compiler_us - record.duration_us;
+    if (account->outcome != OUTCOME_HIT)
+        folder_prepare(&step->store->folder);
+    store_record(step->store, &record);
+    if (*step->settings->of[SETTING_LOG].text)
+        write_log(step, &record, account->wait_status);
+}

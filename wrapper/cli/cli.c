@@ -1,0 +1,125 @@
+#include "wrapper/cli/cli.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/message.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define VERSION "0.1.0"
+
+static const struct subcommand {
+    const char *name, *usage;
+    const char *flags; /* Those that it takes. */
+    size_t most_operands;
+    int (*run)(const struct cli *cli, struct strvec arguments);
+    const char *summary;
+} subcommands[] = {
+    {"stats", "[--json] [--zero]", "--json --zero", 0, cli_stats,
+     "Counters, size, time saved, and bypasses by reason"},
+    {"why", "[FILE]", "", 1, cli_why, "Why the latest call, or the latest for FILE, missed"},
+    {"config", "", "", 0, cli_config, "Every setting, its value and where it came from"},
+    {"verify", "", "", 0, cli_verify, "Check every entry, and remove damaged ones"},
+    {"trim", "", "", 0, cli_trim, "Evict down to max_size, and shrink the file"},
+    {"clear", "", "", 0, cli_clear, "Empty the cache"},
+};
+
+static const struct subcommand *find(const char *name) {
+    for (size_t i = 0; i < COUNT(subcommands); i++)
+        if (!strcmp(subcommands[i].name, name))
+            return &subcommands[i];
+    return NULL;
+}
+
+bool cli_knows(const char *word) {
+    return *word == '-' || !strcmp(word, "help") || find(word);
+}
+
+static void print_help(FILE *to) {
+    (void)fputs("ccshim: a compiler cache that watches the compiler, and so is exact.\n\n"
+                "Usage:\n"
+                "  ccshim COMPILER ARGS...       Compile through the cache\n"
+                "  ccshim-cc ARGS...             The same with the compiler that `cc` names\n"
+                "  ccshim-c++ ARGS...            The same with the compiler that `cxx` names\n"
+                "A link to ccshim named like a compiler runs the next one of that name on PATH.\n\n"
+                "Commands:\n",
+                to);
+    for (const struct subcommand *s = subcommands; s < subcommands + COUNT(subcommands); s++)
+        (void)fprintf(to, "  ccshim %s %-*s %s\n", s->name, 23 - (int)strlen(s->name), s->usage,
+                      s->summary);
+    (void)fputs("  ccshim --help, --version\n\n"
+                "A setting `name` is CCSHIM_NAME in the environment, or `name = value` in\n"
+                ".ccshim.conf or ~/.config/ccshim/ccshim.conf.\n",
+                to);
+}
+
+static int run_subcommand(const struct cli *cli, const struct subcommand *subcommand,
+                          struct strvec arguments) {
+    size_t operands = 0;
+    for (size_t i = 0; i < arguments.count; i++) {
+        const char *word = arguments.items[i];
+        if (matches_any(word, "--help -h")) {
+            printf("Usage: ccshim %s %s\n%s\n", subcommand->name, subcommand->usage,
+                   subcommand->summary);
+            return 0;
+        }
+        if (*word == '-' && subcommand->most_operands < 2
+                ? !matches_any(word, subcommand->flags)
+                : ++operands > subcommand->most_operands) {
+            say(cli->arena, "unexpected argument %s; usage: ccshim %s %s", word, subcommand->name,
+                subcommand->usage);
+            return 2;
+        }
+    }
+    const struct strvec *problems = &cli->settings->problems;
+    for (size_t i = 0; i < problems->count; i++)
+        say(cli->arena, "%s", problems->items[i]);
+    /* With a setting in doubt, only `config` goes on: the others might act on the wrong cache. */
+    if (problems->count && subcommand->run != cli_config)
+        return 1;
+    if (!cli->store->folder.path && subcommand->run != cli_config) {
+        say(cli->arena, "there is no cache folder: set CCSHIM_DIR, XDG_CACHE_HOME or HOME");
+        return 1;
+    }
+    int code = subcommand->run(cli, arguments);
+    return code ? code : problems->count > 0;
+}
+
+static int dispatch(const struct cli *cli, struct strvec words) {
+    if (!words.count) {
+        print_help(stderr);
+        return 2;
+    }
+    const struct subcommand *subcommand = find(words.items[0]);
+    if (subcommand)
+        return run_subcommand(cli, subcommand, (struct strvec){words.items + 1, words.count - 1});
+    if (matches_any(words.items[0], "--help -h help")) {
+        print_help(stdout);
+    } else if (matches_any(words.items[0], "--version -V")) {
+        printf("ccshim " VERSION "\n");
+    } else {
+        say(cli->arena, "unknown option %s; the compiler comes first, see ccshim --help",
+            words.items[0]);
+        return 2;
+    }
+    return 0;
+}
+
+int cli_run(const struct cli *cli, struct strvec words) {
+    int code = dispatch(cli, words);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return code;
+    say(cli->arena, "cannot write to standard output: %s", strerror(errno));
+    return 1;
+}
+
+const char *format_size(struct arena *arena, uint64_t bytes) {
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    if (bytes < 1024)
+        return arena_format(arena, "%u bytes", (unsigned)bytes);
+    size_t unit = 0;
+    double amount = (double)bytes / 1024;
+    for (; amount >= 1024 && unit + 1 < COUNT(units); unit++)
+        amount /= 1024;
+    return arena_format(arena, "%.1f %s", amount, units[unit]);
+}

@@ -1,0 +1,79 @@
+#include "wrapper/cli/cli.h"
+
+#include "cache/store/upkeep.h"
+#include "cache/util/os.h"
+#include "wrapper/json.h"
+#include "wrapper/message.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char *const counter_keys[COUNTER_SAVED_US] = {
+    [COUNTER_HITS] = "hits",
+    [COUNTER_REMOTE_HITS] = "remote_hits",
+    [COUNTER_MISSES] = "misses",
+    [COUNTER_BYPASSED] = "bypassed",
+    [COUNTER_MENDED] = "mended",
+    [COUNTER_FALLBACKS] = "fallbacks",
+    [COUNTER_REMOTE_EXECUTIONS] = "remote_executions",
+};
+
+static void print_json(const struct cli *cli, const struct totals *totals, uint64_t size) {
+    json_t *object = json_object(), *reasons = json_object();
+    for (size_t i = 0; i < COUNT(counter_keys); i++)
+        json_add_number(object, counter_keys[i], totals->counters[i]);
+    json_add_number(object, "size_bytes", size);
+    json_add_number(object, "max_size_bytes", cli->store->folder.max_size);
+    json_add_number(object, "time_saved_ms", totals->counters[COUNTER_SAVED_US] / 1000);
+    for (int reason = 1; reason < REASON_COUNT; reason++)
+        if (totals->reasons[reason])
+            json_add_number(reasons, reason_name(reason), totals->reasons[reason]);
+    json_object_set_new(object, "bypassed_by_reason", reasons);
+    printf("%s", json_finish(cli->arena, object));
+}
+
+static const char *format_duration(struct arena *arena, uint64_t microseconds) {
+    uint64_t seconds = microseconds / 1000000;
+    if (seconds < 60)
+        return arena_format(arena, "%.2f s", (double)microseconds / 1e6);
+    if (seconds < 3600)
+        return arena_format(arena, "%" PRIu64 " min %" PRIu64 " s", seconds / 60, seconds % 60);
+    return arena_format(arena, "%" PRIu64 " h %" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
+}
+
+static void print_text(const struct cli *cli, const struct totals *totals, uint64_t size) {
+    struct arena *arena = cli->arena;
+    const uint64_t *count = totals->counters;
+    uint64_t calls = count[COUNTER_HITS] + count[COUNTER_MISSES] + count[COUNTER_BYPASSED];
+    printf("Cache       %s\n", printable(arena, cli->settings->of[SETTING_DIR].text));
+    printf("Size        %s of %s\n", format_size(arena, size),
+           format_size(arena, cli->store->folder.max_size));
+    printf("Hits        %" PRIu64, count[COUNTER_HITS]);
+    if (calls)
+        printf(" (%.1f%% of calls)", 100.0 * (double)count[COUNTER_HITS] / (double)calls);
+    printf("\nMisses      %" PRIu64 "\n", count[COUNTER_MISSES]);
+    printf("Bypassed    %" PRIu64 "\n", count[COUNTER_BYPASSED]);
+    for (int reason = 1; reason < REASON_COUNT; reason++)
+        if (totals->reasons[reason])
+            printf("  %6" PRIu64 "    %s: %s\n", totals->reasons[reason], reason_name(reason),
+                   reason_text(reason));
+    printf("Time saved  %s\n", format_duration(arena, count[COUNTER_SAVED_US]));
+    if (os_is_network_folder(cli->store->folder.path))
+        printf("Nothing is stored: %s.\n", reason_text(REASON_NETWORK_FOLDER));
+}
+
+int cli_stats(const struct cli *cli, struct strvec arguments) {
+    const struct folder *folder = &cli->store->folder;
+    bool full;
+    if (strvec_has(arguments, "--zero") &&
+        !journal_append(folder, &(struct record){.outcome = OUTCOME_ZERO}, &full) &&
+        errno != ENOENT) {
+        say(cli->arena, "cannot reset the counters in %s: %s", folder->path, strerror(errno));
+        return 1;
+    }
+    struct totals totals = journal_totals(folder);
+    (strvec_has(arguments, "--json") ? print_json : print_text)(cli, &totals,
+                                                                store_size(cli->store));
+    return 0;
+}

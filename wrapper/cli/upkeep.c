@@ -1,0 +1,55 @@
+/* verify, trim and clear. */
+#include "wrapper/cli/cli.h"
+
+#include "cache/store/upkeep.h"
+#include "wrapper/message.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static int complain(const struct cli *cli, const struct refusal *refusal) {
+    say(cli->arena, "%s (%s)", reason_text(refusal->reason),
+        refusal->subject ? refusal->subject : cli->store->folder.path);
+    return 1;
+}
+
+int cli_verify(const struct cli *cli, struct strvec arguments) {
+    struct verdict verdict;
+    struct refusal refusal = {0};
+    (void)arguments;
+    if (!store_verify(cli->store, &verdict, &refusal))
+        return complain(cli, &refusal);
+    if (verdict.discarded) {
+        printf("The cache's file was damaged, and has been discarded.\n");
+        return 1;
+    }
+    printf("Checked %" PRIu64 " entries", verdict.entries);
+    if (verdict.unfinished)
+        printf(", %" PRIu64 " of them incomplete", verdict.unfinished);
+    if (verdict.damaged)
+        printf("; removed %" PRIu64 " damaged records.\n", verdict.damaged);
+    else
+        printf("; nothing is damaged.\n");
+    return verdict.damaged > 0;
+}
+
+int cli_trim(const struct cli *cli, struct strvec arguments) {
+    uint64_t evicted;
+    struct refusal refusal = {0};
+    (void)arguments;
+    if (!store_trim(cli->store, &evicted, &refusal))
+        return complain(cli, &refusal);
+    printf("Evicted %" PRIu64 " entries; the cache holds %s of %s.\n", evicted,
+           format_size(cli->arena, store_size(cli->store)),
+           format_size(cli->arena, cli->store->folder.max_size));
+    return 0;
+}
+
+int cli_clear(const struct cli *cli, struct strvec arguments) {
+    struct refusal refusal = {0};
+    (void)arguments;
+    if (!store_clear(cli->store, &refusal))
+        return complain(cli, &refusal);
+    printf("The cache is empty.\n");
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* Response files: `@file` stands for the words in the file, which may name further ones. */
+#ifndef WRAPPER_COMMAND_RESPONSE_H
+#define WRAPPER_COMMAND_RESPONSE_H
+
+#include "cache/util/digest.h"
+#include "cache/util/strvec.h"
+
+struct response_file {
+    const char *path;
+    struct digest digest;
+};
+
+struct expansion {
+    struct strvec words;
+    struct response_file *files;
+    size_t file_count;
+    /* Compilers might disagree with `words`, or a file was left unread: it was missing, too deeply
+     * nested, or a pipe, which only the compiler may drain. */
+    bool doubtful;
+};
+
+struct expansion response_expand(struct arena *arena, struct strvec arguments);
+
+/* Splits text as gcc and clang do. Returns false where they would differ. */
+bool response_split(struct arena *arena, struct bytes text, struct strvec *words);
+
+#endif

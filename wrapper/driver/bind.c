@@ -1,0 +1,324 @@
+#include "wrapper/driver/bind.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/driver/proof.h"
+#include "wrapper/driver/roots.h"
+#include "wrapper/run/failure.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+enum { TEXT_LIMIT = 4 << 20, RECIPE_LIMIT = 4096 };
+
+struct binding {
+    const struct step *step;
+    const struct result *result;
+    struct findings *findings;
+    struct terms *terms;
+    bool predictable; /* Only known programs ran, and nothing gave them flags behind our back. */
+    bool precompiled; /* It reads or writes a compiler's own memory image. */
+    bool has_text;
+};
+
+void drop_unasked(struct findings *findings) {
+    size_t kept = 0;
+    FOR_FACTS (fact, findings) {
+        if (fact->asks)
+            findings->facts[kept++] = *fact;
+    }
+    findings->fact_count = kept;
+}
+
+int open_project_text(const struct fact *fact) {
+    struct stat status;
+    struct digest digest;
+    if (!fact_has_content(fact) || fact->content.kind != CONTENT_TEXT || is_system_path(fact->path))
+        return -1;
+    int fd = open_regular(AT_FDCWD, fact->path, &status);
+    if (fd >= 0 && (stamp_of(&status) == fact->stamp ||
+                    (digest_file(fd, &digest) && digest_equal(digest, fact->content.digest))))
+        return fd;
+    close_fd(&fd);
+    return -2;
+}
+
+static bool reads(const struct binding *binding, const char *names) {
+    FOR_FACTS (fact, binding->findings) {
+        if (fact_has_content(fact) && matches_any(path_name(fact->path), names))
+            return true;
+    }
+    return false;
+}
+
+static bool reads_kind(const struct binding *binding, enum content_kind kind) {
+    FOR_FACTS (fact, binding->findings) {
+        if (fact_has_content(fact) && fact->content.kind == kind)
+            return true;
+    }
+    return false;
+}
+
+static bool writes(const struct binding *binding, const char *names) {
+    for (size_t i = 0; i < binding->findings->effect_count; i++)
+        if (matches_any(path_name(binding->findings->effects[i].path), names))
+            return true;
+    return false;
+}
+
+static bool writes_clang_ast(const struct binding *binding) {
+    for (size_t i = 0; i < binding->findings->effect_count; i++) {
+        char magic[4] = "";
+        size_t got;
+        int fd = binding->result->effect_fds[i];
+        if (fd >= 0 && read_at(fd, magic, sizeof magic, 0, &got) && !memcmp(magic, "CPCH", 4))
+            return true;
+    }
+    return writes(binding, "*.pch *.pcm");
+}
+
+static void pin_times(const struct binding *binding) {
+    FOR_FACTS (fact, binding->findings) {
+        if (fact->kind == FACT_FILE && (fact->asks & (ASK_STAT | ASK_READ)) &&
+            !(fact->asks & ASK_RUN) && fact->content.kind != CONTENT_CLANG_AST)
+            fact->asks |= ASK_TIME;
+    }
+}
+
+static bool bind_clock(const struct binding *binding, struct refusal *refusal) {
+    const struct step *step = binding->step;
+    unsigned readers = binding->result->report->sightings.clock_readers;
+    bool only_gcc = readers == 1U << PROGRAM_GCC_PROPER && binding->predictable;
+    /* Linkers date some formats by it; and only glibc is known to show a look at the calendar. */
+    if (readers || step->command.mode == MODE_LINK || step->opaque || !reads(binding, "libc.so.6"))
+        terms_tie(binding->terms, step, TIE_EPOCH);
+    if (!readers)
+        return true;
+    /* gcc then takes the date from the variable, but __TIMESTAMP__ still from the mtime. */
+    const char *epoch = getenv("SOURCE_DATE_EPOCH");
+    if (only_gcc && epoch && *epoch) {
+        pin_times(binding);
+        return true;
+    }
+    /* gcc notes in a module when it was built, which nothing reads. */
+    return (only_gcc && writes(binding, "*.gcm") && proof_of_timelessness(step)) ||
+           refuse(refusal, REASON_CLOCK, NULL);
+}
+
+static bool bind_failure(const struct binding *binding, struct refusal *refusal) {
+    const struct result *result = binding->result;
+    struct bytes text = capture_text(result->capture, STREAM_ERR, TEXT_LIMIT);
+    enum failure failure = failure_of(binding->step->arena, result->report->wait_status, text);
+    if (failure == FAILURE_CRASH || failure == FAILURE_STARVED)
+        return refuse(refusal, REASON_CRASH, NULL);
+    /* Translated messages cannot be told apart. */
+    if (failure == FAILURE_UNCLEAR ||
+        (failure &&
+         (text.size == TEXT_LIMIT || reads(binding, "*.mo") || failure_may_be_circumstantial())))
+        return refuse(refusal, REASON_FAILURE, NULL);
+    return true;
+}
+
+/* Other messages are about the command line, and may quote it or follow its order. */
+static bool is_about_sources(const struct binding *binding, struct bytes text) {
+    struct arena *arena = binding->step->arena;
+    struct strvec lines = diagnostic_lines(arena, text);
+    struct table files = {0};
+    FOR_FACTS (fact, binding->findings) {
+        if (fact_has_content(fact) && !(fact->asks & ASK_RUN))
+            table_put(arena, &files, bytes_of(fact->path), fact);
+    }
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i], *colon = strchr(line, ':');
+        bool is_quoted = i + 1 < lines.count && strchr(lines.items[i + 1], '^');
+        if (colon && *line != ' ' && !is_quoted && !after_prefix(line, "In ") &&
+            !table_get(&files, (struct bytes){line, (size_t)(colon - line)}))
+            return false;
+    }
+    return text.size < TEXT_LIMIT && !bytes_contain(text, "<command");
+}
+
+static bool output_contains(const struct binding *binding, size_t effect, const char *text) {
+    int fd = binding->result->effect_fds[effect];
+    return fd >= 0 && file_contains(fd, text);
+}
+
+static enum dependency_style find_style(const struct binding *binding, size_t effect) {
+    const struct step *step = binding->step;
+    enum dependency_style style =
+        result_ran(binding->result, PROGRAM_CLANG) ? STYLE_CLANG : STYLE_GCC;
+    size_t size = binding->findings->effects[effect].blob.size;
+    char *data = arena_alloc(step->arena, size < TEXT_LIMIT ? size : 0);
+    struct bytes again;
+    bool reproduced = size < TEXT_LIMIT &&
+                      read_at(binding->result->effect_fds[effect], data, size, 0, &size) &&
+                      dependencies_rewrite(step->arena, (struct bytes){data, size}, style,
+                                           step->names.targets, step->roots, step->roots, &again) &&
+                      again.size == size && !memcmp(again.data, data, size);
+    return reproduced ? style : STYLE_UNKNOWN;
+}
+
+/* Returns whether the result would be the same under other output names. */
+static bool assign_roles(const struct binding *binding) {
+    const struct step *step = binding->step;
+    const struct names *names = &step->names;
+    bool free = true;
+    for (size_t i = 0; names->main && i < binding->findings->effect_count; i++) {
+        struct effect *effect = &binding->findings->effects[i];
+        if (effect->kind == EFFECT_WRITE && !strcmp(effect->path, names->main)) {
+            effect->role = OUTPUT_MAIN;
+            /* CodeView records the object's name. */
+            free &= !step_has(step, TRAIT_DEBUG) || !output_contains(binding, i, ".debug$S");
+        } else if (effect->kind == EFFECT_WRITE && names->dependencies &&
+                   !strcmp(effect->path, names->dependencies) &&
+                   (binding->terms->dependency_style = find_style(binding, i))) {
+            effect->role = OUTPUT_DEPENDENCIES;
+            binding->terms->dependency_targets = names->targets;
+        } else {
+            free = false;
+        }
+    }
+    return free;
+}
+
+/* Response files are in the key by their words. Returns false if one changed in between. */
+static bool forget_response_files(const struct binding *binding, bool forget) {
+    const struct expansion *expansion = &binding->step->command.expansion;
+    for (size_t i = 0; i < expansion->file_count; i++) {
+        const char *path = expansion->files[i].path;
+        const char *absolute = path_join(binding->step->arena, binding->step->cwd, path);
+        FOR_FACTS (fact, binding->findings) {
+            if (strcmp(fact->path, path) != 0 && strcmp(fact->path, absolute) != 0)
+                continue;
+            if (fact_has_content(fact) &&
+                !digest_equal(fact->content.digest, expansion->files[i].digest))
+                return false;
+            fact->asks = forget ? 0 : fact->asks;
+        }
+    }
+    drop_unasked(binding->findings);
+    return true;
+}
+
+static bool may_embed_files(const struct binding *binding) {
+    bool embeds = reads(binding, "*incbin*");
+    FOR_FACTS (fact, binding->findings) {
+        int fd = embeds ? -1 : open_project_text(fact);
+        embeds |=
+            fd == -2 || (fd >= 0 && (file_contains(fd, "incbin") || file_contains(fd, "embed \"") ||
+                                     file_contains(fd, "embed <") || file_contains(fd, "#embed") ||
+                                     file_contains(fd, ".include")));
+        close_fd(&fd);
+    }
+    return embeds;
+}
+
+static void allow_comment_edits(const struct binding *binding) {
+    const struct step *step = binding->step;
+    bool is_clang = result_ran(binding->result, PROGRAM_CLANG);
+    /* clang's debug information has a checksum of each file; and its assembler is not a program of
+     * its own, whose reading could be told apart. */
+    if (step_has(step, TRAIT_COMMENTS) || step_has(step, TRAIT_MACROS) ||
+        (is_clang && (step_has(step, TRAIT_DEBUG) || may_embed_files(binding))))
+        return;
+    FOR_FACTS (fact, binding->findings) {
+        const char *extension = path_extension(fact->path);
+        if (fact_has_content(fact) && !(fact->asks & (ASK_VERBATIM | ASK_RUN | ASK_TIME)) &&
+            !is_system_path(fact->path) &&
+            (!is_clang ||
+             matches_any(extension, ".c .cc .cpp .cxx .c++ .C .h .hh .hpp .hxx .inl .tcc")))
+            fact->asks |= ASK_OUTLINE;
+    }
+}
+
+static void note_searches(const struct binding *binding) {
+    struct arena *arena = binding->step->arena;
+    const char *folders = program_search_path();
+    struct strvec list = strvec_split(arena, folders, ':'), names = {0};
+    struct table on_path = {0};
+    for (size_t i = 0; i < list.count; i++) {
+        const char *inside = path_join(arena, *list.items[i] ? list.items[i] : ".", "x");
+        table_put(arena, &on_path, bytes_of(path_parent(arena, inside)), arena);
+    }
+    FOR_FACTS (fact, binding->findings) {
+        const char *name = path_name(fact->path);
+        if ((fact->asks & (ASK_STAT | ASK_CAN_RUN)) && *name && !strvec_has(names, name) &&
+            table_get(&on_path, bytes_of(path_parent(arena, fact->path))))
+            strvec_push(arena, &names, name);
+    }
+    binding->terms->search_path = hash_of(folders, strlen(folders), 0);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *found = program_search(arena, names.items[i], folders, NULL, NULL);
+        strvec_push(arena, &binding->terms->searches, names.items[i]);
+        strvec_push(arena, &binding->terms->searches, found ? found : "");
+    }
+}
+
+static void bind_surroundings(const struct binding *binding) {
+    const struct step *step = binding->step;
+    const struct capture *capture = binding->result->capture;
+    struct terms *terms = binding->terms;
+    if (!binding->predictable)
+        terms_tie(terms, step, TIE_ENVIRONMENT);
+    if (!binding->predictable || capture->channels[STREAM_ERR].size ||
+        (binding->has_text && step->opaque))
+        terms_tie(terms, step, TIE_DISPLAY);
+    if (!binding->predictable || step->command.native ||
+        binding->result->report->sightings.read_processor)
+        terms_tie(terms, step, TIE_PROCESSOR);
+    if (step->names.main && step_has(step, TRAIT_DEBUG) &&
+        !result_ran(binding->result, PROGRAM_CLANG))
+        terms_tie(terms, step, TIE_SEED);
+    note_searches(binding);
+}
+
+static struct bytes encode_recipe(const struct step *step) {
+    struct buffer buffer = {.arena = step->arena};
+    put_strvec(&buffer, step->recipe.count <= RECIPE_LIMIT ? step->recipe : (struct strvec){0});
+    return buffer_bytes(&buffer);
+}
+
+bool bind_result(const struct step *step, const struct result *result, struct terms *terms,
+                 struct refusal *refusal) {
+    const struct channel *channels = result->capture->channels;
+    struct binding binding = {step,
+                              result,
+                              &result->report->findings,
+                              terms,
+                              false,
+                              false,
+                              channels[STREAM_OUT].size || channels[STREAM_ERR].size};
+    *terms = (struct terms){.roots = step->roots,
+                            .root_flags = arena_alloc(step->arena, step->roots.count),
+                            .defines = step->defines,
+                            .recipe = encode_recipe(step)};
+    binding.predictable = !result_ran(result, PROGRAM_UNKNOWN) && !step_has(step, TRAIT_SCRIPTED) &&
+                          !step->environment.preloads && !reads(&binding, "specs *.specs *.cfg");
+    /* clang records the mtimes of a precompiled file's sources, and checks them. */
+    bool has_clang_ast = reads_kind(&binding, CONTENT_CLANG_AST) ||
+                         (result_ran(result, PROGRAM_CLANG) && writes_clang_ast(&binding));
+    binding.precompiled = has_clang_ast || reads_kind(&binding, CONTENT_GCC_PCH) ||
+                          reads(&binding, "*.gch *.pch *.pcm *.gcm");
+    if (!bind_failure(&binding, refusal) || !bind_clock(&binding, refusal))
+        return false;
+    if (has_clang_ast)
+        pin_times(&binding);
+
+    bool rigid = !binding.predictable || step->opaque;
+    bool names_are_free = assign_roles(&binding);
+    bool as_typed =
+        rigid || !names_are_free || !report_succeeded(result->report) ||
+        !is_about_sources(&binding, capture_text(result->capture, STREAM_ERR, TEXT_LIMIT));
+    if (as_typed)
+        terms_tie(terms, step, TIE_SPELLING);
+    if (!forget_response_files(&binding, !as_typed))
+        return refuse(refusal, REASON_INPUT_CHANGED, "a response file");
+    bind_surroundings(&binding);
+    bind_places(step, result, rigid || binding.precompiled, terms);
+
+    /* A diagnostic can quote a comment, or suggest the name of a macro. */
+    if (!as_typed && !binding.precompiled && !binding.has_text && step_is_plain_compile(step)) {
+        terms->ignores_unused_macros = !step_has(step, TRAIT_MACROS);
+        allow_comment_edits(&binding);
+    }
+    return true;
+}

@@ -1,0 +1,37 @@
+/* After a step has run: deciding how widely its result may be shared. When in doubt, narrowly. */
+#ifndef WRAPPER_DRIVER_BIND_H
+#define WRAPPER_DRIVER_BIND_H
+
+#include "wrapper/driver/terms.h"
+#include "wrapper/run/run.h"
+
+struct result {
+    struct report *report;
+    const struct capture *capture;
+    const int *effect_fds; /* Open on each file that was written; otherwise -1. */
+};
+
+/* Works out the terms, gives effects their roles, and leaves the facts that are to be stored.
+ * Fails if the result may not be stored at all. */
+bool bind_result(const struct step *step, const struct result *result, struct terms *terms,
+                 struct refusal *refusal);
+
+/* The part of that which concerns directories: places.c. `rigid` rules out any other. */
+void bind_places(const struct step *step, const struct result *result, bool rigid,
+                 struct terms *terms);
+
+static inline bool result_ran(const struct result *result, enum program_kind kind) {
+    return result->report->sightings.programs & (1U << kind);
+}
+
+#define FOR_FACTS(item, findings)                                                                  \
+    for (struct fact *item = (findings)->facts, *item##_end = item + (findings)->fact_count;       \
+         item < item##_end; item++)
+
+/* Removes the facts whose `asks` have been cleared. */
+void drop_unasked(struct findings *findings);
+/* Opens a file that the step read as text of its own project. -1 for any other fact, and -2 if the
+ * file has changed since. */
+int open_project_text(const struct fact *fact);
+
+#endif

@@ -1,0 +1,26 @@
+/* Finding the real compiler, without ever coming back to ccshim.
+ *
+ * Every program that ccshim runs has CCSHIM_INSIDE in its environment. A ccshim that finds it there
+ * runs the compiler straight through, and reads from it which programs have already been entered:
+ * a script or another cache that calls us back is passed over the second time. */
+#ifndef WRAPPER_DRIVER_COMPILER_H
+#define WRAPPER_DRIVER_COMPILER_H
+
+#include "cache/store/memo.h"
+
+struct compiler {
+    const char *name; /* Its argv[0]. */
+    const char *path; /* Always has a slash. */
+};
+
+bool compiler_is_nested(void);
+
+/* `self` is the path of this program, or NULL. On failure `*problem` says what to do, and the
+ * result is the exit code that a shell would give; otherwise it is 0. */
+int compiler_find(struct memo *memo, const char *name, const char *self, struct compiler *compiler,
+                  const char **problem);
+
+/* Sets CCSHIM_INSIDE. Call before running the compiler. */
+void compiler_enter(struct arena *arena, const struct compiler *compiler, const char *self);
+
+#endif

@@ -1,0 +1,159 @@
+/* Checking a trace's terms against a step. */
+#include "wrapper/driver/terms.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/driver/words.h"
+#include "wrapper/run/program.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
+
+static const char *path_is_held(const struct step *step, const char *path) {
+    return arena_format(step->arena, "the cached result holds the path %s%s", path,
+                        step->settings->of[SETTING_RELOCATE].number
+                            ? ", which relocate could not map out"
+                            : "; set relocate = on to share results between checkouts");
+}
+
+static const char *check_tie(const struct step *step, const struct terms *terms, enum tie tie) {
+    struct strvec before = terms->tie_words[tie], now = tie_words(step, tie);
+    if (strvec_equal(before, now))
+        return NULL;
+    if (tie != TIE_CWD && tie != TIE_LOGICAL_CWD)
+        return words_difference(step->arena, before, now);
+    const char *path = before.count ? before.items[0] : "";
+    if (step->opaque)
+        return arena_format(
+            step->arena, "the cached result was made in %s, and may depend on that because of %s",
+            path, step->opaque);
+    if (terms->ties & (1U << TIE_ENVIRONMENT))
+        return arena_format(step->arena, "the cached result was made in %s, by an unknown program",
+                            path);
+    return path_is_held(step, path);
+}
+
+static const char *check_roots(const struct step *step, const struct terms *terms,
+                               struct doubts *doubts, bool *any_moved) {
+    if (terms->roots.count != step->roots.count)
+        return "the directories that the command names changed";
+    for (size_t i = 0; i < terms->roots.count; i++) {
+        const char *root = step->roots.items[i];
+        char real[PATH_MAX];
+        if (!strcmp(root, terms->roots.items[i]))
+            continue;
+        *any_moved = true;
+        if (terms->root_flags[i] & ROOT_PINNED)
+            return path_is_held(step, terms->roots.items[i]);
+        if ((terms->root_flags[i] & ROOT_CANONICAL) &&
+            (!realpath(root, real) || strcmp(real, root) != 0))
+            return arena_format(step->arena, "the path %s has a link in it", root);
+        if (terms->root_flags[i] & ROOT_VISIBLE)
+            strvec_push(step->arena, &doubts->roots, root);
+    }
+    return NULL;
+}
+
+static const char *check_searches(const struct step *step, const struct terms *terms,
+                                  bool any_moved) {
+    const char *folders = program_search_path();
+    if (!any_moved && hash_of(folders, strlen(folders), 0) == terms->search_path)
+        return NULL;
+    for (size_t i = 0; i < terms->searches.count; i += 2) {
+        const char *name = terms->searches.items[i];
+        const char *found = program_search(step->arena, name, folders, NULL, NULL);
+        if (strcmp(found ? found : "", terms->searches.items[i + 1]) != 0)
+            return arena_format(step->arena, "the variable PATH now leads to %s for %s",
+                                found ? found : "nothing", name);
+    }
+    return NULL;
+}
+
+/* One that can draw no diagnostic of its own, and that compilers give no meaning to. */
+static bool is_harmless_definition(const char *text) {
+    static const char *const special = "defined and and_eq bitand bitor compl not "
+                                       "not_eq or or_eq xor xor_eq";
+    struct bytes name = macro_name(text);
+    char copy[128] = "";
+    if (!name.size || name.size >= sizeof copy || isdigit((unsigned char)*text))
+        return false;
+    memcpy(copy, text, name.size);
+    for (size_t i = 0; i < name.size; i++)
+        if (!isalnum((unsigned char)copy[i]) && copy[i] != '_')
+            return false;
+    if (*copy == '_' || matches_any(copy, special) || (text[name.size] && text[name.size] != '='))
+        return false;
+    bool quoted = false;
+    for (const char *c = text + name.size; *c; c++) {
+        quoted ^= *c == '"';
+        if (!isalnum((unsigned char)*c) && !strchr(quoted ? "\"=_-+.,:/@ " : "\"=_-+.", *c))
+            return false;
+        /* A literal's prefix or suffix, or __VA_ARGS__. */
+        if (*c == '"' ? isalnum((unsigned char)c[quoted ? -1 : 1]) || (!quoted && c[1] == '_')
+                      : !quoted && after_prefix(c, "__"))
+            return false;
+    }
+    return !quoted;
+}
+
+/* The text after "-D" or "-U" in a word. */
+static const char *definition_in(const char *word) {
+    return strlen(word) > 3 ? word + 3 : "";
+}
+
+static size_t count_mentions(struct strvec words, const char *name) {
+    size_t count = 0;
+    for (size_t i = 0; i < words.count; i++)
+        count += strstr(words.items[i], name) != NULL;
+    return count;
+}
+
+/* Adds the macros that `these` defines otherwise than `those`. Fails if one may not be ignored. */
+static bool add_macros(const struct step *step, struct strvec these, struct strvec those,
+                       struct strvec *macros) {
+    for (size_t i = 0; i < these.count; i++) {
+        const char *word = these.items[i];
+        struct bytes name = macro_name(definition_in(word));
+        const char *macro = arena_copy(step->arena, name.data, name.size);
+        if (strvec_has(those, word))
+            continue;
+        if (!after_prefix(word, WORD_FLAG "-D") || !is_harmless_definition(definition_in(word)) ||
+            count_mentions(these, macro) > 1 || count_mentions(those, macro) > 1)
+            return false;
+        if (!strvec_has(*macros, macro))
+            strvec_push(step->arena, macros, macro);
+    }
+    return true;
+}
+
+static struct strvec shared_words(struct arena *arena, struct strvec these, struct strvec those) {
+    struct strvec shared = {0};
+    for (size_t i = 0; i < these.count; i++)
+        if (strvec_has(those, these.items[i]))
+            strvec_push(arena, &shared, these.items[i]);
+    return shared;
+}
+
+static const char *check_defines(const struct step *step, const struct terms *terms,
+                                 struct doubts *doubts) {
+    struct arena *arena = step->arena;
+    struct strvec before = terms->defines, now = step->defines;
+    if (strvec_equal(before, now))
+        return NULL;
+    if (terms->ignores_unused_macros && add_macros(step, before, now, &doubts->macros) &&
+        add_macros(step, now, before, &doubts->macros) &&
+        strvec_equal(shared_words(arena, before, now), shared_words(arena, now, before)))
+        return NULL;
+    return words_difference(arena, before, now);
+}
+
+const char *terms_check(const struct step *step, const struct terms *terms, struct doubts *doubts) {
+    bool any_moved = false;
+    *doubts = (struct doubts){0};
+    const char *why = check_defines(step, terms, doubts);
+    why = why ? why : check_roots(step, terms, doubts, &any_moved);
+    for (int tie = 0; !why && tie < TIE_COUNT; tie++)
+        if (terms->ties & (1U << tie))
+            why = check_tie(step, terms, tie);
+    return why ? why : check_searches(step, terms, any_moved);
+}

@@ -1,0 +1,232 @@
+/* Whether a result would be the same in another directory, and with its roots elsewhere. */
+#include "wrapper/driver/bind.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/driver/roots.h"
+#include "wrapper/run/elf.h"
+
+#include <stdlib.h>
+
+struct places {
+    const struct step *step;
+    const struct result *result;
+    struct findings *findings;
+    struct strvec paths; /* The roots, then the working directory, then its logical name. */
+    bool *held;          /* For each: the result depends on it. */
+    size_t cwd;          /* Its index. */
+};
+
+static void hold_all(const struct places *places) {
+    memset(places->held, true, places->paths.count);
+}
+
+static void hold_around(const struct places *places, const char *path) {
+    for (size_t i = 0; i < places->paths.count; i++)
+        places->held[i] |= path_below(path, places->paths.items[i]) != NULL;
+}
+
+static bool is_inside(const struct places *places, const char *path) {
+    return *path != '/' || (roots_index(places->paths, path) >= 0 && !is_system_path(path));
+}
+
+static bool is_above(const struct places *places, const char *path) {
+    for (size_t i = 0; i < places->paths.count; i++)
+        if (path_below(places->paths.items[i], path))
+            return !is_system_path(path);
+    return false;
+}
+
+static bool is_named_by_command(const struct step *step, const char *path) {
+    FOR_ARGUMENTS (argument, &step->command) {
+        if (argument->option->role == ROLE_DIRECTORY && path_below(argument->value, path) &&
+            strlen(argument->value) <= strlen(path) + 1)
+            return true;
+    }
+    return false;
+}
+
+/* Compilers check that $PWD is the working directory, and that they can write temporary files. */
+static void forget_housekeeping(const struct places *places) {
+    const char *pwd = getenv("PWD"), *temporary = temporary_directory();
+    FOR_FACTS (fact, places->findings) {
+        const char *rest = path_below(fact->path, temporary);
+        bool is_pwd = pwd && !strcmp(fact->path, pwd);
+        bool is_temporary = rest && strlen(rest) <= 1;
+        if ((is_pwd || is_temporary || !strcmp(fact->path, ".")) && !(fact->asks & ASK_READ) &&
+            !is_named_by_command(places->step, fact->path) &&
+            (is_temporary || !(fact->asks & ASK_CAN_WRITE)))
+            fact->asks &= ASK_READLINK;
+    }
+}
+
+static bool is_an_input(const struct step *step, const struct fact *fact) {
+    FOR_ARGUMENTS (argument, &step->command) {
+        enum role role = argument->option->role;
+        if ((role == ROLE_INPUT || role == ROLE_OUTPUT) &&
+            !strcmp(path_name(argument->value), path_name(fact->path)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_relative_system_directory(const struct step *step) {
+    FOR_ARGUMENTS (argument, &step->command) {
+        if ((argument->option->traits & TRAIT_SYSTEM) && *argument->value != '/')
+            return true;
+    }
+    return false;
+}
+
+/* gcc resolves the path of each system header, and uses the result if it is shorter. It also
+ * resolves its inputs and output, but only to see whether they are one file. */
+static void bind_resolved_paths(const struct places *places, struct terms *terms) {
+    bool resolves_headers = false, leaves_roots = false, meets_links = false;
+    FOR_FACTS (fact, places->findings) {
+        if (!(fact->asks & ASK_READLINK) || is_system_path(fact->path))
+            continue;
+        bool inside = is_inside(places, fact->path);
+        meets_links |= fact->is_link && (inside || is_above(places, fact->path));
+        if (fact->kind == FACT_FILE && !(fact->asks & ASK_RUN) &&
+            !is_an_input(places->step, fact)) {
+            resolves_headers |= inside;
+            leaves_roots |= !inside;
+        }
+    }
+    resolves_headers &= places->step->command.mode != MODE_LINK;
+    bool has_system_root = false;
+    FOR_ARGUMENTS (argument, &places->step->command) {
+        has_system_root |=
+            (argument->option->traits & TRAIT_SYSTEM) && is_inside(places, argument->value);
+    }
+    if ((resolves_headers && (meets_links || has_relative_system_directory(places->step))) ||
+        (has_system_root && leaves_roots))
+        hold_all(places);
+    for (size_t i = 0; i < places->cwd && (resolves_headers || has_system_root); i++)
+        terms->root_flags[i] |= ROOT_CANONICAL;
+    if (memchr(places->held, false, places->paths.count) == NULL)
+        return;
+    FOR_FACTS (fact, places->findings) {
+        if (fact->asks == ASK_READLINK && !fact->is_link &&
+            (is_inside(places, fact->path) ? !resolves_headers : is_above(places, fact->path)))
+            fact->asks = 0;
+    }
+}
+
+static void search_results(const struct places *places) {
+    const struct result *result = places->result;
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (result->capture->channels[stream].size)
+            roots_search(result->capture->channels[stream].copy, places->paths, places->held);
+    for (size_t i = 0; i < places->findings->effect_count; i++) {
+        const struct effect *effect = &places->findings->effects[i];
+        int fd = result->effect_fds[i];
+        if (!effect->role && *effect->path == '/')
+            hold_around(places, effect->path);
+        if (fd < 0 || effect->role == OUTPUT_DEPENDENCIES)
+            continue;
+        roots_search(fd, places->paths, places->held);
+        if (step_has(places->step, TRAIT_DEBUG) && elf_has_compressed_section(fd))
+            hold_all(places);
+    }
+}
+
+static void hold_mentioned(const struct places *places, const char *text) {
+    for (size_t i = 0; i < places->cwd; i++)
+        places->held[i] |= strstr(text, places->paths.items[i]) != NULL;
+}
+
+/* A root that the step could reach by any way but its own arguments would not move with them. */
+static void search_inputs(const struct places *places) {
+    const struct step *step = places->step;
+    bool names_lambdas = result_ran(places->result, PROGRAM_CLANG);
+    for (size_t i = 0; i < step->environment.words.count; i++)
+        hold_mentioned(places, step->environment.words.items[i]);
+    FOR_ARGUMENTS (argument, &step->command) {
+        enum role role = argument->option->role;
+        if (role == ROLE_PLAIN && !(argument->option->traits & TRAIT_HIDES_CWD))
+            hold_mentioned(places, argument->value);
+    }
+    FOR_FACTS (fact, places->findings) {
+        int fd = step->roots.count ? open_project_text(fact) : -1;
+        if (fd >= 0)
+            roots_search(fd, step->roots, places->held);
+        if (fd == -2 || (fd >= 0 && names_lambdas && file_contains(fd, "__PRETTY_FUNCTION__")))
+            hold_all(places);
+        close_fd(&fd);
+    }
+}
+
+static void bind_facts(const struct places *places, struct terms *terms) {
+    const struct step *step = places->step;
+    bool *has_sources = ARENA_NEW(step->arena, bool, places->paths.count);
+    FOR_FACTS (fact, places->findings) {
+        int index = roots_index(places->paths, fact->path);
+        if (index < 0 || !fact->asks || is_system_path(fact->path))
+            continue;
+        /* Beyond the roots, the paths are those of the working directory. */
+        places->held[index] |= (size_t)index >= places->cwd;
+        has_sources[index] |= fact_has_content(fact);
+    }
+    for (size_t i = 0; i < places->cwd; i++) {
+        const char *root = places->paths.items[i];
+        if (!has_sources[i])
+            continue;
+        bool visible = !roots_are_mapped(step, root, TRAIT_MAPS_MACRO);
+        terms->root_flags[i] |= visible ? ROOT_VISIBLE : 0;
+        /* Only a plain compile can be put to the proof. */
+        places->held[i] |= visible && !step_is_plain_compile(step);
+        places->held[i] |=
+            step_has(step, TRAIT_DEBUG) && !roots_are_mapped(step, root, TRAIT_MAPS_DEBUG);
+    }
+}
+
+static void bind_programs(const struct places *places) {
+    FOR_FACTS (fact, places->findings) {
+        if (!(fact->asks & ASK_RUN) || fact->kind != FACT_FILE || is_system_path(fact->path))
+            continue;
+        hold_around(places, fact->path);
+        if (*fact->path != '/')
+            hold_all(places);
+    }
+}
+
+static bool runs_lto(const struct places *places) {
+    FOR_FACTS (fact, places->findings) {
+        if ((fact->asks & ASK_RUN) && after_prefix(path_name(fact->path), "lto"))
+            return true;
+    }
+    return false;
+}
+
+void bind_places(const struct step *step, const struct result *result, bool rigid,
+                 struct terms *terms) {
+    struct places places = {step, result, &result->report->findings, {0}, NULL, step->roots.count};
+    const char *logical = step_logical_cwd(step);
+    strvec_extend(step->arena, &places.paths, step->roots);
+    strvec_push(step->arena, &places.paths, step->cwd);
+    strvec_push(step->arena, &places.paths, logical);
+    places.held = ARENA_NEW(step->arena, bool, places.paths.count);
+
+    if (!(terms->ties & (1U << TIE_ENVIRONMENT)))
+        forget_housekeeping(&places);
+    if (rigid || runs_lto(&places)) {
+        hold_all(&places);
+    } else {
+        bind_programs(&places);
+        bind_resolved_paths(&places, terms);
+        bind_facts(&places, terms);
+        search_results(&places);
+        search_inputs(&places);
+    }
+    drop_unasked(places.findings);
+
+    bool records_cwd = step_has(step, TRAIT_DEBUG) && !step_has(step, TRAIT_HIDES_CWD) &&
+                       !roots_are_mapped(step, logical, TRAIT_MAPS_DEBUG) && step->command.source &&
+                       step->command.source->language;
+    for (size_t i = 0; i < places.cwd; i++)
+        terms->root_flags[i] |= places.held[i] ? ROOT_PINNED : 0;
+    if (places.held[places.cwd])
+        terms_tie(terms, step, TIE_CWD);
+    if (places.held[places.cwd + 1] || records_cwd)
+        terms_tie(terms, step, TIE_LOGICAL_CWD);
+}

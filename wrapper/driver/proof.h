@@ -1,0 +1,25 @@
+/* Asking the preprocessor what reading files cannot tell, since token pasting can make any name.
+ * This happens only when a stored result is otherwise a match, never in a cold build. */
+#ifndef WRAPPER_DRIVER_PROOF_H
+#define WRAPPER_DRIVER_PROOF_H
+
+#include "cache/trace/fact.h"
+#include "wrapper/driver/terms.h"
+#include "wrapper/run/run.h"
+
+/* Whether any of the macros is named in a file that the step read: reason enough not to ask. */
+bool proof_is_hopeless(const struct fact *facts, size_t count, struct strvec macros);
+
+/* Whether the step uses none of the macros, and no token of it holds one of the roots. */
+bool proof_settles(const struct step *step, const struct doubts *doubts);
+/* Whether it uses none of __DATE__, __TIME__ and __TIMESTAMP__. */
+bool proof_of_timelessness(const struct step *step);
+
+/* The step's arguments less its mode and outputs, and less any definition of `macros`. */
+struct strvec preprocessor_arguments(const struct step *step, struct strvec macros);
+
+/* Runs the compiler for ccshim's own purposes, with no input. Release the capture afterwards.
+ * Fails unless it exits with 0. If it is interrupted, this process ends likewise. */
+bool ask_compiler(const struct step *step, struct strvec arguments, struct capture *capture);
+
+#endif

@@ -1,0 +1,214 @@
+#include "wrapper/driver/roots.h"
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "wrapper/driver/dependencies.h"
+#include "wrapper/driver/words.h"
+
+#include <stdlib.h>
+
+struct roots {
+    const struct step *step;
+    struct strvec candidates; /* None lies under another. */
+    struct strvec used;
+};
+
+bool is_system_path(const char *path) {
+    static const char *const folders[] = {"/usr/include",
+                                          "/usr/lib",
+                                          "/usr/lib64",
+                                          "/usr/libexec",
+                                          "/usr/bin",
+                                          "/usr/share",
+                                          "/usr/local/include",
+                                          "/usr/local/lib",
+                                          "/lib",
+                                          "/lib64",
+                                          "/bin",
+                                          "/etc",
+                                          "/proc",
+                                          "/dev/null",
+                                          "/Library/Developer"};
+    for (size_t i = 0; i < COUNT(folders); i++)
+        if (path_below(path, folders[i]))
+            return true;
+    return !strcmp(path, "/") || !strcmp(path, "/usr") || !strcmp(path, "/usr/local") ||
+           !strcmp(path, "/dev");
+}
+
+int roots_index(struct strvec roots, const char *path) {
+    for (size_t i = 0; i < roots.count && *path == '/'; i++)
+        if (path_below(path, roots.items[i]))
+            return (int)i;
+    return -1;
+}
+
+static const char *mapped_prefix(struct arena *arena, const struct argument *map) {
+    return arena_copy(arena, map->value, strcspn(map->value, "="));
+}
+
+/* The directory that the argument names or lies in, or NULL. */
+static const char *directory_of(struct arena *arena, const struct argument *argument) {
+    if (*argument->value != '/')
+        return NULL;
+    switch (argument->option->role) {
+    case ROLE_DIRECTORY:
+        return argument->value;
+    case ROLE_PREFIX_MAP:
+        return mapped_prefix(arena, argument);
+    case ROLE_INPUT:
+    case ROLE_HEADER:
+        return path_parent(arena, argument->value);
+    default:
+        return NULL;
+    }
+}
+
+/* A root ends before the first name that is empty, "." or "..". */
+static void add_candidate(struct arena *arena, struct strvec *candidates, const char *directory) {
+    size_t length = 0;
+    for (size_t name; directory[length] == '/'; length += name + 1) {
+        name = strcspn(directory + length + 1, "/");
+        if (name <= 2 && strspn(directory + length + 1, ".") == name)
+            break;
+    }
+    const char *root = arena_copy(arena, directory, length);
+    if (length && !is_system_path(root) && dependencies_name_is_plain(root))
+        strvec_push(arena, candidates, root);
+}
+
+/* With slashes first, everything under a directory comes straight after it. */
+static int in_tree_order(const void *left, const void *right) {
+    const unsigned char *a = *(const unsigned char *const *)left;
+    const unsigned char *b = *(const unsigned char *const *)right;
+    while (*a && *a == *b)
+        a++, b++;
+    return (*a == '/' ? 1 : *a * 2) - (*b == '/' ? 1 : *b * 2);
+}
+
+struct roots *roots_find(const struct step *step) {
+    struct arena *arena = step->arena;
+    struct roots *roots = ARENA_NEW(arena, struct roots, 1);
+    struct strvec all = {0};
+    roots->step = step;
+    /* A linker finds paths inside its inputs. */
+    if (step->command.mode == MODE_LINK)
+        return roots;
+    FOR_ARGUMENTS (argument, &step->command) {
+        const char *directory = directory_of(arena, argument);
+        if (directory)
+            add_candidate(arena, &all, directory);
+    }
+    if (!all.count)
+        return roots;
+    add_candidate(arena, &all, step->cwd);
+    qsort(all.items, all.count, sizeof *all.items, in_tree_order);
+    struct strvec *outermost = &roots->candidates;
+    for (size_t i = 0; i < all.count; i++)
+        if (!outermost->count || !path_below(all.items[i], outermost->items[outermost->count - 1]))
+            strvec_push(arena, outermost, all.items[i]);
+    return roots;
+}
+
+static const char *respell(struct roots *roots, const char *path) {
+    struct arena *arena = roots->step->arena;
+    int number = roots_index(roots->used, path);
+    if (number < 0) {
+        int candidate = roots_index(roots->candidates, path);
+        if (candidate < 0)
+            return NULL;
+        number = (int)roots->used.count;
+        strvec_push(arena, &roots->used, roots->candidates.items[candidate]);
+    }
+    struct buffer text = {.arena = arena};
+    buffer_add_text(&text, "<root ");
+    for (int rest = number; rest >= 0; rest = rest / 26 - 1)
+        buffer_add_char(&text, (char)('A' + rest % 26));
+    buffer_add_char(&text, '>');
+    buffer_add_text(&text, path + strlen(roots->used.items[number]));
+    return buffer_text(&text);
+}
+
+const char *roots_respell(struct roots *roots, const struct argument *argument) {
+    struct arena *arena = roots->step->arena;
+    if (!roots->candidates.count || !directory_of(arena, argument))
+        return NULL;
+    if (argument->option->role != ROLE_PREFIX_MAP)
+        return respell(roots, argument->value);
+    const char *prefix = respell(roots, mapped_prefix(arena, argument));
+    return prefix ? arena_concat(arena, prefix, strchr(argument->value, '=')) : NULL;
+}
+
+bool roots_are_mapped(const struct step *step, const char *path, enum trait trait) {
+    FOR_ARGUMENTS (map, &step->command) {
+        if (!(map->option->traits & trait))
+            continue;
+        const char *prefix = mapped_prefix(step->arena, map);
+        if (*prefix == '/' && path_below(path, prefix))
+            return true;
+        /* "/checkout/=" covers the files under "/checkout". */
+        if (!strcmp(prefix, arena_concat(step->arena, path, "/")) && strcmp(path, step->cwd) != 0 &&
+            strcmp(path, step_logical_cwd(step)) != 0)
+            return true;
+    }
+    return false;
+}
+
+struct strvec roots_finish(struct roots *roots, struct strvec *recipe) {
+    const struct step *step = roots->step;
+    struct arena *arena = step->arena;
+    /* What a map leaves of a path is part of the result. */
+    if (step_has(step, TRAIT_DEBUG) && step_has(step, TRAIT_MAPS_DEBUG)) {
+        const char *cwd = step_logical_cwd(step);
+        if (roots_are_mapped(step, cwd, TRAIT_MAPS_DEBUG)) {
+            const char *rooted = respell(roots, cwd);
+            strvec_push(arena, recipe,
+                        arena_concat(arena, WORD_OTHER "the directory ", rooted ? rooted : cwd));
+        }
+    }
+    FOR_ARGUMENTS (map, &step->command) {
+        const char *prefix =
+            map->option->role == ROLE_PREFIX_MAP ? mapped_prefix(arena, map) : NULL;
+        for (size_t i = 0; prefix && i < roots->used.count; i++) {
+            const char *rest = after_prefix(roots->used.items[i], prefix);
+            if (rest && *rest)
+                strvec_push(arena, recipe,
+                            arena_concat(arena, WORD_OTHER "the directory ", roots->used.items[i]));
+        }
+    }
+    return roots->used;
+}
+
+struct search {
+    struct strvec paths;
+    bool *found;
+    bool starts[256]; /* The second bytes of the paths. */
+};
+
+static bool search_piece(struct bytes piece, void *context) {
+    const struct search *search = context;
+    const char *end = piece.data + piece.size;
+    for (const char *at = piece.data; (at = memchr(at, '/', (size_t)(end - at))) && at + 1 < end;
+         at++) {
+        for (size_t i = 0; search->starts[(unsigned char)at[1]] && i < search->paths.count; i++) {
+            const char *path = search->paths.items[i], *text = at;
+            while (*path && text < end && *path == *text)
+                path++, text++;
+            search->found[i] |= !*path;
+        }
+    }
+    return false;
+}
+
+void roots_search(int fd, struct strvec paths, bool *found) {
+    struct search search = {paths, found, {0}};
+    size_t longest = 0;
+    for (size_t i = 0; i < paths.count; i++) {
+        size_t length = strlen(paths.items[i]);
+        longest = length > longest ? length : longest;
+        search.starts[(unsigned char)paths.items[i][1]] = true;
+        found[i] |= length < 2;
+    }
+    if (paths.count && search_file(fd, longest, search_piece, &search))
+        memset(found, true, paths.count);
+}

@@ -1,0 +1,62 @@
+/* Terms: what, besides its facts, must be so for a trace to serve another step with its key. */
+#ifndef WRAPPER_DRIVER_TERMS_H
+#define WRAPPER_DRIVER_TERMS_H
+
+#include "wrapper/driver/dependencies.h"
+#include "wrapper/driver/step.h"
+
+/* Something that the key leaves out, but that this result turned out to depend on.
+ * Stored: add only at the end. */
+enum tie {
+    TIE_LOGICAL_CWD,
+    TIE_CWD,
+    TIE_SPELLING, /* The arguments as typed. */
+    TIE_DISPLAY,
+    TIE_ENVIRONMENT, /* All of it, and the umask. */
+    TIE_PROCESSOR,
+    TIE_SEED,
+    TIE_EPOCH, /* SOURCE_DATE_EPOCH and the time zone. */
+    TIE_COUNT
+};
+
+/* Stored: never renumber. */
+enum root_flag {
+    ROOT_PINNED = 1,    /* The result holds it. */
+    ROOT_VISIBLE = 2,   /* __FILE__ would show it. That none is used must be proved to move it. */
+    ROOT_CANONICAL = 4, /* It may move only to a path with no link in it. */
+};
+
+struct terms {
+    unsigned ties; /* A bit for each. */
+    struct strvec tie_words[TIE_COUNT];
+    struct strvec roots;
+    unsigned char *root_flags;
+    struct strvec defines;
+    bool ignores_unused_macros;
+    enum dependency_style dependency_style;
+    struct strvec dependency_targets;
+    uint64_t search_path;   /* A hash of PATH. */
+    struct strvec searches; /* In pairs: a name that was sought on PATH, and what was found. */
+    struct bytes recipe;    /* An encoded strvec, for `why`. */
+};
+
+/* The step's present words for a tie. */
+struct strvec tie_words(const struct step *step, enum tie tie);
+void terms_tie(struct terms *terms, const struct step *step, enum tie tie);
+
+struct bytes terms_encode(struct arena *arena, const struct terms *terms);
+/* The terms point into `encoded`. */
+bool terms_decode(struct arena *arena, struct bytes encoded, struct terms *terms);
+/* The same for terms that ask the same. */
+uint64_t terms_identity(struct arena *arena, const struct terms *terms);
+
+/* What only the preprocessor can settle: see proof.h. */
+struct doubts {
+    struct strvec macros; /* That only one of the two steps defines, or that they define apart. */
+    struct strvec roots;
+};
+
+/* NULL if the terms are met, perhaps with doubts. Otherwise why not, as a clause. */
+const char *terms_check(const struct step *step, const struct terms *terms, struct doubts *doubts);
+
+#endif

@@ -1,0 +1,15 @@
+/* Writing JSON with jansson. Paths need not be UTF-8, so a stray byte becomes U+FFFD. */
+#ifndef WRAPPER_JSON_H
+#define WRAPPER_JSON_H
+
+#include "cache/util/buffer.h"
+
+#include <jansson.h>
+
+json_t *json_text(struct arena *arena, const char *text);
+void json_add_text(struct arena *arena, json_t *object, const char *key, const char *text);
+void json_add_number(json_t *object, const char *key, uint64_t number);
+/* Frees the value, and returns it as one line with its newline. */
+const char *json_finish(struct arena *arena, json_t *value);
+
+#endif

@@ -1,0 +1,248 @@
+#include "wrapper/lookup.h"
+
+#include "cache/trace/facts.h"
+#include "cache/util/paths.h"
+#include "wrapper/driver/proof.h"
+#include "wrapper/driver/words.h"
+#include "wrapper/keep.h"
+
+enum { MOST_CANDIDATES = 4 };
+
+/* How near a trace came. The nearest one's cause is the one to tell. */
+enum nearness { NONE, OTHER_VARIANT, OTHER_TERMS, OTHER_FACTS, UNPROVED };
+
+struct lookup {
+    const struct step *step;
+    struct hit *hit;
+    bool found, other_variants;
+    struct refusal refusal;
+    enum nearness nearness;
+    const char *why;
+    struct bytes candidates[MOST_CANDIDATES]; /* Traces that lack only a proof. */
+    size_t candidate_count;
+};
+
+/* A trace, unpacked and set against the step. */
+struct match {
+    struct trace trace;
+    struct terms terms;
+    struct doubts doubts;
+    struct check check;
+};
+
+struct lookup *lookup_begin(const struct step *step) {
+    struct lookup *lookup = ARENA_NEW(step->arena, struct lookup, 1);
+    lookup->step = step;
+    return lookup;
+}
+
+static bool is_nearer(const struct lookup *lookup, enum nearness nearness) {
+    return (lookup->other_variants ? OTHER_VARIANT : nearness) > lookup->nearness;
+}
+
+static bool reject(struct lookup *lookup, enum nearness nearness, const char *why) {
+    if (is_nearer(lookup, nearness)) {
+        lookup->nearness = lookup->other_variants ? OTHER_VARIANT : nearness;
+        lookup->why = why;
+    }
+    return false;
+}
+
+static const char *shadowed_file(const struct step *step, const struct match *match) {
+    struct fact *facts;
+    size_t count;
+    if (facts_decode(step->arena, match->trace.facts, step->roots, &facts, &count))
+        for (size_t i = 0; i < count; i++)
+            if (fact_has_content(&facts[i]) &&
+                !strcmp(path_name(facts[i].path), path_name(match->check.path)))
+                return facts[i].path;
+    return NULL;
+}
+
+static const char *describe_change(const struct step *step, const struct match *match) {
+    const struct check *check = &match->check;
+    if (!check->path)
+        return "two of its files or folders became, or ceased to be, one and the same";
+    const char *shadowed = check->change == CHANGE_APPEARED ? shadowed_file(step, match) : NULL;
+    if (shadowed)
+        return arena_format(step->arena, "%s now shadows %s", check->path, shadowed);
+    return arena_format(step->arena, "%s%s %s",
+                        check->asks & ASK_RUN ? "the compiler's program " : "", check->path,
+                        check->change == CHANGE_APPEARED   ? "appeared"
+                        : check->change == CHANGE_VANISHED ? "is gone"
+                        : check->change == CHANGE_LIKENESS ? "is also an output"
+                                                           : "changed");
+}
+
+static bool try_match(struct lookup *lookup, struct bytes content, struct match *match) {
+    const struct step *step = lookup->step;
+    struct delivery *delivery = &lookup->hit->delivery;
+    if (!trace_decode(step->arena, content, &match->trace) ||
+        !terms_decode(step->arena, match->trace.terms, &match->terms))
+        return false;
+    const char *why = terms_check(step, &match->terms, &match->doubts);
+    if (why || (why = delivery_plan(delivery, step, &match->trace)))
+        return reject(lookup, OTHER_TERMS, why);
+    match->check = (struct check){.arena = step->arena,
+                                  .memo = &step->store->memo,
+                                  .roots = step->roots,
+                                  .outputs = delivery->nodes,
+                                  .output_count = delivery->node_count};
+    /* Without roles the outputs are as they were, and one may rightly be an input too. */
+    if (!step->names.main || (match->terms.ties & (1U << TIE_SPELLING)))
+        match->check.output_count = 0;
+    if (facts_check(&match->check, match->trace.facts))
+        return true;
+    if (lookup->other_variants)
+        why = words_difference(step->arena, match->terms.defines, step->defines);
+    else if (is_nearer(lookup, OTHER_FACTS))
+        why = describe_change(step, match);
+    return reject(lookup, OTHER_FACTS, why);
+}
+
+static bool accept(struct lookup *lookup, const struct match *match) {
+    struct hit *hit = lookup->hit;
+    hit->exit_code = match->trace.exit_code;
+    hit->duration_us = match->trace.duration_us;
+    hit->remark = match->check.by_outline ? "only comments changed" : NULL;
+    return delivery_load(&hit->delivery, &match->terms) ||
+           reject(lookup, UNPROVED, "the stored result was damaged or incomplete");
+}
+
+static bool visit(const struct entry_id *id, struct bytes content, void *context) {
+    struct lookup *lookup = context;
+    struct match match;
+    if (!try_match(lookup, content, &match))
+        return false;
+    if (match.doubts.macros.count || match.doubts.roots.count) {
+        if (lookup->candidate_count < MOST_CANDIDATES)
+            lookup->candidates[lookup->candidate_count++] = (struct bytes){
+                arena_copy(lookup->step->arena, content.data, content.size), content.size};
+        return false;
+    }
+    lookup->hit->id = *id;
+    return lookup->found = accept(lookup, &match);
+}
+
+static bool find(struct lookup *lookup, bool other_variants, struct hit *hit) {
+    const struct step *step = lookup->step;
+    lookup->hit = hit;
+    lookup->found = false;
+    lookup->other_variants = other_variants;
+    bool done =
+        store_find(step->store, &step->key, other_variants, visit, lookup, &lookup->refusal);
+    lookup->other_variants = false;
+    return done && lookup->found;
+}
+
+bool lookup_exact(struct lookup *lookup, struct hit *hit) {
+    lookup->candidate_count = 0;
+    return find(lookup, false, hit);
+}
+
+static const char *describe_doubts(const struct step *step, const struct match *match) {
+    if (match->doubts.macros.count)
+        return words_difference(step->arena, match->terms.defines, step->defines);
+    return arena_format(step->arena,
+                        "the result may depend on the path %s, through __FILE__; set relocate = on "
+                        "to share results between checkouts",
+                        match->doubts.roots.items[0]);
+}
+
+/* What the preprocessor showed holds wherever the same files lie. */
+static void keep_proved(const struct step *step, struct match *match, struct entry_id *id) {
+    struct refusal ignored = {0};
+    for (size_t i = 0; i < step->roots.count; i++)
+        if (strvec_has(match->doubts.roots, step->roots.items[i]))
+            match->terms.root_flags[i] &= (unsigned char)~ROOT_VISIBLE;
+    match->terms.defines = step->defines;
+    *id = (struct entry_id){0};
+    if (!step->store->folder.read_only)
+        keep_trace(step, &match->trace, &match->terms,
+                   hash_of(match->trace.facts.data, match->trace.facts.size, 0), NULL, id,
+                   &ignored);
+}
+
+bool lookup_near(struct lookup *lookup, struct hit *hit) {
+    const struct step *step = lookup->step;
+    if (step_is_plain_compile(step) && find(lookup, true, hit))
+        return true;
+    for (size_t i = 0; i < lookup->candidate_count; i++) {
+        struct match match;
+        struct fact *facts;
+        size_t count;
+        if (!try_match(lookup, lookup->candidates[i], &match) ||
+            !facts_decode(step->arena, match.trace.facts, step->roots, &facts, &count))
+            continue;
+        const char *doubts = describe_doubts(step, &match);
+        reject(lookup, match.doubts.macros.count ? OTHER_VARIANT : UNPROVED, doubts);
+        if (proof_is_hopeless(facts, count, match.doubts.macros))
+            continue;
+        /* One preprocessor run is all that a miss should pay. */
+        if (!proof_settles(step, &match.doubts) ||
+            !try_match(lookup, lookup->candidates[i], &match) || !accept(lookup, &match))
+            return false;
+        hit->remark = match.doubts.macros.count ? "the macros that differ are unused"
+                                                : "the result does not hold the checkout's path";
+        keep_proved(step, &match, &hit->id);
+        return true;
+    }
+    return false;
+}
+
+/* Names by which an earlier step may be kin to this one, nearest first. */
+static struct bytes kin_name(const struct step *step, bool with_output) {
+    struct arena *arena = step->arena;
+    const struct argument *source = step->command.source;
+    const char *output = with_output ? step_output(step) : NULL;
+    const char *name = path_join(arena, step->cwd, source ? source->value : step->compiler.path);
+    return bytes_of(output ? arena_concat(arena, name, path_join(arena, step->cwd, output)) : name);
+}
+
+static struct bytes key_bytes(const struct store_key *key) {
+    return (struct bytes){(const char *)key, sizeof *key};
+}
+
+void lookup_remember(const struct step *step) {
+    struct memo *memo = &step->store->memo;
+    memo_put(memo, MEMO_LATEST_KEY, kin_name(step, true), &step->key, sizeof step->key);
+    memo_put(memo, MEMO_LATEST_KEY, kin_name(step, false), &step->key, sizeof step->key);
+    memo_put(memo, MEMO_WAS_STORED, key_bytes(&step->key), NULL, 0);
+}
+
+static bool compare_recipe(const struct entry_id *id, struct bytes content, void *context) {
+    struct lookup *lookup = context;
+    const struct step *step = lookup->step;
+    struct trace trace;
+    struct terms terms;
+    (void)id;
+    if (!trace_decode(step->arena, content, &trace) ||
+        !terms_decode(step->arena, trace.terms, &terms))
+        return false;
+    struct reader reader = reader_of(terms.recipe);
+    struct strvec before = get_strvec(step->arena, &reader), now = {0};
+    if (!before.count)
+        return false;
+    strvec_extend(step->arena, &before, terms.defines);
+    strvec_extend(step->arena, &now, step->recipe);
+    strvec_extend(step->arena, &now, step->defines);
+    lookup->why = words_difference(step->arena, before, now);
+    return true;
+}
+
+const char *lookup_explain(struct lookup *lookup) {
+    const struct step *step = lookup->step;
+    struct memo *memo = &step->store->memo;
+    struct store_key kin;
+    if (lookup->nearness > OTHER_VARIANT)
+        return lookup->why;
+    if (lookup->refusal.reason)
+        return reason_text(lookup->refusal.reason);
+    if (memo_get(memo, MEMO_WAS_STORED, key_bytes(&step->key), NULL, 0))
+        return "its result was evicted, or the cache was cleared";
+    if (!memo_get(memo, MEMO_LATEST_KEY, kin_name(step, true), &kin, sizeof kin) &&
+        !memo_get(memo, MEMO_LATEST_KEY, kin_name(step, false), &kin, sizeof kin))
+        return lookup->why ? lookup->why : "it has not been compiled before";
+    store_find(step->store, &kin, false, compare_recipe, lookup, &lookup->refusal);
+    return lookup->why ? lookup->why : "it has changed, and the earlier result was evicted";
+}

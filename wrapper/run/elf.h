@@ -1,0 +1,12 @@
+/* The little that ccshim needs from ELF files, of either width and byte order. */
+#ifndef WRAPPER_RUN_ELF_H
+#define WRAPPER_RUN_ELF_H
+
+#include "cache/util/buffer.h"
+
+/* NULL if the file names none, or is not ELF. */
+const char *elf_interpreter(struct arena *arena, int fd);
+/* Whether any section is compressed, so that searching the file's bytes proves nothing. */
+bool elf_has_compressed_section(int fd);
+
+#endif

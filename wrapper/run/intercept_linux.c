@@ -1,0 +1,140 @@
+#include "wrapper/run/intercept.h"
+
+#ifdef __linux__
+
+#include "wrapper/run/syscalls.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Linux 6.6: wake the other side on this processor, which halves the cost of a round trip. */
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
+
+struct envelope {
+    char byte;
+    struct iovec vector;
+    struct msghdr message;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct msghdr *prepare(struct envelope *envelope) {
+    *envelope = (struct envelope){.vector = {&envelope->byte, 1}};
+    envelope->message = (struct msghdr){.msg_iov = &envelope->vector,
+                                        .msg_iovlen = 1,
+                                        .msg_control = envelope->control,
+                                        .msg_controllen = sizeof envelope->control};
+    return &envelope->message;
+}
+
+static bool send_descriptor(int socket, int fd) {
+    struct envelope envelope;
+    struct msghdr *message = prepare(&envelope);
+    struct cmsghdr *header = CMSG_FIRSTHDR(message);
+    header->cmsg_len = CMSG_LEN(sizeof fd);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(header), &fd, sizeof fd);
+    return sendmsg(socket, message, MSG_NOSIGNAL) == 1;
+}
+
+static int receive_descriptor(int socket) {
+    struct envelope envelope;
+    struct msghdr *message = prepare(&envelope);
+    const struct cmsghdr *header =
+        recvmsg(socket, message, MSG_CMSG_CLOEXEC) == 1 ? CMSG_FIRSTHDR(message) : NULL;
+    int fd = -1;
+    if (header)
+        memcpy(&fd, CMSG_DATA(header), sizeof fd);
+    return fd;
+}
+
+/* A listener is asked for even when tracing: an outer one would take calls away from our tracer
+ * unseen, and asking fails if there is one. */
+bool intercept_install(const struct intercept *intercept, int socket) {
+    bool tracing = intercept->method == METHOD_TRACE;
+    struct sock_fprog filter = syscalls_filter(
+        intercept->watch->arena, tracing ? SECCOMP_RET_TRACE : SECCOMP_RET_USER_NOTIF);
+    unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    char go;
+    if (!filter.len || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+        return false;
+    int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
+    return listener >= 0 && send_descriptor(socket, listener) &&
+           (!tracing || recv(socket, &go, 1, 0) == 1);
+}
+
+bool intercept_attach(struct intercept *intercept, pid_t child, int socket) {
+    if ((intercept->fd = receive_descriptor(socket)) < 0)
+        return false;
+    if (intercept->method == METHOD_LISTEN) {
+        ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+        return true;
+    }
+    close_fd(&intercept->fd);
+    long options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                   PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
+    return ptrace(PTRACE_SEIZE, child, 0L, options) == 0 && send(socket, "", 1, MSG_NOSIGNAL) == 1;
+}
+
+/* Returns whether the process may go on. */
+static bool report(struct intercept *intercept, pid_t pid, const struct seccomp_data *call) {
+    if (!intercept->watch)
+        return true;
+    if (!syscalls_report(intercept->watch, pid, call) && !intercept->proven)
+        intercept->broken = true;
+    return !intercept->broken && !intercept->watch->sightings.rerun;
+}
+
+void intercept_answer(struct intercept *intercept) {
+    struct seccomp_notif request = {0};
+    if (ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) {
+        intercept->broken |= errno != EINTR && errno != ENOENT;
+        return;
+    }
+    if (!report(intercept, (pid_t)request.pid, &request.data))
+        return;
+    struct seccomp_notif_resp response = {request.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    int result;
+    do
+        result = ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    while (result != 0 && errno == EINTR);
+    /* Linux 5.0 to 5.4 has listeners, but rejects CONTINUE. */
+    intercept->broken |= result != 0 && errno != ENOENT;
+    intercept->proven |= result == 0;
+}
+
+static bool report_traced(struct intercept *intercept, pid_t pid) {
+    struct __ptrace_syscall_info info = {0};
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof info, &info) <= 0) {
+        intercept->broken |= errno != ESRCH;
+        return false;
+    }
+    struct seccomp_data call = {.nr = (int)info.seccomp.nr, .arch = info.arch};
+    memcpy(call.args, info.seccomp.args, sizeof call.args);
+    bool proceed = report(intercept, pid, &call);
+    intercept->proven |= proceed;
+    return proceed;
+}
+
+void intercept_resume(struct intercept *intercept, pid_t pid, int status) {
+    int event = status >> 16, signal_number = WSTOPSIG(status);
+    if (event == PTRACE_EVENT_SECCOMP && !report_traced(intercept, pid))
+        return;
+    /* A stop that job control asked for lasts until SIGCONT. */
+    if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP)
+        ptrace(PTRACE_LISTEN, pid, 0L, 0L);
+    else
+        ptrace(PTRACE_CONT, pid, 0L, event ? 0L : (long)signal_number);
+}
+
+#endif

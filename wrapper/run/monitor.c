@@ -1,0 +1,258 @@
+#include "wrapper/run/monitor.h"
+
+#include "cache/util/clock.h"
+#include "wrapper/run/process.h"
+#include "wrapper/run/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifndef __WALL
+#define __WALL 0
+#endif
+
+struct monitor {
+    struct arena *arena;
+    const struct launch *launch;
+    struct watch watch;
+    struct intercept intercept;
+    struct report report;
+    int wrapper, signals, socket;
+    pid_t root; /* 0 once it has ended. */
+    bool has_children, abandoned;
+};
+
+static _Noreturn void become_program(const struct monitor *monitor, int socket) {
+    const struct launch *launch = monitor->launch;
+    if (launch->capture)
+        capture_redirect(launch->capture);
+    if (launch->method != METHOD_NONE && !intercept_install(&monitor->intercept, socket))
+        _exit(1);
+    int error = run_exec(monitor->arena, launch);
+    write_all(socket, &error, sizeof error);
+    _exit(127);
+}
+
+static enum ending start(struct monitor *monitor) {
+    int ends[2];
+    if (monitor->signals < 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+        return ENDING_NO_RESOURCES;
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+    pid_t child = fork();
+    if (child == 0) {
+        close(ends[0]);
+        become_program(monitor, ends[1]);
+    }
+    close(ends[1]);
+    monitor->socket = ends[0];
+    if (child < 0)
+        return ENDING_NO_RESOURCES;
+    monitor->root = child;
+    monitor->has_children = true;
+    if (monitor->launch->method != METHOD_NONE &&
+        !intercept_attach(&monitor->intercept, child, monitor->socket))
+        return ENDING_NO_OBSERVER;
+    return ENDING_RAN;
+}
+
+static void reap(struct monitor *monitor) {
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (WIFSTOPPED(status)) {
+            intercept_resume(&monitor->intercept, pid, status);
+        } else if (pid == monitor->root) {
+            monitor->report.wait_status = status;
+            monitor->root = 0;
+        }
+    }
+    monitor->has_children = pid == 0;
+}
+
+static void signal_tree(const struct monitor *monitor, int signal_number) {
+    if (monitor->root)
+        kill(monitor->root, signal_number);
+    process_signal_descendants(signal_number, monitor->root);
+}
+
+static void kill_tree(struct monitor *monitor) {
+    enum { PATIENCE_MS = 2000 };
+    for (uint64_t deadline = clock_steady_ms() + PATIENCE_MS;
+         monitor->has_children && clock_steady_ms() < deadline; reap(monitor)) {
+        signal_tree(monitor, SIGKILL);
+        clock_sleep_us(200);
+    }
+}
+
+static void take_signals(struct monitor *monitor) {
+    for (int number; (number = signals_next());) {
+        if (number == SIGCHLD || !monitor->root)
+            continue;
+        monitor->report.interrupted_by = number;
+        signal_tree(monitor, number);
+    }
+    reap(monitor);
+}
+
+static void serve_once(struct monitor *monitor) {
+    struct pollfd fds[] = {{monitor->intercept.fd, POLLIN, 0},
+                           {monitor->signals, POLLIN, 0},
+                           {monitor->wrapper, 0, 0}};
+    poll(fds, COUNT(fds), -1);
+    if (fds[0].revents & POLLIN)
+        intercept_answer(&monitor->intercept);
+    else if (fds[0].revents)
+        close_fd(&monitor->intercept.fd);
+    if (fds[1].revents)
+        take_signals(monitor);
+    monitor->abandoned |= fds[2].revents != 0;
+}
+
+static uint64_t peak_memory(void) {
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+#ifdef __APPLE__
+    return (uint64_t)usage.ru_maxrss;
+#else
+    return (uint64_t)usage.ru_maxrss * 1024;
+#endif
+}
+
+static void conclude(struct monitor *monitor) {
+    struct report *report = &monitor->report;
+    struct watch *watch = &monitor->watch;
+    bool cut_short = monitor->root || (report->interrupted_by && report->wait_status);
+    if (monitor->intercept.broken)
+        report->ending = ENDING_NO_OBSERVER;
+    if (cut_short) {
+        kill_tree(monitor);
+        recorder_undo(watch->recorder);
+    } else if (recv(monitor->socket, &report->error, sizeof report->error, MSG_DONTWAIT) > 0) {
+        report->ending = ENDING_NO_EXEC;
+    }
+    report->has_survivors = monitor->has_children;
+    report->peak_memory = peak_memory();
+    if (report->interrupted_by)
+        refuse(&watch->refusal, REASON_INTERRUPTED, NULL);
+    if (report->has_survivors)
+        refuse(&watch->refusal, REASON_SURVIVOR, NULL);
+    if (!cut_short && !watch->refusal.reason && monitor->launch->method != METHOD_NONE)
+        recorder_finish(watch->recorder, !report->wait_status, &report->findings);
+    report->sightings = watch->sightings;
+    report->refusal = watch->refusal;
+}
+
+/* Both ends are one program, so structures travel as they are, followed by their strings. */
+static struct bytes encode(struct arena *arena, const struct report *report) {
+    const struct findings *findings = &report->findings;
+    struct buffer message = {.arena = arena};
+    buffer_reserve(&message, findings->fact_count * (sizeof(struct fact) + 64));
+    put_bytes(&message, (struct bytes){(const char *)report, sizeof *report});
+    put_string(&message, report->refusal.subject ? report->refusal.subject : "");
+    for (size_t i = 0; i < findings->fact_count; i++) {
+        put_bytes(&message, (struct bytes){(const char *)&findings->facts[i], sizeof(struct fact)});
+        put_string(&message, findings->facts[i].path);
+    }
+    for (size_t i = 0; i < findings->effect_count; i++) {
+        const struct effect *effect = &findings->effects[i];
+        put_bytes(&message, (struct bytes){(const char *)effect, sizeof *effect});
+        put_string(&message, effect->path);
+    }
+    return buffer_bytes(&message);
+}
+
+static const char *get_structure(struct reader *reader, void *into, size_t size) {
+    struct bytes bytes = get_bytes(reader);
+    if (bytes.size == size)
+        memcpy(into, bytes.data, size);
+    return get_string(reader);
+}
+
+bool monitor_decode(struct arena *arena, struct bytes message, struct report *report) {
+    struct reader reader = reader_of(message);
+    struct findings *findings = &report->findings;
+    *report = (struct report){0};
+    const char *subject = get_structure(&reader, report, sizeof *report);
+    report->refusal.subject = *subject ? subject : NULL;
+    findings->facts = ARENA_NEW(arena, struct fact, findings->fact_count);
+    findings->effects = ARENA_NEW(arena, struct effect, findings->effect_count);
+    for (size_t i = 0; i < findings->fact_count; i++) {
+        const char *path = get_structure(&reader, &findings->facts[i], sizeof(struct fact));
+        findings->facts[i].path = path;
+    }
+    for (size_t i = 0; i < findings->effect_count; i++) {
+        const char *path = get_structure(&reader, &findings->effects[i], sizeof(struct effect));
+        findings->effects[i].path = path;
+    }
+    return !reader.failed;
+}
+
+/* Holds none of the caller's pipes or locks meanwhile, so that no build waits for it. */
+static void serve_survivors(struct monitor *monitor) {
+    const int kept[] = {monitor->intercept.fd, monitor->signals, signals_writer()};
+    close_all_but(kept, COUNT(kept));
+    monitor->wrapper = -1;
+    monitor->intercept.watch = NULL;
+    while (monitor->has_children)
+        serve_once(monitor);
+}
+
+static void supervise(struct monitor *monitor) {
+    const struct launch *launch = monitor->launch;
+    struct report *report = &monitor->report;
+    uint64_t started = clock_steady_ns();
+    report->started_ns = clock_wall_ns();
+    watch_start(&monitor->watch);
+    if (launch->method == METHOD_NONE && launch->output)
+        record_write(monitor->watch.recorder, launch->output, O_CREAT | O_TRUNC, true);
+    monitor->watch.refusal = (struct refusal){0};
+    process_adopt_orphans();
+    report->ending = start(monitor);
+    if (launch->capture)
+        capture_close_channels(launch->capture);
+    signals_unblock();
+    while (monitor->root && report->ending == ENDING_RAN && !monitor->abandoned &&
+           !monitor->intercept.broken && !monitor->watch.sightings.rerun)
+        serve_once(monitor);
+    report->duration_us = (clock_steady_ns() - started) / NS_PER_US;
+    conclude(monitor);
+}
+
+_Noreturn void monitor_main(const struct launch *launch, int fd) {
+    static struct monitor monitor;
+    static jmp_buf exhausted;
+    static struct arena arena = {.on_exhaustion = &exhausted};
+    static struct folder folder;
+    static struct memo memo;
+    folder = *launch->memo->folder;
+    folder.arena = &arena;
+    memo = *launch->memo;
+    memo.folder = &folder;
+    monitor = (struct monitor){
+        .arena = &arena,
+        .launch = launch,
+        .watch = {&arena, &memo, launch->cwd, launch->output, launch->method == METHOD_TRACE,
+                  launch->stdin_fd >= 0},
+        .intercept = {launch->method, &monitor.watch, -1, false, false},
+        .wrapper = fd,
+        .signals = signals_catch(),
+    };
+    /* With no report, the wrapper runs the step again, unobserved. */
+    if (setjmp(exhausted)) {
+        kill_tree(&monitor);
+        _exit(1);
+    }
+    supervise(&monitor);
+    struct bytes message = encode(&arena, &monitor.report);
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    write_all(fd, message.data, message.size);
+    if (monitor.has_children && launch->method != METHOD_NONE)
+        serve_survivors(&monitor);
+    _exit(0);
+}

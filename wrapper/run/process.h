@@ -1,0 +1,22 @@
+/* Other processes, as far as the platform lets us see them: process_linux.c, process_other.c. */
+#ifndef WRAPPER_RUN_PROCESS_H
+#define WRAPPER_RUN_PROCESS_H
+
+#include "cache/util/files.h"
+
+#include <sys/types.h>
+
+/* Makes orphaned descendants our children, so that none is lost from sight. */
+void process_adopt_orphans(void);
+/* Signals every descendant that can be found, parents first, except `spared`. */
+void process_signal_descendants(int signal_number, pid_t spared);
+/* Whether any descendant has been stopped, as by SIGSTOP. */
+bool process_any_stopped(void);
+
+/* A path by which we can reach the working directory (`fd` is AT_FDCWD) or a descriptor of
+ * another process. NULL if there is none. */
+const char *process_descriptor(struct arena *arena, pid_t pid, int fd);
+/* Whether executing the file would raise privileges. */
+bool process_would_gain_privileges(const char *path);
+
+#endif

@@ -1,0 +1,123 @@
+#include "wrapper/run/process.h"
+
+#ifdef __linux__
+
+/* /proc may belong to an outer pid namespace, as after `unshare -pf`. So its numbers and ours are
+ * never mixed: processes are found by walking it from /proc/self, and translated through pidfds. */
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+enum { MOST_PROCESSES = 4096 };
+
+struct family {
+    long members[MOST_PROCESSES];
+    size_t count;
+};
+
+void process_adopt_orphans(void) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+static const char *read_text(const char *path, char *text, size_t room) {
+    size_t got = 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !read_at(fd, text, room - 1, 0, &got))
+        got = 0;
+    close_fd(&fd);
+    text[got] = '\0';
+    return text;
+}
+
+static long own_number(void) {
+    char text[32] = "";
+    return readlink("/proc/self", text, sizeof text - 1) > 0 ? strtol(text, NULL, 10) : 0;
+}
+
+/* The number that /proc has for one of our pids, or 0. */
+static long number_in_proc(pid_t pid) {
+    if (own_number() == getpid())
+        return pid;
+    char path[64], text[512];
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+    const char *line = strstr(read_text(path, text, sizeof text), "\nPid:");
+    close_fd(&fd);
+    long number = line ? strtol(line + strlen("\nPid:"), NULL, 10) : 0;
+    return number > 0 ? number : 0;
+}
+
+static void add_children(struct family *family, long parent) {
+    char path[320], text[4096];
+    (void)snprintf(path, sizeof path, "/proc/%ld/task", parent);
+    DIR *tasks = opendir(path);
+    for (const struct dirent *task; tasks && (task = readdir(tasks));) {
+        (void)snprintf(path, sizeof path, "/proc/%ld/task/%s/children", parent, task->d_name);
+        char *next = task->d_name[0] == '.' ? "" : (char *)read_text(path, text, sizeof text);
+        for (long child; family->count < MOST_PROCESSES && (child = strtol(next, &next, 10)) > 0 &&
+                         *next == ' ';)
+            family->members[family->count++] = child;
+    }
+    if (tasks)
+        closedir(tasks);
+}
+
+static void find_descendants(struct family *family) {
+    family->count = 0;
+    add_children(family, own_number());
+    for (size_t i = 0; i < family->count; i++)
+        add_children(family, family->members[i]);
+}
+
+void process_signal_descendants(int signal_number, pid_t spared) {
+    struct family family;
+    long spared_number = spared ? number_in_proc(spared) : 0;
+    bool same_numbers = own_number() == getpid();
+    find_descendants(&family);
+    for (size_t i = 0; i < family.count; i++) {
+        char path[64];
+        if (family.members[i] == spared_number)
+            continue;
+        (void)snprintf(path, sizeof path, "/proc/%ld", family.members[i]);
+        int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd >= 0 && syscall(SYS_pidfd_send_signal, fd, signal_number, NULL, 0) && same_numbers)
+            kill((pid_t)family.members[i], signal_number);
+        close_fd(&fd);
+    }
+}
+
+bool process_any_stopped(void) {
+    struct family family;
+    find_descendants(&family);
+    for (size_t i = 0; i < family.count; i++) {
+        char path[64], text[256];
+        (void)snprintf(path, sizeof path, "/proc/%ld/stat", family.members[i]);
+        const char *name_end = strrchr(read_text(path, text, sizeof text), ')');
+        if (name_end && name_end[1] && (name_end[2] == 'T' || name_end[2] == 't'))
+            return true;
+    }
+    return false;
+}
+
+const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {
+    long number = number_in_proc(pid);
+    if (!number)
+        return NULL;
+    return fd == AT_FDCWD ? arena_format(arena, "/proc/%ld/cwd", number)
+                          : arena_format(arena, "/proc/%ld/fd/%d", number, fd);
+}
+
+bool process_would_gain_privileges(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && ((status.st_mode & (S_ISUID | S_ISGID)) ||
+                                        getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+#endif

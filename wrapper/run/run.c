@@ -1,0 +1,138 @@
+#include "wrapper/run/run.h"
+
+#include "cache/util/clock.h"
+#include "wrapper/run/monitor.h"
+#include "wrapper/run/process.h"
+#include "wrapper/run/signals.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Text is held back this long, so that a quick attempt can be run again with nothing shown. */
+enum { HOLD_MS = 1000 };
+
+int run_exec(struct arena *arena, const struct launch *launch) {
+    if (launch->stdin_fd >= 0 && lseek(launch->stdin_fd, 0, SEEK_SET) == 0)
+        dup2(launch->stdin_fd, STDIN_FILENO);
+    signals_restore();
+    /* The path has a slash, so this searches nothing; but it runs a script with no #! line. */
+    execvp(launch->path, strvec_array(arena, launch->argv));
+    return errno;
+}
+
+struct waiting {
+    const struct launch *launch;
+    pid_t monitor;
+    int signals, report_fd;
+    int interrupted_by;
+    struct buffer message;
+};
+
+static void read_report(struct waiting *waiting) {
+    enum { PIECE_SIZE = 64 * 1024 };
+    char *room = buffer_reserve(&waiting->message, PIECE_SIZE);
+    ssize_t size = read(waiting->report_fd, room, PIECE_SIZE);
+    if (size > 0)
+        waiting->message.size += (size_t)size;
+    else if (size == 0 || errno != EINTR)
+        close_fd(&waiting->report_fd);
+}
+
+static void pass_signals_on(struct waiting *waiting) {
+    for (int number; (number = signals_next());) {
+        if (number == SIGCHLD)
+            continue;
+        waiting->interrupted_by = number;
+        if (waiting->report_fd >= 0)
+            kill(waiting->monitor, number);
+    }
+}
+
+static void await_report(struct waiting *waiting) {
+    struct capture *capture = waiting->launch->capture;
+    struct flight *flight = waiting->launch->flight;
+    uint64_t started = clock_steady_ms(), last_beat = started;
+    while (waiting->report_fd >= 0) {
+        struct pollfd fds[] = {{capture ? capture->channels[STREAM_OUT].reader : -1, POLLIN, 0},
+                               {capture ? capture->channels[STREAM_ERR].reader : -1, POLLIN, 0},
+                               {waiting->report_fd, POLLIN, 0},
+                               {waiting->signals, POLLIN, 0}};
+        poll(fds, COUNT(fds), capture || flight ? FLIGHT_BEAT_MS : -1);
+        for (int stream = 0; capture && stream < STREAM_COUNT; stream++)
+            if (fds[stream].revents)
+                capture_read(capture, stream);
+        if (fds[STREAM_COUNT].revents)
+            read_report(waiting);
+        if (fds[STREAM_COUNT + 1].revents)
+            pass_signals_on(waiting);
+        uint64_t now = clock_steady_ms();
+        if (capture && now - started > HOLD_MS)
+            capture_forward(capture);
+        if (flight && now - last_beat >= FLIGHT_BEAT_MS) {
+            last_beat = now;
+            if (!process_any_stopped())
+                flight_beat(flight);
+        }
+    }
+}
+
+static void drain(struct capture *capture, bool has_survivors) {
+    /* A survivor might never stop printing. What the program itself left fits in fewer reads. */
+    enum { READS_FOR_A_FULL_CHANNEL = 64 };
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        for (int reads = 0; capture_read(capture, stream);)
+            if (has_survivors && ++reads == READS_FOR_A_FULL_CHANNEL)
+                break;
+}
+
+static pid_t start_monitor(const struct launch *launch, struct waiting *waiting) {
+    int ends[2];
+    if ((launch->capture && !capture_open(launch->capture)) ||
+        (waiting->signals = signals_catch()) < 0 || !make_pipe(ends))
+        return -1;
+    /* Until the monitor has a pipe of its own, a signal to it would land in ours. */
+    signals_defer();
+    pid_t monitor = fork();
+    if (monitor == 0) {
+        close(ends[0]);
+        monitor_main(launch, ends[1]);
+    }
+    signals_resume();
+    close(ends[1]);
+    waiting->report_fd = ends[0];
+    return monitor;
+}
+
+void run_program(struct arena *arena, const struct launch *launch, struct report *report) {
+    struct waiting waiting = {.launch = launch, .report_fd = -1, .message.arena = arena};
+    waiting.monitor = start_monitor(launch, &waiting);
+    if (launch->capture)
+        capture_close_writers(launch->capture);
+    if (waiting.monitor > 0)
+        await_report(&waiting);
+    close_fd(&waiting.report_fd);
+    if (!monitor_decode(arena, buffer_bytes(&waiting.message), report))
+        *report = (struct report){.ending = ENDING_NO_RESOURCES};
+    if (waiting.monitor > 0 && !report->has_survivors)
+        waitpid(waiting.monitor, NULL, 0);
+    signals_stop_catching();
+    pass_signals_on(&waiting);
+
+    /* A signal that came too early or too late for the program still ends the call. */
+    bool unheard = waiting.interrupted_by && !report->interrupted_by;
+    if (unheard || (report->interrupted_by && (report->ending || report->sightings.rerun))) {
+        int number = unheard ? waiting.interrupted_by : report->interrupted_by;
+        *report = (struct report){.wait_status = number,
+                                  .interrupted_by = number,
+                                  .has_survivors = report->has_survivors,
+                                  .refusal = {REASON_INTERRUPTED, NULL}};
+    }
+    if (launch->capture) {
+        drain(launch->capture, report->has_survivors);
+        if (report->has_survivors)
+            capture_hand_over(launch->capture);
+        capture_close_channels(launch->capture);
+    }
+}

@@ -1,0 +1,54 @@
+/* Running a program, observed or not.
+ *
+ * The wrapper forks a monitor, which starts the program, answers its system calls, passes signals
+ * on to its whole tree, and reports back. If a process outlives the program, the monitor stays to
+ * answer it and the wrapper returns. If the wrapper is killed, the monitor kills the tree. */
+#ifndef WRAPPER_RUN_RUN_H
+#define WRAPPER_RUN_RUN_H
+
+#include "cache/store/flight.h"
+#include "wrapper/run/capture.h"
+#include "wrapper/run/intercept.h"
+
+struct launch {
+    const char *path;
+    struct strvec argv;
+    enum method method;
+    struct memo *memo;
+    const char *cwd;         /* Ours; needed only when observing. */
+    const char *output;      /* See struct watch. Unobserved, it is removed if left half written. */
+    int stdin_fd;            /* To be read from its start; -1 to pass ours on. */
+    struct capture *capture; /* NULL to pass our stdout and stderr on. */
+    struct flight *flight;   /* To beat for, or NULL. */
+};
+
+enum ending {
+    ENDING_RAN,
+    ENDING_NO_OBSERVER,  /* Nothing was run. */
+    ENDING_NO_RESOURCES, /* Nothing was run. */
+    ENDING_NO_EXEC,      /* `error` says why. */
+};
+
+struct report {
+    enum ending ending;
+    int error;
+    int wait_status;
+    int interrupted_by; /* A signal that was passed on, or 0. */
+    bool has_survivors;
+    int64_t started_ns;
+    uint64_t duration_us, peak_memory;
+    struct sightings sightings;
+    struct refusal refusal;   /* Why there are no findings. */
+    struct findings findings; /* Only when observed. */
+};
+
+void run_program(struct arena *arena, const struct launch *launch, struct report *report);
+
+/* Replaces this process. Returns the errno if it cannot. */
+int run_exec(struct arena *arena, const struct launch *launch);
+
+static inline bool report_succeeded(const struct report *report) {
+    return report->ending == ENDING_RAN && !report->wait_status;
+}
+
+#endif

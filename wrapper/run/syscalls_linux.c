@@ -1,0 +1,345 @@
+#include "wrapper/run/syscalls.h"
+
+#ifdef __linux__
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/audit.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#if defined(__x86_64__) && !defined(__ILP32__)
+#define NATIVE_ABI AUDIT_ARCH_X86_64
+#elif defined(__aarch64__) && !defined(__AARCH64EB__)
+#define NATIVE_ABI AUDIT_ARCH_AARCH64
+#else
+#define NATIVE_ABI 0
+#endif
+
+/* Calls with higher numbers are newer than this table, and may take a path. */
+enum { LAST_KNOWN_CALL = 451, CALL_FCHMODAT2 = 452, CALL_MSEAL = 462 };
+
+enum meaning {
+    OPEN,
+    OPEN_HOW,
+    CREATE,
+    STAT,
+    LSTAT,
+    ACCESS,
+    READLINK,
+    EXEC,
+    REMOVE,
+    RENAME,
+    MKDIR,
+    CHANGE,
+    SET_TIMES,
+    CHDIR,
+    CONNECT,
+    READ,
+    SOCKET,
+    UNMODELLED,
+    DISTURBED,
+    HARMLESS,
+};
+
+/* Argument positions count from 1; 0 means that the call has no such argument. */
+static const struct call {
+    int number;
+    const char *name;
+    enum meaning meaning;
+    unsigned char directory, path, flags, extra;
+} calls[] = {
+#define CALL(name) SYS_##name, #name
+#ifdef SYS_open
+    {CALL(open), OPEN, 0, 1, 2, 0},
+    {CALL(creat), CREATE, 0, 1, 0, 0},
+    {CALL(stat), STAT, 0, 1, 0, 0},
+    {CALL(lstat), LSTAT, 0, 1, 0, 0},
+    {CALL(access), ACCESS, 0, 1, 0, 2},
+    {CALL(readlink), READLINK, 0, 1, 0, 0},
+    {CALL(unlink), REMOVE, 0, 1, 0, 0},
+    {CALL(rmdir), REMOVE, 0, 1, 0, 0},
+    {CALL(rename), RENAME, 0, 1, 0, 2},
+    {CALL(mkdir), MKDIR, 0, 1, 0, 0},
+    {CALL(chmod), CHANGE, 0, 1, 0, 0},
+    {CALL(link), UNMODELLED, 0, 0, 0, 0},
+    {CALL(symlink), UNMODELLED, 0, 0, 0, 0},
+    {CALL(mknod), UNMODELLED, 0, 0, 0, 0},
+    {CALL(chown), UNMODELLED, 0, 0, 0, 0},
+    {CALL(lchown), UNMODELLED, 0, 0, 0, 0},
+    {CALL(utime), UNMODELLED, 0, 0, 0, 0},
+    {CALL(utimes), UNMODELLED, 0, 0, 0, 0},
+    {CALL(futimesat), UNMODELLED, 0, 0, 0, 0},
+#endif
+    {CALL(openat), OPEN, 1, 2, 3, 0},
+    {CALL(openat2), OPEN_HOW, 1, 2, 0, 3},
+    {CALL(newfstatat), STAT, 1, 2, 4, 0},
+    {CALL(statx), STAT, 1, 2, 3, 0},
+    {CALL(statfs), STAT, 0, 1, 0, 0},
+    {CALL(getxattr), STAT, 0, 1, 0, 0},
+    {CALL(listxattr), STAT, 0, 1, 0, 0},
+    {CALL(lgetxattr), LSTAT, 0, 1, 0, 0},
+    {CALL(llistxattr), LSTAT, 0, 1, 0, 0},
+    {CALL(faccessat), ACCESS, 1, 2, 0, 3},
+    {CALL(faccessat2), ACCESS, 1, 2, 4, 3},
+    {CALL(readlinkat), READLINK, 1, 2, 0, 0},
+    {CALL(execve), EXEC, 0, 1, 0, 0},
+    {CALL(execveat), EXEC, 1, 2, 0, 0},
+    {CALL(unlinkat), REMOVE, 1, 2, 0, 0},
+    {CALL(renameat), RENAME, 1, 2, 0, 4},
+    {CALL(renameat2), RENAME, 1, 2, 5, 4},
+    {CALL(mkdirat), MKDIR, 1, 2, 0, 0},
+    {CALL(truncate), CHANGE, 0, 1, 0, 0},
+    {CALL(fchmodat), CHANGE, 1, 2, 0, 0},
+    {CALL_FCHMODAT2, "fchmodat2", CHANGE, 1, 2, 0, 0},
+    {CALL(utimensat), SET_TIMES, 1, 2, 0, 3},
+    {CALL(chdir), CHDIR, 0, 1, 0, 0},
+    {CALL(fchdir), CHDIR, 1, 0, 0, 0},
+    {CALL(read), READ, 0, 0, 0, 0},
+    {CALL(readv), READ, 0, 0, 0, 0},
+    {CALL(pread64), READ, 0, 0, 0, 0},
+    {CALL(splice), READ, 0, 0, 0, 0},
+    {CALL(copy_file_range), READ, 0, 0, 0, 0},
+    {CALL(socket), SOCKET, 0, 0, 0, 0},
+    {CALL(connect), CONNECT, 0, 0, 0, 0},
+    {CALL(bind), UNMODELLED, 0, 0, 0, 0},
+    {CALL(linkat), UNMODELLED, 0, 0, 0, 0},
+    {CALL(symlinkat), UNMODELLED, 0, 0, 0, 0},
+    {CALL(mknodat), UNMODELLED, 0, 0, 0, 0},
+    {CALL(fchownat), UNMODELLED, 0, 0, 0, 0},
+    {CALL(setxattr), UNMODELLED, 0, 0, 0, 0},
+    {CALL(lsetxattr), UNMODELLED, 0, 0, 0, 0},
+    {CALL(removexattr), UNMODELLED, 0, 0, 0, 0},
+    {CALL(lremovexattr), UNMODELLED, 0, 0, 0, 0},
+    {CALL(name_to_handle_at), UNMODELLED, 0, 0, 0, 0},
+    {CALL(open_by_handle_at), UNMODELLED, 0, 0, 0, 0},
+    {CALL(inotify_add_watch), UNMODELLED, 0, 0, 0, 0},
+    {CALL(io_uring_setup), UNMODELLED, 0, 0, 0, 0},
+    {CALL(shmget), UNMODELLED, 0, 0, 0, 0},
+    {CALL(msgget), UNMODELLED, 0, 0, 0, 0},
+    {CALL(mq_open), UNMODELLED, 0, 0, 0, 0},
+    {CALL(mount), DISTURBED, 0, 0, 0, 0},
+    {CALL(move_mount), DISTURBED, 0, 0, 0, 0},
+    {CALL(chroot), DISTURBED, 0, 0, 0, 0},
+    {CALL(pivot_root), DISTURBED, 0, 0, 0, 0},
+    {CALL(setns), DISTURBED, 0, 0, 0, 0},
+    {CALL(unshare), DISTURBED, 0, 0, 0, 0},
+    {CALL(ptrace), DISTURBED, 0, 0, 0, 0},
+    {CALL(seccomp), DISTURBED, 0, 0, 0, 0},
+    {CALL_MSEAL, "mseal", HARMLESS, 0, 0, 0, 0},
+#undef CALL
+};
+
+struct program {
+    struct sock_filter *code;
+    unsigned short length;
+};
+
+static void emit(struct program *program, unsigned code, unsigned char if_true,
+                 unsigned char if_false, uint32_t operand) {
+    program->code[program->length++] =
+        (struct sock_filter){(unsigned short)code, if_true, if_false, operand};
+}
+
+/* The low half of an argument, on the little-endian machines above. */
+static void load_argument(struct program *program, unsigned position) {
+    emit(program, BPF_LD | BPF_W | BPF_ABS, 0, 0,
+         offsetof(struct seccomp_data, args) + (position - 1) * sizeof(uint64_t));
+}
+
+static void emit_call(struct program *program, const struct call *call, uint32_t verdict) {
+    /* libc's fstat is a stat with AT_EMPTY_PATH; and of all reads only stdin's are of interest. */
+    bool is_stat = call->meaning == STAT && call->flags;
+    bool conditional = is_stat || call->meaning == READ;
+    emit(program, BPF_JMP | BPF_JEQ | BPF_K, 0, conditional ? 4 : 1, (uint32_t)call->number);
+    if (conditional) {
+        load_argument(program, is_stat ? call->flags : 1);
+        emit(program, BPF_JMP | BPF_JSET | BPF_K, 0, 1, is_stat ? AT_EMPTY_PATH : UINT32_MAX);
+        emit(program, BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW);
+    }
+    emit(program, BPF_RET | BPF_K, 0, 0, call->meaning == HARMLESS ? SECCOMP_RET_ALLOW : verdict);
+}
+
+struct sock_fprog syscalls_filter(struct arena *arena, uint32_t verdict) {
+    struct program program = {ARENA_NEW(arena, struct sock_filter, 5 * COUNT(calls) + 8), 0};
+    emit(&program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, arch));
+    emit(&program, BPF_JMP | BPF_JEQ | BPF_K, 1, 0, NATIVE_ABI);
+    emit(&program, BPF_RET | BPF_K, 0, 0, verdict);
+    emit(&program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, nr));
+    for (size_t i = 0; i < COUNT(calls); i++)
+        emit_call(&program, &calls[i], verdict);
+    emit(&program, BPF_JMP | BPF_JGT | BPF_K, 0, 1, LAST_KNOWN_CALL);
+    emit(&program, BPF_RET | BPF_K, 0, 0, verdict);
+    emit(&program, BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW);
+    return (struct sock_fprog){NATIVE_ABI ? program.length : 0, program.code};
+}
+
+static bool read_memory(pid_t pid, uint64_t address, void *into, size_t size) {
+    struct iovec local = {into, size};
+    struct iovec remote = {(void *)address, size}; /* NOLINT(performance-no-int-to-ptr) */
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+/* In pieces that never cross a page. A path that is too long, or null, is read as "". */
+static bool read_path(pid_t pid, uint64_t address, char path[PATH_MAX]) {
+    enum { PIECE = 256, PAGE = 4096 };
+    for (size_t done = 0; address && done + PIECE <= PATH_MAX;) {
+        size_t to_page_end = PAGE - (address + done) % PAGE;
+        size_t size = to_page_end < PIECE ? to_page_end : PIECE;
+        if (!read_memory(pid, address + done, path + done, size))
+            return false;
+        if (memchr(path + done, '\0', size))
+            return true;
+        done += size;
+    }
+    *path = '\0';
+    errno = ENAMETOOLONG;
+    return !address;
+}
+
+struct stop {
+    struct watch *watch;
+    const struct call *call;
+    const struct seccomp_data *data;
+    struct event event;
+    char path[PATH_MAX], other_path[PATH_MAX];
+};
+
+static uint64_t argument(const struct stop *stop, unsigned position) {
+    return position ? stop->data->args[position - 1] : 0;
+}
+
+static bool read_place(const struct stop *stop, unsigned directory, unsigned path, char *text,
+                       struct place *place) {
+    *place = (struct place){directory ? (int)argument(stop, directory) : AT_FDCWD, text};
+    return read_path(stop->event.pid, argument(stop, path), text);
+}
+
+static void report(struct stop *stop, enum action action, uint64_t flags) {
+    stop->event.action = action;
+    stop->event.flags = (unsigned)flags;
+    watch_event(stop->watch, &stop->event);
+}
+
+static bool report_connect(struct stop *stop) {
+    struct sockaddr_un address = {0};
+    size_t size = argument(stop, 3) < sizeof address ? argument(stop, 3) : sizeof address;
+    if (!read_memory(stop->event.pid, argument(stop, 2), &address, size))
+        return false;
+    memcpy(stop->path, address.sun_path, sizeof address.sun_path);
+    stop->path[sizeof address.sun_path] = '\0';
+    if (address.sun_family == AF_UNIX && *stop->path)
+        report(stop, ACTION_CONNECT, 0);
+    else
+        watch_refuse(stop->watch, REASON_SOCKET, NULL, false);
+    return true;
+}
+
+static bool report_rename(struct stop *stop, uint64_t flags) {
+    enum { NO_REPLACE = 1 };
+    const struct call *call = stop->call;
+    if (!read_place(stop, call->directory ? call->extra - 1U : 0, call->extra, stop->other_path,
+                    &stop->event.to))
+        return false;
+    if (flags & NO_REPLACE) {
+        struct event look = {stop->event.pid, ACTION_ASK, stop->event.to, {0}, ASK_LSTAT};
+        watch_event(stop->watch, &look);
+    }
+    if (flags & ~(uint64_t)NO_REPLACE)
+        watch_refuse(stop->watch, REASON_SYSTEM_CALL, call->name, false);
+    report(stop, ACTION_RENAME, 0);
+    return true;
+}
+
+static unsigned access_asks(uint64_t mode) {
+    return (mode & R_OK ? ASK_CAN_READ : 0) | (mode & W_OK ? ASK_CAN_WRITE : 0) |
+           (mode & X_OK ? ASK_CAN_RUN : 0);
+}
+
+static bool dispatch(struct stop *stop) {
+    static const enum action plain[] = {
+        [EXEC] = ACTION_EXEC,     [REMOVE] = ACTION_REMOVE, [MKDIR] = ACTION_MKDIR,
+        [CHANGE] = ACTION_CHANGE, [CHDIR] = ACTION_CHDIR,   [READ] = ACTION_READ_STDIN};
+    const struct call *call = stop->call;
+    uint64_t flags = (uint32_t)argument(stop, call->flags), extra = argument(stop, call->extra);
+    unsigned stat_asks =
+        flags & AT_SYMLINK_NOFOLLOW || call->meaning == LSTAT ? ASK_LSTAT : ASK_STAT;
+    switch (call->meaning) {
+    case OPEN_HOW:
+        if (!read_memory(stop->event.pid, extra, &flags, sizeof flags))
+            return false;
+        report(stop, ACTION_OPEN, flags);
+        break;
+    case OPEN:
+    case CREATE:
+        report(stop, ACTION_OPEN, call->meaning == OPEN ? flags : O_WRONLY | O_CREAT | O_TRUNC);
+        break;
+    case STAT:
+    case LSTAT:
+        report(stop, ACTION_ASK, stat_asks);
+        break;
+    case ACCESS:
+        report(stop, ACTION_ASK, stat_asks | access_asks(extra));
+        break;
+    case READLINK:
+        report(stop, ACTION_ASK, ASK_READLINK);
+        break;
+    case RENAME:
+        return report_rename(stop, flags);
+    case CONNECT:
+        return report_connect(stop);
+    case SOCKET:
+        if ((int)argument(stop, 1) != AF_UNIX || (argument(stop, 2) & 0xf) != SOCK_STREAM)
+            watch_refuse(stop->watch, REASON_SOCKET, NULL, false);
+        break;
+    case SET_TIMES:
+        /* Setting an output's times to now is what delivery does anyway. */
+        if (extra)
+            watch_refuse(stop->watch, REASON_SYSTEM_CALL, call->name, false);
+        else if (*stop->path)
+            report(stop, ACTION_CHANGE, 0);
+        break;
+    case UNMODELLED:
+    case DISTURBED:
+    case HARMLESS:
+        watch_refuse(stop->watch, REASON_SYSTEM_CALL, call->name, call->meaning == DISTURBED);
+        break;
+    default:
+        report(stop, plain[call->meaning], ASK_STAT);
+    }
+    return true;
+}
+
+bool syscalls_report(struct watch *watch, pid_t pid, const struct seccomp_data *data) {
+    enum { X32_CALLS = 0x40000000 };
+    if (data->arch != NATIVE_ABI || (data->nr >= X32_CALLS)) {
+        watch_refuse(watch, REASON_FOREIGN_ABI, NULL, true);
+        return true;
+    }
+    const struct call *call = calls;
+    while (call < calls + COUNT(calls) && call->number != data->nr)
+        call++;
+    if (call == calls + COUNT(calls)) {
+        if (data->nr > 0 && !watch->refusal.reason)
+            watch_refuse(watch, REASON_SYSTEM_CALL,
+                         arena_format(watch->arena, "number %d", data->nr), false);
+        return true;
+    }
+    struct stop stop;
+    stop.watch = watch;
+    stop.call = call;
+    stop.data = data;
+    stop.event = (struct event){.pid = pid};
+    if (read_place(&stop, call->directory, call->path, stop.path, &stop.event.at) &&
+        dispatch(&stop))
+        return true;
+    int error = errno;
+    watch_refuse(watch, REASON_UNREADABLE, "a path in the memory of one of its processes", false);
+    return error == EFAULT || error == ENAMETOOLONG;
+}
+
+#endif

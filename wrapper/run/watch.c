@@ -1,0 +1,258 @@
+#include "wrapper/run/watch.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/run/process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#ifndef O_PATH
+#define O_PATH 0
+#endif
+#ifndef O_TMPFILE
+#define O_TMPFILE 0x7fffffff
+#endif
+
+enum { MOST_LINKS = 40, MOST_INTERPRETERS = 5 };
+
+/* Programs size their heaps and thread pools by these; no result depends on them. */
+static const char harmless_kernel_files[] =
+    "/proc/meminfo /proc/stat /proc/filesystems /proc/mounts /proc/sys/vm/* /proc/sys/crypto/* "
+    "/proc/sys/kernel/ngroups_max /proc/self/maps /proc/self/stat /proc/self/statm "
+    "/proc/self/status /proc/self/cgroup /proc/self/mountinfo /proc/self/mounts /proc/self/exe "
+    "/proc/self/auxv /proc/self/fd /sys/devices/system/* /sys/fs/cgroup/* /sys/fs/selinux* "
+    "/sys/kernel/mm/* /dev/zero";
+
+void watch_start(struct watch *watch) {
+    watch->recorder = recorder_new(watch->arena, watch->memo, watch->cwd, &watch->refusal);
+    const char *folder = getenv("CCACHE_DIR");
+    watch->ccache_folder = folder && *folder ? folder : NULL;
+}
+
+void watch_refuse(struct watch *watch, enum reason reason, const char *subject, bool disturbed) {
+    if (disturbed && !watch->sightings.rerun) {
+        watch->refusal.reason = REASON_NONE;
+        watch->sightings.rerun = RERUN_UNOBSERVED;
+    }
+    if (!watch->refusal.reason)
+        refuse(&watch->refusal, reason, subject ? arena_string(watch->arena, subject) : NULL);
+}
+
+static struct bytes pid_key(const pid_t *pid) {
+    return (struct bytes){(const char *)pid, sizeof *pid};
+}
+
+/* A thread, or a child that has yet to exec, is taken for the least known program so far. */
+static enum program_kind kind_of(const struct watch *watch, pid_t pid) {
+    const enum program_kind *kind = table_get(&watch->kinds, pid_key(&pid));
+    if (kind)
+        return *kind;
+    return watch->sightings.programs & (1U << PROGRAM_UNKNOWN) ? PROGRAM_UNKNOWN : PROGRAM_BINUTILS;
+}
+
+/* The path as we would have to spell it, or NULL. */
+static const char *resolve(struct watch *watch, pid_t pid, struct place place) {
+    const char *in_cwd = path_below(place.path, "/proc/self/cwd");
+    if (in_cwd)
+        place = (struct place){AT_FDCWD, in_cwd[0] && in_cwd[1] ? in_cwd + 1 : "."};
+    if (*place.path == '/' || (place.directory == AT_FDCWD && !watch->changed_directory))
+        return place.path;
+    char base[PATH_MAX] = "";
+    const char *link = process_descriptor(watch->arena, pid, place.directory);
+    if (!link || readlink(link, base, sizeof base - 1) <= 0 || *base != '/') {
+        watch_refuse(watch, REASON_UNREADABLE, place.path, false);
+        return NULL;
+    }
+    if (!*place.path)
+        return arena_string(watch->arena, base);
+    return strcmp(base, watch->cwd) != 0 ? path_join(watch->arena, base, place.path) : place.path;
+}
+
+static bool is_kernel_path(const char *path) {
+    return path_below(path, "/proc") || path_below(path, "/sys") ||
+           (path_below(path, "/dev") &&
+            matches_any(path, "/dev/fd /dev/fd/* /dev/std* /dev/tty /dev/zero "
+                              "/dev/random /dev/urandom"));
+}
+
+static void open_kernel_path(struct watch *watch, const char *path, unsigned flags, bool trusted) {
+    if (matches_any(path, "/dev/fd/* /dev/std* /proc/self/fd/*"))
+        watch_refuse(watch, REASON_DESCRIPTOR, path, false);
+    else if (!strcmp(path, "/proc/cpuinfo"))
+        watch->sightings.read_processor = true;
+    /* A seed: any one result is as good as another. And bash only tests for a terminal. */
+    else if (!(trusted && !strcmp(path, "/dev/urandom")) &&
+             !((flags & O_NONBLOCK) && !strcmp(path, "/dev/tty")) &&
+             !matches_any(path, harmless_kernel_files))
+        watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
+}
+
+static bool is_time_zone(const char *path) {
+    const char *zone = getenv("TZ"), *folder = getenv("TZDIR");
+    return has_suffix(path, "/localtime") || strstr(path, "/zoneinfo/") ||
+           (zone && !strcmp(path, zone + (*zone == ':'))) ||
+           (folder && *folder && after_prefix(path, folder));
+}
+
+static void open_to_read(struct watch *watch, const char *path, unsigned flags,
+                         enum program_kind kind) {
+    bool trusted = program_is_known(kind);
+    /* lld holds the old output open, so that deleting it can finish in the background. */
+    bool only_looks =
+        (flags & O_PATH) || (trusted && watch->output && !strcmp(path, watch->output));
+    unsigned asks = (only_looks ? ASK_STAT : ASK_READ) | (flags & O_NOFOLLOW ? ASK_READLINK : 0);
+    if (!only_looks && kind != PROGRAM_GCC_PROPER && kind != PROGRAM_CLANG)
+        asks |= ASK_VERBATIM;
+    mode_t mode = record_ask(watch->recorder, path, asks, trusted);
+    struct stat status;
+    if (mode && !only_looks && !S_ISREG(mode) && !S_ISDIR(mode) &&
+        !(stat(path, &status) == 0 && is_null_device(&status)))
+        watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
+    if (is_time_zone(path))
+        watch->sightings.clock_readers |= 1U << kind;
+}
+
+static void open_path(struct watch *watch, const char *path, unsigned flags,
+                      enum program_kind kind) {
+    if (is_kernel_path(path))
+        open_kernel_path(watch, path, flags, program_is_known(kind));
+    else if ((flags & O_TMPFILE) == O_TMPFILE)
+        record_ask(watch->recorder, path, ASK_STAT, true);
+    else if ((flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)))
+        record_write(watch->recorder, path, (int)flags, program_is_known(kind));
+    else
+        open_to_read(watch, path, flags, kind);
+}
+
+/* A program finds its own files through /proc/self/exe and $ORIGIN, so each link on the way to it
+ * is a fact. */
+static void record_links(struct watch *watch, const char *path, int links_left) {
+    char *prefix = arena_string(watch->arena, path), target[PATH_MAX];
+    for (size_t end = 1; links_left && path[end - 1]; end++) {
+        if (path[end] && path[end] != '/')
+            continue;
+        prefix[end] = '\0';
+        record_ask(watch->recorder, prefix, ASK_READLINK, true);
+        ssize_t size = readlink(prefix, target, sizeof target - 1);
+        if (size > 0) {
+            target[size] = '\0';
+            const char *next = path_join(watch->arena, path_parent(watch->arena, prefix), target);
+            record_links(watch, arena_concat(watch->arena, next, path + end), links_left - 1);
+            return;
+        }
+        prefix[end] = path[end];
+    }
+}
+
+/* Returns false if the exec is bound to fail. Nothing is recorded once the step is uncacheable. */
+static bool record_program(struct watch *watch, const char *path) {
+    bool is_script = true;
+    if (!watch->refusal.reason)
+        record_ask(watch->recorder, path, ASK_READ | ASK_RUN | ASK_CAN_RUN, true);
+    if (access(path, X_OK) != 0)
+        return false;
+    for (int depth = 0; path && is_script && depth < MOST_INTERPRETERS; depth++) {
+        if (process_would_gain_privileges(path))
+            watch_refuse(watch, REASON_SETUID, path, true);
+        const char *interpreter = program_interpreter(watch->arena, path, &is_script);
+        if (!watch->refusal.reason && !is_script)
+            record_links(watch, path, MOST_LINKS);
+        if (!watch->refusal.reason && interpreter)
+            record_ask(watch->recorder, interpreter, ASK_READ | ASK_RUN | ASK_CAN_RUN, true);
+        path = interpreter;
+    }
+    return true;
+}
+
+static void exec_path(struct watch *watch, const char *path, pid_t pid) {
+    /* /proc/self/exe is a program that has been seen already. */
+    if (!strcmp(path, "/proc/self/exe"))
+        return;
+    if (is_kernel_path(path))
+        watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
+    if (!record_program(watch, path))
+        return;
+    enum program_kind *kind = ARENA_NEW(watch->arena, enum program_kind, 1);
+    *kind = program_kind_of(watch->memo, path);
+    table_put(watch->arena, &watch->kinds, pid_key(&pid), kind);
+    watch->sightings.programs |= 1U << *kind;
+    if (*kind == PROGRAM_OTHER_CACHE)
+        watch_refuse(watch, REASON_OTHER_CACHE, path, true);
+    else if (*kind == PROGRAM_UNKNOWN && !watch->signal_safe && !watch->sightings.rerun)
+        watch->sightings.rerun = RERUN_TRACED;
+}
+
+static void read_stdin(struct watch *watch, pid_t pid) {
+    struct stat theirs, ours;
+    if (watch->stdin_is_keyed)
+        return;
+    const char *link = process_descriptor(watch->arena, pid, STDIN_FILENO);
+    if (!link || stat(link, &theirs) != 0 ||
+        (fstat(STDIN_FILENO, &ours) == 0 && same_file(&theirs, &ours)))
+        watch_refuse(watch, REASON_STDIN, NULL, false);
+}
+
+static void change_path(struct watch *watch, const struct event *event, const char *path,
+                        bool trusted) {
+    const char *to = event->action == ACTION_RENAME ? resolve(watch, event->pid, event->to) : path;
+    if (!to || is_kernel_path(path) || is_kernel_path(to))
+        watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
+    else if (event->action == ACTION_RENAME)
+        record_rename(watch->recorder, path, to, trusted);
+    else if (event->action == ACTION_REMOVE)
+        record_remove(watch->recorder, path, trusted);
+    else if (event->action == ACTION_MKDIR)
+        record_mkdir(watch->recorder, path);
+    else
+        record_change(watch->recorder, path);
+}
+
+static bool is_cache_folder(const struct watch *watch, const char *path) {
+    const char *own = watch->memo->folder->path;
+    return (own && path_below(path, own)) ||
+           (watch->ccache_folder && path_below(path, watch->ccache_folder)) ||
+           (strstr(path, "ccache/") &&
+            matches_any(path, "*/.ccache/* */.cache/ccache/* */.cache/sccache/*"));
+}
+
+/* An uncacheable step is still watched for the programs that it runs and the files that it writes,
+ * in case it has to be run again or cleaned up after. */
+void watch_event(struct watch *watch, const struct event *event) {
+    bool only_asks = event->action == ACTION_ASK || event->action == ACTION_READ_STDIN ||
+                     (event->action == ACTION_OPEN && (event->flags & O_ACCMODE) == O_RDONLY);
+    if (watch->refusal.reason && only_asks)
+        return;
+    if (event->action == ACTION_READ_STDIN) {
+        read_stdin(watch, event->pid);
+        return;
+    }
+    const char *path = resolve(watch, event->pid, event->at);
+    enum program_kind kind = kind_of(watch, event->pid);
+    watch->changed_directory |= event->action == ACTION_CHDIR;
+    if (!path || !*path)
+        return;
+    if (is_cache_folder(watch, path))
+        watch_refuse(watch, REASON_OTHER_CACHE, path, false);
+    switch (event->action) {
+    case ACTION_ASK:
+    case ACTION_CHDIR:
+        if (!is_kernel_path(path))
+            record_ask(watch->recorder, path, event->flags, program_is_known(kind));
+        break;
+    case ACTION_OPEN:
+        open_path(watch, path, event->flags, kind);
+        break;
+    case ACTION_EXEC:
+        exec_path(watch, path, event->pid);
+        break;
+    case ACTION_CONNECT:
+        /* libc tries the name-service cache, which is usually not there. */
+        if (record_ask(watch->recorder, path, ASK_STAT, true))
+            watch_refuse(watch, REASON_SOCKET, path, false);
+        break;
+    default:
+        change_path(watch, event, path, program_is_known(kind));
+    }
+}
