@@ -31,7 +31,7 @@ const char *delivery_plan(struct delivery *delivery, const struct step *step,
             return "the outputs' names changed";
         if (lstat(effect.path, &status) != 0)
             status = (struct stat){0};
-        if (!effect_applies(&effect, &status))
+        if (!effect_adapt(&effect, &status))
             return arena_format(arena, "the output %s was not as last time", effect.path);
         delivery->files[i] = (struct parcel){effect, status.st_mode != 0, NULL, 0, -1, NULL};
         if (status.st_mode)

@@ -17,7 +17,13 @@ uint64_t effect_signature(const struct stat *status) {
     return hash_of(traits, sizeof traits, 0) | 1;
 }
 
-bool effect_applies(const struct effect *effect, const struct stat *status) {
-    return effect->before ? effect->before == effect_signature(status)
-                          : effect_finds_plain(effect, status);
+bool effect_adapt(struct effect *effect, const struct stat *status) {
+    if (!effect->suits_plain || !effect_finds_plain(effect, status)) {
+        effect->exact_mode = true;
+        return effect->before == effect_signature(status);
+    }
+    effect->replace = true;
+    if (!effect->exact_mode)
+        effect->mode = effect->mode & 0111 ? 0777 : 0666;
+    return true;
 }

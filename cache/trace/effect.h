@@ -12,11 +12,12 @@ struct effect {
     const char *path;
     unsigned role; /* The owner's label for a path that may differ next time; otherwise 0. */
     enum effect_kind kind;
-    /* What must be at the path beforehand. 0 means nothing, or a file for which it makes no
-     * difference whether it is rewritten or replaced. Otherwise an effect_signature. */
-    uint64_t before;
-    bool replace;    /* Rather than rewrite in place. */
-    bool exact_mode; /* Otherwise `mode` is subject to the umask. */
+    /* A plain path is one with nothing at it, or a file for which it makes no difference whether
+     * it is rewritten or replaced. Most effects can be replayed on any plain path. */
+    bool suits_plain;
+    uint64_t before; /* The effect_signature of what else it can be replayed on, or 0. */
+    bool replace;    /* That, rather than rewrite it in place. */
+    bool exact_mode; /* Even on a plain path. Otherwise the umask decides there. */
     unsigned mode;
     struct blob blob;
     uint64_t stamp; /* Of the file as the step left it. Not stored. */
@@ -25,7 +26,8 @@ struct effect {
 /* `status` is from lstat, and zeroed if nothing is there. */
 bool effect_finds_plain(const struct effect *effect, const struct stat *status);
 uint64_t effect_signature(const struct stat *status);
-/* Whether what is at the path now allows the effect to be replayed. */
-bool effect_applies(const struct effect *effect, const struct stat *status);
+/* Settles `replace`, `mode` and `exact_mode` for what is at the path now. Fails if the effect
+ * cannot be replayed there. */
+bool effect_adapt(struct effect *effect, const struct stat *status);
 
 #endif

@@ -106,5 +106,9 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
         fact->answer = mix(fact->answer, names);
         return listed;
     }
-    return !fact_has_content(fact) || content_of(memo, directory, name, target, &fact->content);
+    if (!fact_has_content(fact) || content_of(memo, directory, name, target, &fact->content))
+        return true;
+    /* That a file may not be read is an answer too; but a program can run all the same. */
+    fact->answer = mix(fact->answer, EACCES);
+    return !(asks & ASK_RUN) && faccessat(directory, name, R_OK, 0) != 0 && errno == EACCES;
 }

@@ -34,7 +34,7 @@ struct look {
 
 struct fact {
     const char *path;
-    unsigned asks;
+    unsigned asks;       /* Once it is answered, only ASK_TIME and ASK_OUTLINE may be changed. */
     enum fact_kind kind; /* Of what the path leads to. */
     bool is_link;
     uint64_t answer;      /* To everything but a file's content and the mtime. */

@@ -102,12 +102,12 @@ static bool sum_output(const struct summing *summing, const struct touch *touch)
     if (!now.st_mode)
         effect.mode = before->st_mode & 0111;
     bool kept_odd_mode = !write->replaced && (before->st_mode & 0111);
-    if (write->depends || write->unique || kept_odd_mode || !effect_finds_plain(&effect, before))
-        effect.before = effect_signature(before);
-    effect.replace = write->replaced || !before->st_mode || !effect.before;
-    effect.exact_mode = effect.before || touch->untrusted;
-    if (!effect.exact_mode)
-        effect.mode = effect.mode & 0111 ? 0777 : 0666;
+    bool was_plain = !kept_odd_mode && effect_finds_plain(&effect, before);
+    effect.suits_plain =
+        !write->depends && !write->unique && !kept_odd_mode && (was_plain || !touch->untrusted);
+    effect.before = effect.suits_plain && was_plain ? 0 : effect_signature(before);
+    effect.replace = write->replaced || !before->st_mode;
+    effect.exact_mode = touch->untrusted;
     struct findings *findings = summing->findings;
     *ARENA_PUSH(recorder->arena, findings->effects, findings->effect_count) = effect;
     return true;

@@ -56,7 +56,36 @@ static enum content_kind kind_of(struct bytes head) {
     return head.size >= 4 && !memcmp(head.data, "gpch", 4) ? CONTENT_GCC_PCH : CONTENT_BINARY;
 }
 
+static bool follows(struct bytes text, const char *at, const char *word) {
+    size_t length = strlen(word);
+    while (at > text.data && (at[-1] == ' ' || at[-1] == '\t'))
+        at--;
+    return (size_t)(at - text.data) >= length && !memcmp(at - length, word, length);
+}
+
+static bool has_phrase(struct bytes text, const char *first, const char *second) {
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), second, strlen(second)));
+         at++)
+        if (follows(text, at, first))
+            return true;
+    return false;
+}
+
+static bool add_marks(struct bytes text, void *context) {
+    unsigned *marks = context;
+    if (has_phrase(text, "GCC", "dependency") || has_phrase(text, "clang", "dependency"))
+        *marks |= MARK_DATES;
+    if (bytes_contain(text, "incbin") || bytes_contain(text, ".include") ||
+        has_phrase(text, "#", "embed"))
+        *marks |= MARK_EMBEDS;
+    if (bytes_contain(text, "__PRETTY_FUNCTION__"))
+        *marks |= MARK_PRETTY_FUNCTION;
+    return false;
+}
+
 static bool read_content(int fd, uint64_t size, struct content *content) {
+    enum { LONGEST_PHRASE = 256 };
     char head[512];
     size_t got;
     if (!read_at(fd, head, sizeof head, 0, &got))
@@ -65,13 +94,15 @@ static bool read_content(int fd, uint64_t size, struct content *content) {
     if (content->kind != CONTENT_TEXT || size > OUTLINE_LIMIT) {
         bool done = digest_file(fd, &content->digest);
         content->outline = content->digest;
-        return done;
+        return done && (content->kind != CONTENT_TEXT ||
+                        !search_file(fd, LONGEST_PHRASE, add_marks, &content->marks));
     }
     /* One byte more than expected shows up files whose size is not their length. */
     char *text = malloc(size + 1);
     bool done = text && read_at(fd, text, size + 1, 0, &got) && got == size;
     if (done) {
         content->digest = digest_of((struct bytes){text, size}, 0);
+        add_marks((struct bytes){text, size}, &content->marks);
         content->outline = digest_of((struct bytes){text, outline_text(text, size)}, 0);
     }
     free(text);

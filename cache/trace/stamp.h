@@ -18,10 +18,19 @@ uint64_t node_of(const struct stat *status);
 
 enum content_kind { CONTENT_TEXT, CONTENT_BINARY, CONTENT_GCC_PCH, CONTENT_CLANG_AST };
 
+/* Phrases in a text that make more than its tokens matter.  */
+enum mark {
+    MARK_DATES = 1,  /* #pragma GCC dependency, which compares mtimes. */
+    MARK_EMBEDS = 2, /* A way to include a file byte for byte. */
+    MARK_PRETTY_FUNCTION = 4,
+
+};
+
 struct content {
     struct digest digest;
     struct digest outline; /* See outline.h. The digest again, for what is not a small text. */
     enum content_kind kind;
+    unsigned marks;
 };
 
 /* Identifies the regular file that `status` describes, from the memo if it can. Fails if the file

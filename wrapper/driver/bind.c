@@ -5,7 +5,6 @@
 #include "wrapper/driver/roots.h"
 #include "wrapper/run/failure.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 enum { TEXT_LIMIT = 4 << 20, RECIPE_LIMIT = 4096 };
@@ -29,17 +28,12 @@ void drop_unasked(struct findings *findings) {
     findings->fact_count = kept;
 }
 
-int open_project_text(const struct fact *fact) {
-    struct stat status;
-    struct digest digest;
-    if (!fact_has_content(fact) || fact->content.kind != CONTENT_TEXT || is_system_path(fact->path))
-        return -1;
-    int fd = open_regular(AT_FDCWD, fact->path, &status);
-    if (fd >= 0 && (stamp_of(&status) == fact->stamp ||
-                    (digest_file(fd, &digest) && digest_equal(digest, fact->content.digest))))
-        return fd;
-    close_fd(&fd);
-    return -2;
+bool findings_have_mark(const struct findings *findings, enum mark mark, bool system_too) {
+    FOR_FACTS (fact, findings) {
+        if ((fact->content.marks & mark) && (system_too || !is_system_path(fact->path)))
+            return true;
+    }
+    return false;
 }
 
 static bool reads(const struct binding *binding, const char *names) {
@@ -199,26 +193,14 @@ static bool forget_response_files(const struct binding *binding, bool forget) {
     return true;
 }
 
-static bool may_embed_files(const struct binding *binding) {
-    bool embeds = reads(binding, "*incbin*");
-    FOR_FACTS (fact, binding->findings) {
-        int fd = embeds ? -1 : open_project_text(fact);
-        embeds |=
-            fd == -2 || (fd >= 0 && (file_contains(fd, "incbin") || file_contains(fd, "embed \"") ||
-                                     file_contains(fd, "embed <") || file_contains(fd, "#embed") ||
-                                     file_contains(fd, ".include")));
-        close_fd(&fd);
-    }
-    return embeds;
-}
-
 static void allow_comment_edits(const struct binding *binding) {
     const struct step *step = binding->step;
     bool is_clang = result_ran(binding->result, PROGRAM_CLANG);
     /* clang's debug information has a checksum of each file; and its assembler is not a program of
      * its own, whose reading could be told apart. */
     if (step_has(step, TRAIT_COMMENTS) || step_has(step, TRAIT_MACROS) ||
-        (is_clang && (step_has(step, TRAIT_DEBUG) || may_embed_files(binding))))
+        (is_clang &&
+         (step_has(step, TRAIT_DEBUG) || findings_have_mark(binding->findings, MARK_EMBEDS, true))))
         return;
     FOR_FACTS (fact, binding->findings) {
         const char *extension = path_extension(fact->path);
@@ -300,14 +282,17 @@ bool bind_result(const struct step *step, const struct result *result, struct te
                           reads(&binding, "*.gch *.pch *.pcm *.gcm");
     if (!bind_failure(&binding, refusal) || !bind_clock(&binding, refusal))
         return false;
-    if (has_clang_ast)
+    if (has_clang_ast || findings_have_mark(binding.findings, MARK_DATES, true))
         pin_times(&binding);
 
     bool rigid = !binding.predictable || step->opaque;
     bool names_are_free = assign_roles(&binding);
-    bool as_typed =
-        rigid || !names_are_free || !report_succeeded(result->report) ||
-        !is_about_sources(&binding, capture_text(result->capture, STREAM_ERR, TEXT_LIMIT));
+    bool about_sources =
+        is_about_sources(&binding, capture_text(result->capture, STREAM_ERR, TEXT_LIMIT));
+    /* After #line, gcc quotes a file that the preprocessor never read. */
+    if (!about_sources && result->report->sightings.partial)
+        return refuse(refusal, REASON_NOT_PLAIN, "a diagnostic is about none of its sources");
+    bool as_typed = rigid || !names_are_free || !report_succeeded(result->report) || !about_sources;
     if (as_typed)
         terms_tie(terms, step, TIE_SPELLING);
     if (!forget_response_files(&binding, !as_typed))

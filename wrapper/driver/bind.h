@@ -30,8 +30,6 @@ static inline bool result_ran(const struct result *result, enum program_kind kin
 
 /* Removes the facts whose `asks` have been cleared. */
 void drop_unasked(struct findings *findings);
-/* Opens a file that the step read as text of its own project. -1 for any other fact, and -2 if the
- * file has changed since. */
-int open_project_text(const struct fact *fact);
+bool findings_have_mark(const struct findings *findings, enum mark mark, bool system_too);
 
 #endif

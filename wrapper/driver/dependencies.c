@@ -5,10 +5,21 @@
 
 bool dependencies_name_is_plain(const char *name) {
     for (const char *c = name; *c; c++)
-        if ((unsigned char)*c <= ' ' || *c == '$' || *c == '#' || *c == '\\' || *c == ':' ||
-            *c == '%' || *c == '=')
+        if ((unsigned char)*c < ' ' || *c == '\\' || *c == ':' || *c == '=')
             return false;
     return *name;
+}
+
+const char *dependencies_escape(struct arena *arena, const char *name) {
+    struct buffer escaped = {.arena = arena};
+    if (!strpbrk(name, " $#"))
+        return name;
+    for (; *name; name++) {
+        if (strchr(" $#", *name))
+            buffer_add_char(&escaped, *name == '$' ? '$' : '\\');
+        buffer_add_char(&escaped, *name);
+    }
+    return buffer_text(&escaped);
 }
 
 bool dependencies_parse(struct arena *arena, struct bytes text, struct dependencies *parsed) {
@@ -33,7 +44,7 @@ bool dependencies_parse(struct arena *arena, struct bytes text, struct dependenc
             if (*in == '$' ? next != '$' : next != ' ' && next != '#')
                 return false;
             *out++ = *++in;
-            parsed->has_escapes = true;
+
         } else {
             *out++ = *in;
         }
@@ -49,7 +60,8 @@ struct writer {
 
 static void write_name(struct writer *writer, const char *name, bool is_target) {
     enum { GCC_WIDTH = 72, CLANG_WIDTH = 75 };
-    size_t length = strlen(name);
+    const char *written = is_target ? name : dependencies_escape(writer->text.arena, name);
+    size_t length = strlen(writer->style == STYLE_GCC ? written : name);
     if (writer->style == STYLE_GCC && writer->column && writer->column + length > GCC_WIDTH) {
         buffer_add_text(&writer->text, " \\\n ");
         writer->column = 1;
@@ -61,7 +73,7 @@ static void write_name(struct writer *writer, const char *name, bool is_target) 
         buffer_add_char(&writer->text, ' ');
         writer->column++;
     }
-    buffer_add(&writer->text, name, length);
+    buffer_add_text(&writer->text, written);
     writer->column += length;
 }
 
@@ -77,13 +89,20 @@ static const char *moved(struct arena *arena, const char *path, struct strvec fr
     return root < 0 ? path : arena_concat(arena, to.items[root], path + strlen(from.items[root]));
 }
 
+static struct strvec escape_all(struct arena *arena, struct strvec names) {
+    struct strvec escaped = {0};
+    for (size_t i = 0; i < names.count; i++)
+        strvec_push(arena, &escaped, dependencies_escape(arena, names.items[i]));
+    return escaped;
+}
+
 bool dependencies_rewrite(struct arena *arena, struct bytes text, enum dependency_style style,
                           struct strvec targets, struct strvec from, struct strvec to,
                           struct bytes *rewritten) {
     struct dependencies parsed;
     struct writer writer = {{.arena = arena}, style, 0};
     if (style == STYLE_UNKNOWN || from.count != to.count ||
-        !dependencies_parse(arena, text, &parsed) || parsed.has_escapes)
+        !dependencies_parse(arena, text, &parsed))
         return false;
     buffer_reserve(&writer.text, text.size + text.size / 4);
     for (size_t i = 0; i < targets.count; i++)
@@ -96,6 +115,8 @@ bool dependencies_rewrite(struct arena *arena, struct bytes text, enum dependenc
         write_name(&writer, moved(arena, parsed.files.items[i], from, to), false);
     struct strvec phony =
         strvec_split(arena, arena_copy(arena, parsed.tail.data, parsed.tail.size), '\n');
+    from = escape_all(arena, from);
+    to = escape_all(arena, to);
     for (size_t i = 0; i < phony.count; i++) {
         buffer_add_char(&writer.text, '\n');
         buffer_add_text(&writer.text, moved(arena, phony.items[i], from, to));

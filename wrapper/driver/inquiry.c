@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/driver/assembly.h"
 #include "wrapper/driver/proof.h"
+#include "wrapper/driver/roots.h"
 #include "wrapper/driver/words.h"
 
 #include <fcntl.h>
@@ -113,7 +114,8 @@ static bool preprocess(struct inquiry *inquiry, struct digest *digest, struct by
     return true;
 }
 
-static bool add_listed_files(struct inquiry *inquiry, struct bytes listed) {
+static bool add_listed_files(struct inquiry *inquiry, struct bytes listed, struct strvec *words) {
+    const struct step *step = inquiry->step;
     struct dependencies parsed;
     if (!dependencies_parse(inquiry->step->arena, listed, &parsed))
         return refuse_as_not_plain(inquiry, "a header with an unusual name");
@@ -122,6 +124,12 @@ static bool add_listed_files(struct inquiry *inquiry, struct bytes listed) {
         if (path_below(path, "/dev") || path_below(path, "/proc") ||
             !S_ISREG(record_ask(inquiry->recorder, path, ASK_READ, true)))
             return refuse_as_not_plain(inquiry, path);
+        /* So that `why` can name the header, rather than the preprocessed text. */
+        struct stat status;
+        struct content content;
+        if (!is_system_path(path) && stat(path, &status) == 0 &&
+            content_of(&step->store->memo, AT_FDCWD, path, &status, &content))
+            strvec_push(step->arena, words, word_for_content(step->arena, path, content.outline));
     }
     return true;
 }
@@ -149,7 +157,8 @@ bool inquiry_begin(struct inquiry *inquiry, struct step *step) {
         return refuse_as_not_plain(inquiry, step->opaque);
     if (!names_only_files(inquiry) || !add_program(inquiry, step->compiler.path, &words) ||
         !ask_for_programs(inquiry, &words) ||
-        !preprocess(inquiry, &inquiry->preprocessed, &listed) || !add_listed_files(inquiry, listed))
+        !preprocess(inquiry, &inquiry->preprocessed, &listed) ||
+        !add_listed_files(inquiry, listed, &words))
         return false;
     strvec_push(arena, &words,
                 word_for_content(arena, "the preprocessed text", inquiry->preprocessed));
@@ -176,14 +185,17 @@ static bool sum_up(struct inquiry *inquiry, struct findings *findings) {
     if (!digest_equal(again, inquiry->preprocessed))
         return refuse(&inquiry->refusal, REASON_INPUT_CHANGED, "the preprocessed text");
     /* Whether an unusual file was replaced or rewritten went unseen. */
-    for (size_t i = 0; i < findings->effect_count; i++)
-        if (findings->effects[i].before || findings->effects[i].kind != EFFECT_WRITE)
-            return refuse(&inquiry->refusal, REASON_ODD_OUTPUT, findings->effects[i].path);
+    for (size_t i = 0; i < findings->effect_count; i++) {
+        struct effect *effect = &findings->effects[i];
+        if (!effect->suits_plain || effect->kind != EFFECT_WRITE)
+            return refuse(&inquiry->refusal, REASON_ODD_OUTPUT, effect->path);
+        effect->before = 0;
+    }
     return true;
 }
 
 void inquiry_finish(struct inquiry *inquiry, struct report *report) {
-    report->sightings.programs = inquiry->programs;
+    report->sightings = (struct sightings){.programs = inquiry->programs, .partial = true};
     if (report->refusal.reason)
         return;
     if (!report_succeeded(report))

@@ -5,6 +5,7 @@
 #include "wrapper/driver/roots.h"
 #include "wrapper/run/elf.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 struct places {
@@ -54,8 +55,9 @@ static void forget_housekeeping(const struct places *places) {
         bool is_temporary = rest && strlen(rest) <= 1;
         if ((is_pwd || is_temporary || !strcmp(fact->path, ".")) && !(fact->asks & ASK_READ) &&
             !is_named_by_command(places->step, fact->path) &&
-            (is_temporary || !(fact->asks & ASK_CAN_WRITE)))
-            fact->asks &= ASK_READLINK;
+            (is_temporary || !(fact->asks & ASK_CAN_WRITE)) &&
+            !(fact->is_link && (fact->asks & ASK_READLINK)))
+            fact->asks = 0;
     }
 }
 
@@ -66,6 +68,17 @@ static bool is_an_input(const struct step *step, const struct fact *fact) {
             !strcmp(path_name(argument->value), path_name(fact->path)))
             return true;
     }
+    return false;
+}
+
+/* Paths that gcc resolves though they may lie beside the working directory, as "../src/a.c" does.
+ */
+static bool leads_to_a_named_file(const struct step *step, const char *path) {
+    const char *names[] = {step->command.source ? step->command.source->value : NULL,
+                           step_output(step)};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (names[i] && path_below(path_tidy(step->arena, step->cwd, names[i]), path))
+            return !is_system_path(path);
     return false;
 }
 
@@ -106,8 +119,12 @@ static void bind_resolved_paths(const struct places *places, struct terms *terms
     if (memchr(places->held, false, places->paths.count) == NULL)
         return;
     FOR_FACTS (fact, places->findings) {
-        if (fact->asks == ASK_READLINK && !fact->is_link &&
-            (is_inside(places, fact->path) ? !resolves_headers : is_above(places, fact->path)))
+        if (fact->asks != ASK_READLINK || fact->is_link || is_system_path(fact->path))
+            continue;
+        if (is_inside(places, fact->path)
+                ? !resolves_headers
+                : is_above(places, fact->path) ||
+                      (!leaves_roots && leads_to_a_named_file(places->step, fact->path)))
             fact->asks = 0;
     }
 }
@@ -135,10 +152,22 @@ static void hold_mentioned(const struct places *places, const char *text) {
         places->held[i] |= strstr(text, places->paths.items[i]) != NULL;
 }
 
+static void search_text(const struct places *places, const struct fact *fact) {
+    struct stat status;
+    struct digest digest;
+    int fd = open_regular(AT_FDCWD, fact->path, &status);
+    if (fd >= 0 && (stamp_of(&status) == fact->stamp ||
+                    (digest_file(fd, &digest) && digest_equal(digest, fact->content.digest))))
+        roots_search(fd, places->step->roots, places->held);
+    else
+        hold_all(places);
+    close_fd(&fd);
+}
+
 /* A root that the step could reach by any way but its own arguments would not move with them. */
 static void search_inputs(const struct places *places) {
     const struct step *step = places->step;
-    bool names_lambdas = result_ran(places->result, PROGRAM_CLANG);
+
     for (size_t i = 0; i < step->environment.words.count; i++)
         hold_mentioned(places, step->environment.words.items[i]);
     FOR_ARGUMENTS (argument, &step->command) {
@@ -146,13 +175,16 @@ static void search_inputs(const struct places *places) {
         if (role == ROLE_PLAIN && !(argument->option->traits & TRAIT_HIDES_CWD))
             hold_mentioned(places, argument->value);
     }
+    if (!step->roots.count)
+        return;
+    /* clang names a lambda's type by its file, whatever the prefix maps say. */
+    if (result_ran(places->result, PROGRAM_CLANG) && step_may_be_cxx(step) &&
+        findings_have_mark(places->findings, MARK_PRETTY_FUNCTION, false))
+        hold_all(places);
     FOR_FACTS (fact, places->findings) {
-        int fd = step->roots.count ? open_project_text(fact) : -1;
-        if (fd >= 0)
-            roots_search(fd, step->roots, places->held);
-        if (fd == -2 || (fd >= 0 && names_lambdas && file_contains(fd, "__PRETTY_FUNCTION__")))
-            hold_all(places);
-        close_fd(&fd);
+        if (fact_has_content(fact) && fact->content.kind == CONTENT_TEXT &&
+            !is_system_path(fact->path))
+            search_text(places, fact);
     }
 }
 

@@ -110,9 +110,8 @@ static bool holds_a_root(const struct step *step, int preprocessed, struct strve
         return false;
     roots_search(preprocessed, roots, found);
     bool is_clang = program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_CLANG;
-    bool is_cxx =
-        step->command.source->language == LANGUAGE_CXX || strstr(step->compiler.name, "++");
-    return memchr(found, true, roots.count) || may_name_its_file(preprocessed, is_clang && is_cxx);
+    return memchr(found, true, roots.count) ||
+           may_name_its_file(preprocessed, is_clang && step_may_be_cxx(step));
 }
 
 bool proof_settles(const struct step *step, const struct doubts *doubts) {

@@ -61,6 +61,11 @@ static bool is_ordinary_output(const char *path) {
            (lstat(path, &status) == 0 ? S_ISREG(status.st_mode) : errno == ENOENT);
 }
 
+static bool add_target(struct arena *arena, struct names *names, const char *target, bool escape) {
+    strvec_push(arena, &names->targets, escape ? dependencies_escape(arena, target) : target);
+    return dependencies_name_is_plain(target);
+}
+
 static bool name_dependencies(const struct step *step, struct names *names) {
     const struct command *command = &step->command;
     const struct argument *file = command_find(command, ROLE_DEPENDENCY_FILE, NULL);
@@ -77,13 +82,12 @@ static bool name_dependencies(const struct step *step, struct names *names) {
         /* gcc puts the targets of -MT before those of -MQ. */
         if (argument->option != target->option)
             return false;
-        strvec_push(step->arena, &names->targets, argument->value);
-    }
-    if (!target)
-        strvec_push(step->arena, &names->targets, names->main);
-    for (size_t i = 0; i < names->targets.count; i++)
-        if (!dependencies_name_is_plain(names->targets.items[i]))
+        if (!add_target(step->arena, names, argument->value,
+                        !strcmp(argument->option->name, "-MQ")))
             return false;
+    }
+    if (!target && !add_target(step->arena, names, names->main, true))
+        return false;
     return is_ordinary_output(names->dependencies) &&
            strcmp(path_name(names->dependencies), path_name(names->main)) != 0;
 }
@@ -104,13 +108,14 @@ static bool copy_stdin(struct step *step) {
     struct stat status;
     struct pollfd hangup = {STDIN_FILENO, POLLHUP, 0};
     if (fstat(STDIN_FILENO, &status) != 0 ||
-        !(S_ISREG(status.st_mode)    ? status.st_size < SIZE_LIMIT
+        !(S_ISREG(status.st_mode)
+              ? status.st_size < SIZE_LIMIT && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0
           : S_ISFIFO(status.st_mode) ? poll(&hangup, 1, WRITER_WAIT_MS) == 1
                                      : is_null_device(&status)) ||
         (step->stdin_fd = create_scratch(step->arena)) < 0)
         return false;
     struct buffer text = {.arena = step->arena};
-    off_t start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+
     if (read_rest(STDIN_FILENO, &text, SIZE_LIMIT) &&
         write_all(step->stdin_fd, text.data, text.size)) {
         strvec_push(
@@ -121,7 +126,7 @@ static bool copy_stdin(struct step *step) {
     /* Put back what was read. A pipe's worth always fits in a new pipe. */
     int ends[2];
     close_fd(&step->stdin_fd);
-    if (lseek(STDIN_FILENO, start, SEEK_SET) < 0 && make_pipe(ends)) {
+    if (lseek(STDIN_FILENO, 0, SEEK_SET) < 0 && make_pipe(ends)) {
         write_all(ends[1], text.data, text.size);
         dup2(ends[0], STDIN_FILENO);
         close_fd(&ends[0]);

@@ -17,7 +17,7 @@ enum output_role { OUTPUT_LITERAL, OUTPUT_MAIN, OUTPUT_DEPENDENCIES };
 /* Outputs whose names are not in the key. Otherwise all of this is zero. */
 struct names {
     const char *main, *dependencies;
-    struct strvec targets; /* Of the dependency file. */
+    struct strvec targets; /* Of the dependency file, escaped. */
 };
 
 struct step {
@@ -53,6 +53,11 @@ struct strvec step_argv(const struct step *step, struct strvec arguments);
 
 static inline bool step_has(const struct step *step, enum trait trait) {
     return step->command.traits & trait;
+}
+
+static inline bool step_may_be_cxx(const struct step *step) {
+    return !step->command.source || step->command.source->language != LANGUAGE_C ||
+           strstr(step->compiler.name, "++");
 }
 
 /* Whether it turns one C or C++ file into an object or assembly, with known flags alone. */

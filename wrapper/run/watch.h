@@ -41,6 +41,7 @@ struct sightings {
     unsigned programs;      /* A bit for each enum program_kind that ran. */
     unsigned clock_readers; /* The same, for those that looked up the time zone. */
     bool read_processor;
+    bool partial; /* Only the files that the preprocessor lists are known. */
 };
 
 struct watch {
