@@ -319,6 +319,7 @@ static bool copy_items(struct db *db, void *context) {
     const char *path = context;
     MDB_env *copy = NULL;
     MDB_txn *txn = NULL;
+    MDB_dbi dbi;
     MDB_val key, value;
     unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | MDB_NOSYNC;
     size_t batch = 0;
@@ -327,8 +328,9 @@ static bool copy_items(struct db *db, void *context) {
         check(db, mdb_env_open(copy, path, flags, db->file.st_mode & 0777)))
         check(db, mdb_cursor_open(db->txn, db->dbi, &db->cursor));
     while (!db->error && check(db, mdb_cursor_get(db->cursor, &key, &value, MDB_NEXT))) {
-        if (txn || check(db, mdb_txn_begin(copy, NULL, 0, &txn)))
-            check(db, mdb_put(txn, db->dbi, &key, &value, MDB_APPEND));
+        if (txn || (check(db, mdb_txn_begin(copy, NULL, 0, &txn)) &&
+                    check(db, mdb_dbi_open(txn, NULL, 0, &dbi))))
+            check(db, mdb_put(txn, dbi, &key, &value, MDB_APPEND));
         if (!db->error && (batch += key.mv_size + value.mv_size) > BATCH_BYTES) {
             check(db, mdb_txn_commit(txn));
             txn = NULL;

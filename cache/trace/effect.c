@@ -17,8 +17,14 @@ uint64_t effect_signature(const struct stat *status) {
     return hash_of(traits, sizeof traits, 0) | 1;
 }
 
+static bool would_replace(const struct effect *effect, const struct stat *status) {
+    return effect->suits_any_file && S_ISREG(status->st_mode) && status->st_size &&
+           access(effect->path, W_OK) == 0;
+}
+
 bool effect_adapt(struct effect *effect, const struct stat *status) {
-    if (!effect->suits_plain || !effect_finds_plain(effect, status)) {
+    if (!effect->suits_plain ||
+        !(effect_finds_plain(effect, status) || would_replace(effect, status))) {
         effect->exact_mode = true;
         return effect->before == effect_signature(status);
     }

@@ -105,6 +105,8 @@ static bool sum_output(const struct summing *summing, const struct touch *touch)
     bool was_plain = !kept_odd_mode && effect_finds_plain(&effect, before);
     effect.suits_plain =
         !write->depends && !write->unique && !kept_odd_mode && (was_plain || !touch->untrusted);
+    effect.suits_any_file =
+        effect.suits_plain && !touch->untrusted && (write->replaced || write->clears);
     effect.before = effect.suits_plain && was_plain ? 0 : effect_signature(before);
     effect.replace = write->replaced || !before->st_mode;
     effect.exact_mode = touch->untrusted;

@@ -137,6 +137,8 @@ void record_write(struct recorder *recorder, const char *path, int flags, bool t
     unsigned asks = flags & O_EXCL ? (trusted ? 0 : ASK_LSTAT) : flags & O_TRUNC ? 0 : ASK_READ;
     begin_writing(recorder, touch, &look, asks, trusted);
     touch->write->unique = flags & O_EXCL;
+    /* The way of binutils: look at the output, unlink it unless it is empty, and create it. */
+    touch->write->clears = trusted && (touch->asks & ASK_STAT) && (flags & O_ACCMODE) == O_RDWR;
 }
 
 static void replace_entry(struct recorder *recorder, struct touch *touch, const struct look *look,

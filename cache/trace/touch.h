@@ -21,6 +21,7 @@ struct writing {
     uint64_t started;
     bool depends;  /* On what was there: `early` holds that fact. */
     bool unique;   /* Made with O_EXCL or mkdir. */
+    bool clears;   /* It would have been, had it held anything. */
     bool replaced; /* The old file was unlinked or renamed over. */
 };
 

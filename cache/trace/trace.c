@@ -20,6 +20,7 @@ static void put_effect(struct buffer *buffer, const struct effect *effect) {
     put_number(buffer, effect->role);
     put_number(buffer, effect->kind);
     put_number(buffer, effect->suits_plain);
+    put_number(buffer, effect->suits_any_file);
     put_number(buffer, effect->before);
     put_number(buffer, effect->replace);
     put_number(buffer, effect->exact_mode);
@@ -34,6 +35,7 @@ static void get_effect(struct reader *reader, struct effect *effect) {
     reader->failed |= kind > EFFECT_MKDIR;
     effect->kind = (enum effect_kind)kind;
     effect->suits_plain = get_number(reader);
+    effect->suits_any_file = get_number(reader);
     effect->before = get_number(reader);
     effect->replace = get_number(reader);
     effect->exact_mode = get_number(reader);

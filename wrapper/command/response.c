@@ -41,6 +41,20 @@ bool response_split(struct arena *arena, struct bytes text, struct strvec *words
     return agreed;
 }
 
+struct bytes response_join(struct arena *arena, struct strvec words) {
+    struct buffer text = {.arena = arena};
+    for (size_t i = 0; i < words.count; i++) {
+        buffer_add_char(&text, '"');
+        for (const char *c = words.items[i]; *c; c++) {
+            if (*c == '"' || *c == '\\')
+                buffer_add_char(&text, '\\');
+            buffer_add_char(&text, *c);
+        }
+        buffer_add_text(&text, "\"\n");
+    }
+    return buffer_bytes(&text);
+}
+
 static void expand(struct arena *arena, struct strvec words, int depth, struct expansion *result) {
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];

@@ -24,4 +24,7 @@ struct expansion response_expand(struct arena *arena, struct strvec arguments);
 /* Splits text as gcc and clang do. Returns false where they would differ. */
 bool response_split(struct arena *arena, struct bytes text, struct strvec *words);
 
+/* The text of a response file for these words, none of which may be empty. */
+struct bytes response_join(struct arena *arena, struct strvec words);
+
 #endif

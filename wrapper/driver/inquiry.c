@@ -78,12 +78,9 @@ static bool ask_for_programs(struct inquiry *inquiry, struct strvec *words) {
 static bool preprocess(struct inquiry *inquiry, struct digest *digest, struct bytes *listed) {
     const struct step *step = inquiry->step;
     struct arena *arena = step->arena;
-    const char *path;
-    int fd =
-        create_unique(arena, arena_concat(arena, temporary_directory(), "/ccshim-"), 0600, &path);
-    if (fd < 0)
+    const char *path = write_temporary(arena, bytes_of(""));
+    if (!path)
         return refuse(&inquiry->refusal, REASON_NO_RESOURCES, "no temporary file");
-    close_fd(&fd);
     struct strvec arguments = preprocessor_arguments(step, (struct strvec){0});
     const char *extra[] = {is_clang(inquiry) ? "-Qunused-arguments" : "-fpch-preprocess",
                            "-MD",

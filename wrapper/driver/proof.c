@@ -60,7 +60,25 @@ struct strvec preprocessor_arguments(const struct step *step, struct strvec macr
     return arguments;
 }
 
+const char *write_temporary(struct arena *arena, struct bytes content) {
+    const char *path;
+    int fd =
+        create_unique(arena, arena_concat(arena, temporary_directory(), "/ccshim-"), 0600, &path);
+    bool written = fd >= 0 && write_all(fd, content.data, content.size);
+    if (fd >= 0 && !written)
+        unlink(path);
+    close_fd(&fd);
+    return written ? path : NULL;
+}
+
 bool ask_compiler(const struct step *step, struct strvec arguments, struct capture *capture) {
+    /* Words that came from a response file may be too many for a command line. */
+    const char *response = step->command.expansion.file_count
+                               ? write_temporary(step->arena, response_join(step->arena, arguments))
+                               : NULL;
+    if (response)
+        arguments = strvec_of(step->arena,
+                              (const char *[]){arena_concat(step->arena, "@", response), NULL});
     struct report report = {.ending = ENDING_NO_RESOURCES};
     struct launch launch = {.path = step->compiler.path,
                             .argv = step_argv(step, arguments),
@@ -71,6 +89,8 @@ bool ask_compiler(const struct step *step, struct strvec arguments, struct captu
     if (launch.stdin_fd >= 0)
         run_program(step->arena, &launch, &report);
     close_fd(&launch.stdin_fd);
+    if (response)
+        unlink(response);
     if (report.interrupted_by)
         kill(getpid(), report.interrupted_by);
     return report_succeeded(&report) && !capture->incomplete && !report.has_survivors;
@@ -80,19 +100,15 @@ bool ask_compiler(const struct step *step, struct strvec arguments, struct captu
 static bool preprocess_after(const struct step *step, const char *prelude, struct strvec macros,
                              struct capture *capture) {
     struct arena *arena = step->arena;
-    const char *path, *prefix = arena_concat(arena, temporary_directory(), "/ccshim-");
-    int fd = create_unique(arena, prefix, 0600, &path);
-    bool done = fd >= 0 && write_all(fd, prelude, strlen(prelude));
+    const char *path = write_temporary(arena, bytes_of(prelude));
     *capture = capture_new(arena, true);
-    if (done) {
-        struct strvec arguments =
-            strvec_of(arena, (const char *[]){"-include", path, "-w", "-P", NULL});
-        strvec_extend(arena, &arguments, preprocessor_arguments(step, macros));
-        done = ask_compiler(step, arguments, capture);
-    }
-    if (fd >= 0)
-        unlink(path);
-    close_fd(&fd);
+    if (!path)
+        return false;
+    struct strvec arguments =
+        strvec_of(arena, (const char *[]){"-include", path, "-w", "-P", NULL});
+    strvec_extend(arena, &arguments, preprocessor_arguments(step, macros));
+    bool done = ask_compiler(step, arguments, capture);
+    unlink(path);
     return done;
 }
 

@@ -18,6 +18,9 @@ bool proof_of_timelessness(const struct step *step);
 /* The step's arguments less its mode and outputs, and less any definition of `macros`. */
 struct strvec preprocessor_arguments(const struct step *step, struct strvec macros);
 
+/* The path of a new file for the caller to unlink, or NULL. */
+const char *write_temporary(struct arena *arena, struct bytes content);
+
 /* Runs the compiler for ccshim's own purposes, with no input. Release the capture afterwards.
  * Fails unless it exits with 0. If it is interrupted, this process ends likewise. */
 bool ask_compiler(const struct step *step, struct strvec arguments, struct capture *capture);
