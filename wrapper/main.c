@@ -93,5 +93,6 @@ int main(int argc, char **argv) {
     signals_init();
     if (setjmp(exhausted))
         return survive_exhaustion();
-    return run(argv);
+    /* Commands flush their own output, and a hit has no time to spare for exit handlers. */
+    _exit(run(argv));
 }

@@ -68,13 +68,22 @@ static enum verdict compare(struct walk *walk, const struct fact *was, const str
     return accept(walk, is);
 }
 
+static bool keeps_stamp(int directory, const char *name, const struct fact *fact,
+                        struct look *look) {
+    bool of_entry = fact->asks & ASKS_OF_ENTRY;
+    if (!fact->stamp)
+        return false;
+    if (fact->is_link && of_entry)
+        look_at(directory, name, look);
+    else if (fstatat(directory, name, &look->target, of_entry ? AT_SYMLINK_NOFOLLOW : 0) != 0)
+        return false;
+    return fact_stamp(fact, look) == fact->stamp;
+}
+
 static enum verdict check_fact(struct walk *walk, struct fact *was, bool has_twin) {
     const char *name = name_of(walk, was->path, false);
-    bool of_entry = was->asks & ASKS_OF_ENTRY;
     struct look look;
-    if (was->stamp && !(was->is_link && of_entry) &&
-        fstatat(walk->directory, name, &look.target, of_entry ? AT_SYMLINK_NOFOLLOW : 0) == 0 &&
-        stamp_of(&look.target) == was->stamp) {
+    if (keeps_stamp(walk->directory, name, was, &look)) {
         was->mtime_ns = (int64_t)((uint64_t)look.target.st_mtim.tv_sec * NS_PER_SECOND);
         return accept(walk, was);
     }

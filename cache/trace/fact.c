@@ -77,6 +77,11 @@ static enum fact_kind kind_of(const struct look *look) {
                                            : FACT_OTHER;
 }
 
+uint64_t fact_stamp(const struct fact *fact, const struct look *look) {
+    bool of_link = fact->is_link && (fact->asks & ASKS_OF_ENTRY);
+    return of_link ? mix(stamp_of(&look->target), stamp_of(&look->entry)) : stamp_of(&look->target);
+}
+
 bool fact_learn(struct memo *memo, int directory, const char *name, const struct look *look,
                 struct fact *fact) {
     const struct stat *target = &look->target;
@@ -96,7 +101,9 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
         return true;
     fact->answer = answer_access(fact->answer, directory, name, asks);
     fact->node = node_of(target);
-    fact->stamp = is_settled(target, clock_wall_ns()) ? stamp_of(target) : 0;
+    int64_t now = clock_wall_ns();
+    fact->stamp =
+        is_settled(target, now) && is_settled(&look->entry, now) ? fact_stamp(fact, look) : 0;
     fact->mtime_ns =
         (int64_t)((uint64_t)target->st_mtim.tv_sec * NS_PER_SECOND) + target->st_mtim.tv_nsec;
 

@@ -49,6 +49,9 @@ void look_at(int directory, const char *name, struct look *look);
 bool fact_learn(struct memo *memo, int directory, const char *name, const struct look *look,
                 struct fact *fact);
 
+/* The stamp that vouches for a fact: its file's, and its link's too if it was asked about. */
+uint64_t fact_stamp(const struct fact *fact, const struct look *look);
+
 static inline bool fact_has_content(const struct fact *fact) {
     return fact->kind == FACT_FILE && (fact->asks & ASK_READ);
 }

@@ -13,7 +13,7 @@ enum method { METHOD_NONE, METHOD_LISTEN, METHOD_TRACE };
 struct intercept {
     enum method method;
     struct watch *watch; /* NULL to let every call pass. */
-    int fd;              /* To poll before intercept_answer, or -1. */
+    int fd;              /* Readable when intercept_answer would not wait; or -1. */
     bool proven;         /* One call has made the whole round trip. */
     bool broken;         /* The first one did not; the program has not started. */
 };
@@ -23,7 +23,8 @@ struct intercept {
 bool intercept_install(const struct intercept *intercept, int socket);
 bool intercept_attach(struct intercept *intercept, pid_t child, int socket);
 
-void intercept_answer(struct intercept *intercept);
+/* Waits for one call. Returns false if a signal came first, or if no more should be answered. */
+bool intercept_answer(struct intercept *intercept);
 /* Deals with a stop that waitpid reported, and lets the process go on. */
 void intercept_resume(struct intercept *intercept, pid_t pid, int status);
 

@@ -95,14 +95,14 @@ static bool report(struct intercept *intercept, pid_t pid, const struct seccomp_
     return !intercept->broken && !intercept->watch->sightings.rerun;
 }
 
-void intercept_answer(struct intercept *intercept) {
+bool intercept_answer(struct intercept *intercept) {
     struct seccomp_notif request = {0};
     if (ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) {
         intercept->broken |= errno != EINTR && errno != ENOENT;
-        return;
+        return false;
     }
     if (!report(intercept, (pid_t)request.pid, &request.data))
-        return;
+        return false;
     struct seccomp_notif_resp response = {request.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     int result;
     do
@@ -111,6 +111,7 @@ void intercept_answer(struct intercept *intercept) {
     /* Linux 5.0 to 5.4 has listeners, but rejects CONTINUE. */
     intercept->broken |= result != 0 && errno != ENOENT;
     intercept->proven |= result == 0;
+    return result == 0;
 }
 
 static bool report_traced(struct intercept *intercept, pid_t pid) {

@@ -17,8 +17,9 @@ bool intercept_attach(struct intercept *intercept, pid_t child, int socket) {
     return false;
 }
 
-void intercept_answer(struct intercept *intercept) {
+bool intercept_answer(struct intercept *intercept) {
     intercept->broken = true;
+    return false;
 }
 
 void intercept_resume(struct intercept *intercept, pid_t pid, int status) {

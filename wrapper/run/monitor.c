@@ -100,18 +100,29 @@ static void take_signals(struct monitor *monitor) {
     reap(monitor);
 }
 
+/* A poll before each call would add a fifth to the cost of observing, so the listener is read
+ * directly for as long as no signal comes. The ticker bounds the wait for any other event. */
+static void serve_burst(struct monitor *monitor) {
+    struct intercept *intercept = &monitor->intercept;
+    signals_interrupt_waits(true);
+    while (!signals_pending() && intercept_answer(intercept))
+        ;
+    signals_interrupt_waits(false);
+}
+
 static void serve_once(struct monitor *monitor) {
     struct pollfd fds[] = {{monitor->intercept.fd, POLLIN, 0},
                            {monitor->signals, POLLIN, 0},
                            {monitor->wrapper, 0, 0}};
     poll(fds, COUNT(fds), -1);
-    if (fds[0].revents & POLLIN)
-        intercept_answer(&monitor->intercept);
-    else if (fds[0].revents)
-        close_fd(&monitor->intercept.fd);
     if (fds[1].revents)
         take_signals(monitor);
-    monitor->abandoned |= fds[2].revents != 0;
+    else if (fds[2].revents)
+        monitor->abandoned = true;
+    else if (fds[0].revents & POLLIN)
+        serve_burst(monitor);
+    else if (fds[0].revents)
+        close_fd(&monitor->intercept.fd);
 }
 
 static uint64_t peak_memory(void) {

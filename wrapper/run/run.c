@@ -116,7 +116,8 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
     if (!monitor_decode(arena, buffer_bytes(&waiting.message), report))
         *report = (struct report){.ending = ENDING_NO_RESOURCES};
     if (waiting.monitor > 0 && !report->has_survivors)
-        waitpid(waiting.monitor, NULL, 0);
+        while (waitpid(waiting.monitor, NULL, 0) < 0 && errno == EINTR)
+            ;
     signals_stop_catching();
     pass_signals_on(&waiting);
 

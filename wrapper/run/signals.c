@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ static struct sigaction given[COUNT(caught)], given_for_file_size;
 static sigset_t given_mask;
 static bool catching, deferring;
 static int wake[2] = {-1, -1};
+static volatile sig_atomic_t pending;
 
 void signals_init(void) {
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &given_for_file_size);
@@ -21,8 +23,14 @@ void signals_init(void) {
 static void on_signal(int number) {
     int saved = errno;
     unsigned char byte = (unsigned char)number;
+    pending = true;
     if (write(wake[1], &byte, 1) < 0)
         errno = saved; /* A full pipe will wake its reader anyway. */
+}
+
+static void on_tick(int number) {
+    (void)number;
+    on_signal(SIGCHLD);
 }
 
 int signals_catch(void) {
@@ -35,8 +43,7 @@ int signals_catch(void) {
     for (size_t i = 0; i < COUNT(caught) && !catching; i++) {
         sigaction(caught[i], NULL, &given[i]);
         if (caught[i] == SIGCHLD || given[i].sa_handler != SIG_IGN)
-            sigaction(caught[i],
-                      &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+            sigaction(caught[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
     }
     catching = true;
     return wake[0];
@@ -44,7 +51,20 @@ int signals_catch(void) {
 
 int signals_next(void) {
     unsigned char byte;
+    pending = false;
     return read(wake[0], &byte, 1) == 1 ? byte : 0;
+}
+
+bool signals_pending(void) {
+    return pending;
+}
+
+void signals_interrupt_waits(bool on) {
+    enum { TICK_US = 50000 };
+    struct timeval tick = {0, on ? TICK_US : 0};
+    /* A tick passes for a SIGCHLD, which is harmless. */
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){tick, tick}, NULL);
 }
 
 int signals_writer(void) {
@@ -81,6 +101,7 @@ void signals_resume(void) {
 void signals_unblock(void) {
     sigset_t set = given_mask;
     sigdelset(&set, SIGCHLD);
+    sigdelset(&set, SIGALRM);
     sigprocmask(SIG_SETMASK, &set, NULL);
     deferring = false;
 }

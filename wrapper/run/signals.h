@@ -14,6 +14,10 @@ void signals_init(void);
 int signals_catch(void);
 /* The next signal that was caught, or 0. */
 int signals_next(void);
+/* Whether signals_next has anything, at no cost. */
+bool signals_pending(void);
+/* While on, a system call that waits fails with EINTR when a signal is caught, and every 50 ms. */
+void signals_interrupt_waits(bool on);
 /* The other end of that descriptor, which must stay open. */
 int signals_writer(void);
 void signals_stop_catching(void);
@@ -24,7 +28,7 @@ void signals_restore(void);
 /* Holds off the signals that would end the process, until signals_resume. */
 void signals_defer(void);
 void signals_resume(void);
-/* The same, but lets SIGCHLD in even if the caller had blocked it. */
+/* The same, but lets SIGCHLD and the ticks in even if the caller had blocked them. */
 void signals_unblock(void);
 
 /* Ends this process as `wait_status` says that another one ended; or returns the code to exit with.
