@@ -7,10 +7,17 @@ declare -A CONDA_PACKAGES=(
     [bazel]=bazel=7.7.1
     [buildifier]=buildifier=8.5.1
     [ccache]=ccache=4.14
+    [cctools]=cctools_osx-64=1030.6.3
+    [clang9]='clang=9.0.0=default*'
+    [ld64_arm64]=ld64_osx-arm64=956.6
+    [ld64_x86_64]=ld64_osx-64=956.6
+    [libomp_arm64]=llvm-openmp=22.1.0
     [nvcc]=cuda-nvcc=13.0
     [ruff]=ruff=0.16.9
     [zig]=zig=0.15.2
 )
+# The packages that are for another system than this one.
+declare -A CONDA_PLATFORMS=([libomp_arm64]=osx-arm64)
 
 have() {
     command -v "$1" >/dev/null
@@ -45,19 +52,28 @@ install_for_build() {
         libjansson-dev uthash-dev "$@"
 }
 
-# conda_program NAME: prints the path of conda-forge's NAME, installing it first if need be.
-conda_program() {
-    local package=${CONDA_PACKAGES[$1]}
-    local prefix=$PWD/out/conda/${package/=/-}
+# conda_prefix NAME: prints out/conda/PACKAGE-VERSION in full, installing NAME there if need be.
+conda_prefix() {
+    local spec=${CONDA_PACKAGES[$1]} platform=${CONDA_PLATFORMS[$1]:-} package version
+    IFS='=' read -r package version _ <<<"$spec"
+    local prefix=$PWD/out/conda/$package-$version
     if [[ ! -e $prefix/.complete ]]; then
         have micromamba || return 1
-        echo "Installing $package in $prefix" >&2
+        echo "Installing $spec in $prefix" >&2
         rm -rf "$prefix"
-        micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$package" >&2 ||
+        # A package for macOS is installed only where the solver is told a version of macOS.
+        CONDA_OVERRIDE_OSX=${platform:+11.0} micromamba create -q -y -p "$prefix" \
+            --override-channels -c conda-forge ${platform:+--platform "$platform"} "$spec" >&2 ||
             return 1
         touch "$prefix/.complete"
     fi
-    echo "$prefix/bin/$1"
+    echo "$prefix"
+}
+
+# conda_program NAME: prints the path of conda-forge's NAME, installing it first if need be.
+conda_program() {
+    local prefix
+    prefix=$(conda_prefix "$1") && echo "$prefix/bin/$1"
 }
 
 # pinned_program NAME: as conda_program, or else whichever NAME is on PATH.

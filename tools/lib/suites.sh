@@ -3,7 +3,9 @@
 
 PYTEST_PACKAGES=(python3-pytest python3-pytest-xdist g++ clang lld libclang-rt-dev
     g++-arm-linux-gnueabihf cmake ninja-build strace util-linux procps git lmdb-utils time
-    binutils-source xz-utils googletest zlib1g-dev)
+    binutils-source xz-utils googletest zlib1g-dev clang-16 lld-16 llvm libomp-dev autoconf meson)
+# The tests look for these under out/conda/. On PATH they would hide the system's tools.
+PYTEST_TOOLCHAINS=(ld64_x86_64 ld64_arm64 cctools libomp_arm64 clang9)
 
 # build MAKE_ARGUMENT...: false unless the build worked.
 build() {
@@ -52,11 +54,20 @@ provide_test_programs() {
     have ccache || apt_install ccache
 }
 
+# A test whose toolchain could not be installed is skipped, and says which it needs.
+provide_test_toolchains() {
+    local name
+    for name in "${PYTEST_TOOLCHAINS[@]}"; do
+        conda_prefix "$name" >/dev/null
+    done
+}
+
 # run_pytest OUT MARKERS: runs the tests that MARKERS selects against the ccshim built under OUT.
 run_pytest() {
     local name="pytest with $1/bin/ccshim" log=$1/pytest.log python status
     apt_install "${PYTEST_PACKAGES[@]}"
     provide_test_programs
+    provide_test_toolchains
     if ! python=$(system_python) || ! "$python" -c 'import pytest, xdist' 2>/dev/null; then
         skip "$name" "pytest or pytest-xdist is not installed"
         return
