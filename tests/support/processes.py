@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import pty
+import signal
 import struct
 import subprocess
 import termios
@@ -25,8 +26,8 @@ def wait_until(condition: Callable[[], object], what: str, seconds: float = 20) 
         time.sleep(0.01)
 
 
-def _session_members(session: int) -> list[tuple[str, float]]:
-    """The name and user CPU seconds of each live process in a session."""
+def _session_members(session: int) -> list[tuple[int, str, float]]:
+    """The pid, name and user CPU seconds of each live process in a session."""
     members = []
     for path in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
@@ -34,24 +35,30 @@ def _session_members(session: int) -> list[tuple[str, float]]:
             fields = tail.split()
             if fields and fields[0] != "Z" and int(fields[3]) == session:
                 seconds = int(fields[11]) / os.sysconf("SC_CLK_TCK")
-                members.append((head.partition("(")[2], seconds))
+                members.append((int(path.parent.name), head.partition("(")[2], seconds))
     return members
 
 
 def programs_in_session(session: int) -> list[str]:
     """The names of the live processes in a session that Sandbox.start began."""
-    return [name for name, _ in _session_members(session)]
+    return [name for _, name, _ in _session_members(session)]
+
+
+def _busy_compilers(process: subprocess.Popen[bytes]) -> list[int]:
+    assert process.poll() is None, "the compile ended too soon"
+    members = _session_members(process.pid)
+    return [pid for pid, name, cpu in members if name.startswith(("cc1", "clang")) and cpu >= 0.1]
 
 
 def wait_until_compiling(process: subprocess.Popen[bytes]) -> None:
     """Wait until a call's compiler is well into SLOW_CXX, and so past any preprocessor run."""
+    wait_until(lambda: _busy_compilers(process), "the compiler is at work")
 
-    def busy() -> bool:
-        assert process.poll() is None, "the compile ended too soon"
-        members = _session_members(process.pid)
-        return any(name.startswith(("cc1", "clang")) and cpu >= 0.1 for name, cpu in members)
 
-    wait_until(busy, "the compiler is at work")
+def kill_compiler(process: subprocess.Popen[bytes]) -> None:
+    """End the compiler proper of a call on SLOW_CXX, as the kernel does when memory runs out."""
+    wait_until_compiling(process)
+    os.kill(_busy_compilers(process)[0], signal.SIGKILL)
 
 
 class Terminal:

@@ -1,0 +1,1 @@
+"""Rules: mending flags, and notes where no flag can help."""
