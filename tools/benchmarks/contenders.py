@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .process import run
 
@@ -49,8 +50,11 @@ class Ccshim(Contender):
     def ask(self, *arguments: str) -> str:
         return run([*self.launcher, *arguments], self.home, self.env)
 
+    def stats(self) -> dict[str, Any]:
+        return dict(json.loads(self.ask("stats", "--json")))
+
     def take_counts(self) -> Counts:
-        stats = json.loads(self.ask("stats", "--json"))
+        stats = self.stats()
         self.ask("stats", "--zero")
         return Counts(stats["hits"], stats["hits"], stats["misses"], stats["bypassed"])
 
