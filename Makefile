@@ -35,6 +35,8 @@ $(OUT)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+$(OUT)/obj/wrapper/mend/rule.o: wrapper/mend/builtin.conf
+
 install: all
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 $(OUT)/bin/ccshim "$(DESTDIR)$(PREFIX)/bin/"

@@ -16,6 +16,8 @@ cc_library(
     hdrs = glob(["**/*.h"]),
     copts = COPTS,
     linkstatic = True,
+    # rule.c includes it through the assembler.
+    textual_hdrs = ["mend/builtin.conf"],
     visibility = [
         "//:__pkg__",
         "//tests:__subpackages__",

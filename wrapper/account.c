@@ -11,7 +11,9 @@ const char *outcome_name(enum outcome outcome) {
     return outcome == OUTCOME_HIT ? "hit" : outcome == OUTCOME_MISS ? "miss" : "bypass";
 }
 
-static void write_log(const struct step *step, const struct record *record, int wait_status) {
+static void write_log(const struct step *step, const struct record *record,
+                      const struct account *account) {
+    int wait_status = account->wait_status;
     struct arena *arena = step->arena;
     json_t *line = json_object();
     json_add_number(line, "time_ms", record->time_ms);
@@ -26,6 +28,8 @@ static void write_log(const struct step *step, const struct record *record, int 
                     (uint64_t)(WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status)
                                                         : WEXITSTATUS(wait_status)));
     json_object_set_new(line, "duration_ms", json_real((double)record->duration_us / 1000));
+    json_object_set_new(line, "rules", json_list(arena, account->rules));
+    json_add_text(arena, line, "fallback", account->fallback ? account->fallback : "");
     const char *text = json_finish(arena, line);
     /* One write, so that the lines of parallel calls never mix. */
     int fd = open(step->settings->of[SETTING_LOG].text,
@@ -44,14 +48,16 @@ static const char *explain(struct arena *arena, const struct account *account) {
                : reason_text(refusal->reason);
 }
 
-void account_for(const struct step *step, const struct account *account) {
+void account_for(const struct step *step, const struct account *account, uint64_t started_ns) {
     const struct argument *source = step->command.source;
     const char *output = step_output(step);
     struct record record = {
         .outcome = account->outcome,
         .reason = account->outcome == OUTCOME_BYPASS ? account->refusal.reason : REASON_NONE,
+        .extra_counters = (account->rules.count ? 1U << COUNTER_MENDED : 0) |
+                          (account->fallback ? 1U << COUNTER_FALLBACKS : 0),
         .time_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS),
-        .duration_us = (clock_steady_ns() - account->started_ns) / NS_PER_US,
+        .duration_us = (clock_steady_ns() - started_ns) / NS_PER_US,
         .entry = account->entry,
         .cwd = step->cwd ? step->cwd : "",
         .source = source ? source->value : "",
@@ -64,5 +70,5 @@ void account_for(const struct step *step, const struct account *account) {
         folder_prepare(&step->store->folder);
     store_record(step->store, &record);
     if (*step->settings->of[SETTING_LOG].text)
-        write_log(step, &record, account->wait_status);
+        write_log(step, &record, account);
 }

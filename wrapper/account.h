@@ -5,18 +5,20 @@
 #include "wrapper/driver/step.h"
 
 struct account {
-    uint64_t started_ns; /* By the steady clock. */
+
     enum outcome outcome;
     struct refusal refusal; /* Of a bypass. */
     const char *why;        /* Of a miss, or a remark on a hit. May be NULL. */
     struct entry_id entry;
     uint64_t compiler_us; /* What a hit's result once took to make. */
     int wait_status;
-    bool settled; /* The caller has its result; only our own records remain. */
+    uint64_t peak_memory;
+    struct strvec rules;  /* The names of those that fired. */
+    const char *fallback; /* What was done about a failure, or NULL. */
 };
 
-/* Never fails, and prints nothing. */
-void account_for(const struct step *step, const struct account *account);
+/* Never fails, and prints nothing. `started_ns` is by the steady clock. */
+void account_for(const struct step *step, const struct account *account, uint64_t started_ns);
 
 const char *outcome_name(enum outcome outcome);
 

@@ -176,11 +176,21 @@ static bool deliver_files(struct delivery *delivery) {
     return done;
 }
 
-enum delivered deliver(struct delivery *delivery) {
+static bool hold(const struct parcel *text, struct capture *held, enum stream stream) {
+    struct channel *channel = &held->channels[stream];
+    if (!text->effect.blob.size)
+        return true;
+    channel->copy = create_scratch(held->arena);
+    channel->size = channel->copy >= 0 && pour(text, channel->copy) ? text->effect.blob.size : 0;
+    return channel->size;
+}
+
+enum delivered deliver(struct delivery *delivery, struct capture *held) {
     enum delivered result = deliver_files(delivery) ? DELIVERED : NOT_DELIVERED;
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
         struct parcel *text = &delivery->streams[stream];
-        if (result == DELIVERED && !pour(text, stream_descriptor(stream)))
+        if (result == DELIVERED &&
+            !(held ? hold(text, held, stream) : pour(text, stream_descriptor(stream))))
             result = STREAM_REFUSED;
         unstage(text);
     }

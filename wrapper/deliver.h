@@ -35,6 +35,7 @@ enum delivered {
     STREAM_REFUSED, /* The same, but it must be given the real stdout. */
 };
 
-enum delivered deliver(struct delivery *delivery);
+/* The streams go to `held` if that is not NULL. */
+enum delivered deliver(struct delivery *delivery, struct capture *held);
 
 #endif

@@ -23,6 +23,13 @@ json_t *json_text(struct arena *arena, const char *text) {
     return json_string(buffer_text(&mended));
 }
 
+json_t *json_list(struct arena *arena, struct strvec texts) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < texts.count; i++)
+        json_array_append_new(list, json_text(arena, texts.items[i]));
+    return list;
+}
+
 void json_add_text(struct arena *arena, json_t *object, const char *key, const char *text) {
     json_object_set_new(object, key, json_text(arena, text));
 }

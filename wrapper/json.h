@@ -2,11 +2,12 @@
 #ifndef WRAPPER_JSON_H
 #define WRAPPER_JSON_H
 
-#include "cache/util/buffer.h"
+#include "cache/util/strvec.h"
 
 #include <jansson.h>
 
 json_t *json_text(struct arena *arena, const char *text);
+json_t *json_list(struct arena *arena, struct strvec texts);
 void json_add_text(struct arena *arena, json_t *object, const char *key, const char *text);
 void json_add_number(json_t *object, const char *key, uint64_t number);
 /* Frees the value, and returns it as one line with its newline. */

@@ -6,6 +6,8 @@
 #include "wrapper/driver/words.h"
 #include "wrapper/keep.h"
 
+#include <unistd.h>
+
 enum { MOST_CANDIDATES = 4 };
 
 /* How near a trace came. The nearest one's cause is the one to tell. */
@@ -63,7 +65,9 @@ static const char *describe_change(const struct step *step, const struct match *
     const struct check *check = &match->check;
     if (!check->path)
         return "two of its files or folders became, or ceased to be, one and the same";
-    const char *shadowed = check->change == CHANGE_APPEARED ? shadowed_file(step, match) : NULL;
+    const char *shadowed = check->change == CHANGE_APPEARED && access(check->path, F_OK) == 0
+                               ? shadowed_file(step, match)
+                               : NULL;
     if (shadowed)
         return arena_format(step->arena, "%s now shadows %s", check->path, shadowed);
     return arena_format(step->arena, "%s%s %s",
@@ -190,11 +194,16 @@ bool lookup_near(struct lookup *lookup, struct hit *hit) {
     return false;
 }
 
-/* Names by which an earlier step may be kin to this one, nearest first. */
-static struct bytes kin_name(const struct step *step, bool with_output) {
+/* The names by which an earlier step may be kin to this one, nearest first. */
+enum kinship { SAME_OUTPUT, SAME_SOURCE, SAME_TEXT, KINSHIP_COUNT };
+
+static struct bytes kin_name(const struct step *step, enum kinship kinship) {
     struct arena *arena = step->arena;
     const struct argument *source = step->command.source;
-    const char *output = with_output ? step_output(step) : NULL;
+    for (size_t i = 0; kinship == SAME_TEXT && i < step->recipe.count; i++)
+        if (*step->recipe.items[i] == *WORD_CONTENT)
+            return bytes_of(step->recipe.items[i]);
+    const char *output = kinship == SAME_OUTPUT ? step_output(step) : NULL;
     const char *name = path_join(arena, step->cwd, source ? source->value : step->compiler.path);
     return bytes_of(output ? arena_concat(arena, name, path_join(arena, step->cwd, output)) : name);
 }
@@ -205,8 +214,8 @@ static struct bytes key_bytes(const struct store_key *key) {
 
 void lookup_remember(const struct step *step) {
     struct memo *memo = &step->store->memo;
-    memo_put(memo, MEMO_LATEST_KEY, kin_name(step, true), &step->key, sizeof step->key);
-    memo_put(memo, MEMO_LATEST_KEY, kin_name(step, false), &step->key, sizeof step->key);
+    for (int kinship = 0; kinship < KINSHIP_COUNT; kinship++)
+        memo_put(memo, MEMO_LATEST_KEY, kin_name(step, kinship), &step->key, sizeof step->key);
     memo_put(memo, MEMO_WAS_STORED, key_bytes(&step->key), NULL, 0);
 }
 
@@ -240,9 +249,15 @@ const char *lookup_explain(struct lookup *lookup) {
         return reason_text(lookup->refusal.reason);
     if (memo_get(memo, MEMO_WAS_STORED, key_bytes(&step->key), NULL, 0))
         return "its result was evicted, or the cache was cleared";
-    if (!memo_get(memo, MEMO_LATEST_KEY, kin_name(step, true), &kin, sizeof kin) &&
-        !memo_get(memo, MEMO_LATEST_KEY, kin_name(step, false), &kin, sizeof kin))
+    int kinship = 0;
+    while (kinship < KINSHIP_COUNT &&
+           !memo_get(memo, MEMO_LATEST_KEY, kin_name(step, kinship), &kin, sizeof kin))
+        kinship++;
+    if (kinship == KINSHIP_COUNT)
         return lookup->why ? lookup->why : "it has not been compiled before";
     store_find(step->store, &kin, false, compare_recipe, lookup, &lookup->refusal);
+    if (lookup->why && kinship == SAME_TEXT && step->opaque)
+        return arena_format(step->arena, "%s, and paths are compared as typed because of %s",
+                            lookup->why, step->opaque);
     return lookup->why ? lookup->why : "it has changed, and the earlier result was evicted";
 }

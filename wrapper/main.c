@@ -9,6 +9,7 @@
 #include "wrapper/run/signals.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <unistd.h>
 
 /* Static, so that it is all still good after a longjmp. */
@@ -18,31 +19,17 @@ static struct settings settings;
 static struct store store;
 static struct call call;
 
-/* Takes the compiler's name off the arguments if it is there. NULL if this is a command. */
-static const char *choose_compiler(const char *invoked_as, struct strvec *arguments) {
-    if (has_suffix(invoked_as, "ccshim-cc"))
-        return settings.of[SETTING_CC].text;
-    if (has_suffix(invoked_as, "ccshim-c++"))
-        return settings.of[SETTING_CXX].text;
-    if (!after_prefix(invoked_as, "ccshim"))
-        return invoked_as;
-    if (!arguments->count || cli_knows(arguments->items[0]))
-        return NULL;
-    const char *name = arguments->items[0];
-    struct strvec rest = {0};
-    strvec_extend(&arena, &rest, (struct strvec){arguments->items + 1, arguments->count - 1});
-    *arguments = rest;
-    /* As when CC is a drop-in and a launcher is set too. */
-    return matches_any(path_name(name), "ccshim ccshim-c*")
-               ? choose_compiler(path_name(name), arguments)
-               : name;
+static bool has_standard_streams(void) {
+    struct pollfd fds[] = {{0, POLLIN, 0}, {1, POLLOUT, 0}, {2, POLLOUT, 0}};
+    return poll(fds, COUNT(fds), 0) < 0 ||
+           !((fds[0].revents | fds[1].revents | fds[2].revents) & POLLNVAL);
 }
 
 static int wrap(const char *name) {
     const char *problem;
     int failure = compiler_find(&store.memo, name, call.self, &call.step.compiler, &problem);
     if (compiler_is_nested() && !failure)
-        return pipeline_pass_through(&call);
+        return become_compiler(&call.step, call.arguments);
     for (size_t i = 0; i < settings.problems.count; i++)
         say(&arena, "%s", settings.problems.items[i]);
     if (failure) {
@@ -50,38 +37,42 @@ static int wrap(const char *name) {
         return failure;
     }
     pipeline_run(&call);
-    return signals_mirror(call.account.wait_status);
+    return signals_mirror(call.wait_status);
 }
 
 static int run(char **argv) {
     char cwd[PATH_MAX];
+    call.has_streams = has_standard_streams();
     call.step =
         (struct step){.arena = &arena, .settings = &settings, .store = &store, .stdin_fd = -1};
     call.step.cwd = getcwd(cwd, sizeof cwd) && *cwd == '/' ? arena_string(&arena, cwd) : NULL;
     call.self = os_invoked_path(&arena);
-    call.arguments = strvec_of(&arena, (const char *const *)argv + 1);
+    call.arguments = strvec_of(&arena, (const char *const *)argv);
     settings_load(&arena, &settings, call.self, call.step.cwd);
+    call.rules = rules_of_user(&arena, &settings);
 
+    const char *invoked_as = call.arguments.items[0] = path_name(argv[0]);
+    bool is_launcher = compiler_is_launcher(invoked_as);
+    bool is_command = is_launcher && (!argv[1] || cli_knows(argv[1]));
     /* A nested call leaves the cache alone, lest the step around it be taken for another cache. */
-    const char *name = choose_compiler(path_name(argv[0]), &call.arguments);
-    struct folder folder =
-        folder_at(&arena, name && compiler_is_nested() ? "" : settings.of[SETTING_DIR].text,
-                  settings.of[SETTING_MAX_SIZE].number);
-    folder.read_only = name && settings.of[SETTING_CACHE].number == CACHE_READ_ONLY;
-    store_init(&store, folder);
-    return name ? wrap(name)
-                : cli_run(&(struct cli){&arena, &settings, &store, call.step.cwd}, call.arguments);
+    const char *dir = !is_command && compiler_is_nested() ? "" : settings.of[SETTING_DIR].text;
+    store_init(&store, folder_at(&arena, dir, settings.of[SETTING_MAX_SIZE].number));
+    if (is_command)
+        return cli_run(&(struct cli){&arena, &settings, &store, &call},
+                       (struct strvec){call.arguments.items + 1, call.arguments.count - 1});
+    store.folder.read_only = settings.of[SETTING_CACHE].number == CACHE_READ_ONLY;
+    return wrap(compiler_take_name(&arena, &settings, &call.arguments));
 }
 
 /* The compiler may yet manage in the memory that ccshim could not. */
 static int survive_exhaustion(void) {
     static const char complaint[] = "ccshim: out of memory\n";
     static struct arena reserve;
-    if (call.account.settled)
-        return signals_mirror(call.account.wait_status);
+    if (call.settled)
+        return signals_mirror(call.wait_status);
     call.step.arena = &reserve;
     if (call.step.compiler.path)
-        return pipeline_pass_through(&call);
+        return become_compiler(&call.step, call.arguments);
     write_all(STDERR_FILENO, complaint, sizeof complaint - 1);
     return 1;
 }
@@ -89,7 +80,7 @@ static int survive_exhaustion(void) {
 int main(int argc, char **argv) {
     if (argc < 1)
         return 2;
-    call.account.started_ns = clock_steady_ns();
+    call.started_ns = clock_steady_ns();
     signals_init();
     if (setjmp(exhausted))
         return survive_exhaustion();

@@ -19,6 +19,9 @@ enum memo_topic {
     MEMO_LATEST_KEY = 4,
     MEMO_WAS_STORED = 5,
     MEMO_LOCK_STALLED = 6,
+    MEMO_IDENTITY = 7,
+    MEMO_RULES = 8,
+    MEMO_FALLBACK = 9,
 };
 
 struct memo {

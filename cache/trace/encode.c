@@ -75,7 +75,8 @@ static bool follows_name(const struct fact *fact) {
         return !(fact->asks & ASKS_OF_TARGET);
     if (fact->kind == FACT_ABSENT)
         return fact->answer == ANSWER_ABSENT;
-    unsigned lasting = ASK_READLINK | (fact->kind == FACT_FILE ? 0 : ASK_STAT | ASK_LSTAT);
+    unsigned lasting =
+        ASK_READLINK | ASK_RUN | (fact->kind == FACT_FILE ? 0 : ASK_STAT | ASK_LSTAT);
     return !(fact->asks & ~lasting);
 }
 

@@ -14,7 +14,7 @@ enum ask {
     ASK_CAN_READ = 1 << 4,
     ASK_CAN_WRITE = 1 << 5,
     ASK_CAN_RUN = 1 << 6,
-    ASK_RUN = 1 << 7,     /* With ASK_READ: it was read as a program. */
+    ASK_RUN = 1 << 7,     /* It is a program, or lies on the way to one. */
     ASK_TIME = 1 << 8,    /* Its mtime matters. */
     ASK_OUTLINE = 1 << 9, /* With ASK_READ: the same outline will do. */
     ASK_ALL = (1 << 10) - 1,

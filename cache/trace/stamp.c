@@ -72,6 +72,16 @@ static bool has_phrase(struct bytes text, const char *first, const char *second)
     return false;
 }
 
+static bool enables(struct bytes text, const char *warning) {
+    const char *end = text.data + text.size;
+    for (const char *at = text.data;
+         (at = memmem(at, (size_t)(end - at), warning, strlen(warning))); at++)
+        if (at > text.data && at[-1] == '"' && !follows(text, at - 1, "ignored") &&
+            !follows(text, at - 1, "ignored \\"))
+            return true;
+    return false;
+}
+
 static bool add_marks(struct bytes text, void *context) {
     unsigned *marks = context;
     if (has_phrase(text, "GCC", "dependency") || has_phrase(text, "clang", "dependency"))
@@ -81,6 +91,12 @@ static bool add_marks(struct bytes text, void *context) {
         *marks |= MARK_EMBEDS;
     if (bytes_contain(text, "__PRETTY_FUNCTION__"))
         *marks |= MARK_PRETTY_FUNCTION;
+    if (enables(text, "-Wdocumentation") || enables(text, "-Weverything") ||
+        enables(text, "-Wimplicit-fallthrough=") || enables(text, "-Wc90-c99-compat"))
+        *marks |= MARK_READS_COMMENTS;
+    if (bytes_contain(text, "EPOCHSECONDS") || bytes_contain(text, "EPOCHREALTIME") ||
+        has_phrase(text, "$", "RANDOM") || has_phrase(text, "${", "RANDOM"))
+        *marks |= MARK_SHELL_CLOCK;
     return false;
 }
 

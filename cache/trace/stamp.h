@@ -23,6 +23,8 @@ enum mark {
     MARK_DATES = 1,  /* #pragma GCC dependency, which compares mtimes. */
     MARK_EMBEDS = 2, /* A way to include a file byte for byte. */
     MARK_PRETTY_FUNCTION = 4,
+    MARK_READS_COMMENTS = 8, /* A pragma may turn on a warning about comments. */
+    MARK_SHELL_CLOCK = 16,   /* A shell variable that changes with no system call to show for it. */
 
 };
 

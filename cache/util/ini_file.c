@@ -12,6 +12,7 @@ struct parser {
     struct strvec lines;
     size_t lines_read;
     const char *value;
+    int section_line;
     struct ini_file file;
 };
 
@@ -31,6 +32,8 @@ static char *next_line(char *into, int room, void *context) {
     const char *line = ini_trim(parser->arena, parser->lines.items[parser->lines_read++]);
     size_t length = *line == '[' ? strlen(line) : strcspn(line, "=:");
     length += line[length] != '\0';
+    if (*line == '[')
+        parser->section_line = (int)parser->lines_read;
     parser->value = line + length;
     if (length + 2 > (size_t)room)
         length = (size_t)room - 2;
@@ -44,9 +47,9 @@ static int take_entry(void *context, const char *section, const char *name, cons
     struct arena *arena = parser->arena;
     if (!name || !*name || !value)
         return !name;
-    *ARENA_PUSH(arena, parser->file.entries, parser->file.count) =
-        (struct ini_entry){ini_trim(arena, section), arena_string(arena, name),
-                           ini_trim(arena, parser->value), (int)parser->lines_read};
+    *ARENA_PUSH(arena, parser->file.entries, parser->file.count) = (struct ini_entry){
+        ini_trim(arena, section), arena_string(arena, name), ini_trim(arena, parser->value),
+        (int)parser->lines_read, parser->section_line};
     return 1;
 }
 
@@ -62,6 +65,7 @@ struct ini_file ini_read(struct arena *arena, const char *path, struct bytes tex
     parser.lines =
         strvec_split(arena, unmarked ? unmarked : whole, strchr(whole, '\n') ? '\n' : '\r');
     int bad_line = ini_parse_stream(next_line, &parser, take_entry, &parser);
+    parser.file.bad_line = bad_line;
     if (bad_line)
         strvec_push(
             arena, problems,

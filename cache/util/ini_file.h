@@ -9,13 +9,14 @@
 struct ini_entry {
     const char *section; /* "" before the first header. */
     const char *name, *value;
-    int line;
+    int line, section_line;
 };
 
 struct ini_file {
     const char *path;
     struct ini_entry *entries;
     size_t count;
+    int bad_line; /* The first, or 0. */
 };
 
 /* Parses what it can. The first bad line adds a "PATH:LINE: cause" to `problems`. */

@@ -32,6 +32,7 @@ static const struct definition {
     [SETTING_NVCC] = {"nvcc", "nvcc", PROGRAM, {0}},
     [SETTING_COMPUTECPP] = {"computecpp", "", PROGRAM, {0}},
     [SETTING_MEND] = {"mend", "on", CHOICE, {"off", "on"}},
+    [SETTING_DISABLE_RULES] = {"disable_rules", "", TEXT, {0}},
     [SETTING_FALLBACK] = {"fallback", "", TEXT, {0}},
     [SETTING_MEMORY] = {"memory", "auto", BUDGET, {0}},
     [SETTING_REMOTE] = {"remote", "", TEXT, {0}},
@@ -47,6 +48,11 @@ struct loader {
 
 const char *setting_name(enum setting_id id) {
     return definitions[id].name;
+}
+
+bool is_rule_section(const char *section) {
+    const char *rest = after_prefix(section, "rule");
+    return rest && (!*rest || isspace((unsigned char)*rest));
 }
 
 /* Digits with an optional fraction. Returns what follows, or NULL. */
@@ -170,7 +176,7 @@ static void load_entry(const struct loader *loader, const char *path,
     struct arena *arena = loader->arena;
     struct setting setting = {.text = entry->value, .origin = path, .line = entry->line};
     int id = find_definition(entry->name);
-    if (path_below(entry->section, "rule") || after_prefix(entry->section, "rule "))
+    if (is_rule_section(entry->section))
         return;
     if (*entry->section)
         complain(loader, setting,

@@ -19,6 +19,7 @@ enum setting_id {
     SETTING_NVCC,
     SETTING_COMPUTECPP,
     SETTING_MEND,
+    SETTING_DISABLE_RULES,
     SETTING_FALLBACK,
     SETTING_MEMORY,
     SETTING_REMOTE,
@@ -48,6 +49,9 @@ struct settings {
 /* `program` is the wrapper's path as invoked. It and `cwd` may be NULL. */
 void settings_load(struct arena *arena, struct settings *settings, const char *program,
                    const char *cwd);
+
+/* Their entries are left for the wrapper to read. */
+bool is_rule_section(const char *section);
 
 const char *setting_name(enum setting_id id);
 

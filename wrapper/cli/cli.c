@@ -10,7 +10,7 @@
 
 static const struct subcommand {
     const char *name, *usage;
-    const char *flags; /* Those that it takes. */
+    const char *flags; /* Those that it takes; NULL if it checks its own arguments. */
     size_t most_operands;
     int (*run)(const struct cli *cli, struct strvec arguments);
     const char *summary;
@@ -18,6 +18,9 @@ static const struct subcommand {
     {"stats", "[--json] [--zero]", "--json --zero", 0, cli_stats,
      "Counters, size, time saved, and bypasses by reason"},
     {"why", "[FILE]", "", 1, cli_why, "Why the latest call, or the latest for FILE, missed"},
+    {"explain", "[--json] COMPILER ARGS...", NULL, 0, cli_explain,
+     "The rules that would fire, and the commands that would run"},
+    {"rules", "", "", 0, cli_rules, "Every rule, with its reason"},
     {"config", "", "", 0, cli_config, "Every setting, its value and where it came from"},
     {"verify", "", "", 0, cli_verify, "Check every entry, and remove damaged ones"},
     {"trim", "", "", 0, cli_trim, "Evict down to max_size, and shrink the file"},
@@ -45,7 +48,7 @@ static void print_help(FILE *to) {
                 "Commands:\n",
                 to);
     for (const struct subcommand *s = subcommands; s < subcommands + COUNT(subcommands); s++)
-        (void)fprintf(to, "  ccshim %s %-*s %s\n", s->name, 23 - (int)strlen(s->name), s->usage,
+        (void)fprintf(to, "  ccshim %s%s%s\n      %s\n", s->name, *s->usage ? " " : "", s->usage,
                       s->summary);
     (void)fputs("  ccshim --help, --version\n\n"
                 "A setting `name` is CCSHIM_NAME in the environment, or `name = value` in\n"
@@ -56,16 +59,15 @@ static void print_help(FILE *to) {
 static int run_subcommand(const struct cli *cli, const struct subcommand *subcommand,
                           struct strvec arguments) {
     size_t operands = 0;
-    for (size_t i = 0; i < arguments.count; i++) {
+    for (size_t i = 0; i < arguments.count && (subcommand->flags || !i); i++) {
         const char *word = arguments.items[i];
         if (matches_any(word, "--help -h")) {
             printf("Usage: ccshim %s %s\n%s\n", subcommand->name, subcommand->usage,
                    subcommand->summary);
             return 0;
         }
-        if (*word == '-' && subcommand->most_operands < 2
-                ? !matches_any(word, subcommand->flags)
-                : ++operands > subcommand->most_operands) {
+        if (subcommand->flags && (*word == '-' ? !matches_any(word, subcommand->flags)
+                                               : ++operands > subcommand->most_operands)) {
             say(cli->arena, "unexpected argument %s; usage: ccshim %s %s", word, subcommand->name,
                 subcommand->usage);
             return 2;
@@ -77,7 +79,8 @@ static int run_subcommand(const struct cli *cli, const struct subcommand *subcom
     /* With a setting in doubt, only `config` goes on: the others might act on the wrong cache. */
     if (problems->count && subcommand->run != cli_config)
         return 1;
-    if (!cli->store->folder.path && subcommand->run != cli_config) {
+    if (!cli->store->folder.path && subcommand->run != cli_config &&
+        subcommand->run != cli_explain && subcommand->run != cli_rules) {
         say(cli->arena, "there is no cache folder: set CCSHIM_DIR, XDG_CACHE_HOME or HOME");
         return 1;
     }

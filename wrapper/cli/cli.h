@@ -2,14 +2,13 @@
 #ifndef WRAPPER_CLI_CLI_H
 #define WRAPPER_CLI_CLI_H
 
-#include "cache/store/store.h"
-#include "cache/util/settings.h"
+#include "wrapper/attempt.h"
 
 struct cli {
     struct arena *arena;
     const struct settings *settings;
     struct store *store;
-    const char *cwd; /* May be NULL. */
+    struct call *call; /* With no compiler yet. */
 };
 
 /* Whether the word is for cli_run, rather than the name of a compiler. */
@@ -19,6 +18,8 @@ int cli_run(const struct cli *cli, struct strvec words);
 /* `arguments` follow the command's name, and have been checked against its table row. */
 int cli_stats(const struct cli *cli, struct strvec arguments);
 int cli_why(const struct cli *cli, struct strvec arguments);
+int cli_explain(const struct cli *cli, struct strvec arguments);
+int cli_rules(const struct cli *cli, struct strvec arguments);
 int cli_config(const struct cli *cli, struct strvec arguments);
 int cli_verify(const struct cli *cli, struct strvec arguments);
 int cli_trim(const struct cli *cli, struct strvec arguments);

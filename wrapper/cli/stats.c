@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const char *const counter_keys[COUNTER_SAVED_US] = {
     [COUNTER_HITS] = "hits",
@@ -58,7 +59,11 @@ static void print_text(const struct cli *cli, const struct totals *totals, uint6
         if (totals->reasons[reason])
             printf("  %6" PRIu64 "    %s: %s\n", totals->reasons[reason], reason_name(reason),
                    reason_text(reason));
+    printf("Mended      %" PRIu64 "\nFallbacks   %" PRIu64 "\n", count[COUNTER_MENDED],
+           count[COUNTER_FALLBACKS]);
     printf("Time saved  %s\n", format_duration(arena, count[COUNTER_SAVED_US]));
+    if (access(cli->store->folder.path, W_OK) != 0 && errno != ENOENT)
+        printf("Your calls are neither stored nor counted: %s.\n", reason_text(REASON_NO_FOLDER));
     if (os_is_network_folder(cli->store->folder.path))
         printf("Nothing is stored: %s.\n", reason_text(REASON_NETWORK_FOLDER));
 }

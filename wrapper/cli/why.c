@@ -43,7 +43,8 @@ int cli_why(const struct cli *cli, struct strvec arguments) {
     struct arena *arena = cli->arena;
     struct query query = {.arena = arena, .file = arguments.count ? arguments.items[0] : NULL};
     if (query.file)
-        query.absolute = resolved(arena, cli->cwd ? cli->cwd : "/", query.file);
+        query.absolute =
+            resolved(arena, cli->call->step.cwd ? cli->call->step.cwd : "/", query.file);
     journal_scan(&cli->store->folder, true, 0, consider, &query);
     journal_scan(&cli->store->folder, false, 0, consider, &query);
     const struct record *record = query.exact.why ? &query.exact : &query.near;

@@ -60,3 +60,12 @@ const struct option *option_find(const char *word, const char **value) {
         *value = word;
     return option ? option : &option_unknown;
 }
+
+const char *option_spell(struct arena *arena, const struct option *option, const char *value) {
+    if (option->form == FORM_TOGGLE || !*option->name)
+        return value;
+    bool spaced = option->form == FORM_SEPARATE || (option->form == FORM_EITHER && option->name[2]);
+    const char *joint = option->form == FORM_LONG ? "=" : spaced ? " " : "";
+    return arena_concat(arena, *joint ? arena_concat(arena, option->name, joint) : option->name,
+                        value);
+}

@@ -3,6 +3,8 @@
 #ifndef WRAPPER_COMMAND_OPTIONS_H
 #define WRAPPER_COMMAND_OPTIONS_H
 
+#include "cache/util/arena.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -64,5 +66,8 @@ extern const struct option option_unknown, option_input;
 /* The row with the longest name that fits `word`. `*value` is the rest of the word, or NULL if the
  * value is the next word. A toggle's value is the whole word. */
 const struct option *option_find(const char *word, const char **value);
+
+/* One spelling for all of them: "-Ifoo", "-isystem foo", "--sysroot=foo". */
+const char *option_spell(struct arena *arena, const struct option *option, const char *value);
 
 #endif

@@ -85,6 +85,9 @@ static bool bind_clock(const struct binding *binding, struct refusal *refusal) {
     /* Linkers date some formats by it; and only glibc is known to show a look at the calendar. */
     if (readers || step->command.mode == MODE_LINK || step->opaque || !reads(binding, "libc.so.6"))
         terms_tie(binding->terms, step, TIE_EPOCH);
+    if (result_ran(binding->result, PROGRAM_UNKNOWN) &&
+        findings_have_mark(binding->findings, MARK_SHELL_CLOCK, false))
+        return refuse(refusal, REASON_CLOCK, "a script names $RANDOM or $EPOCHSECONDS");
     if (!readers)
         return true;
     /* gcc then takes the date from the variable, but __TIMESTAMP__ still from the mtime. */
@@ -102,7 +105,7 @@ static bool bind_failure(const struct binding *binding, struct refusal *refusal)
     const struct result *result = binding->result;
     struct bytes text = capture_text(result->capture, STREAM_ERR, TEXT_LIMIT);
     enum failure failure = failure_of(binding->step->arena, result->report->wait_status, text);
-    if (failure == FAILURE_CRASH || failure == FAILURE_STARVED)
+    if (failure == FAILURE_CRASH || failure == FAILURE_STARVED || failure == FAILURE_OBSTRUCTED)
         return refuse(refusal, REASON_CRASH, NULL);
     /* Translated messages cannot be told apart. */
     if (failure == FAILURE_UNCLEAR ||
@@ -189,6 +192,11 @@ static bool forget_response_files(const struct binding *binding, bool forget) {
             fact->asks = forget ? 0 : fact->asks;
         }
     }
+    const char *made = binding->step->response_file;
+    FOR_FACTS (fact, binding->findings) {
+        if (made && !strcmp(fact->path, made))
+            fact->asks = 0;
+    }
     drop_unasked(binding->findings);
     return true;
 }
@@ -199,6 +207,7 @@ static void allow_comment_edits(const struct binding *binding) {
     /* clang's debug information has a checksum of each file; and its assembler is not a program of
      * its own, whose reading could be told apart. */
     if (step_has(step, TRAIT_COMMENTS) || step_has(step, TRAIT_MACROS) ||
+        findings_have_mark(binding->findings, MARK_READS_COMMENTS, true) ||
         (is_clang &&
          (step_has(step, TRAIT_DEBUG) || findings_have_mark(binding->findings, MARK_EMBEDS, true))))
         return;
@@ -212,9 +221,12 @@ static void allow_comment_edits(const struct binding *binding) {
     }
 }
 
+/* PATH counts only by what it leads to, so its dead ends are no facts. */
 static void note_searches(const struct binding *binding) {
-    struct arena *arena = binding->step->arena;
-    const char *folders = program_search_path();
+    const struct step *step = binding->step;
+    struct arena *arena = step->arena;
+    const char *folders = program_search_path(),
+               *own_folder = path_parent(arena, step->compiler.path);
     struct strvec list = strvec_split(arena, folders, ':'), names = {0};
     struct table on_path = {0};
     for (size_t i = 0; i < list.count; i++) {
@@ -223,11 +235,18 @@ static void note_searches(const struct binding *binding) {
     }
     FOR_FACTS (fact, binding->findings) {
         const char *name = path_name(fact->path);
-        if ((fact->asks & (ASK_STAT | ASK_CAN_RUN)) && *name && !strvec_has(names, name) &&
-            table_get(&on_path, bytes_of(path_parent(arena, fact->path))))
+        const char *folder =
+            fact->asks & (ASK_STAT | ASK_CAN_RUN) && *name ? path_parent(arena, fact->path) : NULL;
+        if (!folder || !table_get(&on_path, bytes_of(folder)))
+            continue;
+        /* The compiler's own name was sought when the key was made. */
+        if (!strvec_has(names, name) && strcmp(name, step->compiler.name) != 0)
             strvec_push(arena, &names, name);
+        if (fact->kind == FACT_ABSENT && (fact->asks & ASK_CAN_RUN) &&
+            strcmp(folder, own_folder) != 0)
+            fact->asks = 0;
     }
-    binding->terms->search_path = hash_of(folders, strlen(folders), 0);
+    drop_unasked(binding->findings);
     for (size_t i = 0; i < names.count; i++) {
         const char *found = program_search(arena, names.items[i], folders, NULL, NULL);
         strvec_push(arena, &binding->terms->searches, names.items[i]);
@@ -244,6 +263,9 @@ static void bind_surroundings(const struct binding *binding) {
     if (!binding->predictable || capture->channels[STREAM_ERR].size ||
         (binding->has_text && step->opaque))
         terms_tie(terms, step, TIE_DISPLAY);
+    if (!binding->predictable || (capture->channels[STREAM_ERR].size &&
+                                  (capture->merged || capture->channels[STREAM_OUT].size)))
+        terms_tie(terms, step, TIE_MERGING);
     if (!binding->predictable || step->command.native ||
         binding->result->report->sightings.read_processor)
         terms_tie(terms, step, TIE_PROCESSOR);

@@ -7,10 +7,12 @@
 #define WRAPPER_DRIVER_COMPILER_H
 
 #include "cache/store/memo.h"
+#include "cache/util/settings.h"
 
 struct compiler {
-    const char *name; /* Its argv[0]. */
-    const char *path; /* Always has a slash. */
+    const char *name;     /* Its argv[0]. */
+    const char *path;     /* Always has a slash. */
+    const char *found_by; /* The path of the ccshim that found it, or NULL. */
 };
 
 bool compiler_is_nested(void);
@@ -20,7 +22,20 @@ bool compiler_is_nested(void);
 int compiler_find(struct memo *memo, const char *name, const char *self, struct compiler *compiler,
                   const char **problem);
 
-/* Sets CCSHIM_INSIDE. Call before running the compiler. */
-void compiler_enter(struct arena *arena, const struct compiler *compiler, const char *self);
+/* The same for a stand-in for `original`: the C++ driver of `name` if that is one, and so for C. */
+int compiler_find_like(struct memo *memo, const char *name, const struct compiler *original,
+                       const char *self, struct compiler *compiler, const char **problem);
+/* The names of the other gcc and clang installations on PATH. */
+struct strvec compiler_list_others(struct arena *arena, const struct compiler *compiler,
+                                   const char *self);
+
+/* CCSHIM_INSIDE=..., for the compiler's environment. */
+const char *compiler_marker(struct arena *arena, const struct compiler *compiler);
+
+/* Whether a program of this name is ccshim as a launcher, rather than a drop-in or a link. */
+bool compiler_is_launcher(const char *name);
+/* Takes words off the front of `argv` until one names a compiler or a drop-in for one. */
+const char *compiler_take_name(struct arena *arena, const struct settings *settings,
+                               struct strvec *argv);
 
 #endif

@@ -34,7 +34,7 @@ static const char *check_tie(const struct step *step, const struct terms *terms,
 }
 
 static const char *check_roots(const struct step *step, const struct terms *terms,
-                               struct doubts *doubts, bool *any_moved) {
+                               struct doubts *doubts) {
     if (terms->roots.count != step->roots.count)
         return "the directories that the command names changed";
     for (size_t i = 0; i < terms->roots.count; i++) {
@@ -42,7 +42,7 @@ static const char *check_roots(const struct step *step, const struct terms *term
         char real[PATH_MAX];
         if (!strcmp(root, terms->roots.items[i]))
             continue;
-        *any_moved = true;
+
         if (terms->root_flags[i] & ROOT_PINNED)
             return path_is_held(step, terms->roots.items[i]);
         if ((terms->root_flags[i] & ROOT_CANONICAL) &&
@@ -54,16 +54,13 @@ static const char *check_roots(const struct step *step, const struct terms *term
     return NULL;
 }
 
-static const char *check_searches(const struct step *step, const struct terms *terms,
-                                  bool any_moved) {
+static const char *check_searches(const struct step *step, const struct terms *terms) {
     const char *folders = program_search_path();
-    if (!any_moved && hash_of(folders, strlen(folders), 0) == terms->search_path)
-        return NULL;
     for (size_t i = 0; i < terms->searches.count; i += 2) {
         const char *name = terms->searches.items[i];
         const char *found = program_search(step->arena, name, folders, NULL, NULL);
         if (strcmp(found ? found : "", terms->searches.items[i + 1]) != 0)
-            return arena_format(step->arena, "the variable PATH now leads to %s for %s",
+            return arena_format(step->arena, "PATH now leads to %s for the compiler's program %s",
                                 found ? found : "nothing", name);
     }
     return NULL;
@@ -148,12 +145,12 @@ static const char *check_defines(const struct step *step, const struct terms *te
 }
 
 const char *terms_check(const struct step *step, const struct terms *terms, struct doubts *doubts) {
-    bool any_moved = false;
+
     *doubts = (struct doubts){0};
     const char *why = check_defines(step, terms, doubts);
-    why = why ? why : check_roots(step, terms, doubts, &any_moved);
+    why = why ? why : check_roots(step, terms, doubts);
     for (int tie = 0; !why && tie < TIE_COUNT; tie++)
         if (terms->ties & (1U << tie))
             why = check_tie(step, terms, tie);
-    return why ? why : check_searches(step, terms, any_moved);
+    return why ? why : check_searches(step, terms);
 }

@@ -2,9 +2,11 @@
 #include "wrapper/driver/bind.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/driver/resolved.h"
 #include "wrapper/driver/roots.h"
 #include "wrapper/run/elf.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
@@ -24,17 +26,6 @@ static void hold_all(const struct places *places) {
 static void hold_around(const struct places *places, const char *path) {
     for (size_t i = 0; i < places->paths.count; i++)
         places->held[i] |= path_below(path, places->paths.items[i]) != NULL;
-}
-
-static bool is_inside(const struct places *places, const char *path) {
-    return *path != '/' || (roots_index(places->paths, path) >= 0 && !is_system_path(path));
-}
-
-static bool is_above(const struct places *places, const char *path) {
-    for (size_t i = 0; i < places->paths.count; i++)
-        if (path_below(places->paths.items[i], path))
-            return !is_system_path(path);
-    return false;
 }
 
 static bool is_named_by_command(const struct step *step, const char *path) {
@@ -61,76 +52,23 @@ static void forget_housekeeping(const struct places *places) {
     }
 }
 
-static bool is_an_input(const struct step *step, const struct fact *fact) {
-    FOR_ARGUMENTS (argument, &step->command) {
-        enum role role = argument->option->role;
-        if ((role == ROLE_INPUT || role == ROLE_OUTPUT) &&
-            !strcmp(path_name(argument->value), path_name(fact->path)))
-            return true;
-    }
-    return false;
-}
-
-/* Paths that gcc resolves though they may lie beside the working directory, as "../src/a.c" does.
- */
-static bool leads_to_a_named_file(const struct step *step, const char *path) {
-    const char *names[] = {step->command.source ? step->command.source->value : NULL,
-                           step_output(step)};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (names[i] && path_below(path_tidy(step->arena, step->cwd, names[i]), path))
-            return !is_system_path(path);
-    return false;
-}
-
-static bool has_relative_system_directory(const struct step *step) {
-    FOR_ARGUMENTS (argument, &step->command) {
-        if ((argument->option->traits & TRAIT_SYSTEM) && *argument->value != '/')
-            return true;
-    }
-    return false;
-}
-
-/* gcc resolves the path of each system header, and uses the result if it is shorter. It also
- * resolves its inputs and output, but only to see whether they are one file. */
-static void bind_resolved_paths(const struct places *places, struct terms *terms) {
-    bool resolves_headers = false, leaves_roots = false, meets_links = false;
-    FOR_FACTS (fact, places->findings) {
-        if (!(fact->asks & ASK_READLINK) || is_system_path(fact->path))
-            continue;
-        bool inside = is_inside(places, fact->path);
-        meets_links |= fact->is_link && (inside || is_above(places, fact->path));
-        if (fact->kind == FACT_FILE && !(fact->asks & ASK_RUN) &&
-            !is_an_input(places->step, fact)) {
-            resolves_headers |= inside;
-            leaves_roots |= !inside;
-        }
-    }
-    resolves_headers &= places->step->command.mode != MODE_LINK;
-    bool has_system_root = false;
-    FOR_ARGUMENTS (argument, &places->step->command) {
-        has_system_root |=
-            (argument->option->traits & TRAIT_SYSTEM) && is_inside(places, argument->value);
-    }
-    if ((resolves_headers && (meets_links || has_relative_system_directory(places->step))) ||
-        (has_system_root && leaves_roots))
-        hold_all(places);
-    for (size_t i = 0; i < places->cwd && (resolves_headers || has_system_root); i++)
-        terms->root_flags[i] |= ROOT_CANONICAL;
-    if (memchr(places->held, false, places->paths.count) == NULL)
-        return;
-    FOR_FACTS (fact, places->findings) {
-        if (fact->asks != ASK_READLINK || fact->is_link || is_system_path(fact->path))
-            continue;
-        if (is_inside(places, fact->path)
-                ? !resolves_headers
-                : is_above(places, fact->path) ||
-                      (!leaves_roots && leads_to_a_named_file(places->step, fact->path)))
-            fact->asks = 0;
-    }
+static bool is_plain_text(const char *path) {
+    for (; *path; path++)
+        if (!isalnum((unsigned char)*path) && !strchr("/._-+@,~", *path))
+            return false;
+    return true;
 }
 
 static void search_results(const struct places *places) {
     const struct result *result = places->result;
+    bool has_text = result->capture->channels[STREAM_OUT].size ||
+                    result->capture->channels[STREAM_ERR].size ||
+                    places->step->command.mode < MODE_OBJECT;
+    for (size_t i = 0; i < places->findings->effect_count; i++)
+        has_text |= !places->findings->effects[i].role && places->step->command.mode != MODE_LINK;
+    /* Text may hold a path with escapes, where no search would find it. */
+    for (size_t i = 0; has_text && i < places->cwd; i++)
+        places->held[i] |= !is_plain_text(places->paths.items[i]);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (result->capture->channels[stream].size)
             roots_search(result->capture->channels[stream].copy, places->paths, places->held);
@@ -207,6 +145,8 @@ static void bind_facts(const struct places *places, struct terms *terms) {
         terms->root_flags[i] |= visible ? ROOT_VISIBLE : 0;
         /* Only a plain compile can be put to the proof. */
         places->held[i] |= visible && !step_is_plain_compile(step);
+        /* Assembly may have a string in pieces. */
+        places->held[i] |= step->command.mode == MODE_ASSEMBLY;
         places->held[i] |=
             step_has(step, TRAIT_DEBUG) && !roots_are_mapped(step, root, TRAIT_MAPS_DEBUG);
     }
@@ -245,7 +185,9 @@ void bind_places(const struct step *step, const struct result *result, bool rigi
         hold_all(&places);
     } else {
         bind_programs(&places);
-        bind_resolved_paths(&places, terms);
+        if (!bind_resolved_paths(step, places.findings, report_succeeded(result->report),
+                                 result_ran(result, PROGRAM_GCC_PROPER), terms))
+            hold_all(&places);
         bind_facts(&places, terms);
         search_results(&places);
         search_inputs(&places);

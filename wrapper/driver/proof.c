@@ -73,18 +73,16 @@ const char *write_temporary(struct arena *arena, struct bytes content) {
 
 bool ask_compiler(const struct step *step, struct strvec arguments, struct capture *capture) {
     /* Words that came from a response file may be too many for a command line. */
-    const char *response = step->command.expansion.file_count
+    const char *response = step->command.expansion.file_count || step->needs_response_file
                                ? write_temporary(step->arena, response_join(step->arena, arguments))
                                : NULL;
     if (response)
         arguments = strvec_of(step->arena,
                               (const char *[]){arena_concat(step->arena, "@", response), NULL});
     struct report report = {.ending = ENDING_NO_RESOURCES};
-    struct launch launch = {.path = step->compiler.path,
-                            .argv = step_argv(step, arguments),
-                            .memo = &step->store->memo,
-                            .stdin_fd = create_scratch(step->arena),
-                            .capture = capture};
+    struct launch launch = step_launch(step, arguments);
+    launch.stdin_fd = create_scratch(step->arena);
+    launch.capture = capture;
     *capture = capture_new(step->arena, true);
     if (launch.stdin_fd >= 0)
         run_program(step->arena, &launch, &report);
@@ -130,6 +128,25 @@ static bool holds_a_root(const struct step *step, int preprocessed, struct strve
            may_name_its_file(preprocessed, is_clang && step_may_be_cxx(step));
 }
 
+/* The compiler proper expands the macros in some pragmas, which -E leaves as they are. */
+static bool has_expandable_pragma(const struct capture *capture) {
+    enum { TEXT_LIMIT = 256 << 20 };
+    struct bytes text = capture_text(capture, STREAM_OUT, TEXT_LIMIT);
+    const char *end = text.data + text.size, *at = text.data;
+    while ((at = memmem(at, (size_t)(end - at), "#pragma ", strlen("#pragma ")))) {
+        at += strlen("#pragma ");
+        const char *line = arena_copy(capture->arena, at, strcspn(at, "\n"));
+        const char *packing = after_prefix(line, "pack"), *second = strchr(line, ' ');
+        bool is_literal =
+            packing ? !packing[strspn(packing, "( pusho,0123456789)")]
+                    : second && matches_any(second + 1, "diagnostic* visibility* system_header* "
+                                                        "push_options* pop_options* target*");
+        if (!is_literal)
+            return true;
+    }
+    return text.size == TEXT_LIMIT;
+}
+
 bool proof_settles(const struct step *step, const struct doubts *doubts) {
     struct buffer prelude = {.arena = step->arena};
     for (size_t i = 0; i < doubts->macros.count; i++) {
@@ -140,6 +157,7 @@ bool proof_settles(const struct step *step, const struct doubts *doubts) {
     }
     struct capture capture;
     bool proved = preprocess_after(step, buffer_text(&prelude), doubts->macros, &capture) &&
+                  !(doubts->macros.count && has_expandable_pragma(&capture)) &&
                   !holds_a_root(step, capture.channels[STREAM_OUT].copy, doubts->roots);
     capture_release(&capture);
     return proved;

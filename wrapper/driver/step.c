@@ -42,6 +42,15 @@ struct strvec step_argv(const struct step *step, struct strvec arguments) {
     return argv;
 }
 
+struct launch step_launch(const struct step *step, struct strvec arguments) {
+    return (struct launch){.path = step->compiler.path,
+                           .argv = step_argv(step, arguments),
+                           .variable = compiler_marker(step->arena, &step->compiler),
+                           .memo = &step->store->memo,
+                           .cwd = step->cwd,
+                           .stdin_fd = step->stdin_fd};
+}
+
 static bool compiles_one_file(const struct step *step) {
     const struct command *command = &step->command;
     return !step->opaque && command->input_count == 1 && command->source->language &&
@@ -153,31 +162,19 @@ static bool add_input(struct step *step, const struct argument *input) {
     return true;
 }
 
-static const char *flag_word(struct arena *arena, const char *kind, const struct option *option,
-                             const char *value) {
-    struct buffer word = {.arena = arena};
-    buffer_add_text(&word, kind);
-    if (option->form != FORM_TOGGLE)
-        buffer_add_text(&word, option->name);
-    if (option->form == FORM_LONG)
-        buffer_add_char(&word, '=');
-    else if (option->form == FORM_SEPARATE || (option->form == FORM_EITHER && option->name[2]))
-        buffer_add_char(&word, ' ');
-    buffer_add_text(&word, value);
-    return arena_copy(arena, word.data, word.size);
-}
-
 static void add_argument(struct step *step, struct roots *roots, const struct argument *argument) {
     struct arena *arena = step->arena;
     const struct option *option = argument->option;
     enum role role = option->role;
-    if (step->names.main && (role == ROLE_OUTPUT || role == ROLE_DEPENDENCY_FILE ||
-                             role == ROLE_DEPENDENCY_TARGET || role == ROLE_SEED))
+    if (step->names.main &&
+        (role == ROLE_OUTPUT || role == ROLE_DEPENDENCY_FILE || role == ROLE_DEPENDENCY_TARGET ||
+         (role == ROLE_SEED && *argument->value &&
+          step->command.source->language != LANGUAGE_ASSEMBLY)))
         return;
     const char *rooted = roots_respell(roots, argument);
     strvec_push(arena, role == ROLE_DEFINE ? &step->defines : &step->recipe,
-                rooted ? flag_word(arena, WORD_ROOTED_FLAG, option, rooted)
-                       : flag_word(arena, WORD_FLAG, option, argument->value));
+                arena_concat(arena, rooted ? WORD_ROOTED_FLAG : WORD_FLAG,
+                             option_spell(arena, option, rooted ? rooted : argument->value)));
 }
 
 static void add_arguments(struct step *step) {
@@ -195,16 +192,21 @@ static void add_arguments(struct step *step) {
     step->roots = roots_finish(roots, &step->recipe);
 }
 
-static bool is_observable(const struct step *step, struct refusal *refusal) {
-    const char *zone = getenv("TZ");
-    if (zone && !strcmp(zone, ":"))
-        return refuse(refusal, REASON_CLOCK, "with TZ=: it might, unseen");
+const char *step_uses_descriptors(const struct step *step) {
     const struct strvec words = step->command.expansion.words;
     for (size_t i = 0; i < words.count; i++)
         if ((strstr(words.items[i], "/dev/") || strstr(words.items[i], "/fd/")) &&
             matches_any(words.items[i], "*/dev/std* */dev/fd/* */dev/tty* */proc/self/fd/*"))
-            return refuse(refusal, REASON_DESCRIPTOR, words.items[i]);
-    return true;
+            return words.items[i];
+    return NULL;
+}
+
+static bool is_observable(const struct step *step, struct refusal *refusal) {
+    const char *zone = getenv("TZ"), *descriptor = step_uses_descriptors(step);
+    if (descriptor)
+        return refuse(refusal, REASON_DESCRIPTOR, descriptor);
+    return !zone || strcmp(zone, ":") != 0 ||
+           refuse(refusal, REASON_CLOCK, "with TZ=: it might, unseen");
 }
 
 void step_extend_key(struct step *step, struct strvec words) {

@@ -10,6 +10,7 @@
 #include "wrapper/command/command.h"
 #include "wrapper/driver/compiler.h"
 #include "wrapper/driver/environment.h"
+#include "wrapper/run/run.h"
 
 /* For struct effect. Stored: never renumber. */
 enum output_role { OUTPUT_LITERAL, OUTPUT_MAIN, OUTPUT_DEPENDENCIES };
@@ -27,6 +28,8 @@ struct step {
     const char *cwd;
     struct compiler compiler;
     struct command command;
+    bool needs_response_file; /* Its words came from one, and may be too many for a command line. */
+    const char *response_file; /* The one that was made for them, while the step runs. */
 
     /* The rest is set by step_plan. */
     struct environment environment;
@@ -50,6 +53,10 @@ const char *step_logical_cwd(const struct step *step);
 const char *step_output(const struct step *step);
 /* argv for the compiler: `arguments` after its name. */
 struct strvec step_argv(const struct step *step, struct strvec arguments);
+
+struct launch step_launch(const struct step *step, struct strvec arguments);
+/* The first word that names one of the caller's descriptors, or NULL. */
+const char *step_uses_descriptors(const struct step *step);
 
 static inline bool step_has(const struct step *step, enum trait trait) {
     return step->command.traits & trait;

@@ -53,6 +53,11 @@ struct strvec tie_words(const struct step *step, enum tie tie) {
                 command_spell(arena, &step->command, argument, &words);
         }
         return words_of_kind(arena, WORD_FLAG, words);
+    case TIE_MERGING:
+        strvec_push(arena, &words,
+                    capture_would_merge() ? WORD_OTHER "one stream for stdout and stderr"
+                                          : WORD_OTHER "a stream each for stdout and stderr");
+        break;
     case TIE_EPOCH:
     case TIE_COUNT:
         add_variable(arena, &words, "SOURCE_DATE_EPOCH");
@@ -84,7 +89,7 @@ struct bytes terms_encode(struct arena *arena, const struct terms *terms) {
     put_number(&buffer, terms->ignores_unused_macros);
     put_number(&buffer, terms->dependency_style);
     put_strvec(&buffer, terms->dependency_targets);
-    put_word(&buffer, terms->search_path);
+
     put_strvec(&buffer, terms->searches);
     put_bytes(&buffer, terms->recipe);
     return buffer_bytes(&buffer);
@@ -105,7 +110,7 @@ bool terms_decode(struct arena *arena, struct bytes encoded, struct terms *terms
     uint64_t style = get_number(&reader);
     terms->dependency_style = style <= STYLE_CLANG ? (enum dependency_style)style : STYLE_UNKNOWN;
     terms->dependency_targets = get_strvec(arena, &reader);
-    terms->search_path = get_word(&reader);
+
     terms->searches = get_strvec(arena, &reader);
     terms->recipe = get_bytes(&reader);
     return !reader.failed && ties < (1U << TIE_COUNT) && flags.size == terms->roots.count &&

@@ -15,7 +15,8 @@ enum tie {
     TIE_ENVIRONMENT, /* All of it, and the umask. */
     TIE_PROCESSOR,
     TIE_SEED,
-    TIE_EPOCH, /* SOURCE_DATE_EPOCH and the time zone. */
+    TIE_EPOCH,   /* SOURCE_DATE_EPOCH and the time zone. */
+    TIE_MERGING, /* Whether stdout and stderr are one stream. */
     TIE_COUNT
 };
 
@@ -35,7 +36,7 @@ struct terms {
     bool ignores_unused_macros;
     enum dependency_style dependency_style;
     struct strvec dependency_targets;
-    uint64_t search_path;   /* A hash of PATH. */
+
     struct strvec searches; /* In pairs: a name that was sought on PATH, and what was found. */
     struct bytes recipe;    /* An encoded strvec, for `why`. */
 };

@@ -47,6 +47,15 @@ static const char *subject_of(struct arena *arena, const char *word) {
     return *word == *WORD_CONTENT && strlen(text) > HEX_SIZE ? text + HEX_SIZE : text;
 }
 
+/* Such as -O2 and -O3, or -std=c11 and -std=c17. */
+static bool are_alternatives(const char *old, const char *word) {
+    if (kind_of(word) != *WORD_FLAG)
+        return *word != *WORD_VARIABLE && *word != *WORD_CONTENT;
+    size_t name =
+        word[1] == '-' && word[2] && strchr("OgIL", word[2]) ? 2 : strcspn(word + 1, "= ");
+    return word[1] != '-' ? old[1] != '-' : word[1 + name] && !strncmp(old + 1, word + 1, name);
+}
+
 const char *words_difference(struct arena *arena, struct strvec before, struct strvec now) {
     struct strvec added = only_in(arena, now, before), removed = only_in(arena, before, now);
     if (!added.count && !removed.count)
@@ -58,8 +67,7 @@ const char *words_difference(struct arena *arena, struct strvec before, struct s
         const char *old = subject_of(arena, removed.items[i]);
         if (!strcmp(old, subject))
             return arena_concat(arena, subject, " changed");
-        if (kind_of(removed.items[i]) == kind_of(word) && *word != *WORD_VARIABLE &&
-            *word != *WORD_CONTENT)
+        if (kind_of(removed.items[i]) == kind_of(word) && are_alternatives(removed.items[i], word))
             return arena_format(arena, "%s became %s", old, word + 1);
     }
     return arena_concat(arena, subject, " is new");

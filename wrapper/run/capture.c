@@ -36,7 +36,7 @@ void capture_release(struct capture *capture) {
     }
 }
 
-static bool streams_are_one(void) {
+bool capture_would_merge(void) {
     struct stat out, err;
     return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
            same_file(&out, &err) && !is_null_device(&out);
@@ -75,7 +75,7 @@ static bool open_channel(struct channel *channel, int like, bool private) {
 bool capture_open(struct capture *capture) {
     capture_release(capture);
     capture->incomplete = false;
-    capture->merged = !capture->private && streams_are_one();
+    capture->merged = !capture->private && capture_would_merge();
     for (int stream = capture->merged; stream < STREAM_COUNT; stream++)
         if (!open_channel(&capture->channels[stream], stream_descriptor(stream), capture->private))
             return false;
@@ -168,8 +168,7 @@ struct strvec capture_describe_display(struct arena *arena) {
     static const char *const names[] = {"stdin", "stdout", "stderr"};
     struct strvec words = {0};
     bool any_terminal = false;
-    if (streams_are_one())
-        strvec_push(arena, &words, "stdout and stderr as one stream");
+
     /* gcc takes the width from stdin. */
     for (int fd = STDERR_FILENO; fd >= (any_terminal ? STDIN_FILENO : STDOUT_FILENO); fd--) {
         struct winsize size = {0};

@@ -43,7 +43,8 @@ void capture_hand_over(struct capture *capture);
 /* At most the first `limit` bytes, followed by a NUL. */
 struct bytes capture_text(const struct capture *capture, enum stream stream, size_t limit);
 
-/* Words for all that a program could learn about where its text goes. */
+bool capture_would_merge(void);
+/* Words for all else that a program could learn about where its text goes. */
 struct strvec capture_describe_display(struct arena *arena);
 
 static inline int stream_descriptor(enum stream stream) {

@@ -17,6 +17,9 @@ static const char *const starved[] = {
     "std::bad_alloc",
     "Allocation failed",
     "failed to map segment",
+};
+/* Trying again will not help, and another compiler would fare no better. */
+static const char *const obstructed[] = {
     "No space left",
     "Disk quota exceeded",
     "File too large",
@@ -24,7 +27,10 @@ static const char *const starved[] = {
     "time limit exceeded",
     "Too many open files",
     "Resource temporarily unavailable",
-    "[Killed]",
+    "Terminated",
+    "Interrupt",
+    "Hangup",
+    "Broken pipe",
 };
 static const char *const crashed[] = {
     "internal compiler error",
@@ -94,19 +100,26 @@ enum failure failure_of(struct arena *arena, int wait_status, struct bytes diagn
     int signal_number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     int code = signal_number ? 0 : WEXITSTATUS(wait_status);
     bool is_starved = signal_number == SIGKILL || code == 128 + SIGKILL;
-    bool is_crash = signal_number || code > 128, is_unclear = code != 1, has_error = false;
+    int fatal = signal_number ? signal_number : code - 128;
+    bool is_crash = fatal == SIGSEGV || fatal == SIGABRT || fatal == SIGBUS || fatal == SIGILL ||
+                    fatal == SIGFPE || fatal == SIGTRAP;
+    bool is_obstructed = fatal == SIGXFSZ || fatal == SIGXCPU, is_unclear = code != 1,
+         has_error = false;
     struct strvec lines = diagnostic_lines(arena, diagnostics);
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i];
         bool says_starved = says_any(line, starved, COUNT(starved));
         has_error |= strstr(line, "error") || strstr(line, "Error");
-        is_unclear |= says_starved || says_any(line, unclear, COUNT(unclear));
+        bool says_obstructed = says_any(line, obstructed, COUNT(obstructed));
+        is_unclear |= says_starved || says_obstructed || says_any(line, unclear, COUNT(unclear));
         if (is_users_text(lines, i))
             continue;
         is_starved |= says_starved;
+        is_obstructed |= says_obstructed;
         is_crash |= says_any(line, crashed, COUNT(crashed));
     }
-    return is_starved                 ? FAILURE_STARVED
+    return is_obstructed              ? FAILURE_OBSTRUCTED
+           : is_starved               ? FAILURE_STARVED
            : is_crash                 ? FAILURE_CRASH
            : is_unclear || !has_error ? FAILURE_UNCLEAR
                                       : FAILURE_ORDINARY;

@@ -9,7 +9,8 @@ enum failure {
     FAILURE_NONE,
     FAILURE_ORDINARY, /* The compiler rejected its input, and would again. */
     FAILURE_CRASH,
-    FAILURE_STARVED, /* Killed, or short of memory, disk or another resource. */
+    FAILURE_STARVED,    /* Killed, or short of memory. */
+    FAILURE_OBSTRUCTED, /* Told to stop, or short of disk or another resource. */
     FAILURE_UNCLEAR,
 };
 

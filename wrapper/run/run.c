@@ -7,15 +7,17 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* Text is held back this long, so that a quick attempt can be run again with nothing shown. */
-enum { HOLD_MS = 1000 };
+enum { HOLD_MS = 1000, LONG_HOLD_MS = 60000 };
 
 int run_exec(struct arena *arena, const struct launch *launch) {
     if (launch->stdin_fd >= 0 && lseek(launch->stdin_fd, 0, SEEK_SET) == 0)
         dup2(launch->stdin_fd, STDIN_FILENO);
+    putenv((char *)launch->variable);
     signals_restore();
     /* The path has a slash, so this searches nothing; but it runs a script with no #! line. */
     execvp(launch->path, strvec_array(arena, launch->argv));
@@ -68,7 +70,7 @@ static void await_report(struct waiting *waiting) {
         if (fds[STREAM_COUNT + 1].revents)
             pass_signals_on(waiting);
         uint64_t now = clock_steady_ms();
-        if (capture && now - started > HOLD_MS)
+        if (capture && now - started > (waiting->launch->holds_text ? LONG_HOLD_MS : HOLD_MS))
             capture_forward(capture);
         if (flight && now - last_beat >= FLIGHT_BEAT_MS) {
             last_beat = now;

@@ -13,12 +13,14 @@
 struct launch {
     const char *path;
     struct strvec argv;
+    const char *variable; /* NAME=value, to add to its environment. */
     enum method method;
     struct memo *memo;
     const char *cwd;         /* Ours; needed only when observing. */
     const char *output;      /* See struct watch. Unobserved, it is removed if left half written. */
     int stdin_fd;            /* To be read from its start; -1 to pass ours on. */
     struct capture *capture; /* NULL to pass our stdout and stderr on. */
+    bool holds_text;         /* For longer: another attempt may follow. */
     struct flight *flight;   /* To beat for, or NULL. */
 };
 

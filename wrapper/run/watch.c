@@ -134,7 +134,7 @@ static void record_links(struct watch *watch, const char *path, int links_left) 
         if (path[end] && path[end] != '/')
             continue;
         prefix[end] = '\0';
-        record_ask(watch->recorder, prefix, ASK_READLINK, true);
+        record_ask(watch->recorder, prefix, ASK_READLINK | ASK_RUN, true);
         ssize_t size = readlink(prefix, target, sizeof target - 1);
         if (size > 0) {
             target[size] = '\0';

@@ -1,0 +1,62 @@
+/* One attempt at a call: a compiler and a command, served from the cache or run and stored.
+ *
+ * What a successful attempt prints goes out at once. What a failed one prints is held until
+ * attempt_show, since another attempt may yet succeed. */
+#ifndef WRAPPER_ATTEMPT_H
+#define WRAPPER_ATTEMPT_H
+
+#include "wrapper/account.h"
+#include "wrapper/driver/inquiry.h"
+#include "wrapper/mend/mend.h"
+
+/* What the attempts at one call share. */
+struct call {
+    struct step step; /* With its arena, settings, store, cwd and compiler. Never planned. */
+    const char *self; /* This program's path, or NULL. */
+    struct strvec arguments;
+    struct rules rules; /* The user's. */
+    uint64_t started_ns;
+    bool has_streams; /* stdin, stdout and stderr were all open. */
+    bool settled;     /* The caller has its result, and only our own records remain. */
+    int wait_status;  /* Once settled. */
+};
+
+/* How an attempt departs from the call. All zero for the first. */
+struct rung {
+    const struct compiler *compiler;
+    const char *target; /* For that compiler, if it is not its own. */
+    const struct rule *rule;
+};
+
+struct attempt {
+    struct call *call;
+    struct step step;
+    struct command typed; /* Before it was mended. */
+    struct mending mending;
+    struct account account;
+    struct capture capture;
+    enum { USE_SECCOMP, USE_COMPILER, USE_INQUIRY, USE_NONE } observer;
+    struct inquiry inquiry;
+    struct store_key planned_key; /* Before any inquiry added to it. */
+    struct lookup *lookup;
+    bool interrupted;
+};
+
+/* Parses and mends. Runs nothing but a probe of the compiler. */
+struct attempt *attempt_new(struct call *call, struct rung rung, bool pretend);
+/* Works out the key, or finds that the attempt cannot be cached. */
+void attempt_plan(struct attempt *attempt);
+/* Returns whether it was served from the cache. If `only` is not NULL, no other entry will do. */
+bool attempt_look_up(struct attempt *attempt, const struct entry_id *only);
+/* Whatever goes wrong on the way, the compiler is run as if ccshim were not there. */
+void attempt_run(struct attempt *attempt);
+
+struct bytes attempt_diagnostics(const struct attempt *attempt);
+/* Whether running it again would find the same input. */
+bool attempt_is_repeatable(const struct attempt *attempt);
+void attempt_show(struct attempt *attempt);
+
+/* Becomes the compiler. If that fails, says why and returns the code to exit with. */
+int become_compiler(const struct step *step, struct strvec arguments);
+
+#endif

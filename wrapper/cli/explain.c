@@ -1,0 +1,160 @@
+/* explain and rules. */
+#include "wrapper/cli/cli.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/fallback.h"
+#include "wrapper/json.h"
+#include "wrapper/message.h"
+
+#include <stdio.h>
+
+/* As a shell would need it. */
+static const char *quoted(struct arena *arena, struct strvec argv) {
+    struct buffer line = {.arena = arena};
+    for (size_t i = 0; i < argv.count; i++) {
+        const char *word = argv.items[i];
+        bool plain = *word && !strpbrk(word, " \t\n\"'\\$`*?[]{}()<>|&;#~!");
+        buffer_add_text(&line, i ? plain ? " " : " '" : plain ? "" : "'");
+        for (; *word; word++) {
+            if (*word == '\'')
+                buffer_add_text(&line, "'\\'");
+            buffer_add_char(&line, *word);
+        }
+        buffer_add_text(&line, plain ? "" : "'");
+    }
+    return printable(arena, buffer_text(&line));
+}
+
+static struct strvec argv_of(const struct attempt *attempt) {
+    return step_argv(&attempt->step, attempt->step.command.typed);
+}
+
+struct explanation {
+    struct strvec before;
+    struct attempt *attempt;
+    struct identity identity;
+    enum probe probe;
+    struct strvec *fallbacks;
+    size_t fallback_count;
+};
+
+static void list_fallbacks(struct arena *arena, struct explanation *explanation) {
+    static const enum failure failures[] = {FAILURE_CRASH, FAILURE_STARVED, FAILURE_ORDINARY};
+    for (size_t kind = 0; kind < COUNT(failures); kind++) {
+        struct ladder ladder = fallback_ladder(explanation->attempt, failures[kind], NULL);
+        for (size_t i = 0; i < ladder.count; i++) {
+            struct strvec argv = argv_of(ladder.attempts[i]);
+            size_t same = 0;
+            while (same < explanation->fallback_count &&
+                   !strvec_equal(explanation->fallbacks[same], argv))
+                same++;
+            if (same == explanation->fallback_count)
+                *ARENA_PUSH(arena, explanation->fallbacks, explanation->fallback_count) = argv;
+        }
+    }
+}
+
+static void print_json(struct arena *arena, const struct explanation *explanation) {
+    const struct attempt *attempt = explanation->attempt;
+    json_t *object = json_object(), *rules = json_array(), *commands = json_array(),
+           *fallbacks = json_array();
+    json_add_text(arena, object, "compiler", attempt->step.compiler.path);
+    json_add_text(arena, object, "family", family_name(explanation->identity.family));
+    json_add_text(arena, object, "target", explanation->identity.triple);
+    json_add_text(arena, object, "probe", probe_name(explanation->probe));
+    for (size_t i = 0; i < attempt->mending.fired.count; i++) {
+        const struct rule *rule = &attempt->mending.fired.items[i];
+        json_t *entry = json_object();
+        json_add_text(arena, entry, "name", rule->name);
+        json_add_text(arena, entry, "why", rule_text(arena, rule, KEY_WHY));
+        json_add_text(arena, entry, "origin", rule_origin(arena, rule));
+        json_array_append_new(rules, entry);
+    }
+    json_array_append_new(commands, json_list(arena, argv_of(attempt)));
+    for (size_t i = 0; i < explanation->fallback_count; i++)
+        json_array_append_new(fallbacks, json_list(arena, explanation->fallbacks[i]));
+    json_object_set_new(object, "rules", rules);
+    json_object_set_new(object, "before", json_list(arena, explanation->before));
+    json_object_set_new(object, "after", json_list(arena, argv_of(attempt)));
+    json_object_set_new(object, "commands", commands);
+    json_object_set_new(object, "fallbacks", fallbacks);
+    printf("%s", json_finish(arena, object));
+}
+
+static void print_rule(struct arena *arena, const char *label, const struct rule *rule) {
+    printf(
+        "%s%s\n", label,
+        printable(arena, arena_format(arena, "%s (%s%s): %s", rule->name, rule_origin(arena, rule),
+                                      rule->disabled ? ", disabled" : "",
+                                      rule_text(arena, rule, KEY_WHY))));
+}
+
+static void print_text(struct arena *arena, const struct explanation *explanation) {
+    const struct attempt *attempt = explanation->attempt;
+    const struct identity *identity = &explanation->identity;
+    printf("Compiler  %s (%s %u.%u.%u)\n", printable(arena, attempt->step.compiler.path),
+           family_name(identity->family), identity->version[0], identity->version[1],
+           identity->version[2]);
+    printf("Target    %s\n", *identity->triple ? printable(arena, identity->triple) : "unknown");
+    if (explanation->probe)
+        printf("Probe     %s\n", explanation->probe == PROBE_FEATURE
+                                     ? "a feature probe: rules that lose meaning do not apply"
+                                     : "a toolchain probe: no rule applies");
+    for (size_t i = 0; i < attempt->mending.fired.count; i++)
+        print_rule(arena, "Rule      ", &attempt->mending.fired.items[i]);
+    if (!attempt->mending.fired.count)
+        printf("No rule fires.\n");
+    printf("Before    %s\nAfter     %s\n", quoted(arena, explanation->before),
+           quoted(arena, argv_of(attempt)));
+    for (size_t i = 0; i < explanation->fallback_count; i++)
+        printf("Fallback  %s\n", quoted(arena, explanation->fallbacks[i]));
+}
+
+int cli_explain(const struct cli *cli, struct strvec arguments) {
+    struct arena *arena = cli->arena;
+    struct call *call = cli->call;
+    size_t as_json = arguments.count && !strcmp(arguments.items[0], "--json");
+    if (arguments.count == as_json || *arguments.items[as_json] == '-') {
+        say(arena, "usage: ccshim explain [--json] COMPILER ARGS...");
+        return 2;
+    }
+    call->arguments = (struct strvec){0};
+    strvec_extend(arena, &call->arguments,
+                  (struct strvec){arguments.items + as_json, arguments.count - as_json});
+    const char *problem, *name = compiler_take_name(arena, cli->settings, &call->arguments);
+    if (compiler_find(&cli->store->memo, name, call->self, &call->step.compiler, &problem)) {
+        say(arena, "%s", problem);
+        return 1;
+    }
+    struct explanation explanation = {step_argv(&call->step, call->arguments),
+                                      attempt_new(call, (struct rung){0}, true),
+                                      .probe = PROBE_NONE};
+    explanation.identity = identity_of(&explanation.attempt->step);
+    explanation.probe = probe_of(&explanation.attempt->step);
+    list_fallbacks(arena, &explanation);
+    (as_json ? print_json : print_text)(arena, &explanation);
+    if (explanation.attempt->mending.problem)
+        say(arena, "%s", explanation.attempt->mending.problem);
+    return 0;
+}
+
+int cli_rules(const struct cli *cli, struct strvec arguments) {
+    struct arena *arena = cli->arena;
+    struct rules of_user = cli->call->rules;
+    const struct rules lists[] = {of_user,
+                                  rules_built_in(arena, cli->settings, of_user, NULL, NULL)};
+    struct strvec unknown = {0};
+    (void)arguments;
+    response_split(arena, bytes_of(cli->settings->of[SETTING_DISABLE_RULES].text), &unknown);
+    for (const struct rules *list = lists; list < lists + COUNT(lists); list++) {
+        for (size_t i = 0; i < list->count; i++) {
+            print_rule(arena, "", &list->items[i]);
+            for (size_t j = 0; j < unknown.count; j++)
+                if (matches_any(list->items[i].name, unknown.items[j]))
+                    unknown.items[j--] = unknown.items[--unknown.count];
+        }
+    }
+    if (unknown.count)
+        say(arena, "disable_rules: no rule is called %s", strvec_join(arena, unknown, ' '));
+    return unknown.count > 0;
+}

@@ -1,0 +1,255 @@
+#include "wrapper/fallback.h"
+
+#include "cache/trace/stamp.h"
+#include "cache/util/paths.h"
+#include "wrapper/driver/words.h"
+#include "wrapper/message.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { MOST_ATTEMPTS = 8, MOST_RETRIES = 2 };
+
+/* In the memo, under the first attempt's key. */
+struct recollection {
+    struct entry_id entry; /* The rung's result. While its facts hold, so does the failure. */
+    uint32_t rung;
+    unsigned char failure;
+    bool by_inquiry;
+};
+
+static const char *fallback_setting(const struct attempt *attempt) {
+    return attempt->step.settings->of[SETTING_FALLBACK].text;
+}
+
+static bool is_off(const struct attempt *attempt) {
+    return !strcmp(fallback_setting(attempt), "off");
+}
+
+static bool is_same_program(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
+}
+
+/* A stand-in must build for the same target: clang can be told to, and gcc cannot. */
+static bool aim(const struct attempt *first, struct rung *rung) {
+    struct step other = first->step;
+    other.compiler = *rung->compiler;
+    struct identity wanted = identity_of(&first->step), offered = identity_of(&other);
+    if (!wanted.family || !offered.family ||
+        (!strcmp(wanted.os, offered.os) &&
+         strvec_equal(wanted.architectures, offered.architectures)))
+        return true;
+    rung->target = wanted.triple;
+    return offered.family == FAMILY_LLVM_CLANG || offered.family == FAMILY_APPLE_CLANG;
+}
+
+static void add_compiler(struct attempt *first, const char *name, struct ladder *ladder) {
+    const struct step *step = &first->step;
+    struct compiler *compiler = ARENA_NEW(step->arena, struct compiler, 1);
+    struct rung rung = {.compiler = compiler};
+    const char *problem;
+    if (compiler_find_like(&step->store->memo, name, &step->compiler, first->call->self, compiler,
+                           &problem))
+        first->mending.problem = arena_concat(step->arena, "fallback: ", problem);
+    else if (!is_same_program(compiler->path, step->compiler.path) && aim(first, &rung))
+        *ARENA_PUSH(step->arena, ladder->attempts, ladder->count) =
+            attempt_new(first->call, rung, first->mending.pretend);
+}
+
+struct ladder fallback_ladder(struct attempt *first, enum failure failure,
+                              const struct bytes *diagnostics) {
+    struct arena *arena = first->step.arena;
+    const struct rules *rules = &first->call->rules;
+    struct ladder ladder = {0};
+    if (is_off(first) || probe_of(&first->step))
+        return ladder;
+    for (size_t i = 0; i < rules->count && first->step.settings->of[SETTING_MEND].number; i++) {
+        const struct rule *rule = &rules->items[i];
+        if (!rule_changes_command(rule) || !failure_meets(arena, rule, failure, diagnostics))
+            continue;
+        struct attempt *attempt =
+            attempt_new(first->call, (struct rung){.rule = rule}, first->mending.pretend);
+        if (attempt->mending.rung_fired)
+            *ARENA_PUSH(arena, ladder.attempts, ladder.count) = attempt;
+    }
+    struct strvec names = {0};
+    if (failure == FAILURE_CRASH)
+        response_split(arena, bytes_of(fallback_setting(first)), &names);
+    for (size_t i = 0; i < names.count; i++)
+        add_compiler(first, names.items[i], &ladder);
+    return ladder;
+}
+
+/* A changed rule is another rung. */
+static uint32_t rung_name(const struct attempt *attempt) {
+    struct buffer text = {.arena = attempt->step.arena};
+    put_string(&text, attempt->step.compiler.path);
+    for (int key = 0; attempt->mending.rung && key < KEY_LOSSY; key++)
+        put_strvec(&text, attempt->mending.rung->of[key]);
+    return (uint32_t)hash_of(text.data, text.size, 0);
+}
+
+static struct bytes recollection_key(const struct attempt *first) {
+    struct buffer key = {.arena = first->step.arena};
+    struct stat status;
+    if (stat(first->step.compiler.path, &status) != 0)
+        status = (struct stat){0};
+    put_word(&key, stamp_of(&status));
+    buffer_add(&key, &first->planned_key, sizeof first->planned_key);
+    return buffer_bytes(&key);
+}
+
+static const char *subject_of(const struct attempt *attempt) {
+    const struct step *step = &attempt->step;
+    const struct argument *source = step->command.source;
+    const char *output = step_output(step);
+    return source && source->language ? source->value : output ? output : "this step";
+}
+
+static const char *verb_for(enum failure failure) {
+    return failure == FAILURE_CRASH     ? "crashed"
+           : failure == FAILURE_STARVED ? "was killed or ran out of memory"
+                                        : "failed";
+}
+
+static struct attempt *announce(const struct attempt *first, enum failure failure,
+                                struct attempt *winner) {
+    struct arena *arena = first->step.arena;
+    const struct rule *rule = winner->mending.rung;
+    const char *remedy = "a retry succeeded";
+    if (strcmp(winner->step.compiler.path, first->step.compiler.path) != 0)
+        remedy = arena_format(arena, "used %s instead", winner->step.compiler.name);
+    if (rule)
+        remedy = arena_format(arena, "%s, by rule %s", *remedy == 'a' ? "used other flags" : remedy,
+                              rule->name);
+    winner->account.fallback = arena_format(arena, "%s %s on %s; %s", first->step.compiler.name,
+                                            verb_for(failure), subject_of(first), remedy);
+    if (probe_of(&first->step) == PROBE_NONE)
+        say(arena, "%s", winner->account.fallback);
+    return winner;
+}
+
+/* A source on stdin has been read already. */
+static void plan_after(const struct attempt *first, struct attempt *next) {
+    if (first->step.stdin_fd >= 0 && lseek(first->step.stdin_fd, 0, SEEK_SET) == 0)
+        dup2(first->step.stdin_fd, STDIN_FILENO);
+    attempt_plan(next);
+}
+
+struct attempt *fallback_recall(struct attempt *first) {
+    struct recollection known;
+    if (first->observer == USE_NONE || is_off(first) ||
+        (!*fallback_setting(first) && !first->call->rules.count) ||
+        !memo_get(&first->step.store->memo, MEMO_FALLBACK, recollection_key(first), &known,
+                  sizeof known))
+        return NULL;
+    struct ladder ladder = fallback_ladder(first, (enum failure)known.failure, NULL);
+    for (size_t i = 0; i < ladder.count; i++) {
+        struct attempt *rung = ladder.attempts[i];
+        if (rung_name(rung) != known.rung)
+            continue;
+        plan_after(first, rung);
+        if (known.by_inquiry && rung->observer == USE_SECCOMP)
+            rung->observer = USE_COMPILER;
+        return attempt_look_up(rung, &known.entry)
+                   ? announce(first, (enum failure)known.failure, rung)
+                   : NULL;
+    }
+    return NULL;
+}
+
+/* Lack of memory may pass, and an error is in the cache already. */
+static void remember(const struct attempt *first, enum failure failure,
+                     const struct attempt *winner) {
+    struct recollection known = {winner->account.entry, rung_name(winner), (unsigned char)failure,
+                                 winner->observer == USE_INQUIRY};
+    _Static_assert(sizeof known <= MEMO_VALUE_SIZE, "a recollection fits a slot");
+    if (known.entry.serial && failure != FAILURE_ORDINARY)
+        memo_put(&first->step.store->memo, MEMO_FALLBACK, recollection_key(first), &known,
+                 sizeof known);
+}
+
+static bool succeeds(const struct attempt *first, struct attempt *next) {
+    plan_after(first, next);
+    if (!attempt_look_up(next, NULL))
+        attempt_run(next);
+    return !next->account.wait_status;
+}
+
+/* Under `ulimit -v`, running out can look like any crash. */
+static enum failure classify(const struct attempt *attempt) {
+    enum { NEAR_BYTES = 128 << 20 };
+    enum failure failure =
+        failure_of(attempt->step.arena, attempt->account.wait_status, attempt_diagnostics(attempt));
+    struct rlimit limit;
+    uint64_t peak = attempt->account.peak_memory;
+    if (failure == FAILURE_CRASH && getrlimit(RLIMIT_AS, &limit) == 0 &&
+        limit.rlim_cur != RLIM_INFINITY &&
+        (peak > limit.rlim_cur / 2 || peak + NEAR_BYTES > limit.rlim_cur))
+        return FAILURE_STARVED;
+    return failure;
+}
+
+static const char *crash_note(struct attempt *first, size_t rungs_tried) {
+    const struct step *step = &first->step;
+    struct arena *arena = step->arena;
+    if (first->mending.problem || rungs_tried)
+        return arena_format(arena, "%s crashed on %s, and no fallback worked%s%s",
+                            step->compiler.name, subject_of(first),
+                            first->mending.problem ? "; " : "",
+                            first->mending.problem ? first->mending.problem : "");
+    struct strvec others = compiler_list_others(arena, &step->compiler, first->call->self);
+    return arena_format(arena, "%s crashed on %s; to try another compiler when that happens, %s%s",
+                        step->compiler.name, subject_of(first),
+                        others.count ? "set fallback (CCSHIM_FALLBACK) to any of: "
+                                     : "install one and set fallback (CCSHIM_FALLBACK) to its name",
+                        strvec_join(arena, others, ' '));
+}
+
+static struct attempt *give_up(struct attempt *first, enum failure failure, size_t rungs_tried) {
+    struct arena *arena = first->step.arena;
+    attempt_show(first);
+    if (first->interrupted || probe_of(&first->step))
+        return first;
+    const char *note = mend_explain_failure(&first->step, &first->typed, first->call->rules,
+                                            failure, attempt_diagnostics(first));
+    if (!note && failure == FAILURE_CRASH && !is_off(first))
+        note = crash_note(first, rungs_tried);
+    if (!note && failure == FAILURE_STARVED && !is_off(first))
+        note = arena_format(arena, "%s %s on %s; run fewer jobs at once, or give it more memory",
+                            first->step.compiler.name, verb_for(failure), subject_of(first));
+    if (note)
+        say(arena, "note: %s", note);
+    return first;
+}
+
+struct attempt *fallback_recover(struct attempt *first) {
+    enum failure failure = classify(first);
+    struct attempt *latest = first;
+    int attempts = 1;
+    if (is_off(first) || !attempt_is_repeatable(first))
+        return give_up(first, failure, 0);
+    for (; failure == FAILURE_STARVED && attempts <= MOST_RETRIES; attempts++) {
+        latest = attempt_new(first->call, (struct rung){0}, false);
+        if (succeeds(first, latest))
+            return announce(first, failure, latest);
+        if (latest->interrupted)
+            return latest;
+        /* With the memory it needed, the compiler has given its real answer. */
+        if ((failure = classify(latest)) != FAILURE_STARVED)
+            first = latest;
+    }
+    struct bytes diagnostics = attempt_diagnostics(first);
+    struct ladder ladder = fallback_ladder(first, failure, &diagnostics);
+    for (size_t i = 0; i < ladder.count && attempts++ < MOST_ATTEMPTS; i++) {
+        latest = ladder.attempts[i];
+        if (succeeds(first, latest)) {
+            remember(first, failure, latest);
+            return announce(first, failure, latest);
+        }
+        if (latest->interrupted)
+            return latest;
+    }
+    return give_up(first, failure, ladder.count);
+}

@@ -1,0 +1,128 @@
+#include "wrapper/mend/conditions.h"
+
+#include "cache/util/paths.h"
+
+#include <fnmatch.h>
+
+const struct identity *situation_identity(struct situation *situation) {
+    if (!situation->identified)
+        situation->identity = identity_of(situation->step);
+    situation->identified = true;
+    return &situation->identity;
+}
+
+static bool any_glob(struct strvec patterns, const char *text) {
+    for (size_t i = 0; i < patterns.count; i++)
+        if (fnmatch(patterns.items[i], text, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool is_kind_of_step(const struct command *command, const char *kinds) {
+    bool compiles = command->source && command->source->language;
+    return !*kinds || matches_any("host", kinds) || (compiles && matches_any("compile", kinds)) ||
+           (command->mode == MODE_LINK && matches_any("link", kinds));
+}
+
+/* As typed, from any of its folders on; or whole. */
+static bool source_matches(const struct step *step, struct strvec patterns, const struct rule *rule,
+                           const char *path) {
+    for (const char *tail = path; tail; tail = strchr(tail, '/') ? strchr(tail, '/') + 1 : NULL)
+        if (any_glob(patterns, tail))
+            return true;
+    const char *whole = path_tidy(step->arena, step->cwd ? step->cwd : "/", path);
+    const char *below = rule->file ? path_below(whole, path_parent(step->arena, rule->file)) : NULL;
+    return any_glob(patterns, whole) || (below && *below && any_glob(patterns, below + 1));
+}
+
+static bool sources_match(const struct step *step, const struct rule *rule) {
+    struct strvec patterns = rule_words(step->arena, rule, KEY_SOURCE);
+    bool any = false;
+    FOR_ARGUMENTS (argument, &step->command) {
+        if (argument->language && !source_matches(step, patterns, rule, argument->value))
+            return false;
+        any |= argument->language != LANGUAGE_NONE;
+    }
+    return any;
+}
+
+static bool has_any(const struct situation *situation, const struct rule *rule, enum rule_key key) {
+    struct arena *arena = situation->step->arena;
+    struct flags patterns = flags_parse(arena, rule_text(arena, rule, key));
+    return flags_find(&situation->flags, &patterns);
+}
+
+bool command_meets(const struct situation *situation, const struct rule *rule) {
+    const struct step *step = situation->step;
+    const struct strvec *of = rule->of;
+    return !rule->disabled && situation->probe != PROBE_TOOLCHAIN &&
+           !(situation->probe && (rule_loses_meaning(rule) || of[KEY_FAILURE].count)) &&
+           (!of[KEY_AS_FALLBACK].count ||
+            rule_says_yes(rule, KEY_AS_FALLBACK) == situation->as_fallback) &&
+           is_kind_of_step(&step->command, rule_text(step->arena, rule, KEY_STEP)) &&
+           (!of[KEY_SOURCE].count || sources_match(step, rule)) &&
+           (!of[KEY_HAS].count || has_any(situation, rule, KEY_HAS)) &&
+           (!of[KEY_LACKS].count || !has_any(situation, rule, KEY_LACKS));
+}
+
+static bool is_of_family(const struct identity *identity, const char *families) {
+    bool is_clang = identity->family == FAMILY_LLVM_CLANG || identity->family == FAMILY_APPLE_CLANG;
+    return !*families || matches_any(family_name(identity->family), families) ||
+           (is_clang && matches_any("clang", families));
+}
+
+/* For a universal binary, all of its architectures must be meant. */
+static bool builds_for(struct arena *arena, const struct identity *identity,
+                       struct strvec patterns) {
+    for (size_t i = 0; i < patterns.count; i++)
+        if (!strpbrk(patterns.items[i], "-*?["))
+            patterns.items[i] = architecture_word(arena, patterns.items[i]);
+    for (size_t i = 0; i < identity->architectures.count; i++)
+        if (!any_glob(patterns, identity->architectures.items[i]))
+            return false;
+    return true;
+}
+
+static bool has_version(const struct identity *identity, struct strvec wanted) {
+    bool valid;
+    for (size_t i = 0; i < wanted.count; i++)
+        if (!identity->family || !version_meets(identity->version, wanted.items[i], &valid))
+            return false;
+    return true;
+}
+
+bool compiler_meets(struct situation *situation, const struct rule *rule) {
+    struct arena *arena = situation->step->arena;
+    const struct strvec *of = rule->of;
+    if (!(of[KEY_COMPILER].count + of[KEY_VERSION].count + of[KEY_TARGET].count +
+          of[KEY_ARCH].count + of[KEY_CROSS].count))
+        return true;
+    const struct identity *identity = situation_identity(situation);
+    struct strvec targets = rule_words(arena, rule, KEY_TARGET);
+    return is_of_family(identity, rule_text(arena, rule, KEY_COMPILER)) &&
+           has_version(identity, rule_words(arena, rule, KEY_VERSION)) &&
+           (!targets.count || any_glob(targets, identity->triple) ||
+            any_glob(targets, identity->os) || builds_for(arena, identity, targets)) &&
+           (!of[KEY_ARCH].count ||
+            builds_for(arena, identity, rule_words(arena, rule, KEY_ARCH))) &&
+           (!of[KEY_CROSS].count ||
+            rule_says_yes(rule, KEY_CROSS) !=
+                strvec_has(identity->architectures, host_architecture(arena)));
+}
+
+bool failure_meets(struct arena *arena, const struct rule *rule, enum failure failure,
+                   const struct bytes *diagnostics) {
+    const char *kind = failure == FAILURE_CRASH     ? "crash"
+                       : failure == FAILURE_STARVED ? "memory"
+                                                    : "error";
+    struct strvec messages = rule->of[KEY_MESSAGE];
+    if (failure == FAILURE_OBSTRUCTED || !matches_any(kind, rule_text(arena, rule, KEY_FAILURE)))
+        return false;
+    if (!diagnostics || !messages.count)
+        return true;
+    const char *plain = strvec_join(arena, diagnostic_lines(arena, *diagnostics), '\n');
+    for (size_t i = 0; i < messages.count; i++)
+        if (strstr(plain, messages.items[i]))
+            return true;
+    return false;
+}

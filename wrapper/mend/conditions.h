@@ -1,0 +1,30 @@
+/* Whether a rule's conditions hold. The compiler is probed only if nothing cheaper rules it out. */
+#ifndef WRAPPER_MEND_CONDITIONS_H
+#define WRAPPER_MEND_CONDITIONS_H
+
+#include "wrapper/mend/flags.h"
+#include "wrapper/mend/identity.h"
+#include "wrapper/mend/probe.h"
+#include "wrapper/mend/rule.h"
+#include "wrapper/run/failure.h"
+
+struct situation {
+    const struct step *step;
+    enum probe probe;
+    bool as_fallback; /* The compiler stands in for another. */
+    struct flags flags;
+    struct identity identity;
+    bool identified;
+};
+
+const struct identity *situation_identity(struct situation *situation);
+
+/* Those on the command: step, source and flags. */
+bool command_meets(const struct situation *situation, const struct rule *rule);
+/* Those on the compiler and its target. */
+bool compiler_meets(struct situation *situation, const struct rule *rule);
+/* Those on how a step failed. `diagnostics` is NULL to take any message as found. */
+bool failure_meets(struct arena *arena, const struct rule *rule, enum failure failure,
+                   const struct bytes *diagnostics);
+
+#endif

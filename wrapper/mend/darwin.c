@@ -1,0 +1,159 @@
+#include "wrapper/mend/darwin.h"
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "wrapper/driver/proof.h"
+#include "wrapper/mend/exports.h"
+#include "wrapper/mend/libraries.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static void replace(struct flags *flags, size_t index, const char *name, const char *value) {
+    struct flag flag = linker_flag(flags->arena, name, value);
+    flags_splice(flags, index, &flag, 1);
+}
+
+/* Removes an option that GNU linkers turn on and off, and says of each remaining flag whether it
+ * was on there. */
+static bool *take_regions(struct flags *flags, const char *name) {
+    const char *on = arena_concat(flags->arena, "-Wl,-", name),
+               *off = arena_concat(flags->arena, "-Wl,-no-", name);
+    bool *regions = ARENA_NEW(flags->arena, bool, flags->count);
+    uint64_t states = 0; /* A stack, with its top in the lowest bit. */
+    for (size_t i = 0; i < flags->count;) {
+        const char *text = flags->items[i].text;
+        if (!strcmp(text, on) || !strcmp(text, off)) {
+            states = (states & ~1ULL) | !strcmp(text, on);
+            flags_splice(flags, i, NULL, 0);
+            continue;
+        }
+        if (!strcmp(text, "-Wl,-push-state"))
+            states = states << 1 | (states & 1);
+        else if (!strcmp(text, "-Wl,-pop-state"))
+            states >>= 1;
+        regions[i++] = states & 1;
+    }
+    return regions;
+}
+
+/* The file that an input or a -l stands for, or NULL. */
+static const char *file_of(const struct flags *flags, const struct flag *flag) {
+    const char *name = after_prefix(flag->text, "-l");
+    if (!name || *name == ':')
+        return flag->is_input ? flag->text : NULL;
+    struct strvec candidates = library_candidates(flags, name, true);
+    return candidates.count ? candidates.items[0] : NULL;
+}
+
+static void translate_whole_archive(struct flags *flags) {
+    const bool *whole = take_regions(flags, "whole-archive");
+    for (size_t i = 0; i < flags->count; i++) {
+        const char *path = whole[i] ? file_of(flags, &flags->items[i]) : NULL;
+        if (path && (is_archive(path) || (has_suffix(path, ".a") && access(path, F_OK) != 0)))
+            replace(flags, i, "-force_load", path);
+    }
+}
+
+static void keep_library(struct flags *flags, size_t index) {
+    const char *text = flags->items[index].text, *path = file_of(flags, &flags->items[index]);
+    const char *framework = after_prefix(text, "-framework ");
+    framework = framework ? framework : after_prefix(text, "-Wl,-framework,");
+    if (framework)
+        replace(flags, index, "-needed_framework", framework);
+    else if (path && matches_any(path_extension(path), ".dylib .tbd .so"))
+        replace(flags, index, "-needed_library", path);
+}
+
+static void translate_as_needed(struct flags *flags) {
+    bool wanted = flags_have(flags, "-Wl,-as-needed");
+    const bool *as_needed = take_regions(flags, "as-needed");
+    for (size_t i = 0; wanted && i < flags->count; i++)
+        if (!as_needed[i])
+            keep_library(flags, i);
+    if (wanted && !flags_have(flags, "-Wl,-dead_strip_dylibs"))
+        replace(flags, flags->count, "-dead_strip_dylibs", NULL);
+}
+
+static const char *with_loader_path(struct arena *arena, const char *folder) {
+    const char *rest = path_below(folder, "$ORIGIN");
+    rest = rest ? rest : path_below(folder, "${ORIGIN}");
+    return rest ? arena_concat(arena, "@loader_path", rest) : folder;
+}
+
+static bool translate_rpaths(struct flags *flags) {
+    struct arena *arena = flags->arena;
+    bool changed = false;
+    for (size_t i = flags->count; i--;) {
+        const char *value = after_prefix(flags->items[i].text, "-Wl,-rpath,");
+        if (!value || (!strcmp(flags->items[i].words.items[0], "-rpath") && !strchr(value, ':') &&
+                       with_loader_path(arena, value) == value))
+            continue;
+        struct strvec folders = strvec_split(arena, value, ':');
+        struct flag *each = ARENA_NEW(arena, struct flag, folders.count);
+        size_t count = 0;
+        for (size_t j = 0; j < folders.count; j++)
+            if (*folders.items[j])
+                each[count++] =
+                    linker_flag(arena, "-rpath", with_loader_path(arena, folders.items[j]));
+        flags_splice(flags, i, each, count);
+        changed = true;
+    }
+    return changed;
+}
+
+/* Named by its content, so that the mended command is the same each time. */
+static const char *write_list(const struct step *step, struct bytes list, bool pretend) {
+    struct arena *arena = step->arena;
+    const char *dir = step->settings->of[SETTING_DIR].text, *temporary;
+    const char *folder = path_join(arena, *dir ? dir : temporary_directory(), "exports");
+    const char *path = path_join(arena, folder, digest_hex(arena, digest_of(list, 0)));
+    struct bytes present;
+    if (pretend || (read_file(arena, path, list.size, &present) && present.size == list.size &&
+                    !memcmp(present.data, list.data, list.size)))
+        return path;
+    int fd =
+        *dir && make_directories(arena, folder) ? create_unique(arena, path, 0666, &temporary) : -1;
+    bool written = fd >= 0 && write_all(fd, list.data, list.size) && rename(temporary, path) == 0;
+    if (fd >= 0 && !written)
+        unlink(temporary);
+    close_fd(&fd);
+    return written ? path : write_temporary(arena, list);
+}
+
+static bool translate_version_scripts(const struct step *step, struct flags *flags, bool pretend) {
+    enum { SCRIPT_LIMIT = 64 << 20 };
+    bool changed = false;
+    for (size_t i = flags->count; i--;) {
+        const char *path = after_prefix(flags->items[i].text, "-Wl,-version-script,");
+        struct bytes script;
+        struct exports exports;
+        if (!path || !read_file(step->arena, path, SCRIPT_LIMIT, &script) ||
+            !exports_from_script(step->arena, script, &exports))
+            continue;
+        if (!exports.list.size)
+            flags_splice(flags, i, NULL, 0);
+        else if ((path = write_list(step, exports.list, pretend)))
+            replace(flags, i,
+                    exports.hides_the_rest ? "-exported_symbols_list" : "-unexported_symbols_list",
+                    path);
+        changed |= path != NULL;
+    }
+    return changed;
+}
+
+bool darwin_translate(const struct step *step, const char *what, struct flags *flags,
+                      bool pretend) {
+    size_t count = flags->count;
+    if (!strcmp(what, "rpath"))
+        return translate_rpaths(flags);
+    if (!strcmp(what, "version-script"))
+        return translate_version_scripts(step, flags, pretend);
+    bool had_as_needed = flags_have(flags, "-Wl,-as-needed");
+    if (!strcmp(what, "whole-archive")) {
+        translate_whole_archive(flags);
+        return flags->count != count;
+    }
+    translate_as_needed(flags);
+    return had_as_needed || flags->count != count;
+}

@@ -1,0 +1,11 @@
+/* The `translate` action: GNU link options whose Darwin form depends on more than themselves. */
+#ifndef WRAPPER_MEND_DARWIN_H
+#define WRAPPER_MEND_DARWIN_H
+
+#include "wrapper/driver/step.h"
+#include "wrapper/mend/flags.h"
+
+/* Returns whether anything changed. With `pretend`, no file is written. */
+bool darwin_translate(const struct step *step, const char *what, struct flags *flags, bool pretend);
+
+#endif

@@ -1,0 +1,15 @@
+/* From a GNU version script to the list of symbols that a Darwin linker takes. */
+#ifndef WRAPPER_MEND_EXPORTS_H
+#define WRAPPER_MEND_EXPORTS_H
+
+#include "cache/util/buffer.h"
+
+struct exports {
+    bool hides_the_rest; /* The list is of what to export; otherwise, of what to hide. */
+    struct bytes list;
+};
+
+/* Fails on a script that is malformed, or that names C++ symbols by their source spelling. */
+bool exports_from_script(struct arena *arena, struct bytes script, struct exports *exports);
+
+#endif

@@ -1,0 +1,53 @@
+/* A command as a list of flags that rules can match, whatever their spelling.
+ *
+ * Each flag has one canonical text: "-Ifoo", "-isystem foo", "-lm". Options for the linker are
+ * taken out of -Wl, -Xlinker, -z and the linker's own response files, and read "-Wl,-name,value"
+ * with one dash. Spelling the list out again keeps the user's words wherever nothing changed. */
+#ifndef WRAPPER_MEND_FLAGS_H
+#define WRAPPER_MEND_FLAGS_H
+
+#include "wrapper/command/command.h"
+
+struct flag {
+    const char *text;
+    struct strvec words; /* As the driver, or else the linker, would get it. */
+    bool for_linker;
+    bool is_input;
+    size_t first, end; /* The arguments that it came from; none if a rule wrote it. */
+};
+
+struct flags {
+    struct arena *arena;
+    const struct command *command;
+    struct flag *items;
+    size_t count;
+    bool *changed;            /* For each argument. */
+    bool has_linker_response; /* Some came from a -Wl,@file. */
+};
+
+struct flags flags_of(struct arena *arena, const struct command *command);
+/* For the flags in a rule, which are quoted as in a response file. */
+struct flags flags_parse(struct arena *arena, const char *text);
+struct flag linker_flag(struct arena *arena, const char *name, const char *value);
+
+/* Puts `count` new flags in place of the one at `index`; or at the end, if that is the count. */
+void flags_splice(struct flags *flags, size_t index, const struct flag *items, size_t count);
+struct strvec flags_spell(const struct flags *flags);
+
+enum { MOST_WILDCARDS = 4 };
+
+struct captures {
+    struct bytes of[MOST_WILDCARDS];
+    size_t count;
+};
+
+/* `*` in the pattern's text matches anything. A linker option with no value matches any value. */
+bool flag_matches(const struct flag *pattern, const struct flag *flag, struct captures *captures);
+/* The first flag that matches any of the patterns, or NULL. */
+const struct flag *flags_find(const struct flags *flags, const struct flags *patterns);
+bool flags_have(const struct flags *flags, const char *text);
+/* The flag with each `*` in turn replaced by what one captured. */
+struct flag flag_fill(struct arena *arena, const struct flag *pattern,
+                      const struct captures *captures);
+
+#endif

@@ -1,0 +1,24 @@
+/* The files that a link would read, and what they were built for. */
+#ifndef WRAPPER_MEND_LIBRARIES_H
+#define WRAPPER_MEND_LIBRARIES_H
+
+#include "wrapper/mend/flags.h"
+#include "wrapper/mend/identity.h"
+
+/* What -lNAME could mean, in the order of search, among the folders that the command and
+ * LIBRARY_PATH name and those of its sysroot. */
+struct strvec library_candidates(const struct flags *flags, const char *name, bool darwin);
+
+bool is_archive(const char *path);
+/* Those of an ELF or Mach-O file, or of an archive's first object. Empty if unknown. */
+struct strvec file_architectures(struct arena *arena, const char *path);
+
+/* Whether the compiler can link libomp. If it lies in a package manager's folder, adds the flags
+ * that lead there. */
+bool provide_libomp(const struct step *step, const struct identity *identity, struct flags *flags);
+
+/* A note on the first file that the diagnostics name and that is for another architecture. */
+const char *diagnose_architecture(const struct flags *flags, const struct identity *identity,
+                                  struct bytes diagnostics);
+
+#endif

@@ -1,0 +1,251 @@
+#include "wrapper/mend/mend.h"
+
+#include "cache/trace/stamp.h"
+#include "cache/util/paths.h"
+#include "wrapper/mend/darwin.h"
+#include "wrapper/mend/libraries.h"
+
+struct mender {
+    struct step *step;
+    struct mending *mending;
+    struct situation situation;
+    bool has_flags;       /* They are listed only once a rule needs them. */
+    bool consulted_files; /* So the same words might be mended otherwise another time. */
+};
+
+static bool same_words(const struct flag *flag, const struct flag *others, size_t count) {
+    return count == 1 && flag->for_linker == others->for_linker &&
+           strvec_equal(flag->words, others->words);
+}
+
+/* With `dry`, only says whether it would change anything. */
+static bool substitute(struct flags *flags, const struct flags *patterns,
+                       const struct flags *replacement, bool dry) {
+    bool changed = false;
+    for (size_t i = flags->count; i--;) {
+        struct captures captures;
+        size_t j = 0, count = 0;
+        while (j < patterns->count &&
+               !flag_matches(&patterns->items[j], &flags->items[i], &captures))
+            j++;
+        if (j == patterns->count)
+            continue;
+        struct flag *filled = ARENA_NEW(flags->arena, struct flag, replacement->count);
+        for (size_t k = 0; k < replacement->count; k++)
+            filled[count++] = flag_fill(flags->arena, &replacement->items[k], &captures);
+        if (same_words(&flags->items[i], filled, count))
+            continue;
+        changed = true;
+        if (dry)
+            break;
+        flags_splice(flags, i, filled, count);
+    }
+    return changed;
+}
+
+static bool edit_flags(struct flags *flags, const struct rule *rule, bool dry) {
+    struct arena *arena = flags->arena;
+    bool changed = false;
+    if (rule->of[KEY_DROP].count) {
+        struct flags patterns = flags_parse(arena, rule_text(arena, rule, KEY_DROP));
+        changed |= substitute(flags, &patterns, &(struct flags){0}, dry);
+    }
+    for (size_t i = 0; i < rule->of[KEY_REPLACE].count; i++) {
+        const char *line = rule->of[KEY_REPLACE].items[i], *arrow = strstr(line, "=>");
+        struct flags patterns = flags_parse(arena, arena_copy(arena, line, (size_t)(arrow - line)));
+        struct flags replacement = flags_parse(arena, arrow + 2);
+        changed |= substitute(flags, &patterns, &replacement, dry);
+    }
+    if (!rule->of[KEY_ADD].count)
+        return changed;
+    /* Added flags go last, where they override; unless they are there already. */
+    struct flags added = flags_parse(arena, rule_text(arena, rule, KEY_ADD));
+    bool present = added.count <= flags->count;
+    for (size_t i = 0; present && i < added.count; i++)
+        present = !strcmp(flags->items[flags->count - added.count + i].text, added.items[i].text);
+    if (!present && !dry)
+        flags_splice(flags, flags->count, added.items, added.count);
+    return changed || !present;
+}
+
+static bool switch_compiler(struct mender *mender, const struct rule *rule) {
+    struct step *step = mender->step;
+    struct compiler other;
+    const char *problem, *name = rule_words(step->arena, rule, KEY_USE).items[0];
+    if (strchr(name, '/') && rule->file)
+        name = path_join(step->arena, path_parent(step->arena, rule->file), name);
+    if (compiler_find_like(&step->store->memo, name, &step->compiler, mender->mending->self, &other,
+                           &problem)) {
+        mender->mending->problem =
+            arena_format(step->arena, "%s: rule %s: use: %s", rule_origin(step->arena, rule),
+                         rule->name, problem);
+        return false;
+    }
+    if (!strcmp(other.path, step->compiler.path))
+        return false;
+    step->compiler = other;
+    mender->situation.identified = false;
+    mender->situation.as_fallback |= rule->of[KEY_FAILURE].count > 0;
+    return true;
+}
+
+static bool files_allow(struct mender *mender, const struct rule *rule) {
+    struct situation *situation = &mender->situation;
+    const struct strvec *library = &rule->of[KEY_UNLESS_LIBRARY];
+    if (!library->count && !rule->of[KEY_NEEDS].count)
+        return true;
+    const struct identity *identity = situation_identity(situation);
+    mender->consulted_files = true;
+    if (library->count &&
+        library_candidates(&situation->flags, library->items[0], !strcmp(identity->os, "darwin"))
+            .count)
+        return false;
+    return !rule->of[KEY_NEEDS].count || provide_libomp(mender->step, identity, &situation->flags);
+}
+
+static bool apply(struct mender *mender, const struct rule *rule) {
+    struct situation *situation = &mender->situation;
+    struct mending *mending = mender->mending;
+    struct arena *arena = mender->step->arena;
+    const struct strvec *translate = &rule->of[KEY_TRANSLATE];
+    if (!mender->has_flags)
+        situation->flags = flags_of(arena, &mender->step->command);
+    mender->has_flags = true;
+    if (!command_meets(situation, rule) ||
+        !(translate->count || rule->of[KEY_USE].count ||
+          edit_flags(&situation->flags, rule, true)) ||
+        !compiler_meets(situation, rule) || !files_allow(mender, rule))
+        return false;
+    bool changed = edit_flags(&situation->flags, rule, false);
+    if (translate->count) {
+        mender->consulted_files |= !strcmp(translate->items[0], "version-script");
+        changed |= darwin_translate(mender->step, translate->items[0], &situation->flags,
+                                    mending->pretend);
+    }
+    if (rule->of[KEY_USE].count)
+        changed |= switch_compiler(mender, rule);
+    if (changed)
+        *ARENA_PUSH(arena, mending->fired.items, mending->fired.count) = *rule;
+    return changed;
+}
+
+/* Everything that decides which built-in rules fire: no file names, so that one answer serves a
+ * whole build. */
+static struct bytes describe(const struct mender *mender) {
+    const struct step *step = mender->step;
+    const struct command *command = &step->command;
+    struct buffer key = {.arena = step->arena};
+    struct bytes text = rules_built_in_text();
+    struct stat status = {0};
+    if (stat(step->compiler.path, &status) != 0)
+        status = (struct stat){0};
+    put_word(&key, hash_of(text.data, text.size, stamp_of(&status)));
+    put_string(&key, step->compiler.path);
+    put_string(&key, step->settings->of[SETTING_DISABLE_RULES].text);
+    put_number(&key, mender->situation.probe * 4U + mender->situation.as_fallback * 2U +
+                         (command->source && command->source->language));
+    for (size_t i = 0; i < mender->mending->of_user.count; i++)
+        put_string(&key, mender->mending->of_user.items[i].name);
+    for (size_t i = 0; i < mender->mending->fired.count; i++)
+        for (int action = KEY_DROP; action <= KEY_USE; action++)
+            put_strvec(&key, mender->mending->fired.items[i].of[action]);
+    FOR_ARGUMENTS (argument, command) {
+        if (argument->option->role > ROLE_PLAIN && argument->option->role != ROLE_MODE)
+            continue;
+        put_string(&key, argument->option->name);
+        put_string(&key, argument->value);
+    }
+    return buffer_bytes(&key);
+}
+
+/* Parsing them all would cost a tenth of a hit, so the memo says which are worth it. */
+static void apply_built_in(struct mender *mender) {
+    struct step *step = mender->step;
+    struct rule_set chosen = {0}, none = {0};
+    struct bytes key = describe(mender);
+    bool known = memo_get(&step->store->memo, MEMO_RULES, key, &chosen, sizeof chosen);
+    if (known && !memcmp(&chosen, &none, sizeof none))
+        return;
+    struct rules rules = rules_built_in(step->arena, step->settings, mender->mending->of_user,
+                                        known ? &chosen : NULL, NULL);
+    mender->consulted_files = false;
+    for (const struct rule *rule = rules.items; rule && rule < rules.items + rules.count; rule++)
+        if (!rule->of[KEY_FAILURE].count && apply(mender, rule))
+            chosen.bits[rule->number / 8] |= 1U << rule->number % 8;
+    if (!known && !mender->consulted_files && !mender->situation.flags.has_linker_response &&
+        !(mender->situation.identified && !mender->situation.identity.family))
+        memo_put(&step->store->memo, MEMO_RULES, key, &chosen, sizeof chosen);
+}
+
+void mend(struct step *step, struct mending *mending) {
+    bool enabled = step->settings->of[SETTING_MEND].number;
+    if ((!enabled && !mending->rung) || step->command.expansion.doubtful)
+        return;
+    struct command typed = step->command;
+    struct mender mender = {
+        step, mending, {step, probe_of(step), mending->as_fallback, .flags = {0}}, false, false};
+    if (mender.situation.probe == PROBE_TOOLCHAIN)
+        return;
+    for (size_t i = 0; enabled && i < mending->of_user.count; i++)
+        if (!mending->of_user.items[i].of[KEY_FAILURE].count)
+            apply(&mender, &mending->of_user.items[i]);
+    mending->rung_fired = mending->rung && apply(&mender, mending->rung);
+    if (enabled)
+        apply_built_in(&mender);
+    if (!mending->fired.count)
+        return;
+    struct command mended = command_parse(step->arena, flags_spell(&mender.situation.flags));
+    step->needs_response_file |=
+        typed.expansion.file_count || mender.situation.flags.has_linker_response;
+    step->command = mended;
+}
+
+static const char *substitute_text(struct arena *arena, const char *text, const char *name,
+                                   const char *value) {
+    const char *at = strstr(text, name);
+    return at ? arena_format(arena, "%.*s%s%s", (int)(at - text), text, value, at + strlen(name))
+              : text;
+}
+
+static const char *note_of(struct situation *situation, const struct rule *rule,
+                           struct bytes diagnostics) {
+    const struct step *step = situation->step;
+    struct arena *arena = step->arena;
+    if (rule->of[KEY_DIAGNOSE].count) {
+        struct flags flags = flags_of(arena, &step->command);
+        return diagnose_architecture(&flags, situation_identity(situation), diagnostics);
+    }
+    const char *note = rule_text(arena, rule, KEY_NOTE);
+    struct flags patterns = flags_parse(arena, rule_text(arena, rule, KEY_HAS));
+    const struct flag *flag = flags_find(&situation->flags, &patterns);
+    if (strstr(note, "{arch}"))
+        note =
+            substitute_text(arena, note, "{arch}",
+                            strvec_join(arena, situation_identity(situation)->architectures, '+'));
+    note = substitute_text(arena, note, "{compiler}", step->compiler.name);
+    return substitute_text(arena, note, "{flag}",
+                           flag ? strvec_join(arena, flag->words, ' ') : "the flag");
+}
+
+const char *mend_explain_failure(const struct step *step, const struct command *typed,
+                                 struct rules of_user, enum failure failure,
+                                 struct bytes diagnostics) {
+    struct arena *arena = step->arena;
+    struct situation situation = {step, probe_of(step), .flags = flags_of(arena, typed)};
+    if (situation.probe || !step->settings->of[SETTING_MEND].number)
+        return NULL;
+    const struct rules lists[] = {of_user,
+                                  rules_built_in(arena, step->settings, of_user, NULL, NULL)};
+    for (const struct rules *list = lists; list < lists + COUNT(lists); list++) {
+        for (size_t i = 0; i < list->count; i++) {
+            const struct rule *rule = &list->items[i];
+            const char *note;
+            if ((rule->of[KEY_NOTE].count || rule->of[KEY_DIAGNOSE].count) &&
+                command_meets(&situation, rule) &&
+                failure_meets(arena, rule, failure, &diagnostics) &&
+                compiler_meets(&situation, rule) && (note = note_of(&situation, rule, diagnostics)))
+                return note;
+        }
+    }
+    return NULL;
+}

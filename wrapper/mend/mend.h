@@ -1,0 +1,27 @@
+/* Applying rules to a step's command: the user's first, then the built-in ones. */
+#ifndef WRAPPER_MEND_MEND_H
+#define WRAPPER_MEND_MEND_H
+
+#include "wrapper/mend/conditions.h"
+
+struct mending {
+    struct rules of_user;
+    const char *self;        /* For compiler_find. */
+    const struct rule *rung; /* A rule with a failure, to apply as well; or NULL. */
+    bool as_fallback;
+    bool pretend; /* Write no file. */
+
+    struct rules fired;
+    bool rung_fired;
+    const char *problem; /* A compiler that a rule names could not be found. */
+};
+
+/* Changes the step's command, and perhaps its compiler. */
+void mend(struct step *step, struct mending *mending);
+
+/* What a rule has to say of the failure, or NULL. `typed` is the command before it was mended. */
+const char *mend_explain_failure(const struct step *step, const struct command *typed,
+                                 struct rules of_user, enum failure failure,
+                                 struct bytes diagnostics);
+
+#endif

@@ -1,0 +1,274 @@
+#include "wrapper/mend/rule.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/command/response.h"
+#include "wrapper/mend/flags.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#ifdef __APPLE__
+#define SYMBOL(name) "_" #name
+#define READ_ONLY_SECTION ".const"
+#else
+#define SYMBOL(name) #name
+#define READ_ONLY_SECTION ".section .rodata"
+#endif
+__asm__(READ_ONLY_SECTION
+        "\n" SYMBOL(builtin_rules) ":\n"
+                                   ".incbin \"wrapper/mend/builtin.conf\"\n.byte 0\n.text\n");
+extern const char builtin_rules[] __attribute__((visibility("hidden")));
+
+static const struct {
+    const char *name;
+    const char *choices; /* For each of its words; NULL for anything. */
+    bool single;         /* One word, once. */
+} keys[KEY_COUNT] = {
+    [KEY_STEP] = {"step", "compile link host device", false},
+    [KEY_SOURCE] = {"source", NULL, false},
+    [KEY_HAS] = {"has", NULL, false},
+    [KEY_LACKS] = {"lacks", NULL, false},
+    [KEY_FAILURE] = {"failure", "crash memory error", false},
+    [KEY_MESSAGE] = {"message", NULL, false},
+    [KEY_AS_FALLBACK] = {"as_fallback", "yes no", true},
+    [KEY_COMPILER] = {"compiler", "gcc clang llvm-clang apple-clang nvcc", false},
+    [KEY_VERSION] = {"version", NULL, false},
+    [KEY_TARGET] = {"target", NULL, false},
+    [KEY_ARCH] = {"arch", NULL, false},
+    [KEY_CROSS] = {"cross", "yes no", true},
+    [KEY_NEEDS] = {"needs", "libomp", true},
+    [KEY_UNLESS_LIBRARY] = {"unless_library", NULL, true},
+    [KEY_DROP] = {"drop", NULL, false},
+    [KEY_REPLACE] = {"replace", NULL, false},
+    [KEY_ADD] = {"add", NULL, false},
+    [KEY_TRANSLATE] = {"translate", "whole-archive as-needed rpath version-script", true},
+    [KEY_USE] = {"use", NULL, true},
+    [KEY_NOTE] = {"note", NULL, false},
+    [KEY_DIAGNOSE] = {"diagnose", "architecture", true},
+    [KEY_LOSSY] = {"lossy", "yes no", true},
+    [KEY_WHY] = {"why", NULL, false},
+};
+
+struct loader {
+    struct arena *arena;
+    struct rules rules;
+    struct strvec *problems;
+};
+
+static struct strvec words_in(struct arena *arena, const char *text) {
+    struct strvec words = {0};
+    response_split(arena, bytes_of(text), &words);
+    return words;
+}
+
+const char *rule_text(struct arena *arena, const struct rule *rule, enum rule_key key) {
+    struct strvec lines = rule->of[key];
+    return !lines.count ? "" : lines.count == 1 ? lines.items[0] : strvec_join(arena, lines, ' ');
+}
+
+struct strvec rule_words(struct arena *arena, const struct rule *rule, enum rule_key key) {
+    return words_in(arena, rule_text(arena, rule, key));
+}
+
+bool rule_says_yes(const struct rule *rule, enum rule_key key) {
+    return rule->of[key].count && !strcmp(rule->of[key].items[0], "yes");
+}
+
+bool rule_changes_command(const struct rule *rule) {
+    for (int key = KEY_DROP; key <= KEY_USE; key++)
+        if (rule->of[key].count)
+            return true;
+    return false;
+}
+
+bool rule_loses_meaning(const struct rule *rule) {
+    if (rule->of[KEY_LOSSY].count)
+        return rule_says_yes(rule, KEY_LOSSY);
+    return rule->of[KEY_DROP].count || rule->of[KEY_REPLACE].count;
+}
+
+const char *rule_origin(struct arena *arena, const struct rule *rule) {
+    return rule->file ? arena_format(arena, "%s:%d", rule->file, rule->line) : "built in";
+}
+
+bool version_meets(const unsigned version[3], const char *word, bool *valid) {
+    size_t signs = strspn(word, "<>=");
+    const char *number = word + signs;
+    int order = 0;
+    *valid = signs < 2 || (signs == 2 && word[1] == '=');
+    for (int part = 0; *valid; part++) {
+        char *end;
+        unsigned long wanted = strtoul(number, &end, 10);
+        *valid = part < 3 && isdigit((unsigned char)*number) && (!*end || *end == '.');
+        if (*valid && !order)
+            order = (version[part] > wanted) - (version[part] < wanted);
+        if (!*end)
+            break;
+        number = end + 1;
+    }
+    return signs ? memchr(word, order < 0 ? '<' : order > 0 ? '>' : '=', signs) != NULL : !order;
+}
+
+static size_t count_wildcards(const char *text) {
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == '*';
+    return count;
+}
+
+static bool has_open_quote(const char *text) {
+    char quote = 0;
+    for (; *text; text++) {
+        if (*text == '\\' && text[1])
+            text++;
+        else if (quote ? *text == quote : *text == '"' || *text == '\'')
+            quote = (char)(quote ? 0 : *text);
+    }
+    return quote;
+}
+
+static const char *check_replacement(struct arena *arena, const char *value) {
+    const char *arrow = strstr(value, "=>");
+    if (!arrow || arrow == value || !arrow[2] || strstr(arrow + 2, "=>"))
+        return "expected `replace = FLAGS => FLAGS`";
+    if (strchr(arrow, '*') && !strchr(arena_copy(arena, value, (size_t)(arrow - value)), '*'))
+        return "a * on the right needs one on the left";
+    return NULL;
+}
+
+/* Returns NULL, or what is wrong. */
+static const char *check_value(struct arena *arena, const struct rule *rule, int key,
+                               const char *value) {
+    static const unsigned any_version[3];
+    if (!*value)
+        return "it has no value";
+    if (key == KEY_WHY || key == KEY_NOTE || key == KEY_MESSAGE)
+        return NULL;
+    if (has_open_quote(value))
+        return "a quotation mark is not closed";
+    struct strvec words = words_in(arena, value);
+    if (keys[key].single && (words.count > 1 || rule->of[key].count))
+        return "it takes one word, once";
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        bool valid = true;
+        if (key == KEY_VERSION)
+            version_meets(any_version, word, &valid);
+        if (!valid)
+            return arena_format(arena, "\"%s\" is not like 12, >=12 or <14.1", word);
+        if (keys[key].choices && !matches_any(word, keys[key].choices))
+            return arena_format(arena, "\"%s\" is not one of: %s", word, keys[key].choices);
+        if (count_wildcards(word) > MOST_WILDCARDS)
+            return "a word has more than four *";
+    }
+    return key == KEY_REPLACE ? check_replacement(arena, value) : NULL;
+}
+
+static const char *add_entry(struct arena *arena, struct rule *rule,
+                             const struct ini_entry *entry) {
+    for (int key = 0; key < KEY_COUNT; key++) {
+        if (strcmp(entry->name, keys[key].name) != 0)
+            continue;
+        const char *problem = check_value(arena, rule, key, entry->value);
+        strvec_push(arena, &rule->of[key], entry->value);
+        return problem ? arena_format(arena, "%s: %s", entry->name, problem) : NULL;
+    }
+    struct strvec names = {0};
+    for (int key = 0; key < KEY_COUNT; key++)
+        strvec_push(arena, &names, keys[key].name);
+    return arena_format(arena, "unknown key \"%s\"; a rule has %s", entry->name,
+                        strvec_join(arena, names, ' '));
+}
+
+static const char *check_whole(const struct rule *rule) {
+    enum { LONGEST_NAME = 40 }; /* inih cuts section names a little beyond this. */
+    bool explains = rule->of[KEY_NOTE].count || rule->of[KEY_DIAGNOSE].count;
+    if (!*rule->name || strpbrk(rule->name, " \t*") || strlen(rule->name) > LONGEST_NAME)
+        return "its name must be one word of at most 40 letters, as in [rule my-fix]";
+    if (!explains && !rule_changes_command(rule))
+        return "it does nothing; give it drop, replace, add, use or note";
+    if ((explains || rule->of[KEY_MESSAGE].count) && !rule->of[KEY_FAILURE].count)
+        return "message and note need a failure, such as `failure = error`";
+    return NULL;
+}
+
+static const struct rule *find_rule(struct rules rules, const char *name) {
+    for (size_t i = 0; i < rules.count; i++)
+        if (!strcmp(rules.items[i].name, name))
+            return &rules.items[i];
+    return NULL;
+}
+
+/* Reads the entries of one section, and returns how many it has. */
+static size_t load_section(struct loader *loader, const struct ini_file *file, size_t start,
+                           struct rule rule) {
+    struct arena *arena = loader->arena;
+    const struct ini_entry *first = &file->entries[start], *entry = first;
+    const char *problem = NULL;
+    int line = rule.line = first->section_line;
+    rule.name = ini_trim(arena, first->section + strlen("rule"));
+    for (; entry < file->entries + file->count && entry->section_line == first->section_line;
+         entry++)
+        if (!problem && (problem = add_entry(arena, &rule, entry)))
+            line = entry->line;
+    const struct rule *namesake = find_rule(loader->rules, rule.name);
+    problem = problem ? problem : check_whole(&rule);
+    if (!problem && namesake && namesake->file == rule.file)
+        problem = "an earlier rule has the same name";
+    if (problem && loader->problems)
+        strvec_push(
+            arena, loader->problems,
+            arena_format(arena, "%s:%d: rule %s: %s", file->path, line, rule.name, problem));
+    /* Without the line that could not be read, it might apply too widely. */
+    bool has_bad_line =
+        file->bad_line > first->section_line &&
+        (entry == file->entries + file->count || file->bad_line < entry->section_line);
+    if (!problem && !namesake && !has_bad_line)
+        *ARENA_PUSH(arena, loader->rules.items, loader->rules.count) = rule;
+    return (size_t)(entry - first);
+}
+
+static void load_file(struct loader *loader, const struct ini_file *file, struct rule blank) {
+    for (size_t i = 0; i < file->count;)
+        i += is_rule_section(file->entries[i].section) ? load_section(loader, file, i, blank) : 1;
+}
+
+static void apply_setting(const struct settings *settings, struct rules rules) {
+    for (size_t i = 0; i < rules.count; i++)
+        rules.items[i].disabled |=
+            matches_any(rules.items[i].name, settings->of[SETTING_DISABLE_RULES].text);
+}
+
+struct rules rules_of_user(struct arena *arena, struct settings *settings) {
+    struct loader loader = {arena, {0}, &settings->problems};
+    for (size_t i = 0; i < settings->file_count; i++)
+        load_file(&loader, &settings->files[i], (struct rule){.file = settings->files[i].path});
+    apply_setting(settings, loader.rules);
+    return loader.rules;
+}
+
+struct bytes rules_built_in_text(void) {
+    return bytes_of(builtin_rules);
+}
+
+struct rules rules_built_in(struct arena *arena, const struct settings *settings,
+                            struct rules of_user, const struct rule_set *chosen,
+                            struct strvec *problems) {
+    struct strvec ignored = {0};
+    struct loader loader = {arena, {0}, problems};
+    const char *section = strstr(builtin_rules, "\n[");
+    for (size_t number = 0; section && number < MOST_BUILTIN_RULES; number++) {
+        const char *next = strstr(section + 1, "\n[");
+        if (!chosen || (chosen->bits[number / 8] >> number % 8 & 1)) {
+            struct bytes text = {section, next ? (size_t)(next - section) : strlen(section)};
+            struct ini_file file =
+                ini_read(arena, "builtin.conf", text, problems ? problems : &ignored);
+            load_file(&loader, &file, (struct rule){.number = number});
+        }
+        section = next;
+    }
+    apply_setting(settings, loader.rules);
+    for (size_t i = 0; i < loader.rules.count; i++)
+        loader.rules.items[i].disabled |= find_rule(of_user, loader.rules.items[i].name) != NULL;
+    return loader.rules;
+}
