@@ -104,6 +104,9 @@ static bool preprocess_after(const struct step *step, const char *prelude, struc
         return false;
     struct strvec arguments =
         strvec_of(arena, (const char *[]){"-include", path, "-w", "-P", NULL});
+    /* Poison spares the macros that were defined before it, so those are printed and searched. */
+    if (macros.count)
+        strvec_push(arena, &arguments, "-dD");
     strvec_extend(arena, &arguments, preprocessor_arguments(step, macros));
     bool done = ask_compiler(step, arguments, capture);
     unlink(path);
@@ -129,7 +132,7 @@ static bool holds_a_root(const struct step *step, int preprocessed, struct strve
 }
 
 /* The compiler proper expands the macros in some pragmas, which -E leaves as they are. */
-static bool has_expandable_pragma(const struct capture *capture) {
+static bool may_use_macros(const struct capture *capture, struct strvec macros) {
     enum { TEXT_LIMIT = 256 << 20 };
     struct bytes text = capture_text(capture, STREAM_OUT, TEXT_LIMIT);
     const char *end = text.data + text.size, *at = text.data;
@@ -144,7 +147,7 @@ static bool has_expandable_pragma(const struct capture *capture) {
         if (!is_literal)
             return true;
     }
-    return text.size == TEXT_LIMIT;
+    return text.size == TEXT_LIMIT || mentions_any(text, &macros);
 }
 
 bool proof_settles(const struct step *step, const struct doubts *doubts) {
@@ -157,7 +160,7 @@ bool proof_settles(const struct step *step, const struct doubts *doubts) {
     }
     struct capture capture;
     bool proved = preprocess_after(step, buffer_text(&prelude), doubts->macros, &capture) &&
-                  !(doubts->macros.count && has_expandable_pragma(&capture)) &&
+                  !(doubts->macros.count && may_use_macros(&capture, doubts->macros)) &&
                   !holds_a_root(step, capture.channels[STREAM_OUT].copy, doubts->roots);
     capture_release(&capture);
     return proved;

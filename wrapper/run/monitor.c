@@ -16,6 +16,10 @@
 #define __WALL 0
 #endif
 
+/* A signal to the whole group has reached the program already, and a second one would cut its
+ * cleaning up short. So unless the wrapper alone got it, the program gets a moment first. */
+enum { GRACE_MS = 50 };
+
 struct monitor {
     struct arena *arena;
     const struct launch *launch;
@@ -25,6 +29,7 @@ struct monitor {
     int wrapper, signals, socket;
     pid_t root; /* 0 once it has ended. */
     bool has_children, abandoned;
+    uint64_t forward_at; /* When to pass a signal on, or 0. */
 };
 
 static _Noreturn void become_program(const struct monitor *monitor, int socket) {
@@ -91,11 +96,17 @@ static void kill_tree(struct monitor *monitor) {
 }
 
 static void take_signals(struct monitor *monitor) {
-    for (int number; (number = signals_next());) {
+    bool from_wrapper;
+    for (int number; (number = signals_next(&from_wrapper));) {
         if (number == SIGCHLD || !monitor->root)
             continue;
         monitor->report.interrupted_by = number;
-        signal_tree(monitor, number);
+        if (!monitor->forward_at)
+            monitor->forward_at = clock_steady_ms() + (from_wrapper ? 0 : GRACE_MS);
+    }
+    if (monitor->forward_at && clock_steady_ms() >= monitor->forward_at) {
+        monitor->forward_at = 0;
+        signal_tree(monitor, monitor->report.interrupted_by);
     }
     reap(monitor);
 }
@@ -114,8 +125,8 @@ static void serve_once(struct monitor *monitor) {
     struct pollfd fds[] = {{monitor->intercept.fd, POLLIN, 0},
                            {monitor->signals, POLLIN, 0},
                            {monitor->wrapper, 0, 0}};
-    poll(fds, COUNT(fds), -1);
-    if (fds[1].revents)
+    int ready = poll(fds, COUNT(fds), monitor->forward_at ? GRACE_MS / 4 : -1);
+    if (fds[1].revents || !ready)
         take_signals(monitor);
     else if (fds[2].revents)
         monitor->abandoned = true;

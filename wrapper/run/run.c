@@ -43,7 +43,8 @@ static void read_report(struct waiting *waiting) {
 }
 
 static void pass_signals_on(struct waiting *waiting) {
-    for (int number; (number = signals_next());) {
+    bool from_parent;
+    for (int number; (number = signals_next(&from_parent));) {
         if (number == SIGCHLD)
             continue;
         waiting->interrupted_by = number;

@@ -20,7 +20,9 @@ void signals_init(void) {
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &given_for_file_size);
 }
 
-static void on_signal(int number) {
+enum { FROM_PARENT = 0x80 };
+
+static void note(int number) {
     int saved = errno;
     unsigned char byte = (unsigned char)number;
     pending = true;
@@ -28,9 +30,15 @@ static void on_signal(int number) {
         errno = saved; /* A full pipe will wake its reader anyway. */
 }
 
+static void on_signal(int number, siginfo_t *info, void *context) {
+    (void)context;
+    note(info->si_pid && info->si_pid == getppid() ? number | FROM_PARENT : number);
+}
+
+/* A tick passes for a SIGCHLD, which is harmless. */
 static void on_tick(int number) {
     (void)number;
-    on_signal(SIGCHLD);
+    note(SIGCHLD);
 }
 
 int signals_catch(void) {
@@ -43,16 +51,20 @@ int signals_catch(void) {
     for (size_t i = 0; i < COUNT(caught) && !catching; i++) {
         sigaction(caught[i], NULL, &given[i]);
         if (caught[i] == SIGCHLD || given[i].sa_handler != SIG_IGN)
-            sigaction(caught[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
+            sigaction(caught[i],
+                      &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO}, NULL);
     }
     catching = true;
     return wake[0];
 }
 
-int signals_next(void) {
+int signals_next(bool *from_parent) {
     unsigned char byte;
     pending = false;
-    return read(wake[0], &byte, 1) == 1 ? byte : 0;
+    if (read(wake[0], &byte, 1) != 1)
+        byte = 0;
+    *from_parent = byte & FROM_PARENT;
+    return byte & ~FROM_PARENT;
 }
 
 bool signals_pending(void) {
@@ -62,7 +74,7 @@ bool signals_pending(void) {
 void signals_interrupt_waits(bool on) {
     enum { TICK_US = 50000 };
     struct timeval tick = {0, on ? TICK_US : 0};
-    /* A tick passes for a SIGCHLD, which is harmless. */
+
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){tick, tick}, NULL);
 }

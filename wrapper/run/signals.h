@@ -13,7 +13,7 @@ void signals_init(void);
  * or returns -1. A forked process calls it again for a descriptor of its own. */
 int signals_catch(void);
 /* The next signal that was caught, or 0. */
-int signals_next(void);
+int signals_next(bool *from_parent);
 /* Whether signals_next has anything, at no cost. */
 bool signals_pending(void);
 /* While on, a system call that waits fails with EINTR when a signal is caught, and every 50 ms. */

@@ -1,0 +1,125 @@
+#include "tests/unit/fixture.h"
+
+#include "cache/trace/facts.h"
+#include "cache/trace/recorder.h"
+#include "cache/util/clock.h"
+
+static struct folder folder;
+static struct memo memo;
+static struct refusal refusal;
+static struct findings findings;
+static struct check check;
+
+static struct recorder *start(void) {
+    clock_sleep_us(30000); /* For stamps to settle. */
+    folder = folder_at(arena, "", 0);
+    memo = memo_in(&folder);
+    refusal = (struct refusal){0};
+    return recorder_new(arena, &memo, test_directory, &refusal);
+}
+
+static struct bytes finish(struct recorder *recorder, struct strvec roots) {
+    uint64_t identity;
+    assert_true(recorder_finish(recorder, true, &findings));
+    return facts_encode(arena, findings.facts, findings.fact_count, roots, clock_wall_ns(),
+                        &identity);
+}
+
+static bool holds(struct bytes facts, struct strvec roots) {
+    check = (struct check){.arena = arena, .memo = &memo, .roots = roots};
+    return facts_check(&check, facts);
+}
+
+static const struct strvec no_roots;
+
+TEST(content_decides_and_not_the_stamp) {
+    write_text("a", "one");
+    struct recorder *recorder = start();
+    record_ask(recorder, "a", ASK_READ, true);
+    struct bytes facts = finish(recorder, no_roots);
+    write_text("a", "two");
+    assert_false(holds(facts, no_roots));
+    assert_string_equal(check.path, "a");
+    write_text("a", "one");
+    assert_true(holds(facts, no_roots));
+}
+
+TEST(an_absent_directory_may_appear_without_the_file) {
+    struct recorder *recorder = start();
+    record_ask(recorder, "d/a", ASK_READ, true);
+    struct bytes facts = finish(recorder, no_roots);
+    assert_int_equal(mkdir("d", 0755), 0);
+    assert_true(holds(facts, no_roots));
+    write_text("d/a", "");
+    assert_false(holds(facts, no_roots));
+    assert_int_equal(check.change, CHANGE_APPEARED);
+}
+
+TEST(a_dangling_link_is_not_covered_by_its_directory) {
+    assert_int_equal(mkdir("d", 0755) | symlink("../target", "d/a"), 0);
+    struct recorder *recorder = start();
+    record_ask(recorder, "d/a", ASK_READ, true);
+    struct bytes facts = finish(recorder, no_roots);
+    write_text("target", "");
+    assert_false(holds(facts, no_roots));
+}
+
+TEST(two_files_may_not_become_one) {
+    write_text("a", "same");
+    write_text("b", "same");
+    struct recorder *recorder = start();
+    record_ask(recorder, "a", ASK_READ, true);
+    record_ask(recorder, "b", ASK_READ, true);
+    struct bytes facts = finish(recorder, no_roots);
+    assert_int_equal(unlink("b") | link("a", "b"), 0);
+    assert_false(holds(facts, no_roots));
+    assert_int_equal(check.change, CHANGE_LIKENESS);
+}
+
+TEST(facts_move_with_their_root) {
+    struct strvec one = split(arena_concat(arena, test_directory, "/one"));
+    struct strvec two = split(arena_concat(arena, test_directory, "/two"));
+    assert_int_equal(mkdir("one", 0755) | mkdir("two", 0755), 0);
+    write_text("one/a", "text");
+    struct recorder *recorder = start();
+    record_ask(recorder, arena_concat(arena, one.items[0], "/a"), ASK_READ, true);
+    struct bytes facts = finish(recorder, one);
+    assert_false(holds(facts, two));
+    write_text("two/a", "text");
+    assert_true(holds(facts, two));
+    assert_false(holds(facts, no_roots));
+    for (facts.size--; facts.size > sizeof(uint64_t); facts.size--)
+        assert_false(holds(facts, two));
+}
+
+TEST(a_temporary_is_no_effect_and_an_appended_file_is_also_a_fact) {
+    write_text("log", "old");
+    struct recorder *recorder = start();
+    record_write(recorder, "temporary", O_RDWR | O_CREAT | O_EXCL, true);
+    write_text("temporary", "x");
+    record_ask(recorder, "./temporary", ASK_READ, true);
+    record_rename(recorder, "temporary", "output", true);
+    assert_int_equal(rename("temporary", "output"), 0);
+    record_write(recorder, "log", O_WRONLY | O_APPEND, true);
+    write_text("log", "older");
+    assert_true(recorder_finish(recorder, true, &findings));
+    assert_int_equal(findings.effect_count, 2);
+    assert_string_equal(findings.effects[0].path, "output");
+    assert_int_equal(findings.fact_count, 1);
+    assert_true(digest_equal(findings.facts[0].content.digest, digest_of(bytes_of("old"), 0)));
+}
+
+TEST(an_input_that_changes_meanwhile_is_refused) {
+    struct recorder *recorder = start();
+    write_text("a", "one");
+    record_ask(recorder, "a", ASK_READ, true);
+    write_text("a", "two");
+    assert_false(recorder_finish(recorder, true, &findings));
+    assert_int_equal(refusal.reason, REASON_INPUT_CHANGED);
+}
+
+MAIN(CASE(content_decides_and_not_the_stamp), CASE(an_absent_directory_may_appear_without_the_file),
+     CASE(a_dangling_link_is_not_covered_by_its_directory), CASE(two_files_may_not_become_one),
+     CASE(facts_move_with_their_root),
+     CASE(a_temporary_is_no_effect_and_an_appended_file_is_also_a_fact),
+     CASE(an_input_that_changes_meanwhile_is_refused))

@@ -1,0 +1,127 @@
+#include "tests/unit/fixture.h"
+
+#include "cache/store/upkeep.h"
+
+static struct store store;
+static struct refusal refusal;
+
+static void open_store(uint64_t max_size) {
+    refusal = (struct refusal){0};
+    store_init(&store, folder_at(arena, "cache", max_size));
+    assert_true(store_prepare(&store, &refusal));
+}
+
+/* Does not compress. */
+static struct bytes noise(uint64_t seed, size_t size) {
+    char *data = arena_alloc(arena, size + sizeof seed);
+    for (size_t at = 0; at < size; at += sizeof seed)
+        word_store(data + at, hash_of(&at, sizeof at, seed));
+    return (struct bytes){data, size};
+}
+
+static struct blob blob_of(struct bytes content) {
+    return (struct blob){digest_of(content, 0), content.size};
+}
+
+static bool put(uint64_t name, struct bytes content, struct entry_id *id) {
+    write_bytes("blob", content);
+    struct blob_source source = {blob_of(content), open("blob", O_RDONLY)};
+    struct new_entry entry = {{{name, name}, 0}, 0, bytes_of("entry"), &source, 1};
+    bool done = store_put(&store, &entry, id, &refusal);
+    close(source.fd);
+    return done;
+}
+
+static bool count_entry(const struct entry_id *id, struct bytes content, void *count) {
+    (void)id;
+    assert_memory_equal(content.data, "entry", content.size);
+    ++*(int *)count;
+    return false;
+}
+
+static int entries(uint64_t name) {
+    int count = 0;
+    store_find(&store, &(struct store_key){{name, name}, 0}, false, count_entry, &count, &refusal);
+    return count;
+}
+
+static bool has_blob(struct bytes content) {
+    char *loaded = arena_alloc(arena, content.size);
+    if (!store_load_blob(&store, blob_of(content), loaded))
+        return false;
+    assert_memory_equal(loaded, content.data, content.size);
+    return true;
+}
+
+TEST(a_blob_of_many_transactions_is_stored_once) {
+    struct entry_id id;
+    struct bytes content = noise(1, (5 << 20) + 3);
+    open_store(1 << 30);
+    assert_true(put(1, content, &id) && put(1, content, &id) && put(2, content, &id));
+    assert_true(has_blob(content));
+    assert_int_equal(entries(1), 1);
+    assert_true(store_size(&store) < 6 << 20);
+    store_release(&store);
+}
+
+TEST(the_least_recently_used_goes_first) {
+    struct entry_id favourite, id;
+    open_store(1 << 20);
+    assert_true(put(1, noise(1, 50000), &favourite));
+    for (uint64_t name = 2; name < 60; name++) {
+        assert_true(put(name, noise(name, 50000), &id));
+        store_record(&store, &(struct record){.outcome = OUTCOME_HIT, .entry = favourite});
+        assert_true(store_size(&store) <= 1 << 20);
+    }
+    assert_true(entries(1) && entries(59) && has_blob(noise(1, 50000)));
+    assert_false(entries(2) || has_blob(noise(2, 50000)));
+    assert_false(put(99, noise(99, 2 << 20), &id));
+    assert_int_equal(refusal.reason, REASON_TOO_LARGE);
+    assert_true(entries(59));
+    store_release(&store);
+}
+
+TEST(no_damage_yields_other_bytes_or_outlasts_a_write) {
+    struct entry_id id;
+    struct bytes content = noise(1, 9000), sound;
+    open_store(1 << 30);
+    assert_true(put(1, content, &id) && put(2, noise(2, 100), &id));
+    assert_true(read_file(arena, "cache/v1/data.mdb", 1 << 20, &sound));
+    int rejected = 0;
+    for (size_t at = 0; at < sound.size; at += at % 4096 < 160 ? 5 : 211) {
+        char *damaged = arena_copy(arena, sound.data, sound.size);
+        damaged[at] ^= 0x55;
+        write_bytes("cache/v1/data.mdb", (struct bytes){damaged, sound.size});
+        rejected += !entries(1) || !has_blob(content);
+    }
+    assert_true(rejected > 0);
+    write_bytes("cache/v1/data.mdb", (struct bytes){sound.data, sound.size / 2});
+    assert_true(put(1, content, &id) && has_blob(content));
+    store_release(&store);
+}
+
+TEST(counters_survive_the_journal_turning_over) {
+    open_store(1 << 20);
+    for (int call = 0; call < 3000; call++)
+        store_record(&store, &(struct record){.outcome = call % 3 ? OUTCOME_HIT : OUTCOME_BYPASS,
+                                              .reason = REASON_CLOCK});
+    struct totals totals = journal_totals(&store.folder);
+    assert_int_equal(totals.counters[COUNTER_HITS], 2000);
+    assert_int_equal(totals.reasons[REASON_CLOCK], 1000);
+    assert_int_equal(access("cache/v1/totals", F_OK), 0);
+    store_release(&store);
+}
+
+TEST(the_memo_keeps_topics_apart) {
+    int value = 7, found = 0;
+    open_store(1 << 20);
+    memo_put(&store.memo, MEMO_FILE, bytes_of("key"), &value, sizeof value);
+    assert_false(memo_get(&store.memo, MEMO_PROGRAM, bytes_of("key"), &found, sizeof found));
+    assert_true(memo_get(&store.memo, MEMO_FILE, bytes_of("key"), &found, sizeof found));
+    assert_int_equal(found, 7);
+    store_release(&store);
+}
+
+MAIN(CASE(a_blob_of_many_transactions_is_stored_once), CASE(the_least_recently_used_goes_first),
+     CASE(no_damage_yields_other_bytes_or_outlasts_a_write),
+     CASE(counters_survive_the_journal_turning_over), CASE(the_memo_keeps_topics_apart))
