@@ -24,7 +24,7 @@ def sources(box: Sandbox) -> None:
 @pytest.mark.parametrize(
     ("name", "compiler", "flags", "crash", "fallback"),
     [
-        ("clang9.cpp", "clang-9", "-O2", "frontend command failed due to signal", "g++"),
+        ("clang9.cpp", "clang-9", "-O2", "frontend command failed due to signal", "gcc"),
         ("clang14.cpp", "clang++-14", "-std=c++20", "failed with exit code 139", "clang++-16"),
         ("gcc12.cpp", "g++-12", "-std=c++20", GCC_CRASH, "clang++-16"),
     ],
@@ -89,6 +89,18 @@ def test_flags_are_mended_for_each_compiler(box: Sandbox) -> None:
     check = "#if defined __clang__ && (defined FIRST || !defined SECOND)\n#error\n#endif\n"
     box.write("a.cpp", check + crasher("gcc12.cpp"))
     recover(box, f"{CRASHING_GCC} -fno-canonical-system-headers -pass-exit-codes")
+
+
+@pytest.mark.parametrize(
+    ("command", "fallback"),
+    [
+        ("clang -Wthread-safety -fcolor-diagnostics -ferror-limit=5 -Werror -c a.c", "gcc"),
+        (f"{CRASHING_GCC} -Wno-maybe-uninitialized -fno-lifetime-dse -Werror", "clang++-16"),
+    ],
+)
+def test_tuning_flags_do_not_stop_a_fallback(box: Sandbox, command: str, fallback: str) -> None:
+    rejected(box, f"{fallback} {command.partition(' ')[2]}")
+    recover(box, command, env={"CCSHIM_FALLBACK": fallback})
 
 
 def test_a_fallback_writes_every_output_and_its_own_warnings(box: Sandbox) -> None:

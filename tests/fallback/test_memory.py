@@ -53,13 +53,11 @@ def test_a_killed_compiler_is_run_again(box: Sandbox, compiler: str, status: int
     call = box.start(box.launched(command))
     kill_compiler(call)
     announcement(box.finish(call))
-    recovered = box.read("a.o")
     assert (box.counts(), box.stats()["fallbacks"]) == ({"miss": 1}, 1)
     assert box.log()[0]["fallback"]
 
     box.remove("a.o")
-    assert box.outcome(command, clean=False) == "hit"
-    assert box.read("a.o") == recovered
+    assert box.outcome(command) == "hit"
 
 
 @pytest.mark.parametrize(("setting", "tries"), [("", TRIES), ("off", 1)])

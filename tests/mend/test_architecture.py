@@ -65,7 +65,8 @@ def test_a_replaced_compiler_is_probed_again(box: Sandbox) -> None:
     box.write("a.c", "#if defined __x86_64__ && !defined __AVX2__\n#error no AVX2\n#endif\n")
     box.script("cc", 'exec clang-16 --target=aarch64-linux-gnu "$@"')
     mend(box, "./cc -march=haswell -c a.c")
-    box.script("cc", 'exec clang-16 --target=x86_64-linux-gnu  "$@"')
+    box.remove("a.o")
+    box.script("cc", 'exec clang-16 --target=x86_64-linux-gnu "$@"')
     box.same_as_bare("./cc -march=haswell -c a.c")
 
 
@@ -102,12 +103,10 @@ def test_arm_flags_stay_on_arm(box: Sandbox) -> None:
     assert box.stats()["mended"] == 0
 
 
-def test_x86_intrinsics_still_fail_on_arm64(box: Sandbox) -> None:
+def test_x86_intrinsics_on_arm64_are_explained(box: Sandbox) -> None:
     box.write("a.c", "#include <immintrin.h>\n")
     compiler = "clang-16 --target=aarch64-linux-gnu -ffreestanding -ferror-limit=1"
-    expected = rejected(box, f"{compiler} -c a.c")
-    result = box.run(box.launched(f"{compiler} -mavx2 -c a.c"))
-    assert result.exit == expected.exit and result.stderr.startswith(expected.stderr)
+    assert "x86" in note_after(box, f"{compiler} -mavx2 -c a.c", bare=f"{compiler} -c a.c")
 
 
 @pytest.mark.parametrize("library", ["wrong/libf.so", "-Lwrong -Lright -lf"])

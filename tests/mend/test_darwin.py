@@ -7,7 +7,6 @@ from support.rules import mend, note_after, own_lines, rejected
 from support.sandbox import Sandbox
 
 WITHOUT_EFFECT = [
-    "-Wl,-zmuldefs",
     "-Wl,--allow-multiple-definition",
     "-Wl,-z,defs",
     "-Wl,--no-undefined",
@@ -59,8 +58,17 @@ def assert_dropped(darwin: Darwin, flags: str) -> None:
     assert darwin.box.read("app") == expected
 
 
+def test_muldefs_is_dropped(darwin: Darwin) -> None:
+    assert_dropped(darwin, "-Wl,-zmuldefs")
+
+
+def test_options_without_counterpart_are_dropped(darwin: Darwin) -> None:
+    assert_dropped(darwin, " ".join(WITHOUT_EFFECT))
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("flags", WITHOUT_EFFECT)
-def test_an_option_without_counterpart_is_dropped(darwin: Darwin, flags: str) -> None:
+def test_each_option_without_counterpart_is_dropped(darwin: Darwin, flags: str) -> None:
     assert_dropped(darwin, flags)
 
 

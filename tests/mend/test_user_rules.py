@@ -113,6 +113,7 @@ def test_a_note_follows_only_the_failure_that_it_names(box: Sandbox) -> None:
 def test_mend_off_turns_every_rule_off(box: Sandbox) -> None:
     configure(box, "[rule value]\nadd = -O2\n")
     mend(box, FOR_ARM64)
+    box.remove("a.o")
     box.env["CCSHIM_MEND"] = "off"
     box.same_as_bare(FOR_ARM64, fails=True)
     box.same_as_bare("gcc -c a.c")
