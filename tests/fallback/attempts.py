@@ -11,7 +11,8 @@ from support.rules import NOTE, own_lines
 from support.sandbox import Result, Sandbox
 
 CRASHERS = Path(__file__).with_name("crashers")
-CRASHES_CLANG = "#pragma clang __debug crash\n"
+# Like the real crashers, and unlike `__debug crash`, this gets through the preprocessor.
+CRASHES_CLANG = "#pragma clang __debug parser_crash\n"
 CRASHES_WHEN_OPTIMIZED = f"#ifdef __OPTIMIZE__\n{CRASHES_CLANG}#endif\n"
 ONLY_INQUIRES = {"-###", "-E", "-M"}
 
