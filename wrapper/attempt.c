@@ -66,7 +66,6 @@ void attempt_plan(struct attempt *attempt) {
         bypass(attempt, refusal);
     else if (setting(attempt, SETTING_OBSERVER) == OBSERVER_COMPILER)
         attempt->observer = USE_COMPILER;
-    attempt->planned_key = attempt->step.key;
 }
 
 static bool serve(struct attempt *attempt, struct hit *hit) {
@@ -86,7 +85,7 @@ static bool serve(struct attempt *attempt, struct hit *hit) {
     return true;
 }
 
-bool attempt_look_up(struct attempt *attempt, const struct entry_id *only) {
+bool attempt_look_up(struct attempt *attempt) {
     struct hit hit;
     if (attempt->observer == USE_COMPILER && !inquiry_begin(&attempt->inquiry, &attempt->step))
         bypass(attempt, attempt->inquiry.refusal);
@@ -100,9 +99,8 @@ bool attempt_look_up(struct attempt *attempt, const struct entry_id *only) {
         attempt->account.why = "the cache setting is refresh";
         return false;
     }
-    bool found =
-        lookup_exact(attempt->lookup, &hit) || (!only && lookup_near(attempt->lookup, &hit));
-    return found && (!only || !memcmp(only, &hit.id, sizeof *only)) && serve(attempt, &hit);
+    return (lookup_exact(attempt->lookup, &hit) || lookup_near(attempt->lookup, &hit)) &&
+           serve(attempt, &hit);
 }
 
 static int cannot_run(const struct step *step, int error) {
@@ -174,6 +172,9 @@ static void keep(struct attempt *attempt, struct report *report) {
     struct account *account = &attempt->account;
     attempt->call->settled = report_succeeded(report);
     account->outcome = OUTCOME_MISS;
+    if (!report->refusal.reason || attempt->observer == USE_INQUIRY)
+        attempt->findings = memcpy(ARENA_NEW(attempt->step.arena, struct findings, 1),
+                                   &report->findings, sizeof report->findings);
     if (report->refusal.reason ||
         !keep_result(&attempt->step, report, &attempt->capture, &account->entry, &report->refusal))
         bypass(attempt, report->refusal);
@@ -243,12 +244,13 @@ static bool run_cached(struct attempt *attempt) {
     return run_and_keep(attempt, &flight);
 }
 
-void attempt_run(struct attempt *attempt) {
-    while (attempt->observer != USE_NONE)
-        if (attempt->observer == USE_COMPILER ? attempt_look_up(attempt, NULL)
-                                              : run_cached(attempt))
-            return;
+bool attempt_run(struct attempt *attempt) {
+    if (attempt->observer != USE_NONE && run_cached(attempt))
+        return true;
+    if (attempt->observer == USE_COMPILER)
+        return false;
     run_bare(attempt);
+    return true;
 }
 
 struct bytes attempt_diagnostics(const struct attempt *attempt) {

@@ -37,7 +37,7 @@ struct attempt {
     struct capture capture;
     enum { USE_SECCOMP, USE_COMPILER, USE_INQUIRY, USE_NONE } observer;
     struct inquiry inquiry;
-    struct store_key planned_key; /* Before any inquiry added to it. */
+    const struct findings *findings; /* Of an observed run, or NULL. */
     struct lookup *lookup;
     bool interrupted;
 };
@@ -46,10 +46,11 @@ struct attempt {
 struct attempt *attempt_new(struct call *call, struct rung rung, bool pretend);
 /* Works out the key, or finds that the attempt cannot be cached. */
 void attempt_plan(struct attempt *attempt);
-/* Returns whether it was served from the cache. If `only` is not NULL, no other entry will do. */
-bool attempt_look_up(struct attempt *attempt, const struct entry_id *only);
-/* Whatever goes wrong on the way, the compiler is run as if ccshim were not there. */
-void attempt_run(struct attempt *attempt);
+/* Returns whether it was served from the cache. */
+bool attempt_look_up(struct attempt *attempt);
+/* Whatever goes wrong on the way, the compiler is run as if ccshim were not there. Returns false,
+ * having run nothing, if the observer has changed and the attempt must be looked up again. */
+bool attempt_run(struct attempt *attempt);
 
 struct bytes attempt_diagnostics(const struct attempt *attempt);
 /* Whether running it again would find the same input. */

@@ -1,22 +1,14 @@
 #include "wrapper/fallback.h"
 
-#include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
-#include "wrapper/driver/words.h"
+#include "wrapper/crashes.h"
+
 #include "wrapper/message.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
 
 enum { MOST_ATTEMPTS = 8, MOST_RETRIES = 2 };
-
-/* In the memo, under the first attempt's key. */
-struct recollection {
-    struct entry_id entry; /* The rung's result. While its facts hold, so does the failure. */
-    uint32_t rung;
-    unsigned char failure;
-    bool by_inquiry;
-};
 
 static const char *fallback_setting(const struct attempt *attempt) {
     return attempt->step.settings->of[SETTING_FALLBACK].text;
@@ -82,22 +74,12 @@ struct ladder fallback_ladder(struct attempt *first, enum failure failure,
 }
 
 /* A changed rule is another rung. */
-static uint32_t rung_name(const struct attempt *attempt) {
+static uint64_t rung_name(const struct attempt *attempt) {
     struct buffer text = {.arena = attempt->step.arena};
     put_string(&text, attempt->step.compiler.path);
     for (int key = 0; attempt->mending.rung && key < KEY_LOSSY; key++)
         put_strvec(&text, attempt->mending.rung->of[key]);
-    return (uint32_t)hash_of(text.data, text.size, 0);
-}
-
-static struct bytes recollection_key(const struct attempt *first) {
-    struct buffer key = {.arena = first->step.arena};
-    struct stat status;
-    if (stat(first->step.compiler.path, &status) != 0)
-        status = (struct stat){0};
-    put_word(&key, stamp_of(&status));
-    buffer_add(&key, &first->planned_key, sizeof first->planned_key);
-    return buffer_bytes(&key);
+    return hash_of(text.data, text.size, 0);
 }
 
 static const char *subject_of(const struct attempt *attempt) {
@@ -130,51 +112,32 @@ static struct attempt *announce(const struct attempt *first, enum failure failur
     return winner;
 }
 
-/* A source on stdin has been read already. */
-static void plan_after(const struct attempt *first, struct attempt *next) {
+static bool succeeds(const struct attempt *first, struct attempt *next) {
+    /* A source on stdin has been read already. */
     if (first->step.stdin_fd >= 0 && lseek(first->step.stdin_fd, 0, SEEK_SET) == 0)
         dup2(first->step.stdin_fd, STDIN_FILENO);
     attempt_plan(next);
+    while (!attempt_look_up(next) && !attempt_run(next))
+        ;
+    return !next->account.wait_status;
 }
 
 struct attempt *fallback_recall(struct attempt *first) {
-    struct recollection known;
+    uint64_t name;
     if (first->observer == USE_NONE || is_off(first) ||
         (!*fallback_setting(first) && !first->call->rules.count) ||
-        !memo_get(&first->step.store->memo, MEMO_FALLBACK, recollection_key(first), &known,
-                  sizeof known))
+        first->step.settings->of[SETTING_CACHE].number == CACHE_REFRESH ||
+        !crash_recall(&first->step, &name))
         return NULL;
-    struct ladder ladder = fallback_ladder(first, (enum failure)known.failure, NULL);
+    struct ladder ladder = fallback_ladder(first, FAILURE_CRASH, NULL);
     for (size_t i = 0; i < ladder.count; i++) {
         struct attempt *rung = ladder.attempts[i];
-        if (rung_name(rung) != known.rung)
-            continue;
-        plan_after(first, rung);
-        if (known.by_inquiry && rung->observer == USE_SECCOMP)
-            rung->observer = USE_COMPILER;
-        return attempt_look_up(rung, &known.entry)
-                   ? announce(first, (enum failure)known.failure, rung)
-                   : NULL;
+        if (rung_name(rung) == name)
+            return succeeds(first, rung) ? announce(first, FAILURE_CRASH, rung)
+                   : rung->interrupted   ? rung
+                                         : NULL;
     }
     return NULL;
-}
-
-/* Lack of memory may pass, and an error is in the cache already. */
-static void remember(const struct attempt *first, enum failure failure,
-                     const struct attempt *winner) {
-    struct recollection known = {winner->account.entry, rung_name(winner), (unsigned char)failure,
-                                 winner->observer == USE_INQUIRY};
-    _Static_assert(sizeof known <= MEMO_VALUE_SIZE, "a recollection fits a slot");
-    if (known.entry.serial && failure != FAILURE_ORDINARY)
-        memo_put(&first->step.store->memo, MEMO_FALLBACK, recollection_key(first), &known,
-                 sizeof known);
-}
-
-static bool succeeds(const struct attempt *first, struct attempt *next) {
-    plan_after(first, next);
-    if (!attempt_look_up(next, NULL))
-        attempt_run(next);
-    return !next->account.wait_status;
 }
 
 /* Under `ulimit -v`, running out can look like any crash. */
@@ -245,7 +208,9 @@ struct attempt *fallback_recover(struct attempt *first) {
     for (size_t i = 0; i < ladder.count && attempts++ < MOST_ATTEMPTS; i++) {
         latest = ladder.attempts[i];
         if (succeeds(first, latest)) {
-            remember(first, failure, latest);
+            /* Lack of memory may pass, and an error is in the cache already. */
+            if (failure == FAILURE_CRASH && first->findings)
+                crash_remember(&first->step, first->findings, rung_name(latest));
             return announce(first, failure, latest);
         }
         if (latest->interrupted)

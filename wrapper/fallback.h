@@ -17,8 +17,8 @@ struct ladder {
 struct ladder fallback_ladder(struct attempt *first, enum failure failure,
                               const struct bytes *diagnostics);
 
-/* If the first attempt is known to fail, and a rung that is still allowed has its result in the
- * cache, serves that and returns it. Otherwise NULL. */
+/* If the first attempt is known to crash, and the rung that worked is still allowed and still
+ * works, returns that. Otherwise NULL. */
 struct attempt *fallback_recall(struct attempt *first);
 
 /* After the first attempt has failed. Returns the one that succeeded; or else `first`, having shown

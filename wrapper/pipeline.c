@@ -10,12 +10,13 @@
 #include "wrapper/message.h"
 
 static struct attempt *look_up_or_run(struct attempt *first) {
-    if (attempt_look_up(first, NULL))
-        return first;
-    struct attempt *recalled = fallback_recall(first);
-    if (recalled)
-        return recalled;
-    attempt_run(first);
+    while (!attempt_look_up(first)) {
+        struct attempt *recalled = fallback_recall(first);
+        if (recalled)
+            return recalled;
+        if (attempt_run(first))
+            break;
+    }
     return first;
 }
 

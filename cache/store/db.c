@@ -319,7 +319,7 @@ static bool copy_items(struct db *db, void *context) {
     const char *path = context;
     MDB_env *copy = NULL;
     MDB_txn *txn = NULL;
-    MDB_dbi dbi;
+    MDB_dbi dbi = 0;
     MDB_val key, value;
     unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | MDB_NOSYNC;
     size_t batch = 0;

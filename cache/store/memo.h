@@ -21,7 +21,7 @@ enum memo_topic {
     MEMO_LOCK_STALLED = 6,
     MEMO_IDENTITY = 7,
     MEMO_RULES = 8,
-    MEMO_FALLBACK = 9,
+
 };
 
 struct memo {

@@ -109,7 +109,8 @@ static const char *convert(const struct loader *loader, const struct definition 
         return NULL;
     case PROGRAM:
     case PATH:
-        if (definition->type == PATH || strchr(setting->text, '/'))
+        if (definition->type == PATH ||
+            (strchr(setting->text, '/') && (setting->line || *setting->text == '~')))
             setting->text = resolve(loader, setting->text, base);
         return NULL;
     case SIZE:

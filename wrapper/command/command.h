@@ -53,8 +53,11 @@ const struct argument **command_in_order(struct arena *arena, const struct comma
 /* The macro that a -D or -U is about. */
 struct bytes macro_name(const char *value);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare. */
 #define FOR_ARGUMENTS(item, from)                                                                  \
     for (const struct argument *item = (from)->arguments;                                          \
          item < (from)->arguments + (from)->count; item++)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -24,9 +24,12 @@ static inline bool result_ran(const struct result *result, enum program_kind kin
     return result->report->sightings.programs & (1U << kind);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare. */
 #define FOR_FACTS(item, findings)                                                                  \
     for (struct fact *item = (findings)->facts, *item##_end = item + (findings)->fact_count;       \
          item < item##_end; item++)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Removes the facts whose `asks` have been cleared. */
 void drop_unasked(struct findings *findings);

@@ -81,9 +81,8 @@ static const char *with_loader_path(struct arena *arena, const char *folder) {
     return rest ? arena_concat(arena, "@loader_path", rest) : folder;
 }
 
-static bool translate_rpaths(struct flags *flags) {
+static void translate_rpaths(struct flags *flags) {
     struct arena *arena = flags->arena;
-    bool changed = false;
     for (size_t i = flags->count; i--;) {
         const char *value = after_prefix(flags->items[i].text, "-Wl,-rpath,");
         if (!value || (!strcmp(flags->items[i].words.items[0], "-rpath") && !strchr(value, ':') &&
@@ -97,9 +96,7 @@ static bool translate_rpaths(struct flags *flags) {
                 each[count++] =
                     linker_flag(arena, "-rpath", with_loader_path(arena, folders.items[j]));
         flags_splice(flags, i, each, count);
-        changed = true;
     }
-    return changed;
 }
 
 /* Named by its content, so that the mended command is the same each time. */
@@ -121,9 +118,8 @@ static const char *write_list(const struct step *step, struct bytes list, bool p
     return written ? path : write_temporary(arena, list);
 }
 
-static bool translate_version_scripts(const struct step *step, struct flags *flags, bool pretend) {
+static void translate_version_scripts(const struct step *step, struct flags *flags, bool pretend) {
     enum { SCRIPT_LIMIT = 64 << 20 };
-    bool changed = false;
     for (size_t i = flags->count; i--;) {
         const char *path = after_prefix(flags->items[i].text, "-Wl,-version-script,");
         struct bytes script;
@@ -137,23 +133,34 @@ static bool translate_version_scripts(const struct step *step, struct flags *fla
             replace(flags, i,
                     exports.hides_the_rest ? "-exported_symbols_list" : "-unexported_symbols_list",
                     path);
-        changed |= path != NULL;
     }
-    return changed;
 }
 
-bool darwin_translate(const struct step *step, const char *what, struct flags *flags,
-                      bool pretend) {
-    size_t count = flags->count;
-    if (!strcmp(what, "rpath"))
-        return translate_rpaths(flags);
-    if (!strcmp(what, "version-script"))
-        return translate_version_scripts(step, flags, pretend);
-    bool had_as_needed = flags_have(flags, "-Wl,-as-needed");
-    if (!strcmp(what, "whole-archive")) {
-        translate_whole_archive(flags);
-        return flags->count != count;
+/* The last one decides. */
+static void translate_gc_sections(struct flags *flags) {
+    bool decided = false;
+    for (size_t i = flags->count; i--;) {
+        bool wanted = !strcmp(flags->items[i].text, "-Wl,-gc-sections");
+        if (!wanted && strcmp(flags->items[i].text, "-Wl,-no-gc-sections") != 0)
+            continue;
+        if (wanted && !decided)
+            replace(flags, i, "-dead_strip", NULL);
+        else
+            flags_splice(flags, i, NULL, 0);
+        decided = true;
     }
-    translate_as_needed(flags);
-    return had_as_needed || flags->count != count;
+}
+
+void darwin_translate(const struct step *step, const char *what, struct flags *flags,
+                      bool pretend) {
+    if (!strcmp(what, "rpath"))
+        translate_rpaths(flags);
+    else if (!strcmp(what, "version-script"))
+        translate_version_scripts(step, flags, pretend);
+    else if (!strcmp(what, "whole-archive"))
+        translate_whole_archive(flags);
+    else if (!strcmp(what, "gc-sections"))
+        translate_gc_sections(flags);
+    else
+        translate_as_needed(flags);
 }

@@ -5,7 +5,7 @@
 #include "wrapper/driver/step.h"
 #include "wrapper/mend/flags.h"
 
-/* Returns whether anything changed. With `pretend`, no file is written. */
-bool darwin_translate(const struct step *step, const char *what, struct flags *flags, bool pretend);
+/* With `pretend`, no file is written. */
+void darwin_translate(const struct step *step, const char *what, struct flags *flags, bool pretend);
 
 #endif

@@ -75,6 +75,9 @@ static const char *linker_text(struct arena *arena, struct strvec words) {
 static void add_linker_word(struct parser *parser, const char *word, size_t argument) {
     struct flags *flags = parser->flags;
     struct arena *arena = flags->arena;
+    /* No value starts with a dash, and a rule may name an option without one. */
+    if (*word == '-')
+        parser->wanted = 0;
     if (parser->wanted) {
         parser->wanted--;
     } else {
@@ -156,6 +159,7 @@ void flags_splice(struct flags *flags, size_t index, const struct flag *items, s
     if (tail)
         memmove(&flags->items[index + count], &flags->items[index + removed], tail * sizeof *items);
     flags->count = index + count + tail;
+    flags->splices++;
     for (size_t i = 0; i < count; i++) {
         flags->items[index + i] = items[i];
         flags->items[index + i].first = flags->items[index + i].end = 0;

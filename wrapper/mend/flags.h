@@ -22,6 +22,7 @@ struct flags {
     struct flag *items;
     size_t count;
     bool *changed;            /* For each argument. */
+    size_t splices;           /* So far. */
     bool has_linker_response; /* Some came from a -Wl,@file. */
 };
 

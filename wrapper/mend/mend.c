@@ -116,12 +116,13 @@ static bool apply(struct mender *mender, const struct rule *rule) {
           edit_flags(&situation->flags, rule, true)) ||
         !compiler_meets(situation, rule) || !files_allow(mender, rule))
         return false;
-    bool changed = edit_flags(&situation->flags, rule, false);
+    size_t splices = situation->flags.splices;
+    edit_flags(&situation->flags, rule, false);
     if (translate->count) {
         mender->consulted_files |= !strcmp(translate->items[0], "version-script");
-        changed |= darwin_translate(mender->step, translate->items[0], &situation->flags,
-                                    mending->pretend);
+        darwin_translate(mender->step, translate->items[0], &situation->flags, mending->pretend);
     }
+    bool changed = situation->flags.splices != splices;
     if (rule->of[KEY_USE].count)
         changed |= switch_compiler(mender, rule);
     if (changed)

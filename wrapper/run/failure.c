@@ -87,6 +87,7 @@ static bool is_users_text(struct strvec lines, size_t index) {
     const char *line = lines.items[index];
     const char *next = index + 1 < lines.count ? lines.items[index + 1] : "";
     const char *located = strstr(line, ": error: "), *warned = strstr(line, ": warning: ");
+    located = located ? located : strstr(line, ": fatal error: ");
     located = located && (!warned || located < warned) ? located : warned;
     return line[strspn(line, " +0123456789")] == '|' ||
            (strchr(next, '^') && !next[strspn(next, " \t~^")]) ||

@@ -24,6 +24,7 @@ static const struct {
     {"ld ld.bfd *-ld *-ld.bfd", "GNU ld ", PROGRAM_BINUTILS},
     {"ld.gold *-ld.gold", "GNU gold", PROGRAM_BINUTILS},
     {"lld ld.lld ld64.lld", "LLD_VERSION", PROGRAM_BINUTILS},
+    {"llvm-symbolizer", "llvm-symbolizer", PROGRAM_BINUTILS},
     {"objcopy *-objcopy", "--extract-dwo", PROGRAM_BINUTILS},
 };
 
