@@ -182,6 +182,16 @@ static void keep(struct attempt *attempt, struct report *report) {
         lookup_remember(&attempt->step);
 }
 
+static const char *habit_of(const struct step *step) {
+    struct buffer habit = {.arena = step->arena};
+    buffer_add_char(&habit, (char)('0' + step->command.mode));
+    FOR_ARGUMENTS (argument, &step->command) {
+        if ((argument->option->traits & TRAIT_SYSTEM) || !strcmp(argument->option->name, "-B"))
+            buffer_add_text(&habit, argument->value);
+    }
+    return buffer_text(&habit);
+}
+
 /* Returns false if the attempt is still to be made, in another way. */
 static bool run_and_keep(struct attempt *attempt, struct flight *flight) {
     struct step *step = &attempt->step;
@@ -193,8 +203,9 @@ static bool run_and_keep(struct attempt *attempt, struct flight *flight) {
         run_program(step->arena, &launch, &report);
         inquiry_finish(&attempt->inquiry, &report);
     } else {
+        launch.source = step_is_plain_compile(step) ? step->command.source->value : NULL;
         observe(step->arena, &launch, step->environment.preloads || step_has(step, TRAIT_SCRIPTED),
-                step->command.mode, &report);
+                habit_of(step), &report);
     }
     take_ending(attempt, &report);
     bool done = report.ending == ENDING_RAN && was_delivered(attempt, &report);

@@ -37,6 +37,7 @@ static struct touch *find_touch(struct recorder *recorder, const char *path, str
         look_at(AT_FDCWD, path, look);
         touch = ARENA_NEW(recorder->arena, struct touch, 1);
         *touch = (struct touch){.path = arena_string(recorder->arena, path),
+                                .is_link = S_ISLNK(look->entry.st_mode),
                                 .mode = look->target.st_mode,
                                 .state = touch_state(look),
                                 .first_seen = recorder->calls};
@@ -86,6 +87,14 @@ mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bo
     touch->asks |= asks;
     touch->untrusted |= !trusted;
     return touch->mode;
+}
+
+bool record_readlink(struct recorder *recorder, const char *path) {
+    struct look look;
+    bool is_new;
+    struct touch *touch = find_touch(recorder, path, &look, &is_new);
+    touch->asks |= touch->write ? 0 : ASK_READLINK;
+    return touch->is_link;
 }
 
 /* `asks` are those that the change itself implies. */

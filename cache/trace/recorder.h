@@ -29,6 +29,8 @@ struct recorder *recorder_new(struct arena *arena, struct memo *memo, const char
 /* Returns the mode of what the path led to when first seen; 0 if nothing, or if the step made it.
  */
 mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bool trusted);
+/* A trusted ASK_READLINK. Returns whether the path was a link when first seen. */
+bool record_readlink(struct recorder *recorder, const char *path);
 /* `flags` are those of an open(2) that may write. */
 void record_write(struct recorder *recorder, const char *path, int flags, bool trusted);
 void record_remove(struct recorder *recorder, const char *path, bool trusted);

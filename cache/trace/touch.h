@@ -7,8 +7,9 @@
 
 struct touch {
     const char *path;
-    unsigned asks;         /* Before any write. */
-    bool untrusted;        /* Such a caller asked or wrote. */
+    unsigned asks;  /* Before any write. */
+    bool untrusted; /* Such a caller asked or wrote. */
+    bool is_link;
     mode_t mode;           /* Of the target, at first sight. */
     uint64_t state;        /* touch_state at first sight. */
     uint64_t first_seen;   /* In the recorder's count of calls. */

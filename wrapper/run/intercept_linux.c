@@ -104,6 +104,11 @@ bool intercept_answer(struct intercept *intercept) {
     if (!report(intercept, (pid_t)request.pid, &request.data))
         return false;
     struct seccomp_notif_resp response = {request.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    if (intercept->watch && intercept->watch->denial) {
+        response =
+            (struct seccomp_notif_resp){.id = request.id, .error = -intercept->watch->denial};
+        intercept->watch->denial = 0;
+    }
     int result;
     do
         result = ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_SEND, &response);

@@ -1,20 +1,28 @@
 #include "wrapper/run/observe.h"
 
-void observe(struct arena *arena, struct launch *launch, bool unpredictable, unsigned habit,
+/* What earlier runs turned out to need. Remembered in the memo: add only at the end. */
+struct needs {
+    bool tracer, no_shortcut;
+};
+
+void observe(struct arena *arena, struct launch *launch, bool unpredictable, const char *habit,
              struct report *report) {
-    struct bytes key = bytes_of(arena_format(arena, "%s %u", launch->path, habit));
-    bool trace = unpredictable || !program_is_known(program_kind_of(launch->memo, launch->path));
-    if (!trace)
-        memo_get(launch->memo, MEMO_NEEDS_TRACER, key, &trace, sizeof trace);
-    launch->method = trace ? METHOD_TRACE : METHOD_LISTEN;
-    run_program(arena, launch, report);
-    if (report->sightings.rerun == RERUN_TRACED) {
-        launch->method = METHOD_TRACE;
+    struct bytes key = bytes_of(arena_concat(arena, launch->path, habit));
+    struct needs expected = {0};
+    memo_get(launch->memo, MEMO_HABIT, key, &expected, sizeof expected);
+    struct needs needs = expected;
+    needs.tracer |= unpredictable || !program_is_known(program_kind_of(launch->memo, launch->path));
+    do {
+        launch->method = needs.tracer ? METHOD_TRACE : METHOD_LISTEN;
+        launch->source = needs.no_shortcut ? NULL : launch->source;
         run_program(arena, launch, report);
-    }
-    bool needed = report->sightings.programs & (1U << PROGRAM_UNKNOWN);
-    if (needed != trace)
-        memo_put(launch->memo, MEMO_NEEDS_TRACER, key, &needed, sizeof needed);
+        needs.tracer |= report->sightings.rerun == RERUN_TRACED;
+        needs.no_shortcut |= report->sightings.rerun == RERUN_IN_FULL;
+    } while (report->sightings.rerun == RERUN_TRACED || report->sightings.rerun == RERUN_IN_FULL);
+
+    needs.tracer = report->sightings.programs & (1U << PROGRAM_UNKNOWN);
+    if (memcmp(&needs, &expected, sizeof needs) != 0)
+        memo_put(launch->memo, MEMO_HABIT, key, &needs, sizeof needs);
     if (report->sightings.rerun) {
         struct refusal refusal = report->refusal;
         launch->method = METHOD_NONE;

@@ -5,8 +5,8 @@
 #include "wrapper/run/run.h"
 
 /* `unpredictable` says that unknown code will run. Runs with the same `habit` are expected to start
- * the same programs. */
-void observe(struct arena *arena, struct launch *launch, bool unpredictable, unsigned habit,
+ * the same programs, and to search the same folders. */
+void observe(struct arena *arena, struct launch *launch, bool unpredictable, const char *habit,
              struct report *report);
 
 #endif

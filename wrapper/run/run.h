@@ -18,6 +18,7 @@ struct launch {
     struct memo *memo;
     const char *cwd;         /* Ours; needed only when observing. */
     const char *output;      /* See struct watch. Unobserved, it is removed if left half written. */
+    const char *source;      /* Of a plain compile, which may take the shortcut; or NULL. */
     int stdin_fd;            /* To be read from its start; -1 to pass ours on. */
     struct capture *capture; /* NULL to pass our stdout and stderr on. */
     bool holds_text;         /* For longer: another attempt may follow. */

@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/run/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -27,6 +28,8 @@ static const char harmless_kernel_files[] =
 
 void watch_start(struct watch *watch) {
     watch->recorder = recorder_new(watch->arena, watch->memo, watch->cwd, &watch->refusal);
+    watch->time_zone = getenv("TZ");
+    watch->time_zone_folder = getenv("TZDIR");
     const char *folder = getenv("CCACHE_DIR");
     watch->ccache_folder = folder && *folder ? folder : NULL;
 }
@@ -89,8 +92,8 @@ static void open_kernel_path(struct watch *watch, const char *path, unsigned fla
         watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
 }
 
-static bool is_time_zone(const char *path) {
-    const char *zone = getenv("TZ"), *folder = getenv("TZDIR");
+static bool is_time_zone(const struct watch *watch, const char *path) {
+    const char *zone = watch->time_zone, *folder = watch->time_zone_folder;
     return has_suffix(path, "/localtime") || strstr(path, "/zoneinfo/") ||
            (zone && !strcmp(path, zone + (*zone == ':'))) ||
            (folder && *folder && after_prefix(path, folder));
@@ -110,7 +113,7 @@ static void open_to_read(struct watch *watch, const char *path, unsigned flags,
     if (mode && !only_looks && !S_ISREG(mode) && !S_ISDIR(mode) &&
         !(stat(path, &status) == 0 && is_null_device(&status)))
         watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
-    if (is_time_zone(path))
+    if (is_time_zone(watch, path))
         watch->sightings.clock_readers |= 1U << kind;
 }
 
@@ -217,12 +220,32 @@ static bool is_cache_folder(const struct watch *watch, const char *path) {
             matches_any(path, "*/.ccache/* */.cache/ccache/* */.cache/sccache/*"));
 }
 
+/* Returns whether that is all there is to do for the call. */
+static bool mind_shortcut(struct watch *watch, const struct event *event) {
+    struct shortcut *shortcut = &watch->shortcut;
+    const char *path = event->at.path;
+    if (!shortcut->source || event->action > ACTION_OPEN ||
+        kind_of(watch, event->pid) != PROGRAM_GCC_PROPER)
+        return false;
+    if (event->action == ACTION_ASK && event->flags == ASK_READLINK) {
+        bool taken =
+            !watch->refusal.reason && !is_kernel_path(path) && shortcut_take(shortcut, event->pid);
+        watch->denial = taken ? ENOENT : 0;
+        return taken;
+    }
+    mode_t mode = shortcut->owed ? record_ask(watch->recorder, path, 0, true) : 0;
+    if (!shortcut_settle(shortcut, watch->recorder, watch->arena, watch->cwd, event->pid, path,
+                         event->action == ACTION_OPEN, mode))
+        watch->sightings.rerun = RERUN_IN_FULL;
+    return watch->sightings.rerun;
+}
+
 /* An uncacheable step is still watched for the programs that it runs and the files that it writes,
  * in case it has to be run again or cleaned up after. */
 void watch_event(struct watch *watch, const struct event *event) {
     bool only_asks = event->action == ACTION_ASK || event->action == ACTION_READ_STDIN ||
                      (event->action == ACTION_OPEN && (event->flags & O_ACCMODE) == O_RDONLY);
-    if (watch->refusal.reason && only_asks)
+    if (mind_shortcut(watch, event) || (watch->refusal.reason && only_asks))
         return;
     if (event->action == ACTION_READ_STDIN) {
         read_stdin(watch, event->pid);

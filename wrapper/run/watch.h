@@ -6,6 +6,7 @@
 #include "cache/trace/recorder.h"
 #include "cache/util/table.h"
 #include "wrapper/run/program.h"
+#include "wrapper/run/shortcut.h"
 
 enum action {
     ACTION_ASK,  /* `flags` are an enum ask. */
@@ -33,7 +34,7 @@ struct event {
 };
 
 /* When set, the step must be stopped at once and run again. */
-enum rerun { RERUN_NO, RERUN_TRACED, RERUN_UNOBSERVED };
+enum rerun { RERUN_NO, RERUN_IN_FULL, /* With no shortcut. */ RERUN_TRACED, RERUN_UNOBSERVED };
 
 /* What was seen, besides facts and effects. */
 struct sightings {
@@ -52,11 +53,14 @@ struct watch {
     bool signal_safe;    /* Stopping a program at a call cannot disturb it. */
     bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
 
+    struct shortcut shortcut; /* With only its source set. */
+
+    int denial; /* The errno that the call just reported is to fail with, or 0 to let it be. */
     struct recorder *recorder;
     struct refusal refusal;
     struct sightings sightings;
-    struct table kinds; /* By pid. */
-    const char *ccache_folder;
+    struct table kinds;                                       /* By pid. */
+    const char *time_zone, *time_zone_folder, *ccache_folder; /* From the environment, or NULL. */
     bool changed_directory;
 };
 
