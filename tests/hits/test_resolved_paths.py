@@ -59,7 +59,8 @@ def test_system_folder_moves_with_the_checkout(box: Sandbox, cc: str, folder: st
     for tree in TREES:
         box.define(f"{tree}/system/v.h", 1)
         box.write(f"{tree}/a.c", SYSTEM_V)
-        outcomes.append(box.outcome(f"$CC -MD -isystem {folder.format(tree=tree)} -c a.c", cwd=tree))
+        command = f"$CC -MD -isystem {folder.format(tree=tree)} -c a.c"
+        outcomes.append(box.outcome(command, cwd=tree))
     assert outcomes == ["miss", "hit"], box.why()
 
 

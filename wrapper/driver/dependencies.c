@@ -86,7 +86,9 @@ static const char *without_dot_slash(const char *name) {
 static const char *moved(struct arena *arena, const char *path, struct strvec from,
                          struct strvec to) {
     int root = roots_index(from, path);
-    return root < 0 ? path : arena_concat(arena, to.items[root], path + strlen(from.items[root]));
+    return root < 0 || (size_t)root >= from.count || (size_t)root >= to.count
+               ? path
+               : arena_concat(arena, to.items[root], path + strlen(from.items[root]));
 }
 
 static struct strvec escape_all(struct arena *arena, struct strvec names) {

@@ -147,7 +147,7 @@ bool inquiry_begin(struct inquiry *inquiry, struct step *step) {
     struct arena *arena = step->arena;
     struct strvec words =
         strvec_of(arena, (const char *[]){WORD_OTHER "the compiler observer", NULL});
-    struct bytes listed;
+    struct bytes listed = {"", 0};
     *inquiry = (struct inquiry){.step = step};
     inquiry->recorder = recorder_new(arena, &step->store->memo, step->cwd, &inquiry->refusal);
     if (!step_is_plain_compile(step) || !step->names.main || step->environment.preloads)
@@ -174,8 +174,8 @@ bool inquiry_expect_outputs(struct inquiry *inquiry) {
 
 /* The first preprocessor run and the compile read the same only if a second run does too. */
 static bool sum_up(struct inquiry *inquiry, struct findings *findings) {
-    struct digest again;
-    struct bytes listed;
+    struct digest again = {0};
+    struct bytes listed = {"", 0};
     if (!preprocess(inquiry, &again, &listed) ||
         !recorder_finish(inquiry->recorder, true, findings))
         return false;
