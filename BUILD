@@ -15,12 +15,15 @@ cc_binary(
     ],
 )
 
-program_link(
-    name = "ccshim-cc",
-    program = ":ccshim",
-)
-
-program_link(
-    name = "ccshim-c++",
-    program = ":ccshim",
-)
+[
+    program_link(
+        name = "ccshim-" + drop_in,
+        program = ":ccshim",
+    )
+    for drop_in in [
+        "cc",
+        "c++",
+        "nvcc",
+        "computecpp",
+    ]
+]

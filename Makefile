@@ -15,7 +15,7 @@ endif
 
 OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard cache/*/*.c wrapper/*.c wrapper/*/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
-DROP_INS := ccshim-cc ccshim-c++
+DROP_INS := ccshim-cc ccshim-c++ ccshim-nvcc ccshim-computecpp
 
 all: $(addprefix $(OUT)/bin/,ccshim $(DROP_INS))
 unit-tests: $(UNIT_TESTS)

@@ -1,5 +1,6 @@
 #include "wrapper/attempt.h"
 
+#include "wrapper/command/nvcc.h"
 #include "wrapper/driver/proof.h"
 #include "wrapper/driver/relocate.h"
 #include "wrapper/keep.h"
@@ -35,6 +36,7 @@ struct attempt *attempt_new(struct call *call, struct rung rung, bool pretend) {
     struct step *step = &attempt->step;
     struct strvec arguments = call->arguments;
     attempt->call = call;
+    attempt->rung = rung;
     attempt->capture = capture_new(arena, false);
     attempt->mending =
         (struct mending){call->rules, call->self, rung.rule, rung.compiler, pretend, .fired = {0}};
@@ -46,6 +48,8 @@ struct attempt *attempt_new(struct call *call, struct rung rung, bool pretend) {
             strvec_of(arena, (const char *[]){arena_concat(arena, "--target=", rung.target), NULL});
         strvec_extend(arena, &arguments, call->arguments);
     }
+    if (rung.host)
+        arguments = nvcc_with_host(arena, arguments, rung.host);
     attempt->typed = step->command = command_parse(arena, arguments);
     mend(step, &attempt->mending);
     if (step->cwd && setting(attempt, SETTING_RELOCATE))

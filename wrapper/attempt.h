@@ -17,19 +17,22 @@ struct call {
     struct rules rules; /* The user's. */
     uint64_t started_ns;
     bool has_streams; /* stdin, stdout and stderr were all open. */
-    bool settled;     /* The caller has its result, and only our own records remain. */
-    int wait_status;  /* Once settled. */
+
+    bool settled;    /* The caller has its result, and only our own records remain. */
+    int wait_status; /* Once settled. */
 };
 
 /* How an attempt departs from the call. All zero for the first. */
 struct rung {
     const struct compiler *compiler;
     const char *target; /* For that compiler, if it is not its own. */
+    const char *host;   /* For nvcc: another host compiler. */
     const struct rule *rule;
 };
 
 struct attempt {
     struct call *call;
+    struct rung rung;
     struct step step;
     struct command typed; /* Before it was mended. */
     struct mending mending;

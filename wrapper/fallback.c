@@ -1,6 +1,7 @@
 #include "wrapper/fallback.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/command/nvcc.h"
 #include "wrapper/crashes.h"
 
 #include "wrapper/message.h"
@@ -49,6 +50,23 @@ static void add_compiler(struct attempt *first, const char *name, struct ladder 
             attempt_new(first->call, rung, first->mending.pretend);
 }
 
+static void add_host(struct attempt *first, const char *name, struct ladder *ladder) {
+    const struct step *step = &first->step;
+    struct compiler host;
+    const char *problem;
+    if (compiler_find_like(&step->store->memo, name, &(struct compiler){.name = "c++"},
+                           first->call->self, &host, &problem))
+        first->mending.problem = arena_concat(step->arena, "fallback: ", problem);
+    else
+        *ARENA_PUSH(step->arena, ladder->attempts, ladder->count) =
+            attempt_new(first->call, (struct rung){.host = host.path}, first->mending.pretend);
+}
+
+static bool rejects_its_host(const struct bytes *diagnostics) {
+    return diagnostics && (bytes_contain(*diagnostics, "unsupported GNU version") ||
+                           bytes_contain(*diagnostics, "unsupported clang version"));
+}
+
 struct ladder fallback_ladder(struct attempt *first, enum failure failure,
                               const struct bytes *diagnostics) {
     struct arena *arena = first->step.arena;
@@ -66,17 +84,20 @@ struct ladder fallback_ladder(struct attempt *first, enum failure failure,
             *ARENA_PUSH(arena, ladder.attempts, ladder.count) = attempt;
     }
     struct strvec names = {0};
-    if (failure == FAILURE_CRASH)
+    /* They are host compilers: nothing stands in for nvcc itself, or for a device pass. */
+    bool is_nvcc = nvcc_is_named(first->step.compiler.path);
+    if (is_nvcc ? failure == FAILURE_CRASH || rejects_its_host(diagnostics)
+                : failure == FAILURE_CRASH && first->step.side == SIDE_HOST)
         response_split(arena, bytes_of(fallback_setting(first)), &names);
     for (size_t i = 0; i < names.count; i++)
-        add_compiler(first, names.items[i], &ladder);
+        (is_nvcc ? add_host : add_compiler)(first, names.items[i], &ladder);
     return ladder;
 }
 
 /* A changed rule is another rung. */
 static uint64_t rung_name(const struct attempt *attempt) {
     struct buffer text = {.arena = attempt->step.arena};
-    put_string(&text, attempt->step.compiler.path);
+    put_string(&text, attempt->rung.host ? attempt->rung.host : attempt->step.compiler.path);
     for (int key = 0; attempt->mending.rung && key < KEY_LOSSY; key++)
         put_strvec(&text, attempt->mending.rung->of[key]);
     return hash_of(text.data, text.size, 0);
@@ -102,6 +123,8 @@ static struct attempt *announce(const struct attempt *first, enum failure failur
     const char *remedy = "a retry succeeded";
     if (strcmp(winner->step.compiler.path, first->step.compiler.path) != 0)
         remedy = arena_format(arena, "used %s instead", winner->step.compiler.name);
+    if (winner->rung.host)
+        remedy = arena_format(arena, "used %s as its host compiler", winner->rung.host);
     if (rule)
         remedy = arena_format(arena, "%s, by rule %s", *remedy == 'a' ? "used other flags" : remedy,
                               rule->name);

@@ -6,6 +6,7 @@
 #include "wrapper/cli/cli.h"
 #include "wrapper/message.h"
 #include "wrapper/pipeline.h"
+#include "wrapper/plan/plan.h"
 #include "wrapper/run/signals.h"
 
 #include <limits.h>
@@ -18,6 +19,7 @@ static struct arena arena = {.on_exhaustion = &exhausted};
 static struct settings settings;
 static struct store store;
 static struct call call;
+static bool is_only_pass;
 
 static bool has_standard_streams(void) {
     struct pollfd fds[] = {{0, POLLIN, 0}, {1, POLLOUT, 0}, {2, POLLOUT, 0}};
@@ -25,19 +27,38 @@ static bool has_standard_streams(void) {
            !((fds[0].revents | fds[1].revents | fds[2].revents) & POLLNVAL);
 }
 
-static int wrap(const char *name) {
+/* Returns a wait status. */
+static int run_pass(const struct pass *pass) {
     const char *problem;
-    int failure = compiler_find(&store.memo, name, call.self, &call.step.compiler, &problem);
-    if (compiler_is_nested() && !failure)
-        return become_compiler(&call.step, call.arguments);
-    for (size_t i = 0; i < settings.problems.count; i++)
-        say(&arena, "%s", settings.problems.items[i]);
+    call.arguments = pass->arguments;
+    call.step.side = pass->side;
+    call.settled = false;
+    int failure =
+        compiler_find(&store.memo, pass->compiler, call.self, &call.step.compiler, &problem);
     if (failure) {
         say(&arena, "%s", problem);
-        return failure;
+        return failure << 8;
     }
+    if (is_only_pass && compiler_is_nested())
+        return become_compiler(&call.step, call.arguments) << 8;
     pipeline_run(&call);
-    return signals_mirror(call.wait_status);
+    call.started_ns = clock_steady_ns();
+    return call.wait_status;
+}
+
+static int wrap(struct strvec argv) {
+    for (size_t i = 0; i < settings.problems.count && !compiler_is_nested(); i++)
+        say(&arena, "%s", settings.problems.items[i]);
+    struct plan plan = plan_call(&call.step, call.self, argv);
+    int status = 0;
+    plan_begin(&plan);
+    is_only_pass = plan.count == 1 && !plan.dependency_file;
+    for (size_t i = 0; i < plan.count && !status; i++)
+        status = run_pass(&plan.passes[i]);
+    const char *problem = plan.problem ? plan.problem : plan_finish(&arena, &plan, !status);
+    if (problem)
+        say(&arena, "%s", problem);
+    return problem ? 1 : signals_mirror(status);
 }
 
 static int run(char **argv) {
@@ -52,7 +73,7 @@ static int run(char **argv) {
     call.rules = rules_of_user(&arena, &settings);
 
     const char *invoked_as = call.arguments.items[0] = path_name(argv[0]);
-    bool is_launcher = compiler_is_launcher(invoked_as);
+    bool is_launcher = plan_is_launcher(invoked_as);
     bool is_command = is_launcher && (!argv[1] || cli_knows(argv[1]));
     /* A nested call leaves the cache alone, lest the step around it be taken for another cache. */
     const char *dir = !is_command && compiler_is_nested() ? "" : settings.of[SETTING_DIR].text;
@@ -61,17 +82,17 @@ static int run(char **argv) {
         return cli_run(&(struct cli){&arena, &settings, &store, &call},
                        (struct strvec){call.arguments.items + 1, call.arguments.count - 1});
     store.folder.read_only = settings.of[SETTING_CACHE].number == CACHE_READ_ONLY;
-    return wrap(compiler_take_name(&arena, &settings, &call.arguments));
+    return wrap(call.arguments);
 }
 
 /* The compiler may yet manage in the memory that ccshim could not. */
 static int survive_exhaustion(void) {
     static const char complaint[] = "ccshim: out of memory\n";
     static struct arena reserve;
-    if (call.settled)
+    if (is_only_pass && call.settled)
         return signals_mirror(call.wait_status);
     call.step.arena = &reserve;
-    if (call.step.compiler.path)
+    if (is_only_pass && call.step.compiler.path)
         return become_compiler(&call.step, call.arguments);
     write_all(STDERR_FILENO, complaint, sizeof complaint - 1);
     return 1;

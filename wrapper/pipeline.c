@@ -24,6 +24,8 @@ void pipeline_run(struct call *call) {
     struct attempt *attempt = attempt_new(call, (struct rung){0}, false);
     if (attempt->mending.problem)
         say(call->step.arena, "%s", attempt->mending.problem);
+    if (attempt->mending.warning)
+        say(call->step.arena, "warning: %s", attempt->mending.warning);
     attempt_plan(attempt);
     attempt = look_up_or_run(attempt);
     if (attempt->account.wait_status)

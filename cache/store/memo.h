@@ -11,7 +11,8 @@
 
 enum { MEMO_VALUE_SIZE = 40 };
 
-/* Keeps the users of the table apart. Stored: never renumber. */
+/* Keeps the users of the table apart. Stored: a topic whose values change their meaning
+ * gets a new number. */
 enum memo_topic {
     MEMO_FILE = 1,
     MEMO_PROGRAM = 2,
@@ -21,6 +22,7 @@ enum memo_topic {
     MEMO_LOCK_STALLED = 6,
     MEMO_IDENTITY = 7,
     MEMO_RULES = 8,
+    MEMO_GPUS = 9,
 
 };
 

@@ -39,14 +39,17 @@ bool cli_knows(const char *word) {
 }
 
 static void print_help(FILE *to) {
-    (void)fputs("ccshim: a compiler cache that watches the compiler, and so is exact.\n\n"
-                "Usage:\n"
-                "  ccshim COMPILER ARGS...       Compile through the cache\n"
-                "  ccshim-cc ARGS...             The same with the compiler that `cc` names\n"
-                "  ccshim-c++ ARGS...            The same with the compiler that `cxx` names\n"
-                "A link to ccshim named like a compiler runs the next one of that name on PATH.\n\n"
-                "Commands:\n",
-                to);
+    (void)fputs(
+        "ccshim: a compiler cache that watches the compiler, and so is exact.\n\n"
+        "Usage:\n"
+        "  ccshim COMPILER ARGS...       Compile through the cache\n"
+        "  ccshim-cc ARGS...             The same with the compiler that `cc` names\n"
+        "  ccshim-c++ ARGS...            The same with the compiler that `cxx` names\n"
+        "  ccshim-nvcc ARGS...           nvcc's arguments, or TensorFlow's crosstool convention\n"
+        "  ccshim-computecpp ARGS...     SYCL in two passes, with ComputeCpp or DPC++\n"
+        "A link to ccshim named like a compiler runs the next one of that name on PATH.\n\n"
+        "Commands:\n",
+        to);
     for (const struct subcommand *s = subcommands; s < subcommands + COUNT(subcommands); s++)
         (void)fprintf(to, "  ccshim %s%s%s\n      %s\n", s->name, *s->usage ? " " : "", s->usage,
                       s->summary);

@@ -5,6 +5,7 @@
 #include "wrapper/fallback.h"
 #include "wrapper/json.h"
 #include "wrapper/message.h"
+#include "wrapper/plan/plan.h"
 
 #include <stdio.h>
 
@@ -31,17 +32,20 @@ static struct strvec argv_of(const struct attempt *attempt) {
 
 struct explanation {
     struct strvec before;
-    struct attempt *attempt;
-    struct identity identity;
+    struct attempt **passes;
+    size_t pass_count;
+    struct identity identity; /* Of the first pass's compiler. */
     enum probe probe;
+    struct rules fired;
     struct strvec *fallbacks;
     size_t fallback_count;
 };
 
-static void list_fallbacks(struct arena *arena, struct explanation *explanation) {
+static void list_fallbacks(struct arena *arena, struct attempt *attempt,
+                           struct explanation *explanation) {
     static const enum failure failures[] = {FAILURE_CRASH, FAILURE_STARVED, FAILURE_ORDINARY};
     for (size_t kind = 0; kind < COUNT(failures); kind++) {
-        struct ladder ladder = fallback_ladder(explanation->attempt, failures[kind], NULL);
+        struct ladder ladder = fallback_ladder(attempt, failures[kind], NULL);
         for (size_t i = 0; i < ladder.count; i++) {
             struct strvec argv = argv_of(ladder.attempts[i]);
             size_t same = 0;
@@ -55,22 +59,23 @@ static void list_fallbacks(struct arena *arena, struct explanation *explanation)
 }
 
 static void print_json(struct arena *arena, const struct explanation *explanation) {
-    const struct attempt *attempt = explanation->attempt;
+    const struct attempt *attempt = explanation->passes[0];
     json_t *object = json_object(), *rules = json_array(), *commands = json_array(),
            *fallbacks = json_array();
     json_add_text(arena, object, "compiler", attempt->step.compiler.path);
     json_add_text(arena, object, "family", family_name(explanation->identity.family));
     json_add_text(arena, object, "target", explanation->identity.triple);
     json_add_text(arena, object, "probe", probe_name(explanation->probe));
-    for (size_t i = 0; i < attempt->mending.fired.count; i++) {
-        const struct rule *rule = &attempt->mending.fired.items[i];
+    for (size_t i = 0; i < explanation->fired.count; i++) {
+        const struct rule *rule = &explanation->fired.items[i];
         json_t *entry = json_object();
         json_add_text(arena, entry, "name", rule->name);
         json_add_text(arena, entry, "why", rule_text(arena, rule, KEY_WHY));
         json_add_text(arena, entry, "origin", rule_origin(arena, rule));
         json_array_append_new(rules, entry);
     }
-    json_array_append_new(commands, json_list(arena, argv_of(attempt)));
+    for (size_t i = 0; i < explanation->pass_count; i++)
+        json_array_append_new(commands, json_list(arena, argv_of(explanation->passes[i])));
     for (size_t i = 0; i < explanation->fallback_count; i++)
         json_array_append_new(fallbacks, json_list(arena, explanation->fallbacks[i]));
     json_object_set_new(object, "rules", rules);
@@ -90,7 +95,7 @@ static void print_rule(struct arena *arena, const char *label, const struct rule
 }
 
 static void print_text(struct arena *arena, const struct explanation *explanation) {
-    const struct attempt *attempt = explanation->attempt;
+    const struct attempt *attempt = explanation->passes[0];
     const struct identity *identity = &explanation->identity;
     printf("Compiler  %s (%s %u.%u.%u)\n", printable(arena, attempt->step.compiler.path),
            family_name(identity->family), identity->version[0], identity->version[1],
@@ -100,14 +105,40 @@ static void print_text(struct arena *arena, const struct explanation *explanatio
         printf("Probe     %s\n", explanation->probe == PROBE_FEATURE
                                      ? "a feature probe: rules that lose meaning do not apply"
                                      : "a toolchain probe: no rule applies");
-    for (size_t i = 0; i < attempt->mending.fired.count; i++)
-        print_rule(arena, "Rule      ", &attempt->mending.fired.items[i]);
-    if (!attempt->mending.fired.count)
+    for (size_t i = 0; i < explanation->fired.count; i++)
+        print_rule(arena, "Rule      ", &explanation->fired.items[i]);
+    if (!explanation->fired.count)
         printf("No rule fires.\n");
     printf("Before    %s\nAfter     %s\n", quoted(arena, explanation->before),
            quoted(arena, argv_of(attempt)));
+    for (size_t i = 1; i < explanation->pass_count; i++)
+        printf("Then      %s\n", quoted(arena, argv_of(explanation->passes[i])));
     for (size_t i = 0; i < explanation->fallback_count; i++)
         printf("Fallback  %s\n", quoted(arena, explanation->fallbacks[i]));
+}
+
+static bool add_pass(const struct cli *cli, const struct pass *pass,
+                     struct explanation *explanation) {
+    struct arena *arena = cli->arena;
+    struct call *call = ARENA_NEW(arena, struct call, 1);
+    const char *problem;
+    *call = *cli->call;
+    call->arguments = pass->arguments;
+    call->step.side = pass->side;
+    if (compiler_find(&cli->store->memo, pass->compiler, call->self, &call->step.compiler,
+                      &problem)) {
+        say(arena, "%s", problem);
+        return false;
+    }
+    struct attempt *attempt = attempt_new(call, (struct rung){0}, true);
+    *ARENA_PUSH(arena, explanation->passes, explanation->pass_count) = attempt;
+    for (size_t i = 0; i < attempt->mending.fired.count; i++)
+        *ARENA_PUSH(arena, explanation->fired.items, explanation->fired.count) =
+            attempt->mending.fired.items[i];
+    list_fallbacks(arena, attempt, explanation);
+    if (attempt->mending.problem)
+        say(arena, "%s", attempt->mending.problem);
+    return true;
 }
 
 int cli_explain(const struct cli *cli, struct strvec arguments) {
@@ -118,23 +149,19 @@ int cli_explain(const struct cli *cli, struct strvec arguments) {
         say(arena, "usage: ccshim explain [--json] COMPILER ARGS...");
         return 2;
     }
-    call->arguments = (struct strvec){0};
-    strvec_extend(arena, &call->arguments,
-                  (struct strvec){arguments.items + as_json, arguments.count - as_json});
-    const char *problem, *name = compiler_take_name(arena, cli->settings, &call->arguments);
-    if (compiler_find(&cli->store->memo, name, call->self, &call->step.compiler, &problem)) {
-        say(arena, "%s", problem);
+    struct explanation explanation = {
+        .before = {arguments.items + as_json, arguments.count - as_json}};
+    struct plan plan = plan_call(&call->step, call->self, explanation.before);
+    if (plan.problem)
+        say(arena, "%s", plan.problem);
+    for (size_t i = 0; i < plan.count; i++)
+        if (!add_pass(cli, &plan.passes[i], &explanation))
+            return 1;
+    if (!explanation.passes)
         return 1;
-    }
-    struct explanation explanation = {step_argv(&call->step, call->arguments),
-                                      attempt_new(call, (struct rung){0}, true),
-                                      .probe = PROBE_NONE};
-    explanation.identity = identity_of(&explanation.attempt->step);
-    explanation.probe = probe_of(&explanation.attempt->step);
-    list_fallbacks(arena, &explanation);
+    explanation.identity = identity_of(&explanation.passes[0]->step);
+    explanation.probe = probe_of(&explanation.passes[0]->step);
     (as_json ? print_json : print_text)(arena, &explanation);
-    if (explanation.attempt->mending.problem)
-        say(arena, "%s", explanation.attempt->mending.problem);
     return 0;
 }
 

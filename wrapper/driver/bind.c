@@ -258,7 +258,8 @@ static void bind_surroundings(const struct binding *binding) {
     const struct step *step = binding->step;
     const struct capture *capture = binding->result->capture;
     struct terms *terms = binding->terms;
-    if (!binding->predictable)
+    if (!binding->predictable || result_ran(binding->result, PROGRAM_OFFLOAD) ||
+        binding->result->report->sightings.read_environment)
         terms_tie(terms, step, TIE_ENVIRONMENT);
     if (!binding->predictable || capture->channels[STREAM_ERR].size ||
         (binding->has_text && step->opaque))
@@ -307,7 +308,7 @@ bool bind_result(const struct step *step, const struct result *result, struct te
     if (has_clang_ast || findings_have_mark(binding.findings, MARK_DATES, true))
         pin_times(&binding);
 
-    bool rigid = !binding.predictable || step->opaque;
+    bool rigid = !binding.predictable || step->opaque || result_ran(result, PROGRAM_OFFLOAD);
     bool names_are_free = assign_roles(&binding);
     bool about_sources =
         is_about_sources(&binding, capture_text(result->capture, STREAM_ERR, TEXT_LIMIT));

@@ -161,28 +161,3 @@ const char *compiler_marker(struct arena *arena, const struct compiler *compiler
                     paths[i] && stat(paths[i], &status) == 0 ? token_of(arena, &status) : "-");
     return arena_format(arena, "%s=%s", variable, strvec_join(arena, entered, ' '));
 }
-
-/* The setting that names a drop-in's compiler, or SETTING_COUNT. */
-static enum setting_id drop_in_setting(const char *name) {
-    return has_suffix(name, "ccshim-cc")    ? SETTING_CC
-           : has_suffix(name, "ccshim-c++") ? SETTING_CXX
-                                            : SETTING_COUNT;
-}
-
-bool compiler_is_launcher(const char *name) {
-    return after_prefix(name, "ccshim") && drop_in_setting(name) == SETTING_COUNT;
-}
-
-const char *compiler_take_name(struct arena *arena, const struct settings *settings,
-                               struct strvec *argv) {
-    size_t taken = 0;
-    /* A build may well have both a launcher and a drop-in. */
-    while (taken + 1 < argv->count && compiler_is_launcher(path_name(argv->items[taken])))
-        taken++;
-    const char *name = argv->items[taken++];
-    struct strvec rest = {0};
-    strvec_extend(arena, &rest, (struct strvec){argv->items + taken, argv->count - taken});
-    *argv = rest;
-    enum setting_id setting = drop_in_setting(name);
-    return setting == SETTING_COUNT ? name : settings->of[setting].text;
-}

@@ -7,7 +7,7 @@
 #define WRAPPER_DRIVER_COMPILER_H
 
 #include "cache/store/memo.h"
-#include "cache/util/settings.h"
+#include "cache/util/strvec.h"
 
 struct compiler {
     const char *name;     /* Its argv[0]. */
@@ -31,11 +31,5 @@ struct strvec compiler_list_others(struct arena *arena, const struct compiler *c
 
 /* CCSHIM_INSIDE=..., for the compiler's environment. */
 const char *compiler_marker(struct arena *arena, const struct compiler *compiler);
-
-/* Whether a program of this name is ccshim as a launcher, rather than a drop-in or a link. */
-bool compiler_is_launcher(const char *name);
-/* Takes words off the front of `argv` until one names a compiler or a drop-in for one. */
-const char *compiler_take_name(struct arena *arena, const struct settings *settings,
-                               struct strvec *argv);
 
 #endif

@@ -25,7 +25,7 @@ static bool add_program(struct inquiry *inquiry, const char *name, struct strvec
                            ? name
                            : program_search(step->arena, name, program_search_path(), NULL, NULL);
     enum program_kind kind = path ? program_kind_of(&step->store->memo, path) : PROGRAM_UNKNOWN;
-    if (!program_is_known(kind))
+    if (!program_is_known(kind) || kind == PROGRAM_OFFLOAD)
         return refuse_as_not_plain(inquiry,
                                    arena_concat(step->arena, "an unknown program, ", name));
     inquiry->programs |= 1U << kind;

@@ -179,7 +179,7 @@ void bind_places(const struct step *step, const struct result *result, bool rigi
     strvec_push(step->arena, &places.paths, logical);
     places.held = ARENA_NEW(step->arena, bool, places.paths.count);
 
-    if (!(terms->ties & (1U << TIE_ENVIRONMENT)))
+    if (!result_ran(result, PROGRAM_UNKNOWN))
         forget_housekeeping(&places);
     if (rigid || runs_lto(&places)) {
         hold_all(&places);

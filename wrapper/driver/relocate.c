@@ -36,7 +36,8 @@ static void add_map(struct arena *arena, struct strvec *arguments, const char *d
 void relocate(struct step *step) {
     struct arena *arena = step->arena;
     const struct argument *source = step->command.source;
-    if (!source || !source->language || source->language == LANGUAGE_ASSEMBLY)
+    if (!source || !source->language || source->language == LANGUAGE_ASSEMBLY ||
+        step->side > SIDE_HOST)
         return;
     enum program_kind kind = program_kind_of(&step->store->memo, step->compiler.path);
     if (kind != PROGRAM_GCC && kind != PROGRAM_CLANG &&

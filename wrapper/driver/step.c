@@ -2,6 +2,7 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
+#include "wrapper/command/nvcc.h"
 #include "wrapper/driver/dependencies.h"
 #include "wrapper/driver/roots.h"
 #include "wrapper/driver/words.h"
@@ -221,6 +222,8 @@ bool step_plan(struct step *step, struct refusal *refusal) {
         return false;
     step->environment = environment_for_key(arena, step->settings);
     step->opaque = step->command.opaque ? step->command.opaque : step->environment.opaque;
+    if (!step->opaque && nvcc_is_named(step->compiler.path))
+        step->opaque = "nvcc";
     step->names = choose_names(step);
 
     strvec_push(arena, &step->recipe, key_version);

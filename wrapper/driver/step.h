@@ -21,12 +21,16 @@ struct names {
     struct strvec targets; /* Of the dependency file, escaped. */
 };
 
+/* Whose code a step compiles. */
+enum side { SIDE_HOST, SIDE_DEVICE, SIDE_BOTH, SIDE_NEITHER };
+
 struct step {
     struct arena *arena;
     const struct settings *settings;
     struct store *store;
     const char *cwd;
     struct compiler compiler;
+    enum side side;
     struct command command;
     bool needs_response_file; /* Its words came from one, and may be too many for a command line. */
     const char *response_file; /* The one that was made for them, while the step runs. */

@@ -2,6 +2,8 @@
 
 #include "cache/util/paths.h"
 
+#include "wrapper/command/nvcc.h"
+
 #include <fnmatch.h>
 
 const struct identity *situation_identity(struct situation *situation) {
@@ -18,10 +20,14 @@ static bool any_glob(struct strvec patterns, const char *text) {
     return false;
 }
 
-static bool is_kind_of_step(const struct command *command, const char *kinds) {
+static bool is_kind_of_step(const struct step *step, const char *kinds) {
+    const struct command *command = &step->command;
     bool compiles = command->source && command->source->language;
-    return !*kinds || matches_any("host", kinds) || (compiles && matches_any("compile", kinds)) ||
-           (command->mode == MODE_LINK && matches_any("link", kinds));
+    bool both = step->side == SIDE_BOTH || nvcc_is_named(step->compiler.path);
+    return !*kinds || ((both || step->side == SIDE_HOST) && matches_any("host", kinds)) ||
+           ((both || step->side == SIDE_DEVICE) && matches_any("device", kinds)) ||
+           (compiles && matches_any("compile", kinds)) ||
+           (command->mode == MODE_LINK && !(both && compiles) && matches_any("link", kinds));
 }
 
 /* As typed, from any of its folders on; or whole. */
@@ -59,7 +65,8 @@ bool command_meets(const struct situation *situation, const struct rule *rule) {
            !(situation->probe && (rule_loses_meaning(rule) || of[KEY_FAILURE].count)) &&
            (!of[KEY_AS_FALLBACK].count ||
             rule_says_yes(rule, KEY_AS_FALLBACK) == situation->as_fallback) &&
-           is_kind_of_step(&step->command, rule_text(step->arena, rule, KEY_STEP)) &&
+           step->side != SIDE_NEITHER &&
+           is_kind_of_step(step, rule_text(step->arena, rule, KEY_STEP)) &&
            (!of[KEY_SOURCE].count || sources_match(step, rule)) &&
            (!of[KEY_HAS].count || has_any(situation, rule, KEY_HAS)) &&
            (!of[KEY_LACKS].count || !has_any(situation, rule, KEY_LACKS));
@@ -97,6 +104,10 @@ bool compiler_meets(struct situation *situation, const struct rule *rule) {
     if (!(of[KEY_COMPILER].count + of[KEY_VERSION].count + of[KEY_TARGET].count +
           of[KEY_ARCH].count + of[KEY_CROSS].count))
         return true;
+    /* Its name tells, so that no other compiler need be probed for it. */
+    if (!strcmp(rule_text(arena, rule, KEY_COMPILER), "nvcc") &&
+        !nvcc_is_named(situation->step->compiler.path))
+        return false;
     const struct identity *identity = situation_identity(situation);
     struct strvec targets = rule_words(arena, rule, KEY_TARGET);
     return is_of_family(identity, rule_text(arena, rule, KEY_COMPILER)) &&

@@ -34,7 +34,7 @@ const char *host_architecture(struct arena *arena) {
     return uname(&system) == 0 ? architecture_word(arena, system.machine) : "";
 }
 
-static const char *ask(const struct step *step, const char *flag) {
+const char *identity_ask(const struct step *step, const char *flag) {
     enum { ANSWER_LIMIT = 4096 };
     struct step bare = *step;
     struct capture capture;
@@ -63,16 +63,16 @@ static void parse_version(const char *text, unsigned char version[3]) {
 
 static struct remembered probe(const struct step *step) {
     struct remembered result = {0};
-    const char *banner = ask(step, "--version");
-    result.family = strstr(banner, "Apple clang") || strstr(banner, "Apple LLVM")
-                        ? FAMILY_APPLE_CLANG
-                    : strstr(banner, "clang version")            ? FAMILY_LLVM_CLANG
-                    : strstr(banner, "Cuda compiler")            ? FAMILY_NVCC
-                    : strstr(banner, "Free Software Foundation") ? FAMILY_GCC
-                                                                 : FAMILY_UNKNOWN;
+    const char *banner = identity_ask(step, "--version");
+    result.family =
+        strstr(banner, "Apple clang") || strstr(banner, "Apple LLVM") ? FAMILY_APPLE_CLANG
+        : strstr(banner, "clang version") || strstr(banner, "oneAPI") ? FAMILY_LLVM_CLANG
+        : strstr(banner, "Cuda compiler")                             ? FAMILY_NVCC
+        : strstr(banner, "Free Software Foundation")                  ? FAMILY_GCC
+                                                                      : FAMILY_UNKNOWN;
     parse_version(banner, result.version);
     const char *triple =
-        result.family && result.family != FAMILY_NVCC ? ask(step, "-dumpmachine") : "";
+        result.family && result.family != FAMILY_NVCC ? identity_ask(step, "-dumpmachine") : "";
     size_t length = strcspn(triple, " \r\n");
     memcpy(result.triple, triple,
            length < sizeof result.triple ? length : sizeof result.triple - 1);

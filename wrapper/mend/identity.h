@@ -17,6 +17,9 @@ struct identity {
 
 struct identity identity_of(const struct step *step);
 
+/* What the compiler prints when given this flag alone, or "". */
+const char *identity_ask(const struct step *step, const char *flag);
+
 const char *family_name(enum family family);
 /* The word for a triple's or -arch's architecture: "x86_64", "i386", "arm64", "arm" or as given. */
 const char *architecture_word(struct arena *arena, const char *triple);

@@ -2,14 +2,17 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
+#include "wrapper/command/nvcc.h"
 #include "wrapper/mend/darwin.h"
+#include "wrapper/mend/gpus.h"
 #include "wrapper/mend/libraries.h"
 
 struct mender {
     struct step *step;
     struct mending *mending;
     struct situation situation;
-    bool has_flags;       /* They are listed only once a rule needs them. */
+    bool has_flags; /* They are listed only once a rule needs them. */
+    bool candidate; /* The rule just tried might fire for words that the memo takes for the same. */
     bool consulted_files; /* So the same words might be mended otherwise another time. */
 };
 
@@ -103,6 +106,20 @@ static bool files_allow(struct mender *mender, const struct rule *rule) {
     return !rule->of[KEY_NEEDS].count || provide_libomp(mender->step, identity, &situation->flags);
 }
 
+static bool translate_for_nvcc(struct mender *mender, const char *what) {
+    struct arena *arena = mender->step->arena;
+    struct strvec words = flags_spell(&mender->situation.flags);
+    struct strvec translated = gpus_translate(mender->step, what, words, &mender->mending->warning);
+    /* The words of an options file, and which are values, are not in the memo's key. */
+    mender->candidate = true;
+    if (strvec_equal(words, translated) && !mender->step->command.expansion.file_count)
+        return false;
+    struct command *command = ARENA_NEW(arena, struct command, 1);
+    *command = command_parse(arena, translated);
+    mender->situation.flags = flags_of(arena, command);
+    return true;
+}
+
 static bool apply(struct mender *mender, const struct rule *rule) {
     struct situation *situation = &mender->situation;
     struct mending *mending = mender->mending;
@@ -118,11 +135,14 @@ static bool apply(struct mender *mender, const struct rule *rule) {
         return false;
     size_t splices = situation->flags.splices;
     edit_flags(&situation->flags, rule, false);
-    if (translate->count) {
+    bool reworded = false;
+    if (translate->count && after_prefix(translate->items[0], "nvcc-")) {
+        reworded = translate_for_nvcc(mender, translate->items[0]);
+    } else if (translate->count) {
         mender->consulted_files |= !strcmp(translate->items[0], "version-script");
         darwin_translate(mender->step, translate->items[0], &situation->flags, mending->pretend);
     }
-    bool changed = situation->flags.splices != splices;
+    bool changed = reworded || situation->flags.splices != splices;
     if (rule->of[KEY_USE].count)
         changed |= switch_compiler(mender, rule);
     if (changed)
@@ -143,6 +163,7 @@ static struct bytes describe(const struct mender *mender) {
     put_word(&key, hash_of(text.data, text.size, stamp_of(&status)));
     put_string(&key, step->compiler.path);
     put_string(&key, step->settings->of[SETTING_DISABLE_RULES].text);
+    put_number(&key, step->side);
     put_number(&key, mender->situation.probe * 4U + mender->situation.as_fallback * 2U +
                          (command->source && command->source->language));
     for (size_t i = 0; i < mender->mending->of_user.count; i++)
@@ -170,9 +191,11 @@ static void apply_built_in(struct mender *mender) {
     struct rules rules = rules_built_in(step->arena, step->settings, mender->mending->of_user,
                                         known ? &chosen : NULL, NULL);
     mender->consulted_files = false;
-    for (const struct rule *rule = rules.items; rule && rule < rules.items + rules.count; rule++)
-        if (!rule->of[KEY_FAILURE].count && apply(mender, rule))
+    for (const struct rule *rule = rules.items; rule && rule < rules.items + rules.count; rule++) {
+        mender->candidate = false;
+        if (!rule->of[KEY_FAILURE].count && (apply(mender, rule) || mender->candidate))
             chosen.bits[rule->number / 8] |= 1U << rule->number % 8;
+    }
     if (!known && !mender->consulted_files && !mender->situation.flags.has_linker_response &&
         !(mender->situation.identified && !mender->situation.identity.family))
         memo_put(&step->store->memo, MEMO_RULES, key, &chosen, sizeof chosen);
@@ -184,7 +207,8 @@ void mend(struct step *step, struct mending *mending) {
         return;
     struct command typed = step->command;
     struct mender mender = {
-        step, mending, {step, probe_of(step), mending->as_fallback, .flags = {0}}, false, false};
+        step,  mending, {step, probe_of(step), mending->as_fallback, .flags = {0}},
+        false, false,   false};
     if (mender.situation.probe == PROBE_TOOLCHAIN)
         return;
     for (size_t i = 0; enabled && i < mending->of_user.count; i++)
@@ -197,7 +221,8 @@ void mend(struct step *step, struct mending *mending) {
         return;
     struct command mended = command_parse(step->arena, flags_spell(&mender.situation.flags));
     step->needs_response_file |=
-        typed.expansion.file_count || mender.situation.flags.has_linker_response;
+        (typed.expansion.file_count || mender.situation.flags.has_linker_response) &&
+        !nvcc_is_named(step->compiler.path);
     step->command = mended;
 }
 
@@ -223,6 +248,9 @@ static const char *note_of(struct situation *situation, const struct rule *rule,
         note =
             substitute_text(arena, note, "{arch}",
                             strvec_join(arena, situation_identity(situation)->architectures, '+'));
+    if (strstr(note, "{gpus}"))
+        note =
+            substitute_text(arena, note, "{gpus}", strvec_join(arena, gpus_supported(step), ' '));
     note = substitute_text(arena, note, "{compiler}", step->compiler.name);
     return substitute_text(arena, note, "{flag}",
                            flag ? strvec_join(arena, flag->words, ' ') : "the flag");

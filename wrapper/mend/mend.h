@@ -13,6 +13,7 @@ struct mending {
 
     struct rules fired;
     bool rung_fired;
+    const char *warning; /* For the user: a rule lost something that they would miss. */
     const char *problem; /* A compiler that a rule names could not be found. */
 };
 

@@ -44,7 +44,9 @@ static const struct {
     [KEY_DROP] = {"drop", NULL, false},
     [KEY_REPLACE] = {"replace", NULL, false},
     [KEY_ADD] = {"add", NULL, false},
-    [KEY_TRANSLATE] = {"translate", "whole-archive as-needed gc-sections rpath version-script",
+    [KEY_TRANSLATE] = {"translate",
+                       "whole-archive as-needed gc-sections rpath version-script nvcc-host-flags "
+                       "nvcc-architectures",
                        true},
     [KEY_USE] = {"use", NULL, true},
     [KEY_NOTE] = {"note", NULL, false},

@@ -24,6 +24,11 @@ static const struct {
     {"ld ld.bfd *-ld *-ld.bfd", "GNU ld ", PROGRAM_BINUTILS},
     {"ld.gold *-ld.gold", "GNU gold", PROGRAM_BINUTILS},
     {"lld ld.lld ld64.lld", "LLD_VERSION", PROGRAM_BINUTILS},
+    {"nvcc cudafe++ cicc ptxas fatbinary nvlink", "NVIDIA", PROGRAM_OFFLOAD},
+    {"icpx icx dpcpp", "Intel", PROGRAM_OFFLOAD},
+    {"clang-offload-* llvm-link llvm-spirv llvm-foreach llvm-objcopy llc sycl-post-link "
+     "file-table-tform append-file spirv-to-ir-wrapper",
+     "LLVM", PROGRAM_OFFLOAD},
     {"llvm-symbolizer", "llvm-symbolizer", PROGRAM_BINUTILS},
     {"objcopy *-objcopy", "--extract-dwo", PROGRAM_BINUTILS},
 };
@@ -56,7 +61,9 @@ enum program_kind program_kind_of(struct memo *memo, const char *path) {
     if (stat(path, &status) != 0)
         return PROGRAM_UNKNOWN;
     uint64_t stamp = stamp_of(&status);
-    struct bytes key = {(const char *)&stamp, sizeof stamp};
+    /* What an older table did not know is examined again. */
+    const uint64_t name[] = {stamp, COUNT(known)};
+    struct bytes key = {(const char *)name, sizeof name};
     unsigned char kind = PROGRAM_UNKNOWN;
     if (!memo_get(memo, MEMO_PROGRAM, key, &kind, sizeof kind)) {
         bool settled = is_settled(&status, clock_wall_ns());
@@ -67,7 +74,7 @@ enum program_kind program_kind_of(struct memo *memo, const char *path) {
             memo_put(memo, MEMO_PROGRAM, key, &kind, sizeof kind);
         close_fd(&fd);
     }
-    return kind <= PROGRAM_OTHER_CACHE ? (enum program_kind)kind : PROGRAM_UNKNOWN;
+    return kind < PROGRAM_KIND_COUNT ? (enum program_kind)kind : PROGRAM_UNKNOWN;
 }
 
 const char *program_interpreter(struct arena *arena, const char *path, bool *is_script) {

@@ -83,6 +83,8 @@ static bool is_kernel_path(const char *path) {
 static void open_kernel_path(struct watch *watch, const char *path, unsigned flags, bool trusted) {
     if (matches_any(path, "/dev/fd/* /dev/std* /proc/self/fd/*"))
         watch_refuse(watch, REASON_DESCRIPTOR, path, false);
+    else if (!strcmp(path, "/proc/self/environ"))
+        watch->sightings.read_environment = true;
     else if (!strcmp(path, "/proc/cpuinfo"))
         watch->sightings.read_processor = true;
     /* A seed: any one result is as good as another. And bash only tests for a terminal. */
@@ -113,7 +115,7 @@ static void open_to_read(struct watch *watch, const char *path, unsigned flags,
     if (mode && !only_looks && !S_ISREG(mode) && !S_ISDIR(mode) &&
         !(stat(path, &status) == 0 && is_null_device(&status)))
         watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
-    if (is_time_zone(watch, path))
+    if (kind != PROGRAM_OFFLOAD && is_time_zone(watch, path))
         watch->sightings.clock_readers |= 1U << kind;
 }
 
@@ -179,6 +181,9 @@ static void exec_path(struct watch *watch, const char *path, pid_t pid) {
         return;
     enum program_kind *kind = ARENA_NEW(watch->arena, enum program_kind, 1);
     *kind = program_kind_of(watch->memo, path);
+    unsigned suspects = watch->sightings.programs & (1U << PROGRAM_OFFLOAD | 1U << PROGRAM_UNKNOWN);
+    if (!strcmp(path, "/bin/sh") && suspects == 1U << PROGRAM_OFFLOAD)
+        *kind = PROGRAM_OFFLOAD;
     table_put(watch->arena, &watch->kinds, pid_key(&pid), kind);
     watch->sightings.programs |= 1U << *kind;
     if (*kind == PROGRAM_OTHER_CACHE)
@@ -220,6 +225,22 @@ static bool is_cache_folder(const struct watch *watch, const char *path) {
             matches_any(path, "*/.ccache/* */.cache/ccache/* */.cache/sccache/*"));
 }
 
+/* nvcc names its temporary files by its pid, creates them like any other, and lists their folder to
+ * remove them. Returns whether that is all there is to do for the call. */
+static bool is_scratch_of_nvcc(struct watch *watch, const struct event *event, const char *path,
+                               enum program_kind kind) {
+    if (!(watch->sightings.programs & (1U << PROGRAM_OFFLOAD)) || !program_is_known(kind))
+        return false;
+    bool opens = event->action == ACTION_OPEN;
+    if (!after_prefix(path_name(path), "tmpxft_"))
+        return opens && kind == PROGRAM_OFFLOAD && (event->flags & O_DIRECTORY) &&
+               !strcmp(path_tidy(watch->arena, watch->cwd, path),
+                       path_tidy(watch->arena, watch->cwd, temporary_directory()));
+    if (opens && (event->flags & O_CREAT) && access(path, F_OK) != 0)
+        record_write(watch->recorder, path, (int)event->flags | O_EXCL, true);
+    return event->action == ACTION_ASK || (opens && (event->flags & O_ACCMODE) == O_RDONLY);
+}
+
 /* Returns whether that is all there is to do for the call. */
 static bool mind_shortcut(struct watch *watch, const struct event *event) {
     struct shortcut *shortcut = &watch->shortcut;
@@ -258,6 +279,8 @@ void watch_event(struct watch *watch, const struct event *event) {
         return;
     if (is_cache_folder(watch, path))
         watch_refuse(watch, REASON_OTHER_CACHE, path, false);
+    if (is_scratch_of_nvcc(watch, event, path, kind))
+        return;
     switch (event->action) {
     case ACTION_ASK:
     case ACTION_CHDIR:

@@ -41,7 +41,7 @@ struct sightings {
     enum rerun rerun;
     unsigned programs;      /* A bit for each enum program_kind that ran. */
     unsigned clock_readers; /* The same, for those that looked up the time zone. */
-    bool read_processor;
+    bool read_processor, read_environment;
     bool partial; /* Only the files that the preprocessor lists are known. */
 };
 

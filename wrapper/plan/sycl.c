@@ -1,0 +1,284 @@
+/* ccshim-computecpp: a device pass that writes an integration header, and a host pass that includes
+ * it. ComputeCpp puts the kernels in that header. DPC++ does not, so there three more passes wrap
+ * them in an object and merge it with the host's: the result then links with any compiler. */
+#include "wrapper/plan/plan.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/driver/proof.h"
+#include "wrapper/mend/identity.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define WORDS(...) strvec_of(arena, (const char *[]){__VA_ARGS__, NULL})
+
+static const char of_computecpp[] = "-sycl -sycl-* -no-serial-memop -intelspirmetadata -emit-llvm";
+static const char with_value[] = "-sycl-target -sycl-ih";
+static const char device_only[] =
+    "-fsycl* -fno-sycl* -Xs* -Xclang -mllvm --gcc-install-dir=* --gcc-toolchain=*";
+static const char host_only[] =
+    "-m* -Wa,* -Wl,* -B* -flto* -fsanitize* -fstack-protector* -fcf-protection* "
+    "-fstack-clash-protection -fopenmp* -fprofile* --coverage -pg -gsplit-dwarf "
+    "-save-temps* -target --target=*";
+
+struct sycl {
+    const struct step *base;
+    struct plan *plan;
+    struct command command;
+    struct step device;
+    const char *host, *prefix; /* The device compiler's installation. */
+    bool is_dpcpp, narrow;     /* Pointers have 32 bits. */
+    const char *triple;        /* The host's. */
+    bool cross;
+    const char *output;
+    struct strvec for_device, for_host;
+};
+
+static bool find_device_compiler(struct sycl *sycl, const char *self) {
+    const struct step *base = sycl->base;
+    const char *named = base->settings->of[SETTING_COMPUTECPP].text, *problem;
+    struct compiler *compiler = &sycl->device.compiler;
+    char real[PATH_MAX];
+    if (*named ? compiler_find(&base->store->memo, named, self, compiler, &problem)
+               : compiler_find(&base->store->memo, "compute++", self, compiler, &problem) &&
+                     compiler_find(&base->store->memo, "icpx", self, compiler, &problem)) {
+        sycl->plan->problem = *named ? arena_concat(base->arena, "computecpp: ", problem)
+                                     : "neither compute++ nor icpx is on PATH; name one with the "
+                                       "computecpp setting (CCSHIM_COMPUTECPP)";
+        return false;
+    }
+    sycl->is_dpcpp = matches_any(path_name(compiler->path), "*icpx* *icx* dpcpp* clang*");
+    sycl->prefix =
+        path_tidy(base->arena, realpath(compiler->path, real) ? real : compiler->path, "../..");
+    return true;
+}
+
+static const char *installed(const struct sycl *sycl, const char *name) {
+    return path_join(sycl->base->arena, sycl->prefix, name);
+}
+
+static const char *intermediate(const struct sycl *sycl, const char *extension) {
+    const char *path = path_with_extension(sycl->base->arena, sycl->output, extension);
+    strvec_push(sycl->base->arena, &sycl->plan->intermediates, path);
+    return path;
+}
+
+static void sort_flags(struct sycl *sycl) {
+    struct arena *arena = sycl->base->arena;
+    const struct command *command = &sycl->command;
+    const char *before = "";
+    FOR_ARGUMENTS (argument, command) {
+        const char *word = command->expansion.words.items[argument->first];
+        enum role role = argument->option->role;
+        bool is_value = matches_any(before, with_value);
+        bool is_computecpp = is_value || matches_any(word, of_computecpp);
+        bool is_replaced =
+            matches_any(is_value ? before : word, "-sycl -sycl-ih -sycl-driver -emit-llvm -fsycl");
+        before = word;
+        if (role == ROLE_OUTPUT || role == ROLE_DEPENDENCY_FILE || is_replaced ||
+            !strcmp(word, "-MP"))
+            continue;
+        if (!is_computecpp && !matches_any(word, device_only))
+            command_spell(arena, command, argument, &sycl->for_host);
+        if (is_computecpp ? !sycl->is_dpcpp
+                          : matches_any(word, device_only) || !matches_any(word, host_only))
+            command_spell(arena, command, argument, &sycl->for_device);
+    }
+}
+
+static const char *dependency_file_of(const struct sycl *sycl) {
+    const struct argument *file = command_find(&sycl->command, ROLE_DEPENDENCY_FILE, NULL);
+    if (!command_find(&sycl->command, ROLE_DEPENDENCIES, NULL))
+        return NULL;
+    sycl->plan->phony_targets = strvec_has(sycl->command.expansion.words, "-MP");
+    return file ? file->value : path_with_extension(sycl->base->arena, sycl->output, ".d");
+}
+
+static void split_dependencies(struct sycl *sycl) {
+    struct arena *arena = sycl->base->arena;
+    struct plan *plan = sycl->plan;
+    if (!(plan->dependency_file = dependency_file_of(sycl)))
+        return;
+    plan->dependency_parts = WORDS(intermediate(sycl, ".host.d"), intermediate(sycl, ".device.d"));
+    strvec_extend(arena, &sycl->for_host, WORDS("-MF", plan->dependency_parts.items[0]));
+    strvec_extend(arena, &sycl->for_device, WORDS("-MF", plan->dependency_parts.items[1]));
+    if (!command_find(&sycl->command, ROLE_DEPENDENCY_TARGET, NULL))
+        strvec_extend(arena, &sycl->for_host, WORDS("-MQ", sycl->output));
+}
+
+static bool find_target(struct sycl *sycl, const char *self) {
+    struct step host = *sycl->base;
+    host.command = sycl->command;
+    if (compiler_find(&host.store->memo, sycl->host, self, &host.compiler, &sycl->plan->problem))
+        return false;
+    struct identity identity = identity_of(&host);
+    const char *architecture = identity.architectures.items[0];
+    sycl->narrow = matches_any(architecture, "arm i386");
+    sycl->cross = identity.family && strcmp(architecture, host_architecture(host.arena)) != 0;
+    sycl->triple = strcmp(architecture, "i386") != 0 ? identity.triple : "i386-linux-gnu";
+    return true;
+}
+
+static void add_pass(const struct sycl *sycl, const char *compiler, struct strvec first,
+                     struct strvec second, enum side side) {
+    strvec_extend(sycl->base->arena, &first, second);
+    plan_add(sycl->base->arena, sycl->plan, compiler, first, side);
+}
+
+static void add_headers(const struct sycl *sycl, const char *folder, struct strvec *words) {
+    struct arena *arena = sycl->base->arena;
+    if (access(installed(sycl, folder), F_OK) == 0 &&
+        strcmp(installed(sycl, folder), "/usr/include") != 0)
+        strvec_extend(arena, words, WORDS("-isystem", installed(sycl, folder)));
+}
+
+static void plan_computecpp(struct sycl *sycl, const char *header) {
+    struct arena *arena = sycl->base->arena;
+    struct strvec device = WORDS("-sycl", "-emit-llvm", "-no-serial-memop", "-sycl-compress-name");
+    if (!strvec_has(sycl->for_device, "-sycl-target"))
+        strvec_extend(arena, &device, WORDS("-sycl-target", sycl->narrow ? "spir" : "spir64"));
+    if (sycl->cross)
+        strvec_extend(arena, &device, WORDS("-target", sycl->triple));
+    strvec_extend(arena, &device, WORDS("-sycl-ih", header, "-o", intermediate(sycl, ".bc")));
+    add_headers(sycl, "include", &sycl->for_device);
+    add_headers(sycl, "include", &sycl->for_host);
+    add_pass(sycl, sycl->device.compiler.path, device, sycl->for_device, SIDE_DEVICE);
+    add_pass(sycl, sycl->host, WORDS("-include", header, "-o", sycl->output), sycl->for_host,
+             SIDE_HOST);
+}
+
+/* It must parse for the device with the host's pointers, and write an object for the host. */
+static bool can_cross_compile(const struct sycl *sycl, struct strvec target) {
+    enum { ANSWER_LIMIT = 1 << 20 };
+    struct arena *arena = sycl->base->arena;
+    struct strvec parse = WORDS("-fsycl-device-only", "-dM", "-E", "-x", "c++", "-");
+    struct capture capture;
+    strvec_extend(arena, &parse, target);
+    bool can = ask_compiler(&sycl->device, parse, &capture) &&
+               bytes_contain(capture_text(&capture, STREAM_OUT, ANSWER_LIMIT),
+                             sycl->narrow ? "__SIZEOF_POINTER__ 4" : "__SIZEOF_POINTER__ 8");
+    capture_release(&capture);
+    can = can && ask_compiler(&sycl->device,
+                              WORDS(arena_concat(arena, "--target=", sycl->triple), "-S", "-o", "-",
+                                    "-x", "c++", "-"),
+                              &capture);
+    capture_release(&capture);
+    if (!can)
+        sycl->plan->problem = arena_format(
+            arena,
+            "%s cannot build kernels with %d-bit pointers for %s, the target of %s; use a device "
+            "compiler that can, or a host compiler for this machine",
+            sycl->device.compiler.path, sycl->narrow ? 32 : 64, sycl->triple, sycl->host);
+    return can;
+}
+
+static void plan_dpcpp(struct sycl *sycl, const char *header) {
+    struct arena *arena = sycl->base->arena;
+    const char *icpx = sycl->device.compiler.path, *spir = sycl->narrow ? "spir" : "spir64";
+    const char *bundler = installed(sycl, "bin/compiler/clang-offload-bundler");
+    struct strvec target = WORDS("-fsycl", arena_concat(arena, "-fsycl-targets=", spir));
+    if (sycl->cross)
+        strvec_push(arena, &target, arena_concat(arena, "--target=", sycl->triple));
+    if (sycl->cross && !can_cross_compile(sycl, target))
+        return;
+    const char *kernels = intermediate(sycl, ".bc"), *host = intermediate(sycl, ".host.o");
+    const char *bundle = intermediate(sycl, ".bundle.o"),
+               *wrapped = intermediate(sycl, ".device.o");
+
+    struct strvec device =
+        WORDS("-fsycl-device-only", "-fno-sycl-unnamed-lambda", "-Wno-unknown-warning-option",
+              "-Xclang", arena_concat(arena, "-fsycl-int-header=", header), "-o", kernels);
+    strvec_extend(arena, &device, target);
+    add_pass(sycl, icpx, device, sycl->for_device, SIDE_DEVICE);
+    add_headers(sycl, "include/sycl", &sycl->for_host);
+    add_headers(sycl, "include/sycl/stl_wrappers", &sycl->for_host);
+    add_headers(sycl, "include", &sycl->for_host);
+    add_pass(sycl, sycl->host, WORDS("-include", header, "-o", host), sycl->for_host, SIDE_HOST);
+
+    const char *parts =
+        arena_format(arena, "-targets=sycl-%s-unknown-unknown,host-%s", spir, sycl->triple);
+    add_pass(sycl,
+             access(bundler, X_OK) == 0 ? bundler : installed(sycl, "bin/clang-offload-bundler"),
+             WORDS("-type=o", parts, arena_concat(arena, "-output=", bundle)),
+             WORDS(arena_concat(arena, "-input=", kernels), arena_concat(arena, "-input=", host)),
+             SIDE_NEITHER);
+    add_pass(sycl, icpx, WORDS("-fsycl-link", "-fPIC", "-w", bundle, "-o", wrapped), target,
+             SIDE_NEITHER);
+    add_pass(sycl, sycl->host, WORDS("-r", "-nostdlib", host, wrapped, "-o", sycl->output),
+             strvec_has(sycl->for_host, "-m32") ? WORDS("-m32") : (struct strvec){0}, SIDE_NEITHER);
+}
+
+static bool names_runtime(const char *word) {
+    return matches_any(word, "-lComputeCpp -fsycl");
+}
+
+/* A link written for ComputeCpp gets DPC++'s runtime. */
+static void plan_host_alone(struct sycl *sycl, const char *self) {
+    struct arena *arena = sycl->base->arena;
+    struct strvec words = sycl->command.expansion.words, arguments = {0};
+    bool wants_runtime = false;
+    for (size_t i = 0; i < words.count; i++)
+        wants_runtime |= names_runtime(words.items[i]);
+    if (!wants_runtime || !find_device_compiler(sycl, self) || !sycl->is_dpcpp) {
+        sycl->plan->problem = NULL;
+        plan_add(arena, sycl->plan, sycl->host, sycl->command.typed, SIDE_HOST);
+        return;
+    }
+    for (size_t i = 0; i < words.count; i++)
+        if (!names_runtime(words.items[i]))
+            strvec_push(arena, &arguments, words.items[i]);
+    const char *folder = installed(sycl, "lib");
+    if (sycl->command.mode == MODE_LINK)
+        strvec_extend(arena, &arguments,
+                      WORDS(path_join(arena, folder, "libsycl.so"), "-Xlinker", "-rpath",
+                            "-Xlinker", folder));
+    plan_add(arena, sycl->plan, sycl->host, arguments, SIDE_HOST);
+}
+
+static const struct argument *only_cxx_source(const struct command *command) {
+    const struct argument *source = NULL;
+    FOR_ARGUMENTS (argument, command) {
+        bool is_value =
+            argument->first &&
+            matches_any(command->expansion.words.items[argument->first - 1], with_value);
+        if (argument->option->role != ROLE_INPUT || is_value)
+            continue;
+        if (source || argument->language != LANGUAGE_CXX)
+            return NULL;
+        source = argument;
+    }
+    return source;
+}
+
+void plan_sycl(const struct step *base, const char *self, struct strvec arguments,
+               struct plan *plan) {
+    struct arena *arena = base->arena;
+    struct sycl sycl = {base, plan, command_parse(arena, arguments), *base, .is_dpcpp = false};
+    const struct argument *source = only_cxx_source(&sycl.command),
+                          *output = command_find(&sycl.command, ROLE_OUTPUT, NULL);
+    struct stat status;
+    sycl.host = source ? base->settings->of[SETTING_CXX].text
+                       : plan_host_compiler(base->settings, &sycl.command);
+    if (source)
+        sycl.output =
+            output ? output->value : path_with_extension(arena, path_name(source->value), ".o");
+    /* A probe's object goes nowhere, and there is no place beside it for a header. */
+    if (!source || sycl.command.mode != MODE_OBJECT || !strcmp(sycl.output, "-") ||
+        (stat(sycl.output, &status) == 0 && !S_ISREG(status.st_mode))) {
+        plan_host_alone(&sycl, self);
+        return;
+    }
+    if (!find_device_compiler(&sycl, self))
+        return;
+    if (!sycl.is_dpcpp && strvec_has(sycl.command.expansion.words, "-sycl-driver")) {
+        plan_add(arena, plan, sycl.device.compiler.path, arguments, SIDE_BOTH);
+        plan->dependency_file = dependency_file_of(&sycl);
+        plan->dependency_parts = WORDS(plan->dependency_file);
+    } else if (find_target(&sycl, self)) {
+        sort_flags(&sycl);
+        split_dependencies(&sycl);
+        plan->header = path_with_extension(arena, sycl.output, ".sycl");
+        (sycl.is_dpcpp ? plan_dpcpp : plan_computecpp)(&sycl, plan->header);
+    }
+}
