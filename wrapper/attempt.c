@@ -117,6 +117,14 @@ int become_compiler(const struct step *step, struct strvec arguments) {
     return cannot_run(step, run_exec(step->arena, &launch));
 }
 
+static bool is_an_input(const struct command *command, const char *path) {
+    FOR_ARGUMENTS (argument, command) {
+        if (path && argument->option->role == ROLE_INPUT && !strcmp(argument->value, path))
+            return true;
+    }
+    return false;
+}
+
 /* Words that were mended inside a response file go back into one. */
 static struct launch launch_of(struct attempt *attempt) {
     struct step *step = &attempt->step;
@@ -127,7 +135,7 @@ static struct launch launch_of(struct attempt *attempt) {
             strvec_of(step->arena,
                       (const char *[]){arena_concat(step->arena, "@", step->response_file), NULL});
     struct launch launch = step_launch(step, arguments);
-    launch.output = step_output(step);
+    launch.output = is_an_input(&step->command, step_output(step)) ? NULL : step_output(step);
     launch.capture = &attempt->capture;
     launch.holds_text = strcmp(step->settings->of[SETTING_FALLBACK].text, "off") != 0;
     return launch;

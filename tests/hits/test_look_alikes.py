@@ -97,3 +97,14 @@ def test_warnings_serve_a_merged_stream(box: Sandbox, cc: str) -> None:
     box.write("a.c", WARNS)
     box.same_as_bare("$CC -Wall -c a.c")
     assert box.outcome("$CC -Wall -c a.c", via=["sh", "-c", '"$@" 2>&1', "sh"]) == "hit"
+
+
+def test_output_is_also_an_input(box: Sandbox) -> None:
+    """Each link starts from another a.o, and replaces it."""
+    box.write("b.c", "int b;\n")
+    box.prepare("clang -c b.c")
+    for value in (1, 2):
+        box.write("a.c", f"int a{value};\n")
+        box.prepare("clang -c a.c")
+        box.compile("clang -fuse-ld=lld -r -nostdlib a.o b.o -o a.o")
+        assert f" a{value}" in box.prepare("nm a.o")

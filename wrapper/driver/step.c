@@ -154,9 +154,8 @@ static bool add_input(struct step *step, const struct argument *input) {
             input > step->command.arguments && input[-1].option == &option_unknown;
         return may_be_a_value || step->stdin_fd >= 0 || copy_stdin(step);
     }
-    const char *output = step_output(step);
     if (stat(input->value, &status) == 0 && S_ISREG(status.st_mode) &&
-        (input->language || !step->opaque) && !(output && !strcmp(output, input->value)) &&
+        (input->language || !step->opaque) &&
         content_of(&step->store->memo, AT_FDCWD, input->value, &status, &content))
         strvec_push(step->arena, &step->recipe,
                     word_for_content(step->arena, path_name(input->value), content.outline));

@@ -200,7 +200,7 @@ static void plan_dpcpp(struct sycl *sycl, const char *header) {
         arena_format(arena, "-targets=sycl-%s-unknown-unknown,host-%s", spir, sycl->triple);
     add_pass(sycl,
              access(bundler, X_OK) == 0 ? bundler : installed(sycl, "bin/clang-offload-bundler"),
-             WORDS("-type=o", parts, arena_concat(arena, "-output=", bundle)),
+             WORDS("-type=o", parts, arena_concat(arena, "--output=", bundle)),
              WORDS(arena_concat(arena, "-input=", kernels), arena_concat(arena, "-input=", host)),
              SIDE_NEITHER);
     add_pass(sycl, icpx, WORDS("-fsycl-link", "-fPIC", "-w", bundle, "-o", wrapped), target,

@@ -105,8 +105,8 @@ static void open_to_read(struct watch *watch, const char *path, unsigned flags,
                          enum program_kind kind) {
     bool trusted = program_is_known(kind);
     /* lld holds the old output open, so that deleting it can finish in the background. */
-    bool only_looks =
-        (flags & O_PATH) || (trusted && watch->output && !strcmp(path, watch->output));
+    bool only_looks = (flags & O_PATH) ||
+                      (kind == PROGRAM_BINUTILS && watch->output && !strcmp(path, watch->output));
     unsigned asks = (only_looks ? ASK_STAT : ASK_READ) | (flags & O_NOFOLLOW ? ASK_READLINK : 0);
     if (!only_looks && kind != PROGRAM_GCC_PROPER && kind != PROGRAM_CLANG)
         asks |= ASK_VERBATIM;

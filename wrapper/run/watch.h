@@ -49,7 +49,7 @@ struct watch {
     struct arena *arena;
     struct memo *memo;
     const char *cwd;
-    const char *output;  /* Known programs open this only to replace it. May be NULL. */
+    const char *output;  /* A linker opens this only to replace it. May be NULL. */
     bool signal_safe;    /* Stopping a program at a call cannot disturb it. */
     bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
 
