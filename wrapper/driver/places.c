@@ -52,6 +52,19 @@ static void forget_housekeeping(const struct places *places) {
     }
 }
 
+/* gcc lists its library folders for the linker even when it will not run one. */
+static void forget_library_folders(const struct places *places) {
+    FOR_ARGUMENTS (argument, &places->step->command) {
+        if (!strcmp(argument->option->name, "-B"))
+            return;
+    }
+    FOR_FACTS (fact, places->findings) {
+        if (fact->asks == ASK_STAT && has_suffix(fact->path, "/.") && is_system_path(fact->path) &&
+            !strstr(fact->path, "include"))
+            fact->asks = 0;
+    }
+}
+
 static bool is_plain_text(const char *path) {
     for (; *path; path++)
         if (!isalnum((unsigned char)*path) && !strchr("/._-+@,~", *path))
@@ -184,6 +197,8 @@ void bind_places(const struct step *step, const struct result *result, bool rigi
     if (rigid || runs_lto(&places)) {
         hold_all(&places);
     } else {
+        if (step_is_plain_compile(step) && result_ran(result, PROGRAM_GCC))
+            forget_library_folders(&places);
         bind_programs(&places);
         if (!bind_resolved_paths(step, places.findings, report_succeeded(result->report),
                                  result_ran(result, PROGRAM_GCC_PROPER), terms))
