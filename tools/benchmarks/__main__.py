@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import changes, checkout, hit, libiberty, rules
+from . import changes, checkout, hit, libiberty, nvcc, rules
 from .contenders import Bench
 from .process import BenchError
 from .report import Report, describe_machine
@@ -15,6 +15,7 @@ from .report import Report, describe_machine
 SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "hit": hit.latency,
     "memory": hit.memory,
+    "nvcc": nvcc.latency,
     "rules": rules.overhead,
     "cold": libiberty.cold_make,
     "changes": changes.everyday_changes,

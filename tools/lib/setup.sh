@@ -9,6 +9,7 @@ declare -A CONDA_PACKAGES=(
     [ccache]=ccache=4.14
     [cctools]=cctools_osx-64=1030.6.3
     [clang9]='clang=9.0.0=default*'
+    [dpcpp]=dpcpp_linux-64=2025.3.2
     [ld64_arm64]=ld64_osx-arm64=956.6
     [ld64_x86_64]=ld64_osx-64=956.6
     [libomp_arm64]=llvm-openmp=22.1.0

@@ -5,7 +5,7 @@ PYTEST_PACKAGES=(python3-pytest python3-pytest-xdist g++ clang lld libclang-rt-d
     g++-arm-linux-gnueabihf cmake ninja-build strace util-linux procps git lmdb-utils time
     binutils-source xz-utils googletest zlib1g-dev clang-16 lld-16 llvm libomp-dev autoconf meson)
 # The tests look for these under out/conda/. On PATH they would hide the system's tools.
-PYTEST_TOOLCHAINS=(ld64_x86_64 ld64_arm64 cctools libomp_arm64 clang9)
+PYTEST_TOOLCHAINS=(ld64_x86_64 ld64_arm64 cctools libomp_arm64 clang9 dpcpp)
 
 # build MAKE_ARGUMENT...: false unless the build worked.
 build() {
