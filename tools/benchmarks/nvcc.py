@@ -25,6 +25,8 @@ void launch(const std::vector<float> &factors, int n, const float *x, float *y) 
 }
 """
 ARCHITECTURES = (75, 80)
+# hyperfine gives this variable a new length in each run, and an nvcc result depends on them all.
+STEADY_ENVIRONMENT = ("env", "-u", "HYPERFINE_RANDOMIZED_ENVIRONMENT_OFFSET")
 
 
 def saxpy(bench: Bench) -> Sample:
@@ -42,23 +44,29 @@ def object_of(sample: Sample) -> bytes:
     return (sample.folder / OUTPUTS[0]).read_bytes()
 
 
-def warm_up(cache: Contender, sample: Sample) -> bytes:
-    """Fills a cache, and returns the object of its miss: no two runs of nvcc give the same."""
-    milliseconds(cache, sample, 1, replace=False)
-    expected = object_of(sample)
-    milliseconds(cache, sample, WARM_UP_RUNS, replace=False)
-    cache.take_counts()
-    return expected
+def timed(who: Contender, sample: Sample, runs: int) -> list[float]:
+    steady = Contender([*STEADY_ENVIRONMENT, *who.launcher])
+    steady.env = who.env
+    return milliseconds(steady, sample, runs, replace=False)
 
 
-def time_hits(cache: Contender, sample: Sample, expected: bytes) -> list[float]:
-    times = milliseconds(cache, sample, RUNS_PER_ROUND, replace=False)
+def time_hits(cache: Contender, sample: Sample, runs: int, expected: bytes) -> list[float]:
+    times = timed(cache, sample, runs)
     counts = cache.take_counts()
-    if counts.direct_hits != RUNS_PER_ROUND:
-        raise BenchError(f"{cache.name}: {RUNS_PER_ROUND} runs on {sample.name} gave {counts!r}")
+    if counts.direct_hits != runs:
+        raise BenchError(f"{cache.name}: {runs} runs on {sample.name} gave {counts!r}")
     if object_of(sample) != expected:
         raise BenchError(f"{cache.name}: the object for {sample.name} is not that of its miss")
     return times
+
+
+def warm_up(cache: Contender, sample: Sample) -> bytes:
+    """Fills a cache, and returns the object of its miss: no two runs of nvcc give the same."""
+    timed(cache, sample, 1)
+    expected = object_of(sample)
+    cache.take_counts()
+    time_hits(cache, sample, WARM_UP_RUNS, expected)
+    return expected
 
 
 def latency(bench: Bench, report: Report) -> None:
@@ -72,9 +80,9 @@ def latency(bench: Bench, report: Report) -> None:
     compiles = []
     hits: dict[str, list[float]] = {cache.name: [] for cache in caches}
     for number in range(bench.rounds):
-        compiles += milliseconds(bare, sample, 1, replace=False)
+        compiles += timed(bare, sample, 1)
         for cache in in_turn(caches, number):
-            hits[cache.name] += time_hits(cache, sample, expected[cache.name])
+            hits[cache.name] += time_hits(cache, sample, RUNS_PER_ROUND, expected[cache.name])
     ccache, ccshim = (median(hits[cache.name]) for cache in caches)
     speedup = ccache / ccshim
     report.target(
@@ -86,7 +94,8 @@ def latency(bench: Bench, report: Report) -> None:
     report.paragraph(
         f"nvcc {release} with `-O2 -MD` and {len(ARCHITECTURES)} architectures. Medians of "
         f"{bench.rounds} interleaved rounds, each of one bare compile and {RUNS_PER_ROUND} hits. "
-        "Both caches' counters show that every run was a direct hit."
+        "Both caches' counters show that every run was a direct hit. Each time includes starting "
+        "`env`."
     )
     figures = f"{median(compiles):.0f}", f"{ccache:.2f}", f"{ccshim:.2f}", f"{speedup:.1f}"
     report.table(
