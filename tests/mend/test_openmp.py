@@ -170,3 +170,12 @@ def test_apple_clang_without_libomp_gets_a_note(box: Sandbox, apple_clang: str) 
 def test_apples_own_spelling_is_left_alone(box: Sandbox, apple_clang: str) -> None:
     told = explain(box, f"{apple_clang} -Xpreprocessor -fopenmp omp.c -lomp", via=with_opt(box))
     assert told["after"] == told["before"]
+
+
+@pytest.mark.usefixtures("libomp")
+@pytest.mark.parametrize("flags", ["", "-static"])
+def test_link_of_gccs_objects_keeps_libgomp(box: Sandbox, flags: str) -> None:
+    box.prepare("gcc -fopenmp -c omp.c")
+    box.compile(f"clang {flags} omp.o -lgomp -o app")
+    assert box.stats()["mended"] == 0
+    assert box.run(["./app"]).exit == 3

@@ -68,6 +68,9 @@ TEST(version_scripts) {
     assert_false(
         exports_from_script(arena, bytes_of("{ global: extern \"C++\" { ns::*; }; };"), &exports));
     assert_false(exports_from_script(arena, bytes_of("{ global: a;"), &exports));
+    assert_false(exports_from_script(arena, bytes_of("{ global: f_api; local: f_*; };"), &exports));
+    assert_false(
+        exports_from_script(arena, bytes_of("{ global: f_*; local: f_own; *; };"), &exports));
 }
 
 TEST(failures) {
@@ -84,6 +87,8 @@ TEST(failures) {
         {1 << 8, FAILURE_STARVED, "g++: fatal error: Killed signal terminated program cc1plus\n"},
         {1 << 8, FAILURE_STARVED, "virtual memory exhausted: Cannot allocate memory\n"},
         {1 << 8, FAILURE_OBSTRUCTED, "as: error: can't write a.o: 'No space left on device'\n"},
+        {1 << 8, FAILURE_ORDINARY, "a.c: In function 'onKilled':\na.c:1:2: error: x undeclared\n"},
+        {139 << 8, FAILURE_CRASH, "2.\ta.c:1:2: parsing function body 'Interrupt'\n"},
         {SIGKILL, FAILURE_STARVED, ""},
         {SIGSEGV, FAILURE_CRASH, ""},
         {SIGTERM, FAILURE_UNCLEAR, ""},

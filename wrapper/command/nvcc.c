@@ -15,7 +15,8 @@ static const char with_value[] =
 static const char only_nvcc[] =
     "-Xcompiler* --compiler-* --linker-options* -Xptxas* --ptxas-options* -Xnvlink* -Xfatbin* "
     "-Xcudafe* "
-    "-ccbin* -gencode* --generate-* -arch=* --gpu-* -code* -optf* --options-file* -dc -dw -dlink "
+    "-ccbin* -gencode* --generate-* -arch -arch=* -std __cmake_determine_cuda --gpu-* -code* "
+    "-optf* --options-file* -dc -dw -dlink "
     "--device-* -rdc* --relocatable-* -ptx --ptx -cubin --cubin -fatbin --fatbin -lib -G -lineinfo "
     "--expt-* --extended-lambda -forward-unknown* --forward-unknown* --use_fast_math "
     "-use_fast_math "
@@ -29,7 +30,8 @@ static const char also_nvcc[] =
     "-Wdefault-stream-launch -Wmissing-launch-bounds -Wext-lambda-captures-this "
     "-Wno-deprecated-declarations -Wno-deprecated-gpu-targets -g -gen* -Ofc*";
 static const char gcc_style[] =
-    "-f* -W* -m* -g* -Os -Og -Oz -Ofast -pthread -pipe -iquote* -idirafter* -isysroot* -imacros* "
+    "-f* -W* -m* -g* -Os -Og -Oz -Ofast -pthread -undef -pipe -iquote* -idirafter* -isysroot* "
+    "-imacros* "
     "--sysroot* -B* "
     "-no-canonical-prefixes -nostdinc* -pedantic* -ansi -rdynamic -static-lib* -pie -no-pie "
     "-pass-exit-codes --param* --coverage -stdlib=*";
@@ -101,7 +103,8 @@ enum nvcc_route nvcc_route(struct arena *arena, struct strvec words) {
         const char *language = language_in(&at);
         if (language && !strcmp(language, "cuda"))
             return ROUTE_CROSSTOOL;
-        if (matches_any(at.word, only_nvcc) || (language && !strcmp(language, "cu")))
+        if (matches_any(at.word, only_nvcc) || (language && !strcmp(language, "cu")) ||
+            (!strcmp(at.word, "-Werror") && at.value))
             route = ROUTE_NVCC;
         else if (route == ROUTE_EITHER &&
                  (is_gcc_style(&at) ||
@@ -134,20 +137,51 @@ static bool forwards_unknown(struct strvec words) {
     return false;
 }
 
+/* nvcc knows no other name for a standard than its year. */
+static const char *year_of(const char *version) {
+    static const char *const drafts[][2] = {{"0x", "11"}, {"1y", "14"}, {"1z", "17"}, {"2a", "20"}};
+    for (size_t i = 0; i < COUNT(drafts); i++)
+        if (!strcmp(version, drafts[i][0]))
+            return drafts[i][1];
+    return version;
+}
+
+/* How many more of the linker's regions are open after these options than before. */
+static int regions_opened(struct arena *arena, const char *options) {
+    struct strvec list = strvec_split(arena, options, ',');
+    int opened = 0;
+    for (size_t i = 0; i < list.count; i++)
+        opened +=
+            matches_any(list.items[i],
+                        "-whole-archive --whole-archive *-start-group -( -Bstatic *-push-state") -
+            matches_any(list.items[i], "*-no-whole-archive *-end-group -) -Bdynamic *-pop-state");
+    return opened;
+}
+
 struct strvec nvcc_forward_host_flags(struct arena *arena, struct strvec words) {
     struct strvec result = {0};
     bool forwards = forwards_unknown(words);
+    int regions = 0;
     for (struct cursor at = {.words = words}; advance(&at);) {
         const char *language = language_in(&at), *standard = value_of(&at, "-std", "--std"), *rest;
         if (language && !strcmp(language, "cuda")) {
             strvec_extend(arena, &result, strvec_of(arena, (const char *[]){"-x", "cu", NULL}));
+        } else if (standard && (rest = after_prefix(standard, "c++")) && year_of(rest) != rest) {
+            strvec_push(arena, &result, arena_concat(arena, "-std=c++", year_of(rest)));
+        } else if (regions > 0 &&
+                   (after_prefix(at.word, "-l") ||
+                    (*at.word != '-' && matches_any(at.word, "*.a *.lo *.so *.so.*")))) {
+            /* nvcc would move it away from the options around it. */
+            strvec_push(arena, &result,
+                        arena_format(arena, "-Xlinker=%s%s", at.word, at.value ? at.value : ""));
         } else if (standard && (rest = after_prefix(standard, "gnu++"))) {
-            strvec_push(arena, &result, arena_concat(arena, "-std=c++", rest));
+            strvec_push(arena, &result, arena_concat(arena, "-std=c++", year_of(rest)));
             pass_to_host(arena, &result, arena_concat(arena, "-std=", standard));
         } else if (!is_gcc_style(&at) || (forwards && !matches_any(at.word, "-Werror* -O*"))) {
             keep(arena, &result, &at);
         } else if ((rest = after_prefix(at.word, "-Wl,"))) {
             strvec_push(arena, &result, arena_concat(arena, "-Xlinker=", rest));
+            regions += regions_opened(arena, rest);
         } else {
             pass_to_host(arena, &result, at.word);
             if (at.value)
@@ -194,10 +228,21 @@ static bool take_crosstool_option(struct arena *arena, const struct cursor *at, 
         strvec_push(arena, result, arena_concat(arena, "--ptxas-options=", value));
     } else if (after_prefix(at->word, "-frandom-seed")) {
         pass_to_host(arena, result, at->word); /* Older toolkits lack it. */
+    } else if (!strcmp(at->word, "-fcuda-flush-denormals-to-zero")) {
+        strvec_push(arena, result, "--ftz=true");
+    } else if (((value = after_prefix(at->word, "-isystem")) ||
+                (value = after_prefix(at->word, "-include"))) &&
+               *value && *value != '=') {
+        strvec_push(arena, result, arena_copy(arena, at->word, (size_t)(value - at->word)));
+        strvec_push(arena, result, value);
     } else if (after_prefix(at->word, "-D")) {
-        strvec_push(
-            arena, result,
-            with_escaped_commas(arena, arena_concat(arena, at->word, at->value ? at->value : "")));
+        /* The host compiler preprocesses for every pass, so this way is as good, and can be quoted.
+         */
+        value = arena_concat(arena, at->word, at->value ? at->value : "");
+        if (strpbrk(value, "$`\\"))
+            pass_to_host(arena, result, value);
+        else
+            strvec_push(arena, result, with_escaped_commas(arena, value));
     } else {
         return matches_any(at->word, "--cuda_log --no-cuda-include-ptx=*");
     }
@@ -258,16 +303,18 @@ struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
     bool any_left = false;
     for (struct cursor at = {.words = words}; advance(&at);) {
         const char *code = value_of(&at, "-gencode", "--generate-code");
-        const char *start = code ? strstr(code, "compute_") : NULL;
-        size_t length =
-            start ? strlen("compute_") + strspn(start + strlen("compute_"), "0123456789") : 0;
-        const char *name = start ? arena_copy(arena, start, length) : NULL;
+        code = code ? code : value_of(&at, "-arch", "--gpu-architecture");
+        const char *number = code && strchr(code, '_') ? strchr(code, '_') + 1 : "";
+        const char *name =
+            isdigit((unsigned char)*number)
+                ? arena_format(arena, "compute_%.*s", (int)strspn(number, "0123456789"), number)
+                : NULL;
         if (name && !strvec_has(supported, name)) {
             if (!strvec_has(lost, name))
                 strvec_push(arena, &lost, name);
             continue;
         }
-        any_left |= code || value_of(&at, "-arch", "--gpu-architecture");
+        any_left |= code != NULL;
         keep(arena, &result, &at);
     }
     *dropped = any_left ? lost : (struct strvec){0};

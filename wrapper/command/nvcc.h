@@ -26,8 +26,8 @@ struct strvec nvcc_expand(struct arena *arena, struct strvec words);
 struct strvec nvcc_with_host(struct arena *arena, struct strvec words, const char *host);
 bool nvcc_names_host(struct strvec words);
 
-/* Without the -gencode options for architectures outside `supported` ("compute_75"), whose names go
- * to `dropped`. Unchanged if none would remain. */
+/* Without the -gencode and -arch options for architectures outside `supported` ("compute_75"),
+ * whose names go to `dropped`. Unchanged if none would remain. */
 struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
                                       struct strvec supported, struct strvec *dropped);
 

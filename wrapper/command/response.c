@@ -2,6 +2,8 @@
 
 #include "cache/util/files.h"
 
+#include <errno.h>
+
 /* gcc gives up at 2000 files. */
 enum { MOST_NESTING = 64, MOST_FILES = 1000, SIZE_LIMIT = 256 << 20, MOST_WORDS = 4 << 20 };
 
@@ -59,6 +61,7 @@ static void expand(struct arena *arena, struct strvec words, int depth, struct e
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         struct bytes text;
+        errno = 0;
         if (*word == '@' && depth < MOST_NESTING && result->file_count < MOST_FILES &&
             result->words.count < MOST_WORDS && read_file(arena, word + 1, SIZE_LIMIT, &text)) {
             struct strvec inner = {0};
@@ -67,7 +70,8 @@ static void expand(struct arena *arena, struct strvec words, int depth, struct e
             result->doubtful |= !response_split(arena, text, &inner);
             expand(arena, inner, depth + 1, result);
         } else {
-            result->doubtful |= *word == '@';
+            /* Such as @rpath/a.dylib: where there is no such file, compilers keep the word. */
+            result->doubtful |= *word == '@' && errno != ENOENT;
             strvec_push(arena, &result->words, word);
         }
     }

@@ -14,7 +14,7 @@ struct expansion {
     struct strvec words;
     struct response_file *files;
     size_t file_count;
-    /* Compilers might disagree with `words`, or a file was left unread: it was missing, too deeply
+    /* Compilers might disagree with `words`, or a file was left unread: it was too deeply
      * nested, or a pipe, which only the compiler may drain. */
     bool doubtful;
 };

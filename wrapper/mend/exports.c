@@ -4,6 +4,7 @@
 #include "cache/util/strvec.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 static struct strvec tokenize(struct arena *arena, const char *text) {
     struct strvec tokens = {0};
@@ -42,10 +43,20 @@ static void add_symbol(struct buffer *list, const char *token) {
     buffer_add_char(list, '\n');
 }
 
+/* A Darwin linker takes one list, with no exceptions to its patterns. */
+static bool has_exception(struct strvec patterns, struct strvec others) {
+    for (size_t i = 0; i < patterns.count; i++)
+        for (size_t j = 0; strpbrk(patterns.items[i], "*?[") && j < others.count; j++)
+            if (fnmatch(patterns.items[i], others.items[j], 0) == 0)
+                return true;
+    return false;
+}
+
 bool exports_from_script(struct arena *arena, struct bytes script, struct exports *exports) {
     struct strvec tokens = tokenize(arena, arena_copy(arena, script.data, script.size));
     struct buffer global = {.arena = arena}, local = global, *list = &global;
     bool local_all = false, global_all = false, has_node = false;
+    struct strvec globals = {0}, locals = {0};
     int depth = 0;
     for (size_t i = 0; i < tokens.count && depth >= 0; i++) {
         const char *token = tokens.items[i],
@@ -67,6 +78,7 @@ bool exports_from_script(struct arena *arena, struct bytes script, struct export
             *(list == &local ? &local_all : &global_all) = true;
         } else {
             add_symbol(list, token);
+            strvec_push(arena, list == &local ? &locals : &globals, token);
         }
     }
     exports->hides_the_rest = local_all && !global_all;
@@ -74,5 +86,7 @@ bool exports_from_script(struct arena *arena, struct bytes script, struct export
     if (!global.size)
         add_symbol(&global, "no_symbol_is_exported");
     exports->list = buffer_bytes(exports->hides_the_rest ? &global : &local);
-    return !depth && has_node;
+    return !depth && has_node &&
+           !(exports->hides_the_rest ? has_exception(globals, locals)
+                                     : has_exception(locals, globals));
 }

@@ -9,7 +9,8 @@ struct exports {
     struct bytes list;
 };
 
-/* Fails on a script that is malformed, or that names C++ symbols by their source spelling. */
+/* Fails on a script that is malformed, names C++ symbols by their source spelling, or makes an
+ * exception to a pattern. */
 bool exports_from_script(struct arena *arena, struct bytes script, struct exports *exports);
 
 #endif

@@ -37,9 +37,13 @@ struct strvec gpus_translate(const struct step *step, const char *what, struct s
     for (size_t i = 0; i < expanded.count; i++)
         codes +=
             matches_any(expanded.items[i], "-gencode* --generate-code* -arch* --gpu-architecture*");
-    if (!strcmp(what, "nvcc-host-flags"))
+    if (!strcmp(what, "nvcc-host-flags")) {
+        /* nvcc has its own quoting, so an options file stays as it is unless it must change. */
+        struct strvec outside = nvcc_forward_host_flags(arena, words);
         result = nvcc_forward_host_flags(arena, expanded);
-    else if (codes > 1)
+        if (strvec_equal(result, nvcc_expand(arena, outside)))
+            return outside;
+    } else if (codes > 1)
         result = nvcc_drop_architectures(arena, expanded, gpus_supported(step), &dropped);
     if (dropped.count)
         *warning = arena_format(

@@ -138,6 +138,30 @@ static bool any_suits(struct arena *arena, struct strvec paths, const struct ide
     return false;
 }
 
+bool file_mentions(const char *path, const char *symbol) {
+    struct stat status;
+    int fd = open_regular(AT_FDCWD, path, &status);
+    bool found = fd >= 0 && file_contains(fd, symbol);
+    close_fd(&fd);
+    return found;
+}
+
+/* A link of gcc's objects alone is right as it is, and may need what only libgomp has. */
+static bool is_content_with_libgomp(const struct flags *flags) {
+    bool has_input = false;
+    for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
+        const char *name = after_prefix(flag->text, "-l");
+        struct strvec files = name ? library_candidates(flags, name, false) : (struct strvec){0};
+        if (after_prefix(flag->text, "-fopenmp") ||
+            (files.count && file_mentions(files.items[0], "__kmpc_")) ||
+            (flag->is_input &&
+             (access(flag->text, R_OK) != 0 || file_mentions(flag->text, "__kmpc_"))))
+            return false;
+        has_input |= flag->is_input;
+    }
+    return has_input;
+}
+
 static bool compiler_has_libomp(const struct step *step, const struct identity *identity,
                                 const struct flags *flags) {
     struct arena *arena = step->arena;
@@ -147,6 +171,8 @@ static bool compiler_has_libomp(const struct step *step, const struct identity *
     if (!darwin && realpath(step->compiler.path, real))
         add_candidates(arena, path_join(arena, path_parent(arena, real), "../lib"), "omp", false,
                        &found);
+    if (flags_have(flags, "-static") && step->command.mode == MODE_LINK)
+        return strstr(arena_concat(arena, strvec_join(arena, found, ' '), " "), ".a ");
     if (any_suits(arena, found, identity) || darwin)
         return any_suits(arena, found, identity);
     struct capture capture;
@@ -176,6 +202,8 @@ bool provide_libomp(const struct step *step, const struct identity *identity, st
         {"", "/opt/local", "lib/libomp", "include/libomp"},
     };
     struct arena *arena = step->arena;
+    if (strcmp(identity->os, "darwin") != 0 && is_content_with_libgomp(flags))
+        return false;
     if (compiler_has_libomp(step, identity, flags))
         return true;
     for (size_t i = 0; i < COUNT(managers) && !strcmp(identity->os, "darwin"); i++) {

@@ -9,12 +9,14 @@
  * LIBRARY_PATH name and those of its sysroot. */
 struct strvec library_candidates(const struct flags *flags, const char *name, bool darwin);
 
+/* False if it cannot be read. */
+bool file_mentions(const char *path, const char *symbol);
 bool is_archive(const char *path);
 /* Those of an ELF or Mach-O file, or of an archive's first object. Empty if unknown. */
 struct strvec file_architectures(struct arena *arena, const char *path);
 
-/* Whether the compiler can link libomp. If it lies in a package manager's folder, adds the flags
- * that lead there. */
+/* Whether the step could use libomp, and the compiler can link it. If it lies in a package
+ * manager's folder, adds the flags that lead there. */
 bool provide_libomp(const struct step *step, const struct identity *identity, struct flags *flags);
 
 /* A note on the first file that the diagnostics name and that is for another architecture. */

@@ -27,7 +27,8 @@ enum probe probe_of(const struct step *step) {
          strvec_has(command->expansion.words, "-v")) ||
         (!command->source && !(output && has_libraries)))
         return PROBE_TOOLCHAIN;
-    if (is_feature_path(source) || (output && is_feature_path(output->value)) ||
+    if (!strcmp(source, "/dev/null") || is_feature_path(source) ||
+        (output && is_feature_path(output->value)) ||
         is_feature_path(arena_concat(step->arena, cwd, "/")))
         return PROBE_FEATURE;
     return PROBE_NONE;

@@ -3,25 +3,20 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/command/nvcc.h"
+#include "wrapper/mend/libraries.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 
-/* Only nvcc would add the runtime that such objects call. */
-static bool links_cuda_code(const struct command *command) {
-    bool uses_cuda = false;
+/* Only nvcc would add the runtime that such a link needs, or the folder that it is in. */
+static bool may_link_cuda_code(const struct command *command) {
     FOR_ARGUMENTS (argument, command) {
-        struct stat status;
-        if (strstr(argument->value, "cudart"))
-            return false;
-        if (uses_cuda || argument->option->role != ROLE_INPUT)
-            continue;
-        int fd = open_regular(AT_FDCWD, argument->value, &status);
-        uses_cuda = fd >= 0 && file_contains(fd, "cuda");
-        close_fd(&fd);
+        if (!strcmp(argument->option->name, "-L") ||
+            (!strcmp(argument->option->name, "-l") && strstr(argument->value, "cu")) ||
+            (argument->option->role == ROLE_INPUT && file_mentions(argument->value, "cuda")))
+            return true;
     }
-    return uses_cuda;
+    return false;
 }
 
 /* nvcc would have found the toolkit's headers for a host source. */
@@ -56,7 +51,7 @@ void plan_cuda(const struct step *base, const char *self, struct strvec argument
     enum nvcc_route route = nvcc_route(arena, arguments);
     if (route == ROUTE_HOST || route == ROUTE_EITHER) {
         struct command command = command_parse(arena, arguments);
-        if (route == ROUTE_HOST || command.mode != MODE_LINK || !links_cuda_code(&command)) {
+        if (route == ROUTE_HOST || command.mode != MODE_LINK || !may_link_cuda_code(&command)) {
             plan_host(base, self, &command, route, plan);
             return;
         }

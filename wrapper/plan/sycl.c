@@ -5,7 +5,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/driver/proof.h"
-#include "wrapper/mend/identity.h"
+#include "wrapper/mend/libraries.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -20,7 +20,8 @@ static const char device_only[] =
 static const char host_only[] =
     "-m* -Wa,* -Wl,* -B* -flto* -fsanitize* -fstack-protector* -fcf-protection* "
     "-fstack-clash-protection -fopenmp* -fprofile* --coverage -pg -gsplit-dwarf "
-    "-save-temps* -target --target=*";
+    "-save-temps* -target --target=* -fno-gnu-unique -fno-tree-* -fno-ipa-* -fno-lifetime-dse "
+    "-fconserve-stack";
 
 struct sycl {
     const struct step *base;
@@ -64,6 +65,12 @@ static const char *intermediate(const struct sycl *sycl, const char *extension) 
     return path;
 }
 
+/* Of one of ComputeCpp's options, which the table does not know. */
+static bool is_value(const struct command *command, const struct argument *argument) {
+    return argument->first &&
+           matches_any(command->expansion.words.items[argument->first - 1], with_value);
+}
+
 static void sort_flags(struct sycl *sycl) {
     struct arena *arena = sycl->base->arena;
     const struct command *command = &sycl->command;
@@ -71,14 +78,22 @@ static void sort_flags(struct sycl *sycl) {
     FOR_ARGUMENTS (argument, command) {
         const char *word = command->expansion.words.items[argument->first];
         enum role role = argument->option->role;
-        bool is_value = matches_any(before, with_value);
-        bool is_computecpp = is_value || matches_any(word, of_computecpp);
-        bool is_replaced =
-            matches_any(is_value ? before : word, "-sycl -sycl-ih -sycl-driver -emit-llvm -fsycl");
+
+        bool is_computecpp = is_value(command, argument) || matches_any(word, of_computecpp);
+        bool is_replaced = matches_any(is_value(command, argument) ? before : word,
+                                       "-sycl -sycl-ih -sycl-driver -emit-llvm -fsycl");
         before = word;
         if (role == ROLE_OUTPUT || role == ROLE_DEPENDENCY_FILE || is_replaced ||
             !strcmp(word, "-MP"))
             continue;
+        /* DPC++ needs C++17. */
+        if (sycl->is_dpcpp && after_prefix(word, "-std=") &&
+            matches_any(word, "*++98 *++03 *++0x *++11 *++1y *++14")) {
+            const char *newer = strstr(word, "gnu") ? "-std=gnu++17" : "-std=c++17";
+            strvec_push(arena, &sycl->for_host, newer);
+            strvec_push(arena, &sycl->for_device, newer);
+            continue;
+        }
         if (!is_computecpp && !matches_any(word, device_only))
             command_spell(arena, command, argument, &sycl->for_host);
         if (is_computecpp ? !sycl->is_dpcpp
@@ -210,39 +225,81 @@ static void plan_dpcpp(struct sycl *sycl, const char *header) {
 }
 
 static bool names_runtime(const char *word) {
-    return matches_any(word, "-lComputeCpp -fsycl");
+    return matches_any(word, "-lComputeCpp -fsycl -sycl-driver");
 }
 
-/* A link written for ComputeCpp gets DPC++'s runtime. */
-static void plan_host_alone(struct sycl *sycl, const char *self) {
+static bool links_kernels(const struct command *command) {
+    bool found = false;
+    FOR_ARGUMENTS (argument, command) {
+        if (matches_any(path_name(argument->value), "sycl libsycl.so*"))
+            return false;
+        found = found || (command->mode == MODE_LINK && argument->option->role == ROLE_INPUT &&
+                          file_mentions(argument->value, "__sycl_register_lib"));
+    }
+    return found;
+}
+
+/* A link written for ComputeCpp gets DPC++'s runtime. `has_kernels` is for objects yet to be made.
+ */
+static void plan_host_alone(struct sycl *sycl, const char *self, bool has_kernels) {
     struct arena *arena = sycl->base->arena;
     struct strvec words = sycl->command.expansion.words, arguments = {0};
-    bool wants_runtime = false;
+    bool wants_runtime = has_kernels;
     for (size_t i = 0; i < words.count; i++)
         wants_runtime |= names_runtime(words.items[i]);
-    if (!wants_runtime || !find_device_compiler(sycl, self) || !sycl->is_dpcpp) {
-        sycl->plan->problem = NULL;
-        plan_add(arena, sycl->plan, sycl->host, sycl->command.typed, SIDE_HOST);
-        return;
+    bool gets_dpcpp = (wants_runtime || links_kernels(&sycl->command)) &&
+                      find_device_compiler(sycl, self) && sycl->is_dpcpp;
+    sycl->plan->problem = NULL;
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if (matches_any(word, with_value))
+            i++;
+        else if (!matches_any(
+                     word,
+                     "-sycl -sycl-* -no-serial-memop -intelspirmetadata --gcc-install-dir=*") &&
+                 !(gets_dpcpp && names_runtime(word)))
+            strvec_push(arena, &arguments, word);
     }
-    for (size_t i = 0; i < words.count; i++)
-        if (!names_runtime(words.items[i]))
-            strvec_push(arena, &arguments, words.items[i]);
-    const char *folder = installed(sycl, "lib");
-    if (sycl->command.mode == MODE_LINK)
+    if (gets_dpcpp && sycl->command.mode == MODE_LINK)
         strvec_extend(arena, &arguments,
-                      WORDS(path_join(arena, folder, "libsycl.so"), "-Xlinker", "-rpath",
-                            "-Xlinker", folder));
-    plan_add(arena, sycl->plan, sycl->host, arguments, SIDE_HOST);
+                      WORDS(installed(sycl, "lib/libsycl.so"), "-Xlinker", "-rpath", "-Xlinker",
+                            installed(sycl, "lib")));
+    plan_add(arena, sycl->plan, sycl->host,
+             strvec_equal(arguments, words) ? sycl->command.typed : arguments, SIDE_HOST);
 }
 
+/* Compiles the source to an object beside the program, and links that in its place. */
+static void plan_compile_and_link(struct sycl *sycl, const char *self,
+                                  const struct argument *source) {
+    struct arena *arena = sycl->base->arena;
+    const char *object = arena_concat(arena, sycl->output, ".sycl.o");
+    struct strvec compile = WORDS("-c", "-o", object), link = {0};
+    FOR_ARGUMENTS (argument, &sycl->command) {
+        const struct option *option = argument->option;
+        bool is_for_link = argument != source && option->role != ROLE_LANGUAGE && option->group &&
+                           !strcmp(option->group, "input") && !is_value(&sycl->command, argument);
+        if (option->role != ROLE_OUTPUT && !is_for_link)
+            command_spell(arena, &sycl->command, argument, &compile);
+        if (argument == source)
+            strvec_push(arena, &link, object);
+        else if (option->role != ROLE_LANGUAGE)
+            command_spell(arena, &sycl->command, argument, &link);
+    }
+    plan_sycl(sycl->base, self, compile, sycl->plan);
+    if (sycl->plan->problem)
+        return;
+    strvec_extend(arena, &sycl->plan->intermediates,
+                  WORDS(object, path_with_extension(arena, object, ".sycl")));
+    sycl->command = command_parse(arena, link);
+    plan_host_alone(sycl, self, true);
+}
+
+/* A link may have objects and libraries besides. */
 static const struct argument *only_cxx_source(const struct command *command) {
     const struct argument *source = NULL;
     FOR_ARGUMENTS (argument, command) {
-        bool is_value =
-            argument->first &&
-            matches_any(command->expansion.words.items[argument->first - 1], with_value);
-        if (argument->option->role != ROLE_INPUT || is_value)
+        if (argument->option->role != ROLE_INPUT || is_value(command, argument) ||
+            (command->mode == MODE_LINK && !argument->language))
             continue;
         if (source || argument->language != LANGUAGE_CXX)
             return NULL;
@@ -261,12 +318,18 @@ void plan_sycl(const struct step *base, const char *self, struct strvec argument
     sycl.host = source ? base->settings->of[SETTING_CXX].text
                        : plan_host_compiler(base->settings, &sycl.command);
     if (source)
-        sycl.output =
-            output ? output->value : path_with_extension(arena, path_name(source->value), ".o");
+        sycl.output = output ? output->value
+                      : sycl.command.mode == MODE_LINK
+                          ? "a.out"
+                          : path_with_extension(arena, path_name(source->value), ".o");
     /* A probe's object goes nowhere, and there is no place beside it for a header. */
-    if (!source || sycl.command.mode != MODE_OBJECT || !strcmp(sycl.output, "-") ||
+    if (!source || sycl.command.mode < MODE_OBJECT || !strcmp(sycl.output, "-") ||
         (stat(sycl.output, &status) == 0 && !S_ISREG(status.st_mode))) {
-        plan_host_alone(&sycl, self);
+        plan_host_alone(&sycl, self, false);
+        return;
+    }
+    if (sycl.command.mode == MODE_LINK) {
+        plan_compile_and_link(&sycl, self, source);
         return;
     }
     if (!find_device_compiler(&sycl, self))

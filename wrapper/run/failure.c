@@ -3,6 +3,7 @@
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
@@ -53,6 +54,12 @@ static const char *const unclear[] = {
     "Bad file descriptor", "Connection ",       "timed out",
 };
 
+/* Lines with these go on to name something in the source. */
+static const char *const naming[] = {
+    ": In ",        ": in function",       ": note: ",         "): error: ",
+    "): warning",   "undefined reference", "undefined symbol", "multiple definition",
+    "referenced by"};
+
 static const char *skip_escape(const char *at, const char *end) {
     if (at + 1 < end && at[1] == '[') {
         for (at += 2; at < end && (*at < '@' || *at > '~');)
@@ -75,10 +82,18 @@ struct strvec diagnostic_lines(struct arena *arena, struct bytes diagnostics) {
     return strvec_split(arena, buffer_text(&plain), '\n');
 }
 
+static bool is_word(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
 static bool says_any(const char *line, const char *const *phrases, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (strstr(line, phrases[i]))
-            return true;
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strlen(phrases[i]);
+        for (const char *at = line; (at = strstr(at, phrases[i])); at++)
+            if ((at == line || !is_word(at[-1])) &&
+                !(is_word(at[length - 1]) && is_word(at[length])))
+                return true;
+    }
     return false;
 }
 
@@ -89,7 +104,12 @@ static bool is_users_text(struct strvec lines, size_t index) {
     const char *located = strstr(line, ": error: "), *warned = strstr(line, ": warning: ");
     located = located ? located : strstr(line, ": fatal error: ");
     located = located && (!warned || located < warned) ? located : warned;
-    return line[strspn(line, " +0123456789")] == '|' ||
+
+    for (size_t i = 0; i < COUNT(naming); i++)
+        if (strstr(line, naming[i]))
+            return true;
+    const char *after_number = line + strspn(line, " +0123456789");
+    return *after_number == '|' || after_prefix(after_number, ".\t") ||
            (strchr(next, '^') && !next[strspn(next, " \t~^")]) ||
            (located && located > line && located[-1] >= '0' && located[-1] <= '9' &&
             memchr(line, ':', (size_t)(located - line)));
