@@ -8,6 +8,8 @@
 #include <lmdb.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -53,10 +55,6 @@ static bool check(struct db *db, int code) {
     if (code && code != MDB_NOTFOUND && !db->error)
         db->error = code;
     return !code;
-}
-
-bool db_failed(const struct db *db) {
-    return db->error;
 }
 
 void db_condemn(struct db *db) {
@@ -292,8 +290,42 @@ static int lock_to_write(struct memo *memo, struct refusal *refusal) {
     return lock;
 }
 
+static bool transact_apart(struct db *db, db_body *body, void *context, struct db_result result) {
+    struct outcome {
+        bool done;
+        int error;
+        char result[];
+    } * outcome;
+    size_t size = sizeof *outcome + result.size;
+    outcome = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    if (outcome == MAP_FAILED)
+        return check(db, errno);
+    outcome->error = EINTR;
+    pid_t child = fork();
+    if (child == 0) {
+        jmp_buf exhausted;
+        db->folder->arena->on_exhaustion = &exhausted;
+        if (setjmp(exhausted))
+            _exit(1);
+        outcome->done = transact_guarded(db, body, context);
+        if (outcome->done && result.size)
+            memcpy(outcome->result, result.data, result.size);
+        outcome->error = db->error;
+        _exit(0);
+    }
+    if (child < 0)
+        outcome->error = errno;
+    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        ;
+    bool done = check(db, outcome->error) && outcome->done;
+    if (done && result.size)
+        memcpy(result.data, outcome->result, result.size);
+    munmap(outcome, size);
+    return done;
+}
+
 bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
-              struct refusal *refusal) {
+              struct db_result result, struct refusal *refusal) {
     int lock = lock_to_write(memo, refusal);
     if (lock < 0)
         return false;
@@ -302,7 +334,7 @@ bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
     growth += MAP_SLACK;
     for (int attempt = 1;; attempt++, growth *= 4) {
         db = (struct db){.folder = memo->folder, .writing = true, .locked = true, .growth = growth};
-        done = stat_file(&db) && transact_guarded(&db, body, context);
+        done = stat_file(&db) && transact_apart(&db, body, context, result);
         if (attempt == MAP_ATTEMPTS || (db.error != MDB_MAP_FULL && !is_damage(db.error)))
             break;
         if (is_damage(db.error))

@@ -17,15 +17,22 @@
 
 struct db;
 
+struct db_result {
+    void *data;
+    size_t size;
+};
+
 /* Returns false to abort. It may be left by longjmp, so it must own nothing but arena memory. */
 typedef bool db_body(struct db *db, void *context);
 
 /* A reader that cannot get the lock soon goes on without it, and copies what it reads. A missing
  * file reads as an empty one without calling `body`. */
 bool db_read(const struct folder *folder, db_body *body, void *context, struct refusal *refusal);
-/* `growth` estimates the bytes to be added. `body` is run again if they did not fit. */
+/* `growth` estimates the bytes to be added. `body` is run again if they did not fit. It runs in a
+ * child, since LMDB writing to a damaged page can wreck the heap before it faults; so of what it
+ * changes in memory, only `result` comes back. */
 bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
-              struct refusal *refusal);
+              struct db_result result, struct refusal *refusal);
 
 enum db_found { DB_ABSENT, DB_SOUND, DB_DAMAGED };
 
@@ -39,7 +46,7 @@ enum db_found db_next(struct db *db, struct bytes prefix, struct bytes after, st
 /* After an error these do nothing, and the transaction fails when it ends. */
 void db_put(struct db *db, struct bytes key, struct bytes value);
 void db_delete(struct db *db, struct bytes key);
-bool db_failed(const struct db *db);
+
 /* Declares the file damaged beyond repair. */
 void db_condemn(struct db *db);
 

@@ -92,7 +92,7 @@ static bool write_batch(struct db *db, void *context) {
     if (!writer->entry_written)
         add_entry(&ledger, writer);
     else if (!ledger_tick(&ledger, writer->id))
-        return db_failed(db) ? false : refuse(writer->refusal, REASON_TOO_LARGE, "see max_size");
+        return false;
     for (size_t i = 0; i < writer->chunk_count; i++) {
         struct key key = chunk_key(writer->chunks[i].digest, writer->chunks[i].index);
         db_put(db, KEY_BYTES(key), writer->chunks[i].frame);
@@ -106,8 +106,9 @@ static bool flush(struct writer *writer) {
     writer->total_size += writer->batch_size;
     if (writer->total_size > ledger_capacity(&store->folder))
         return refuse(writer->refusal, REASON_TOO_LARGE, "see max_size");
-    if (!db_write(&store->memo, 2 * writer->batch_size, write_batch, writer, writer->refusal))
-        return false;
+    if (!db_write(&store->memo, 2 * writer->batch_size, write_batch, writer,
+                  (struct db_result){writer->id, sizeof *writer->id}, writer->refusal))
+        return refuse(writer->refusal, REASON_TOO_LARGE, "it was evicted half-way; see max_size");
     writer->entry_written = true;
     writer->chunk_count = writer->batch_size = 0;
     return true;

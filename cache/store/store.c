@@ -118,5 +118,6 @@ void store_record(struct store *store, const struct record *record) {
     struct refusal ignored = {0};
     if (journal_append(&store->folder, record, &full) && full && journal_rotate(&store->folder) &&
         !store->folder.read_only)
-        db_write(&store->memo, 0, apply_rotated_journal, &store->folder, &ignored);
+        db_write(&store->memo, 0, apply_rotated_journal, &store->folder, (struct db_result){0},
+                 &ignored);
 }

@@ -107,7 +107,8 @@ static bool audit_batch(struct audit *audit, struct verdict *verdict, struct ref
         arena_release(&arena);
     }
     verdict->damaged += audit->damaged_count;
-    return !audit->damaged_count || db_write(&store->memo, 0, remove_damaged, audit, refusal);
+    return !audit->damaged_count ||
+           db_write(&store->memo, 0, remove_damaged, audit, (struct db_result){0}, refusal);
 }
 
 bool store_verify(struct store *store, struct verdict *verdict, struct refusal *refusal) {
@@ -149,7 +150,8 @@ bool store_trim(struct store *store, uint64_t *evicted, struct refusal *refusal)
     if (stat(path, &file) != 0)
         return true;
     for (struct trimming batch = {&store->folder, BATCH}; batch.evicted == BATCH;) {
-        if (!db_write(&store->memo, 0, trim_batch, &batch, refusal))
+        if (!db_write(&store->memo, 0, trim_batch, &batch,
+                      (struct db_result){&batch.evicted, sizeof batch.evicted}, refusal))
             return false;
         *evicted += batch.evicted;
     }

@@ -89,6 +89,8 @@ static bool sum_output(const struct summing *summing, const struct touch *touch)
     struct stat now;
     if (lstat(touch->path, &now) != 0)
         now = (struct stat){0};
+    if (write->scratch)
+        return true;
     if (write->depends)
         add_fact(summing, touch->early);
     if (!now.st_mode && !before->st_mode && (write->unique || write->depends))

@@ -186,7 +186,7 @@ void record_rename(struct recorder *recorder, const char *from, const char *to, 
     replace_entry(recorder, target, &look, 0, trusted);
 }
 
-void record_mkdir(struct recorder *recorder, const char *path) {
+void record_mkdir(struct recorder *recorder, const char *path, bool scratch) {
     struct look look;
     struct touch *touch = look_again(recorder, path, &look);
     if (touch->write)
@@ -196,6 +196,7 @@ void record_mkdir(struct recorder *recorder, const char *path) {
     } else if (directory_allows(recorder, path)) {
         begin_writing(recorder, touch, &look, ASK_LSTAT, true);
         touch->write->unique = true;
+        touch->write->scratch = scratch;
     }
 }
 

@@ -35,7 +35,8 @@ bool record_readlink(struct recorder *recorder, const char *path);
 void record_write(struct recorder *recorder, const char *path, int flags, bool trusted);
 void record_remove(struct recorder *recorder, const char *path, bool trusted);
 void record_rename(struct recorder *recorder, const char *from, const char *to, bool trusted);
-void record_mkdir(struct recorder *recorder, const char *path);
+/* A `scratch` directory has a random name, and is no effect even if it is left behind. */
+void record_mkdir(struct recorder *recorder, const char *path, bool scratch);
 /* A change of mode or size, which can be replayed only on a file that the step made. */
 void record_change(struct recorder *recorder, const char *path);
 

@@ -21,6 +21,7 @@ struct writing {
     struct stat before;
     uint64_t started;
     bool depends;  /* On what was there: `early` holds that fact. */
+    bool scratch;  /* A directory that nothing will miss. */
     bool unique;   /* Made with O_EXCL or mkdir. */
     bool clears;   /* It would have been, had it held anything. */
     bool replaced; /* The old file was unlinked or renamed over. */

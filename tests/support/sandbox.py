@@ -32,6 +32,7 @@ from support.workspace import Effects, Workspace, contrast
 # Daemons often force this umask; sharing it confines that fault to the tests of modes.
 UMASK = 0o027
 SANITIZER_EXIT = 86
+SUPPRESSIONS = f"suppressions={Path(__file__).with_name('asan.supp')}"
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 CXX = {"gcc": "g++", "clang": "clang++"}
 COUNTERS = {"hit": "hits", "miss": "misses", "bypass": "bypassed"}
@@ -75,7 +76,7 @@ class Sandbox(Workspace):
             "CCSHIM_DIR": str(self.cache),
             # A retry adds to stderr on purpose.
             "CCSHIM_FALLBACK": "off",
-            "ASAN_OPTIONS": f"{sanitizer}:detect_leaks=0:verify_asan_link_order=0",
+            "ASAN_OPTIONS": f"{sanitizer}:detect_leaks=0:verify_asan_link_order=0:{SUPPRESSIONS}",
             "UBSAN_OPTIONS": f"{sanitizer}:print_stacktrace=1",
         }
 

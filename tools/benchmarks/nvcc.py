@@ -25,8 +25,6 @@ void launch(const std::vector<float> &factors, int n, const float *x, float *y) 
 }
 """
 ARCHITECTURES = (75, 80)
-# hyperfine gives this variable a new length in each run, and an nvcc result depends on them all.
-STEADY_ENVIRONMENT = ("env", "-u", "HYPERFINE_RANDOMIZED_ENVIRONMENT_OFFSET")
 
 
 def saxpy(bench: Bench) -> Sample:
@@ -44,14 +42,8 @@ def object_of(sample: Sample) -> bytes:
     return (sample.folder / OUTPUTS[0]).read_bytes()
 
 
-def timed(who: Contender, sample: Sample, runs: int) -> list[float]:
-    steady = Contender([*STEADY_ENVIRONMENT, *who.launcher])
-    steady.env = who.env
-    return milliseconds(steady, sample, runs, replace=False)
-
-
 def time_hits(cache: Contender, sample: Sample, runs: int, expected: bytes) -> list[float]:
-    times = timed(cache, sample, runs)
+    times = milliseconds(cache, sample, runs, replace=False)
     counts = cache.take_counts()
     if counts.direct_hits != runs:
         raise BenchError(f"{cache.name}: {runs} runs on {sample.name} gave {counts!r}")
@@ -62,7 +54,7 @@ def time_hits(cache: Contender, sample: Sample, runs: int, expected: bytes) -> l
 
 def warm_up(cache: Contender, sample: Sample) -> bytes:
     """Fills a cache, and returns the object of its miss: no two runs of nvcc give the same."""
-    timed(cache, sample, 1)
+    milliseconds(cache, sample, 1, replace=False)
     expected = object_of(sample)
     cache.take_counts()
     time_hits(cache, sample, WARM_UP_RUNS, expected)
@@ -80,7 +72,7 @@ def latency(bench: Bench, report: Report) -> None:
     compiles = []
     hits: dict[str, list[float]] = {cache.name: [] for cache in caches}
     for number in range(bench.rounds):
-        compiles += timed(bare, sample, 1)
+        compiles += milliseconds(bare, sample, 1, replace=False)
         for cache in in_turn(caches, number):
             hits[cache.name] += time_hits(cache, sample, RUNS_PER_ROUND, expected[cache.name])
     ccache, ccshim = (median(hits[cache.name]) for cache in caches)
@@ -94,8 +86,7 @@ def latency(bench: Bench, report: Report) -> None:
     report.paragraph(
         f"nvcc {release} with `-O2 -MD` and {len(ARCHITECTURES)} architectures. Medians of "
         f"{bench.rounds} interleaved rounds, each of one bare compile and {RUNS_PER_ROUND} hits. "
-        "Both caches' counters show that every run was a direct hit. Each time includes starting "
-        "`env`."
+        "Both caches' counters show that every run was a direct hit."
     )
     figures = f"{median(compiles):.0f}", f"{ccache:.2f}", f"{ccshim:.2f}", f"{speedup:.1f}"
     report.table(

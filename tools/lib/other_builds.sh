@@ -11,7 +11,8 @@ bazel_build_and_test() {
     tar -c --exclude=./out --exclude=./.git --exclude='./bazel-*' . | tar -x -C "$root/tree"
     for verb in build test; do
         check "$name $verb" env -C "$root/tree" "$@" --batch --nohome_rc \
-            --output_user_root="$root/output" "$verb" "$offline" //... || break
+            --output_user_root="$root/output" "$verb" "$offline" ${BAZEL_FLAG:+"$BAZEL_FLAG"} \
+            //... || break
     done
     chmod -R u+w "$root"
     rm -rf "$root"
@@ -31,7 +32,9 @@ stage_bazel() {
     else
         # conda-forge's Bazel runs only on its own Java and from the install base it came with.
         prefix=${bazel%/bin/bazel}
-        bazel_build_and_test "bazel 7" --config=offline "$bazel-real" --nosystem_rc \
+        # The install base may lie under /tmp, which this Bazel would hide from its tests.
+        BAZEL_FLAG=--noincompatible_sandbox_hermetic_tmp \
+            bazel_build_and_test "bazel 7" --config=offline "$bazel-real" --nosystem_rc \
             --server_javabase="$prefix/lib/jvm" \
             --install_base="$(echo "$prefix"/share/bazel/install/*/)"
     fi

@@ -1,6 +1,7 @@
 #include "wrapper/driver/bind.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/command/nvcc.h"
 #include "wrapper/driver/proof.h"
 #include "wrapper/driver/roots.h"
 #include "wrapper/run/failure.h"
@@ -258,7 +259,11 @@ static void bind_surroundings(const struct binding *binding) {
     const struct step *step = binding->step;
     const struct capture *capture = binding->result->capture;
     struct terms *terms = binding->terms;
-    if (!binding->predictable || result_ran(binding->result, PROGRAM_OFFLOAD) ||
+    bool offloads = result_ran(binding->result, PROGRAM_OFFLOAD),
+         is_nvcc = nvcc_is_named(step->compiler.path);
+    if (offloads && is_nvcc)
+        terms_tie(terms, step, TIE_NVCC_ENVIRONMENT);
+    if (!binding->predictable || (offloads && !is_nvcc) ||
         binding->result->report->sightings.read_environment)
         terms_tie(terms, step, TIE_ENVIRONMENT);
     if (!binding->predictable || capture->channels[STREAM_ERR].size ||

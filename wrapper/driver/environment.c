@@ -78,12 +78,35 @@ static const char *const adding_flags[] = {
     "_CL_=",
 };
 static const char *const preloading[] = {"LD_PRELOAD=", "LD_AUDIT=", "DYLD_INSERT_LIBRARIES="};
+/* nvcc also takes each name in its nvcc.profile from the environment. */
+static const char *const read_by_nvcc[] = {"CICC",
+                                           "CUDA",
+                                           "CUDAFE_",
+                                           "EDG_",
+                                           "FATBIN",
+                                           "INCLUDES=",
+                                           "LIBNVVM_",
+                                           "LIBRARIES=",
+                                           "LLVM",
+                                           "NOCOLOR=",
+                                           "NV",
+                                           "OCG_",
+                                           "PTX",
+                                           "SYSTEM_INCLUDES=",
+                                           "TOP=",
+                                           "USR_INCLUDE=",
+                                           "_HERE_=",
+                                           "_SPACE_=",
+                                           "_TARGET_",
+                                           "_THERE_=",
+                                           "compiler-bindir="};
 /* PATH counts through the programs that it leads to, and the directory and terminal by ties. */
 static const char *const harmless[] = {
     "CCSHIM_",
     "DBUS_",
     "DISPLAY=",
     "GPG_TTY=",
+    "HYPERFINE_",
     "INVOCATION_ID=",
     "JOURNAL_STREAM=",
     "LS_COLORS=",
@@ -145,6 +168,16 @@ struct environment environment_for_key(struct arena *arena, const struct setting
     }
     strvec_sort(&environment.words);
     return environment;
+}
+
+struct strvec environment_of_nvcc(struct arena *arena) {
+    struct strvec words = {0};
+    for (char **next = environ; *next; next++)
+        if (LISTED(*next, read_by_nvcc) && !after_prefix(*next, "CUDA_VISIBLE_") &&
+            !after_prefix(*next, "NVM_"))
+            strvec_push(arena, &words, digested(arena, *next));
+    strvec_sort(&words);
+    return words;
 }
 
 struct strvec environment_in_full(struct arena *arena, const struct settings *settings) {

@@ -13,6 +13,9 @@ struct environment {
 
 struct environment environment_for_key(struct arena *arena, const struct settings *settings);
 
+/* Those that only nvcc and its passes read. */
+struct strvec environment_of_nvcc(struct arena *arena);
+
 /* For unknown programs: every variable but the harmless ones, with its value digested. */
 struct strvec environment_in_full(struct arena *arena, const struct settings *settings);
 

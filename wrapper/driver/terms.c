@@ -53,6 +53,8 @@ struct strvec tie_words(const struct step *step, enum tie tie) {
                 command_spell(arena, &step->command, argument, &words);
         }
         return words_of_kind(arena, WORD_FLAG, words);
+    case TIE_NVCC_ENVIRONMENT:
+        return environment_of_nvcc(arena);
     case TIE_MERGING:
         strvec_push(arena, &words,
                     capture_would_merge() ? WORD_OTHER "one stream for stdout and stderr"

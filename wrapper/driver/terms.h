@@ -17,6 +17,7 @@ enum tie {
     TIE_SEED,
     TIE_EPOCH,   /* SOURCE_DATE_EPOCH and the time zone. */
     TIE_MERGING, /* Whether stdout and stderr are one stream. */
+    TIE_NVCC_ENVIRONMENT,
     TIE_COUNT
 };
 

@@ -308,9 +308,25 @@ static const struct argument *only_cxx_source(const struct command *command) {
     return source;
 }
 
+/* -Wp,-MD,FILE as -MD -MF FILE, so that each pass can be given a file of its own. */
+static struct strvec with_plain_dependency_flags(struct arena *arena, struct strvec arguments) {
+    struct strvec plain = {0};
+    for (size_t i = 0; i < arguments.count; i++) {
+        const char *word = arguments.items[i];
+        struct strvec parts = matches_any(word, "-Wp,-MD,* -Wp,-MMD,*")
+                                  ? strvec_split(arena, word, ',')
+                                  : (struct strvec){0};
+        strvec_extend(arena, &plain,
+                      parts.count == 3 ? WORDS(parts.items[1], "-MF", parts.items[2])
+                                       : WORDS(word));
+    }
+    return plain;
+}
+
 void plan_sycl(const struct step *base, const char *self, struct strvec arguments,
                struct plan *plan) {
     struct arena *arena = base->arena;
+    arguments = with_plain_dependency_flags(arena, arguments);
     struct sycl sycl = {base, plan, command_parse(arena, arguments), *base, .is_dpcpp = false};
     const struct argument *source = only_cxx_source(&sycl.command),
                           *output = command_find(&sycl.command, ROLE_OUTPUT, NULL);

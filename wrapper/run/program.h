@@ -16,8 +16,8 @@ enum program_kind {
     PROGRAM_CLANG,
     PROGRAM_BINUTILS, /* Assemblers and linkers. */
     PROGRAM_OTHER_CACHE,
-    /* The drivers and passes of nvcc and DPC++, and the shell that nvcc runs them by. They may read
-     * any variable, and their looks at the clock do not reach the result. */
+    /* The drivers and passes of nvcc and DPC++, and the shell that nvcc runs them by. Their looks
+       at the clock do not reach the result. */
     PROGRAM_OFFLOAD,
     PROGRAM_KIND_COUNT
 };

@@ -202,6 +202,11 @@ static void read_stdin(struct watch *watch, pid_t pid) {
         watch_refuse(watch, REASON_STDIN, NULL, false);
 }
 
+static bool is_temporary_directory(const struct watch *watch, const char *path) {
+    return !strcmp(path_tidy(watch->arena, watch->cwd, path),
+                   path_tidy(watch->arena, watch->cwd, temporary_directory()));
+}
+
 static void change_path(struct watch *watch, const struct event *event, const char *path,
                         bool trusted) {
     const char *to = event->action == ACTION_RENAME ? resolve(watch, event->pid, event->to) : path;
@@ -212,7 +217,10 @@ static void change_path(struct watch *watch, const struct event *event, const ch
     else if (event->action == ACTION_REMOVE)
         record_remove(watch->recorder, path, trusted);
     else if (event->action == ACTION_MKDIR)
-        record_mkdir(watch->recorder, path);
+        record_mkdir(watch->recorder, path,
+                     trusted && *path == '/' &&
+                         is_temporary_directory(watch, path_parent(watch->arena, path)) &&
+                         !is_temporary_directory(watch, "."));
     else
         record_change(watch->recorder, path);
 }
@@ -234,8 +242,7 @@ static bool is_scratch_of_nvcc(struct watch *watch, const struct event *event, c
     bool opens = event->action == ACTION_OPEN;
     if (!after_prefix(path_name(path), "tmpxft_"))
         return opens && kind == PROGRAM_OFFLOAD && (event->flags & O_DIRECTORY) &&
-               !strcmp(path_tidy(watch->arena, watch->cwd, path),
-                       path_tidy(watch->arena, watch->cwd, temporary_directory()));
+               is_temporary_directory(watch, path);
     if (opens && (event->flags & O_CREAT) && access(path, F_OK) != 0)
         record_write(watch->recorder, path, (int)event->flags | O_EXCL, true);
     return event->action == ACTION_ASK || (opens && (event->flags & O_ACCMODE) == O_RDONLY);
