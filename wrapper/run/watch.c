@@ -23,7 +23,8 @@ static const char harmless_kernel_files[] =
     "/proc/meminfo /proc/stat /proc/filesystems /proc/mounts /proc/sys/vm/* /proc/sys/crypto/* "
     "/proc/sys/kernel/ngroups_max /proc/self/maps /proc/self/stat /proc/self/statm "
     "/proc/self/status /proc/self/cgroup /proc/self/mountinfo /proc/self/mounts /proc/self/exe "
-    "/proc/self/auxv /proc/self/fd /sys/devices/system/* /sys/fs/cgroup/* /sys/fs/selinux* "
+    "/proc/self/auxv /proc/self/cmdline /proc/self/fd /sys/devices/system/* /sys/fs/cgroup/* "
+    "/sys/fs/selinux* "
     "/sys/kernel/mm/* /dev/zero";
 
 void watch_start(struct watch *watch) {
