@@ -4,6 +4,7 @@
 #include "cache/util/clock.h"
 #include "cache/util/os.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 
@@ -18,6 +19,8 @@ struct walk {
     struct likeness *likeness;
     char path[2 * PATH_MAX];
     size_t directory_length;
+    struct bytes absent[8]; /* Names in this directory that have been found absent. */
+    size_t absent_count;
     int directory; /* AT_FDCWD, or the directory that `path` starts with. */
 };
 
@@ -80,7 +83,29 @@ static bool keeps_stamp(int directory, const char *name, const struct fact *fact
     return fact_stamp(fact, look) == fact->stamp;
 }
 
+/* One absent directory answers for every path beneath it. */
+static bool lies_under_absence(struct walk *walk, const char *path) {
+    char top[NAME_MAX + 1];
+    struct stat status;
+    size_t length = strcspn(path, "/");
+    if (!path[length] || !length || length >= sizeof top)
+        return false;
+    for (size_t i = 0; i < walk->absent_count; i++)
+        if (walk->absent[i].size == length && !memcmp(walk->absent[i].data, path, length))
+            return true;
+    memcpy(top, path, length);
+    top[length] = '\0';
+    if (walk->absent_count == COUNT(walk->absent) ||
+        fstatat(walk->directory, name_of(walk, top, false), &status, 0) == 0 || errno != ENOENT)
+        return false;
+    walk->absent[walk->absent_count++] = (struct bytes){path, length};
+    return true;
+}
+
 static enum verdict check_fact(struct walk *walk, struct fact *was, bool has_twin) {
+    if (was->answer == ANSWER_ABSENT && was->kind == FACT_ABSENT &&
+        lies_under_absence(walk, was->path))
+        return accept(walk, was);
     const char *name = name_of(walk, was->path, false);
     struct look look;
     if (keeps_stamp(walk->directory, name, was, &look)) {
@@ -118,6 +143,7 @@ static enum verdict check_group(struct walk *walk, const struct group *group) {
         ((fd >= 0 ? fstat(fd, &status) : stat(*walk->path ? walk->path : ".", &status)) == 0 &&
          stamp_of(&status) == group->stamp);
     walk->directory = fd >= 0 ? fd : AT_FDCWD;
+    walk->absent_count = 0;
     enum verdict verdict = check_each(walk, group->open, false);
     if (verdict == HOLDS && (!unchanged || walk->likeness))
         verdict = check_each(walk, group->covered, unchanged);
