@@ -3,8 +3,11 @@ PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 OUT ?= $(if $(SANITIZE),out/sanitize,out)
 
-FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Wall -Wextra -Werror
-LIBS := -llmdb -lzstd -linih -ljansson -lpthread
+FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem $(OUT)/generated
+FLAGS += -Wall -Wextra -Werror
+LIBS := -llmdb -lzstd -linih -ljansson -lcrypto -lpthread
+AGENT_LIBS := -lgrpc -lgpr -lprotobuf-c
+PROTOC ?= protoc-c
 ifdef SANITIZE
 FLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
 else ifeq ($(shell uname -s),Linux)
@@ -13,11 +16,18 @@ FLAGS += -ffunction-sections -fdata-sections
 STATIC ?= -static -Wl,--gc-sections
 endif
 
-OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard cache/*/*.c wrapper/*.c wrapper/*/*.c))
+objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $1))
+PROTOS := $(wildcard proto/*.proto)
+GENERATED := $(PROTOS:%.proto=$(OUT)/generated/%.pb-c.c)
+CACHE_OBJECTS := $(call objects,cache/util/*.c cache/store/*.c cache/trace/*.c cache/remote/*.c)
+OBJECTS := $(CACHE_OBJECTS) $(call objects,wrapper/*.c wrapper/*/*.c)
+AGENT_OBJECTS := $(call objects,cache/agent/*.c) $(GENERATED:.c=.o)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
 DROP_INS := ccshim-cc ccshim-c++ ccshim-nvcc ccshim-computecpp
 
-all: $(addprefix $(OUT)/bin/,ccshim $(DROP_INS))
+all: wrapper $(OUT)/bin/ccshim-agent
+wrapper: $(addprefix $(OUT)/bin/,ccshim $(DROP_INS))
+generated: $(GENERATED)
 unit-tests: $(UNIT_TESTS)
 
 # A linker writes in small pieces, which Linux caches as such: a copy starts a tenth sooner.
@@ -25,6 +35,10 @@ $(OUT)/bin/ccshim: $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(STATIC) $(LDFLAGS) -o $(OUT)/obj/ccshim $^ $(LIBS)
 	rm -f $@ && cp $(OUT)/obj/ccshim $@
+
+$(OUT)/bin/ccshim-agent: $(AGENT_OBJECTS) $(CACHE_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(AGENT_LIBS)
 
 $(OUT)/bin/ccshim-%: | $(OUT)/bin/ccshim
 	ln -sf ccshim $@
@@ -39,14 +53,19 @@ $(OUT)/obj/%.o: %.c Makefile
 
 $(OUT)/obj/wrapper/mend/rule.o: wrapper/mend/builtin.conf
 
-install: all
-	install -d "$(DESTDIR)$(PREFIX)/bin"
-	install -m 755 $(OUT)/bin/ccshim "$(DESTDIR)$(PREFIX)/bin/"
-	for name in $(DROP_INS); do ln -sf ccshim "$(DESTDIR)$(PREFIX)/bin/$$name"; done
+$(OUT)/generated/%.pb-c.c: %.proto
+	@mkdir -p $(@D)
+	$(PROTOC) --c_out=$(OUT)/generated $<
+
+$(OUT)/generated/%.o: $(OUT)/generated/%.c
+	$(CC) $(FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(AGENT_OBJECTS): $(GENERATED)
 
 clean:
-	rm -rf $(addprefix $(OUT)/,bin obj unit)
+	rm -rf $(addprefix $(OUT)/,bin obj generated unit)
 
--include $(OBJECTS:.o=.d) $(wildcard $(OUT)/obj/tests/unit/*.d)
-.PHONY: all unit-tests install clean
+include packaging/install.mk tests/fuzz/fuzz.mk
+-include $(OBJECTS:.o=.d) $(AGENT_OBJECTS:.o=.d) $(wildcard $(OUT)/obj/tests/unit/*.d)
+.PHONY: all wrapper generated unit-tests clean
 .SECONDARY:

@@ -3,7 +3,10 @@ load("//tools/build_defs:flags.bzl", "COPTS", "LIBS")
 
 cc_library(
     name = "cache",
-    srcs = glob(["**/*.c"]),
+    srcs = glob(
+        ["**/*.c"],
+        exclude = ["agent/**"],
+    ),
     hdrs = glob(["**/*.h"]),
     copts = COPTS,
     linkopts = LIBS,

@@ -13,7 +13,6 @@ const char *outcome_name(enum outcome outcome) {
 
 static void write_log(const struct step *step, const struct record *record,
                       const struct account *account) {
-    int wait_status = account->wait_status;
     struct arena *arena = step->arena;
     json_t *line = json_object();
     json_add_number(line, "time_ms", record->time_ms);
@@ -24,9 +23,11 @@ static void write_log(const struct step *step, const struct record *record,
     json_add_text(arena, line, "output", record->output);
     json_add_text(arena, line, "cwd", record->cwd);
     json_add_text(arena, line, "compiler", step->compiler.path);
-    json_add_number(line, "exit",
-                    (uint64_t)(WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status)
-                                                        : WEXITSTATUS(wait_status)));
+    json_add_number(line, "exit", record->exit_code);
+    json_add_number(line, "peak_memory_bytes", record->peak_memory);
+    json_object_set_new(line, "waited_ms", json_real((double)record->waited_us / 1000));
+    json_object_set_new(line, "remote", json_boolean(account->is_remote));
+    json_add_text(arena, line, "remote_error", account->trouble ? account->trouble : "");
     json_object_set_new(line, "duration_ms", json_real((double)record->duration_us / 1000));
     json_object_set_new(line, "rules", json_list(arena, account->rules));
     json_add_text(arena, line, "fallback", account->fallback ? account->fallback : "");
@@ -48,14 +49,23 @@ static const char *explain(struct arena *arena, const struct account *account) {
                : reason_text(refusal->reason);
 }
 
+static unsigned extra_counters(const struct account *account) {
+    enum counter remote =
+        account->outcome == OUTCOME_HIT ? COUNTER_REMOTE_HITS : COUNTER_REMOTE_EXECUTIONS;
+    return (account->rules.count ? 1U << COUNTER_MENDED : 0) |
+           (account->fallback ? 1U << COUNTER_FALLBACKS : 0) |
+           (account->is_remote ? 1U << remote : 0) |
+           (account->trouble ? 1U << COUNTER_REMOTE_ERRORS : 0);
+}
+
 void account_for(const struct step *step, const struct account *account, uint64_t started_ns) {
     const struct argument *source = step->command.source;
     const char *output = step_output(step);
+    int status = account->wait_status;
     struct record record = {
         .outcome = account->outcome,
         .reason = account->outcome == OUTCOME_BYPASS ? account->refusal.reason : REASON_NONE,
-        .extra_counters = (account->rules.count ? 1U << COUNTER_MENDED : 0) |
-                          (account->fallback ? 1U << COUNTER_FALLBACKS : 0),
+        .extra_counters = extra_counters(account),
         .time_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS),
         .duration_us = (clock_steady_ns() - started_ns) / NS_PER_US,
         .entry = account->entry,
@@ -63,6 +73,13 @@ void account_for(const struct step *step, const struct account *account, uint64_
         .source = source ? source->value : "",
         .output = output ? output : "",
         .why = explain(step->arena, account),
+        .exit_code = (uint64_t)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status)),
+        .peak_memory = account->peak_memory,
+        .waited_us = account->waited_us,
+        .rules = strvec_join(step->arena, account->rules, '\n'),
+        .fallback = account->fallback,
+        .culprit = account->outcome == OUTCOME_MISS ? account->culprit : NULL,
+        .trouble = account->trouble,
     };
     if (account->outcome == OUTCOME_HIT && account->compiler_us > record.duration_us)
         record.saved_us = account->compiler_us - record.duration_us;

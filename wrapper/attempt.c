@@ -247,6 +247,7 @@ static bool run_cached(struct attempt *attempt) {
     struct hit hit;
     if (!attempt->account.why)
         attempt->account.why = lookup_explain(attempt->lookup);
+    attempt->account.culprit = lookup_culprit(attempt->lookup);
     if (setting(attempt, SETTING_CACHE) == CACHE_READ_ONLY) {
         attempt->account.outcome = OUTCOME_MISS;
         attempt->observer = USE_NONE;

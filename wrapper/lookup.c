@@ -19,7 +19,7 @@ struct lookup {
     bool found, other_variants;
     struct refusal refusal;
     enum nearness nearness;
-    const char *why;
+    const char *why, *culprit;
     struct bytes candidates[MOST_CANDIDATES]; /* Traces that lack only a proof. */
     size_t candidate_count;
 };
@@ -97,10 +97,12 @@ static bool try_match(struct lookup *lookup, struct bytes content, struct match 
         match->check.output_count = 0;
     if (facts_check(&match->check, match->trace.facts))
         return true;
-    if (lookup->other_variants)
+    if (lookup->other_variants) {
         why = words_difference(step->arena, match->terms.defines, step->defines);
-    else if (is_nearer(lookup, OTHER_FACTS))
+    } else if (is_nearer(lookup, OTHER_FACTS)) {
         why = describe_change(step, match);
+        lookup->culprit = match->check.path;
+    }
     return reject(lookup, OTHER_FACTS, why);
 }
 
@@ -260,4 +262,8 @@ const char *lookup_explain(struct lookup *lookup) {
         return arena_format(step->arena, "%s, and paths are compared as typed because of %s",
                             lookup->why, step->opaque);
     return lookup->why ? lookup->why : "it has changed, and the earlier result was evicted";
+}
+
+const char *lookup_culprit(const struct lookup *lookup) {
+    return lookup->nearness == OTHER_FACTS ? lookup->culprit : NULL;
 }

@@ -21,6 +21,8 @@ bool lookup_exact(struct lookup *lookup, struct hit *hit);
 bool lookup_near(struct lookup *lookup, struct hit *hit);
 /* After both have failed: why, as a clause. */
 const char *lookup_explain(struct lookup *lookup);
+/* The file that the explanation blames, or NULL. */
+const char *lookup_culprit(const struct lookup *lookup);
 
 /* Lets a later miss of the same source be explained. */
 void lookup_remember(const struct step *step);

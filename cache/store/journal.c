@@ -56,6 +56,13 @@ static struct bytes encode(struct arena *arena, const struct record *record) {
     put_text(&body, record->source);
     put_text(&body, record->output);
     put_text(&body, record->why);
+    put_number(&body, record->exit_code);
+    put_number(&body, record->peak_memory);
+    put_number(&body, record->waited_us);
+    put_text(&body, record->rules);
+    put_text(&body, record->fallback);
+    put_text(&body, record->culprit);
+    put_text(&body, record->trouble);
     return frame(arena, buffer_bytes(&body));
 }
 
@@ -73,7 +80,16 @@ static bool decode(struct reader *body, struct record *record) {
     record->source = get_string(body);
     record->output = get_string(body);
     record->why = get_string(body);
-    return !body->failed && record->outcome <= OUTCOME_ZERO;
+    bool sound = !body->failed && record->outcome <= OUTCOME_NOTE;
+    /* A record may end here, and the rest then reads as zero or empty. */
+    record->exit_code = get_number(body);
+    record->peak_memory = get_number(body);
+    record->waited_us = get_number(body);
+    record->rules = get_string(body);
+    record->fallback = get_string(body);
+    record->culprit = get_string(body);
+    record->trouble = get_string(body);
+    return sound;
 }
 
 bool journal_append(const struct folder *folder, const struct record *record, bool *full) {
@@ -123,7 +139,8 @@ static void count(const struct record *record, void *context) {
         *totals = (struct totals){0};
         return;
     }
-    totals->counters[counters[record->outcome]]++;
+    if (record_is_call(record))
+        totals->counters[counters[record->outcome]]++;
     totals->counters[COUNTER_SAVED_US] += record->saved_us;
     for (int counter = 0; counter < COUNTER_COUNT; counter++)
         totals->counters[counter] += (record->extra_counters >> counter) & 1;

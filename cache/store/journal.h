@@ -12,7 +12,7 @@
 #include "cache/util/reason.h"
 
 /* Stored: add only at the end. */
-enum outcome { OUTCOME_HIT, OUTCOME_MISS, OUTCOME_BYPASS, OUTCOME_ZERO };
+enum outcome { OUTCOME_HIT, OUTCOME_MISS, OUTCOME_BYPASS, OUTCOME_ZERO, OUTCOME_NOTE };
 enum counter {
     COUNTER_HITS,
     COUNTER_REMOTE_HITS,
@@ -22,17 +22,32 @@ enum counter {
     COUNTER_FALLBACKS,
     COUNTER_REMOTE_EXECUTIONS,
     COUNTER_SAVED_US,
+    COUNTER_REMOTE_ERRORS,
+    COUNTER_UPLOADS,
+    COUNTER_UPLOAD_ERRORS,
     COUNTER_COUNT
 };
 
 struct record {
-    enum outcome outcome; /* OUTCOME_ZERO is no call: it resets the counters. */
+    /* Two are no call: OUTCOME_ZERO resets the counters, and OUTCOME_NOTE is the agent's. */
+    enum outcome outcome;
     enum reason reason;
     unsigned extra_counters; /* A bit for each further counter that the call adds one to. */
     uint64_t time_ms, duration_us, saved_us;
     struct entry_id entry; /* The one that it used or added. */
     const char *cwd, *source, *output, *why;
+
+    uint64_t exit_code, peak_memory;
+    uint64_t waited_us;   /* For memory; part of `duration_us`. */
+    const char *rules;    /* The names of those that fired, a line each. */
+    const char *fallback; /* What was done about a failure. */
+    const char *culprit;  /* The file whose change caused the miss. */
+    const char *trouble;  /* What went wrong with the remote or the agent. */
 };
+
+static inline bool record_is_call(const struct record *record) {
+    return record->outcome < OUTCOME_ZERO;
+}
 
 struct totals {
     uint64_t counters[COUNTER_COUNT];

@@ -2,6 +2,7 @@
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
+#include "cache/util/setting_types.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,7 +13,6 @@
 extern char **environ;
 
 enum { FILE_LIMIT = 4 << 20 };
-enum type { TEXT, PATH, PROGRAM, SIZE, BUDGET, CHOICE };
 
 static const struct definition {
     const char *name, *fallback;
@@ -35,63 +35,44 @@ static const struct definition {
     [SETTING_DISABLE_RULES] = {"disable_rules", "", TEXT, {0}},
     [SETTING_FALLBACK] = {"fallback", "", TEXT, {0}},
     [SETTING_MEMORY] = {"memory", "auto", BUDGET, {0}},
-    [SETTING_REMOTE] = {"remote", "", TEXT, {0}},
     [SETTING_REMOTE_UPLOAD] = {"remote_upload", "on", CHOICE, {"off", "on"}},
     [SETTING_REMOTE_EXEC] = {"remote_exec", "off", CHOICE, {"off", "on", "race"}},
+    [SETTING_TRUSTED_REMOTES] = {"trusted_remotes", "", TEXT, {0}},
+    [SETTING_REMOTE] = {"remote", "", ADDRESS, {0}},
+    [SETTING_REMOTE_INSTANCE_NAME] = {"remote_instance_name", "", TEXT, {0}},
+    [SETTING_REMOTE_HEADER] = {"remote_header", "", HEADERS, {0}},
+    [SETTING_REMOTE_TIMEOUT] = {"remote_timeout", "2.5s", TIME, {0}},
+    [SETTING_REMOTE_RETRIES] = {"remote_retries", "3", NUMBER, {0}},
+    [SETTING_REMOTE_CACHE_COMPRESSION] = {"remote_cache_compression", "on", CHOICE, {"off", "on"}},
+    [SETTING_REMOTE_DEFAULT_EXEC_PROPERTIES] = {"remote_default_exec_properties", "", PAIRS, {0}},
+    [SETTING_REMOTE_QUEUE_TIMEOUT] = {"remote_queue_timeout", "2m", TIME, {0}},
+    [SETTING_REMOTE_EXEC_TIMEOUT] = {"remote_exec_timeout", "20m", TIME, {0}},
+    [SETTING_TLS_CERTIFICATE] = {"tls_certificate", "", PATH, {0}},
+    [SETTING_TLS_CLIENT_CERTIFICATE] = {"tls_client_certificate", "", PATH, {0}},
+    [SETTING_TLS_CLIENT_KEY] = {"tls_client_key", "", PATH, {0}},
+    [SETTING_CREDENTIAL_HELPER] = {"credential_helper", "", PROGRAM, {0}},
+    [SETTING_AGENT_IDLE] = {"agent_idle", "10m", TIME, {0}},
 };
 
 struct loader {
     struct arena *arena;
     struct settings *settings;
     const char *cwd, *home;
+    const char *project_file; /* Or NULL. */
+    const char *users_remote; /* The highest that is not the project's, or NULL. */
 };
 
 const char *setting_name(enum setting_id id) {
     return definitions[id].name;
 }
 
+bool setting_is_secret(enum setting_id id) {
+    return id == SETTING_REMOTE_HEADER;
+}
+
 bool is_rule_section(const char *section) {
     const char *rest = after_prefix(section, "rule");
     return rest && (!*rest || isspace((unsigned char)*rest));
-}
-
-/* Digits with an optional fraction. Returns what follows, or NULL. */
-static const char *parse_amount(const char *text, double *amount) {
-    if (!isdigit((unsigned char)*text))
-        return NULL;
-    for (*amount = 0; isdigit((unsigned char)*text); text++)
-        *amount = *amount * 10 + (*text - '0');
-    if (*text == '.') {
-        double place = 1;
-        for (text++; isdigit((unsigned char)*text); text++)
-            *amount += (*text - '0') * (place /= 10);
-    }
-    return text + strspn(text, " ");
-}
-
-bool parse_size(const char *text, uint64_t *bytes) {
-    static const char units[] = "KMGT";
-    double amount;
-    if (!(text = parse_amount(text, &amount)))
-        return false;
-    const char *unit = *text ? strchr(units, toupper((unsigned char)*text)) : NULL;
-    if (unit) {
-        amount *= (double)(1ULL << (10 * (unit - units + 1)));
-        text += text[1] == 'i' ? 2 : 1;
-    }
-    text += *text == 'B' || *text == 'b';
-    if (*text || amount < 1 || amount > (double)(1ULL << 60))
-        return false;
-    *bytes = (uint64_t)amount;
-    return true;
-}
-
-static bool is_budget(const char *text) {
-    uint64_t bytes;
-    double share;
-    const char *rest = parse_amount(text, &share);
-    return matches_any(text, "auto off") || parse_size(text, &bytes) ||
-           (rest && !strcmp(rest, "%") && share > 0 && share <= 100);
 }
 
 static const char *resolve(const struct loader *loader, const char *path, const char *base) {
@@ -104,22 +85,12 @@ static const char *resolve(const struct loader *loader, const char *path, const 
 /* Fills in `setting` from its text. Returns NULL, or what was expected instead. */
 static const char *convert(const struct loader *loader, const struct definition *definition,
                            struct setting *setting, const char *base) {
-    switch (definition->type) {
-    case TEXT:
-        return NULL;
-    case PROGRAM:
-    case PATH:
-        if (definition->type == PATH ||
-            (strchr(setting->text, '/') && (setting->line || *setting->text == '~')))
-            setting->text = resolve(loader, setting->text, base);
-        return NULL;
-    case SIZE:
-        return parse_size(setting->text, &setting->number) ? NULL : "a size such as 500M or 10G";
-    case BUDGET:
-        return is_budget(setting->text) ? NULL : "auto, off, a size or a percentage";
-    case CHOICE:
-        break;
-    }
+    enum type type = definition->type;
+    if (type == PATH ||
+        (type == PROGRAM && strchr(setting->text, '/') && (setting->line || *setting->text == '~')))
+        setting->text = resolve(loader, setting->text, base);
+    if (type != CHOICE)
+        return setting_parse(loader->arena, type, setting);
     for (setting->number = 0; definition->choices[setting->number]; setting->number++)
         if (!strcasecmp(setting->text, definition->choices[setting->number])) {
             setting->text = definition->choices[setting->number];
@@ -143,22 +114,53 @@ static int find_definition(const char *name) {
     return -1;
 }
 
-/* Sources are offered highest first. Within one file the last line wins. */
-static void offer(const struct loader *loader, int id, struct setting setting, const char *base) {
+/* These would let whoever wrote the project's file use the user's identity. */
+static bool is_for_user_alone(int id) {
+    return id == SETTING_TRUSTED_REMOTES || id == SETTING_TLS_CLIENT_CERTIFICATE ||
+           id == SETTING_TLS_CLIENT_KEY || id == SETTING_CREDENTIAL_HELPER;
+}
+
+static bool is_projects(const struct loader *loader, const struct setting *setting) {
+    return setting->origin && setting->origin == loader->project_file;
+}
+
+/* A bad address may have a password in it. */
+static const char *describe_value(struct arena *arena, int id, const char *text) {
+    bool may_be_secret = setting_is_secret(id) || (id == SETTING_REMOTE && strpbrk(text, "@?"));
+    return may_be_secret ? "not valid" : arena_format(arena, "\"%s\"", text);
+}
+
+/* Sources are offered highest first. Within one file the last line wins, or adds to a list. */
+static void offer(struct loader *loader, int id, struct setting setting, const char *base) {
+    struct arena *arena = loader->arena;
     const struct definition *definition = &definitions[id];
+    struct setting *current = &loader->settings->of[id];
     if (!*setting.text && definition->type <= PROGRAM)
         setting.text = definition->fallback;
     const char *expected = convert(loader, definition, &setting, base);
-    struct setting *current = &loader->settings->of[id];
-    if (expected)
+    if (expected) {
         complain(loader, setting,
-                 arena_format(loader->arena, "%s is \"%s\"; expected %s", definition->name,
-                              setting.text, expected));
-    else if (!current->text || current->origin == setting.origin)
-        *current = setting;
+                 arena_format(arena, "%s is %s; expected %s", definition->name,
+                              describe_value(arena, id, setting.text), expected));
+        return;
+    }
+    if (is_projects(loader, &setting) && is_for_user_alone(id)) {
+        complain(loader, setting,
+                 arena_format(arena, "a project may not set %s; move it to your own settings file",
+                              definition->name));
+        return;
+    }
+    if (id == SETTING_REMOTE && !loader->users_remote && !is_projects(loader, &setting))
+        loader->users_remote = setting.text;
+    if (current->text && current->origin != setting.origin)
+        return;
+    if (current->text && *current->text && *setting.text &&
+        (definition->type == HEADERS || definition->type == PAIRS))
+        setting.text = arena_format(arena, "%s\n%s", current->text, setting.text);
+    *current = setting;
 }
 
-static void load_environment(const struct loader *loader) {
+static void load_environment(struct loader *loader) {
     for (char **variable = environ; *variable; variable++) {
         const char *rest = after_prefix(*variable, "CCSHIM_");
         const char *equals = rest ? strchr(rest, '=') : NULL;
@@ -172,8 +174,7 @@ static void load_environment(const struct loader *loader) {
     }
 }
 
-static void load_entry(const struct loader *loader, const char *path,
-                       const struct ini_entry *entry) {
+static void load_entry(struct loader *loader, const char *path, const struct ini_entry *entry) {
     struct arena *arena = loader->arena;
     struct setting setting = {.text = entry->value, .origin = path, .line = entry->line};
     int id = find_definition(entry->name);
@@ -191,7 +192,7 @@ static void load_entry(const struct loader *loader, const char *path,
         offer(loader, id, setting, path_parent(arena, path));
 }
 
-static void load_file(const struct loader *loader, const char *path, bool required) {
+static void load_file(struct loader *loader, const char *path, bool required) {
     struct settings *settings = loader->settings;
     struct bytes text;
     for (size_t i = 0; i < settings->file_count; i++)
@@ -212,7 +213,7 @@ static void load_file(const struct loader *loader, const char *path, bool requir
         load_entry(loader, path, &file.entries[i]);
 }
 
-static void load_project_file(const struct loader *loader) {
+static void load_project_file(struct loader *loader) {
     for (const char *folder = loader->cwd; *folder; folder = path_parent(loader->arena, folder)) {
         const char *path = path_join(loader->arena, folder, ".ccshim.conf");
         struct stat entry, target;
@@ -220,6 +221,7 @@ static void load_project_file(const struct loader *loader) {
         if (lstat(path, &entry) == 0 && stat(path, &target) == 0 &&
             (!entry.st_uid || entry.st_uid == geteuid()) &&
             (!target.st_uid || target.st_uid == geteuid())) {
+            loader->project_file = path;
             load_file(loader, path, false);
             return;
         }
@@ -237,10 +239,34 @@ static const char *xdg_path(const struct loader *loader, const char *variable, c
     return folder ? path_join(loader->arena, folder, name) : NULL;
 }
 
+/* A project that names the server, or says which servers are genuine, gets the user's credentials
+ * only if the user has agreed to that. */
+static void withhold_credentials(const struct loader *loader) {
+    static const enum setting_id credentials[] = {
+        SETTING_REMOTE_HEADER, SETTING_TLS_CLIENT_CERTIFICATE, SETTING_TLS_CLIENT_KEY,
+        SETTING_CREDENTIAL_HELPER};
+    struct setting *of = loader->settings->of;
+    const char *remote = of[SETTING_REMOTE].text;
+    bool redirects = is_projects(loader, &of[SETTING_TLS_CERTIFICATE]) ||
+                     (is_projects(loader, &of[SETTING_REMOTE]) &&
+                      strcmp(remote, loader->users_remote ? loader->users_remote : "") != 0);
+    if (!redirects || !*remote ||
+        strvec_has(strvec_split(loader->arena, of[SETTING_TRUSTED_REMOTES].text, ' '), remote))
+        return;
+    for (size_t i = 0; i < COUNT(credentials); i++) {
+        struct setting *credential = &of[credentials[i]];
+        if (*credential->text && !is_projects(loader, credential)) {
+            *credential = (struct setting){.text = ""};
+            loader->settings->withheld_from = loader->project_file;
+        }
+    }
+}
+
 void settings_load(struct arena *arena, struct settings *settings, const char *program,
                    const char *cwd) {
     const char *home = getenv("HOME"), *named = getenv("CCSHIM_CONFIG");
-    const struct loader loader = {arena, settings, cwd ? cwd : "", home && *home ? home : NULL};
+    struct loader loader = {arena, settings, cwd ? cwd : "", home && *home ? home : NULL,
+                            NULL,  NULL};
     *settings = (struct settings){0};
 
     load_environment(&loader);
@@ -259,6 +285,7 @@ void settings_load(struct arena *arena, struct settings *settings, const char *p
     for (int id = 0; id < SETTING_COUNT; id++)
         if (!settings->of[id].text)
             offer(&loader, id, (struct setting){.text = definitions[id].fallback}, loader.cwd);
+    withhold_credentials(&loader);
     if (!*settings->of[SETTING_DIR].text) {
         const char *folder = xdg_path(&loader, "XDG_CACHE_HOME", ".cache", "ccshim");
         settings->of[SETTING_DIR].text = folder ? folder : "";

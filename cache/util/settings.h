@@ -22,19 +22,37 @@ enum setting_id {
     SETTING_DISABLE_RULES,
     SETTING_FALLBACK,
     SETTING_MEMORY,
-    SETTING_REMOTE,
     SETTING_REMOTE_UPLOAD,
     SETTING_REMOTE_EXEC,
+    SETTING_TRUSTED_REMOTES,
+    /* From here on they are the agent's. */
+    SETTING_REMOTE,
+    SETTING_REMOTE_INSTANCE_NAME,
+    SETTING_REMOTE_HEADER,
+    SETTING_REMOTE_TIMEOUT,
+    SETTING_REMOTE_RETRIES,
+    SETTING_REMOTE_CACHE_COMPRESSION,
+    SETTING_REMOTE_DEFAULT_EXEC_PROPERTIES,
+    SETTING_REMOTE_QUEUE_TIMEOUT,
+    SETTING_REMOTE_EXEC_TIMEOUT,
+    SETTING_TLS_CERTIFICATE,
+    SETTING_TLS_CLIENT_CERTIFICATE,
+    SETTING_TLS_CLIENT_KEY,
+    SETTING_CREDENTIAL_HELPER,
+    SETTING_AGENT_IDLE,
     SETTING_COUNT
 };
 
 /* The `number` of each setting that is a choice. An on/off setting is 1 or 0. */
 enum cache_mode { CACHE_OFF, CACHE_ON, CACHE_READ_ONLY, CACHE_REFRESH };
 enum observer_choice { OBSERVER_AUTO, OBSERVER_SECCOMP, OBSERVER_COMPILER };
+enum exec_mode { EXEC_OFF, EXEC_ON, EXEC_RACE };
 
 struct setting {
-    const char *text;   /* Never NULL; "" when there is no value. Paths are absolute. */
-    uint64_t number;    /* Bytes for a size, the index for a choice. */
+    /* Never NULL; "" when there is no value. Paths are absolute. A setting that may be repeated
+     * has a line for each value. */
+    const char *text;
+    uint64_t number;    /* Bytes for a size, milliseconds for a time, the index for a choice. */
     const char *origin; /* A variable or a file; NULL for the default. */
     int line;           /* 0 unless from a file. */
 };
@@ -44,6 +62,8 @@ struct settings {
     struct ini_file *files; /* Highest first. */
     size_t file_count;
     struct strvec problems; /* Each names its file and line, or its variable. */
+    /* The project's file, if it chose the server and so the user's credentials were dropped. */
+    const char *withheld_from;
 };
 
 /* `program` is the wrapper's path as invoked. It and `cwd` may be NULL. */
@@ -54,6 +74,8 @@ void settings_load(struct arena *arena, struct settings *settings, const char *p
 bool is_rule_section(const char *section);
 
 const char *setting_name(enum setting_id id);
+/* Its text must not be shown, nor written where others can read it. */
+bool setting_is_secret(enum setting_id id);
 
 /* Reads sizes such as "512M", "1.5 GiB" and "4096". The units are powers of 1024. */
 bool parse_size(const char *text, uint64_t *bytes);

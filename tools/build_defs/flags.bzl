@@ -16,6 +16,7 @@ LIBS = [
     "-lzstd",
     "-linih",
     "-ljansson",
+    "-lcrypto",
     "-lpthread",
 ]
 

@@ -50,7 +50,7 @@ apt_install() {
 # install_for_build [PACKAGE...]: installs what compiling ccshim needs, and these besides.
 install_for_build() {
     apt_install gcc make libc6-dev liblmdb-dev libzstd-dev libxxhash-dev libinih-dev \
-        libjansson-dev uthash-dev "$@"
+        libjansson-dev uthash-dev libssl-dev libgrpc-dev libprotobuf-c-dev protobuf-c-compiler "$@"
 }
 
 # conda_prefix NAME: prints out/conda/PACKAGE-VERSION in full, installing NAME there if need be.

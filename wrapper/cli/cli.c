@@ -1,12 +1,11 @@
 #include "wrapper/cli/cli.h"
 
 #include "cache/util/paths.h"
+#include "cache/util/version.h"
 #include "wrapper/message.h"
 
 #include <errno.h>
 #include <stdio.h>
-
-#define VERSION "0.1.0"
 
 static const struct subcommand {
     const char *name, *usage;
@@ -22,9 +21,16 @@ static const struct subcommand {
      "The rules that would fire, and the commands that would run"},
     {"rules", "", "", 0, cli_rules, "Every rule, with its reason"},
     {"config", "", "", 0, cli_config, "Every setting, its value and where it came from"},
+    {"doctor", "[COMPILER...]", "", SIZE_MAX, cli_doctor,
+     "Check compilers, observer, cache, agent and remote, and say how to fix each problem"},
     {"verify", "", "", 0, cli_verify, "Check every entry, and remove damaged ones"},
     {"trim", "", "", 0, cli_trim, "Evict down to max_size, and shrink the file"},
     {"clear", "", "", 0, cli_clear, "Empty the cache"},
+    {"agent", "start|stop|status|flush [--json]", "--json", 1, cli_agent,
+     "Control the agent that talks to the remote; flush waits for its uploads"},
+    {"bazel-init", "[--undo] [DIR]", NULL, 0, cli_bazel_init,
+     "Make a plain `bazel build` in the workspace go through ccshim"},
+    {"report", "FILE.html", "", 1, cli_report, "Write a page about recent builds"},
 };
 
 static const struct subcommand *find(const char *name) {
@@ -79,11 +85,11 @@ static int run_subcommand(const struct cli *cli, const struct subcommand *subcom
     const struct strvec *problems = &cli->settings->problems;
     for (size_t i = 0; i < problems->count; i++)
         say(cli->arena, "%s", problems->items[i]);
-    /* With a setting in doubt, only `config` goes on: the others might act on the wrong cache. */
-    if (problems->count && subcommand->run != cli_config)
+    /* With a setting in doubt, most commands might act on the wrong cache. */
+    if (problems->count && !matches_any(subcommand->name, "config doctor"))
         return 1;
-    if (!cli->store->folder.path && subcommand->run != cli_config &&
-        subcommand->run != cli_explain && subcommand->run != cli_rules) {
+    if (!cli->store->folder.path &&
+        !matches_any(subcommand->name, "config doctor explain rules bazel-init")) {
         say(cli->arena, "there is no cache folder: set CCSHIM_DIR, XDG_CACHE_HOME or HOME");
         return 1;
     }
@@ -102,7 +108,7 @@ static int dispatch(const struct cli *cli, struct strvec words) {
     if (matches_any(words.items[0], "--help -h help")) {
         print_help(stdout);
     } else if (matches_any(words.items[0], "--version -V")) {
-        printf("ccshim " VERSION "\n");
+        printf("ccshim " CCSHIM_VERSION "\n");
     } else {
         say(cli->arena, "unknown option %s; the compiler comes first, see ccshim --help",
             words.items[0]);

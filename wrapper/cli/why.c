@@ -24,7 +24,7 @@ static const char *resolved(struct arena *arena, const char *directory, const ch
 static void consider(const struct record *record, void *context) {
     struct query *query = context;
     const char *names[] = {record->source, record->output};
-    if (record->outcome == OUTCOME_ZERO)
+    if (!record_is_call(record))
         return;
     if (!query->file)
         query->exact = *record;
