@@ -1,6 +1,8 @@
 """Measures ccshim beside ccache and the bare compiler, and prints the results as Markdown."""
 
 import argparse
+import importlib
+import pkgutil
 import shutil
 import sys
 import tempfile
@@ -22,6 +24,11 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "warm": libiberty.warm_configure_and_make,
     "checkout": checkout.second_checkout,
 }
+# Any other module lists its own.
+for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
+    if found.name != "__main__":
+        module = importlib.import_module(f".{found.name}", __package__)
+        SECTIONS.update(getattr(module, "SECTIONS", {}))
 
 
 def parse_arguments() -> argparse.Namespace:
