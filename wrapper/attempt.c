@@ -137,6 +137,7 @@ static struct launch launch_of(struct attempt *attempt) {
     struct launch launch = step_launch(step, arguments);
     launch.output = is_an_input(&step->command, step_output(step)) ? NULL : step_output(step);
     launch.capture = &attempt->capture;
+    launch.share = &attempt->share;
     launch.holds_text = strcmp(step->settings->of[SETTING_FALLBACK].text, "off") != 0;
     return launch;
 }
@@ -145,7 +146,9 @@ static void take_ending(struct attempt *attempt, const struct report *report) {
     if (attempt->step.response_file)
         unlink(attempt->step.response_file);
     attempt->account.wait_status = report->wait_status;
-    attempt->account.peak_memory = report->peak_memory;
+    governor_leave(&attempt->share, report);
+    attempt->account.peak_memory = attempt->share.peak;
+    attempt->account.waited_us = attempt->share.waited_us;
     attempt->interrupted = report->interrupted_by;
 }
 
@@ -161,6 +164,7 @@ static bool was_delivered(struct attempt *attempt, const struct report *report) 
 
 static void run_bare(struct attempt *attempt) {
     struct step *step = &attempt->step;
+    governor_admit(&attempt->share, step, NULL);
     struct launch launch = launch_of(attempt);
     struct report report;
     enum reason reason = attempt->account.refusal.reason;
@@ -207,6 +211,7 @@ static const char *habit_of(const struct step *step) {
 /* Returns false if the attempt is still to be made, in another way. */
 static bool run_and_keep(struct attempt *attempt, struct flight *flight) {
     struct step *step = &attempt->step;
+    governor_admit(&attempt->share, step, flight);
     struct launch launch = launch_of(attempt);
     struct report report;
     launch.flight = flight;

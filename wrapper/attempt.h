@@ -7,6 +7,7 @@
 
 #include "wrapper/account.h"
 #include "wrapper/driver/inquiry.h"
+#include "wrapper/governor/governor.h"
 #include "wrapper/mend/mend.h"
 
 /* What the attempts at one call share. */
@@ -38,6 +39,7 @@ struct attempt {
     struct mending mending;
     struct account account;
     struct capture capture;
+    struct share share;
     enum { USE_SECCOMP, USE_COMPILER, USE_INQUIRY, USE_NONE } observer;
     struct inquiry inquiry;
     const struct findings *findings; /* Of an observed run, or NULL. */

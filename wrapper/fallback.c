@@ -177,6 +177,13 @@ static enum failure classify(const struct attempt *attempt) {
     return failure;
 }
 
+static enum failure learn_from(struct attempt *attempt) {
+    enum failure failure = classify(attempt);
+    if (failure == FAILURE_STARVED && !attempt->interrupted)
+        governor_raise(&attempt->share);
+    return failure;
+}
+
 static const char *crash_note(struct attempt *first, size_t rungs_tried) {
     const struct step *step = &first->step;
     struct arena *arena = step->arena;
@@ -211,25 +218,29 @@ static struct attempt *give_up(struct attempt *first, enum failure failure, size
 }
 
 struct attempt *fallback_recover(struct attempt *first) {
-    enum failure failure = classify(first);
+    enum failure failure = learn_from(first);
     struct attempt *latest = first;
     int attempts = 1;
     if (is_off(first) || !attempt_is_repeatable(first))
         return give_up(first, failure, 0);
     for (; failure == FAILURE_STARVED && attempts <= MOST_RETRIES; attempts++) {
+        uint64_t waited_us = latest->share.waited_us;
         latest = attempt_new(first->call, (struct rung){0}, false);
+        latest->share.alone = true;
+        latest->share.waited_us = waited_us;
         if (succeeds(first, latest))
             return announce(first, failure, latest);
         if (latest->interrupted)
             return latest;
         /* With the memory it needed, the compiler has given its real answer. */
-        if ((failure = classify(latest)) != FAILURE_STARVED)
+        if ((failure = learn_from(latest)) != FAILURE_STARVED)
             first = latest;
     }
     struct bytes diagnostics = attempt_diagnostics(first);
     struct ladder ladder = fallback_ladder(first, failure, &diagnostics);
     for (size_t i = 0; i < ladder.count && attempts++ < MOST_ATTEMPTS; i++) {
         latest = ladder.attempts[i];
+        latest->share.alone = failure == FAILURE_STARVED;
         if (succeeds(first, latest)) {
             /* Lack of memory may pass, and an error is in the cache already. */
             if (failure == FAILURE_CRASH && first->findings)

@@ -1,8 +1,8 @@
 /* One call, from its arguments to its result:
  *
- *     parse -> mend -> plan -> look up -- hit ------------------------------> deliver
- *                                 \------ miss -> run, observed -> store
- *                                                  ^-- fall back --/
+ *     parse -> mend -> plan -> look up -- hit -----------------------------------> deliver
+ *                                 \------ miss -> admit -> run, observed -> store
+ *                                                   ^---- fall back ----/
  */
 #include "wrapper/pipeline.h"
 

@@ -23,6 +23,7 @@ enum memo_topic {
     MEMO_IDENTITY = 7,
     MEMO_RULES = 8,
     MEMO_GPUS = 9,
+    MEMO_PEAK = 10,
 
 };
 

@@ -1,4 +1,4 @@
-/* What each operating system does in its own way: os_linux.c and os_darwin.c. */
+/* What each operating system does in its own way: os_linux.c, os_memory_linux.c, os_darwin.c. */
 #ifndef CACHE_UTIL_OS_H
 #define CACHE_UTIL_OS_H
 
@@ -13,5 +13,14 @@ bool os_is_network_folder(const char *path);
 int os_open_directory(const char *path);
 /* Appends what the system says of the processor's model and features. */
 void os_describe_processor(struct buffer *into);
+
+struct os_memory {
+    uint64_t total, available;
+    bool is_limited; /* By a cgroup, which both figures then heed. */
+};
+
+bool os_read_memory(struct os_memory *memory);
+/* Where all users may make files, and which Bazel's sandbox neither hides nor makes read-only. */
+const char *os_shared_folder(void);
 
 #endif

@@ -38,4 +38,20 @@ void os_describe_processor(struct buffer *into) {
     }
 }
 
+bool os_read_memory(struct os_memory *memory) {
+    int percent_free = 100;
+    size_t size = sizeof percent_free;
+    (void)sysctlbyname("kern.memorystatus_level", &percent_free, &size, NULL, 0);
+    *memory = (struct os_memory){0};
+    size = sizeof memory->total;
+    if (sysctlbyname("hw.memsize", &memory->total, &size, NULL, 0) != 0)
+        return false;
+    memory->available = memory->total / 100 * (uint64_t)percent_free;
+    return true;
+}
+
+const char *os_shared_folder(void) {
+    return "/private/tmp";
+}
+
 #endif

@@ -12,6 +12,17 @@ void process_adopt_orphans(void);
 void process_signal_descendants(int signal_number, pid_t spared);
 /* Whether any descendant has been stopped, as by SIGSTOP. */
 bool process_any_stopped(void);
+bool process_is_ancestor(pid_t pid);
+
+/* Of all descendants together. */
+struct usage {
+    uint64_t memory;       /* Resident now. */
+    uint64_t processor_ms; /* So far. */
+    bool any_stopped;
+    bool is_known; /* Otherwise they cannot be seen, and the rest is zero. */
+};
+
+struct usage process_usage(void);
 
 /* A path by which we can reach the working directory (`fd` is AT_FDCWD) or a descriptor of
  * another process. NULL if there is none. */

@@ -93,17 +93,82 @@ void process_signal_descendants(int signal_number, pid_t spared) {
     }
 }
 
+/* The fields of /proc/N/stat, by their numbers in proc(5). */
+enum { STAT_STATE = 3, STAT_PARENT, STAT_FIRST_TIME = 14, STAT_LAST_TIME = 17, STAT_PAGES = 24 };
+
+struct status {
+    bool is_stopped;
+    long parent;
+    uint64_t ticks, memory;
+};
+
+static struct status status_of(long number) {
+    struct status status = {0};
+    char path[64], text[1024];
+    (void)snprintf(path, sizeof path, "/proc/%ld/stat", number);
+    char *next = strrchr(read_text(path, text, sizeof text), ')');
+    if (!next || !next[1] || !next[2])
+        return status;
+    status.is_stopped = next[2] == 'T' || next[2] == 't';
+    next += 3;
+    for (int field = STAT_STATE + 1; field <= STAT_PAGES; field++) {
+        uint64_t value = strtoull(next, &next, 10);
+        if (field == STAT_PARENT)
+            status.parent = (long)value;
+        else if (field >= STAT_FIRST_TIME && field <= STAT_LAST_TIME)
+            status.ticks += value;
+        else if (field == STAT_PAGES)
+            status.memory = value * (uint64_t)sysconf(_SC_PAGESIZE);
+    }
+    return status;
+}
+
 bool process_any_stopped(void) {
     struct family family;
     find_descendants(&family);
-    for (size_t i = 0; i < family.count; i++) {
-        char path[64], text[256];
-        (void)snprintf(path, sizeof path, "/proc/%ld/stat", family.members[i]);
-        const char *name_end = strrchr(read_text(path, text, sizeof text), ')');
-        if (name_end && name_end[1] && (name_end[2] == 'T' || name_end[2] == 't'))
+    for (size_t i = 0; i < family.count; i++)
+        if (status_of(family.members[i]).is_stopped)
             return true;
-    }
     return false;
+}
+
+bool process_is_ancestor(pid_t pid) {
+    long wanted = number_in_proc(pid), number = own_number();
+    for (int depth = 0; wanted && number && depth < MOST_PROCESSES; depth++)
+        if ((number = status_of(number).parent) == wanted)
+            return true;
+    return false;
+}
+
+/* Counts the pages that forked processes share once, but takes milliseconds for each gigabyte. */
+static uint64_t proportional_memory(const struct family *family) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < family->count; i++) {
+        char path[64], text[512];
+        (void)snprintf(path, sizeof path, "/proc/%ld/smaps_rollup", family->members[i]);
+        const char *line = strstr(read_text(path, text, sizeof text), "\nPss:");
+        bytes += line ? strtoull(line + strlen("\nPss:"), NULL, 10) * 1024
+                      : status_of(family->members[i]).memory;
+    }
+    return bytes;
+}
+
+struct usage process_usage(void) {
+    enum { TOLERANCE = 64 << 20 };
+    struct family family;
+    find_descendants(&family);
+    struct usage usage = {.is_known = family.count > 0};
+    uint64_t largest = 0;
+    for (size_t i = 0; i < family.count; i++) {
+        struct status status = status_of(family.members[i]);
+        usage.memory += status.memory;
+        usage.processor_ms += status.ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
+        usage.any_stopped |= status.is_stopped;
+        largest = status.memory > largest ? status.memory : largest;
+    }
+    if (usage.memory - largest > TOLERANCE + largest / 8)
+        usage.memory = proportional_memory(&family);
+    return usage;
 }
 
 const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {

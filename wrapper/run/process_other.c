@@ -2,6 +2,8 @@
 
 #ifndef __linux__
 
+#include <unistd.h>
+
 /* Here only the compiler itself is signalled, as when it runs bare. */
 
 void process_adopt_orphans(void) {
@@ -14,6 +16,14 @@ void process_signal_descendants(int signal_number, pid_t spared) {
 
 bool process_any_stopped(void) {
     return false;
+}
+
+bool process_is_ancestor(pid_t pid) {
+    return pid == getppid();
+}
+
+struct usage process_usage(void) {
+    return (struct usage){0};
 }
 
 const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {

@@ -1,6 +1,7 @@
 #include "wrapper/run/run.h"
 
 #include "cache/util/clock.h"
+#include "wrapper/governor/governor.h"
 #include "wrapper/run/monitor.h"
 #include "wrapper/run/process.h"
 #include "wrapper/run/signals.h"
@@ -56,13 +57,14 @@ static void pass_signals_on(struct waiting *waiting) {
 static void await_report(struct waiting *waiting) {
     struct capture *capture = waiting->launch->capture;
     struct flight *flight = waiting->launch->flight;
-    uint64_t started = clock_steady_ms(), last_beat = started;
+    struct share *share = waiting->launch->share;
+    uint64_t started = clock_steady_ms(), last_beat = started, last_measure = started;
     while (waiting->report_fd >= 0) {
         struct pollfd fds[] = {{capture ? capture->channels[STREAM_OUT].reader : -1, POLLIN, 0},
                                {capture ? capture->channels[STREAM_ERR].reader : -1, POLLIN, 0},
                                {waiting->report_fd, POLLIN, 0},
                                {waiting->signals, POLLIN, 0}};
-        poll(fds, COUNT(fds), capture || flight ? FLIGHT_BEAT_MS : -1);
+        poll(fds, COUNT(fds), share ? GOVERNOR_BEAT_MS : capture || flight ? FLIGHT_BEAT_MS : -1);
         for (int stream = 0; capture && stream < STREAM_COUNT; stream++)
             if (fds[stream].revents)
                 capture_read(capture, stream);
@@ -73,6 +75,10 @@ static void await_report(struct waiting *waiting) {
         uint64_t now = clock_steady_ms();
         if (capture && now - started > (waiting->launch->holds_text ? LONG_HOLD_MS : HOLD_MS))
             capture_forward(capture);
+        if (share && now - last_measure >= GOVERNOR_BEAT_MS) {
+            last_measure = now;
+            governor_beat(share);
+        }
         if (flight && now - last_beat >= FLIGHT_BEAT_MS) {
             last_beat = now;
             if (!process_any_stopped())

@@ -23,6 +23,7 @@ struct launch {
     struct capture *capture; /* NULL to pass our stdout and stderr on. */
     bool holds_text;         /* For longer: another attempt may follow. */
     struct flight *flight;   /* To beat for, or NULL. */
+    struct share *share;     /* To measure for, or NULL: see governor.h. */
 };
 
 enum ending {

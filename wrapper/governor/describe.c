@@ -1,0 +1,57 @@
+#include "wrapper/governor/governor.h"
+
+#include "wrapper/governor/policy.h"
+
+static const char *size_text(struct arena *arena, uint64_t bytes) {
+    double mebibytes = (double)bytes / (1 << 20);
+    return mebibytes < 1024 ? arena_format(arena, "%.0f MiB", mebibytes)
+                            : arena_format(arena, "%.1f GiB", mebibytes / 1024);
+}
+
+static const char *basis_of(struct arena *arena, const struct budget *budget) {
+    const char *total = size_text(arena, budget->memory.total);
+    const char *whole = budget->memory.is_limited
+                            ? arena_format(arena, "a cgroup limit of %s", total)
+                            : arena_format(arena, "the machine's %s", total);
+    if (budget->kind == BUDGET_AUTO)
+        return arena_format(arena, ", with %s available of %s",
+                            size_text(arena, budget->memory.available), whole);
+    return budget->kind == BUDGET_PERCENTAGE ? arena_concat(arena, ", of ", whole) : "";
+}
+
+static const char *origin_of(struct arena *arena, const struct setting *setting) {
+    const char *origin = setting->line
+                             ? arena_format(arena, "%s:%d", setting->origin, setting->line)
+                             : setting->origin;
+    return arena_format(arena, "memory = %s %s%s", setting->text, origin ? "from " : "by default",
+                        origin ? origin : "");
+}
+
+const char *governor_describe(const struct settings *settings, const struct folder *folder,
+                              const char **problem) {
+    struct arena *arena = folder->arena;
+    const struct setting *setting = &settings->of[SETTING_MEMORY];
+    const char *origin = origin_of(arena, setting);
+    struct budget budget = budget_of(setting->text);
+    struct roster roster;
+    *problem = NULL;
+    if (budget.kind == BUDGET_OFF && strcmp(setting->text, "off") != 0)
+        *problem = "the machine's memory cannot be read; set memory (CCSHIM_MEMORY) to a size";
+    else if (budget.kind != BUDGET_OFF && !roster_open(&roster, folder))
+        *problem = arena_format(arena,
+                                "steps are not held to the budget; make %s or the cache's "
+                                "folder writable",
+                                os_shared_folder());
+    if (budget.kind == BUDGET_OFF || *problem)
+        return arena_format(arena, "no budget (%s)", origin);
+
+    roster_read(&roster);
+    roster_close(&roster);
+    size_t running = 0;
+    for (size_t i = 0; i < roster.count; i++)
+        running += roster.claims[i].flags & CLAIM_RUNNING;
+    uint64_t in_use = policy_in_use(roster.claims, roster.count, budget.ceiling);
+    return arena_format(arena, "%s (%s%s); %zu running and %zu waiting in %s",
+                        size_text(arena, budget_limit(&budget, in_use)), origin,
+                        basis_of(arena, &budget), running, roster.count - running, roster.path);
+}

@@ -1,0 +1,191 @@
+#include "wrapper/governor/governor.h"
+
+#include "cache/util/clock.h"
+#include "cache/util/paths.h"
+#include "wrapper/governor/policy.h"
+#include "wrapper/run/process.h"
+
+enum {
+    /* A step that uses less processor time than this is idle, and may be waiting for another. */
+    WORK_MS = 100,
+    IDLE_MS = 5000,
+    PATIENCE_MS = 60000,
+    PIPE_PATIENCE_MS = 1000,
+    /* After being stopped together, running steps get this long to renew their claims. */
+    GAP_MS = 2000,
+    RECOVERY_MS = 3 * GOVERNOR_BEAT_MS,
+};
+
+static uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static bool is_pipe(const char *path) {
+    struct stat status;
+    return !strcmp(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
+/* The other end may be a step that waits for this one's memory. */
+static bool uses_a_pipe(const struct step *step) {
+    const struct command *command = &step->command;
+    const struct argument *output = command_find(command, ROLE_OUTPUT, NULL);
+    return (output ? is_pipe(output->value) : command->mode == MODE_PREPROCESS) ||
+           (command->source && step->stdin_fd < 0 && is_pipe(command->source->value)) ||
+           step_uses_descriptors(step);
+}
+
+/* Such as --version, which a build may ask while everything else waits. */
+static bool is_a_question(const struct step *step) {
+    return !step->command.source && !command_find(&step->command, ROLE_OUTPUT, NULL);
+}
+
+static void unseat(struct share *share) {
+    if (share->is_seated)
+        roster_close(&share->roster);
+    share->is_seated = false;
+}
+
+/* Returns false if the step has no turn to wait for. */
+static bool arrive(struct share *share, const struct step *step) {
+    share->peak = 0;
+    share->is_named = !compiler_is_nested() && !is_a_question(step);
+    if (!share->is_named)
+        return false;
+    peaks_open(&share->peaks, step);
+    share->budget = budget_of(step->settings->of[SETTING_MEMORY].text);
+    share->is_seated =
+        share->budget.kind != BUDGET_OFF && roster_open(&share->roster, &step->store->folder);
+    if (share->is_seated && !roster_take_seat(&share->roster))
+        unseat(share);
+    uint64_t estimate = share->peaks.estimate;
+    share->claim = (struct claim){.arrived_ns = clock_steady_ns(),
+                                  .flags = share->alone ? CLAIM_ALONE : 0,
+                                  .need = estimate + estimate / 32,
+                                  .ceiling = share->budget.ceiling,
+                                  .limit = budget_limit(&share->budget, 0)};
+    share->patience_ms = uses_a_pipe(step) ? PIPE_PATIENCE_MS : PATIENCE_MS;
+    return share->is_seated;
+}
+
+static bool announce(struct share *share, bool running) {
+    share->claim.flags &= ~(uint64_t)CLAIM_RUNNING;
+    share->claim.flags |= running ? CLAIM_RUNNING : 0;
+    return roster_write(&share->roster, &share->claim);
+}
+
+/* A roster that fails holds no one up. */
+static bool has_room(struct share *share, bool running) {
+    struct roster *roster = &share->roster;
+    struct claim *claim = &share->claim;
+    if (!announce(share, running) || !roster_read(roster))
+        return true;
+    claim->limit =
+        budget_limit(&share->budget, policy_in_use(roster->claims, roster->count, claim->ceiling));
+    roster->claims[roster->count] = *claim;
+    return policy_admits(roster->claims, ++roster->count, claim);
+}
+
+/* It claims to run and then looks, so that two steps never take the same room. */
+static bool try_to_start(struct share *share) {
+    if (has_room(share, true))
+        return true;
+    announce(share, false);
+    return false;
+}
+
+static void wait_for_room(struct share *share, struct flight *flight) {
+    enum { PAUSE_US = 10000, PAUSE_PER_STEP_US = 1000, LONGEST_PAUSE_US = 200000 };
+    uint64_t looked_at = clock_steady_ms();
+    do {
+        uint64_t pause = PAUSE_US + PAUSE_PER_STEP_US * share->roster.count;
+        clock_sleep_us(pause < LONGEST_PAUSE_US ? pause : LONGEST_PAUSE_US);
+        if (flight)
+            flight_beat(flight);
+        if (clock_steady_ms() - looked_at > GAP_MS && announce(share, false))
+            clock_sleep_us(RECOVERY_MS * 1000ULL);
+        looked_at = clock_steady_ms();
+        budget_refresh(&share->budget);
+    } while (!has_room(share, false) || !try_to_start(share));
+}
+
+/* A nested call that has lost CCSHIM_INSIDE: the step around it accounts for its memory. */
+static bool starts_now(struct share *share, const struct step *step) {
+    if (!arrive(share, step) || try_to_start(share))
+        return true;
+    if (!roster_has_ancestor(&share->roster))
+        return false;
+    unseat(share);
+    return true;
+}
+
+static void begin(struct share *share) {
+    share->is_admitted = true;
+    share->busy_at_ms = clock_steady_ms();
+    share->processor_ms = 0;
+}
+
+void governor_admit(struct share *share, const struct step *step, struct flight *flight) {
+    if (share->is_admitted)
+        return;
+    if (!starts_now(share, step)) {
+        wait_for_room(share, flight);
+        share->waited_us += (clock_steady_ns() - share->claim.arrived_ns) / NS_PER_US;
+    }
+    begin(share);
+}
+
+bool governor_try_admit(struct share *share, const struct step *step) {
+    if (share->is_admitted)
+        return true;
+    if (starts_now(share, step))
+        begin(share);
+    else
+        governor_leave(share, NULL);
+    return share->is_admitted;
+}
+
+void governor_beat(struct share *share) {
+    struct usage usage = process_usage();
+    struct claim *claim = &share->claim;
+    uint64_t now = clock_steady_ms();
+    share->peak = larger(share->peak, usage.memory);
+    /* The time also falls, when a process ends unreaped. */
+    if (usage.processor_ms - share->processor_ms >= WORK_MS || !usage.is_known) {
+        share->processor_ms = usage.processor_ms;
+        share->busy_at_ms = now;
+    }
+    /* It has outgrown its estimate, and the wrapper may not live to record that. */
+    if (share->is_named && usage.memory > claim->need) {
+        claim->need = usage.memory + usage.memory / 8;
+        peaks_raise(&share->peaks, usage.memory);
+    }
+    if (!share->is_seated)
+        return;
+    uint64_t idle_ms = now - share->busy_at_ms;
+    claim->in_use = usage.memory;
+    claim->flags &= ~(uint64_t)(CLAIM_IDLE | CLAIM_STUCK);
+    claim->flags |= idle_ms > IDLE_MS ? CLAIM_IDLE : 0;
+    if (idle_ms > share->patience_ms || (usage.any_stopped && idle_ms > IDLE_MS))
+        claim->flags |= CLAIM_STUCK;
+    roster_write(&share->roster, claim);
+}
+
+void governor_leave(struct share *share, const struct report *report) {
+    if (report)
+        share->peak = larger(share->peak, report->peak_memory);
+    /* A step that failed may have stopped early, and a retry must not undo what was raised. */
+    if (share->is_named && report && report_succeeded(report) && !share->alone)
+        peaks_learn(&share->peaks, share->peak);
+    else if (share->is_named && report && (share->alone || share->peak > share->peaks.estimate))
+        peaks_raise(&share->peaks, share->peak);
+    peaks_close(&share->peaks);
+    unseat(share);
+    share->is_admitted = false;
+}
+
+void governor_raise(struct share *share) {
+    uint64_t known = larger(share->peak, share->peaks.estimate);
+    if (share->is_named)
+        peaks_raise(&share->peaks, known + known / 2);
+    peaks_close(&share->peaks);
+}

@@ -1,0 +1,53 @@
+/* Admits steps against one memory budget, shared by all of the user's builds.
+ *
+ *     struct share share = {0};
+ *     governor_admit(&share, step, flight);
+ *     launch.share = &share;
+ *     run_program(arena, &launch, &report);
+ *     governor_leave(&share, &report);
+ *
+ * Nothing here fails: with no roster to write to, steps are admitted at once. A process holds one
+ * share at a time, and a forked child does not inherit it. */
+#ifndef WRAPPER_GOVERNOR_GOVERNOR_H
+#define WRAPPER_GOVERNOR_GOVERNOR_H
+
+#include "wrapper/governor/budget.h"
+#include "wrapper/governor/peaks.h"
+#include "wrapper/governor/roster.h"
+
+enum { GOVERNOR_BEAT_MS = 100 };
+
+/* Starts as zeros, must not move, and may be used again after leaving. */
+struct share {
+    bool alone; /* Set it beforehand to run with no other step. */
+    uint64_t waited_us, peak;
+
+    /* The rest is the governor's own. */
+    bool is_admitted, is_seated, is_named;
+    struct peaks peaks;
+    struct budget budget;
+    struct roster roster;
+    struct claim claim;
+    uint64_t patience_ms; /* For which it keeps its claim while idle. */
+    uint64_t busy_at_ms, processor_ms;
+};
+
+/* Waits for room, beating for `flight` unless that is NULL. A signal ends the process as usual.
+ * Does nothing if the share is admitted already. */
+void governor_admit(struct share *share, const struct step *step, struct flight *flight);
+/* Admits the step now, or returns false and holds nothing. It takes no room that is due to another.
+ */
+bool governor_try_admit(struct share *share, const struct step *step);
+/* Measures this process's descendants and renews the claim. Call it every GOVERNOR_BEAT_MS. */
+void governor_beat(struct share *share);
+/* Frees the share, sets `peak` and learns from it. `report` is NULL if nothing was run. */
+void governor_leave(struct share *share, const struct report *report);
+/* After leaving: the step died for lack of memory, so it needs more than it was seen to take. */
+void governor_raise(struct share *share);
+
+/* For `doctor`: one line on the budget in force, where it came from and who shares it. `*problem`
+ * is NULL, or says why it is not enforced as it should be and what to do. */
+const char *governor_describe(const struct settings *settings, const struct folder *folder,
+                              const char **problem);
+
+#endif

@@ -1,0 +1,143 @@
+#include "wrapper/governor/peaks.h"
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "wrapper/command/nvcc.h"
+#include "wrapper/governor/roster.h"
+#include "wrapper/mend/probe.h"
+
+#include <fcntl.h>
+
+enum { MIB = 1 << 20 };
+
+/* Bazel gives each action a folder of its own, above the execution root. */
+static const char *place_of(const struct step *step) {
+    const char *cwd = step->cwd ? step->cwd : "", *root = strstr(cwd, "/execroot/");
+    return root ? root : cwd;
+}
+
+static const char *without_cwd(const struct step *step, const char *word) {
+    const char *at = step->cwd && step->cwd[1] ? strstr(word, step->cwd) : NULL;
+    const char *rest = at ? path_below(at, step->cwd) : NULL;
+    return rest ? arena_format(step->arena, "%.*s%s", (int)(at - word), word, rest + (*rest == '/'))
+                : word;
+}
+
+/* The last two names of a path, which another checkout shares. */
+static const char *tail_of(const char *path) {
+    const char *at = path_name(path);
+    for (at -= at > path; at > path && at[-1] != '/';)
+        at--;
+    return at;
+}
+
+static bool shapes_code(const char *word) {
+    return matches_any(word, "-O* -g* -flto* -fsanitize=* -fsycl* -fuse-ld=* -G");
+}
+
+static void name_step(struct peaks *peaks, const struct step *step) {
+    struct arena *arena = step->arena;
+    const struct command *command = &step->command;
+    struct strvec words = {0}, flags = {0};
+    for (size_t i = 0; i < command->expansion.words.count; i++) {
+        const char *word = command->expansion.words.items[i];
+        strvec_push(arena, &words, without_cwd(step, word));
+        if (shapes_code(word))
+            strvec_push(arena, &flags, word);
+    }
+    enum language language = command->source ? command->source->language : LANGUAGE_NONE;
+    const char *output = without_cwd(step, step_output(step) ? step_output(step) : "");
+    const char *subject = language ? without_cwd(step, command->source->value) : output;
+    const char *folder = step->store->folder.path, *place = place_of(step);
+    /* Probes are many and tiny, and must not pass for the kin of real steps. */
+    const char *kind = arena_format(arena, "%s\n%s\n%d %d %d %d", folder ? folder : "",
+                                    path_name(step->compiler.name), command->mode, language,
+                                    step->side, probe_of(step));
+    const char *like = arena_format(arena, "%s\n%s", kind, strvec_join(arena, flags, ' '));
+    const char **names = peaks->names;
+    names[KIN_COMMAND] =
+        arena_format(arena, "c%s\n%s\n%s", kind, place, strvec_join(arena, words, '\n'));
+    names[KIN_TARGET] = arena_format(arena, "t%s\n%s\n%s\n%s", like, place, subject, output);
+    names[KIN_SOURCE] = arena_format(arena, "s%s\n%s", like, tail_of(subject));
+    names[KIN_FOLDER] =
+        arena_format(arena, "d%s\n%s\n%s", like, place, path_parent(arena, subject));
+    names[KIN_FLAGS] = arena_concat(arena, "f", like);
+    names[KIN_LANGUAGE] = arena_concat(arena, "l", kind);
+}
+
+static uint64_t first_guess(const struct step *step) {
+    const struct command *command = &step->command;
+    enum language language = command->source ? command->source->language : LANGUAGE_NONE;
+    uint64_t mebibytes = 64;
+    if (probe_of(step) || command->mode == MODE_PREPROCESS || language == LANGUAGE_ASSEMBLY)
+        mebibytes = 32;
+    else if (nvcc_is_named(step->compiler.path) || step->side != SIDE_HOST)
+        mebibytes = 512;
+    else if (step_may_be_cxx(step))
+        mebibytes = 256;
+    return mebibytes * MIB;
+}
+
+static struct memo *memo_of(struct peaks *peaks) {
+    struct folder *folder = &peaks->folder;
+    const char *path;
+    if (peaks->memo.opened)
+        return &peaks->memo;
+    int fd = !folder->read_only && folder_prepare(folder)
+                 ? folder_open(folder, "peaks", O_RDWR | O_CREAT)
+                 : -1;
+    if (fd < 0)
+        fd = roster_open_shared(folder->arena, "peaks-v1", &path);
+    peaks->memo = (struct memo){folder, fd, true};
+    return &peaks->memo;
+}
+
+static uint64_t get(struct peaks *peaks, enum kinship kinship) {
+    char word[sizeof(uint64_t)];
+    return memo_get(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[kinship]), word, sizeof word)
+               ? word_load(word)
+               : 0;
+}
+
+static void put(struct peaks *peaks, enum kinship kinship, uint64_t bytes) {
+    char word[sizeof(uint64_t)];
+    word_store(word, bytes);
+    memo_put(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[kinship]), word, sizeof word);
+}
+
+void peaks_open(struct peaks *peaks, const struct step *step) {
+    *peaks = (struct peaks){.folder = step->store->folder};
+    /* The table is then an eighth of the size of the memo, and 4 MiB at most. */
+    uint64_t allowance = peaks->folder.max_size / 8;
+    peaks->folder.max_size = allowance < 128ULL * MIB ? allowance : 128ULL * MIB;
+    name_step(peaks, step);
+    for (int kinship = 0; kinship < KIN_COUNT && !peaks->estimate; kinship++) {
+        peaks->estimate = get(peaks, kinship);
+        peaks->recorded = kinship < KIN_FOLDER ? peaks->estimate : 0;
+    }
+    if (!peaks->estimate)
+        peaks->estimate = first_guess(step);
+}
+
+/* Too low an estimate costs more than too high a one, so records rise at once and sink slowly. */
+void peaks_learn(struct peaks *peaks, uint64_t peak) {
+    for (int kinship = 0; kinship < KIN_COUNT; kinship++) {
+        uint64_t old = get(peaks, kinship);
+        put(peaks, kinship,
+            old <= peak ? peak : old - (old - peak) / (kinship < KIN_FOLDER ? 2 : 4));
+    }
+}
+
+void peaks_raise(struct peaks *peaks, uint64_t least) {
+    if (least <= peaks->recorded)
+        return;
+    peaks->recorded = least;
+    for (int kinship = 0; kinship < KIN_FOLDER; kinship++)
+        if (get(peaks, kinship) < least)
+            put(peaks, kinship, least);
+}
+
+void peaks_close(struct peaks *peaks) {
+    if (peaks->memo.opened)
+        memo_release(&peaks->memo);
+}

@@ -1,0 +1,56 @@
+/* The steps that run or wait, in all of one user's builds.
+ *
+ * It is the file steps-v1: an array of `struct claim` in the machine's byte order. Each process
+ * writes its own seat alone, and holds a record lock on it. A seat with no lock is empty whatever
+ * it says, so a killed process is gone at once, in any pid namespace. There is no lock on the whole
+ * file, which a stopped process could keep.
+ *
+ * A process has one seat at a time: closing any descriptor of the file drops all of its locks. */
+#ifndef WRAPPER_GOVERNOR_ROSTER_H
+#define WRAPPER_GOVERNOR_ROSTER_H
+
+#include "cache/store/folder.h"
+
+/* A claim that has not been renewed for this long belongs to a stopped process. */
+enum { ROSTER_STALE_MS = 5000 };
+
+enum claim_flag {
+    CLAIM_RUNNING = 1 << 0,
+    CLAIM_ALONE = 1 << 1,
+    CLAIM_IDLE = 1 << 2,  /* It has used no processor time of late. */
+    CLAIM_STUCK = 1 << 3, /* Nor for so long that it no longer counts. */
+};
+
+struct claim {
+    uint64_t arrived_ns, renewed_ms; /* By the steady clock. */
+    uint64_t flags;
+    uint64_t need, in_use;
+    uint64_t ceiling, limit; /* Of its budget: see budget.h. */
+    uint64_t seat;
+};
+
+struct roster {
+    struct arena *arena;
+    int fd;
+    const char *path;
+    uint64_t seat;
+    struct claim *claims; /* The others', as last read, with room for one more. */
+    size_t count, capacity;
+};
+
+/* Opens or creates a file in the folder that all of the user's builds can reach, sandboxed or not,
+ * and no other user can. Returns -1 if there is no such folder. */
+int roster_open_shared(struct arena *arena, const char *name, const char **path);
+
+/* Opens the user's roster, or failing that the one in the cache's folder. */
+bool roster_open(struct roster *roster, const struct folder *folder);
+bool roster_take_seat(struct roster *roster);
+/* Sets the claim's seat and time of renewal. */
+bool roster_write(const struct roster *roster, struct claim *claim);
+/* Reads the claims of other processes, less the stale and the stuck. */
+bool roster_read(struct roster *roster);
+/* Whether one of those is held by an ancestor of this process. */
+bool roster_has_ancestor(const struct roster *roster);
+void roster_close(struct roster *roster);
+
+#endif
