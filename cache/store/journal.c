@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 enum { TEXT_LIMIT = 2048, READ_LIMIT = 256 << 20, LOCK_WAIT_MS = 1000 };
+enum { MOST_HISTORY_FILES = 16, HISTORY_SHARE = 128 };
 static const char marker[] = "\xc5j1";
 
 static uint64_t allowance(const struct folder *folder) {
@@ -199,12 +200,44 @@ static bool save_totals(const struct folder *folder) {
     return written && replace(folder, "totals.new", "totals");
 }
 
+static const char *history_name(const struct folder *folder, unsigned age) {
+    return age ? arena_format(folder->arena, "history.%u", age) : "journal.old";
+}
+
+static unsigned history_depth(const struct folder *folder) {
+    uint64_t depth = folder->max_size / HISTORY_SHARE / allowance(folder);
+    return depth < MOST_HISTORY_FILES ? (unsigned)depth : MOST_HISTORY_FILES;
+}
+
+void journal_trim_history(const struct folder *folder) {
+    for (unsigned age = history_depth(folder) + 1; age <= MOST_HISTORY_FILES; age++)
+        unlink(folder_file(folder, history_name(folder, age)));
+}
+
+static bool retire_journal(const struct folder *folder) {
+    journal_trim_history(folder);
+    for (unsigned age = history_depth(folder); age > 0; age--)
+        replace(folder, history_name(folder, age - 1), history_name(folder, age));
+    return replace(folder, "journal", "journal.old");
+}
+
+void journal_scan_history(const struct folder *folder, record_visitor *visit, void *context) {
+    struct bytes files[MOST_HISTORY_FILES + 2];
+    int lock = folder_lock(folder, "journal.lock", false, LOCK_WAIT_MS);
+    for (unsigned i = 0; i <= MOST_HISTORY_FILES; i++)
+        files[i] = load(folder, history_name(folder, MOST_HISTORY_FILES - i), 0);
+    files[MOST_HISTORY_FILES + 1] = load(folder, "journal", 0);
+    close_fd(&lock);
+    for (size_t i = 0; i < COUNT(files); i++)
+        visit_all(files[i], visit, context);
+}
+
 bool journal_rotate(const struct folder *folder) {
     struct stat status;
     int lock = folder_lock(folder, "journal.lock", true, 0);
     bool rotated = lock >= 0 && stat(folder_file(folder, "journal"), &status) == 0 &&
                    (uint64_t)status.st_size > allowance(folder) && save_totals(folder) &&
-                   replace(folder, "journal", "journal.old");
+                   retire_journal(folder);
     close_fd(&lock);
     return rotated;
 }

@@ -3,7 +3,10 @@
  * A call appends its record with one write and no lock. When `journal` outgrows its allowance it
  * becomes `journal.old`, whose earlier contents are first added to `totals`. A call that still has
  * the renamed file open loses nothing, since that file is not summed until the next turn. Records
- * carry a marker and a checksum, so a reader passes over damage. */
+ * carry a marker and a checksum, so a reader passes over damage.
+ *
+ * A journal that has been summed lives on as `history.1`, then `history.2` and so on, as far as
+ * max_size allows. Only journal_scan_history reads those, so they slow nothing else down. */
 #ifndef CACHE_STORE_JOURNAL_H
 #define CACHE_STORE_JOURNAL_H
 
@@ -64,6 +67,10 @@ bool journal_rotate(const struct folder *folder);
 /* Visits the records of `journal`, or of `journal.old`, from `offset` on. Returns the end. */
 uint64_t journal_scan(const struct folder *folder, bool old, uint64_t offset, record_visitor *visit,
                       void *context);
+/* Visits every record that is still kept, oldest first. Their text lasts as long as the arena. */
+void journal_scan_history(const struct folder *folder, record_visitor *visit, void *context);
+/* Removes the history that max_size has no room for. */
+void journal_trim_history(const struct folder *folder);
 struct totals journal_totals(const struct folder *folder);
 
 #endif

@@ -1,4 +1,5 @@
-/* Work on the whole store. It goes in short transactions, so builds carry on meanwhile. */
+/* Work on the whole store. It goes in short transactions, so builds carry on meanwhile.
+ * store_verify and store_trim show their progress if stderr is a terminal. */
 #ifndef CACHE_STORE_UPKEEP_H
 #define CACHE_STORE_UPKEEP_H
 
@@ -9,12 +10,18 @@ struct verdict {
     uint64_t damaged;    /* Entries and other records, now removed. */
     uint64_t unfinished; /* Entries whose writer died, or has yet to finish: harmless. */
     bool discarded;      /* The file itself was damaged. */
+    bool partial;        /* Time ran out first. */
 };
 
 /* Bytes that entries and blobs take up; 0 if the store cannot be read. */
-uint64_t store_size(struct store *store);
+uint64_t store_size(const struct store *store);
 /* Checks every record's checksum and every blob's digest, and removes what is damaged. */
 bool store_verify(struct store *store, struct verdict *verdict, struct refusal *refusal);
+/* The same check for about `limit_ms`, but nothing is removed or discarded. */
+bool store_inspect(const struct store *store, unsigned limit_ms, struct verdict *verdict,
+                   struct refusal *refusal);
+/* Whether a writer would get the lock in time. Otherwise errno is EWOULDBLOCK, or the error. */
+bool store_try_lock(const struct store *store, const char **path);
 /* Evicts down to the limit, and gives free pages back to the file system. */
 bool store_trim(struct store *store, uint64_t *evicted, struct refusal *refusal);
 /* Starts a new, empty generation. The counters stay. */
