@@ -46,6 +46,7 @@ const char *governor_describe(const struct settings *settings, const struct fold
         return arena_format(arena, "no budget (%s)", origin);
 
     roster_read(&roster);
+    const char *path = roster.copies[0].path;
     roster_close(&roster);
     size_t running = 0;
     for (size_t i = 0; i < roster.count; i++)
@@ -53,5 +54,5 @@ const char *governor_describe(const struct settings *settings, const struct fold
     uint64_t in_use = policy_in_use(roster.claims, roster.count, budget.ceiling);
     return arena_format(arena, "%s (%s%s); %zu running and %zu waiting in %s",
                         size_text(arena, budget_limit(&budget, in_use)), origin,
-                        basis_of(arena, &budget), running, roster.count - running, roster.path);
+                        basis_of(arena, &budget), running, roster.count - running, path);
 }

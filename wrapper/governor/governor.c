@@ -4,6 +4,11 @@
 #include "cache/util/paths.h"
 #include "wrapper/governor/policy.h"
 #include "wrapper/run/process.h"
+#include "wrapper/run/signals.h"
+
+#include <poll.h>
+#include <sys/random.h>
+#include <unistd.h>
 
 enum {
     /* A step that uses less processor time than this is idle, and may be waiting for another. */
@@ -39,10 +44,9 @@ static bool is_a_question(const struct step *step) {
     return !step->command.source && !command_find(&step->command, ROLE_OUTPUT, NULL);
 }
 
-static void unseat(struct share *share) {
-    if (share->is_seated)
-        roster_close(&share->roster);
-    share->is_seated = false;
+/* No two runs of a step take quite the same. */
+static uint64_t need_of(const struct peaks *peaks) {
+    return peaks->estimate + peaks->estimate / 32;
 }
 
 /* Returns false if the step has no turn to wait for. */
@@ -53,18 +57,16 @@ static bool arrive(struct share *share, const struct step *step) {
         return false;
     peaks_open(&share->peaks, step);
     share->budget = budget_of(step->settings->of[SETTING_MEMORY].text);
-    share->is_seated =
-        share->budget.kind != BUDGET_OFF && roster_open(&share->roster, &step->store->folder);
-    if (share->is_seated && !roster_take_seat(&share->roster))
-        unseat(share);
-    uint64_t estimate = share->peaks.estimate;
+    share->patience_ms = uses_a_pipe(step) ? PIPE_PATIENCE_MS : PATIENCE_MS;
     share->claim = (struct claim){.arrived_ns = clock_steady_ns(),
                                   .flags = share->alone ? CLAIM_ALONE : 0,
-                                  .need = estimate + estimate / 32,
+                                  .need = need_of(&share->peaks),
                                   .ceiling = share->budget.ceiling,
                                   .limit = budget_limit(&share->budget, 0)};
-    share->patience_ms = uses_a_pipe(step) ? PIPE_PATIENCE_MS : PATIENCE_MS;
-    return share->is_seated;
+    if (getentropy(&share->claim.id, sizeof share->claim.id) != 0)
+        share->claim.id = share->claim.arrived_ns;
+    return share->budget.kind != BUDGET_OFF && roster_open(&share->roster, &step->store->folder) &&
+           roster_take_seat(&share->roster);
 }
 
 static bool announce(struct share *share, bool running) {
@@ -77,8 +79,9 @@ static bool announce(struct share *share, bool running) {
 static bool has_room(struct share *share, bool running) {
     struct roster *roster = &share->roster;
     struct claim *claim = &share->claim;
-    if (!announce(share, running) || !roster_read(roster))
+    if (!announce(share, running))
         return true;
+    roster_read(roster);
     claim->limit =
         budget_limit(&share->budget, policy_in_use(roster->claims, roster->count, claim->ceiling));
     roster->claims[roster->count] = *claim;
@@ -93,19 +96,36 @@ static bool try_to_start(struct share *share) {
     return false;
 }
 
+static bool is_interrupted(struct share *share) {
+    bool from_parent;
+    for (int number; (number = signals_next(&from_parent));)
+        share->interrupted_by = number == SIGCHLD ? share->interrupted_by : number;
+    return share->interrupted_by;
+}
+
+static void pause_for(int signals, uint64_t milliseconds) {
+    poll(&(struct pollfd){signals, POLLIN, 0}, 1, (int)milliseconds);
+}
+
+/* The more steps there are, the more each look costs and the less often each step takes one. */
 static void wait_for_room(struct share *share, struct flight *flight) {
-    enum { PAUSE_US = 10000, PAUSE_PER_STEP_US = 1000, LONGEST_PAUSE_US = 200000 };
+    enum { SHORTEST_PAUSE_MS = 10 };
+    int signals = signals_catch();
     uint64_t looked_at = clock_steady_ms();
     do {
-        uint64_t pause = PAUSE_US + PAUSE_PER_STEP_US * share->roster.count;
-        clock_sleep_us(pause < LONGEST_PAUSE_US ? pause : LONGEST_PAUSE_US);
+        uint64_t pause = SHORTEST_PAUSE_MS + share->roster.count;
+        pause_for(signals, pause < FLIGHT_BEAT_MS ? pause : FLIGHT_BEAT_MS);
         if (flight)
             flight_beat(flight);
         if (clock_steady_ms() - looked_at > GAP_MS && announce(share, false))
-            clock_sleep_us(RECOVERY_MS * 1000ULL);
+            pause_for(signals, RECOVERY_MS);
         looked_at = clock_steady_ms();
         budget_refresh(&share->budget);
-    } while (!has_room(share, false) || !try_to_start(share));
+        peaks_estimate(&share->peaks);
+        share->claim.need = need_of(&share->peaks);
+    } while (!is_interrupted(share) && !(has_room(share, false) && try_to_start(share)));
+    signals_stop_catching();
+    is_interrupted(share);
 }
 
 /* A nested call that has lost CCSHIM_INSIDE: the step around it accounts for its memory. */
@@ -114,7 +134,7 @@ static bool starts_now(struct share *share, const struct step *step) {
         return true;
     if (!roster_has_ancestor(&share->roster))
         return false;
-    unseat(share);
+    roster_close(&share->roster);
     return true;
 }
 
@@ -159,8 +179,6 @@ void governor_beat(struct share *share) {
         claim->need = usage.memory + usage.memory / 8;
         peaks_raise(&share->peaks, usage.memory);
     }
-    if (!share->is_seated)
-        return;
     uint64_t idle_ms = now - share->busy_at_ms;
     claim->in_use = usage.memory;
     claim->flags &= ~(uint64_t)(CLAIM_IDLE | CLAIM_STUCK);
@@ -179,7 +197,7 @@ void governor_leave(struct share *share, const struct report *report) {
     else if (share->is_named && report && (share->alone || share->peak > share->peaks.estimate))
         peaks_raise(&share->peaks, share->peak);
     peaks_close(&share->peaks);
-    unseat(share);
+    roster_close(&share->roster);
     share->is_admitted = false;
 }
 

@@ -21,9 +21,10 @@ enum { GOVERNOR_BEAT_MS = 100 };
 struct share {
     bool alone; /* Set it beforehand to run with no other step. */
     uint64_t waited_us, peak;
+    int interrupted_by; /* A signal that ended the wait, or 0. */
 
     /* The rest is the governor's own. */
-    bool is_admitted, is_seated, is_named;
+    bool is_admitted, is_named;
     struct peaks peaks;
     struct budget budget;
     struct roster roster;
@@ -32,8 +33,8 @@ struct share {
     uint64_t busy_at_ms, processor_ms;
 };
 
-/* Waits for room, beating for `flight` unless that is NULL. A signal ends the process as usual.
- * Does nothing if the share is admitted already. */
+/* Waits for room, beating for `flight` unless that is NULL. Does nothing if the share is admitted
+ * already. If a signal ends the wait, run_program starts nothing and reports that signal. */
 void governor_admit(struct share *share, const struct step *step, struct flight *flight);
 /* Admits the step now, or returns false and holds nothing. It takes no room that is due to another.
  */

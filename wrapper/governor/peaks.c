@@ -111,12 +111,17 @@ void peaks_open(struct peaks *peaks, const struct step *step) {
     uint64_t allowance = peaks->folder.max_size / 8;
     peaks->folder.max_size = allowance < 128ULL * MIB ? allowance : 128ULL * MIB;
     name_step(peaks, step);
-    for (int kinship = 0; kinship < KIN_COUNT && !peaks->estimate; kinship++) {
-        peaks->estimate = get(peaks, kinship);
-        peaks->recorded = kinship < KIN_FOLDER ? peaks->estimate : 0;
+    peaks->first_guess = first_guess(step);
+    peaks_estimate(peaks);
+}
+
+void peaks_estimate(struct peaks *peaks) {
+    uint64_t found = 0;
+    for (int kinship = 0; kinship < KIN_COUNT && !found; kinship++) {
+        found = get(peaks, kinship);
+        peaks->recorded = kinship < KIN_FOLDER ? found : 0;
     }
-    if (!peaks->estimate)
-        peaks->estimate = first_guess(step);
+    peaks->estimate = found ? found : peaks->first_guess;
 }
 
 /* Too low an estimate costs more than too high a one, so records rise at once and sink slowly. */

@@ -23,12 +23,14 @@ struct peaks {
     struct folder folder;
     struct memo memo;
     const char *names[KIN_COUNT];
-    uint64_t estimate;
+    uint64_t first_guess, estimate;
     uint64_t recorded; /* Of this very step, or 0 if the estimate is a guess. */
 };
 
 /* Names the step and estimates it. `peaks` must not move afterwards. */
 void peaks_open(struct peaks *peaks, const struct step *step);
+/* Estimates it again: its kin may have run meanwhile. */
+void peaks_estimate(struct peaks *peaks);
 /* The step ran to its end. */
 void peaks_learn(struct peaks *peaks, uint64_t peak);
 /* The step needs this much at least. */

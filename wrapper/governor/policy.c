@@ -30,7 +30,7 @@ static int by_arrival(const void *first, const void *second) {
     const struct claim *a = first, *b = second;
     if (a->arrived_ns != b->arrived_ns)
         return a->arrived_ns < b->arrived_ns ? -1 : 1;
-    return (a->seat > b->seat) - (a->seat < b->seat);
+    return (a->id > b->id) - (a->id < b->id);
 }
 
 /* Whether `own` may start as far as the budget of `owner` goes. An idle step may be waiting for one
@@ -41,13 +41,13 @@ static bool budget_admits(const struct claim *claims, size_t count, const struct
     uint64_t ceiling = owner->ceiling;
     struct load all = {0}, elders = {0};
     for (const struct claim *claim = claims; claim < end; claim++) {
-        if (claim->seat == own->seat || claim->ceiling > ceiling || !(claim->flags & CLAIM_RUNNING))
+        if (claim->id == own->id || claim->ceiling > ceiling || !(claim->flags & CLAIM_RUNNING))
             continue;
         all = with(all, claim, ceiling);
         if (claim->flags & CLAIM_IDLE)
             elders = with(elders, claim, ceiling);
     }
-    for (const struct claim *claim = claims; claim < end && claim->seat != own->seat; claim++) {
+    for (const struct claim *claim = claims; claim < end && claim->id != own->id; claim++) {
         if (claim->ceiling > ceiling || (claim->flags & CLAIM_IDLE))
             continue;
         bool is_due =

@@ -10,7 +10,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { SEATS = 4096, FILE_FLAGS = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK };
+enum { SEATS = 4096, MOST_ANCESTORS = 64 };
+enum { FILE_FLAGS = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK };
 
 static const char file_name[] = "steps-v1";
 
@@ -37,36 +38,39 @@ int roster_open_shared(struct arena *arena, const char *name, const char **path)
     return fd;
 }
 
-/* A full file system lets a file be made, but not written. */
-static bool has_room(int fd) {
+static void add_copy(struct roster *roster, int fd, const char *path) {
     struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-           (status.st_size || pwrite(fd, "", 1, 0) == 1);
+    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        roster->copies[roster->copy_count++] = (struct roster_copy){fd, path, SEATS};
+    else
+        close_fd(&fd);
+}
+
+static void drop_copy(struct roster *roster, size_t index) {
+    close_fd(&roster->copies[index].fd);
+    roster->copies[index] = roster->copies[--roster->copy_count];
 }
 
 bool roster_open(struct roster *roster, const struct folder *folder) {
-    *roster = (struct roster){.arena = folder->arena, .seat = SEATS};
-    roster->fd = roster_open_shared(folder->arena, file_name, &roster->path);
-    if (has_room(roster->fd))
-        return true;
-    close_fd(&roster->fd);
-    roster->path = folder_file(folder, file_name);
-    if (!folder->read_only && folder_prepare(folder))
-        roster->fd = folder_open(folder, file_name, FILE_FLAGS);
-    if (!has_room(roster->fd))
-        close_fd(&roster->fd);
-    return roster->fd >= 0;
+    const char *path;
+    *roster = (struct roster){.arena = folder->arena};
+    int fd = roster_open_shared(folder->arena, file_name, &path);
+    add_copy(roster, fd, path);
+    if (!folder->read_only && folder_prepare(folder) && !os_is_network_folder(folder->path))
+        add_copy(roster, folder_open(folder, file_name, FILE_FLAGS),
+                 folder_file(folder, file_name));
+    return roster->copy_count;
 }
 
-static struct flock lock_of(uint64_t seat) {
+static struct flock lock_of(size_t seat) {
     return (struct flock){
         .l_type = F_WRLCK, .l_start = (off_t)(seat * sizeof(struct claim)), .l_len = 1};
 }
 
-bool roster_take_seat(struct roster *roster) {
-    for (roster->seat = 0; roster->seat < SEATS; roster->seat++) {
-        struct flock lock = lock_of(roster->seat);
-        if (fcntl(roster->fd, F_SETLK, &lock) == 0)
+static bool take_seat(struct roster_copy *copy) {
+    for (copy->seat = 0; copy->seat < SEATS; copy->seat++) {
+        struct flock lock = lock_of(copy->seat);
+        if (fcntl(copy->fd, F_SETLK, &lock) == 0)
             return true;
         if (errno != EAGAIN && errno != EACCES)
             break;
@@ -74,64 +78,87 @@ bool roster_take_seat(struct roster *roster) {
     return false;
 }
 
-bool roster_write(const struct roster *roster, struct claim *claim) {
-    claim->seat = roster->seat;
+bool roster_take_seat(struct roster *roster) {
+    for (size_t i = roster->copy_count; i--;)
+        if (!take_seat(&roster->copies[i]))
+            drop_copy(roster, i);
+    return roster->copy_count;
+}
+
+bool roster_write(struct roster *roster, struct claim *claim) {
     claim->renewed_ms = clock_steady_ms();
-    ssize_t written = pwrite(roster->fd, claim, sizeof *claim, lock_of(roster->seat).l_start);
+    for (size_t i = roster->copy_count; i--;) {
+        const struct roster_copy *copy = &roster->copies[i];
+        if (pwrite(copy->fd, claim, sizeof *claim, lock_of(copy->seat).l_start) != sizeof *claim)
+            drop_copy(roster, i);
+    }
     /* Of two processes that each write and then read, one must see the other. */
     atomic_thread_fence(memory_order_seq_cst);
-    return written == (ssize_t)sizeof *claim;
+    return roster->copy_count;
 }
 
-/* `*holder` is 0 if it lies outside our pid namespace. */
-static bool is_held(const struct roster *roster, uint64_t seat, pid_t *holder) {
+/* The pid that the kernel gives for the seat's holder: 0 outside our namespace, -1 for none. */
+static pid_t holder_of(const struct roster_copy *copy, size_t seat) {
     struct flock lock = lock_of(seat);
-    bool held = fcntl(roster->fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-    *holder = lock.l_pid;
-    return held;
+    return fcntl(copy->fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : -1;
 }
 
-static bool read_seats(struct roster *roster, size_t *seats) {
-    enum { FIRST_CAPACITY = 64 };
-    for (size_t size, capacity = FIRST_CAPACITY;; capacity = 2 * roster->capacity) {
-        if (roster->capacity < capacity) {
-            roster->claims = ARENA_NEW(roster->arena, struct claim, capacity + 1);
-            roster->capacity = capacity;
-        }
-        if (!read_at(roster->fd, roster->claims, roster->capacity * sizeof(struct claim), 0, &size))
-            return false;
-        *seats = size / sizeof(struct claim);
-        if (*seats < roster->capacity || *seats >= SEATS)
-            return true;
-    }
+static size_t seats_of(const struct roster_copy *copy) {
+    struct stat status;
+    size_t seats = fstat(copy->fd, &status) ? 0 : (size_t)status.st_size / sizeof(struct claim);
+    return seats < SEATS ? seats : SEATS;
 }
 
-bool roster_read(struct roster *roster) {
-    size_t seats;
-    pid_t holder;
-    roster->count = 0;
-    if (!read_seats(roster, &seats))
-        return false;
-    uint64_t now = clock_steady_ms();
-    for (size_t seat = 0; seat < seats; seat++) {
-        struct claim claim = roster->claims[seat];
-        if (seat != roster->seat && claim.seat == seat && !(claim.flags & CLAIM_STUCK) &&
-            now - claim.renewed_ms < ROSTER_STALE_MS && is_held(roster, seat, &holder))
-            roster->claims[roster->count++] = claim;
-    }
-    return true;
-}
-
-bool roster_has_ancestor(const struct roster *roster) {
-    pid_t holder;
-    for (size_t i = 0; i < roster->count; i++)
-        if ((roster->claims[i].flags & CLAIM_RUNNING) &&
-            is_held(roster, roster->claims[i].seat, &holder) && holder > 0 &&
-            process_is_ancestor(holder))
+static bool is_among(const struct claim *claims, size_t count, uint64_t id) {
+    for (size_t i = 0; i < count; i++)
+        if (claims[i].id == id)
             return true;
     return false;
 }
 
+static void read_copy(struct roster *roster, const struct roster_copy *copy, size_t seats) {
+    size_t known = roster->count, size;
+    struct claim *seated = roster->claims + known;
+    if (!read_at(copy->fd, seated, seats * sizeof *seated, 0, &size))
+        return;
+    uint64_t now = clock_steady_ms();
+    for (size_t seat = 0; seat < size / sizeof *seated; seat++) {
+        struct claim claim = seated[seat];
+        if (seat != copy->seat && now - claim.renewed_ms < ROSTER_STALE_MS &&
+            !(claim.flags & CLAIM_STUCK) && !is_among(roster->claims, known, claim.id) &&
+            holder_of(copy, seat) >= 0)
+            roster->claims[roster->count++] = claim;
+    }
+}
+
+void roster_read(struct roster *roster) {
+    size_t seats[COUNT(roster->copies)] = {0}, wanted = 1;
+    for (size_t i = 0; i < roster->copy_count; i++)
+        wanted += seats[i] = seats_of(&roster->copies[i]);
+    if (roster->capacity < wanted) {
+        roster->capacity = 2 * wanted;
+        roster->claims = ARENA_NEW(roster->arena, struct claim, roster->capacity);
+    }
+    roster->count = 0;
+    for (size_t i = 0; i < roster->copy_count; i++)
+        read_copy(roster, &roster->copies[i], seats[i]);
+}
+
+bool roster_has_ancestor(const struct roster *roster) {
+    pid_t ancestors[MOST_ANCESTORS];
+    size_t count = process_ancestors(ancestors, COUNT(ancestors));
+    for (size_t i = 0; i < roster->copy_count; i++) {
+        for (size_t seat = seats_of(&roster->copies[i]); seat--;) {
+            pid_t holder = holder_of(&roster->copies[i], seat);
+            for (size_t j = 0; j < count; j++)
+                if (ancestors[j] == holder)
+                    return true;
+        }
+    }
+    return false;
+}
+
 void roster_close(struct roster *roster) {
-    close_fd(&roster->fd);
+    while (roster->copy_count)
+        drop_copy(roster, 0);
 }

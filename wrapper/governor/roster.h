@@ -1,11 +1,15 @@
 /* The steps that run or wait, in all of one user's builds.
  *
- * It is the file steps-v1: an array of `struct claim` in the machine's byte order. Each process
+ * It is kept twice: in a folder of the user's that builds with any cache share, and in the cache's
+ * folder, for sandboxes and containers that share only that. Two steps see each other if they can
+ * write to one copy in common.
+ *
+ * A copy is the file steps-v1: an array of `struct claim` in the machine's byte order. Each process
  * writes its own seat alone, and holds a record lock on it. A seat with no lock is empty whatever
  * it says, so a killed process is gone at once, in any pid namespace. There is no lock on the whole
  * file, which a stopped process could keep.
  *
- * A process has one seat at a time: closing any descriptor of the file drops all of its locks. */
+ * A process opens one roster at a time: closing any descriptor of a file drops all of its locks. */
 #ifndef WRAPPER_GOVERNOR_ROSTER_H
 #define WRAPPER_GOVERNOR_ROSTER_H
 
@@ -22,18 +26,23 @@ enum claim_flag {
 };
 
 struct claim {
+    uint64_t id;                     /* Random. */
     uint64_t arrived_ns, renewed_ms; /* By the steady clock. */
     uint64_t flags;
     uint64_t need, in_use;
     uint64_t ceiling, limit; /* Of its budget: see budget.h. */
-    uint64_t seat;
+};
+
+struct roster_copy {
+    int fd;
+    const char *path;
+    size_t seat;
 };
 
 struct roster {
     struct arena *arena;
-    int fd;
-    const char *path;
-    uint64_t seat;
+    struct roster_copy copies[2];
+    size_t copy_count;
     struct claim *claims; /* The others', as last read, with room for one more. */
     size_t count, capacity;
 };
@@ -42,15 +51,17 @@ struct roster {
  * and no other user can. Returns -1 if there is no such folder. */
 int roster_open_shared(struct arena *arena, const char *name, const char **path);
 
-/* Opens the user's roster, or failing that the one in the cache's folder. */
+/* These three drop each copy that fails them, and fail if none is left. */
 bool roster_open(struct roster *roster, const struct folder *folder);
 bool roster_take_seat(struct roster *roster);
-/* Sets the claim's seat and time of renewal. */
-bool roster_write(const struct roster *roster, struct claim *claim);
+/* Sets the claim's time of renewal. */
+bool roster_write(struct roster *roster, struct claim *claim);
+
 /* Reads the claims of other processes, less the stale and the stuck. */
-bool roster_read(struct roster *roster);
-/* Whether one of those is held by an ancestor of this process. */
+void roster_read(struct roster *roster);
+/* Whether an ancestor of this process has a seat. */
 bool roster_has_ancestor(const struct roster *roster);
+/* Harmless on a roster that is closed, or all zeros. */
 void roster_close(struct roster *roster);
 
 #endif

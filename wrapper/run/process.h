@@ -12,7 +12,8 @@ void process_adopt_orphans(void);
 void process_signal_descendants(int signal_number, pid_t spared);
 /* Whether any descendant has been stopped, as by SIGSTOP. */
 bool process_any_stopped(void);
-bool process_is_ancestor(pid_t pid);
+/* Our parent, its parent and so on, as far as they are in our pid namespace. Returns the count. */
+size_t process_ancestors(pid_t *ancestors, size_t room);
 
 /* Of all descendants together. */
 struct usage {

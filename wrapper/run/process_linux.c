@@ -132,12 +132,29 @@ bool process_any_stopped(void) {
     return false;
 }
 
-bool process_is_ancestor(pid_t pid) {
-    long wanted = number_in_proc(pid), number = own_number();
-    for (int depth = 0; wanted && number && depth < MOST_PROCESSES; depth++)
-        if ((number = status_of(number).parent) == wanted)
-            return true;
-    return false;
+/* The pid that a process has in its own namespace, and how deep that lies below /proc's. */
+static pid_t innermost_pid(long number, int *depth) {
+    char path[64], text[4096];
+    (void)snprintf(path, sizeof path, "/proc/%ld/status", number);
+    char *next = strstr(read_text(path, text, sizeof text), "\nNSpid:");
+    next = next ? next + strlen("\nNSpid:") : NULL;
+    for (*depth = 0; next && *next == '\t'; ++*depth)
+        number = strtol(next, &next, 10);
+    return (pid_t)number;
+}
+
+size_t process_ancestors(pid_t *ancestors, size_t room) {
+    int own_depth, depth;
+    size_t count = 0;
+    long number = own_number();
+    innermost_pid(number, &own_depth);
+    while (count < room && (number = status_of(number).parent) > 0) {
+        ancestors[count] = innermost_pid(number, &depth);
+        if (depth != own_depth)
+            break;
+        count++;
+    }
+    return count;
 }
 
 /* Counts the pages that forked processes share once, but takes milliseconds for each gigabyte. */

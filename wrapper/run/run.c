@@ -116,7 +116,8 @@ static pid_t start_monitor(const struct launch *launch, struct waiting *waiting)
 
 void run_program(struct arena *arena, const struct launch *launch, struct report *report) {
     struct waiting waiting = {.launch = launch, .report_fd = -1, .message.arena = arena};
-    waiting.monitor = start_monitor(launch, &waiting);
+    waiting.interrupted_by = launch->share ? launch->share->interrupted_by : 0;
+    waiting.monitor = waiting.interrupted_by ? -1 : start_monitor(launch, &waiting);
     if (launch->capture)
         capture_close_writers(launch->capture);
     if (waiting.monitor > 0)

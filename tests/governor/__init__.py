@@ -1,0 +1,1 @@
+"""The memory governor: what is recorded, and which steps may run together."""

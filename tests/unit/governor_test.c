@@ -1,0 +1,153 @@
+#include "tests/unit/fixture.h"
+
+#include "wrapper/governor/governor.h"
+#include "wrapper/governor/policy.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+enum { LIMIT = 100, MOST_STEPS = 8 };
+
+static uint64_t next_random(uint64_t *state, uint64_t bound) {
+    ++*state;
+    return hash_of(state, sizeof *state, 0) % bound;
+}
+
+static bool admits(const struct claim *claims, size_t count, size_t own) {
+    struct claim sorted[MOST_STEPS];
+    memcpy(sorted, claims, count * sizeof *claims);
+    return policy_admits(sorted, count, &claims[own]);
+}
+
+static struct claim random_arrival(uint64_t *random, uint64_t id) {
+    bool is_heavy = next_random(random, 5) == 0;
+    return (struct claim){.id = id,
+                          .arrived_ns = id,
+                          .flags = next_random(random, 30) ? 0 : CLAIM_ALONE,
+                          .need = 1 + next_random(random, is_heavy ? 3 * LIMIT / 2 : LIMIT / 5),
+                          .ceiling = LIMIT,
+                          .limit = LIMIT};
+}
+
+static void check_the_budget_is_kept(const struct claim *claims) {
+    uint64_t running = 0, bytes = 0, flags = 0;
+    for (size_t i = 0; i < MOST_STEPS; i++) {
+        if (claims[i].flags & CLAIM_RUNNING) {
+            running++;
+            bytes += claims[i].need;
+            flags |= claims[i].flags;
+        }
+    }
+    assert_true(running <= 1 || (bytes <= LIMIT && !(flags & CLAIM_ALONE)));
+}
+
+/* A build of endless steps, each of which looks for room at random moments. A step waits at most
+ * for each elder, and for those that passed each of them. */
+TEST(a_busy_build_keeps_the_budget_and_starves_no_step) {
+    enum { TICKS = 50000, LONGEST_STEP = 20, LONGEST_WAIT = 2 * MOST_STEPS * LONGEST_STEP };
+    struct claim claims[MOST_STEPS];
+    uint64_t since[MOST_STEPS] = {0}, ends[MOST_STEPS] = {0}, random = 0, arrivals = 0, passes = 0;
+    for (size_t i = 0; i < MOST_STEPS; i++)
+        claims[i] = random_arrival(&random, ++arrivals);
+    for (uint64_t tick = 0, latest_started = 0; tick < TICKS; tick++) {
+        for (size_t i = 0; i < MOST_STEPS; i++) {
+            if ((claims[i].flags & CLAIM_RUNNING) && tick >= ends[i]) {
+                claims[i] = random_arrival(&random, ++arrivals);
+                since[i] = tick;
+            }
+            if (claims[i].flags & CLAIM_RUNNING)
+                continue;
+            assert_in_range(tick - since[i], 0, LONGEST_WAIT);
+            if (next_random(&random, 2) && admits(claims, MOST_STEPS, i)) {
+                claims[i].flags |= CLAIM_RUNNING;
+                ends[i] = tick + 1 + next_random(&random, LONGEST_STEP);
+                passes += claims[i].id < latest_started;
+                latest_started = claims[i].id;
+            }
+        }
+        check_the_budget_is_kept(claims);
+    }
+    assert_true(passes > arrivals / 10);
+}
+
+TEST(no_room_is_due_while_an_idle_step_is_in_the_way) {
+    struct claim claims[] = {
+        {.id = 1, .arrived_ns = 1, .need = LIMIT, .ceiling = LIMIT, .limit = LIMIT},
+        {.id = 2,
+         .arrived_ns = 2,
+         .flags = CLAIM_RUNNING,
+         .need = 1,
+         .ceiling = LIMIT,
+         .limit = LIMIT},
+        {.id = 3, .arrived_ns = 3, .need = 1, .ceiling = LIMIT, .limit = LIMIT}};
+    assert_false(admits(claims, COUNT(claims), 2));
+    claims[1].flags |= CLAIM_IDLE;
+    assert_true(admits(claims, COUNT(claims), 2));
+    assert_false(admits(claims, COUNT(claims), 0));
+}
+
+static struct step *step_under(const char *budget) {
+    struct step *step = ARENA_NEW(arena, struct step, 1);
+    struct settings *settings = ARENA_NEW(arena, struct settings, 1);
+    settings->of[SETTING_MEMORY] = (struct setting){.text = budget, .origin = "CCSHIM_MEMORY"};
+    *step = (struct step){.arena = arena,
+                          .settings = settings,
+                          .store = ARENA_NEW(arena, struct store, 1),
+                          .cwd = test_directory,
+                          .compiler = {"gcc", "/usr/bin/gcc", NULL},
+                          .command = command_parse(arena, split("-c a.c")),
+                          .stdin_fd = -1};
+    store_init(step->store, folder_at(arena, test_directory, 1 << 30));
+    unsetenv("CCSHIM_INSIDE");
+    return step;
+}
+
+TEST(trying_says_no_while_the_room_is_taken) {
+    const struct step *step = step_under("1");
+    struct share share = {0};
+    int taken[2], released[2];
+    char byte = 0;
+    assert_true(make_pipe(taken) && make_pipe(released));
+    pid_t holder = fork();
+    if (holder == 0) {
+        close(released[1]);
+        governor_admit(&share, step, NULL);
+        write_all(taken[1], &byte, 1);
+        while (poll(&(struct pollfd){released[0], POLLIN, 0}, 1, GOVERNOR_BEAT_MS) == 0)
+            governor_beat(&share);
+        _exit(0);
+    }
+    close(taken[1]);
+    assert_int_equal(read(taken[0], &byte, 1), 1);
+    assert_false(governor_try_admit(&share, step));
+    assert_int_equal(share.roster.copy_count, 0);
+    close(released[1]);
+    assert_int_equal(waitpid(holder, NULL, 0), holder);
+
+    /* Another build of the user's may be running a step alone just now. */
+    for (int tries = 0; tries < 600 && !governor_try_admit(&share, step); tries++)
+        poll(NULL, 0, GOVERNOR_BEAT_MS);
+    assert_true(share.is_admitted);
+    governor_admit(&share, step, NULL);
+    assert_int_equal(share.waited_us, 0);
+    governor_leave(&share, NULL);
+}
+
+static const char *described(const char *budget) {
+    const struct step *step = step_under(budget);
+    const char *problem, *text = governor_describe(step->settings, &step->store->folder, &problem);
+    assert_null(problem);
+    return text;
+}
+
+TEST(the_description_names_the_budget_and_its_origin) {
+    assert_string_equal(described("off"), "no budget (memory = off from CCSHIM_MEMORY)");
+    assert_non_null(strstr(described("1536M"), "1.5 GiB (memory = 1536M from CCSHIM_MEMORY); "));
+    assert_non_null(strstr(described("50%"), "(memory = 50% from CCSHIM_MEMORY, of "));
+    assert_non_null(strstr(described("auto"), " available of "));
+}
+
+MAIN(CASE(a_busy_build_keeps_the_budget_and_starves_no_step),
+     CASE(no_room_is_due_while_an_idle_step_is_in_the_way),
+     CASE(trying_says_no_while_the_room_is_taken),
+     CASE(the_description_names_the_budget_and_its_origin))

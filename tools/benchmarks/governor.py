@@ -1,0 +1,173 @@
+"""A build of heavy and light Eigen sources at full width, under a memory budget."""
+
+import contextlib
+import json
+import os
+import threading
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from .contenders import Bench, Ccshim, Contender
+from .process import BenchError, empty_folder, objects_under, settle, timed
+from .report import Report, seconds_with_range
+
+EIGEN = Path("/usr/include/eigen3")
+MIB = 1 << 20
+JOBS = 8
+HEAVY_COUNT, LIGHT_PER_HEAVY = 3, 8
+# The budget holds the heaviest step and this many light ones, with a twentieth to spare.
+LIGHT_IN_BUDGET = 2
+MOST_TIME = 0.65
+SAMPLE_SECONDS = 0.05
+
+HEAVY = """\
+#include <Eigen/Dense>
+Eigen::VectorXd NAME(const Eigen::MatrixXd &a, const Eigen::VectorXd &b) {
+    return a.colPivHouseholderQr().solve(b);
+}
+"""
+LIGHT = """\
+#include <Eigen/Core>
+Eigen::Vector3d NAME(const Eigen::Matrix3d &a, const Eigen::Vector3d &b) { return a * b + b; }
+"""
+MAKEFILE = """\
+all: {objects}
+objects/%.o: %.cpp
+\t$(LAUNCHER) g++ -O2 -g -I{eigen} -c $< -o $@
+"""
+
+SERIAL = "Bare, `-j1`"
+UNGOVERNED = f"`-j{JOBS}`, `memory = off`"
+UNLEARNED = f"`-j{JOBS}`, governed, first build"
+LEARNED = f"`-j{JOBS}`, governed, sizes known"
+
+
+@dataclass(frozen=True)
+class Build:
+    seconds: float
+    peak: int
+    objects: dict[Path, bytes]
+
+
+def write_project(folder: Path) -> None:
+    """Each heavy source lies in the middle of its light ones, so the order favours no one."""
+    names = []
+    for group in range(HEAVY_COUNT):
+        lights = [f"light{group}_{number}" for number in range(LIGHT_PER_HEAVY)]
+        middle = LIGHT_PER_HEAVY // 2
+        names += [*lights[:middle], f"heavy{group}", *lights[middle:]]
+    for name in names:
+        source = HEAVY if name.startswith("heavy") else LIGHT
+        (folder / f"{name}.cpp").write_text(source.replace("NAME", name))
+    objects = " ".join(f"objects/{name}.o" for name in names)
+    (folder / "Makefile").write_text(MAKEFILE.format(objects=objects, eigen=EIGEN))
+    settle()
+
+
+def resident_below(pid: int) -> int:
+    """The resident bytes of all descendants. A page that they share counts for each."""
+    total = 0
+    with contextlib.suppress(OSError):
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            with contextlib.suppress(OSError):
+                pages = int(Path(f"/proc/{child}/statm").read_text().split()[1])
+                total += pages * os.sysconf("SC_PAGE_SIZE") + resident_below(int(child))
+    return total
+
+
+def build(folder: Path, contender: Contender, jobs: int, env: dict[str, str] = {}) -> Build:
+    objects = empty_folder(folder / "objects")
+    samples = [0]
+    done = threading.Event()
+
+    def sample() -> None:
+        while not done.wait(SAMPLE_SECONDS):
+            samples.append(resident_below(os.getpid()))
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        command = ["make", "-s", f"-j{jobs}", f"LAUNCHER={' '.join(contender.launcher)}"]
+        seconds = timed(command, folder, contender.env | env)
+    finally:
+        done.set()
+        sampler.join()
+    if contender.take_counts().hits:
+        raise BenchError("a build that should compile everything had hits")
+    return Build(seconds, max(samples), objects_under(objects))
+
+
+def sizes_in(log: Path, kind: str) -> list[int]:
+    calls = map(json.loads, log.read_text().splitlines())
+    return [call["peak_memory_bytes"] for call in calls if call["source"].startswith(kind)]
+
+
+def budget_for(heavy: list[int], light: list[int]) -> int:
+    budget = round(1.05 * (max(heavy) + LIGHT_IN_BUDGET * max(light)) / MIB) * MIB
+    if budget >= 2 * min(heavy):
+        raise BenchError("with this compiler the budget would hold two heavy steps")
+    return budget
+
+
+def governed(folder: Path, ccshim: Ccshim, budget: int) -> Build:
+    """`clear` forgets results and keeps sizes."""
+    ccshim.ask("clear")
+    return build(folder, ccshim, JOBS, {"CCSHIM_MEMORY": str(budget)})
+
+
+def report_on(builds: dict[str, list[Build]], budget: int, report: Report) -> None:
+    seconds = {name: [each.seconds for each in runs] for name, runs in builds.items()}
+    ratios = {name: median(each) / median(seconds[SERIAL]) for name, each in seconds.items()}
+    peaks = {name: max(each.peak for each in runs) for name, runs in builds.items()}
+    report.table(
+        ["Build", "Seconds", "Ratio to `-j1`", "Peak, MiB"],
+        [
+            (name, seconds_with_range(seconds[name]), f"{ratios[name]:.2f}", peaks[name] // MIB)
+            for name in (SERIAL, UNGOVERNED, UNLEARNED, LEARNED)
+        ],
+    )
+    report.target(
+        f"A governed build takes at most {MOST_TIME} of the time of `-j1`",
+        f"{ratios[LEARNED]:.2f}",
+        ratios[LEARNED] <= MOST_TIME,
+    )
+    report.target(
+        "Its peak memory stays inside the budget once sizes are known",
+        f"{peaks[LEARNED] // MIB} of {budget // MIB} MiB",
+        peaks[LEARNED] <= budget,
+    )
+
+
+def mixed_build(bench: Bench, report: Report) -> None:
+    """time and peak memory of heavy and light Eigen compiles under a budget"""
+    if not EIGEN.is_dir():
+        raise BenchError(f"{EIGEN} is missing: install libeigen3-dev")
+    folder = bench.folder()
+    log = folder / "calls.jsonl"
+    write_project(folder)
+    builds: dict[str, list[Build]] = defaultdict(list)
+    for number in range(bench.rounds):
+        settings = {"CCSHIM_MEMORY": "off", "CCSHIM_LOG": str(log)}
+        builds[UNGOVERNED].append(build(folder, bench.ccshim(), JOBS, settings))
+        if not number:
+            heavy, light = sizes_in(log, "heavy"), sizes_in(log, "light")
+            budget = budget_for(heavy, light)
+        ccshim = bench.ccshim()
+        builds[UNLEARNED].append(governed(folder, ccshim, budget))
+        builds[SERIAL].append(build(folder, Contender(), 1))
+        builds[LEARNED].append(governed(folder, ccshim, budget))
+    if any(each.objects != builds[SERIAL][0].objects for runs in builds.values() for each in runs):
+        raise BenchError("a build's objects are not those of the bare compiler")
+    report.heading("The memory governor")
+    report.paragraph(
+        f"{len(heavy)} heavy Eigen sources of {max(heavy) // MIB} MiB each and {len(light)} light "
+        f"ones of {max(light) // MIB} MiB, at `-O2 -g` with no hits. The budget, "
+        f"{budget // MIB} MiB, holds one heavy step and {LIGHT_IN_BUDGET} light ones. The peak is "
+        f"the resident memory of make and all below it, read every {SAMPLE_SECONDS * 1000:.0f} ms."
+    )
+    report_on(builds, budget, report)
+
+
+SECTIONS = {"governor": mixed_build}
