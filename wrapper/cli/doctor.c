@@ -1,4 +1,4 @@
-#include "wrapper/cli/doctor.h"
+#include "wrapper/cli/doctor_local.h"
 
 #include "wrapper/message.h"
 
@@ -10,6 +10,8 @@ static void print(const struct doctor *doctor, const char *grade, const char *to
     printf("%-8s %-9s %s\n", grade, topic, printable(arena, finding));
     if (fix)
         printf("%-18s Fix: %s\n", "", printable(arena, fix));
+    /* The next check may take a while. */
+    fflush(stdout);
 }
 
 void doctor_ok(struct doctor *doctor, const char *topic, const char *finding) {
@@ -26,9 +28,27 @@ void doctor_problem(struct doctor *doctor, const char *topic, const char *findin
     print(doctor, "PROBLEM", topic, finding, fix);
 }
 
+static void check_memory(struct doctor *doctor) {
+    const struct cli *cli = doctor->cli;
+    const char *problem, *finding = governor_describe(cli->settings, &cli->store->folder, &problem);
+    if (problem)
+        doctor_problem(doctor, "memory", finding, problem);
+    else
+        doctor_ok(doctor, "memory", finding);
+}
+
 int cli_doctor(const struct cli *cli, struct strvec arguments) {
     struct doctor doctor = {cli, 0};
-    (void)arguments;
+    doctor_check_settings(&doctor);
+    doctor_check_compilers(&doctor, arguments);
+    doctor_check_links(&doctor);
+    doctor_check_observer(&doctor);
+    doctor_check_cache(&doctor);
+    check_memory(&doctor);
     doctor_check_remote(&doctor);
+    if (doctor.problems)
+        printf("\nFound %zu problem%s.\n", doctor.problems, doctor.problems == 1 ? "" : "s");
+    else
+        printf("\nAll is well.\n");
     return doctor.problems > 0;
 }
