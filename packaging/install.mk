@@ -1,6 +1,63 @@
-install: all
-	install -d "$(DESTDIR)$(PREFIX)/bin"
-	install -m 755 $(OUT)/bin/ccshim $(OUT)/bin/ccshim-agent "$(DESTDIR)$(PREFIX)/bin/"
-	for name in $(DROP_INS); do ln -sf ccshim "$(DESTDIR)$(PREFIX)/bin/$$name"; done
+# `make install`, `make uninstall` and `make deb`. See docs/install.md.
+BASH_COMPLETION_DIR ?= $(PREFIX)/share/bash-completion/completions
+ZSH_COMPLETION_DIR ?= $(PREFIX)/share/zsh/site-functions
 
-.PHONY: install
+VERSION := $(shell sed -n 's/.*CCSHIM_VERSION "\(.*\)"/\1/p' cache/util/version.h)
+COMPILER_LINKS := cc c++ gcc g++ clang clang++
+MANUAL := $(wildcard docs/*.md)
+MAN_PAGES := $(OUT)/man/ccshim.1 $(OUT)/man/ccshim.conf.5
+
+# Each is one quoted word, so that a name can follow it.
+bin_dir = "$(DESTDIR)$(PREFIX)/bin"
+links_dir = "$(DESTDIR)$(PREFIX)/lib/ccshim"
+man_dir = "$(DESTDIR)$(PREFIX)/share/man"
+doc_dir = "$(DESTDIR)$(PREFIX)/share/doc/ccshim"
+bash_dir = "$(DESTDIR)$(BASH_COMPLETION_DIR)"
+zsh_dir = "$(DESTDIR)$(ZSH_COMPLETION_DIR)"
+
+all: man
+man: $(MAN_PAGES)
+
+$(OUT)/man/ccshim.1: packaging/man/ccshim.1 cache/util/version.h
+	@mkdir -p $(@D)
+	sed 's/@VERSION@/$(VERSION)/' $< >$@.new && mv $@.new $@
+
+$(OUT)/man/ccshim.conf.5: packaging/man/conf.awk docs/settings.md docs/rules.md cache/util/version.h
+	@mkdir -p $(@D)
+	awk -v version=$(VERSION) -f $< $(filter %.md,$^) >$@.new && mv $@.new $@
+
+# `install -d` would reset the mode of a folder that exists, such as a setgid /usr/local/bin.
+install: all
+	umask 022 && mkdir -p $(bin_dir) $(links_dir) $(man_dir)/man1 $(man_dir)/man5 \
+	    $(doc_dir)/docs $(bash_dir) $(zsh_dir)
+	install -m 755 $(OUT)/bin/ccshim $(OUT)/bin/ccshim-agent $(bin_dir)/
+	for name in $(DROP_INS); do ln -sf ccshim $(bin_dir)/$$name || exit; done
+	for name in $(COMPILER_LINKS); do ln -sf ../../bin/ccshim $(links_dir)/$$name || exit; done
+	install -m 644 $(OUT)/man/ccshim.1 $(man_dir)/man1/
+	install -m 644 $(OUT)/man/ccshim.conf.5 $(man_dir)/man5/
+	for name in $(DROP_INS) ccshim-agent; do ln -sf ccshim.1 $(man_dir)/man1/$$name.1 || exit; done
+	install -m 644 README.md $(doc_dir)/
+	install -m 644 $(MANUAL) $(doc_dir)/docs/
+	install -m 644 packaging/completion/ccshim.bash $(bash_dir)/ccshim
+	install -m 644 packaging/completion/ccshim.zsh $(zsh_dir)/_ccshim
+
+# What the user has added, such as more links or a ccshim.conf, stays.
+uninstall:
+	for name in ccshim ccshim-agent $(DROP_INS); do \
+	    rm -f $(bin_dir)/$$name $(man_dir)/man1/$$name.1 || exit; done
+	for name in $(COMPILER_LINKS); do rm -f $(links_dir)/$$name || exit; done
+	for name in README.md $(MANUAL); do rm -f $(doc_dir)/$$name || exit; done
+	rm -f $(man_dir)/man5/ccshim.conf.5 $(bash_dir)/ccshim $(zsh_dir)/_ccshim
+	rmdir $(links_dir) $(doc_dir)/docs $(doc_dir) 2>/dev/null || true
+
+deb: all
+	rm -rf $(OUT)/deb
+	$(MAKE) install DESTDIR=$(OUT)/deb/debian/ccshim PREFIX=/usr \
+	    ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
+	packaging/build-deb $(OUT)/deb $(VERSION) $(OUT)
+
+clean: clean-packages
+clean-packages:
+	rm -rf $(OUT)/man $(OUT)/deb $(OUT)/ccshim_*.deb
+
+.PHONY: man install uninstall deb clean-packages

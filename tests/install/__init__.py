@@ -1,0 +1,1 @@
+"""Installing, packaging, the man pages, completion and the recipes of the manual."""
