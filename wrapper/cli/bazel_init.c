@@ -1,9 +1,219 @@
+/* `ccshim bazel-init`, and the two calls that its scripts make back to it. */
 #include "wrapper/cli/cli.h"
 
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "wrapper/bazel/child.h"
+#include "wrapper/bazel/compilers.h"
+#include "wrapper/bazel/import.h"
+#include "wrapper/bazel/setup.h"
+#include "wrapper/bazel/toolchain.h"
 #include "wrapper/message.h"
 
-int cli_bazel_init(const struct cli *cli, struct strvec arguments) {
-    (void)arguments;
-    say(cli->arena, "this command is not built yet");
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Also the sign that the folder is ours. */
+static const char ignore_all[] = "# Written by `ccshim bazel-init`: all of this is for one user.\n"
+                                 "*\n";
+
+#define tell(site, ...) puts(printable((site)->arena, arena_format((site)->arena, __VA_ARGS__)))
+
+static int fail(const struct site *site) {
+    say(site->arena, "%s", site->problem);
     return 1;
+}
+
+static void say_all(struct arena *arena, const char *prefix, struct strvec lines) {
+    for (size_t i = 0; i < lines.count; i++)
+        say(arena, "%s%s", prefix, lines.items[i]);
+}
+
+enum folder_state { FOLDER_ABSENT, FOLDER_OURS, FOLDER_FOREIGN };
+
+static enum folder_state examine_folder(struct site *site) {
+    struct stat status;
+    struct bytes text;
+    if (lstat(site->folder, &status) != 0)
+        return FOLDER_ABSENT;
+    bool is_ours =
+        S_ISDIR(status.st_mode) &&
+        read_file(site->arena, site_file(site, ".gitignore"), sizeof ignore_all, &text) &&
+        !strcmp(text.data, ignore_all);
+    if (is_ours)
+        site_load_record(site);
+    return is_ours ? FOLDER_OURS : FOLDER_FOREIGN;
+}
+
+static void describe(const struct site *site, const struct setup *setup, bool added) {
+    const struct settings *settings = &setup->in_force.settings;
+    struct strvec unwatched = toolchain_unwatched(site);
+    tell(site, "Wrote %s, which git ignores:", site->folder);
+    tell(site, "  %s%s runs %s through ccshim", site->record.toolchain, setup->compiler,
+         setup->compiler);
+    tell(site, "  ccshim.conf has the settings in force, with %zu rule%s of yours",
+         setup->in_force.rules.count, setup->in_force.rules.count == 1 ? "" : "s");
+    for (size_t i = 0; i < setup->writable.count; i++)
+        tell(site, "  bazelrc lets actions write to %s", setup->writable.items[i]);
+    if (setup->shows_tmp)
+        tell(site, "  bazelrc lets actions see /tmp, where something that ccshim needs is");
+    if (*settings->of[SETTING_REMOTE].text)
+        tell(site, "  status starts the agent for %s with each build",
+             settings->of[SETTING_REMOTE].text);
+    if (setup->keeps_status)
+        tell(site, "  status runs your own --workspace_status_command");
+    tell(site, "%s %s: %s", added ? "Added one line to" : "The line is already in",
+         path_join(site->arena, site->workspace, ".bazelrc"), IMPORT_LINE);
+    tell(site, "`bazel build` now goes through ccshim; `ccshim bazel-init --undo` ends that.");
+    (void)fflush(stdout);
+    say_all(site->arena, "note: ", setup->notes);
+    for (size_t i = 0; i < unwatched.count; i++)
+        say(site->arena,
+            "note: %s holds a secret, so it is no input of Bazel's; after editing a rule there, "
+            "run bazel-init or build twice",
+            unwatched.items[i]);
+}
+
+static bool write_folder(const struct cli *cli, struct site *site, struct setup *setup) {
+    const char *cwd = cli->call->step.cwd ? cli->call->step.cwd : site->workspace, *saved_as;
+    site->record.program = path_tidy(site->arena, cwd, cli->call->self);
+    if (!site_write(site, ".gitignore", bytes_of(ignore_all), 0666) ||
+        !in_force_capture(site, cwd, &saved_as))
+        return false;
+    if (saved_as)
+        tell(site, "Kept your edited ccshim.conf as %s", site_file(site, saved_as));
+    in_force_load(site, &setup->in_force);
+    struct strvec problems = setup->in_force.settings.problems;
+    if (problems.count) {
+        say_all(site->arena, "", (struct strvec){problems.items, problems.count - 1});
+        site->problem = problems.items[problems.count - 1];
+        return false;
+    }
+    return setup_update(site, true, setup);
+}
+
+static int set_up(const struct cli *cli, struct site *site) {
+    struct setup setup;
+    bool added, emptied;
+    enum folder_state state = examine_folder(site);
+    if (state == FOLDER_FOREIGN) {
+        say(site->arena, "%s is in the way, and bazel-init did not make it; move it elsewhere",
+            site->folder);
+        return 1;
+    }
+    if (!cli->call->self) {
+        say(site->arena, "cannot tell where this program is; call it by its full path");
+        return 1;
+    }
+    if (!write_folder(cli, site, &setup) || !import_add(site, &added) || !site_save_record(site)) {
+        fail(site);
+        if (state == FOLDER_ABSENT)
+            setup_remove(site, &emptied);
+        return 1;
+    }
+    describe(site, &setup, added);
+    return 0;
+}
+
+static int undo(struct site *site) {
+    const char *bazelrc = path_join(site->arena, site->workspace, ".bazelrc");
+    bool is_ours = examine_folder(site) == FOLDER_OURS, removed = false, emptied;
+    /* A line that came with the checkout is the team's. */
+    bool keeps_line = *site->record.program && !site->record.import.added_line;
+    if (!keeps_line && !import_remove(site, &removed))
+        return fail(site);
+    if (removed)
+        tell(site, "Removed the import line from %s", bazelrc);
+    if (keeps_line)
+        tell(site, "Left %s alone, since it had the import line before", bazelrc);
+    if (is_ours && !setup_remove(site, &emptied))
+        return fail(site);
+    if (is_ours)
+        tell(site, emptied ? "Removed %s" : "Removed all but your own files from %s", site->folder);
+    else if (!removed)
+        tell(site, "Nothing to undo in %s", site->workspace);
+    return 0;
+}
+
+/* Prints the name of a temporary settings file, if in-force.conf is out of date. */
+static int for_action(struct arena *arena, const char *folder, const char *toolchain) {
+    struct site site = {.arena = arena, .workspace = path_parent(arena, folder), .folder = folder};
+    struct in_force in_force;
+    struct bytes present;
+    if (!site_load_record(&site))
+        return fail(&site);
+    in_force_load(&site, &in_force);
+    say_all(arena, "", in_force.settings.problems);
+    struct bytes text = in_force_render(&site, &in_force, toolchain);
+    if (read_file(arena, site_file(&site, "in-force.conf"), text.size, &present) &&
+        present.size == text.size && !memcmp(present.data, text.data, text.size))
+        return 0;
+    const char *const folders[] = {temporary_directory(), "/tmp", "/dev/shm"}, *path = "";
+    for (size_t i = 0; i < COUNT(folders); i++) {
+        int fd = create_unique(arena, path_join(arena, folders[i], "ccshim-conf-"), 0600, &path);
+        bool written = fd >= 0 && write_all(fd, text.data, text.size);
+        if (fd >= 0 && !written)
+            unlink(path);
+        close_fd(&fd);
+        if (written)
+            return puts(path) < 0;
+    }
+    say(arena, "cannot write a temporary file, so your latest settings do not apply");
+    return 1;
+}
+
+static void check_cc(const struct site *site, const struct setup *setup, const char *cc) {
+    const char *problem, *path = compilers_resolve(site, &setup->in_force.settings, cc, &problem);
+    struct stat named, used;
+    if (!path || stat(path, &named) != 0 || stat(setup->compiler, &used) != 0 ||
+        !same_file(&named, &used))
+        say(site->arena,
+            "warning: CC is %s, but this build uses %s; to change that, run `ccshim bazel-init`",
+            cc, setup->compiler);
+}
+
+/* Runs outside the sandbox, beside the build's first actions. */
+static int for_build(struct arena *arena, const char *workspace) {
+    const char *cc = getenv("CC");
+    struct site site;
+    struct setup setup;
+    cc = arena_string(arena, cc ? cc : "");
+    if (!site_find(arena, workspace, &site) || !site_load_record(&site) ||
+        !setup_update(&site, false, &setup))
+        return fail(&site);
+    if (*cc && setup.follows_cc)
+        check_cc(&site, &setup, cc);
+    if (setup.needs_rebuild)
+        say(arena, "warning: the toolchain has changed in a way that Bazel sees only from the "
+                   "next build on; build again");
+    if (*setup.in_force.settings.of[SETTING_REMOTE].text) {
+        in_force_use(arena, site_file(&site, "in-force.conf"));
+        child_run((const char *[]){site.record.program, "agent", "start", NULL});
+    }
+    return 0;
+}
+
+int cli_bazel_init(const struct cli *cli, struct strvec arguments) {
+    const char *const *words = arguments.items, *start = NULL;
+    bool undoes = false;
+    struct site site;
+    if (arguments.count == 3 && !strcmp(words[0], "--for-action"))
+        return for_action(cli->arena, words[1], words[2]);
+    if (arguments.count == 2 && !strcmp(words[0], "--for-build"))
+        return for_build(cli->arena, words[1]);
+    for (size_t i = 0; i < arguments.count; i++) {
+        if (!strcmp(words[i], "--undo")) {
+            undoes = true;
+        } else if (*words[i] == '-' || start) {
+            say(cli->arena, "unexpected argument %s; usage: ccshim bazel-init [--undo] [DIR]",
+                words[i]);
+            return 2;
+        } else {
+            start = words[i];
+        }
+    }
+    if (!site_find(cli->arena, start ? start : ".", &site))
+        return fail(&site);
+    return undoes ? undo(&site) : set_up(cli, &site);
 }

@@ -1,0 +1,1 @@
+"""ccshim under real Bazel."""

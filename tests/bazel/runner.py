@@ -1,0 +1,157 @@
+"""Both Bazels, offline. A server lasts until its `with` block ends."""
+
+import contextlib
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import pytest
+
+from support.machine import TESTS, tool
+from support.sandbox import Result, Sandbox
+from support.toolchains import conda_file
+
+REPOSITORY = TESTS.parent
+VERSIONS = ("4", "7")
+SKYLIB = Path("/usr/share/bazel/tools/skylib")
+BUILD_SECONDS = 1500
+
+
+@contextlib.contextmanager
+def private_sandbox() -> Iterator[Sandbox]:
+    """A sandbox outside /tmp, which Bazel 4 would let every action write to."""
+    root = Path(tempfile.mkdtemp(prefix="ccshim-test-", dir="/var/tmp")).resolve()
+    try:
+        with Sandbox(root) as box:
+            yield box
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", root], check=False, capture_output=True)
+        shutil.rmtree(root, ignore_errors=True)
+
+
+def _offline(version: str) -> tuple[list[str], list[str]]:
+    """The program with its start-up options, and the options of a build."""
+    stand_ins = ["rules_cc"]
+    if version == "4":
+        program = [tool("bazel-4")]
+        options = ["--experimental_repository_disable_download", "--nosandbox_debug"]
+        stand_ins += ["rules_java", "remote_coverage_tools"]
+    else:
+        if not SKYLIB.is_dir():
+            pytest.skip("needs bazel-skylib")
+        real = conda_file("bazel", "bin/bazel-real")
+        program = [
+            str(real),
+            "--nosystem_rc",
+            f"--server_javabase={real.parents[1]}/lib/jvm",
+            f"--install_base={conda_file('bazel', 'share/bazel/install/*/A-server.jar').parent}",
+        ]
+        options = ["--repository_disable_download", "--noenable_bzlmod"]
+        options.append(f"--override_repository=bazel_skylib={SKYLIB}")
+        stand_ins.append("rules_python")
+    options += [f"--override_repository={n}={REPOSITORY}/tools/offline/{n}" for n in stand_ins]
+    return program, options
+
+
+class Bazel:
+    """One Bazel in one workspace, a folder under the sandbox's `work`."""
+
+    def __init__(self, box: Sandbox, version: str, folder: str) -> None:
+        self.box, self.version, self.folder = box, version, folder
+        self.workspace = box.work / folder
+        self.output_base = Path(tempfile.mkdtemp(prefix="output-", dir=box.root))
+        program, options = _offline(version)
+        options += ["--experimental_convenience_symlinks=ignore", "--spawn_strategy=linux-sandbox"]
+        rc = self.output_base.with_suffix(".bazelrc")
+        rc.write_text("".join(f"build {option}\n" for option in options))
+        self._command = [
+            *program,
+            f"--bazelrc={rc}",
+            f"--output_user_root={box.root}/bazel",
+            f"--output_base={self.output_base}",
+            "--max_idle_secs=600",
+            "--host_jvm_args=-XX:TieredStopAtLevel=1",
+            "--host_jvm_args=-XX:+UseSerialGC",
+        ]
+        self._started = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._started:
+            self.run("shutdown")
+
+    def run(self, *arguments: str, env: dict[str, str] | None = None) -> Result:
+        """Bazel gets none of ccshim's variables: bazel-init must have passed them on."""
+        self._started = True
+        unset = [f"--unset={name}" for name in self.box.env if name.startswith("CCSHIM_")]
+        return self.box.run(
+            [*self._command, *arguments],
+            via=["env", *unset],
+            cwd=self.folder,
+            env={"USER": "tester", **(env or {})},
+            timeout=BUILD_SECONDS,
+        )
+
+    def build(self, *arguments: str, env: dict[str, str] | None = None) -> str:
+        """Build, with ccshim's counters at zero, and return what Bazel said."""
+        if self.box.cache.exists():
+            self.box.succeed([self.box.program, "stats", "--zero"])
+        result = self.run("build", *arguments, env=env)
+        assert result.exit == 0, result.stderr[-4000:]
+        return result.stderr
+
+    def clean(self, *arguments: str) -> None:
+        assert self.run("clean", *arguments).exit == 0
+
+    def init(self, *arguments: str, env: dict[str, str] | None = None) -> str:
+        command = [self.box.program, "bazel-init", *arguments]
+        return self.box.succeed(command, cwd=self.folder, env=env)
+
+    def write(self, files: dict[str, str]) -> None:
+        for name, text in files.items():
+            self.box.write(f"{self.folder}/{name}", text)
+
+    def outputs(self, pattern: str) -> list[Path]:
+        """Files under the bin folder of any configuration."""
+        found = self.output_base.glob(f"execroot/*/bazel-out/*/bin/{pattern}")
+        return sorted(path for path in found if path.is_file() and ".runfiles" not in str(path))
+
+    def output(self, name: str, configuration: str = "-fastbuild") -> Path:
+        (path,) = (path for path in self.outputs(name) if f"{configuration}/bin/" in str(path))
+        return path
+
+    def printed_by(self, program: str) -> str:
+        return self.box.succeed([self.output(program)]).strip()
+
+    def products(self) -> dict[str, str]:
+        """The digests of all objects, libraries and programs."""
+        return {
+            str(path).partition("/bazel-out/")[2]: hashlib.sha256(data).hexdigest()
+            for path in self.outputs("**/*")
+            if (data := path.read_bytes()).startswith((b"\x7fELF", b"!<arch>"))
+        }
+
+    def toolchain_flags(self) -> list[str]:
+        """What autoconfiguration found, with the wrappers' folder left out of its paths."""
+        text = (self.output_base / "external/local_config_cc/BUILD").read_text()
+        wrappers = re.escape(f"{self.workspace}/.ccshim/") + r"toolchain-\w+"
+        return re.sub(wrappers, "", text).splitlines()
+
+
+def processes(said: str) -> dict[str, int]:
+    """From Bazel's summary: how many actions each strategy ran, its own internal ones aside."""
+    summary = re.findall(r"^INFO: \d+ process(?:es)?[:.](.*)", said, re.M)[-1]
+    counts = {name: int(count) for count, name in re.findall(r"(\d+) ([\w -]+)", summary)}
+    return {name: count for name, count in counts.items() if name != "internal"}
+
+
+def read_log(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text().splitlines()]

@@ -1,0 +1,158 @@
+"""Builds after bazel-init. Each version of Bazel keeps one server and workspace for all of them."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from bazel.project import FILES, STEPS, rule
+from bazel.runner import VERSIONS, Bazel, private_sandbox, processes, read_log
+from support.machine import tool
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("seccomp")]
+
+SECRET = "remote_header = x-key=opensesame\n"
+USER_FILE = "../home/.config/ccshim/ccshim.conf"
+
+
+@pytest.fixture(scope="module", params=VERSIONS)
+def server(request: pytest.FixtureRequest) -> Iterator[Bazel]:
+    # Bazel 4 refuses a workspace whose path has a space.
+    folder = "project" if request.param == "4" else "my project #1"
+    with private_sandbox() as box, Bazel(box, request.param, folder) as bazel:
+        box.cache = box.root / "my cache"
+        box.env["CCSHIM_DIR"] = str(box.cache)
+        yield bazel
+
+
+@pytest.fixture
+def bazel(server: Bazel) -> Bazel:
+    """The workspace as it was checked out, with no cache and no outputs."""
+    box = server.box
+    for entry in (*server.workspace.glob("*"), box.cache, box.home / ".config", box.root / "disk"):
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink(missing_ok=True)
+    server.write(FILES)
+    server.clean()
+    return server
+
+
+def value_after_build(bazel: Bazel) -> str:
+    bazel.build(f"--disk_cache={bazel.box.root}/disk", "//:app")
+    return bazel.printed_by("app")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.long)])
+def test_flags_and_outputs_are_the_bare_compilers(bazel: Bazel, compiler: str) -> None:
+    env = {"CC": tool(compiler)}
+    bazel.build("-c", "dbg", "//...", env=env)
+    flags, products = bazel.toolchain_flags(), bazel.products()
+    bazel.init(env=env)
+    said = bazel.build("-c", "dbg", "//...")
+    assert set(processes(said)) == {"linux-sandbox"}
+    assert "ccshim" not in said
+    assert bazel.toolchain_flags() == flags
+    assert bazel.products() == products
+    steps = bazel.box.counts()
+    assert list(steps) == ["miss"]
+
+    bazel.clean()
+    bazel.build("-c", "dbg", "//...")
+    assert bazel.box.counts() == {"hit": steps["miss"]}
+    assert bazel.products() == products
+    assert processes(bazel.build("-c", "dbg", "//...")) == {}
+
+
+def test_edited_rules_reach_the_next_build(bazel: Bazel) -> None:
+    bazel.init()
+    assert value_after_build(bazel) == "0 0"
+    assert bazel.box.counts() == {"miss": STEPS}
+    bazel.box.write(USER_FILE, rule(1))
+    assert value_after_build(bazel) == "1 1"
+    bazel.write({".ccshim.conf": rule(2)})
+    assert value_after_build(bazel) == "2 2"
+    assert processes(bazel.build("//:app")) == {}
+    bazel.write({".ccshim.conf": "max_size = 5G\n"})
+    assert value_after_build(bazel) == "1 1"
+    assert bazel.box.counts() == {"hit": STEPS}
+
+
+def test_replaced_compiler_reaches_the_next_build(bazel: Bazel) -> None:
+    box = bazel.box
+    box.script("bin/gcc", f'exec {tool("gcc")} -B{box.work}/passes/ "$@"')
+    cc1 = box.prepare("gcc -print-prog-name=cc1")
+    box.script("passes/cc1", f'exec {cc1} -DV=1 "$@"')
+    bazel.init(env={"CC": f"{box.work}/bin/gcc"})
+    assert value_after_build(bazel) == "1 1"
+    box.script("passes/cc1", f'exec {cc1} -DV=2 "$@"')
+    assert value_after_build(bazel) == "2 2"
+
+
+def test_replaced_or_removed_ccshim_reaches_the_next_build(bazel: Bazel) -> None:
+    box = bazel.box
+    program = Path(shutil.copy(box.program, box.work / "ccshim"))
+    bazel.write({".ccshim.conf": rule(1)})
+    box.succeed([program, "bazel-init", bazel.workspace])
+    assert value_after_build(bazel) == "1 1"
+    upgraded = program.read_bytes() + b"\0"
+    program.unlink()
+    box.write("ccshim", upgraded, 0o755)
+    assert value_after_build(bazel) == "1 1"
+    assert box.counts() == {"hit": STEPS}
+    program.unlink()
+    assert value_after_build(bazel) == "0 0"
+
+
+def test_builds_go_on_without_a_writable_cache(bazel: Bazel) -> None:
+    box = bazel.box
+    bazel.init()
+    shutil.rmtree(box.cache)
+    bazel.build("//:app")
+    assert box.counts() == {}
+    bazel.clean()
+    bazel.build("//:app")
+    assert box.counts() == {"miss": STEPS}
+
+    log = box.root / "logs/calls.jsonl"
+    log.parent.mkdir()
+    bazel.init(env={"CCSHIM_LOG": str(log)})
+    (bazel.workspace / ".ccshim/cache.bazelrc").unlink()
+    bazel.write({"value.c": "int value(void) { return 9; }\n"})
+    bazel.clean()
+    bazel.build("--workspace_status_command=true", "//:app")
+    compiles = {call["source"]: call["reason"] or call["outcome"] for call in read_log(log)}
+    assert compiles.items() >= {"app.cc": "hit", "value.c": "cache_unwritable"}.items()
+    assert bazel.printed_by("app") == "9 0"
+
+
+def test_status_command_of_the_users_keeps_working(bazel: Bazel) -> None:
+    bazel.box.script(f"{bazel.folder}/tools/stamp.sh", 'echo "STABLE_WHO $*"')
+    bazel.write({".bazelrc": "build --workspace_status_command='tools/stamp.sh \"a  b\"'"})
+    bazel.init()
+    bazel.build("//:value")
+    (status,) = bazel.output_base.glob("execroot/*/bazel-out/stable-status.txt")
+    assert "STABLE_WHO a  b\n" in status.read_text()
+    bazel.box.script(f"{bazel.folder}/tools/stamp.sh", "exit 3")
+    assert bazel.run("build", "//:value").exit != 0
+
+
+def test_file_with_a_secret_is_no_input(bazel: Bazel) -> None:
+    bazel.box.write(USER_FILE, SECRET + rule(1))
+    bazel.write({"BUILD": FILES["BUILD"] + 'filegroup(name = "all_files", srcs = glob(["**"]))'})
+    bazel.init()
+    assert value_after_build(bazel) == "1 1"
+    inputs = list(bazel.output_base.glob("external/local_config_cc/extra_tools/ccshim/*"))
+    assert any(path.exists() for path in inputs)
+    assert not any(path.exists() and b"opensesame" in path.read_bytes() for path in inputs)
+    assert ".ccshim" not in bazel.build("--show_result=100", "//:all_files")
+
+    # This build files the new rule's results under the old key, which must never come back.
+    bazel.box.write(USER_FILE, SECRET + rule(2))
+    bazel.write({"value.h": "int value(void); /* edited */\n"})
+    assert "build again" in bazel.build(f"--disk_cache={bazel.box.root}/disk", "//:app")
+    bazel.box.write(USER_FILE, SECRET + rule(1))
+    bazel.init()
+    assert value_after_build(bazel) == "1 1"

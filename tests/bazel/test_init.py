@@ -1,0 +1,345 @@
+"""What bazel-init writes and takes back. These run its scripts as Bazel would, without Bazel."""
+
+import json
+import os
+import shlex
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+
+from bazel.project import rule
+from support.machine import tool
+from support.sandbox import Result, Sandbox
+
+LINE = "try-import %workspace%/.ccshim/bazelrc"
+USER_FILE = "../home/.config/ccshim/ccshim.conf"
+SECRET = "opensesame"
+
+
+@pytest.fixture(autouse=True)
+def workspace(box: Sandbox) -> None:
+    box.write("ws/WORKSPACE", "")
+    box.write("sandbox/v.c", "V\n")
+
+
+def init(box: Sandbox, *arguments: str, cwd: str = "ws", **options: object) -> Result:
+    result = box.ccshim("bazel-init", *arguments, cwd=cwd, **options)
+    assert result.exit == 0, result.stderr
+    return result
+
+
+def snapshot(folder: Path) -> dict[str, object]:
+    def describe(path: Path) -> object:
+        if path.is_symlink():
+            return os.readlink(path)
+        return path.stat().st_mode, path.is_file() and path.read_bytes()
+
+    return {str(path.relative_to(folder)): describe(path) for path in folder.rglob("*")}
+
+
+def options(box: Sandbox, path: str = "ws/.ccshim/bazelrc") -> list[tuple[str, str]]:
+    """Each section and option that Bazel would read from our rc files."""
+    found = []
+    for line in box.read(path).decode().splitlines():
+        words = shlex.split(line, comments=True)
+        if words[:1] == ["try-import"]:
+            found += options(box, words[1]) if os.path.exists(words[1]) else []
+        elif words:
+            found.append((words[0], words[1]))
+    return found
+
+
+def option(box: Sandbox, start: str, section: str = "build", root: str = "ws") -> str:
+    given = options(box, f"{root}/.ccshim/bazelrc")
+    (value,) = (o.removeprefix(start) for s, o in given if s == section and o.startswith(start))
+    return value
+
+
+def compiler(box: Sandbox, section: str = "build") -> str:
+    """The real compiler behind the section's wrapper."""
+    return "/" + option(box, "--repo_env=CC=", section).split("/toolchain-")[1].partition("/")[2]
+
+
+def action(box: Sandbox, *arguments: str) -> Result:
+    """Run the wrapper elsewhere, with an action's environment."""
+    kept = [f"{name}={box.env[name]}" for name in ("PATH", "TMPDIR", "ASAN_OPTIONS")]
+    via = ["env", "-i", "PWD=/proc/self/cwd", *kept]
+    return box.run([option(box, "--repo_env=CC="), *arguments], via=via, cwd="sandbox")
+
+
+def value(box: Sandbox, source: str = "v.c") -> str:
+    result = action(box, "-S", "-o-", "-xc", "-E", "-P", source)
+    assert result.exit == 0, result.stderr
+    assert not os.listdir(box.tmp)
+    return result.stdout.strip()
+
+
+def start_build(box: Sandbox, section: str = "build", root: str = "ws", **more: object) -> Result:
+    command = option(box, "--workspace_status_command=", section, root)
+    return box.run(["sh", "-c", command], cwd=root, **more)
+
+
+def defines(number: int, more: str = "") -> str:
+    return rule(number).replace("step = compile\n", more)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [None, "", "build -s\n", "build -s", "build -s\r\n", "a\r\nb", "build \\\n", "build \\"],
+)
+def test_one_line_is_added_once_and_undone_to_the_byte(box: Sandbox, before: str | None) -> None:
+    if before is not None:
+        box.write("ws/.bazelrc", before, 0o640)
+    original = snapshot(box.work)
+    assert LINE in init(box).stdout
+    text = box.read("ws/.bazelrc").decode()
+    assert text.startswith(before or "")
+    assert text.replace("\\\n", "").splitlines()[-1] == LINE
+    assert text.endswith("\r\n") == ("\r" in (before or ""))
+    written = snapshot(box.work)
+    assert "already" in init(box).stdout
+    assert snapshot(box.work) == written
+    init(box, "--undo")
+    assert snapshot(box.work) == original
+    assert "Nothing to undo" in init(box, "--undo").stdout
+
+
+def test_linked_bazelrc_stays_a_link(box: Sandbox) -> None:
+    box.write("shared.rc", "build -s\n")
+    box.symlink("ws/.bazelrc", "../shared.rc")
+    original = snapshot(box.work)
+    init(box)
+    assert box.read("shared.rc").decode() == f"build -s\n{LINE}\n"
+    init(box, "--undo")
+    assert snapshot(box.work) == original
+
+
+def test_undo_keeps_what_is_the_users(box: Sandbox) -> None:
+    box.write("ws/.bazelrc", "build -s")
+    init(box)
+    box.write("ws/.bazelrc", box.read("ws/.bazelrc") + b"test -s\n")
+    box.write("ws/.ccshim/notes", "mine")
+    box.write("ws/.ccshim/ccshim.conf", box.read("ws/.ccshim/ccshim.conf") + b"mend = off\n")
+    assert "your own files" in init(box, "--undo").stdout
+    assert box.read("ws/.bazelrc") == b"build -s\ntest -s\n"
+    assert sorted(os.listdir(box.work / "ws/.ccshim")) == [".gitignore", "ccshim.conf", "notes"]
+    init(box)
+    assert box.read("ws/.ccshim/ccshim.conf").endswith(b"mend = off\n")
+
+
+def test_only_the_line_is_for_the_team(box: Sandbox) -> None:
+    box.prepare("git init -q", cwd="ws")
+    init(box, env={"CCSHIM_REMOTE_HEADER": f"key={SECRET}"})
+    box.prepare("git add -A", cwd="ws")
+    assert box.prepare("git ls-files", cwd="ws").split() == [".bazelrc", "WORKSPACE"]
+    assert box.read("ws/.bazelrc").decode() == f"{LINE}\n"
+
+    box.prepare("git checkout-index -a --prefix=../clone/", cwd="ws")
+    original = snapshot(box.work / "clone")
+    init(box, cwd="clone")
+    init(box, "--undo", cwd="clone")
+    assert snapshot(box.work / "clone") == original
+
+
+@pytest.mark.parametrize("mark", ["WORKSPACE.bazel", "MODULE.bazel"])
+def test_workspace_is_found_from_below_or_by_name(box: Sandbox, mark: str) -> None:
+    box.write(f"other/{mark}", "")
+    box.mkdir("other/a/b")
+    init(box, cwd="other/a/b")
+    assert box.exists("other/.ccshim/ccshim.conf")
+    init(box, "other", "--undo", cwd=".")
+    assert sorted(os.listdir(box.work / "other")) == [mark, "a"]
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "env", "code", "complaint"),
+    [
+        ({}, "sandbox", {}, 1, "not in a Bazel workspace"),
+        ({}, "absent", {}, 1, "absent: No such file"),
+        ({}, "ws/WORKSPACE", {}, 1, "Not a directory"),
+        ({}, "ws ws", {}, 2, "usage"),
+        ({}, "ws --redo", {}, 2, "usage"),
+        ({}, "ws", {"CC": "no-such-cc"}, 1, "no-such-cc: not found"),
+        ({"ws/.ccshim/ccshim.conf": "mine"}, "ws", {}, 1, "in the way"),
+        ({"ws/.ccshim": "mine"}, "ws", {}, 1, "in the way"),
+        ({"ws/.bazelrc/file": ""}, "ws", {}, 1, ".bazelrc: Is a directory"),
+        ({"ws/.ccshim.conf": "cache = maybe"}, "ws", {}, 1, ".ccshim.conf:1"),
+        ({"ws/.ccshim.conf": "[rule r]\nwhy = x"}, "ws", {}, 1, "does nothing"),
+        ({"it's/WORKSPACE": ""}, "it's", {}, 1, "quotation mark"),
+    ],
+)
+def test_refusal_changes_nothing(
+    box: Sandbox, files: dict, arguments: str, env: dict, code: int, complaint: str
+) -> None:
+    for name, text in files.items():
+        box.write(name, text)
+    original = snapshot(box.work)
+    result = box.ccshim("bazel-init", *arguments.split(), env=env)
+    assert (result.exit, result.stdout) == (code, "")
+    assert complaint in result.stderr
+    assert snapshot(box.work) == original
+
+
+def test_actions_get_the_settings_in_force(box: Sandbox) -> None:
+    properties = "remote_default_exec_properties"
+    box.write(USER_FILE, f"max_size = 1G\nrelocate = on\n{properties} = a=1\n{properties} = b=2\n")
+    box.write("ws/.ccshim.conf", "max_size = 2G\nkey_env = X\n")
+    box.write("ws/named.conf", "key_env = Y\nignore_env = Z\n")
+    env = {"CCSHIM_CONFIG": "named.conf", "CCSHIM_IGNORE_ENV": "W", "CCSHIM_LOG": "../calls"}
+    env |= {"CCSHIM_REMOTE_HEADER": "a=1\nb=2"}
+    init(box, env=env)
+
+    def values(**how: object) -> list[str]:
+        lines = box.succeed([box.program, "config"], **how).splitlines()
+        return [line.rpartition(" (")[0].strip() for line in lines]
+
+    inside = values(env={"CCSHIM_CONFIG": "ws/.ccshim/in-force.conf", "HOME": ""})
+    assert inside == values(env=env, cwd="ws")
+    assert action(box, "-DV=", "-c", "v.c").exit == 0
+    assert json.loads(box.read("calls"))["source"] == "v.c"
+
+
+@pytest.mark.parametrize("name", [USER_FILE, "ws/.ccshim.conf", ".ccshim.conf", "named.conf"])
+def test_rules_are_read_where_they_are(box: Sandbox, name: str) -> None:
+    box.write("named.conf", "")
+    init(box, env={"CCSHIM_CONFIG": "../named.conf"})
+    assert value(box) == "V"
+    box.write(name, defines(1))
+    assert value(box) == "1"
+    watched = (box.work / "ws/.ccshim").glob("toolchain-*/inputs/*")
+    assert (box.work / name).resolve() in [path.resolve() for path in watched]
+    box.write(name, "nonsense\n" + defines(2))
+    assert value(box) == "2"
+    assert ".conf:1: expected" in action(box, "-E", "v.c").stderr
+
+
+def test_paths_in_rules_keep_their_meaning(box: Sandbox) -> None:
+    box.write("sandbox/lib/v.c", "V\n")
+    box.script("../home/.config/ccshim/my cc", f'exec {tool("gcc")} -DV=7 "$@"')
+    box.write(USER_FILE, f'[rule r]\nsource = {box.work}/ws/lib/*\nuse = "./my cc"\n')
+    init(box)
+    assert (value(box), value(box, "lib/v.c")) == ("V", "7")
+
+
+def test_edits_to_ccshim_conf_apply_and_survive(box: Sandbox) -> None:
+    name = "ws/.ccshim/ccshim.conf"
+    init(box)
+    box.write(name, box.read(name).decode() + defines(3))
+    assert value(box) == "3"
+    edited = b"mend = off\n" + box.read(name)
+    box.write(name, edited)
+    assert value(box) == "V"
+    assert "ccshim.conf.edited-1" in init(box).stdout
+    assert box.read(f"{name}.edited-1") == edited
+    assert value(box) == "3"
+
+
+@pytest.mark.parametrize("source", ["variable", "file"])
+def test_secret_reaches_only_private_files(box: Sandbox, source: str) -> None:
+    header = f"x-key={SECRET}"
+    box.write(USER_FILE, f"remote_header = {header}\n" if source == "file" else "")
+    result = init(box, env={"CCSHIM_REMOTE_HEADER": header * (source == "variable")}, umask=0)
+    assert SECRET not in result.stdout + result.stderr
+    files = [path for path in (box.work / "ws").rglob("*") if path.is_file()]
+    holders = [p for p in files if p.stat().st_size < 1e5 and SECRET.encode() in p.read_bytes()]
+    assert "in-force.conf" in [path.name for path in holders]
+    assert {stat.S_IMODE(path.lstat().st_mode) for path in holders} == {0o600}
+
+
+def test_project_that_names_a_server_still_gets_no_credentials(box: Sandbox) -> None:
+    box.write(USER_FILE, f"remote_header = x-key={SECRET}\n")
+    box.write("ws/.ccshim.conf", f"remote = unix:{box.root}/absent\n")
+    init(box)
+    assert SECRET.encode() not in box.read("ws/.ccshim/in-force.conf")
+
+
+@pytest.mark.parametrize(
+    ("env", "bazelrc", "expected"),
+    [
+        ({}, "", "gcc"),
+        ({"CC": "clang"}, "", "clang"),
+        ({"CC": "ccshim clang"}, "", "clang"),
+        ({"CC": "ccshim-cc"}, "", "cc"),
+        ({"CC": "gcc", "CCSHIM_CC": "clang"}, "", "clang"),
+        ({"CC": "gcc"}, "build --action_env=CC=clang # why\r\n", "clang"),
+        ({}, "common --repo_env \\\n 'CC=clang'\nbuild --action_env=CC=gcc", "clang"),
+        ({}, "import %workspace%/more.rc", "clang"),
+        ({}, "# build --repo_env=CC=clang\nimport %workspace%/.bazelrc", "gcc"),
+    ],
+)
+def test_compiler_is_the_users(box: Sandbox, env: dict, bazelrc: str, expected: str) -> None:
+    box.write("ws/.bazelrc", bazelrc)
+    box.write("ws/more.rc", "build --repo_env=CC=clang\n")
+    init(box, env=env)
+    assert compiler(box) == tool(expected)
+    assert action(box, "--version").stdout.strip() == box.prepare(f"{expected} --version")
+
+
+def test_links_to_ccshim_and_its_wrappers_are_seen_through(box: Sandbox) -> None:
+    box.symlink("links/gcc", box.program)
+    init(box, env=box.path_with("links"))
+    assert compiler(box) == tool("gcc")
+    init(box, env={"CC": option(box, "--repo_env=CC=")})
+    assert compiler(box) == tool("gcc")
+
+
+def test_each_config_keeps_its_compiler_and_status_command(box: Sandbox) -> None:
+    box.write(
+        "ws/.bazelrc",
+        "build:llvm --action_env=CC=clang\nbuild:odd --action_env=CC=no-such-cc\n"
+        "build:release --workspace_status_command='echo KEY \"$(echo a)\"; exit 4'\n",
+    )
+    init(box)
+    assert (compiler(box), compiler(box, "build:llvm")) == (tool("gcc"), tool("clang"))
+    assert option(box, "--repo_env=CC=", "build:odd") == "no-such-cc"
+    assert start_build(box) == Result(0, "", "")
+    assert start_build(box, "build:release") == Result(4, "KEY a\n", "")
+
+
+def test_options_that_go_round_ccshim_are_named(box: Sandbox) -> None:
+    box.write("ws/.bazelrc", f"build --crosstool_top=//x\n{LINE}\nbuild --repo_env=CC=gcc\n")
+    box.write("../home/.bazelrc", "build --workspace_status_command=true\n")
+    notes = init(box).stderr
+    assert "ccshim_cc_toolchain" in notes
+    assert "ws/.bazelrc sets CC" in notes
+    assert "home/.bazelrc sets --workspace_status_command" in notes
+
+
+def test_each_build_follows_changes_and_says_so(box: Sandbox) -> None:
+    init(box)
+    assert "this build uses" in start_build(box, env={"CC": tool("clang")}).stderr
+    first = option(box, "--repo_env=CC=")
+    box.write(
+        "ws/.bazelrc", f"build --repo_env=CC=clang --workspace_status_command='echo K v'\n{LINE}\n"
+    )
+    result = start_build(box)
+    assert (result.exit, result.stdout) == (0, "K v\n")
+    assert "build again" in result.stderr
+    assert compiler(box) == tool("clang")
+    assert os.access(first, os.X_OK)
+    assert start_build(box).stderr == ""
+
+
+def test_moved_workspace_and_removed_cache_are_mended(box: Sandbox) -> None:
+    init(box)
+    shutil.rmtree(box.cache)
+    assert not [o for _, o in options(box) if "writable" in o]
+    (box.work / "ws").rename(box.work / "moved")
+    assert not [o for _, o in options(box, "moved/.ccshim/bazelrc") if "CC=" in o]
+    assert start_build(box, root="moved").exit == 0
+    assert option(box, "--repo_env=CC=", root="moved").startswith(f"{box.work}/moved/")
+    assert option(box, "--sandbox_writable_path=", root="moved") == str(box.cache)
+
+
+def test_damaged_record_fails_no_build(box: Sandbox) -> None:
+    box.write("ws/.ccshim.conf", defines(1))
+    init(box)
+    box.write("ws/.ccshim/record", b"\x09")
+    result = start_build(box)
+    assert result.exit == 0
+    assert "run `ccshim bazel-init`" in result.stderr
+    assert value(box) == "1"
+    init(box)
+    assert start_build(box).stderr == ""

@@ -1,0 +1,14 @@
+/* The two shell scripts that Bazel runs. Both do without ccshim if it has been removed. */
+#ifndef WRAPPER_BAZEL_SCRIPTS_H
+#define WRAPPER_BAZEL_SCRIPTS_H
+
+#include "wrapper/bazel/bazelrc.h"
+
+/* A wrapper in the folder `toolchain`. Its own path there says which compiler it stands for. */
+struct bytes script_for_compiler(const struct site *site, const char *toolchain);
+/* The status command, which refreshes the folder and then runs the next script. */
+struct bytes script_for_status(const struct site *site);
+/* Runs the user's status command for the section whose name is the first argument. */
+struct bytes script_for_users_status(struct arena *arena, const struct rc_choices *choices);
+
+#endif

@@ -1,0 +1,199 @@
+#include "wrapper/bazel/setup.h"
+
+#include "cache/store/folder.h"
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "wrapper/bazel/compilers.h"
+#include "wrapper/bazel/scripts.h"
+#include "wrapper/bazel/toolchain.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char heading[] = "# Written by `ccshim bazel-init`. Edits are lost.\n";
+
+struct update {
+    struct site *site;
+    struct setup *setup;
+    struct rc_choices choices;
+    const char **compilers; /* For each section: a path, or NULL. */
+    struct strvec distinct;
+};
+
+/* As Bazel would choose: --repo_env, then --action_env. NULL leaves it to the plain build. */
+static const char *cc_of(const struct rc_choices *choices, const struct rc_section *section) {
+    return section->repo_cc               ? section->repo_cc
+           : choices->sections[0].repo_cc ? NULL
+                                          : section->action_cc;
+}
+
+static bool choose_compilers(struct update *update) {
+    struct site *site = update->site;
+    const struct settings *settings = &update->setup->in_force.settings;
+    update->compilers = ARENA_NEW(site->arena, const char *, update->choices.count);
+    for (size_t i = 0; i < update->choices.count; i++) {
+        const char *cc = cc_of(&update->choices, &update->choices.sections[i]), *problem;
+        if (!i && settings->of[SETTING_CC].origin) {
+            cc = settings->of[SETTING_CC].text;
+        } else if (!i && !cc) {
+            update->setup->follows_cc = true;
+            cc = getenv("CC");
+            cc = cc ? cc : "";
+        }
+        const char *path = cc ? compilers_resolve(site, settings, cc, &problem) : NULL;
+        if (!i && !path) {
+            site->problem = arena_concat(site->arena, "Bazel's compiler: ", problem);
+            return false;
+        }
+        update->compilers[i] = path;
+        if (path && !strvec_has(update->distinct, path))
+            strvec_push(site->arena, &update->distinct, path);
+    }
+    update->setup->compiler = update->compilers[0];
+    return true;
+}
+
+static void add_option(struct buffer *rc, const char *section, const char *option,
+                       const char *value) {
+    struct arena *arena = rc->arena;
+    buffer_add_text(rc, arena_format(arena, "%s %s%s\n", rc_word(arena, section), option,
+                                     rc_word(arena, value)));
+}
+
+/* Bazel 7 hides /tmp from actions, except for the workspace. */
+static bool is_hidden(const struct site *site, const char *path) {
+    char real[PATH_MAX];
+    if (!realpath(path, real))
+        return path_below(path, "/tmp") && !path_below(path, site->workspace) &&
+               !(has_suffix(path, "/.ccshim.conf") &&
+                 path_below(site->workspace, path_parent(site->arena, path)));
+    return (path_below(path, "/tmp") && !path_below(path, site->workspace)) ||
+           (path_below(real, "/tmp") && !path_below(real, site->workspace));
+}
+
+static bool needs_tmp(const struct update *update) {
+    const struct site *site = update->site;
+    struct strvec paths = in_force_sources(site);
+    strvec_push(site->arena, &paths, site->record.program);
+    strvec_extend(site->arena, &paths, update->distinct);
+    strvec_extend(site->arena, &paths, update->setup->writable);
+    strvec_extend(site->arena, &paths, compilers_of_rules(site, &update->setup->in_force));
+    for (size_t i = 0; i < paths.count; i++)
+        if (is_hidden(site, paths.items[i]))
+            return true;
+    return false;
+}
+
+static bool allow_writing(struct update *update, struct buffer *rc, const char *folder,
+                          const char *name) {
+    struct site *site = update->site;
+    struct buffer text = {.arena = site->arena}, way = {.arena = site->arena};
+    char real[PATH_MAX];
+    if (!*folder || !realpath(folder, real) || !strcmp(real, "/") || strpbrk(real, "\r\n"))
+        return true;
+    strvec_push(site->arena, &update->setup->writable, arena_string(site->arena, real));
+    buffer_add_text(&text, heading);
+    add_option(&text, "build", "--sandbox_writable_path=", real);
+    buffer_add_text(&way, real);
+    for (const char *c = real; *c; c++)
+        buffer_add_text(&way, *c == '/' ? "/.." : "");
+    buffer_add_text(&way, site_file(site, name));
+    add_option(rc, "try-import", "", buffer_text(&way));
+    return site_write(site, name, buffer_bytes(&text), 0666);
+}
+
+static bool add_sandbox_options(struct update *update, struct buffer *rc) {
+    struct arena *arena = update->site->arena;
+    const struct setting *of = update->setup->in_force.settings.of;
+    const char *dir = of[SETTING_DIR].text, *log = of[SETTING_LOG].text;
+    struct folder cache = folder_at(arena, dir, of[SETTING_MAX_SIZE].number);
+    if (!folder_prepare(&cache))
+        strvec_push(arena, &update->setup->notes,
+                    *dir ? arena_format(arena, "%s cannot be written, so nothing is stored", dir)
+                         : "there is no cache folder: set CCSHIM_DIR, XDG_CACHE_HOME or HOME");
+    buffer_add_text(rc, "# Each is read only while the folder that its path starts with exists.\n");
+    if (!allow_writing(update, rc, dir, "cache.bazelrc") ||
+        !allow_writing(update, rc, *log ? path_parent(arena, log) : "", "log.bazelrc"))
+        return false;
+    update->setup->shows_tmp = needs_tmp(update);
+    if (update->setup->shows_tmp)
+        add_option(rc, "build", "--sandbox_add_mount_pair=", "/tmp");
+    return true;
+}
+
+static bool write_options(struct update *update) {
+    struct site *site = update->site;
+    struct buffer rc = {.arena = site->arena};
+    struct bytes before;
+    buffer_add_text(&rc, heading);
+    for (size_t i = 0; i < update->choices.count; i++) {
+        const struct rc_section *section = &update->choices.sections[i];
+        /* One that is not installed must still be the one that Bazel looks for. */
+        const char *cc = update->compilers[i] ? toolchain_wrapper(site, update->compilers[i])
+                                              : cc_of(&update->choices, section);
+        if (cc)
+            add_option(&rc, section->name, "--repo_env=CC=", cc);
+    }
+    buffer_add_char(&rc, '\n');
+    update->setup->needs_rebuild =
+        !read_file(site->arena, site_file(site, "toolchain.bazelrc"), SSIZE_MAX, &before) ||
+        !after_prefix(before.data, buffer_text(&rc));
+    return add_sandbox_options(update, &rc) &&
+           site_write(site, "toolchain.bazelrc", buffer_bytes(&rc), 0666);
+}
+
+/* It names the workspace only in a try-import: one that has moved builds bare, and is mended. */
+static bool write_entry(struct update *update) {
+    struct site *site = update->site;
+    struct arena *arena = site->arena;
+    struct buffer rc = {.arena = arena};
+    buffer_add_text(&rc, heading);
+    for (size_t i = 0; i < update->choices.count; i++) {
+        const struct rc_section *section = &update->choices.sections[i];
+        update->setup->keeps_status |= section->status_command != NULL;
+        if (!i || section->status_command)
+            add_option(&rc, section->name, "--workspace_status_command=",
+                       arena_concat(arena, ".ccshim/status ", shell_word(arena, section->name)));
+    }
+    add_option(&rc, "try-import", "", site_file(site, "toolchain.bazelrc"));
+    return site_write(site, "users-status", script_for_users_status(arena, &update->choices),
+                      0666) &&
+           site_write(site, "status", script_for_status(site), 0777) &&
+           site_write(site, "bazelrc", buffer_bytes(&rc), 0666);
+}
+
+bool setup_update(struct site *site, bool thorough, struct setup *setup) {
+    *setup = (struct setup){0};
+    in_force_load(site, &setup->in_force);
+    struct update update = {.site = site, .setup = setup, .choices = rc_read(site)};
+    setup->notes = update.choices.notes;
+    /* Bazel copies the wrapper's path into a BUILD file as it is, and a rule matches it. */
+    if (strpbrk(site->workspace, "\"'\\*\r\n") || strstr(site->workspace, "=>")) {
+        site->problem = arena_format(site->arena,
+                                     "%s: Bazel cannot run a wrapper whose path has a quotation "
+                                     "mark, a line break, \\, * or =>; rename the folder",
+                                     site->workspace);
+        return false;
+    }
+    return choose_compilers(&update) &&
+           site_write(site, "BUILD", bytes_of("# Keeps the workspace's globs out of here.\n"),
+                      0666) &&
+           toolchain_update(site, &setup->in_force, update.distinct, thorough) &&
+           site_write(site, "in-force.conf",
+                      in_force_render(site, &setup->in_force, site->record.toolchain), 0600) &&
+           write_options(&update) && write_entry(&update) && site_save_record(site);
+}
+
+bool setup_remove(struct site *site, bool *emptied) {
+    static const char ours[] = "bazelrc toolchain.bazelrc cache.bazelrc log.bazelrc status "
+                               "users-status toolchain-* in-force.conf unfinished-* ccshim.conf "
+                               "record BUILD";
+    struct strvec left;
+    if (!site_remove(site, ours, in_force_is_edited(site) ? "ccshim.conf" : "") ||
+        !site_list(site, "*", ". .. .gitignore", &left))
+        return false;
+    *emptied = !left.count;
+    return left.count || (site_remove(site, ".gitignore", "") &&
+                          (rmdir(site->folder) == 0 || site_fail(site, site->folder)));
+}
