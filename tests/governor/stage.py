@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import struct
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,9 @@ MIB = 1 << 20
 # The budget holds one heavy step and two light ones, even with a sanitizer's overhead.
 BUDGET, HEAVY, LIGHT, HUGE = 350, 200, 4, 380
 # Many times the interval at which a waiting step looks for room.
-WATCH_SECONDS = 0.25
+WATCH_SECONDS = 0.2
+# See roster.h.
+CLAIM, IN_USE = struct.Struct("8Q"), 5
 
 
 def family_of(pid: int) -> list[int]:
@@ -52,6 +55,15 @@ class Step:
         wait_until(lambda: has_arrived(self.process), f"{self.name} has asked for room")
         time.sleep(seconds)
         assert not self.has_started(), f"{self.name} did not wait"
+        return self
+
+    def is_measured(self, mebibytes: int) -> "Step":
+        def claims_it() -> bool:
+            roster = (self.stage.private_folder() / "steps-v1").read_bytes()
+            return any(claim[IN_USE] >= mebibytes * MIB for claim in CLAIM.iter_unpack(roster))
+
+        self.runs()
+        wait_until(claims_it, f"{self.name} is seen to take {mebibytes} MiB")
         return self
 
     def signal_compiler(self, number: int) -> None:

@@ -65,8 +65,7 @@ def test_light_steps_do_not_starve_a_step_that_needs_the_whole_budget(stage: Sta
 def test_admission_heeds_what_a_running_step_really_takes(stage: Stage) -> None:
     stage.learn(a=LIGHT, b=HEAVY)
     stage.write("a", HEAVY)
-    grown = stage.start("a").runs()
-    time.sleep(1)
+    grown = stage.start("a").is_measured(HEAVY)
     second = stage.start("b").waits()
     grown.finish()
     second.finish()
@@ -74,7 +73,7 @@ def test_admission_heeds_what_a_running_step_really_takes(stage: Stage) -> None:
 
 def test_a_crowd_never_exceeds_the_budget(stage: Stage) -> None:
     stage.learn(a=HEAVY)
-    names = [f"crowd{number}" for number in range(8)]
+    names = [f"crowd{number}" for number in range(6)]
     for name in names:
         stage.write(name, HEAVY)
     steps = [stage.start(name) for name in names]

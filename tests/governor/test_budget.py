@@ -1,5 +1,6 @@
 """`auto` and percentages, on machines whose /proc and /sys files are made up."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,9 @@ def describe_memory(stage: Stage, total: int = PLENTY, available: int = PLENTY) 
     return path
 
 
-def pretend(stage: Stage, meminfo: Path, groups: str = "", files: dict[str, object] = {}) -> None:
+def pretend(
+    stage: Stage, meminfo: Path, groups: str = "", files: Mapping[str, object] = {}
+) -> None:
     box = stage.box
     box.mkdir("groups")
     for name, content in files.items():

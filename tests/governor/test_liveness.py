@@ -54,7 +54,7 @@ def test_stopped_steps_are_passed_over(stage: Stage) -> None:
         step.finish()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_build_that_is_stopped_and_resumed_keeps_to_the_budget(stage: Stage) -> None:
     stage.learn(a=HEAVY, b=HEAVY)
     holder = stage.start("a").runs()

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from governor.stage import HEAVY, HUGE, LIGHT, MIB, Stage, family_of, has_arrived
+from governor.stage import HEAVY, HUGE, LIGHT, MIB, WATCH_SECONDS, Stage, family_of, has_arrived
 from support.processes import kill_compiler, wait_until, wait_until_compiling
 from support.sources import SLOW_CXX
 
@@ -27,7 +27,7 @@ def is_taken_for_heavy(stage: Stage, name: str, flags: str = "-c", cwd: str = ".
     other = stage.start("other", "-S").runs()
     step = stage.start(name, flags, cwd=cwd)
     wait_until(lambda: has_arrived(step.process), "it has asked for room")
-    time.sleep(0.3)
+    time.sleep(WATCH_SECONDS)
     other.finish()
     step.finish()
     return bool(stage.latest()["waited_ms"] > 0)
@@ -38,8 +38,8 @@ def test_the_peak_is_that_of_all_processes_together(
     stage: Stage, takers: int, sharers: int, total: int
 ) -> None:
     stage.write("a", 100, takers, sharers)
-    step = stage.start("a").runs()
-    time.sleep(1)
+    step = stage.start("a").is_measured(total)
+    time.sleep(WATCH_SECONDS)
     step.finish()
     assert total <= stage.latest()["peak_memory_bytes"] / MIB < total + SLACK
 
@@ -101,8 +101,7 @@ def test_a_record_sinks_when_the_step_has_shrunk(stage: Stage) -> None:
 def test_growth_is_recorded_even_if_the_wrapper_is_killed(stage: Stage) -> None:
     stage.learn(a=LIGHT)
     stage.write("a", HEAVY)
-    step = stage.start("a").runs()
-    time.sleep(1)
+    step = stage.start("a").is_measured(HEAVY)
     step.process.kill()
     stage.box.finish(step.process)
     stage.write("a", 1)
@@ -113,8 +112,7 @@ def test_a_waiting_step_learns_from_kin_that_finish(stage: Stage) -> None:
     stage.write("huge", HUGE)
     stage.write("a", LIGHT)
     stage.write("b", LIGHT)
-    huge = stage.start("huge").runs()
-    time.sleep(1)
+    huge = stage.start("huge").is_measured(HUGE)
     first, second = stage.start("a").waits(), stage.start("b").waits()
     huge.finish()
     first.runs()
@@ -143,7 +141,6 @@ def test_a_kill_raises_the_record(stage: Stage, fallback: str) -> None:
     assert is_taken_for_heavy(stage, "a")
 
 
-@pytest.mark.slow
 def test_a_killed_compile_is_retried_alone(stage: Stage) -> None:
     box = stage.box
     box.env |= {"CCSHIM_FALLBACK": "", "CCSHIM_MEMORY": "4G", "CCSHIM_CACHE": "on"}

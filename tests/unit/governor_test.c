@@ -105,7 +105,7 @@ static struct step *step_under(const char *budget) {
 TEST(trying_says_no_while_the_room_is_taken) {
     const struct step *step = step_under("1");
     struct share share = {0};
-    int taken[2], released[2];
+    int taken[2] = {-1, -1}, released[2] = {-1, -1};
     char byte = 0;
     assert_true(make_pipe(taken) && make_pipe(released));
     pid_t holder = fork();

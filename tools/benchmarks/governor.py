@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -16,7 +17,8 @@ from .report import Report, seconds_with_range
 EIGEN = Path("/usr/include/eigen3")
 MIB = 1 << 20
 JOBS = 8
-HEAVY_COUNT, LIGHT_PER_HEAVY = 3, 8
+# Heavy steps take turns, so their share of the work, here a third, bounds the ratio.
+HEAVY_COUNT, LIGHT_PER_HEAVY = 2, 12
 # The budget holds the heaviest step and this many light ones, with a twentieth to spare.
 LIGHT_IN_BUDGET = 2
 MOST_TIME = 0.65
@@ -77,7 +79,7 @@ def resident_below(pid: int) -> int:
     return total
 
 
-def build(folder: Path, contender: Contender, jobs: int, env: dict[str, str] = {}) -> Build:
+def build(folder: Path, contender: Contender, jobs: int, env: Mapping[str, str] = {}) -> Build:
     objects = empty_folder(folder / "objects")
     samples = [0]
     done = threading.Event()
@@ -90,7 +92,7 @@ def build(folder: Path, contender: Contender, jobs: int, env: dict[str, str] = {
     sampler.start()
     try:
         command = ["make", "-s", f"-j{jobs}", f"LAUNCHER={' '.join(contender.launcher)}"]
-        seconds = timed(command, folder, contender.env | env)
+        seconds = timed(command, folder, {**contender.env, **env})
     finally:
         done.set()
         sampler.join()
