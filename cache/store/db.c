@@ -28,7 +28,7 @@ static const struct bytes version_key = {"V", 1};
 struct db {
     const struct folder *folder;
     bool writing, locked;
-    uint64_t growth;
+    uint64_t growth, ceiling;
     struct stat file;
     MDB_env *env;
     MDB_txn *txn;
@@ -154,15 +154,25 @@ static void check_version(struct db *db) {
         db_put(db, version_key, (struct bytes){&version, 1});
 }
 
+static bool meets_ceiling(const struct db *db) {
+    return db->writing && (uint64_t)db->file.st_size + db->growth >= db->ceiling;
+}
+
+static uint64_t map_size(const struct db *db) {
+    enum { MAP_UNIT = 64 << 10 };
+    uint64_t size = (uint64_t)db->file.st_size;
+    if (meets_ceiling(db))
+        return size > db->ceiling ? size : (db->ceiling + MAP_UNIT - 1) / MAP_UNIT * MAP_UNIT;
+    return (size + db->growth) / MAP_UNIT * MAP_UNIT + MAP_UNIT;
+}
+
 static bool begin(struct db *db) {
-    enum { MAP_UNIT = 1 << 20 };
     unsigned access = db->writing ? 0 : MDB_RDONLY;
-    uint64_t map_size = ((uint64_t)db->file.st_size + db->growth) / MAP_UNIT * MAP_UNIT + MAP_UNIT;
     MDB_envinfo info;
     MDB_stat pages;
     if (!check(db, mdb_env_create(&db->env)) ||
         !check(db, mdb_env_set_assert(db->env, on_assertion)) ||
-        !check(db, mdb_env_set_mapsize(db->env, map_size)))
+        !check(db, mdb_env_set_mapsize(db->env, map_size(db))))
         return false;
     unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | MDB_NOSYNC | access;
     int code = mdb_env_open(db->env, folder_file(db->folder, DB_FILE), flags, 0666);
@@ -324,8 +334,10 @@ static bool transact_apart(struct db *db, db_body *body, void *context, struct d
     return done;
 }
 
-bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
-              struct db_result result, struct refusal *refusal) {
+bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool *cramped,
+                     db_body *body, void *context, struct db_result result,
+                     struct refusal *refusal) {
+    *cramped = false;
     int lock = lock_to_write(memo, refusal);
     if (lock < 0)
         return false;
@@ -333,16 +345,28 @@ bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
     bool done = false;
     growth += MAP_SLACK;
     for (int attempt = 1;; attempt++, growth *= 4) {
-        db = (struct db){.folder = memo->folder, .writing = true, .locked = true, .growth = growth};
+        db = (struct db){.folder = memo->folder,
+                         .writing = true,
+                         .locked = true,
+                         .growth = growth,
+                         .ceiling = ceiling};
         done = stat_file(&db) && transact_apart(&db, body, context, result);
-        if (attempt == MAP_ATTEMPTS || (db.error != MDB_MAP_FULL && !is_damage(db.error)))
+        *cramped = db.error == MDB_MAP_FULL && meets_ceiling(&db);
+        if (*cramped || attempt == MAP_ATTEMPTS ||
+            (db.error != MDB_MAP_FULL && !is_damage(db.error)))
             break;
         if (is_damage(db.error))
             discard(&db);
     }
-    done = conclude(&db, done, refusal);
+    done = !*cramped && conclude(&db, done, refusal);
     close_fd(&lock);
     return done;
+}
+
+bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
+              struct db_result result, struct refusal *refusal) {
+    return db_write_within(memo, growth, UINT64_MAX, &(bool){false}, body, context, result,
+                           refusal);
 }
 
 /* Pages are copied through our own transaction's map, so that a fault stays in this thread. */

@@ -34,6 +34,12 @@ bool db_read(const struct folder *folder, db_body *body, void *context, struct r
 bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
               struct db_result result, struct refusal *refusal);
 
+/* The same, but the file may not grow beyond `ceiling` bytes. If that is why it fails, it sets
+ * `*cramped` and gives no refusal. */
+bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool *cramped,
+                     db_body *body, void *context, struct db_result result,
+                     struct refusal *refusal);
+
 enum db_found { DB_ABSENT, DB_SOUND, DB_DAMAGED };
 
 struct db_item {

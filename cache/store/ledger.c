@@ -100,10 +100,10 @@ uint64_t ledger_capacity(const struct folder *folder) {
     return folder->max_size / 8 * 7;
 }
 
-size_t ledger_make_room(struct ledger *ledger, uint64_t wanted, size_t most) {
+size_t ledger_shrink(struct ledger *ledger, uint64_t size, size_t most,
+                     const struct entry_id *spared) {
     size_t evicted = 0;
-    for (; evicted < most && db_used(ledger->db) + wanted > ledger_capacity(ledger->folder);
-         evicted++) {
+    for (; evicted < most && db_used(ledger->db) > size; evicted++) {
         if (!evicted)
             ledger_apply_hits(ledger, false);
         struct db_item oldest;
@@ -112,9 +112,17 @@ size_t ledger_make_room(struct ledger *ledger, uint64_t wanted, size_t most) {
         if (found == DB_ABSENT)
             break;
         struct key tick = key_copy(oldest.key);
-        if (found == DB_SOUND && entry_key_parse(oldest.value, &id))
+        bool is_sound = found == DB_SOUND && entry_key_parse(oldest.value, &id);
+        if (is_sound && spared && id.serial == spared->serial)
+            break;
+        if (is_sound)
             ledger_remove(ledger, &id);
         db_delete(ledger->db, KEY_BYTES(tick));
     }
     return evicted;
+}
+
+size_t ledger_make_room(struct ledger *ledger, uint64_t wanted, size_t most) {
+    uint64_t capacity = ledger_capacity(ledger->folder);
+    return ledger_shrink(ledger, capacity > wanted ? capacity - wanted : 0, most, NULL);
 }

@@ -25,5 +25,9 @@ void ledger_apply_hits(struct ledger *ledger, bool rotated);
 uint64_t ledger_capacity(const struct folder *folder);
 /* Evicts until `wanted` more bytes fit, or `most` entries have gone. Returns how many went. */
 size_t ledger_make_room(struct ledger *ledger, uint64_t wanted, size_t most);
+/* Evicts until no more than `size` bytes are in use, or `most` entries have gone, or the turn comes
+ * to `spared`, which may be NULL. */
+size_t ledger_shrink(struct ledger *ledger, uint64_t size, size_t most,
+                     const struct entry_id *spared);
 
 #endif

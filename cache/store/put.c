@@ -101,13 +101,55 @@ static bool write_batch(struct db *db, void *context) {
     return true;
 }
 
+struct clearing {
+    const struct writer *writer;
+    uint64_t bytes;
+    size_t evicted;
+};
+
+static bool clear_space(struct db *db, void *context) {
+    struct clearing *clearing = context;
+    const struct writer *writer = clearing->writer;
+    struct ledger ledger = ledger_open(db, &writer->store->folder);
+    uint64_t used = db_used(db);
+    clearing->evicted =
+        ledger_shrink(&ledger, used > clearing->bytes ? used - clearing->bytes : 0,
+                      EVICTIONS_PER_TRANSACTION, writer->entry_written ? writer->id : NULL);
+    ledger_close(&ledger);
+    return true;
+}
+
+/* A chunk needs adjacent pages, so the gaps that smaller values left may not do, and the file would
+ * outgrow max_size. Rather than that, more is evicted, for as long as that can be of use. */
+static bool write_within_limit(struct writer *writer) {
+    enum { MOST_CLEARINGS = 24 };
+    struct store *store = writer->store;
+    uint64_t limit = store->folder.max_size;
+    uint64_t ceiling = limit < UINT64_MAX / 2 ? limit + limit / 16 : UINT64_MAX;
+    struct clearing clearing = {writer, writer->batch_size, 0};
+    for (int round = 1;; round++, clearing.bytes += clearing.bytes / 4) {
+        bool cramped;
+        if (db_write_within(&store->memo, 2 * writer->batch_size, ceiling, &cramped, write_batch,
+                            writer, (struct db_result){writer->id, sizeof *writer->id},
+                            writer->refusal))
+            return true;
+        size_t evicted_before = clearing.evicted;
+        if (!cramped || !db_write(&store->memo, 0, clear_space, &clearing,
+                                  (struct db_result){&clearing.evicted, sizeof clearing.evicted},
+                                  writer->refusal))
+            return false;
+        /* Pages come free only in the transaction after next. */
+        if (round == MOST_CLEARINGS || (!evicted_before && !clearing.evicted))
+            ceiling = UINT64_MAX;
+    }
+}
+
 static bool flush(struct writer *writer) {
     struct store *store = writer->store;
     writer->total_size += writer->batch_size;
     if (writer->total_size > ledger_capacity(&store->folder))
         return refuse(writer->refusal, REASON_TOO_LARGE, "see max_size");
-    if (!db_write(&store->memo, 2 * writer->batch_size, write_batch, writer,
-                  (struct db_result){writer->id, sizeof *writer->id}, writer->refusal))
+    if (!write_within_limit(writer))
         return refuse(writer->refusal, REASON_TOO_LARGE, "it was evicted half-way; see max_size");
     writer->entry_written = true;
     writer->chunk_count = writer->batch_size = 0;

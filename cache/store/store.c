@@ -93,14 +93,27 @@ bool store_load_blob(struct store *store, struct blob blob, char *into) {
     return load(&(struct span){store, blob, 0, chunk_count(blob), into});
 }
 
+/* A reader without the lock copies what it reads, which must not add up over a large blob. */
+static bool load_and_forget(struct span *span) {
+    struct store *store = span->store;
+    struct arena *lasting = store->folder.arena,
+                 passing = {.on_exhaustion = lasting->on_exhaustion};
+    store->folder.arena = &passing;
+    bool done = load(span);
+    store->folder.arena = lasting;
+    arena_release(&passing);
+    return done;
+}
+
 bool store_copy_blob(struct store *store, struct blob blob, int fd) {
     enum { CHUNKS_AT_ONCE = 8 };
     char *batch = arena_alloc(store->folder.arena, (size_t)CHUNKS_AT_ONCE * CHUNK_SIZE);
     struct span span = {.store = store, .blob = blob};
+    scratch_expect(store->folder.arena, fd, blob.size, store->folder.path);
     for (uint64_t count = chunk_count(blob); span.end < count;) {
         span.end = span.end + CHUNKS_AT_ONCE < count ? span.end + CHUNKS_AT_ONCE : count;
         span.into = batch;
-        if (!load(&span) || !write_all(fd, batch, (size_t)(span.into - batch)))
+        if (!load_and_forget(&span) || !write_all(fd, batch, (size_t)(span.into - batch)))
             return false;
     }
     return true;

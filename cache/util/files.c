@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { PIECE_SIZE = 64 * 1024 };
@@ -142,15 +143,46 @@ int create_unique(struct arena *arena, const char *prefix, mode_t mode, const ch
     return fd;
 }
 
-int create_scratch(struct arena *arena) {
-    int fd = os_memory_file();
-    if (fd >= 0)
-        return fd;
+static int create_nameless(struct arena *arena, const char *folder) {
     const char *path;
-    fd = create_unique(arena, arena_concat(arena, temporary_directory(), "/ccshim-"), 0600, &path);
+    int fd = create_unique(arena, arena_concat(arena, folder, "/ccshim-"), 0600, &path);
     if (fd >= 0)
         unlink(path);
     return fd;
+}
+
+int create_scratch(struct arena *arena) {
+    int fd = os_memory_file();
+    return fd >= 0 ? fd : create_nameless(arena, temporary_directory());
+}
+
+static bool is_in_memory(int fd) {
+    struct stat status, sample;
+    int memory = os_memory_file();
+    bool alike = memory >= 0 && fstat(memory, &sample) == 0 && fstat(fd, &status) == 0 &&
+                 status.st_dev == sample.st_dev;
+    close_fd(&memory);
+    return alike;
+}
+
+static int create_with_room(struct arena *arena, const char *folder, uint64_t size) {
+    struct statvfs disk;
+    bool has_room = folder && statvfs(folder, &disk) == 0 && disk.f_frsize &&
+                    disk.f_bavail > size / disk.f_frsize;
+    return has_room ? create_nameless(arena, folder) : -1;
+}
+
+void scratch_expect(struct arena *arena, int fd, uint64_t size, const char *folder) {
+    enum { MOST_IN_MEMORY = 32 << 20 };
+    if (size <= MOST_IN_MEMORY || !is_in_memory(fd))
+        return;
+    uint64_t copied = 0;
+    int disk = create_with_room(arena, folder, size);
+    if (disk < 0)
+        disk = create_with_room(arena, temporary_directory(), size);
+    if (disk >= 0 && copy_from(fd, &copied, disk) && dup2(disk, fd) == fd)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    close_fd(&disk);
 }
 
 const char *temporary_directory(void) {

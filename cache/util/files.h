@@ -35,6 +35,10 @@ bool make_directories(struct arena *arena, const char *path);
 int create_unique(struct arena *arena, const char *prefix, mode_t mode, const char **path);
 /* A file with no name, gone when closed. */
 int create_scratch(struct arena *arena);
+/* Call before an empty or growing file reaches `size`. A scratch file that would take up much
+ * memory moves to a disk, in `folder` if that is not NULL and will do. The descriptor stays the
+ * same. */
+void scratch_expect(struct arena *arena, int fd, uint64_t size, const char *folder);
 const char *temporary_directory(void);
 bool make_pipe(int ends[2]);
 /* Closes `*fd` if it is open, and sets it to -1. Keeps errno. */

@@ -1,1 +1,2 @@
 # The libFuzzer targets.
+include tests/faults/faults.mk

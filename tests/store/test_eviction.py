@@ -1,7 +1,11 @@
 """The cache keeps to max_size by dropping what was used least recently."""
 
+import subprocess
+from pathlib import Path
+
 import pytest
 
+from faults.programs import build
 from support.sandbox import Sandbox
 
 pytestmark = pytest.mark.usefixtures("seccomp")
@@ -27,11 +31,18 @@ def test_builds_keep_to_the_limit(box: Sandbox) -> None:
         add(box, f"n{number}")
         assert box.stats()["size_bytes"] <= 4 * MEGABYTE + OBJECT_SIZE
     assert box.counts() == {"miss": 40}
-    assert sum(path.stat().st_blocks * 512 for path in box.cache.rglob("*")) < 12 * MEGABYTE
+    assert sum(path.stat().st_blocks * 512 for path in box.cache.rglob("*")) < 1.2 * 4 * MEGABYTE
     assert is_cached(box, "n39")
     assert not is_cached(box, "n0")
     assert "evicted" in box.why()
     assert box.ccshim("verify").exit == 0
+
+
+def test_gaps_left_by_small_entries_do_not_grow_the_file(root: Path) -> None:
+    command = [build(root / "fill-store"), root / "cache", str(2 * MEGABYTE), "churn", "300", "1"]
+    peak, stored = map(int, subprocess.check_output(command).split())
+    assert stored > 3 * 2 * MEGABYTE
+    assert peak < 1.2 * 2 * MEGABYTE
 
 
 def test_entry_in_use_outlives_newer_ones(box: Sandbox) -> None:

@@ -1,5 +1,6 @@
 #include "tests/unit/fixture.h"
 
+#include "cache/store/db.h"
 #include "cache/store/upkeep.h"
 
 static struct store store;
@@ -122,6 +123,28 @@ TEST(the_memo_keeps_topics_apart) {
     store_release(&store);
 }
 
-MAIN(CASE(a_blob_of_many_transactions_is_stored_once), CASE(the_least_recently_used_goes_first),
+static bool write_newer_version(struct db *db, void *context) {
+    (void)context;
+    db_put(db, bytes_of("V"), bytes_of("\2"));
+    return true;
+}
+
+TEST(a_newer_format_is_neither_read_nor_written) {
+    struct entry_id id;
+    struct bytes before, after;
+    open_store(1 << 20);
+    assert_true(put(1, noise(1, 100), &id));
+    assert_true(
+        db_write(&store.memo, 0, write_newer_version, NULL, (struct db_result){0}, &refusal));
+    assert_true(read_file(arena, "cache/v1/data.mdb", 1 << 20, &before));
+    assert_false(entries(1) || put(2, noise(2, 100), &id));
+    assert_int_equal(refusal.reason, REASON_STORE_NEWER);
+    assert_true(read_file(arena, "cache/v1/data.mdb", 1 << 20, &after));
+    assert_true(digest_equal(digest_of(before, 0), digest_of(after, 0)));
+    store_release(&store);
+}
+
+MAIN(CASE(a_newer_format_is_neither_read_nor_written),
+     CASE(a_blob_of_many_transactions_is_stored_once), CASE(the_least_recently_used_goes_first),
      CASE(no_damage_yields_other_bytes_or_outlasts_a_write),
      CASE(counters_survive_the_journal_turning_over), CASE(the_memo_keeps_topics_apart))

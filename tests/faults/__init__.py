@@ -1,0 +1,1 @@
+"""Faults and limits: whatever goes wrong, no wrong output and no hang."""
