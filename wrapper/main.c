@@ -19,7 +19,7 @@ static struct arena arena = {.on_exhaustion = &exhausted};
 static struct settings settings;
 static struct store store;
 static struct call call;
-static bool is_only_pass;
+static bool is_only_pass, is_starved;
 
 static bool has_standard_streams(void) {
     struct pollfd fds[] = {{0, POLLIN, 0}, {1, POLLOUT, 0}, {2, POLLOUT, 0}};
@@ -39,7 +39,7 @@ static int run_pass(const struct pass *pass) {
         say(&arena, "%s", problem);
         return failure << 8;
     }
-    if (is_only_pass && compiler_is_nested())
+    if (is_only_pass && (is_starved || compiler_is_nested()))
         return become_compiler(&call.step, call.arguments) << 8;
     pipeline_run(&call);
     call.started_ns = clock_steady_ns();
@@ -47,7 +47,7 @@ static int run_pass(const struct pass *pass) {
 }
 
 static int wrap(struct strvec argv) {
-    for (size_t i = 0; i < settings.problems.count && !compiler_is_nested(); i++)
+    for (size_t i = 0; i < settings.problems.count && !compiler_is_nested() && !is_starved; i++)
         say(&arena, "%s", settings.problems.items[i]);
     struct plan plan = plan_call(&call.step, call.self, argv);
     int status = 0;
@@ -64,8 +64,8 @@ static int wrap(struct strvec argv) {
 static int run(char **argv) {
     char cwd[PATH_MAX];
     call.has_streams = has_standard_streams();
-    call.step =
-        (struct step){.arena = &arena, .settings = &settings, .store = &store, .stdin_fd = -1};
+    call.step = (struct step){
+        .arena = &arena, .settings = &settings, .store = &store, .stdin_fd = step_copy_of_stdin()};
     call.step.cwd = getcwd(cwd, sizeof cwd) && *cwd == '/' ? arena_string(&arena, cwd) : NULL;
     call.self = os_invoked_path(&arena);
     call.arguments = strvec_of(&arena, (const char *const *)argv);
@@ -85,15 +85,18 @@ static int run(char **argv) {
     return wrap(call.arguments);
 }
 
-/* The compiler may yet manage in the memory that ccshim could not. */
-static int survive_exhaustion(void) {
+/* The compiler may yet manage in the memory that ccshim could not. So the call starts again with an
+ * empty arena, and goes no further than finding the compiler. */
+static int survive_exhaustion(char **argv) {
     static const char complaint[] = "ccshim: out of memory\n";
-    static struct arena reserve;
     if (is_only_pass && call.settled)
         return signals_mirror(call.wait_status);
-    call.step.arena = &reserve;
-    if (is_only_pass && call.step.compiler.path)
-        return become_compiler(&call.step, call.arguments);
+    if (is_only_pass && !is_starved) {
+        is_starved = true;
+        store_release(&store);
+        arena_release(&arena);
+        return run(argv);
+    }
     write_all(STDERR_FILENO, complaint, sizeof complaint - 1);
     return 1;
 }
@@ -104,7 +107,7 @@ int main(int argc, char **argv) {
     call.started_ns = clock_steady_ns();
     signals_init();
     if (setjmp(exhausted))
-        return survive_exhaustion();
+        return survive_exhaustion(argv);
     /* Commands flush their own output, and a hit has no time to spare for exit handlers. */
     _exit(run(argv));
 }

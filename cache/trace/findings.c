@@ -6,10 +6,13 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+static const uint64_t output_limit = 8ULL << 30;
+
 struct summing {
     struct recorder *recorder;
     struct findings *findings;
     struct table written; /* By file name: the first of a chain of `struct written`. */
+    uint64_t output_size;
 };
 
 struct written {
@@ -82,7 +85,7 @@ static bool sum_input(const struct summing *summing, const struct touch *touch) 
     return true;
 }
 
-static bool sum_output(const struct summing *summing, const struct touch *touch) {
+static bool sum_output(struct summing *summing, const struct touch *touch) {
     struct recorder *recorder = summing->recorder;
     const struct writing *write = touch->write;
     const struct stat *before = &write->before;
@@ -97,6 +100,8 @@ static bool sum_output(const struct summing *summing, const struct touch *touch)
         return true;
     if (now.st_mode && !S_ISREG(now.st_mode) && !(S_ISDIR(now.st_mode) && !before->st_mode))
         return refuse(recorder->refusal, REASON_ODD_OUTPUT, touch->path);
+    if ((summing->output_size += (uint64_t)now.st_size) > output_limit)
+        return refuse(recorder->refusal, REASON_OUTPUT_SIZE, touch->path);
 
     struct effect effect = {
         .path = touch->path, .mode = now.st_mode & 07777, .stamp = stamp_of(&now)};
@@ -145,12 +150,13 @@ static int by_start(const void *a, const void *b) {
 }
 
 bool recorder_finish(struct recorder *recorder, bool succeeded, struct findings *findings) {
-    struct summing summing = {recorder, findings, {0}};
+    struct summing summing = {recorder, findings, {0}, 0};
     struct touch **outputs = NULL;
     size_t output_count = 0;
     *findings = (struct findings){0};
     if (!succeeded)
         ask_of_directories(recorder);
+    absences_confirm(recorder);
     index_written(&summing);
     for (size_t i = 0; i < recorder->count && !recorder->refusal->reason; i++) {
         struct touch *touch = recorder->touches[i], *writer = first_writer(&summing, touch);

@@ -16,6 +16,10 @@ struct recorder *recorder_new(struct arena *arena, struct memo *memo, const char
     return recorder;
 }
 
+void recorder_expect_output(struct recorder *recorder, const char *path) {
+    recorder->output = path;
+}
+
 static uint64_t state_of(int error, const struct stat *status) {
     if (error)
         return (uint64_t)error;
@@ -44,7 +48,7 @@ static struct touch *find_touch(struct recorder *recorder, const char *path, str
         table_put(recorder->arena, &recorder->by_path, bytes_of(path), touch);
         *ARENA_PUSH(recorder->arena, recorder->touches, recorder->count) = touch;
         if (recorder->count > MOST_PATHS)
-            refuse(recorder->refusal, REASON_TOO_LARGE, "over a million paths");
+            refuse(recorder->refusal, REASON_FACTS, NULL);
     }
     return touch;
 }
@@ -71,6 +75,8 @@ static void learn_now(struct recorder *recorder, struct touch *touch, const stru
 mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bool trusted) {
     struct look look;
     bool is_new;
+    if (trusted && absence_is_covered(recorder, path))
+        return 0;
     struct touch *touch = find_touch(recorder, path, &look, &is_new);
     if (touch->write)
         return 0;

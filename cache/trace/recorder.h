@@ -25,6 +25,8 @@ struct recorder;
 /* Whatever cannot be recorded is noted in `refusal`, which must outlive the recorder. */
 struct recorder *recorder_new(struct arena *arena, struct memo *memo, const char *cwd,
                               struct refusal *refusal);
+/* Optional: where the step is likely to write. */
+void recorder_expect_output(struct recorder *recorder, const char *path);
 
 /* Returns the mode of what the path led to when first seen; 0 if nothing, or if the step made it.
  */

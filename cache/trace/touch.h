@@ -36,7 +36,23 @@ struct recorder {
     struct touch **touches;
     size_t count;
     uint64_t calls;
+    struct table crowds; /* By path: see absence.c. */
+    struct crowd *listed;
+    const char *output;
 };
+
+/* A folder in which a very large step seeks many files in vain. */
+struct crowd {
+    const char *path;
+    size_t absences;
+    uint64_t stamp; /* 0 until its list of names stands in for them. */
+    struct crowd *next_listed;
+};
+
+/* Returns true if the path is absent, and a fact about a folder above it now says as much. */
+bool absence_is_covered(struct recorder *recorder, const char *path);
+/* Refuses if such a folder has changed since. */
+void absences_confirm(struct recorder *recorder);
 
 /* Changes when the path comes to lead elsewhere, or its file is modified. */
 uint64_t touch_state(const struct look *look);

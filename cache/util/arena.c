@@ -7,7 +7,10 @@
 #include <string.h>
 
 /* Under AddressSanitizer each allocation is a block of its own, so that overruns are caught. */
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum { BLOCK_SIZE = 0 };
 #else
 enum { BLOCK_SIZE = 256 * 1024 };

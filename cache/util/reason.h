@@ -36,7 +36,11 @@
     X(INTERRUPTED, "interrupted", "the step was interrupted") \
     X(CRASH, "crash", "the compiler crashed, was killed or ran short of memory or disk") \
     X(FAILURE, "unusual_failure", "the step failed in a way that may not repeat") \
-    X(UNDELIVERED, "output_unwritable", "the step's output could not be written")
+    X(UNDELIVERED, "output_unwritable", "the step's output could not be written") \
+    X(ARGUMENTS, "too_many_arguments", "the command has over a million arguments") \
+    X(RESPONSE_FILES, "response_file_limit", "the response files are beyond a limit") \
+    X(FACTS, "too_many_facts", "the step uses over a million paths") \
+    X(OUTPUT_SIZE, "output_too_large", "the step writes over 8 GiB")
 /* clang-format on */
 
 enum reason {

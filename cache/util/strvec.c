@@ -30,13 +30,16 @@ struct strvec strvec_split(struct arena *arena, const char *text, char separator
 }
 
 char *strvec_join(struct arena *arena, struct strvec list, char separator) {
-    struct buffer text = {.arena = arena};
+    size_t size = 1;
+    for (size_t i = 0; i < list.count; i++)
+        size += strlen(list.items[i]) + 1;
+    char *text = arena_alloc(arena, size), *end = text;
     for (size_t i = 0; i < list.count; i++) {
         if (i)
-            buffer_add_char(&text, separator);
-        buffer_add_text(&text, list.items[i]);
+            *end++ = separator;
+        end = stpcpy(end, list.items[i]);
     }
-    return buffer_text(&text);
+    return text;
 }
 
 bool strvec_has(struct strvec list, const char *text) {

@@ -118,7 +118,37 @@ TEST(an_input_that_changes_meanwhile_is_refused) {
     assert_int_equal(refusal.reason, REASON_INPUT_CHANGED);
 }
 
-MAIN(CASE(content_decides_and_not_the_stamp), CASE(an_absent_directory_may_appear_without_the_file),
+static struct recorder *seek_in_vain(void) {
+    assert_int_equal(mkdir("d", 0755), 0);
+    struct recorder *recorder = start();
+    for (int number = 0; number < 210000; number++)
+        record_ask(recorder, arena_format(arena, "d/%d.h", number), ASK_READ, true);
+    record_ask(recorder, "none/deep/a.h", ASK_READ, true);
+    return recorder;
+}
+
+TEST(folders_stand_in_for_very_many_absences) {
+    struct bytes facts = finish(seek_in_vain(), no_roots);
+    assert_true(findings.fact_count < 201000 && holds(facts, no_roots));
+    assert_int_equal(mkdir("none", 0755) | mkdir("none/deep", 0755), 0);
+    assert_false(holds(facts, no_roots));
+    assert_int_equal(rmdir("none/deep") || rmdir("none"), 0);
+    assert_true(holds(facts, no_roots));
+    write_text("d/209999.h", "");
+    assert_false(holds(facts, no_roots));
+}
+
+TEST(a_folder_that_stands_in_may_not_change_even_for_a_moment) {
+    struct recorder *recorder = seek_in_vain();
+    write_text("d/209999.h", "");
+    assert_int_equal(unlink("d/209999.h"), 0);
+    assert_false(recorder_finish(recorder, true, &findings));
+    assert_int_equal(refusal.reason, REASON_INPUT_CHANGED);
+}
+
+MAIN(CASE(folders_stand_in_for_very_many_absences),
+     CASE(a_folder_that_stands_in_may_not_change_even_for_a_moment),
+     CASE(content_decides_and_not_the_stamp), CASE(an_absent_directory_may_appear_without_the_file),
      CASE(a_dangling_link_is_not_covered_by_its_directory), CASE(two_files_may_not_become_one),
      CASE(facts_move_with_their_root),
      CASE(a_temporary_is_no_effect_and_an_appended_file_is_also_a_fact),

@@ -5,7 +5,7 @@
 #include <errno.h>
 
 /* gcc gives up at 2000 files. */
-enum { MOST_NESTING = 64, MOST_FILES = 1000, SIZE_LIMIT = 256 << 20, MOST_WORDS = 4 << 20 };
+enum { MOST_NESTING = 64, MOST_FILES = 1000, SIZE_LIMIT = 128 << 20, MOST_WORDS = 1000 * 1000 };
 
 static bool is_space(char c) {
     return c == ' ' || c == '\t' || c == '\n' || c == '\r';
@@ -21,6 +21,8 @@ bool response_split(struct arena *arena, struct bytes text, struct strvec *words
             in++;
             continue;
         }
+        if (words->count > MOST_WORDS)
+            return false;
         char *word = out, quote = 0;
         for (; in < end && (quote || !is_space(*in)); in++) {
             agreed &= *in && *in != '\f' && *in != '\v';
@@ -57,21 +59,40 @@ struct bytes response_join(struct arena *arena, struct strvec words) {
     return buffer_bytes(&text);
 }
 
-static void expand(struct arena *arena, struct strvec words, int depth, struct expansion *result) {
+static bool read_within_limits(struct arena *arena, const char *path, int depth,
+                               struct expansion *result, struct bytes *text) {
+    if (result->excess.reason)
+        return false;
+    if (!read_file(arena, path, SIZE_LIMIT - result->size, text)) {
+        /* Such as @rpath/a.dylib: where there is no such file, compilers keep the word. */
+        result->doubtful |= errno != ENOENT;
+        return errno == EFBIG && refuse(&result->excess, REASON_RESPONSE_FILES, "over 128 MiB");
+    }
+    if (depth == MOST_NESTING)
+        return refuse(&result->excess, REASON_RESPONSE_FILES, "nested over 64 deep");
+    if (result->file_count == MOST_FILES)
+        return refuse(&result->excess, REASON_RESPONSE_FILES, "over 1,000 of them");
+    result->size += text->size;
+    *ARENA_PUSH(arena, result->files, result->file_count) =
+        (struct response_file){path, digest_of(*text, 0)};
+    return true;
+}
+
+/* `*seen` counts the words so far, those that name files too. */
+static void expand(struct arena *arena, struct strvec words, int depth, size_t *seen,
+                   struct expansion *result) {
+    if ((*seen += words.count) > MOST_WORDS) {
+        refuse(&result->excess, REASON_ARGUMENTS, NULL);
+        return;
+    }
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
+        struct strvec inner = {0};
         struct bytes text;
-        errno = 0;
-        if (*word == '@' && depth < MOST_NESTING && result->file_count < MOST_FILES &&
-            result->words.count < MOST_WORDS && read_file(arena, word + 1, SIZE_LIMIT, &text)) {
-            struct strvec inner = {0};
-            *ARENA_PUSH(arena, result->files, result->file_count) =
-                (struct response_file){word + 1, digest_of(text, 0)};
+        if (*word == '@' && read_within_limits(arena, word + 1, depth, result, &text)) {
             result->doubtful |= !response_split(arena, text, &inner);
-            expand(arena, inner, depth + 1, result);
+            expand(arena, inner, depth + 1, seen, result);
         } else {
-            /* Such as @rpath/a.dylib: where there is no such file, compilers keep the word. */
-            result->doubtful |= *word == '@' && errno != ENOENT;
             strvec_push(arena, &result->words, word);
         }
     }
@@ -79,6 +100,8 @@ static void expand(struct arena *arena, struct strvec words, int depth, struct e
 
 struct expansion response_expand(struct arena *arena, struct strvec arguments) {
     struct expansion result = {0};
-    expand(arena, arguments, 0, &result);
+    size_t seen = 0;
+    expand(arena, arguments, 0, &seen, &result);
+    result.doubtful |= result.excess.reason != REASON_NONE;
     return result;
 }

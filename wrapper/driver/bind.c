@@ -121,6 +121,8 @@ static bool is_about_sources(const struct binding *binding, struct bytes text) {
     struct arena *arena = binding->step->arena;
     struct strvec lines = diagnostic_lines(arena, text);
     struct table files = {0};
+    if (!text.size)
+        return true;
     FOR_FACTS (fact, binding->findings) {
         if (fact_has_content(fact) && !(fact->asks & ASK_RUN))
             table_put(arena, &files, bytes_of(fact->path), fact);
@@ -180,22 +182,24 @@ static bool assign_roles(const struct binding *binding) {
 
 /* Response files are in the key by their words. Returns false if one changed in between. */
 static bool forget_response_files(const struct binding *binding, bool forget) {
-    const struct expansion *expansion = &binding->step->command.expansion;
+    const struct step *step = binding->step;
+    const struct expansion *expansion = &step->command.expansion;
+    struct table digests = {0};
     for (size_t i = 0; i < expansion->file_count; i++) {
-        const char *path = expansion->files[i].path;
-        const char *absolute = path_join(binding->step->arena, binding->step->cwd, path);
-        FOR_FACTS (fact, binding->findings) {
-            if (strcmp(fact->path, path) != 0 && strcmp(fact->path, absolute) != 0)
-                continue;
-            if (fact_has_content(fact) &&
-                !digest_equal(fact->content.digest, expansion->files[i].digest))
+        struct response_file *file = &expansion->files[i];
+        const char *spellings[] = {file->path, path_join(step->arena, step->cwd, file->path)};
+        for (size_t j = 0; j < COUNT(spellings); j++) {
+            const struct digest *earlier = table_get(&digests, bytes_of(spellings[j]));
+            if (earlier && !digest_equal(*earlier, file->digest))
                 return false;
-            fact->asks = forget ? 0 : fact->asks;
+            table_put(step->arena, &digests, bytes_of(spellings[j]), &file->digest);
         }
     }
-    const char *made = binding->step->response_file;
     FOR_FACTS (fact, binding->findings) {
-        if (made && !strcmp(fact->path, made))
+        const struct digest *digest = table_get(&digests, bytes_of(fact->path));
+        if (digest && fact_has_content(fact) && !digest_equal(fact->content.digest, *digest))
+            return false;
+        if ((digest && forget) || (step->response_file && !strcmp(fact->path, step->response_file)))
             fact->asks = 0;
     }
     drop_unasked(binding->findings);

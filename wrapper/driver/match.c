@@ -2,6 +2,7 @@
 #include "wrapper/driver/terms.h"
 
 #include "cache/util/paths.h"
+#include "cache/util/table.h"
 #include "wrapper/driver/words.h"
 #include "wrapper/run/program.h"
 
@@ -105,47 +106,49 @@ static size_t count_mentions(struct strvec words, const char *name) {
     return count;
 }
 
-/* Adds the macros that `these` defines otherwise than `those`. Fails if one may not be ignored. */
-static bool add_macros(const struct step *step, struct strvec these, struct strvec those,
-                       struct strvec *macros) {
+/* Each costs a search of the other definitions, and of every file that the step read. */
+enum { MOST_DOUBTFUL_MACROS = 256 };
+
+/* Adds the macros that `these` defines otherwise than `those`, and lists the other words in
+ * `shared`. Fails if a macro may not be ignored. */
+static bool add_macros(struct arena *arena, struct strvec these, struct strvec those,
+                       struct strvec *macros, struct strvec *shared) {
+    struct table known = {0};
+    for (size_t i = 0; i < those.count; i++)
+        table_put(arena, &known, bytes_of(those.items[i]), arena);
     for (size_t i = 0; i < these.count; i++) {
         const char *word = these.items[i];
-        struct bytes name = macro_name(definition_in(word));
-        const char *macro = arena_copy(step->arena, name.data, name.size);
-        if (strvec_has(those, word))
+        if (table_get(&known, bytes_of(word))) {
+            strvec_push(arena, shared, word);
             continue;
+        }
+        struct bytes name = macro_name(definition_in(word));
+        const char *macro = arena_copy(arena, name.data, name.size);
         if (!after_prefix(word, WORD_FLAG "-D") || !is_harmless_definition(definition_in(word)) ||
             count_mentions(these, macro) > 1 || count_mentions(those, macro) > 1)
             return false;
         if (!strvec_has(*macros, macro))
-            strvec_push(step->arena, macros, macro);
+            strvec_push(arena, macros, macro);
+        if (macros->count > MOST_DOUBTFUL_MACROS)
+            return false;
     }
     return true;
-}
-
-static struct strvec shared_words(struct arena *arena, struct strvec these, struct strvec those) {
-    struct strvec shared = {0};
-    for (size_t i = 0; i < these.count; i++)
-        if (strvec_has(those, these.items[i]))
-            strvec_push(arena, &shared, these.items[i]);
-    return shared;
 }
 
 static const char *check_defines(const struct step *step, const struct terms *terms,
                                  struct doubts *doubts) {
     struct arena *arena = step->arena;
-    struct strvec before = terms->defines, now = step->defines;
+    struct strvec before = terms->defines, now = step->defines, kept = {0}, inherited = {0};
     if (strvec_equal(before, now))
         return NULL;
-    if (terms->ignores_unused_macros && add_macros(step, before, now, &doubts->macros) &&
-        add_macros(step, now, before, &doubts->macros) &&
-        strvec_equal(shared_words(arena, before, now), shared_words(arena, now, before)))
+    if (terms->ignores_unused_macros && add_macros(arena, before, now, &doubts->macros, &kept) &&
+        add_macros(arena, now, before, &doubts->macros, &inherited) &&
+        strvec_equal(kept, inherited))
         return NULL;
     return words_difference(arena, before, now);
 }
 
 const char *terms_check(const struct step *step, const struct terms *terms, struct doubts *doubts) {
-
     *doubts = (struct doubts){0};
     const char *why = check_defines(step, terms, doubts);
     why = why ? why : check_roots(step, terms, doubts);

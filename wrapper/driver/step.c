@@ -112,9 +112,15 @@ static struct names choose_names(const struct step *step) {
     return (struct names){0};
 }
 
+static int copy_of_stdin = -1;
+
+int step_copy_of_stdin(void) {
+    return copy_of_stdin;
+}
+
 /* A pipe is read only if its writer has finished, since the compiler might never have read it. */
 static bool copy_stdin(struct step *step) {
-    enum { WRITER_WAIT_MS = 100, SIZE_LIMIT = 64 << 20 };
+    enum { WRITER_WAIT_MS = 100, SIZE_LIMIT = 64 << 20, LARGEST_PIPE = 1 << 20 };
     struct stat status;
     struct pollfd hangup = {STDIN_FILENO, POLLHUP, 0};
     if (fstat(STDIN_FILENO, &status) != 0 ||
@@ -125,9 +131,12 @@ static bool copy_stdin(struct step *step) {
         (step->stdin_fd = create_scratch(step->arena)) < 0)
         return false;
     struct buffer text = {.arena = step->arena};
-
+    /* Memory must not run out once some of it has been read. */
+    buffer_reserve(&text,
+                   (size_t)status.st_size + (S_ISFIFO(status.st_mode) ? LARGEST_PIPE : 0) + 1);
     if (read_rest(STDIN_FILENO, &text, SIZE_LIMIT) &&
         write_all(step->stdin_fd, text.data, text.size)) {
+        copy_of_stdin = step->stdin_fd;
         strvec_push(
             step->arena, &step->recipe,
             word_for_content(step->arena, "standard input", digest_of(buffer_bytes(&text), 0)));
@@ -205,8 +214,21 @@ static bool is_observable(const struct step *step, struct refusal *refusal) {
     const char *zone = getenv("TZ"), *descriptor = step_uses_descriptors(step);
     if (descriptor)
         return refuse(refusal, REASON_DESCRIPTOR, descriptor);
+    if (step->command.expansion.excess.reason)
+        return refuse(refusal, step->command.expansion.excess.reason,
+                      step->command.expansion.excess.subject);
     return !zone || strcmp(zone, ":") != 0 ||
            refuse(refusal, REASON_CLOCK, "with TZ=: it might, unseen");
+}
+
+/* Finding the roots among them would take time by the square of their number. */
+static bool has_too_many_places(const struct command *command) {
+    enum { MOST_PLACES = 4000 };
+    size_t count = 0;
+    FOR_ARGUMENTS (argument, command) {
+        count += *argument->value == '/';
+    }
+    return count > MOST_PLACES && command->mode != MODE_LINK;
 }
 
 void step_extend_key(struct step *step, struct strvec words) {
@@ -223,6 +245,8 @@ bool step_plan(struct step *step, struct refusal *refusal) {
     step->opaque = step->command.opaque ? step->command.opaque : step->environment.opaque;
     if (!step->opaque && nvcc_is_named(step->compiler.path))
         step->opaque = "nvcc";
+    if (!step->opaque && has_too_many_places(&step->command))
+        step->opaque = "its 4,000 or more absolute paths";
     step->names = choose_names(step);
 
     strvec_push(arena, &step->recipe, key_version);

@@ -51,6 +51,9 @@ bool step_plan(struct step *step, struct refusal *refusal);
 /* Adds words to the recipe, and so changes the key. */
 void step_extend_key(struct step *step, struct strvec words);
 
+/* What a step of this process has taken from stdin, which is gone from there; or -1. */
+int step_copy_of_stdin(void);
+
 /* The directory that compilers record: $PWD if that is a name for the working directory. */
 const char *step_logical_cwd(const struct step *step);
 /* The argument of -o, or the name that stands in for it; NULL if unknown. */

@@ -20,43 +20,45 @@ static bool *take_regions(struct flags *flags, const char *name) {
     const char *on = arena_concat(flags->arena, "-Wl,-", name),
                *off = arena_concat(flags->arena, "-Wl,-no-", name);
     bool *regions = ARENA_NEW(flags->arena, bool, flags->count);
+    bool *switches = ARENA_NEW(flags->arena, bool, flags->count);
     uint64_t states = 0; /* A stack, with its top in the lowest bit. */
-    for (size_t i = 0; i < flags->count;) {
+    for (size_t i = 0, kept = 0; i < flags->count; i++) {
         const char *text = flags->items[i].text;
         if (!strcmp(text, on) || !strcmp(text, off)) {
             states = (states & ~1ULL) | !strcmp(text, on);
-            flags_splice(flags, i, NULL, 0);
+            switches[i] = true;
             continue;
         }
         if (!strcmp(text, "-Wl,-push-state"))
             states = states << 1 | (states & 1);
         else if (!strcmp(text, "-Wl,-pop-state"))
             states >>= 1;
-        regions[i++] = states & 1;
+        regions[kept++] = states & 1;
     }
+    flags_remove(flags, switches);
     return regions;
 }
 
 /* The file that an input or a -l stands for, or NULL. */
-static const char *file_of(const struct flags *flags, const struct flag *flag) {
+static const char *file_of(struct library_path *libraries, const struct flag *flag) {
     const char *name = after_prefix(flag->text, "-l");
     if (!name || *name == ':')
         return flag->is_input ? flag->text : NULL;
-    struct strvec candidates = library_candidates(flags, name, true);
-    return candidates.count ? candidates.items[0] : NULL;
+    return library_find(libraries, name);
 }
 
 static void translate_whole_archive(struct flags *flags) {
     const bool *whole = take_regions(flags, "whole-archive");
+    struct library_path libraries = library_path_of(flags, true);
     for (size_t i = 0; i < flags->count; i++) {
-        const char *path = whole[i] ? file_of(flags, &flags->items[i]) : NULL;
+        const char *path = whole[i] ? file_of(&libraries, &flags->items[i]) : NULL;
         if (path && (is_archive(path) || (has_suffix(path, ".a") && access(path, F_OK) != 0)))
             replace(flags, i, "-force_load", path);
     }
 }
 
-static void keep_library(struct flags *flags, size_t index) {
-    const char *text = flags->items[index].text, *path = file_of(flags, &flags->items[index]);
+static void keep_library(struct flags *flags, struct library_path *libraries, size_t index) {
+    const char *text = flags->items[index].text, *path = file_of(libraries, &flags->items[index]);
     const char *framework = after_prefix(text, "-framework ");
     framework = framework ? framework : after_prefix(text, "-Wl,-framework,");
     if (framework)
@@ -68,9 +70,10 @@ static void keep_library(struct flags *flags, size_t index) {
 static void translate_as_needed(struct flags *flags) {
     bool wanted = flags_have(flags, "-Wl,-as-needed");
     const bool *as_needed = take_regions(flags, "as-needed");
+    struct library_path libraries = library_path_of(flags, true);
     for (size_t i = 0; wanted && i < flags->count; i++)
         if (!as_needed[i])
-            keep_library(flags, i);
+            keep_library(flags, &libraries, i);
     if (wanted && !flags_have(flags, "-Wl,-dead_strip_dylibs"))
         replace(flags, flags->count, "-dead_strip_dylibs", NULL);
 }

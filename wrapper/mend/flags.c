@@ -149,14 +149,30 @@ struct flag linker_flag(struct arena *arena, const char *name, const char *value
     return flag;
 }
 
+static void mark_changed(struct flags *flags, const struct flag *flag) {
+    for (size_t i = flag->first; i < flag->end; i++)
+        flags->changed[i] = true;
+}
+
+void flags_remove(struct flags *flags, const bool *unwanted) {
+    size_t kept = 0;
+    for (size_t i = 0; i < flags->count; i++) {
+        if (unwanted[i])
+            mark_changed(flags, &flags->items[i]);
+        else
+            flags->items[kept++] = flags->items[i];
+    }
+    flags->splices += flags->count - kept;
+    flags->count = kept;
+}
+
 void flags_splice(struct flags *flags, size_t index, const struct flag *items, size_t count) {
     size_t removed = index < flags->count, tail = flags->count - index - removed;
-    for (size_t i = removed ? flags->items[index].first : 0; removed && i < flags->items[index].end;
-         i++)
-        flags->changed[i] = true;
+    if (removed)
+        mark_changed(flags, &flags->items[index]);
     for (size_t i = removed; i < count; i++)
         (void)ARENA_PUSH(flags->arena, flags->items, flags->count);
-    if (tail)
+    if (tail && count != removed)
         memmove(&flags->items[index + count], &flags->items[index + removed], tail * sizeof *items);
     flags->count = index + count + tail;
     flags->splices++;

@@ -33,6 +33,8 @@ struct flag linker_flag(struct arena *arena, const char *name, const char *value
 
 /* Puts `count` new flags in place of the one at `index`; or at the end, if that is the count. */
 void flags_splice(struct flags *flags, size_t index, const struct flag *items, size_t count);
+/* Takes out each flag that is `unwanted`, in one pass. */
+void flags_remove(struct flags *flags, const bool *unwanted);
 struct strvec flags_spell(const struct flags *flags);
 
 enum { MOST_WILDCARDS = 4 };

@@ -2,9 +2,11 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/driver/proof.h"
+#include "wrapper/run/elf.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -30,23 +32,47 @@ static struct strvec search_folders(const struct flags *flags) {
     return folders;
 }
 
+struct library_path library_path_of(const struct flags *flags, bool darwin) {
+    struct library_path path = {flags->arena, .darwin = darwin};
+    struct strvec named = search_folders(flags);
+    struct table seen = {0};
+    for (const char **folder = named.items; folder < named.items + named.count; folder++) {
+        if (!table_get(&seen, bytes_of(*folder)) && (!**folder || access(*folder, F_OK) == 0))
+            strvec_push(path.arena, &path.folders, *folder);
+        table_put(path.arena, &seen, bytes_of(*folder), folder);
+    }
+    return path;
+}
+
 static void add_candidates(struct arena *arena, const char *folder, const char *name, bool darwin,
                            struct strvec *found) {
-    static const char *const for_darwin[] = {".tbd", ".dylib", ".a", NULL}, *const for_elf[] = {
-                                                                                ".so", ".a", NULL};
-    for (const char *const *suffix = darwin ? for_darwin : for_elf; *suffix; suffix++) {
-        const char *file = *name == ':' ? name + 1 : arena_format(arena, "lib%s%s", name, *suffix);
-        const char *path = path_join(arena, folder, file);
-        if (access(path, F_OK) == 0 && !strvec_has(*found, path))
-            strvec_push(arena, found, path);
+    static const char *const suffixes[][4] = {{".so", ".a"}, {".tbd", ".dylib", ".a"}};
+    const char *slash = !*folder || has_suffix(folder, "/") ? "" : "/";
+    bool is_whole = *name == ':';
+    char path[PATH_MAX];
+    for (const char *const *suffix = suffixes[darwin]; *suffix; suffix++) {
+        int length = snprintf(path, sizeof path, "%s%s%s%s%s", folder, slash, is_whole ? "" : "lib",
+                              name + is_whole, is_whole ? "" : *suffix);
+        if ((size_t)length < sizeof path && access(path, F_OK) == 0 && !strvec_has(*found, path))
+            strvec_push(arena, found, arena_string(arena, path));
     }
 }
 
-struct strvec library_candidates(const struct flags *flags, const char *name, bool darwin) {
-    struct strvec folders = search_folders(flags), found = {0};
-    for (size_t i = 0; i < folders.count; i++)
-        add_candidates(flags->arena, folders.items[i], name, darwin, &found);
-    return found;
+/* What -lNAME could mean, in the order of search. */
+static struct strvec library_candidates(struct library_path *path, const char *name) {
+    struct strvec *found = table_get(&path->answers, bytes_of(name));
+    if (found)
+        return *found;
+    found = ARENA_NEW(path->arena, struct strvec, 1);
+    table_put(path->arena, &path->answers, bytes_of(name), found);
+    for (size_t i = 0; i < path->folders.count; i++)
+        add_candidates(path->arena, path->folders.items[i], name, path->darwin, found);
+    return *found;
+}
+
+const char *library_find(struct library_path *path, const char *name) {
+    struct strvec found = library_candidates(path, name);
+    return found.count ? found.items[0] : NULL;
 }
 
 static uint32_t number_at(const unsigned char *at, size_t size, bool big_endian) {
@@ -90,8 +116,9 @@ static void add_machine(struct arena *arena, bool is_elf, uint32_t machine, stru
 static bool add_architectures(struct arena *arena, const unsigned char *head,
                               struct strvec *names) {
     enum { SLICE_SIZE = 20, MOST_SLICES = 8 };
-    if (!memcmp(head, "\177ELF", 4))
-        add_machine(arena, true, number_at(head + 18, 2, head[5] == 2), names);
+    unsigned machine = elf_machine((struct bytes){(const char *)head, HEAD_SIZE});
+    if (machine)
+        add_machine(arena, true, machine, names);
     else if ((number_at(head, 4, false) | 1) == 0xfeedfacf)
         add_machine(arena, false, number_at(head + 4, 4, false), names);
     for (size_t i = 0; is_universal(head) && i < number_at(head + 4, 4, true) && i < MOST_SLICES;
@@ -148,12 +175,13 @@ bool file_mentions(const char *path, const char *symbol) {
 
 /* A link of gcc's objects alone is right as it is, and may need what only libgomp has. */
 static bool is_content_with_libgomp(const struct flags *flags) {
+    struct library_path libraries = library_path_of(flags, false);
     bool has_input = false;
     for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
         const char *name = after_prefix(flag->text, "-l");
-        struct strvec files = name ? library_candidates(flags, name, false) : (struct strvec){0};
+        const char *library = name ? library_find(&libraries, name) : NULL;
         if (after_prefix(flag->text, "-fopenmp") ||
-            (files.count && file_mentions(files.items[0], "__kmpc_")) ||
+            (library && file_mentions(library, "__kmpc_")) ||
             (flag->is_input &&
              (access(flag->text, R_OK) != 0 || file_mentions(flag->text, "__kmpc_"))))
             return false;
@@ -166,7 +194,8 @@ static bool compiler_has_libomp(const struct step *step, const struct identity *
                                 const struct flags *flags) {
     struct arena *arena = step->arena;
     bool darwin = !strcmp(identity->os, "darwin");
-    struct strvec found = library_candidates(flags, "omp", darwin), arguments = {0};
+    struct library_path libraries = library_path_of(flags, darwin);
+    struct strvec found = library_candidates(&libraries, "omp"), arguments = {0};
     char real[PATH_MAX];
     if (!darwin && realpath(step->compiler.path, real))
         add_candidates(arena, path_join(arena, path_parent(arena, real), "../lib"), "omp", false,
@@ -228,20 +257,18 @@ bool provide_libomp(const struct step *step, const struct identity *identity, st
 const char *diagnose_architecture(const struct flags *flags, const struct identity *identity,
                                   struct bytes diagnostics) {
     struct arena *arena = flags->arena;
+    struct library_path libraries = library_path_of(flags, !strcmp(identity->os, "darwin"));
     for (size_t i = 0; i < flags->count; i++) {
         const char *text = flags->items[i].text, *library = after_prefix(text, "-l");
         const char *forced = after_prefix(text, "-Wl,-force_load,");
         struct strvec paths =
-            library ? library_candidates(flags, library, !strcmp(identity->os, "darwin"))
-                    : (struct strvec){0};
+            library ? library_candidates(&libraries, library) : (struct strvec){0};
         if (forced || flags->items[i].is_input)
             strvec_push(arena, &paths, forced ? forced : text);
         for (size_t j = 0; j < paths.count; j++) {
             const char *path = paths.items[j];
-            struct strvec has = bytes_contain(diagnostics, path_name(path))
-                                    ? file_architectures(arena, path)
-                                    : (struct strvec){0};
-            if (!suits(has, identity))
+            struct strvec has = file_architectures(arena, path);
+            if (!suits(has, identity) && bytes_contain(diagnostics, path_name(path)))
                 return arena_format(
                     arena,
                     "%s is built for %s, but this link is for %s; rebuild it, or put the "

@@ -2,12 +2,21 @@
 #ifndef WRAPPER_MEND_LIBRARIES_H
 #define WRAPPER_MEND_LIBRARIES_H
 
+#include "cache/util/table.h"
 #include "wrapper/mend/flags.h"
 #include "wrapper/mend/identity.h"
 
-/* What -lNAME could mean, in the order of search, among the folders that the command and
- * LIBRARY_PATH name and those of its sysroot. */
-struct strvec library_candidates(const struct flags *flags, const char *name, bool darwin);
+/* Where -l looks: the folders that the command and LIBRARY_PATH name, and those of its sysroot. */
+struct library_path {
+    struct arena *arena;
+    struct strvec folders; /* Those that exist, each once. */
+    bool darwin;
+    struct table answers; /* By name. */
+};
+
+struct library_path library_path_of(const struct flags *flags, bool darwin);
+/* The file that -lNAME means, or NULL. */
+const char *library_find(struct library_path *path, const char *name);
 
 /* False if it cannot be read. */
 bool file_mentions(const char *path, const char *symbol);

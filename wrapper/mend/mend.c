@@ -25,6 +25,7 @@ static bool same_words(const struct flag *flag, const struct flag *others, size_
 static bool substitute(struct flags *flags, const struct flags *patterns,
                        const struct flags *replacement, bool dry) {
     bool changed = false;
+    bool *dropped = dry || replacement->count ? NULL : ARENA_NEW(flags->arena, bool, flags->count);
     for (size_t i = flags->count; i--;) {
         struct captures captures;
         size_t j = 0, count = 0;
@@ -41,8 +42,13 @@ static bool substitute(struct flags *flags, const struct flags *patterns,
         changed = true;
         if (dry)
             break;
-        flags_splice(flags, i, filled, count);
+        if (dropped)
+            dropped[i] = true;
+        else
+            flags_splice(flags, i, filled, count);
     }
+    if (dropped)
+        flags_remove(flags, dropped);
     return changed;
 }
 
@@ -99,9 +105,8 @@ static bool files_allow(struct mender *mender, const struct rule *rule) {
         return true;
     const struct identity *identity = situation_identity(situation);
     mender->consulted_files = true;
-    if (library->count &&
-        library_candidates(&situation->flags, library->items[0], !strcmp(identity->os, "darwin"))
-            .count)
+    struct library_path path = library_path_of(&situation->flags, !strcmp(identity->os, "darwin"));
+    if (library->count && library_find(&path, library->items[0]))
         return false;
     return !rule->of[KEY_NEEDS].count || provide_libomp(mender->step, identity, &situation->flags);
 }

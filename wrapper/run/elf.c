@@ -38,11 +38,21 @@ static bool read_record(int fd, uint64_t offset, struct elf_record *record) {
     return read_at(fd, record->bytes, sizeof record->bytes, offset, &got) && got;
 }
 
-static bool read_header(int fd, struct elf_record *header) {
-    bool is_elf = read_record(fd, 0, header) && !memcmp(header->bytes, "\177ELF", 4);
+static bool recognize(struct elf_record *header) {
     header->wide = header->bytes[4] == 2;
     header->big_endian = header->bytes[5] == 2;
-    return is_elf;
+    return !memcmp(header->bytes, "\177ELF", 4);
+}
+
+static bool read_header(int fd, struct elf_record *header) {
+    return read_record(fd, 0, header) && recognize(header);
+}
+
+unsigned elf_machine(struct bytes head) {
+    static const struct field machine = {{18, 18}, {2, 2}};
+    struct elf_record header = {0};
+    memcpy(header.bytes, head.data, head.size < RECORD_SIZE ? head.size : RECORD_SIZE);
+    return recognize(&header) ? (unsigned)get(&header, machine) : 0;
 }
 
 const char *elf_interpreter(struct arena *arena, int fd) {

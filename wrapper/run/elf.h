@@ -4,6 +4,8 @@
 
 #include "cache/util/buffer.h"
 
+/* The number of the architecture, from the start of a file; 0 if that is not ELF. */
+unsigned elf_machine(struct bytes head);
 /* NULL if the file names none, or is not ELF. */
 const char *elf_interpreter(struct arena *arena, int fd);
 /* Whether any section is compressed, so that searching the file's bytes proves nothing. */

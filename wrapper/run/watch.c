@@ -29,6 +29,7 @@ static const char harmless_kernel_files[] =
 
 void watch_start(struct watch *watch) {
     watch->recorder = recorder_new(watch->arena, watch->memo, watch->cwd, &watch->refusal);
+    recorder_expect_output(watch->recorder, watch->output);
     watch->time_zone = getenv("TZ");
     watch->time_zone_folder = getenv("TZDIR");
     const char *folder = getenv("CCACHE_DIR");
