@@ -18,11 +18,11 @@ from support.sources import BROKEN, INCLUDES_V, PLAIN
 
 OWN_TAGS = set(
     "html head meta title style body main h1 h2 h3 p span b i small code dl dt dd div section "
-    "details summary svg line text rect ul li table thead tbody tr th td footer".split()
+    "details summary svg g line text rect ul li table thead tbody tr th td footer".split()
 )
 OWN_ATTRIBUTES = set(
     "lang charset http-equiv content name class style open role aria-label colspan "
-    "x y x1 x2 y2 dx width height".split()
+    "x y x1 x2 y2 dx dy width height".split()
 )
 HOSTILE = "<img src=x onerror=alert(1)>\"'&amp;<script>document.title=1</script>%s"
 
@@ -180,6 +180,12 @@ def test_figures_and_rankings(box: Sandbox) -> None:
     )
 
 
+def test_paths_are_shown_from_the_folder_that_holds_build_and_sources(box: Sandbox) -> None:
+    sources = ["../src/a.c", "/home/me/app/lib/b.c", "/opt/c.c"]
+    append(box, [record("miss", source, cwd="/home/me/app/build") for source in sources])
+    assert set(table(report(box), "slowest")) == {"src/a.c", "lib/b.c", "/opt/c.c"}
+
+
 def test_timeline_places_steps_by_time_and_concurrency(box: Sandbox) -> None:
     spans = {"a.c": (0, 500), "b.c": (250, 500), "c.c": (500, 500)}
     append(box, [record("miss", name, *span) for name, span in spans.items()])
@@ -242,8 +248,16 @@ def test_large_build_gives_a_small_page_that_counts_every_step(box: Sandbox) -> 
     page = report(box)
     assert build_sizes(page) == [30_000]
     assert len(box.read("page.html")) < 500_000
-    shared = (re.match(r"([\d,]+) \w+, starting", bar.text) for bar in bars(page))
-    assert sum(int(match[1].replace(",", "")) if match else 1 for match in shared) == 30_000
+    started = re.findall(r"^([\d,]+) .* started$", "\n".join(g.text for g in page.all("g")), re.M)
+    assert sum(int(count.replace(",", "")) for count in started) == 30_000
+
+
+def test_wide_build_is_drawn_as_columns_in_proportion(box: Sandbox) -> None:
+    append(box, (record("miss" if n % 4 else "bypass", f"f{n}.c", 0, 1000) for n in range(100)))
+    column = report(box).all("g")[50]
+    assert column.text == "100.0 running at once"
+    heights = {rect.classes[0]: float(rect.attributes["height"]) for rect in column.all("rect")}
+    assert heights["miss"] == 3 * heights["bypass"]
 
 
 def test_only_the_latest_builds_are_drawn(box: Sandbox) -> None:

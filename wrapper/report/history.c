@@ -73,16 +73,25 @@ static void take(const struct record *record, void *context) {
         event->record.waited_us = record->duration_us;
 }
 
+static const char *widen(struct arena *arena, const char *folder, const char *path) {
+    while (folder[1] && !path_below(path, folder))
+        folder = path_parent(arena, folder);
+    return folder;
+}
+
 static const char *common_folder(struct arena *arena, const struct build_event *events,
                                  size_t count) {
     const char *folder = NULL;
     for (const struct build_event *event = events; event < events + count; event++) {
-        const char *cwd = event->record.cwd;
+        const char *cwd = event->record.cwd, *source = event->record.source;
         if (*cwd != '/' || below_execroot(cwd))
             continue;
-        folder = folder ? folder : cwd;
-        while (folder[1] && !path_below(cwd, folder))
-            folder = path_parent(arena, folder);
+        folder = widen(arena, folder ? folder : cwd, cwd);
+        if (*source == '/' || *source == '.') {
+            const char *wider = widen(arena, folder, path_tidy(arena, cwd, source));
+            /* Not for one stray file under /tmp or /usr. */
+            folder = strchr(wider + 1, '/') ? wider : folder;
+        }
     }
     return folder && folder[1] ? folder : "";
 }

@@ -25,7 +25,7 @@ struct build {
     uint64_t start_us, end_us;
     size_t kinds[KIND_COUNT], failures;
     uint64_t saved_us, compiling_us, waited_us;
-    const char *folder; /* The deepest that holds every step's working directory, or "". */
+    const char *folder; /* What the working directories and the sources lie in, or "". */
 };
 
 struct history {

@@ -1,5 +1,5 @@
-/* One build's steps against time, as SVG, with a row for each step that ran at once. In a large
- * build short neighbours share a bar, so that the drawing's size has a bound. */
+/* One build's steps against time, as SVG, with a bar for each step. A build too large for that
+ * gets a column for each slice of time instead, as high as the steps that were running then. */
 #ifndef WRAPPER_REPORT_TIMELINE_H
 #define WRAPPER_REPORT_TIMELINE_H
 
