@@ -6,8 +6,9 @@ import time
 
 import pytest
 
-from governor.stage import HEAVY, HUGE, LIGHT, Stage
+from governor.stage import HEAVY, HUGE, LIGHT, Stage, family_of, has_arrived
 from support.machine import shell, unshare
+from support.processes import wait_until
 from support.sources import PLAIN
 
 # Less than the 5 s after which a silent step is passed over.
@@ -114,3 +115,12 @@ def test_steps_joined_by_a_pipe_do_not_deadlock(stage: Stage, late: str) -> None
     ends[late] = f"{{ sleep 0.2; {ends[late]}; }}"
     box.succeed([*shell(" | ".join(ends.values())), box.program], timeout=20)
     assert box.exists("a.o")
+
+
+def test_a_busy_step_on_a_pipe_keeps_its_share(stage: Stage) -> None:
+    stage.box.env["CCSHIM_MEMORY"] = "1M"
+    stage.write("a", LIGHT)
+    stage.box.script("spin", 'case "$*" in *spun.c*) while :; do :; done ;; esac')
+    busy = stage.box.start(stage.box.launched("./spin -E spun.c"))
+    wait_until(lambda: has_arrived(busy) and len(family_of(busy.pid)) > 2, "it spins")
+    stage.start("a").waits(1.5)

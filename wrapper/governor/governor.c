@@ -11,8 +11,7 @@
 #include <unistd.h>
 
 enum {
-    /* A step that uses less processor time than this is idle, and may be waiting for another. */
-    WORK_MS = 100,
+    /* An idle step may be waiting for another. */
     IDLE_MS = 5000,
     PATIENCE_MS = 60000,
     PIPE_PATIENCE_MS = 1000,
@@ -141,7 +140,7 @@ static bool starts_now(struct share *share, const struct step *step) {
 static void begin(struct share *share) {
     share->is_admitted = true;
     share->busy_at_ms = clock_steady_ms();
-    share->processor_ms = 0;
+    share->window = (struct window){.opened_ms = share->busy_at_ms};
 }
 
 void governor_admit(struct share *share, const struct step *step, struct flight *flight) {
@@ -164,16 +163,24 @@ bool governor_try_admit(struct share *share, const struct step *step) {
     return share->is_admitted;
 }
 
+/* A step that is short of a processor, or swapping, is busy. One that only polls is not. */
+static bool is_busy(struct window *window, const struct usage *usage, uint64_t now) {
+    enum { WINDOW_MS = 1000, WORK_MS = 200, ACTIVE_BEATS = 5 };
+    window->active_beats += usage->any_active;
+    bool busy = !usage->is_known || window->active_beats >= ACTIVE_BEATS ||
+                usage->processor_ms >= window->processor_ms + WORK_MS;
+    if (busy || now - window->opened_ms >= WINDOW_MS)
+        *window = (struct window){now, usage->processor_ms, 0};
+    return busy;
+}
+
 void governor_beat(struct share *share) {
     struct usage usage = process_usage();
     struct claim *claim = &share->claim;
     uint64_t now = clock_steady_ms();
     share->peak = larger(share->peak, usage.memory);
-    /* The time also falls, when a process ends unreaped. */
-    if (usage.processor_ms - share->processor_ms >= WORK_MS || !usage.is_known) {
-        share->processor_ms = usage.processor_ms;
+    if (is_busy(&share->window, &usage, now))
         share->busy_at_ms = now;
-    }
     /* It has outgrown its estimate, and the wrapper may not live to record that. */
     if (share->is_named && usage.memory > claim->need) {
         claim->need = usage.memory + usage.memory / 8;

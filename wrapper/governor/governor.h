@@ -30,7 +30,10 @@ struct share {
     struct roster roster;
     struct claim claim;
     uint64_t patience_ms; /* For which it keeps its claim while idle. */
-    uint64_t busy_at_ms, processor_ms;
+    uint64_t busy_at_ms;
+    struct window {
+        uint64_t opened_ms, processor_ms, active_beats;
+    } window; /* In which it has yet to show that it is busy. */
 };
 
 /* Waits for room, beating for `flight` unless that is NULL. Does nothing if the share is admitted

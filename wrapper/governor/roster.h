@@ -21,7 +21,7 @@ enum { ROSTER_STALE_MS = 5000 };
 enum claim_flag {
     CLAIM_RUNNING = 1 << 0,
     CLAIM_ALONE = 1 << 1,
-    CLAIM_IDLE = 1 << 2,  /* It has used no processor time of late. */
+    CLAIM_IDLE = 1 << 2,  /* It has done no work of late. */
     CLAIM_STUCK = 1 << 3, /* Nor for so long that it no longer counts. */
 };
 

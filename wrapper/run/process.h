@@ -20,7 +20,8 @@ struct usage {
     uint64_t memory;       /* Resident now. */
     uint64_t processor_ms; /* So far. */
     bool any_stopped;
-    bool is_known; /* Otherwise they cannot be seen, and the rest is zero. */
+    bool any_active; /* Running, or waiting for a processor or the disk. */
+    bool is_known;   /* Otherwise they cannot be seen, and the rest is zero. */
 };
 
 struct usage process_usage(void);

@@ -97,7 +97,7 @@ void process_signal_descendants(int signal_number, pid_t spared) {
 enum { STAT_STATE = 3, STAT_PARENT, STAT_FIRST_TIME = 14, STAT_LAST_TIME = 17, STAT_PAGES = 24 };
 
 struct status {
-    bool is_stopped;
+    bool is_stopped, is_active;
     long parent;
     uint64_t ticks, memory;
 };
@@ -110,6 +110,7 @@ static struct status status_of(long number) {
     if (!next || !next[1] || !next[2])
         return status;
     status.is_stopped = next[2] == 'T' || next[2] == 't';
+    status.is_active = next[2] == 'R' || next[2] == 'D';
     next += 3;
     for (int field = STAT_STATE + 1; field <= STAT_PAGES; field++) {
         uint64_t value = strtoull(next, &next, 10);
@@ -181,6 +182,7 @@ struct usage process_usage(void) {
         usage.memory += status.memory;
         usage.processor_ms += status.ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
         usage.any_stopped |= status.is_stopped;
+        usage.any_active |= status.is_active;
         largest = status.memory > largest ? status.memory : largest;
     }
     if (usage.memory - largest > TOLERANCE + largest / 8)

@@ -56,6 +56,7 @@ struct usage process_usage(void) {
         usage.memory += info.ptinfo.pti_resident_size;
         usage.processor_ms += time * unit.numer / unit.denom / NS_PER_MS;
         usage.any_stopped |= info.pbsd.pbi_status == SSTOP;
+        usage.any_active |= info.ptinfo.pti_numrunning > 0;
         usage.is_known = true;
     }
     return usage;
