@@ -38,4 +38,4 @@ def test_trim(box: Sandbox) -> None:
     assert re.search(r"\rEvicting, in KiB: 0 of \d+ \(0%\).*\rShrinking", shown.stderr)
     assert WIPED.search(shown.stderr) and "\n" not in shown.stderr
     piped = box.ccshim("trim", env={"CCSHIM_MAX_SIZE": "700K"})
-    assert piped.stdout.startswith("Evicted 1 entries") and piped.stderr == ""
+    assert piped.stdout.startswith("Evicted 1 entry") and piped.stderr == ""

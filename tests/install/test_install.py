@@ -64,9 +64,8 @@ def test_doctor_says_where_the_links_are(installed: Sandbox, prefix: Path) -> No
 def clone(box: Sandbox) -> Path:
     """Commit the tree as it is now to a repository of its own, and clone that by its URL."""
     origin = box.root / "origin"
-    ignored = shutil.ignore_patterns("out", ".git", "bazel-*", "__pycache__", ".*_cache", "tests")
+    ignored = shutil.ignore_patterns("out", ".git", "bazel-*", "__pycache__", ".*_cache")
     shutil.copytree(REPOSITORY, origin, symlinks=True, ignore=ignored)
-    shutil.copytree(REPOSITORY / "tests/fuzz", origin / "tests/fuzz")
     git = [tool("git"), "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for words in ("init -q", "add -A", "commit -qm all"):
         box.succeed([*git, *words.split()], cwd=origin)

@@ -13,6 +13,10 @@ static int complain(const struct cli *cli, const struct refusal *refusal) {
     return 1;
 }
 
+static const char *entries(uint64_t count) {
+    return count == 1 ? "entry" : "entries";
+}
+
 int cli_verify(const struct cli *cli, struct strvec arguments) {
     struct verdict verdict;
     struct refusal refusal = {0};
@@ -23,7 +27,7 @@ int cli_verify(const struct cli *cli, struct strvec arguments) {
         printf("The cache's file was damaged, and has been discarded.\n");
         return 1;
     }
-    printf("Checked %" PRIu64 " entries", verdict.entries);
+    printf("Checked %" PRIu64 " %s", verdict.entries, entries(verdict.entries));
     if (verdict.unfinished)
         printf(", %" PRIu64 " of them incomplete", verdict.unfinished);
     if (verdict.damaged)
@@ -39,7 +43,7 @@ int cli_trim(const struct cli *cli, struct strvec arguments) {
     (void)arguments;
     if (!store_trim(cli->store, &evicted, &refusal))
         return complain(cli, &refusal);
-    printf("Evicted %" PRIu64 " entries; the cache holds %s of %s.\n", evicted,
+    printf("Evicted %" PRIu64 " %s; the cache holds %s of %s.\n", evicted, entries(evicted),
            format_size(cli->arena, store_size(cli->store)),
            format_size(cli->arena, cli->store->folder.max_size));
     return 0;
