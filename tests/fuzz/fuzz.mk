@@ -1,2 +1,23 @@
-# The libFuzzer targets.
+# The libFuzzer targets, one for each tests/fuzz/NAME_fuzz.c. tools/fuzz builds and runs them.
+FUZZ_CC ?= clang
+FUZZ_OUT := out/fuzz
+FUZZ_FLAGS := $(filter-out -fsanitize=%,$(FLAGS)) -O1 -gline-tables-only -fno-sanitize-recover=all
+FUZZ_WRAPPED := open_regular read_file run_program identity_of
+# No target needs the commands, and leaving them out saves a third of the build.
+FUZZ_UNUSED := $(addprefix $(OUT)/obj/wrapper/,main.o cli/% bazel/% report/%)
+FUZZ_OBJECTS := $(patsubst $(OUT)/%,$(FUZZ_OUT)/%,$(filter-out $(FUZZ_UNUSED),$(OBJECTS)))
+
+$(FUZZ_OUT)/obj/%.o: %.c tests/fuzz/fuzz.mk
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link,address,undefined -MMD -MP -c -o $@ $<
+
+$(FUZZ_OUT)/obj/wrapper/mend/rule.o: wrapper/mend/builtin.conf
+
+$(FUZZ_OUT)/ccshim.a: $(FUZZ_OBJECTS)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(FUZZ_OUT)/%-fuzzer: $(addprefix $(FUZZ_OUT)/,obj/tests/fuzz/%_fuzz.o obj/tests/fuzz/harness.o ccshim.a)
+	$(FUZZ_CC) -fsanitize=fuzzer,address,undefined $(FUZZ_WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBS)
+
+-include $(FUZZ_OBJECTS:.o=.d) $(wildcard $(FUZZ_OUT)/obj/tests/fuzz/*.d)
 include tests/faults/faults.mk

@@ -67,6 +67,7 @@ TEST(response_files_nest_and_loops_end) {
     assert_string_equal(joined(expansion.words), "-c|-DX=\"y\"|-I z|a b.c");
     assert_false(expansion.doubtful);
     assert_true(response_expand(arena, split("@loop")).doubtful);
+    assert_false(response_split(arena, (struct bytes){"a\\\0b", 4}, &(struct strvec){0}));
     struct strvec again = {0};
     assert_true(response_split(arena, response_join(arena, expansion.words), &again));
     assert_true(strvec_equal(again, expansion.words));

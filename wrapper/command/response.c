@@ -28,7 +28,7 @@ bool response_split(struct arena *arena, struct bytes text, struct strvec *words
             agreed &= *in && *in != '\f' && *in != '\v';
             if (*in == '\\') {
                 /* Newer gcc joins lines, and keeps backslashes inside quotes. */
-                agreed &= in + 1 < end && in[1] != '\n' && quote != '\'' &&
+                agreed &= in + 1 < end && in[1] && in[1] != '\n' && quote != '\'' &&
                           (!quote || in[1] == '"' || in[1] == '\\');
                 if (in + 1 < end)
                     *out++ = *++in;
