@@ -79,7 +79,7 @@ def test_healthy_machine(box: Sandbox) -> None:
     compilers = about(findings, "compiler", "ok")
     assert [Path(f.text.split()[0]).name for f in compilers] == ["cc", "c++", "clang"]
     assert box.prepare("clang -dumpversion") in compilers[2].text
-    assert not os.listdir(box.work)
+    assert not os.listdir(box.work) and not box.cache.exists()
 
 
 def test_cache_counters_and_log_are_left_alone(box: Sandbox) -> None:

@@ -30,7 +30,13 @@ void doctor_problem(struct doctor *doctor, const char *topic, const char *findin
 
 static void check_memory(struct doctor *doctor) {
     const struct cli *cli = doctor->cli;
-    const char *problem, *finding = governor_describe(cli->settings, &cli->store->folder, &problem);
+    /* The governor would create the cache's folder, so it is shown that only if nothing else
+     * serves. */
+    struct folder untouched = cli->store->folder;
+    untouched.read_only = true;
+    const char *problem, *finding = governor_describe(cli->settings, &untouched, &problem);
+    if (problem && cli->settings->of[SETTING_CACHE].number != CACHE_READ_ONLY)
+        finding = governor_describe(cli->settings, &cli->store->folder, &problem);
     if (problem)
         doctor_problem(doctor, "memory", finding, problem);
     else
