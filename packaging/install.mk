@@ -20,11 +20,11 @@ man: $(MAN_PAGES)
 
 $(OUT)/man/ccshim.1: packaging/man/ccshim.1 cache/util/version.h
 	@mkdir -p $(@D)
-	sed 's/@VERSION@/$(VERSION)/' $< >$@.new && mv $@.new $@
+	sed 's/@VERSION@/$(VERSION)/' $< >$@.$$$$ && mv $@.$$$$ $@
 
 $(OUT)/man/ccshim.conf.5: packaging/man/conf.awk docs/settings.md docs/rules.md cache/util/version.h
 	@mkdir -p $(@D)
-	awk -v version=$(VERSION) -f $< $(filter %.md,$^) >$@.new && mv $@.new $@
+	awk -v version=$(VERSION) -f $< $(filter %.md,$^) >$@.$$$$ && mv $@.$$$$ $@
 
 # `install -d` would reset the mode of a folder that exists, such as a setgid /usr/local/bin.
 install: all
