@@ -2,6 +2,7 @@
 #include "wrapper/driver/bind.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/driver/bazel_sandbox.h"
 #include "wrapper/driver/resolved.h"
 #include "wrapper/driver/roots.h"
 #include "wrapper/run/elf.h"
@@ -206,6 +207,10 @@ void bind_places(const struct step *step, const struct result *result, bool rigi
         bind_facts(&places, terms);
         search_results(&places);
         search_inputs(&places);
+    }
+    if (places.held[places.cwd] && leave_bazel_sandbox(step, result)) {
+        places.held[places.cwd] = false;
+        places.held[places.cwd + 1] = true;
     }
     drop_unasked(places.findings);
 

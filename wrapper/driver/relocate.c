@@ -1,6 +1,7 @@
 #include "wrapper/driver/relocate.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/driver/bazel_sandbox.h"
 #include "wrapper/run/program.h"
 
 #include <unistd.h>
@@ -44,6 +45,9 @@ void relocate(struct step *step) {
         !matches_any(path_name(step->compiler.path), "*gcc* *g++* *clang* cc c++"))
         return;
     const char *cwd = step_logical_cwd(step);
+    /* Such a compile shows no path to map, and a map would put its sandbox's number in the key. */
+    if (!strcmp(cwd, BAZEL_PWD) && *source->value != '/' && strstr(step->cwd, "/execroot/"))
+        return;
     cwd = path_below(cwd, "/proc") ? step->cwd : cwd;
     const char *root = checkout_root(arena, path_tidy(arena, cwd, source->value), cwd);
 
