@@ -15,6 +15,11 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "ccshim-agent",
+    deps = ["//cache/agent"],
+)
+
 [
     program_link(
         name = "ccshim-" + drop_in,

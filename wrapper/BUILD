@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//tools/build_defs:flags.bzl", "COPTS")
+load("//tools/build_defs:flags.bzl", "COPTS", "ROOT")
 
 exports_files(
     ["main.c"],
@@ -14,10 +14,16 @@ cc_library(
         exclude = ["main.c"],
     ),
     hdrs = glob(["**/*.h"]),
-    copts = COPTS,
+    copts = COPTS + ["-I" + ROOT],
     linkstatic = True,
-    # rule.c includes it through the assembler.
-    textual_hdrs = ["mend/builtin.conf"],
+    # These are included through the assembler, which is what needs that -I.
+    textual_hdrs = glob(
+        ["**/*.*"],
+        exclude = [
+            "**/*.c",
+            "**/*.h",
+        ],
+    ),
     visibility = [
         "//:__pkg__",
         "//tests:__subpackages__",

@@ -91,12 +91,13 @@ class Bazel:
     def run(self, *arguments: str, env: dict[str, str] | None = None) -> Result:
         """Bazel gets none of ccshim's variables: bazel-init must have passed them on."""
         self._started = True
-        unset = [f"--unset={name}" for name in self.box.env if name.startswith("CCSHIM_")]
+        env = {"USER": "tester", **(env or {})}
+        unset = [f"--unset={n}" for n in self.box.env if n.startswith("CCSHIM_") and n not in env]
         return self.box.run(
             [*self._command, *arguments],
             via=["env", *unset],
             cwd=self.folder,
-            env={"USER": "tester", **(env or {})},
+            env=env,
             timeout=BUILD_SECONDS,
         )
 
@@ -114,6 +115,15 @@ class Bazel:
     def init(self, *arguments: str, env: dict[str, str] | None = None) -> str:
         command = [self.box.program, "bazel-init", *arguments]
         return self.box.succeed(command, cwd=self.folder, env=env)
+
+    def empty_workspace(self) -> None:
+        """The folder itself stays, since the server runs in it."""
+        self.workspace.mkdir(parents=True, exist_ok=True)
+        for entry in self.workspace.iterdir():
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink()
 
     def write(self, files: dict[str, str]) -> None:
         for name, text in files.items():

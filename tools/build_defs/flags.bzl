@@ -1,15 +1,20 @@
 """Compiler and linker flags: the Makefile's FLAGS, LIBS and STATIC, for Bazel."""
 
+# Where this repository is, as an action sees it.
+ROOT = Label("//:ccshim").workspace_root or "."
+
+# Another workspace does not read our .bazelrc, and may have a compiler with other warnings.
+_HERE_OR_ELSEWHERE = ["-Werror"] if ROOT == "." else ["-O2"]
+
 COPTS = [
     "-std=c11",
     "-D_GNU_SOURCE",
     "-D_FILE_OFFSET_BITS=64",
     "-Wall",
     "-Wextra",
-    "-Werror",
     "-ffunction-sections",
     "-fdata-sections",
-]
+] + _HERE_OR_ELSEWHERE
 
 LIBS = [
     "-llmdb",

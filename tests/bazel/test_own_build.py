@@ -1,0 +1,69 @@
+"""This repository's own BUILD files, as another workspace sees them."""
+
+import shutil
+from collections.abc import Iterator
+
+import pytest
+
+from bazel.runner import REPOSITORY, Bazel, private_sandbox
+from support.machine import tool
+
+pytestmark = pytest.mark.slow
+
+WORKSPACE = 'local_repository(name = "cc_cache", path = "../ccshim")\n'
+BUILD = """\
+genrule(
+    name = "used",
+    srcs = ["a.c"],
+    outs = ["a.o", "rules.txt"],
+    tools = ["@cc_cache//:ccshim", "@cc_cache//:ccshim-cc", "@cc_cache//:ccshim-agent"],
+    cmd = "$(location @cc_cache//:ccshim-cc) -c $< -o $(location a.o) && " +
+          "$(location @cc_cache//:ccshim) rules >$(location rules.txt)",
+)
+"""
+
+
+@pytest.fixture(scope="module", params=["4", pytest.param("7", marks=pytest.mark.long)])
+def bazel(request: pytest.FixtureRequest) -> Iterator[Bazel]:
+    tool("protoc-c")
+    with private_sandbox() as box, Bazel(box, request.param, "user") as bazel:
+        ignored = shutil.ignore_patterns("out", ".git", "bazel-*", "tests")
+        shutil.copytree(REPOSITORY, box.work / "ccshim", ignore=ignored)
+        bazel.write({"WORKSPACE": WORKSPACE, "BUILD": BUILD, "a.c": "int a;\n"})
+        yield bazel
+
+
+def test_another_workspace_builds_and_runs_it(bazel: Bazel) -> None:
+    # Only to save time.
+    flags = bazel.box.work / "ccshim/tools/build_defs/flags.bzl"
+    flags.write_text(flags.read_text().replace("-O2", "-O0"))
+    bazel.build("--host_copt=-g0", "//:used")
+    assert bazel.output("a.o").read_bytes().startswith(b"\x7fELF")
+    assert "darwin-muldefs" in bazel.output("rules.txt").read_text()
+
+    def libraries(program: str) -> str:
+        (path,) = bazel.outputs(f"external/cc_cache/{program}")
+        return bazel.box.succeed(["readelf", "-d", path])
+
+    assert "libgrpc" in libraries("ccshim-agent")
+    assert "NEEDED" not in libraries("ccshim")
+
+
+@pytest.mark.parametrize(
+    ("package", "dependency"),
+    [
+        ("cache", "//wrapper"),
+        ("cache", "//proto"),
+        ("cache/agent", "//wrapper"),
+        ("proto", "//cache"),
+        ("wrapper", "//proto"),
+        ("wrapper", "//cache/agent"),
+    ],
+)
+def test_dependencies_point_one_way(bazel: Bazel, package: str, dependency: str) -> None:
+    path = bazel.box.work / "ccshim" / package / "BUILD"
+    original = path.read_text()
+    path.write_text(f'{original}cc_library(name = "wrong", deps = ["{dependency}"])\n')
+    said = bazel.run("build", "--nobuild", f"@cc_cache//{package}:wrong").stderr
+    path.write_text(original)
+    assert "is not visible from" in said.replace("\n", " ")
