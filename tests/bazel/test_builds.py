@@ -1,6 +1,7 @@
 """Builds after bazel-init. Each version of Bazel keeps one server and workspace for all of them."""
 
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,11 +31,9 @@ def server(request: pytest.FixtureRequest) -> Iterator[Bazel]:
 def bazel(server: Bazel) -> Bazel:
     """The workspace as it was checked out, with no cache and no outputs."""
     box = server.box
-    for entry in (*server.workspace.glob("*"), box.cache, box.home / ".config", box.root / "disk"):
-        if entry.is_dir():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink(missing_ok=True)
+    for folder in (box.cache, box.home / ".config", box.root / "disk"):
+        shutil.rmtree(folder, ignore_errors=True)
+    server.empty_workspace()
     server.write(FILES)
     server.clean()
     return server
@@ -156,3 +155,35 @@ def test_file_with_a_secret_is_no_input(bazel: Bazel) -> None:
     bazel.box.write(USER_FILE, SECRET + rule(1))
     bazel.init()
     assert value_after_build(bazel) == "1 1"
+
+
+def test_drop_in_as_cc_finds_the_bare_compilers_flags(bazel: Bazel) -> None:
+    """With no bazel-init, the probes go through ccshim itself: past its rules, and its cache."""
+    box = bazel.box
+    bazel.build("--nobuild", "//:app")
+    expected = bazel.toolchain_flags()
+    box.write("links/ccshim.conf", "[rule r]\ndrop = -Wthread-safety -fuse-ld=*\nlossy = no\n")
+    box.symlink("links/gcc", box.program)
+    for attempt in ("cold", "warm"):
+        # Bazel probes again when this variable changes.
+        env = {"CC": f"{box.work}/links/gcc", "CCSHIM_DIR": str(box.cache), "TEMP": attempt}
+        bazel.build("--nobuild", "//:app", env=env)
+        folder = str(Path(tool("gcc")).parent)
+        assert [f.replace(f"{box.work}/links", folder) for f in bazel.toolchain_flags()] == expected
+        assert box.counts()
+
+
+def test_teammate_without_bazel_init_builds_bare(bazel: Bazel) -> None:
+    bazel.init()
+    shutil.rmtree(bazel.workspace / ".ccshim")
+    bazel.build("//:value")
+    assert bazel.box.counts() == {}
+
+
+def test_cache_and_settings_under_tmp(bazel: Bazel) -> None:
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        env = {"CCSHIM_DIR": f"{folder}/cache", "CCSHIM_CONFIG": f"{folder}/rules.conf"}
+        Path(env["CCSHIM_CONFIG"]).write_text(rule(4))
+        bazel.init(env=env)
+        assert value_after_build(bazel) == "4 4"
+        assert bazel.box.counts(env=env) == {"miss": STEPS}

@@ -33,7 +33,7 @@ static bool choose_compilers(struct update *update) {
     const struct settings *settings = &update->setup->in_force.settings;
     update->compilers = ARENA_NEW(site->arena, const char *, update->choices.count);
     for (size_t i = 0; i < update->choices.count; i++) {
-        const char *cc = cc_of(&update->choices, &update->choices.sections[i]), *problem;
+        const char *cc = cc_of(&update->choices, &update->choices.sections[i]), *problem = "";
         if (!i && settings->of[SETTING_CC].origin) {
             cc = settings->of[SETTING_CC].text;
         } else if (!i && !cc) {

@@ -1,0 +1,7 @@
+#include "third_party/greeting.h"
+
+#include <cstdio>
+
+int main() {
+    std::puts(greeting());
+}

@@ -1,0 +1,5 @@
+filegroup(
+    name = "sdk",
+    srcs = glob(["usr/**"]),
+    visibility = ["//visibility:public"],
+)

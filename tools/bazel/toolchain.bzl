@@ -1,0 +1,81 @@
+"""A cc_toolchain whose compiler is one of ccshim's drop-ins."""
+
+load("@rules_cc//cc:defs.bzl", "cc_toolchain", "cc_toolchain_suite")
+load(":config.bzl", "plain_toolchain_config")
+
+_DROP_INS = ["cc", "nvcc", "computecpp"]
+_TOOLS = ["ar", "cpp", "dwp", "gcov", "ld", "nm", "objcopy", "objdump", "strip"]
+
+def ccshim_cc_toolchain(
+        name,
+        cpu = "k8",
+        drop_in = "cc",
+        tool_prefix = "/usr/bin/",
+        tool_paths = {},
+        config = None,
+        files = [],
+        exec_compatible_with = [],
+        target_compatible_with = [],
+        **config_attributes):
+    """Defines the toolchain `name`, and `name`_suite for --crosstool_top.
+
+    The package must have the drop-in and a ccshim.conf, as a ccshim_toolchain_repository does. Both
+    are inputs of every compile and link, and so is anything under compilers/.
+
+    Args:
+      name: What to give to register_toolchains or --extra_toolchains.
+      cpu: Its value of --cpu.
+      drop_in: "cc", "nvcc" or "computecpp": the tool_path of gcc is ccshim-`drop_in`.
+      tool_prefix: What the paths of ar, strip and the other tools start with.
+      tool_paths: The paths of those that start otherwise, by name.
+      config: A cc_toolchain_config of your own, with that tool_path, in place of the plain one.
+      files: More inputs, such as a sysroot.
+      exec_compatible_with: As for `toolchain`.
+      target_compatible_with: As for `toolchain`.
+      **config_attributes: For the plain configuration; see config.bzl.
+    """
+    if drop_in not in _DROP_INS:
+        fail("drop_in is %r; expected one of %s" % (drop_in, ", ".join(_DROP_INS)))
+    if config and (config_attributes or tool_paths):
+        fail("flags and tool_paths have no effect beside `config`; put them in that rule")
+    wrapper = "ccshim-" + drop_in
+    if not config:
+        config = name + "_config"
+        paths = {tool: tool_prefix + tool for tool in _TOOLS}
+        paths.update(tool_paths)
+        paths["gcc"] = wrapper
+        plain_toolchain_config(name = config, cpu = cpu, tool_paths = paths, **config_attributes)
+
+    inputs = name + "_inputs"
+    others = name + "_files"
+    native.filegroup(name = others, srcs = files)
+    native.filegroup(
+        name = inputs,
+        srcs = [wrapper, "ccshim.conf", others] + native.glob(["compilers/**"], allow_empty = True),
+    )
+    cc_toolchain(
+        name = name + "_cc",
+        all_files = inputs,
+        ar_files = others,
+        as_files = inputs,
+        compiler_files = inputs,
+        dwp_files = others,
+        linker_files = inputs,
+        objcopy_files = others,
+        strip_files = others,
+        supports_param_files = True,
+        toolchain_config = config,
+    )
+    cc_toolchain_suite(
+        name = name + "_suite",
+        toolchains = {cpu: name + "_cc"},
+        visibility = ["//visibility:public"],
+    )
+    native.toolchain(
+        name = name,
+        exec_compatible_with = exec_compatible_with,
+        target_compatible_with = target_compatible_with,
+        toolchain = name + "_cc",
+        toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
+        visibility = ["//visibility:public"],
+    )
