@@ -42,11 +42,18 @@ static void write_log(const struct step *step, const struct record *record,
 
 static const char *explain(struct arena *arena, const struct account *account) {
     const struct refusal *refusal = &account->refusal;
-    if (account->outcome != OUTCOME_BYPASS)
-        return account->why ? account->why : "";
-    return refusal->subject
-               ? arena_format(arena, "%s (%s)", reason_text(refusal->reason), refusal->subject)
-               : reason_text(refusal->reason);
+    const char *why = account->why ? account->why : "";
+    if (account->outcome == OUTCOME_BYPASS)
+        why = refusal->subject
+                  ? arena_format(arena, "%s (%s)", reason_text(refusal->reason), refusal->subject)
+                  : reason_text(refusal->reason);
+    if (account->outcome == OUTCOME_HIT)
+        return why;
+    if (account->is_remote)
+        why = arena_concat(arena, why, "; ran remotely");
+    else if (account->why_local)
+        why = arena_format(arena, "%s; ran locally, since %s", why, account->why_local);
+    return account->trouble ? arena_format(arena, "%s; remote: %s", why, account->trouble) : why;
 }
 
 static unsigned extra_counters(const struct account *account) {

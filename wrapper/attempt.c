@@ -6,6 +6,7 @@
 #include "wrapper/keep.h"
 #include "wrapper/lookup.h"
 #include "wrapper/message.h"
+#include "wrapper/remote/offload.h"
 #include "wrapper/run/observe.h"
 
 #include <errno.h>
@@ -13,6 +14,12 @@
 #include <unistd.h>
 
 enum { DIAGNOSTICS_LIMIT = 4 << 20 };
+
+struct race {
+    struct rival rival;
+    struct offload offload;
+    const struct capture *capture;
+};
 
 static int exit_status(int code) {
     return code << 8;
@@ -89,6 +96,39 @@ static bool serve(struct attempt *attempt, struct hit *hit) {
     return true;
 }
 
+/* Returns whether the local cache took it. */
+static bool store_product(struct attempt *attempt, struct product *product) {
+    struct step *step = &attempt->step;
+    struct refusal *refusal = &attempt->unstorable;
+    if (step->store->folder.read_only || refusal->reason || !store_prepare(step->store, refusal) ||
+        !keep_product(step, product, &attempt->account.entry, refusal))
+        return false;
+    lookup_remember(step);
+    return true;
+}
+
+/* For a result from another machine, whose terms and facts hold here. */
+static bool serve_product(struct attempt *attempt, struct product *product) {
+    struct hit hit = {.duration_us = product->trace.duration_us, .remark = "from the remote cache"};
+    if (delivery_plan(&hit.delivery, &attempt->step, &product->trace))
+        return false;
+    delivery_draw_from(&hit.delivery, product->fds);
+    if (!delivery_load(&hit.delivery, &product->terms) || !serve(attempt, &hit))
+        return false;
+    attempt->account.is_remote = attempt->call->settled = true;
+    store_product(attempt, product);
+    return true;
+}
+
+static bool look_up_remotely(struct attempt *attempt) {
+    struct product product;
+    if (!attempt->call->remote || !remote_look_up(attempt->call->remote, &attempt->step, &product))
+        return false;
+    bool served = serve_product(attempt, &product);
+    product_close(&product);
+    return served;
+}
+
 bool attempt_look_up(struct attempt *attempt) {
     struct hit hit;
     if (attempt->observer == USE_COMPILER && !inquiry_begin(&attempt->inquiry, &attempt->step))
@@ -103,8 +143,10 @@ bool attempt_look_up(struct attempt *attempt) {
         attempt->account.why = "the cache setting is refresh";
         return false;
     }
-    return (lookup_exact(attempt->lookup, &hit) || lookup_near(attempt->lookup, &hit)) &&
-           serve(attempt, &hit);
+    if ((lookup_exact(attempt->lookup, &hit) || lookup_near(attempt->lookup, &hit)) &&
+        serve(attempt, &hit))
+        return true;
+    return attempt->observer != USE_NONE && look_up_remotely(attempt);
 }
 
 static int cannot_run(const struct step *step, int error) {
@@ -191,21 +233,17 @@ static void keep(struct attempt *attempt, struct report *report) {
     if (!report->refusal.reason || attempt->observer == USE_INQUIRY)
         attempt->findings = memcpy(ARENA_NEW(attempt->step.arena, struct findings, 1),
                                    &report->findings, sizeof report->findings);
+    struct product product = {.fds = NULL};
     if (report->refusal.reason ||
-        !keep_result(&attempt->step, report, &attempt->capture, &account->entry, &report->refusal))
+        !product_gather(&attempt->step, report, &attempt->capture, &product, &report->refusal)) {
         bypass(attempt, report->refusal);
-    else
-        lookup_remember(&attempt->step);
-}
-
-static const char *habit_of(const struct step *step) {
-    struct buffer habit = {.arena = step->arena};
-    buffer_add_char(&habit, (char)('0' + step->command.mode));
-    FOR_ARGUMENTS (argument, &step->command) {
-        if ((argument->option->traits & TRAIT_SYSTEM) || !strcmp(argument->option->name, "-B"))
-            buffer_add_text(&habit, argument->value);
+    } else {
+        if (!store_product(attempt, &product) && attempt->unstorable.reason)
+            bypass(attempt, attempt->unstorable);
+        if (attempt->call->remote)
+            remote_publish(attempt->call->remote, &attempt->step, &product);
     }
-    return buffer_text(&habit);
+    product_close(&product);
 }
 
 /* Returns false if the attempt is still to be made, in another way. */
@@ -215,6 +253,8 @@ static bool run_and_keep(struct attempt *attempt, struct flight *flight) {
     struct launch launch = launch_of(attempt);
     struct report report;
     launch.flight = flight;
+    launch.rival = attempt->rival;
+    launch.holds_text |= attempt->rival != NULL;
     if (attempt->observer == USE_INQUIRY) {
         inquiry_expect_outputs(&attempt->inquiry);
         run_program(step->arena, &launch, &report);
@@ -222,9 +262,13 @@ static bool run_and_keep(struct attempt *attempt, struct flight *flight) {
     } else {
         launch.source = step_is_plain_compile(step) ? step->command.source->value : NULL;
         observe(step->arena, &launch, step->environment.preloads || step_has(step, TRAIT_SCRIPTED),
-                habit_of(step), &report);
+                observe_habit(step->arena, &step->command), &report);
     }
     take_ending(attempt, &report);
+    if (attempt->rival && attempt->rival->has_won && !attempt->interrupted)
+        return false;
+    if (attempt->rival)
+        offload_end(&((struct race *)attempt->rival)->offload);
     bool done = report.ending == ENDING_RAN && was_delivered(attempt, &report);
     if (done)
         keep(attempt, &report);
@@ -240,6 +284,58 @@ static bool run_and_keep(struct attempt *attempt, struct flight *flight) {
     return done;
 }
 
+/* Once the local compiler's text has gone out, it is too late for another's. */
+static void hear_worker(struct rival *rival) {
+    struct race *race = (struct race *)rival;
+    const struct channel *channels = race->capture->channels;
+    offload_advance(&race->offload);
+    rival->has_won = race->offload.state == OFFLOAD_DONE && !channels[STREAM_OUT].forwarded &&
+                     !channels[STREAM_ERR].forwarded;
+    rival->fd = race->offload.state == OFFLOAD_RUNNING ? rival->fd : -1;
+}
+
+static bool serve_offloaded(struct attempt *attempt, struct offload *offload) {
+    const char *why = attempt->account.why;
+    capture_release(&attempt->capture);
+    if (!serve_product(attempt, &offload->product)) {
+        offload->why_local = "the worker's outputs could not be put in place";
+        return false;
+    }
+    attempt->account.outcome = OUTCOME_MISS;
+    attempt->account.why = why;
+    remote_publish(offload->remote, &attempt->step, &offload->product);
+    flight_leave(offload->flight, true);
+    return true;
+}
+
+/* As run_and_keep, but on a worker if that can be done. */
+static bool run_anywhere(struct attempt *attempt, struct flight *flight) {
+    struct race race = {{-1, hear_worker, false},
+                        {attempt->call->remote, &attempt->step, .flight = flight},
+                        &attempt->capture};
+    struct offload *offload = &race.offload;
+    bool done = false;
+    offload_begin(offload);
+    while (offload->state == OFFLOAD_RUNNING &&
+           !(offload->is_seated && governor_try_admit(&attempt->share, &attempt->step)))
+        offload_advance(offload);
+    if ((offload->is_racing = offload->state == OFFLOAD_RUNNING)) {
+        race.rival.fd = offload->remote->client.socket;
+        attempt->rival = &race.rival;
+        done = run_and_keep(attempt, flight);
+        attempt->rival = NULL;
+    }
+    bool is_left = !offload->is_racing || (race.rival.has_won && !done);
+    if (is_left && offload->state == OFFLOAD_DONE)
+        done = serve_offloaded(attempt, offload);
+    offload_end(offload);
+    attempt->account.why_local = offload->why_local;
+    if (done || !is_left || attempt->observer == USE_NONE)
+        return done;
+    offload_await_core(offload);
+    return run_and_keep(attempt, flight);
+}
+
 static uint64_t flight_name(const struct step *step) {
     const char *roots = strvec_join(step->arena, step->roots, ' ');
     return hash_of(&step->key, sizeof step->key, hash_of(roots, strlen(roots), 0));
@@ -248,21 +344,24 @@ static uint64_t flight_name(const struct step *step) {
 static bool run_cached(struct attempt *attempt) {
     struct step *step = &attempt->step;
     struct flight flight = {.fd = -1};
-    struct refusal refusal = {0};
     struct hit hit;
     if (!attempt->account.why)
         attempt->account.why = lookup_explain(attempt->lookup);
     attempt->account.culprit = lookup_culprit(attempt->lookup);
-    if (setting(attempt, SETTING_CACHE) == CACHE_READ_ONLY) {
+    bool offloads = attempt->call->remote && setting(attempt, SETTING_REMOTE_EXEC);
+    bool publishes = attempt->call->remote && remote_uploads(step->settings);
+    if (setting(attempt, SETTING_CACHE) == CACHE_READ_ONLY && !offloads) {
         attempt->account.outcome = OUTCOME_MISS;
         attempt->observer = USE_NONE;
         return false;
     }
-    if (!store_prepare(step->store, &refusal))
-        return bypass(attempt, refusal);
+    bool stores =
+        !step->store->folder.read_only && store_prepare(step->store, &attempt->unstorable);
+    if (!stores && !offloads && !publishes)
+        return bypass(attempt, attempt->unstorable);
     if (program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_OTHER_CACHE)
         return bypass(attempt, (struct refusal){REASON_OTHER_CACHE, step->compiler.path});
-    if (setting(attempt, SETTING_CACHE) != CACHE_REFRESH &&
+    if (stores && setting(attempt, SETTING_CACHE) != CACHE_REFRESH &&
         flight_join(&flight, &step->store->folder, flight_name(step))) {
         bool served = lookup_exact(attempt->lookup, &hit) && serve(attempt, &hit);
         if (served || attempt->observer == USE_NONE) {
@@ -270,6 +369,9 @@ static bool run_cached(struct attempt *attempt) {
             return served;
         }
     }
+    if (offloads && attempt->observer == USE_SECCOMP)
+        return run_anywhere(attempt, &flight);
+    attempt->account.why_local = offloads ? "remote execution needs the seccomp observer" : NULL;
     return run_and_keep(attempt, &flight);
 }
 
@@ -278,6 +380,9 @@ bool attempt_run(struct attempt *attempt) {
         return true;
     if (attempt->observer == USE_COMPILER)
         return false;
+    if (attempt->call->remote && setting(attempt, SETTING_REMOTE_EXEC) &&
+        !attempt->account.why_local)
+        attempt->account.why_local = "what cannot be cached cannot be run elsewhere";
     run_bare(attempt);
     return true;
 }

@@ -9,13 +9,15 @@
 #include "wrapper/driver/inquiry.h"
 #include "wrapper/governor/governor.h"
 #include "wrapper/mend/mend.h"
+#include "wrapper/remote/remote.h"
 
 /* What the attempts at one call share. */
 struct call {
     struct step step; /* With its arena, settings, store, cwd and compiler. Never planned. */
     const char *self; /* This program's path, or NULL. */
     struct strvec arguments;
-    struct rules rules; /* The user's. */
+    struct rules rules;    /* The user's. */
+    struct remote *remote; /* NULL if none is set. */
     uint64_t started_ns;
     bool has_streams; /* stdin, stdout and stderr were all open. */
 
@@ -44,6 +46,8 @@ struct attempt {
     struct inquiry inquiry;
     const struct findings *findings; /* Of an observed run, or NULL. */
     struct lookup *lookup;
+    struct refusal unstorable; /* Why the local cache will not take its result, if so. */
+    struct rival *rival;       /* While it races a worker. */
     bool interrupted;
 };
 

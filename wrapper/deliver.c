@@ -33,11 +33,18 @@ const char *delivery_plan(struct delivery *delivery, const struct step *step,
             status = (struct stat){0};
         if (!effect_adapt(&effect, &status))
             return arena_format(arena, "the output %s was not as last time", effect.path);
-        delivery->files[i] = (struct parcel){effect, status.st_mode != 0, NULL, 0, -1, NULL};
+        delivery->files[i] = (struct parcel){effect, status.st_mode != 0, .staged_fd = -1};
         if (status.st_mode)
             delivery->nodes[delivery->node_count++] = node_of(&status);
     }
     return NULL;
+}
+
+void delivery_draw_from(struct delivery *delivery, const int *fds) {
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        delivery->streams[stream].source = &fds[stream];
+    for (size_t i = 0; i < delivery->file_count; i++)
+        delivery->files[i].source = &fds[STREAM_COUNT + i];
 }
 
 static bool load(const struct step *step, struct parcel *parcel, uint64_t *budget) {
@@ -48,6 +55,9 @@ static bool load(const struct step *step, struct parcel *parcel, uint64_t *budge
     char *data = arena_alloc(step->arena, blob.size);
     parcel->data = data;
     parcel->size = blob.size;
+    if (parcel->source)
+        return read_at(*parcel->source, data, blob.size, 0, &parcel->size) &&
+               parcel->size == blob.size;
     return store_load_blob(step->store, blob, data);
 }
 
@@ -92,7 +102,9 @@ static bool stage(const struct step *step, struct parcel *parcel) {
         parcel->staged_path = NULL;
         parcel->staged_fd = create_scratch(step->arena);
     }
-    return parcel->staged_fd >= 0 && store_copy_blob(step->store, effect->blob, parcel->staged_fd);
+    return parcel->staged_fd >= 0 &&
+           (parcel->source ? copy_from(*parcel->source, &(uint64_t){0}, parcel->staged_fd)
+                           : store_copy_blob(step->store, effect->blob, parcel->staged_fd));
 }
 
 static void unstage(struct parcel *parcel) {

@@ -12,6 +12,7 @@ struct parcel {
     size_t size;
     int staged_fd; /* Otherwise. */
     const char *staged_path;
+    const int *source; /* A file that holds the blob; NULL if the store does. */
 };
 
 struct delivery {
@@ -26,6 +27,8 @@ struct delivery {
 /* Works out where each effect goes. Returns NULL, or why it cannot be replayed there. */
 const char *delivery_plan(struct delivery *delivery, const struct step *step,
                           const struct trace *trace);
+/* For a result that is not in the store. `fds` hold the streams and then the effects. */
+void delivery_draw_from(struct delivery *delivery, const int *fds);
 /* Loads the small blobs. Afterwards the delivery needs nothing of the trace's memory. */
 bool delivery_load(struct delivery *delivery, const struct terms *terms);
 

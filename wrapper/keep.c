@@ -27,29 +27,38 @@ bool keep_trace(const struct step *step, struct trace *trace, const struct terms
     return store_put(step->store, &entry, id, refusal);
 }
 
-static bool identify(int fd, struct blob *blob) {
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return false;
-    blob->size = (uint64_t)status.st_size;
-    return digest_file(fd, &blob->digest);
+struct blob *product_blob(const struct product *product, size_t index) {
+    return index < STREAM_COUNT ? (struct blob *)&product->trace.streams[index]
+                                : &product->trace.effects[index - STREAM_COUNT].blob;
 }
 
-static bool open_blobs(const struct capture *capture, struct trace *trace, int *fds,
+bool product_identify(struct product *product, struct refusal *refusal) {
+    for (size_t i = 0; i < product_blob_count(product); i++) {
+        struct blob *blob = product_blob(product, i);
+        struct stat status = {0};
+        *blob = (struct blob){0};
+        if (product->fds[i] >= 0 &&
+            (fstat(product->fds[i], &status) != 0 || !digest_file(product->fds[i], &blob->digest)))
+            return refuse(refusal, REASON_UNREADABLE, "one of its outputs");
+        blob->size = (uint64_t)status.st_size;
+    }
+    return true;
+}
+
+static bool open_blobs(const struct capture *capture, struct product *product,
                        struct refusal *refusal) {
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        fds[stream] = capture->channels[stream].copy;
+        int copy = capture->channels[stream].copy;
         if (capture->incomplete ||
-            (fds[stream] >= 0 && !identify(fds[stream], &trace->streams[stream])))
+            (copy >= 0 && (product->fds[stream] = fcntl(copy, F_DUPFD_CLOEXEC, 0)) < 0))
             return refuse(refusal, REASON_NO_RESOURCES, "what it printed could not be kept");
     }
-    for (size_t i = 0; i < trace->effect_count; i++) {
-        struct effect *effect = &trace->effects[i];
+    for (size_t i = 0; i < product->trace.effect_count; i++) {
+        const struct effect *effect = &product->trace.effects[i];
         struct stat status;
         if (effect->kind != EFFECT_WRITE)
             continue;
-        fds[STREAM_COUNT + i] = open_regular(AT_FDCWD, effect->path, &status);
-        if (!identify(fds[STREAM_COUNT + i], &effect->blob))
+        if ((product->fds[STREAM_COUNT + i] = open_regular(AT_FDCWD, effect->path, &status)) < 0)
             return refuse(refusal, REASON_UNREADABLE, effect->path);
         /* Another step with the same output may have been at it. */
         if (stamp_of(&status) != effect->stamp)
@@ -58,29 +67,36 @@ static bool open_blobs(const struct capture *capture, struct trace *trace, int *
     return true;
 }
 
-bool keep_result(const struct step *step, struct report *report, const struct capture *capture,
-                 struct entry_id *id, struct refusal *refusal) {
+bool product_gather(const struct step *step, struct report *report, const struct capture *capture,
+                    struct product *product, struct refusal *refusal) {
     struct findings *findings = &report->findings;
+    *product = (struct product){.trace = {.exit_code = WEXITSTATUS(report->wait_status),
+                                          .duration_us = report->duration_us,
+                                          .peak_memory = report->peak_memory,
+                                          .effects = findings->effects,
+                                          .effect_count = findings->effect_count},
+                                .started_ns = report->started_ns};
+    product->fds = ARENA_NEW(step->arena, int, product_blob_count(product));
+    memset(product->fds, -1, product_blob_count(product) * sizeof *product->fds);
     if (findings->effect_count > MOST_EFFECTS)
         return refuse(refusal, REASON_TOO_LARGE, "it writes over 512 files");
-    struct trace trace = {.exit_code = WEXITSTATUS(report->wait_status),
-                          .duration_us = report->duration_us,
-                          .peak_memory = report->peak_memory,
-                          .effects = findings->effects,
-                          .effect_count = findings->effect_count};
-    int *fds = ARENA_NEW(step->arena, int, STREAM_COUNT + trace.effect_count);
-    memset(fds, -1, (STREAM_COUNT + trace.effect_count) * sizeof *fds);
-    struct terms terms;
-    bool kept =
-        open_blobs(capture, &trace, fds, refusal) &&
-        bind_result(step, &(struct result){report, capture, fds + STREAM_COUNT}, &terms, refusal);
-    if (kept) {
-        uint64_t identity;
-        trace.facts = facts_encode(step->arena, findings->facts, findings->fact_count, step->roots,
-                                   report->started_ns, &identity);
-        kept = keep_trace(step, &trace, &terms, identity, fds, id, refusal);
-    }
-    for (size_t i = 0; i < trace.effect_count; i++)
-        close_fd(&fds[STREAM_COUNT + i]);
-    return kept;
+    bool bound = open_blobs(capture, product, refusal) && product_identify(product, refusal) &&
+                 bind_result(step, &(struct result){report, capture, product->fds + STREAM_COUNT},
+                             &product->terms, refusal);
+    product->facts = findings->facts;
+    product->fact_count = findings->fact_count;
+    return bound;
+}
+
+void product_close(struct product *product) {
+    for (size_t i = 0; product->fds && i < product_blob_count(product); i++)
+        close_fd(&product->fds[i]);
+}
+
+bool keep_product(const struct step *step, struct product *product, struct entry_id *id,
+                  struct refusal *refusal) {
+    uint64_t identity;
+    product->trace.facts = facts_encode(step->arena, product->facts, product->fact_count,
+                                        step->roots, product->started_ns, &identity);
+    return keep_trace(step, &product->trace, &product->terms, identity, product->fds, id, refusal);
 }

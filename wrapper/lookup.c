@@ -267,3 +267,26 @@ const char *lookup_explain(struct lookup *lookup) {
 const char *lookup_culprit(const struct lookup *lookup) {
     return lookup->nearness == OTHER_FACTS ? lookup->culprit : NULL;
 }
+
+static bool copy_content(const struct entry_id *id, struct bytes content, void *buffer) {
+    (void)id;
+    buffer_add(buffer, content.data, content.size);
+    return true;
+}
+
+bool lookup_precedent(const struct step *step, struct terms *terms, struct findings *findings) {
+    struct buffer content = {.arena = step->arena};
+    struct store_key kin = step->key;
+    struct trace trace;
+    store_find(step->store, &kin, false, copy_content, &content, &(struct refusal){0});
+    for (int kinship = 0; !content.size && kinship < SAME_TEXT; kinship++)
+        if (memo_get(&step->store->memo, MEMO_LATEST_KEY, kin_name(step, kinship), &kin,
+                     sizeof kin))
+            store_find(step->store, &kin, false, copy_content, &content, &(struct refusal){0});
+    *findings = (struct findings){0};
+    return trace_decode(step->arena, buffer_bytes(&content), &trace) && !trace.exit_code &&
+           terms_decode(step->arena, trace.terms, terms) &&
+           facts_decode(step->arena, trace.facts,
+                        terms->roots.count == step->roots.count ? step->roots : terms->roots,
+                        &findings->facts, &findings->fact_count);
+}

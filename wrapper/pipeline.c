@@ -1,8 +1,8 @@
 /* One call, from its arguments to its result:
  *
- *     parse -> mend -> plan -> look up -- hit -----------------------------------> deliver
- *                                 \------ miss -> admit -> run, observed -> store
- *                                                   ^---- fall back ----/
+ *     parse -> mend -> plan -> look up, here and on the remote -- hit ------------> deliver
+ *                                 \-- miss -> admit -> run, observed -> store and publish
+ *                                               ^--- fall back --/     (or run on a worker)
  */
 #include "wrapper/pipeline.h"
 
@@ -21,6 +21,7 @@ static struct attempt *look_up_or_run(struct attempt *first) {
 }
 
 void pipeline_run(struct call *call) {
+    call->remote = remote_new(&call->step, call->self);
     struct attempt *attempt = attempt_new(call, (struct rung){0}, false);
     if (attempt->mending.problem)
         say(call->step.arena, "%s", attempt->mending.problem);
@@ -36,5 +37,9 @@ void pipeline_run(struct call *call) {
     for (size_t i = 0; i < attempt->mending.fired.count; i++)
         strvec_push(call->step.arena, &attempt->account.rules,
                     attempt->mending.fired.items[i].name);
+    if (call->remote) {
+        attempt->account.trouble = call->remote->trouble;
+        client_close(&call->remote->client);
+    }
     account_for(&attempt->step, &attempt->account, call->started_ns);
 }

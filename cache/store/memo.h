@@ -24,7 +24,9 @@ enum memo_topic {
     MEMO_RULES = 8,
     MEMO_GPUS = 9,
     MEMO_PEAK = 10,
-
+    MEMO_AGENT_SILENT = 12,
+    MEMO_SHA256 = 13,
+    MEMO_WORKERS_UNFIT = 14,
 };
 
 struct memo {

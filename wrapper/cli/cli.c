@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 #include "cache/util/version.h"
 #include "wrapper/message.h"
+#include "wrapper/remote/job.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -105,6 +106,8 @@ static int dispatch(const struct cli *cli, struct strvec words) {
     const struct subcommand *subcommand = find(words.items[0]);
     if (subcommand)
         return run_subcommand(cli, subcommand, (struct strvec){words.items + 1, words.count - 1});
+    if (!strcmp(words.items[0], WORKER_FLAG))
+        return worker_main(cli->arena);
     if (matches_any(words.items[0], "--help -h help")) {
         print_help(stdout);
     } else if (matches_any(words.items[0], "--version -V")) {

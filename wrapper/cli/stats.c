@@ -2,6 +2,7 @@
 
 #include "cache/store/upkeep.h"
 #include "cache/util/os.h"
+#include "wrapper/cli/troubles.h"
 #include "wrapper/json.h"
 #include "wrapper/message.h"
 
@@ -10,7 +11,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static const char *const counter_keys[COUNTER_SAVED_US] = {
+static const char *const counter_keys[COUNTER_COUNT] = {
     [COUNTER_HITS] = "hits",
     [COUNTER_REMOTE_HITS] = "remote_hits",
     [COUNTER_MISSES] = "misses",
@@ -18,12 +19,16 @@ static const char *const counter_keys[COUNTER_SAVED_US] = {
     [COUNTER_MENDED] = "mended",
     [COUNTER_FALLBACKS] = "fallbacks",
     [COUNTER_REMOTE_EXECUTIONS] = "remote_executions",
+    [COUNTER_REMOTE_ERRORS] = "remote_errors",
+    [COUNTER_UPLOADS] = "remote_uploads",
+    [COUNTER_UPLOAD_ERRORS] = "remote_upload_errors",
 };
 
 static void print_json(const struct cli *cli, const struct totals *totals, uint64_t size) {
     json_t *object = json_object(), *reasons = json_object();
     for (size_t i = 0; i < COUNT(counter_keys); i++)
-        json_add_number(object, counter_keys[i], totals->counters[i]);
+        if (counter_keys[i])
+            json_add_number(object, counter_keys[i], totals->counters[i]);
     json_add_number(object, "size_bytes", size);
     json_add_number(object, "max_size_bytes", cli->store->folder.max_size);
     json_add_number(object, "time_saved_ms", totals->counters[COUNTER_SAVED_US] / 1000);
@@ -41,6 +46,23 @@ static const char *format_duration(struct arena *arena, uint64_t microseconds) {
     if (seconds < 3600)
         return arena_format(arena, "%" PRIu64 " min %" PRIu64 " s", seconds / 60, seconds % 60);
     return arena_format(arena, "%" PRIu64 " h %" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
+}
+
+static void print_remote(const struct cli *cli, const uint64_t *count) {
+    uint64_t errors = count[COUNTER_REMOTE_ERRORS] + count[COUNTER_UPLOAD_ERRORS];
+    if (!*cli->settings->of[SETTING_REMOTE].text &&
+        !(errors + count[COUNTER_REMOTE_HITS] + count[COUNTER_UPLOADS] +
+          count[COUNTER_REMOTE_EXECUTIONS]))
+        return;
+    printf("Remote      %" PRIu64 " hits, %" PRIu64 " uploads, %" PRIu64 " executions\n",
+           count[COUNTER_REMOTE_HITS], count[COUNTER_UPLOADS], count[COUNTER_REMOTE_EXECUTIONS]);
+    if (!errors)
+        return;
+    const char *latest = troubles_find(&cli->store->folder).latest;
+    printf("  Errors    in %" PRIu64 " calls and %" PRIu64 " uploads; see ccshim doctor\n",
+           count[COUNTER_REMOTE_ERRORS], count[COUNTER_UPLOAD_ERRORS]);
+    if (latest)
+        printf("  Latest    %s\n", printable(cli->arena, latest));
 }
 
 static void print_text(const struct cli *cli, const struct totals *totals, uint64_t size) {
@@ -61,6 +83,7 @@ static void print_text(const struct cli *cli, const struct totals *totals, uint6
                    reason_text(reason));
     printf("Mended      %" PRIu64 "\nFallbacks   %" PRIu64 "\n", count[COUNTER_MENDED],
            count[COUNTER_FALLBACKS]);
+    print_remote(cli, count);
     printf("Time saved  %s\n", format_duration(arena, count[COUNTER_SAVED_US]));
     if (access(cli->store->folder.path, W_OK) != 0 && errno != ENOENT)
         printf("Your calls are neither stored nor counted: %s.\n", reason_text(REASON_NO_FOLDER));

@@ -89,7 +89,8 @@ void capture_redirect(const struct capture *capture) {
 }
 
 void capture_forward(struct capture *capture) {
-    for (int stream = 0; stream < STREAM_COUNT && !capture->private; stream++) {
+    for (int stream = 0; stream < STREAM_COUNT && !capture->private && !capture->withheld;
+         stream++) {
         struct channel *channel = &capture->channels[stream];
         if (channel->forwarded >= channel->size)
             continue;

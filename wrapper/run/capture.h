@@ -18,6 +18,7 @@ struct channel {
 struct capture {
     struct arena *arena;
     bool private;     /* For ccshim's own use: always pipes, and never forwarded. */
+    bool withheld;    /* Never forwarded, though the program cannot tell. */
     bool merged;      /* Everything is in the channel for STREAM_ERR. */
     bool incomplete;  /* The copy could not be kept, so text is going straight through. */
     bool undelivered; /* One of our own streams would not take it. */

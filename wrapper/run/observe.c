@@ -30,3 +30,13 @@ void observe(struct arena *arena, struct launch *launch, bool unpredictable, con
         report->refusal = refusal;
     }
 }
+
+const char *observe_habit(struct arena *arena, const struct command *command) {
+    struct buffer habit = {.arena = arena};
+    buffer_add_char(&habit, (char)('0' + command->mode));
+    FOR_ARGUMENTS (argument, command) {
+        if ((argument->option->traits & TRAIT_SYSTEM) || !strcmp(argument->option->name, "-B"))
+            buffer_add_text(&habit, argument->value);
+    }
+    return buffer_text(&habit);
+}

@@ -58,12 +58,14 @@ static void await_report(struct waiting *waiting) {
     struct capture *capture = waiting->launch->capture;
     struct flight *flight = waiting->launch->flight;
     struct share *share = waiting->launch->share;
+    struct rival *rival = waiting->launch->rival;
     uint64_t started = clock_steady_ms(), last_beat = started, last_measure = started;
     while (waiting->report_fd >= 0) {
         struct pollfd fds[] = {{capture ? capture->channels[STREAM_OUT].reader : -1, POLLIN, 0},
                                {capture ? capture->channels[STREAM_ERR].reader : -1, POLLIN, 0},
                                {waiting->report_fd, POLLIN, 0},
-                               {waiting->signals, POLLIN, 0}};
+                               {waiting->signals, POLLIN, 0},
+                               {rival ? rival->fd : -1, POLLIN, 0}};
         poll(fds, COUNT(fds), share ? GOVERNOR_BEAT_MS : capture || flight ? FLIGHT_BEAT_MS : -1);
         for (int stream = 0; capture && stream < STREAM_COUNT; stream++)
             if (fds[stream].revents)
@@ -72,6 +74,11 @@ static void await_report(struct waiting *waiting) {
             read_report(waiting);
         if (fds[STREAM_COUNT + 1].revents)
             pass_signals_on(waiting);
+        if (rival && fds[STREAM_COUNT + 2].revents && waiting->report_fd >= 0) {
+            rival->hear(rival);
+            if (rival->has_won)
+                return;
+        }
         uint64_t now = clock_steady_ms();
         if (capture && now - started > (waiting->launch->holds_text ? LONG_HOLD_MS : HOLD_MS))
             capture_forward(capture);

@@ -10,6 +10,13 @@
 #include "wrapper/run/capture.h"
 #include "wrapper/run/intercept.h"
 
+/* Something else that may come up with the same result first. */
+struct rival {
+    int fd;                            /* -1 once it is out of the race. */
+    void (*hear)(struct rival *rival); /* Called when that is readable. */
+    bool has_won;                      /* The program is then killed, and its outputs removed. */
+};
+
 struct launch {
     const char *path;
     struct strvec argv;
@@ -22,6 +29,7 @@ struct launch {
     int stdin_fd;            /* To be read from its start; -1 to pass ours on. */
     struct capture *capture; /* NULL to pass our stdout and stderr on. */
     bool holds_text;         /* For longer: another attempt may follow. */
+    struct rival *rival;     /* Or NULL. */
     struct flight *flight;   /* To beat for, or NULL. */
     struct share *share;     /* To measure for, or NULL: see governor.h. */
 };

@@ -1,0 +1,139 @@
+#include "cache/agent/breaker.h"
+
+#include "cache/agent/capabilities.h"
+#include "cache/agent/results.h"
+#include "cache/agent/rpc.h"
+#include "cache/util/clock.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum {
+    MOST_STRIKES = 3,
+    SLOW_SHARE = 3, /* Of the patience. */
+    CHEAP_HOLD_MS = 250,
+    FIRST_HOLD_MS = 5000,
+    LONGEST_HOLD_MS = 300000,
+    SILENCE_MS = 5000,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    bool is_open;
+    grpc_status_code code;
+    char cause[512];
+    unsigned strikes;
+    uint64_t opened_ms, hold_ms, next_probe_ms;
+} state;
+static _Atomic int operations;
+
+enum fault fault_of(grpc_status_code code) {
+    switch (code) {
+    case GRPC_STATUS_UNAVAILABLE:
+        return FAULT_UNREACHABLE;
+    case GRPC_STATUS_DEADLINE_EXCEEDED:
+        return FAULT_SLOW;
+    case GRPC_STATUS_UNAUTHENTICATED:
+    case GRPC_STATUS_PERMISSION_DENIED:
+        return FAULT_CREDENTIALS;
+    case GRPC_STATUS_INVALID_ARGUMENT:
+    case GRPC_STATUS_UNIMPLEMENTED:
+        return FAULT_REQUEST;
+    default:
+        return FAULT_OTHER;
+    }
+}
+
+void breaker_count_operation(int change) {
+    operations += change;
+}
+
+unsigned breaker_operations(void) {
+    return (unsigned)operations;
+}
+
+bool breaker_is_closed(struct task *task) {
+    pthread_mutex_lock(&lock);
+    bool closed = !state.is_open || task_fail(task, state.code, state.cause);
+    pthread_mutex_unlock(&lock);
+    return closed;
+}
+
+static bool was_slow(const struct task *task) {
+    return !operations && clock_steady_ms() - task->started_ms > task->patience_ms / SLOW_SHARE;
+}
+
+/* With the lock held. */
+static void open_for(const struct task *task) {
+    uint64_t now = clock_steady_ms();
+    bool was_cheap = task->code == GRPC_STATUS_UNAVAILABLE && !was_slow(task);
+    if (!state.is_open && !was_cheap) {
+        bool recurs = state.hold_ms && now - state.opened_ms < 2 * (uint64_t)LONGEST_HOLD_MS;
+        state.hold_ms = !recurs                               ? FIRST_HOLD_MS
+                        : 2 * state.hold_ms < LONGEST_HOLD_MS ? 2 * state.hold_ms
+                                                              : LONGEST_HOLD_MS;
+        state.opened_ms = now;
+    }
+    state.next_probe_ms = now + (was_cheap       ? CHEAP_HOLD_MS
+                                 : state.is_open ? FIRST_HOLD_MS
+                                                 : state.hold_ms);
+    state.is_open = true;
+    state.strikes = 0;
+    state.code = task->code ? task->code : GRPC_STATUS_DEADLINE_EXCEEDED;
+    (void)snprintf(state.cause, sizeof state.cause, "%s",
+                   task->trouble ? task->trouble : "the server is too slow to be worth asking");
+}
+
+void breaker_hear(const struct task *task, bool timed) {
+    bool is_outage =
+        timed ? fault_of(task->code) != FAULT_OTHER : task->code == GRPC_STATUS_UNAVAILABLE;
+    pthread_mutex_lock(&lock);
+    if (timed && !task->abandoned)
+        state.strikes = task->code || was_slow(task) ? state.strikes + 1 : 0;
+    if (!state.is_open && (is_outage || state.strikes >= MOST_STRIKES))
+        open_for(task);
+    pthread_mutex_unlock(&lock);
+}
+
+bool breaker_probe(struct task *task) {
+    struct pseudo_action absent = pseudo_action_of(&task->arena, cas_digest_of(bytes_of("")), 0);
+    struct result result;
+    bool answers = capabilities_learn(task, true);
+    task->started_ms = answers ? clock_steady_ms() : task->started_ms;
+    answers = answers && results_get(task, &absent, 1, &result);
+    pthread_mutex_lock(&lock);
+    if (answers && !was_slow(task))
+        state.is_open = false;
+    else if (!task->abandoned && (!answers || state.is_open))
+        open_for(task);
+    pthread_mutex_unlock(&lock);
+    return answers;
+}
+
+static bool is_probe_due(uint64_t last_probe_ms) {
+    uint64_t heard_ms = rpc_traffic().last_heard_ms, now = clock_steady_ms();
+    pthread_mutex_lock(&lock);
+    bool due = state.is_open
+                   ? now >= state.next_probe_ms
+                   : operations &&
+                         now - (heard_ms > last_probe_ms ? heard_ms : last_probe_ms) > SILENCE_MS;
+    pthread_mutex_unlock(&lock);
+    return due;
+}
+
+static void *keep_probing(void *settings) {
+    for (uint64_t last_probe_ms = 0;; clock_sleep_us(1000 * (uint64_t)CHEAP_HOLD_MS)) {
+        if (!is_probe_due(last_probe_ms))
+            continue;
+        struct task task = task_new(settings, -1);
+        task.patience_ms *= operations ? BUSY_PATIENCE : 1;
+        breaker_probe(&task);
+        task_release(&task);
+        last_probe_ms = clock_steady_ms();
+    }
+    return NULL;
+}
+
+bool breaker_start(const struct settings *settings) {
+    return start_thread(keep_probing, (void *)settings);
+}

@@ -1,0 +1,84 @@
+#include "cache/agent/capabilities.h"
+
+#include "cache/agent/rpc.h"
+
+/* Servers advertise gRPC's limit of 4 MiB, and then fail at it. Small batches also save memory. */
+enum { BATCH_LIMIT = 1 << 20 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct capabilities known;
+
+struct inquiry {
+    struct rpc rpc;
+    struct capabilities found;
+};
+
+static bool has_zstd(const V2(Compressor__Value) * values, size_t count) {
+    while (count--)
+        if (values[count] == V2_VALUE(COMPRESSOR__VALUE__ZSTD))
+            return true;
+    return false;
+}
+
+static bool take_capabilities(struct rpc *rpc, const void *response) {
+    struct capabilities *found = &((struct inquiry *)rpc)->found;
+    const V2(ServerCapabilities) *server = response;
+    const V2(CacheCapabilities) *cache = server->cache_capabilities;
+    found->executes =
+        server->execution_capabilities && server->execution_capabilities->exec_enabled;
+    if (!cache)
+        return true;
+    if (rpc->task->settings->of[SETTING_REMOTE_CACHE_COMPRESSION].number) {
+        found->zstd_in_streams =
+            has_zstd(cache->supported_compressors, cache->n_supported_compressors);
+        found->zstd_in_batches = has_zstd(cache->supported_batch_update_compressors,
+                                          cache->n_supported_batch_update_compressors);
+    }
+    if (cache->action_cache_update_capabilities)
+        found->accepts_results = cache->action_cache_update_capabilities->update_enabled;
+    if (cache->max_batch_total_size_bytes > 0 && cache->max_batch_total_size_bytes < BATCH_LIMIT)
+        found->batch_limit = (uint64_t)cache->max_batch_total_size_bytes;
+    if (cache->max_cas_blob_size_bytes > 0)
+        found->blob_limit = (uint64_t)cache->max_cas_blob_size_bytes;
+    bool has_sha256 = !cache->n_digest_functions;
+    for (size_t i = 0; i < cache->n_digest_functions; i++)
+        has_sha256 |= cache->digest_functions[i] == V2_VALUE(DIGEST_FUNCTION__VALUE__SHA256);
+    return has_sha256 ||
+           rpc_reject(rpc, GRPC_STATUS_INVALID_ARGUMENT, "the server does not use SHA-256");
+}
+
+bool capabilities_learn(struct task *task, bool afresh) {
+    if (!afresh && capabilities_known().known)
+        return true;
+    V2(GetCapabilitiesRequest) *request =
+        proto_new(&task->arena, V2_TYPE(get_capabilities_request));
+    request->instance_name = instance_of(task);
+    struct inquiry inquiry = {{V2_METHOD("Capabilities/GetCapabilities"), request,
+                               V2_TYPE(server_capabilities), .take = take_capabilities},
+                              {.known = true,
+                               .accepts_results = true,
+                               .reads_batches = true,
+                               .writes_batches = true,
+                               .batch_limit = BATCH_LIMIT,
+                               .blob_limit = UINT64_MAX}};
+    rpc_run(task, &(struct rpc *){&inquiry.rpc}, 1);
+    if (inquiry.rpc.code != GRPC_STATUS_UNIMPLEMENTED && !rpc_check(&inquiry.rpc))
+        return false;
+    pthread_mutex_lock(&lock);
+    known = inquiry.found;
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+struct capabilities capabilities_known(void) {
+    pthread_mutex_lock(&lock);
+    struct capabilities copy = known;
+    pthread_mutex_unlock(&lock);
+    return copy;
+}
+
+void capabilities_drop_batches(bool reading) {
+    pthread_mutex_lock(&lock);
+    *(reading ? &known.reads_batches : &known.writes_batches) = false;
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,175 @@
+#include "cache/agent/operation.h"
+
+#include "cache/agent/breaker.h"
+#include "cache/agent/capabilities.h"
+#include "cache/agent/channel.h"
+#include "cache/agent/rpc.h"
+#include "cache/agent/seats.h"
+#include "cache/util/clock.h"
+
+/* Servers commonly allow 100 calls on a connection. */
+enum { OPERATIONS_PER_LANE = 64 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned lane_loads[LANE_COUNT];
+
+struct following {
+    struct rpc rpc;
+    struct result *result;
+    const char *name; /* Once the server has given one. */
+    bool races, is_queued, is_done;
+    uint64_t started_ms, running_since_ms;
+};
+
+static unsigned enter_lane(void) {
+    unsigned lane = 1;
+    pthread_mutex_lock(&lock);
+    for (unsigned other = 2; other < LANE_COUNT && lane_loads[lane] >= OPERATIONS_PER_LANE; other++)
+        lane = lane_loads[other] < lane_loads[lane] ? other : lane;
+    lane_loads[lane]++;
+    pthread_mutex_unlock(&lock);
+    return lane;
+}
+
+static void leave_lane(unsigned lane) {
+    pthread_mutex_lock(&lock);
+    lane_loads[lane]--;
+    pthread_mutex_unlock(&lock);
+}
+
+static void note_stage(struct following *following, const Google__Longrunning__Any *any) {
+    V2(ExecuteOperationMetadata) *metadata =
+        any ? proto_unpack(V2_TYPE(execute_operation_metadata), proto_bytes(any->value)) : NULL;
+    bool was_queued = following->is_queued;
+    following->is_queued =
+        metadata && (metadata->stage == V2_VALUE(EXECUTION_STAGE__VALUE__QUEUED) ||
+                     metadata->stage == V2_VALUE(EXECUTION_STAGE__VALUE__CACHE_CHECK));
+    if (was_queued && !following->is_queued)
+        following->running_since_ms = clock_steady_ms();
+    proto_free(metadata);
+}
+
+/* The status comes first: beside a failure, a server may report an exit code of 0. */
+static bool take_response(struct following *following, const Google__Longrunning__Any *any) {
+    struct rpc *rpc = &following->rpc;
+    V2(ExecuteResponse) *response =
+        any ? proto_unpack(V2_TYPE(execute_response), proto_bytes(any->value)) : NULL;
+    if (response && response->status && response->status->code)
+        rpc_adopt_status(rpc, response->status);
+    else if (response && response->result)
+        *following->result = result_read(&rpc->task->arena, response->result);
+    else
+        rpc_reject(rpc, GRPC_STATUS_DATA_LOSS, "the operation ended with no result");
+    proto_free(response);
+    return false;
+}
+
+static bool take_operation(struct rpc *rpc, const void *message) {
+    enum { NAME_LIMIT = 4096 };
+    struct following *following = (struct following *)rpc;
+    const Google__Longrunning__Operation *operation = message;
+    if (!following->name && *operation->name && strlen(operation->name) < NAME_LIMIT)
+        following->name = arena_string(&rpc->task->arena, operation->name);
+    note_stage(following, operation->metadata);
+    if (!(following->is_done = operation->done))
+        return true;
+    return operation->error && operation->error->code
+               ? rpc_adopt_status(rpc, operation->error)
+               : take_response(following, operation->response);
+}
+
+static bool is_still_wanted(struct rpc *rpc) {
+    struct following *following = (struct following *)rpc;
+    struct task *task = rpc->task;
+    const struct setting *of = task->settings->of;
+    uint64_t now = clock_steady_ms();
+    if (following->races)
+        seat_offer(task);
+    if (!breaker_is_closed(task))
+        return rpc_reject(rpc, task->code, task->trouble);
+    if (following->is_queued &&
+        now - following->started_ms > of[SETTING_REMOTE_QUEUE_TIMEOUT].number)
+        return rpc_reject(rpc, GRPC_STATUS_DEADLINE_EXCEEDED,
+                          "no worker took it within remote_queue_timeout");
+    return following->is_queued ||
+           now - following->running_since_ms <= of[SETTING_REMOTE_EXEC_TIMEOUT].number ||
+           rpc_reject(rpc, GRPC_STATUS_DEADLINE_EXCEEDED,
+                      "it did not finish within remote_exec_timeout");
+}
+
+static void call(struct task *task, struct following *following, struct cas_digest action) {
+    struct rpc *rpc = &following->rpc;
+    if (following->name) {
+        V2(WaitExecutionRequest) *request =
+            proto_new(&task->arena, V2_TYPE(wait_execution_request));
+        request->name = (char *)following->name;
+        rpc->method = V2_METHOD("Execution/WaitExecution");
+        rpc->request = request;
+    } else {
+        V2(ExecuteRequest) *request = proto_new(&task->arena, V2_TYPE(execute_request));
+        request->instance_name = instance_of(task);
+        request->action_digest = proto_digest_of(&task->arena, action);
+        request->skip_cache_lookup = true;
+        rpc->method = V2_METHOD("Execution/Execute");
+        rpc->request = request;
+    }
+    rpc_run(task, &rpc, 1);
+}
+
+static void follow(struct task *task, struct following *following, struct cas_digest action) {
+    struct rpc *rpc = &following->rpc;
+    for (unsigned failures = 0;; back_off(task, failures)) {
+        bool resumes = following->name;
+        call(task, following, action);
+        if (following->is_done || rpc->rejected || task->abandoned)
+            return;
+        bool is_lost = resumes && (rpc->code == GRPC_STATUS_NOT_FOUND ||
+                                   rpc->code == GRPC_STATUS_UNIMPLEMENTED);
+        following->name = is_lost ? NULL : following->name;
+        if (!rpc->code && !following->name)
+            rpc_reject(rpc, GRPC_STATUS_DATA_LOSS, "the server named no operation");
+        /* A server may end a stream that is in order, to be asked again. */
+        if (rpc->code ? !(is_lost || is_transient(rpc->code)) ||
+                            failures++ >= task->settings->of[SETTING_REMOTE_RETRIES].number
+                      : !is_still_wanted(rpc))
+            return;
+    }
+}
+
+static void cancel(const struct task *task, const char *name) {
+    struct task errand = task_new(task->settings, task->abandoned ? -1 : task->wrapper);
+    Google__Longrunning__CancelOperationRequest *request =
+        proto_new(&errand.arena, &google__longrunning__cancel_operation_request__descriptor);
+    request->name = (char *)name;
+    errand.action_id = task->action_id;
+    if (breaker_is_closed(&errand))
+        rpc_run_one(&errand,
+                    &(struct rpc){.method = "/google.longrunning.Operations/CancelOperation",
+                                  .request = request});
+    task_release(&errand);
+}
+
+bool operation_run(struct task *task, struct cas_digest action, bool races, struct result *result) {
+    const struct setting *of = task->settings->of;
+    uint64_t now = clock_steady_ms();
+    struct following following = {{.response_type = &google__longrunning__operation__descriptor,
+                                   .take = take_operation,
+                                   .tick = is_still_wanted,
+                                   .extra_ms = of[SETTING_REMOTE_QUEUE_TIMEOUT].number +
+                                               of[SETTING_REMOTE_EXEC_TIMEOUT].number,
+                                   .shape = RPC_OPERATION,
+                                   .lane = enter_lane()},
+                                  result,
+                                  .races = races,
+                                  .started_ms = now,
+                                  .running_since_ms = now};
+    *result = (struct result){0};
+    follow(task, &following, action);
+    leave_lane(following.rpc.lane);
+    if (task->abandoned)
+        seat_take(task, SEAT_NONE);
+    if (!following.is_done && following.name)
+        cancel(task, following.name);
+    return result->found || (rpc_check(&following.rpc) &&
+                             task_fail(task, GRPC_STATUS_CANCELLED, "the operation did not end"));
+}

@@ -1,0 +1,21 @@
+/* Serving one connection, on a thread of its own. */
+#ifndef CACHE_AGENT_SESSION_H
+#define CACHE_AGENT_SESSION_H
+
+#include "cache/util/settings.h"
+
+#include <stdatomic.h>
+
+/* What sessions share with the loop that accepts them. */
+struct agent {
+    struct settings settings;
+    const char *socket_name;
+    int wake; /* Write a byte here after changing any of the rest. */
+    _Atomic unsigned sessions;
+    _Atomic bool retiring, stopping;
+};
+
+/* Takes over the socket. */
+void session_start(struct agent *agent, int socket);
+
+#endif

@@ -1,0 +1,84 @@
+#include "cache/agent/task.h"
+
+#include "cache/util/clock.h"
+
+#include <errno.h>
+
+enum { WRAPPER_PATIENCE_MS = 10000, STACK_SIZE = 1 << 20 };
+
+struct task task_new(const struct settings *settings, int wrapper) {
+    uint64_t now = clock_steady_ms();
+    return (struct task){.settings = settings,
+                         .wrapper = wrapper,
+                         .started_ms = now,
+                         .beat_ms = now,
+                         .patience_ms = settings->of[SETTING_REMOTE_TIMEOUT].number,
+                         .action_id = ""};
+}
+
+void task_release(struct task *task) {
+    arena_release(&task->arena);
+}
+
+bool task_fail(struct task *task, grpc_status_code code, const char *trouble) {
+    if (!task->trouble) {
+        task->code = code;
+        task->trouble = arena_string(&task->arena, trouble);
+    }
+    return false;
+}
+
+bool task_fail_with_errno(struct task *task, const char *doing) {
+    return task_fail(
+        task, GRPC_STATUS_DATA_LOSS,
+        arena_format(&task->arena, "the agent could not %s: %s", doing, strerror(errno)));
+}
+
+void task_forgive(struct task *task) {
+    task->code = GRPC_STATUS_OK;
+    task->trouble = NULL;
+}
+
+bool task_tell(struct task *task, const struct message *message) {
+    task->abandoned = task->abandoned || !message_send(task->wrapper, message, WRAPPER_PATIENCE_MS);
+    task->beat_ms = clock_steady_ms();
+    return !task->abandoned || task_fail(task, GRPC_STATUS_CANCELLED, "the wrapper has gone");
+}
+
+bool task_tick(struct task *task) {
+    if (task->wrapper < 0 || (!task->abandoned && clock_steady_ms() - task->beat_ms < BEAT_MS))
+        return true;
+    return task_tell(task, &(struct message){MESSAGE_BEAT, .number = task->beat_number});
+}
+
+bool task_sleep(struct task *task, uint64_t milliseconds) {
+    uint64_t deadline = clock_steady_ms() + milliseconds;
+    for (uint64_t now; task_tick(task) && (now = clock_steady_ms()) < deadline;)
+        clock_sleep_us(1000 * (deadline - now < BEAT_MS ? deadline - now : BEAT_MS));
+    return !task->abandoned;
+}
+
+bool task_wait(struct task *task, pthread_cond_t *condition, pthread_mutex_t *held) {
+    int64_t until = clock_wall_ns() + (int64_t)BEAT_MS * NS_PER_MS;
+    pthread_cond_timedwait(condition, held,
+                           &(struct timespec){until / NS_PER_SECOND, until % NS_PER_SECOND});
+    pthread_mutex_unlock(held);
+    bool wanted = task_tick(task);
+    pthread_mutex_lock(held);
+    return wanted;
+}
+
+struct folder task_home(struct task *task) {
+    return (struct folder){.arena = &task->arena, .path = "."};
+}
+
+bool start_thread(void *(*run)(void *), void *argument) {
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    bool started = pthread_create(&thread, &attributes, run, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}

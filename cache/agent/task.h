@@ -1,0 +1,50 @@
+/* One piece of the agent's work, on one thread: a wrapper's request, an upload or a probe. */
+#ifndef CACHE_AGENT_TASK_H
+#define CACHE_AGENT_TASK_H
+
+#include "cache/remote/home.h"
+#include "cache/remote/protocol.h"
+
+#include <grpc/status.h>
+#include <pthread.h>
+
+struct task {
+    struct arena arena;
+    const struct settings *settings;
+    int wrapper;    /* Its socket, or -1 if no one is waiting. */
+    enum seat seat; /* That it holds. */
+    uint64_t started_ms, beat_ms;
+    uint64_t beat_number;
+    bool abandoned; /* The wrapper has gone. */
+
+    uint64_t patience_ms; /* With a server that says nothing. */
+    bool is_patient;      /* A call that timed out is worth making again. */
+    const char *action_id;
+
+    grpc_status_code code; /* Of the first failure. */
+    const char *trouble;
+};
+
+struct task task_new(const struct settings *settings, int wrapper);
+/* Frees its memory, but leaves the socket open. */
+void task_release(struct task *task);
+
+/* Both always return false. */
+bool task_fail(struct task *task, grpc_status_code code, const char *trouble);
+bool task_fail_with_errno(struct task *task, const char *doing);
+void task_forgive(struct task *task);
+
+/* Whatever waits must call one of these every BEAT_MS. They fail once the wrapper has gone. */
+bool task_tick(struct task *task);
+bool task_sleep(struct task *task, uint64_t milliseconds);
+/* Waits for the condition or for a tick, whichever comes first. */
+bool task_wait(struct task *task, pthread_cond_t *condition, pthread_mutex_t *held);
+bool task_tell(struct task *task, const struct message *message);
+
+/* The agent's folder, which is its working directory. */
+struct folder task_home(struct task *task);
+
+/* Starts a detached thread with a small stack. */
+bool start_thread(void *(*run)(void *), void *argument);
+
+#endif

@@ -1,0 +1,26 @@
+#include "wrapper/cli/troubles.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/remote/offload.h"
+
+static void consider(const struct record *record, void *context) {
+    struct troubles *troubles = context;
+    if (record->outcome == OUTCOME_ZERO)
+        *troubles = (struct troubles){.latest = NULL};
+    if (record->extra_counters & (1U << COUNTER_UPLOADS))
+        troubles->uploaded_ms = record->time_ms;
+    if (!*record->trouble)
+        return;
+    enum trouble_kind kind = record->outcome == OUTCOME_NOTE                 ? TROUBLE_OF_UPLOAD
+                             : after_prefix(record->trouble, WORKER_TROUBLE) ? TROUBLE_OF_WORKER
+                                                                             : TROUBLE_OF_CALL;
+    troubles->of[kind] = (struct trouble){record->trouble, record->time_ms};
+    troubles->latest = record->trouble;
+}
+
+struct troubles troubles_find(const struct folder *folder) {
+    struct troubles troubles = {.latest = NULL};
+    journal_scan(folder, true, 0, consider, &troubles);
+    journal_scan(folder, false, 0, consider, &troubles);
+    return troubles;
+}

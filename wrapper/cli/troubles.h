@@ -1,0 +1,20 @@
+/* What has gone wrong with the remote since the counters were last reset, going by the journal. */
+#ifndef WRAPPER_CLI_TROUBLES_H
+#define WRAPPER_CLI_TROUBLES_H
+
+#include "cache/store/journal.h"
+
+enum trouble_kind { TROUBLE_OF_CALL, TROUBLE_OF_UPLOAD, TROUBLE_OF_WORKER, TROUBLE_KIND_COUNT };
+
+struct troubles {
+    struct trouble {
+        const char *text; /* The latest of its kind, or NULL. */
+        uint64_t time_ms;
+    } of[TROUBLE_KIND_COUNT];
+    const char *latest;
+    uint64_t uploaded_ms; /* When an upload last worked. */
+};
+
+struct troubles troubles_find(const struct folder *folder);
+
+#endif

@@ -1,0 +1,129 @@
+#include "wrapper/remote/arrival.h"
+
+#include "cache/util/paths.h"
+
+#include <limits.h>
+
+enum { MOST_EFFECTS = MOST_NUMBERED_FILES - STREAM_COUNT };
+
+static bool is_same_folder(struct arena *arena, const char *a, const char *b) {
+    struct stat first, second;
+    return stat(path_parent(arena, a), &first) == 0 && stat(path_parent(arena, b), &second) == 0 &&
+           same_file(&first, &second);
+}
+
+/* Such as a.dwo or a.c.005t.original, beside a.o. */
+static bool is_named_after(struct arena *arena, const char *path, const char *model) {
+    const char *name = path_name(model);
+    size_t stem = strlen(name) - strlen(path_extension(name));
+    return stem && !strncmp(path_name(path), name, stem) && strchr(".-", path_name(path)[stem]) &&
+           is_same_folder(arena, path, model);
+}
+
+static bool is_input(const struct command *command, const struct stat *file) {
+    struct stat status;
+    FOR_ARGUMENTS (argument, command) {
+        enum role role = argument->option->role;
+        bool may_be_a_value =
+            argument > command->arguments && argument[-1].option == &option_unknown;
+        if ((role == ROLE_HEADER || (role == ROLE_INPUT && !may_be_a_value)) &&
+            stat(argument->value, &status) == 0 && same_file(&status, file))
+            return true;
+    }
+    return false;
+}
+
+/* As in -Wl,-Map=a.map. */
+static bool is_mentioned(const struct command *command, const char *path) {
+    FOR_ARGUMENTS (argument, command) {
+        size_t length = strlen(argument->value), tail = strlen(path);
+        if (has_suffix(argument->value, path) &&
+            (length == tail || strchr("=,", argument->value[length - tail - 1])))
+            return true;
+    }
+    return false;
+}
+
+static bool is_own_output(const struct step *step, const char *path) {
+    struct arena *arena = step->arena;
+    const struct command *command = &step->command;
+    const struct argument *dependencies = command_find(command, ROLE_DEPENDENCY_FILE, NULL);
+    const char *output = step_output(step);
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+    if (!*path_name(path) || (exists && !S_ISREG(status.st_mode)))
+        return false;
+    if ((output && !strcmp(path, output)) || (dependencies && !strcmp(path, dependencies->value)))
+        return true;
+    if ((exists && is_input(command, &status)) ||
+        matches_any(path_extension(path), ".c* .C* .h* .H .inc .inl .ipp .tcc .S"))
+        return false;
+    if (!output)
+        output = command->source ? path_name(command->source->value) : "";
+    return is_named_after(arena, path, output) ||
+           (is_mentioned(command, path) && is_same_folder(arena, path, output));
+}
+
+bool arrival_is_confined(const struct step *step, const struct trace *trace) {
+    if (trace->exit_code || trace->effect_count > MOST_EFFECTS)
+        return false;
+    for (const struct effect *effect = trace->effects;
+         effect && effect < trace->effects + trace->effect_count; effect++) {
+        if (effect->kind == EFFECT_MKDIR || !effect->suits_plain || effect->mode > 0777 ||
+            effect->role > OUTPUT_DEPENDENCIES ||
+            (effect->role ? effect->kind != EFFECT_WRITE : !is_own_output(step, effect->path)))
+            return false;
+    }
+    return true;
+}
+
+static int *find_file(struct message *reply, const char *name) {
+    for (size_t i = 0; i < reply->item_count && i < reply->file_count; i++)
+        if (!strcmp(reply->items[i].name, name))
+            return &reply->files[i];
+    return NULL;
+}
+
+struct bytes arrival_record(struct arena *arena, const struct message *reply) {
+    const int *fd = find_file((struct message *)reply, RECORD_FILE);
+    size_t size = message_find(reply, RECORD_FILE).digest.size;
+    if (!fd || size > TEXT_SIZE_LIMIT)
+        return (struct bytes){"", 0};
+    char *data = arena_alloc(arena, size);
+    return (struct bytes){data, read_at(*fd, data, size, 0, &size) ? size : 0};
+}
+
+bool arrival_take_files(const struct step *step, struct message *reply, struct product *product) {
+    bool whole = true;
+    product->fds = ARENA_NEW(step->arena, int, product_blob_count(product));
+    for (size_t i = 0; i < product_blob_count(product); i++) {
+        const char *name = arena_format(step->arena, "%zu", i);
+        const struct effect *effect =
+            i < STREAM_COUNT ? NULL : &product->trace.effects[i - STREAM_COUNT];
+        uint64_t size = product_blob(product, i)->size;
+        int *fd = find_file(reply, name);
+        bool is_held_in_memory = !effect || effect->role == OUTPUT_DEPENDENCIES;
+        whole &= message_find(reply, name).digest.size == size &&
+                 (!is_held_in_memory || size <= TEXT_SIZE_LIMIT);
+        product->fds[i] = fd ? *fd : -1;
+        if (fd)
+            *fd = -1;
+    }
+    return whole && product_identify(product, &(struct refusal){0});
+}
+
+struct bytes arrival_encode_trace(struct arena *arena, const struct trace *trace) {
+    struct trace bare = *trace;
+    bare.terms = bare.facts = (struct bytes){"", 0};
+    return trace_encode(arena, &bare);
+}
+
+bool arrival_decode_trace(struct arena *arena, struct bytes encoded, struct trace *trace) {
+    if (encoded.size > (size_t)MOST_NUMBERED_FILES * PATH_MAX ||
+        !trace_decode(arena, encoded, trace) || trace->effect_count > MOST_EFFECTS)
+        return false;
+    /* What else was at the path on the other machine says nothing of this one. */
+    for (size_t i = 0; i < trace->effect_count; i++)
+        trace->effects[i].before = 0;
+    return true;
+}

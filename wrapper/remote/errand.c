@@ -1,0 +1,160 @@
+#include "wrapper/remote/errand.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/command/nvcc.h"
+#include "wrapper/driver/proof.h"
+#include "wrapper/driver/words.h"
+#include "wrapper/mend/probe.h"
+#include "wrapper/run/observe.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* The flags with which nvcc stops short of linking, besides -c. */
+static const char nvcc_phases[] =
+    "--compile -dc --device-c -dw --device-w -cubin --cubin -fatbin --fatbin -ptx --ptx";
+
+static bool compiles_for_nvcc(const struct command *command) {
+    bool compiles = command->mode == MODE_OBJECT;
+    for (size_t i = 0; i < command->expansion.words.count; i++) {
+        const char *word = command->expansion.words.items[i];
+        if (matches_any(word, "-dlink --device-link -lib --lib"))
+            return false;
+        compiles |= command->mode == MODE_LINK && matches_any(word, nvcc_phases);
+    }
+    return compiles;
+}
+
+static bool writes_a_file(const struct step *step) {
+    const struct argument *output = command_find(&step->command, ROLE_OUTPUT, NULL);
+    struct stat status;
+    return !output ||
+           (strcmp(output->value, "-") != 0 &&
+            (lstat(output->value, &status) == 0 ? S_ISREG(status.st_mode) : errno == ENOENT));
+}
+
+const char *errand_obstacle(const struct step *step) {
+    const struct command *command = &step->command;
+    bool is_nvcc = nvcc_is_named(step->compiler.path);
+    if (probe_of(step))
+        return "it is a probe";
+    if (is_nvcc ? !compiles_for_nvcc(command)
+                : command->mode != MODE_OBJECT && command->mode != MODE_ASSEMBLY)
+        return command->mode == MODE_LINK ? "it is a link" : "it makes no object";
+    if (!command->source || !command->source->language || step->stdin_fd >= 0 ||
+        !writes_a_file(step))
+        return "its source or its output is not a plain file";
+    if (command->native)
+        return "it asks for this machine's processor";
+    enum program_kind kind = program_kind_of(&step->store->memo, step->compiler.path);
+    if (step->environment.preloads || step_has(step, TRAIT_SCRIPTED) ||
+        !(is_nvcc ? kind == PROGRAM_OFFLOAD : kind == PROGRAM_GCC || kind == PROGRAM_CLANG))
+        return "it runs a script or a program that ccshim does not know";
+    return NULL;
+}
+
+const char *errand_obstacle_in(const struct terms *terms) {
+    if (terms->ties & (1U << TIE_ENVIRONMENT))
+        return "it runs a script or a program that ccshim does not know";
+    return terms->ties & (1U << TIE_PROCESSOR) ? "it asks for this machine's processor" : NULL;
+}
+
+static const char *source_for_shortcut(const struct step *step) {
+    return step_is_plain_compile(step) ? step->command.source->value : NULL;
+}
+
+/* Some flags write files even when the compiler only preprocesses. */
+static struct strvec scan_arguments(const struct step *step) {
+    struct strvec all = preprocessor_arguments(step, (struct strvec){0}), kept = {0};
+    for (size_t i = 0; i + 1 < all.count; i++) {
+        const char *word = all.items[i];
+        if (!matches_any(word, nvcc_phases) &&
+            !matches_any(word, "-save-temps* --save-temps -keep --keep -Wp,-M* -ftime-trace*"))
+            strvec_push(step->arena, &kept, word);
+    }
+    strvec_push(step->arena, &kept, "-M");
+    return kept;
+}
+
+bool errand_scan(struct view *view) {
+    const struct step *step = view->step;
+    struct capture capture = capture_new(step->arena, true);
+    struct launch launch = step_launch(step, scan_arguments(step));
+    struct report report;
+    launch.capture = &capture;
+    launch.source = source_for_shortcut(step);
+    observe(step->arena, &launch, false, observe_habit(step->arena, &step->command), &report);
+    capture_release(&capture);
+    if (report.interrupted_by)
+        kill(getpid(), report.interrupted_by);
+    view_add_facts(view, &report.findings);
+    /* nvcc cannot scan every command, and what it lacks shows in the worker's facts. */
+    return report.ending == ENDING_RAN &&
+           ((!report.wait_status && !report.refusal.reason) || nvcc_is_named(step->compiler.path));
+}
+
+static void add_variable(struct arena *arena, struct strvec *environment, const char *name) {
+    const char *value = getenv(name);
+    if (value)
+        strvec_push(arena, environment, arena_format(arena, "%s=%s", name, value));
+}
+
+/* `words` are WORD_VARIABLEs. */
+static void add_variables(struct arena *arena, struct strvec *environment, struct strvec words,
+                          const char *withheld) {
+    for (size_t i = 0; i < words.count; i++) {
+        const char *name = arena_copy(arena, words.items[i] + 1, strcspn(words.items[i] + 1, "="));
+        if (*words.items[i] == *WORD_VARIABLE && !matches_any(name, withheld))
+            add_variable(arena, environment, name);
+    }
+}
+
+/* Only the variables that a result may depend on: the rest may hold secrets. */
+static struct strvec environment_of(const struct step *step) {
+    struct arena *arena = step->arena;
+    struct strvec environment = {0};
+    add_variable(arena, &environment, "PATH");
+    add_variable(arena, &environment, "PWD");
+    strvec_push(arena, &environment, arena_concat(arena, "TMPDIR=", temporary_directory()));
+    add_variables(arena, &environment, step->environment.words, "CCSHIM_*");
+    add_variables(arena, &environment, tie_words(step, TIE_DISPLAY), "CCSHIM_*");
+    add_variables(arena, &environment, tie_words(step, TIE_EPOCH), "CCSHIM_*");
+    if (nvcc_is_named(step->compiler.path))
+        add_variables(arena, &environment, tie_words(step, TIE_NVCC_ENVIRONMENT),
+                      "*_KEY *TOKEN* *SECRET* *PASSWORD*");
+    return environment;
+}
+
+struct message errand_request(const struct view *view) {
+    const struct step *step = view->step;
+    struct arena *arena = step->arena;
+    const char *output = step_output(step), *source = source_for_shortcut(step);
+    struct job job = {step->cwd,
+                      step->compiler.path,
+                      output ? output : "",
+                      source ? source : "",
+                      step_argv(step, step->command.typed),
+                      environment_of(step),
+                      capture_would_merge(),
+                      .nodes = view->nodes,
+                      .node_count = view->node_count};
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct winsize size;
+        job.columns[fd] = ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col + 1U : 0;
+    }
+    struct message request = {MESSAGE_EXECUTE,
+                              step->settings->of[SETTING_REMOTE_EXEC].number == EXEC_RACE,
+                              .text = "./" WORKER_PROGRAM "\n" WORKER_FLAG};
+    for (size_t i = 0; i < view->inputs.item_count; i++) {
+        struct item *input = message_add(arena, &request, NULL);
+        *input = view->inputs.items[i];
+        input->number = !strcmp(input->name, WORKER_PROGRAM);
+    }
+    struct item *item = message_add(arena, &request, JOB_FILE);
+    item->data = job_encode(arena, &job);
+    item->digest = cas_digest_of(item->data);
+    return request;
+}

@@ -1,0 +1,259 @@
+#include "wrapper/remote/offload.h"
+
+#include "cache/util/clock.h"
+#include "wrapper/lookup.h"
+#include "wrapper/mend/probe.h"
+#include "wrapper/remote/arrival.h"
+#include "wrapper/remote/audit.h"
+#include "wrapper/remote/errand.h"
+
+#include <fcntl.h>
+
+enum { MOST_ROUNDS = 8, UNFIT_SECONDS = 60 };
+#define INPUTS_LIMIT (2ULL << 30)
+
+static void stay_local(struct offload *offload, const char *why) {
+    offload->state = OFFLOAD_LOCAL;
+    offload->why_local = why;
+}
+
+static void fail(struct offload *offload, const char *trouble) {
+    remote_note(offload->remote, trouble);
+    stay_local(offload, "remote execution failed");
+}
+
+static struct bytes workers_key(const struct step *step) {
+    return bytes_of(arena_concat(step->arena, home_socket_name(step->arena, step->settings),
+                                 step->compiler.path));
+}
+
+/* For what would befall every step of this compiler's. */
+static void shun_workers(struct offload *offload, const char *trouble) {
+    int64_t now = clock_wall_ns() / NS_PER_SECOND;
+    memo_put(&offload->step->store->memo, MEMO_WORKERS_UNFIT, workers_key(offload->step), &now,
+             sizeof now);
+    fail(offload, trouble);
+}
+
+static bool shuns_workers(const struct step *step) {
+    int64_t when, now = clock_wall_ns() / NS_PER_SECOND;
+    return memo_get(&step->store->memo, MEMO_WORKERS_UNFIT, workers_key(step), &when,
+                    sizeof when) &&
+           when <= now && now - when < UNFIT_SECONDS;
+}
+
+static bool take_seat(struct offload *offload, enum seat seat) {
+    struct client *client = &offload->remote->client;
+    struct message reply = {.kind = MESSAGE_BEAT};
+    bool heard = client_send(client, &(struct message){MESSAGE_SEAT, .number = seat});
+    while (heard && reply.kind != MESSAGE_DONE) {
+        flight_beat(offload->flight);
+        heard = client_receive(client, &reply);
+    }
+    return heard;
+}
+
+void offload_await_core(struct offload *offload) {
+    if (!offload->is_seated && !probe_of(offload->step))
+        take_seat(offload, SEAT_COMPILE);
+}
+
+static void send_errand(struct offload *offload) {
+    struct message request = errand_request(&offload->view);
+    offload->rounds++;
+    offload->is_seated = false;
+    if (offload->view.size > INPUTS_LIMIT)
+        stay_local(offload, "its inputs are too large to send");
+    else if (!client_send(&offload->remote->client, &request))
+        fail(offload, NULL);
+}
+
+static void scan_and_send(struct offload *offload) {
+    offload->is_scanned = true;
+    if (!take_seat(offload, SEAT_SCAN))
+        fail(offload, NULL);
+    else if (!errand_scan(&offload->view))
+        stay_local(offload, "its inputs could not be scanned");
+    else
+        send_errand(offload);
+}
+
+void offload_begin(struct offload *offload) {
+    const struct step *step = offload->step;
+    struct terms terms;
+    struct findings earlier;
+    const char *obstacle = errand_obstacle(step);
+    bool has_precedent = !obstacle && lookup_precedent(step, &terms, &earlier);
+    if (has_precedent)
+        obstacle = errand_obstacle_in(&terms);
+    if (!obstacle && shuns_workers(step))
+        obstacle = "the workers have just proved unfit for this compiler; see ccshim doctor";
+    /* There is no use in scanning for a server that has just failed the lookup. */
+    if (!obstacle && offload->remote->client.fault == FAULT_UNREACHABLE)
+        obstacle = "the server cannot be reached";
+    if (obstacle) {
+        stay_local(offload, obstacle);
+        return;
+    }
+    offload->view = view_new(step);
+    if (view_borrows(&offload->view, ".")) {
+        stay_local(offload, "it runs in one of the system's folders");
+    } else if (!view_send(&offload->view, "/proc/self/exe", WORKER_PROGRAM)) {
+        stay_local(offload, "ccshim cannot read its own program, to send it");
+    } else if (has_precedent) {
+        view_add_facts(&offload->view, &earlier);
+        send_errand(offload);
+    } else {
+        scan_and_send(offload);
+    }
+}
+
+static bool spool_input(const struct view *view, uint64_t index, int spool) {
+    struct stat status;
+    struct cas_digest now;
+    if (index >= view->sources.count)
+        return false;
+    struct cas_digest digest = view->inputs.items[index].digest;
+    int fd = open_regular(AT_FDCWD, view->sources.items[index], &status);
+    bool same = fd >= 0 && cas_digest_file(fd, 0, digest.size, spool, &now) &&
+                cas_digest_equal(now, digest);
+    close_fd(&fd);
+    return same;
+}
+
+static void supply(struct offload *offload, const struct message *need) {
+    struct client *client = &offload->remote->client;
+    struct message spool = {MESSAGE_SUPPLY, .files = {home_scratch(&client->home)},
+                            .file_count = 1};
+    bool whole = true;
+    for (size_t i = 0; whole && i < need->item_count; i++)
+        whole = spool_input(&offload->view, need->items[i].number, spool.files[0]);
+    if (!whole) {
+        client_close(client);
+        offload->is_seated = false;
+        stay_local(offload, "an input changed, or could not be copied");
+    } else if (!client_send(client, &spool)) {
+        fail(offload, NULL);
+    }
+    message_close_files(&spool);
+}
+
+/* Returns false if the worker had all that it looked for. */
+static bool send_again(struct offload *offload, const struct audit *audit) {
+    size_t changes = offload->view.changes;
+    FOR_FACTS (fact, &audit->disputed) {
+        view_add(&offload->view, fact->path, fact->asks);
+    }
+    if (offload->view.changes == changes || offload->is_racing || offload->rounds == MOST_ROUNDS)
+        return false;
+    /* One header that is new may well include others. */
+    if (offload->is_scanned)
+        send_errand(offload);
+    else
+        scan_and_send(offload);
+    return true;
+}
+
+/* Returns false if the worker's own folders are not to blame. */
+static bool blame_worker(struct offload *offload, const struct audit *audit,
+                         const char *objection) {
+    bool is_program = false;
+    const char *path = audit_foreign_file(audit, &offload->view, &is_program);
+    if (objection && !is_program)
+        path = view_borrows(&offload->view, objection) ? objection : NULL;
+    if (path)
+        (is_program ? shun_workers : fail)(
+            offload, arena_format(offload->step->arena,
+                                  WORKER_TROUBLE "has another compiler or other system headers: "
+                                                 "its %s is not the same as this machine's",
+                                  path));
+    return path;
+}
+
+static struct capture capture_of(const struct step *step, const struct product *product) {
+    struct capture capture = capture_new(step->arena, true);
+    capture.merged = capture_would_merge();
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        capture.channels[stream].copy = product->fds[stream];
+        capture.channels[stream].size = product->trace.streams[stream].size;
+    }
+    return capture;
+}
+
+/* Returns NULL, or why the result is of no use whatever its facts. */
+static const char *bind_product(struct offload *offload, struct worker_report *worker) {
+    const struct step *step = offload->step;
+    struct product *product = &offload->product;
+    struct report *report = &worker->report;
+    struct capture capture = capture_of(step, product);
+    if (report->refusal.reason ||
+        !bind_result(step, &(struct result){report, &capture, product->fds + STREAM_COUNT},
+                     &product->terms, &report->refusal))
+        return reason_text(report->refusal.reason);
+    product->facts = report->findings.facts;
+    product->fact_count = report->findings.fact_count;
+    return arrival_is_confined(step, &product->trace) ? errand_obstacle_in(&product->terms)
+                                                      : "it writes files that a worker may not";
+}
+
+static void weigh(struct offload *offload, struct worker_report *worker) {
+    struct audit audit = audit_facts(offload->step, worker);
+    bool failed = worker->report.wait_status;
+    const char *obstacle = failed ? NULL : bind_product(offload, worker);
+    const char *objection = failed || obstacle ? NULL : audit_objection(&audit, &offload->product);
+    if (obstacle)
+        stay_local(offload, obstacle);
+    else if (!failed && !objection && audit.same_likenesses)
+        offload->state = OFFLOAD_DONE;
+    else if (send_again(offload, &audit) ||
+             ((failed || objection) && blame_worker(offload, &audit, objection)))
+        return;
+    else if (failed)
+        stay_local(offload, "it failed on the worker, and errors are confirmed here");
+    else
+        stay_local(offload, objection
+                                ? arena_format(offload->step->arena,
+                                               "%s was not the same on the worker", objection)
+                                : "two of its files are one here, and were not on the worker");
+}
+
+static void conclude(struct offload *offload, struct message *reply) {
+    struct arena *arena = offload->step->arena;
+    struct worker_report worker;
+    bool sound = worker_report_decode(arena, arrival_record(arena, reply), &worker);
+    offload->product = (struct product){.trace = worker.trace, .started_ns = clock_wall_ns()};
+    for (size_t i = 0; sound && i < worker.trace.effect_count; i++)
+        sound = worker.trace.effects[i].role == OUTPUT_LITERAL;
+    if (sound && *worker.problem)
+        shun_workers(offload,
+                     arena_format(arena, WORKER_TROUBLE "could not run the compiler: %.300s",
+                                  worker.problem));
+    else if (!sound || !arrival_take_files(offload->step, reply, &offload->product))
+        fail(offload, "the worker's result is malformed");
+    else
+        weigh(offload, &worker);
+    if (offload->state != OFFLOAD_DONE)
+        product_close(&offload->product);
+}
+
+void offload_advance(struct offload *offload) {
+    struct message reply;
+    flight_beat(offload->flight);
+    if (!client_receive(&offload->remote->client, &reply))
+        fail(offload, NULL);
+    else if (reply.kind == MESSAGE_SEATED)
+        offload->is_seated = true;
+    else if (reply.kind == MESSAGE_NEED)
+        supply(offload, &reply);
+    else if (reply.kind == MESSAGE_DONE)
+        conclude(offload, &reply);
+    message_close_files(&reply);
+}
+
+void offload_end(struct offload *offload) {
+    if (offload->state == OFFLOAD_RUNNING) {
+        client_close(&offload->remote->client);
+        stay_local(offload, "a local core finished first");
+    }
+    product_close(&offload->product);
+}

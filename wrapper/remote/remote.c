@@ -1,0 +1,239 @@
+#include "wrapper/remote/remote.h"
+
+#include "cache/remote/questions.h"
+#include "cache/util/clock.h"
+#include "wrapper/mend/probe.h"
+#include "wrapper/remote/arrival.h"
+#include "wrapper/remote/selector.h"
+
+enum {
+    RECORD_VERSION = 1,
+    GENERATIONS = 4,
+    MOST_FETCHES = 8,
+    MOST_QUESTIONS = 400000,
+    TERMS_LIMIT = 1 << 20
+};
+
+struct remote *remote_new(const struct step *step, const char *self) {
+    if (!*step->settings->of[SETTING_REMOTE].text)
+        return NULL;
+    struct remote *remote = ARENA_NEW(step->arena, struct remote, 1);
+    remote->client = client_new(step->arena, step->settings, &step->store->memo, self);
+    return remote;
+}
+
+bool remote_note(struct remote *remote, const char *trouble) {
+    if (!remote->trouble)
+        remote->trouble = trouble ? trouble : remote->client.trouble;
+    return false;
+}
+
+/* Standard input is known only by a weak digest, and Bazel's probes take less than a round trip. */
+static bool is_shareable(const struct step *step) {
+    return step->stdin_fd < 0 && probe_of(step) != PROBE_TOOLCHAIN;
+}
+
+static unsigned *generation_of(struct remote *remote, const struct selection *selection) {
+    struct bytes key = {(const char *)selection->key.hash, SHA256_SIZE};
+    unsigned *generation = table_get(&remote->generations, key);
+    if (!generation) {
+        generation = ARENA_NEW(remote->client.arena, unsigned, 1);
+        table_put(remote->client.arena, &remote->generations, key, generation);
+    }
+    return generation;
+}
+
+/* When all are broken the first is written again, which helps where overwriting is allowed. */
+static struct cas_digest current_key(struct remote *remote, const struct selection *selection) {
+    struct cas_digest key = selection->key;
+    key.hash[0] ^= (unsigned char)(*generation_of(remote, selection) % GENERATIONS);
+    return key;
+}
+
+static struct bytes encode_record(const struct step *step, const struct product *product,
+                                  const struct selection *selection) {
+    struct arena *arena = step->arena;
+    struct buffer record = {.arena = arena}, terms = record;
+    struct fact *absent = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < product->fact_count; i++)
+        if (product->facts[i].answer == ANSWER_ABSENT)
+            *ARENA_PUSH(arena, absent, count) = product->facts[i];
+    put_strvec(&terms, product->terms.roots);
+    put_strvec(&terms, product->terms.dependency_targets);
+    put_number(&terms, product->terms.dependency_style);
+    put_number(&terms, product->terms.ignores_unused_macros);
+    put_number(&record, RECORD_VERSION);
+    put_cas_digest(&record, selection->key);
+    put_bytes(&record, arrival_encode_trace(arena, &product->trace));
+    put_bytes(&record, buffer_bytes(&terms));
+    put_bytes(&record, questions_encode(arena, absent, count, step->roots));
+    return buffer_bytes(&record);
+}
+
+/* The writer's roots and targets are those that its dependency file has. */
+static bool decode_terms(const struct step *step, struct bytes encoded, struct terms *terms) {
+    struct reader reader = reader_of(encoded);
+    struct buffer recipe = {.arena = step->arena};
+    if (encoded.size > TERMS_LIMIT)
+        return false;
+    terms->roots = get_strvec(step->arena, &reader);
+    terms->dependency_targets = get_strvec(step->arena, &reader);
+    uint64_t style = get_number(&reader);
+    terms->dependency_style = style <= STYLE_CLANG ? (enum dependency_style)style : STYLE_UNKNOWN;
+    terms->ignores_unused_macros = get_number(&reader);
+    terms->defines = step->defines;
+    put_strvec(&recipe, step->recipe);
+    terms->recipe = buffer_bytes(&recipe);
+    return !reader.failed && terms->roots.count == step->roots.count;
+}
+
+static bool decode_record(const struct step *step, struct bytes record,
+                          const struct selection *selection, struct product *product) {
+    struct arena *arena = step->arena;
+    struct reader reader = reader_of(record);
+    product->terms = selection->terms;
+    for (size_t i = 0; i < selection->fact_count; i++)
+        *ARENA_PUSH(arena, product->facts, product->fact_count) = selection->facts[i];
+    return get_number(&reader) == RECORD_VERSION &&
+           cas_digest_equal(get_cas_digest(&reader), selection->key) &&
+           arrival_decode_trace(arena, get_bytes(&reader), &product->trace) &&
+           decode_terms(step, get_bytes(&reader), &product->terms) &&
+           questions_decode(arena, get_bytes(&reader), step->roots, &product->facts,
+                            &product->fact_count) &&
+           !reader.failed;
+}
+
+static bool absences_hold(const struct step *step, struct product *product, size_t first) {
+    for (struct fact *fact = product->facts + first; fact < product->facts + product->fact_count;
+         fact++)
+        if (!question_answer(&step->store->memo, fact) || fact->answer != ANSWER_ABSENT)
+            return false;
+    return true;
+}
+
+enum verdict { ACCEPTED, STALE, BROKEN };
+
+static enum verdict judge(struct remote *remote, const struct step *step, struct message *reply,
+                          const struct selection *selection, struct product *product) {
+    const char *flaw = NULL;
+    if (*reply->text)
+        flaw = reply->text;
+    else if (!decode_record(step, arrival_record(step->arena, reply), selection, product) ||
+             !arrival_take_files(step, reply, product))
+        flaw = "it is malformed";
+    else if (!arrival_is_confined(step, &product->trace))
+        flaw = "it would write outside the step's own outputs";
+    if (flaw)
+        remote_note(remote, arena_concat(step->arena, "an entry was refused: ", flaw));
+    return flaw ? BROKEN : absences_hold(step, product, selection->fact_count) ? ACCEPTED : STALE;
+}
+
+static size_t find_selections(struct remote *remote, const struct step *step,
+                              struct selection *selections) {
+    struct message request = {.kind = MESSAGE_FIND}, reply;
+    size_t count = 0, questions = 0;
+    message_add(step->arena, &request, NULL)->digest = selector_key(step);
+    if (!client_call(&remote->client, &request, &reply))
+        return remote_note(remote, NULL);
+    if (*reply.text)
+        remote_note(remote, arena_concat(step->arena, "an entry was refused: ", reply.text));
+    for (size_t i = 0; i < reply.file_count && questions < MOST_QUESTIONS; i++) {
+        struct stat status;
+        size_t size = fstat(reply.files[i], &status) == 0 ? (size_t)status.st_size : 0;
+        char *selector = arena_alloc(step->arena, size);
+        read_at(reply.files[i], selector, size, 0, &size);
+        bool taken = selection_take(step, (struct bytes){selector, size}, &selections[count]);
+        questions += selections[count].fact_count;
+        count += taken;
+    }
+    message_close_files(&reply);
+    return count;
+}
+
+bool remote_look_up(struct remote *remote, const struct step *step, struct product *product) {
+    if (!is_shareable(step))
+        return false;
+    int64_t started_ns = clock_wall_ns();
+    struct selection *selections = ARENA_NEW(step->arena, struct selection, MOST_FILES);
+    size_t count = find_selections(remote, step, selections);
+    for (int fetches = 0; count && fetches < MOST_FETCHES; fetches++) {
+        struct message request = {.kind = MESSAGE_FETCH}, reply;
+        for (size_t i = 0; i < count; i++)
+            message_add(step->arena, &request, NULL)->digest = current_key(remote, &selections[i]);
+        if (!client_call(&remote->client, &request, &reply))
+            return remote_note(remote, NULL);
+        if (reply.number >= count)
+            break;
+        selections += reply.number;
+        count -= reply.number;
+        *product = (struct product){.started_ns = started_ns};
+        enum verdict verdict = judge(remote, step, &reply, selections, product);
+        message_close_files(&reply);
+        if (verdict == ACCEPTED)
+            return true;
+        product_close(product);
+        if (verdict == STALE || ++*generation_of(remote, selections) == GENERATIONS) {
+            selections++;
+            count--;
+        }
+    }
+    return false;
+}
+
+static bool spool_text(struct arena *arena, struct message *request, const char *name,
+                       struct bytes text) {
+    message_add(arena, request, name)->digest.size = text.size;
+    return write_all(request->files[0], text.data, text.size);
+}
+
+/* The copy is of the bytes that were stored only if the file still has their digest afterwards. */
+static bool spool_blobs(struct arena *arena, struct message *request,
+                        const struct product *product) {
+    for (size_t i = 0; i < product_blob_count(product); i++) {
+        const struct blob *blob = product_blob(product, i);
+        uint64_t copied = 0;
+        struct digest now;
+        if (!blob->size)
+            continue;
+        message_add(arena, request, arena_format(arena, "%zu", i))->digest.size = blob->size;
+        if (!copy_from(product->fds[i], &copied, request->files[0]) || copied != blob->size ||
+            !digest_file(product->fds[i], &now) || !digest_equal(now, blob->digest))
+            return false;
+    }
+    return true;
+}
+
+static bool is_within_limits(const struct product *product) {
+    uint64_t total = TEXT_SIZE_LIMIT;
+    for (size_t i = 0; i < product_blob_count(product); i++) {
+        total += product_blob(product, i)->size;
+        if (i < STREAM_COUNT && product_blob(product, i)->size > TEXT_SIZE_LIMIT)
+            return false;
+    }
+    return total <= RESULT_SIZE_LIMIT;
+}
+
+void remote_publish(struct remote *remote, const struct step *step, const struct product *product) {
+    struct arena *arena = step->arena;
+    struct selection selection;
+    if (!remote_uploads(step->settings) || !is_shareable(step) || !is_within_limits(product) ||
+        !arrival_is_confined(step, &product->trace))
+        return;
+    struct bytes selector =
+        selection_make(step, &product->terms, product->facts, product->fact_count, &selection);
+    if (!selector.size)
+        return;
+    struct folder home = home_find(arena, step->settings, false);
+    struct message request = {MESSAGE_PUBLISH, .files = {home_scratch(&home)}, .file_count = 1},
+                   reply;
+    message_add(arena, &request, NULL)->digest = selector_key(step);
+    message_add(arena, &request, NULL)->digest = current_key(remote, &selection);
+    if (!spool_text(arena, &request, SELECTOR_FILE, selector) ||
+        !spool_text(arena, &request, RECORD_FILE, encode_record(step, product, &selection)) ||
+        !spool_blobs(arena, &request, product))
+        remote_note(remote, "the result could not be copied for uploading");
+    else if (!client_call(&remote->client, &request, &reply))
+        remote_note(remote, NULL);
+    message_close_files(&request);
+}

@@ -1,0 +1,211 @@
+#include "wrapper/remote/view.h"
+
+#include "cache/remote/content.h"
+#include "cache/remote/questions.h"
+#include "cache/util/paths.h"
+#include "wrapper/driver/bind.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40, MOST_LISTED = 4096 };
+
+static const char *const system_folders[] = {
+    "/bin",        "/sbin",        "/lib",         "/lib32",     "/lib64",
+    "/libx32",     "/etc",         "/dev",         "/proc",      "/sys",
+    "/usr/bin",    "/usr/sbin",    "/usr/lib",     "/usr/lib32", "/usr/lib64",
+    "/usr/libx32", "/usr/libexec", "/usr/include", "/usr/share", NULL};
+
+struct spot {
+    const char *path, *target;
+    mode_t mode; /* 0 if nothing is there. */
+    bool is_borrowed, is_filled;
+    size_t node; /* Unless it lies inside what is borrowed. */
+};
+
+static const struct spot top = {.path = "", .mode = S_IFDIR};
+
+/* `folder` is a directory. */
+static struct spot *enter(struct view *view, const struct spot *folder, struct bytes name) {
+    struct arena *arena = view->step->arena;
+    char path[2 * PATH_MAX], target[PATH_MAX] = "";
+    size_t length = strlen(folder->path);
+    struct stat status;
+    if (length + name.size >= PATH_MAX)
+        return ARENA_NEW(arena, struct spot, 1);
+    memcpy(path, folder->path, length);
+    path[length] = '/';
+    memcpy(path + length + 1, name.data, name.size);
+    path[length + 1 + name.size] = '\0';
+    struct spot *spot = table_get(&view->spots, bytes_of(path));
+    if (spot)
+        return spot;
+    spot = ARENA_NEW(arena, struct spot, 1);
+    *spot =
+        (struct spot){arena_string(arena, path), "", lstat(path, &status) == 0 ? status.st_mode : 0,
+                      .is_borrowed = folder->is_borrowed};
+    table_put(arena, &view->spots, bytes_of(path), spot);
+    if (S_ISLNK(spot->mode) && readlink(path, target, sizeof target - 1) > 0)
+        spot->target = arena_string(arena, target);
+    if (spot->is_borrowed || !(S_ISDIR(spot->mode) || S_ISREG(spot->mode) || *spot->target))
+        return spot;
+    spot->is_borrowed = S_ISDIR(spot->mode) && strvec_has(view->borrowed, path);
+    spot->node = view->node_count;
+    view->changes++;
+    *ARENA_PUSH(arena, view->nodes, view->node_count) =
+        (struct node){spot->is_borrowed     ? NODE_BORROWED
+                      : S_ISDIR(spot->mode) ? NODE_FOLDER
+                      : *spot->target       ? NODE_LINK
+                                            : NODE_FILE,
+                      spot->path, spot->target, (spot->mode & 0111) != 0, 0};
+    return spot;
+}
+
+static const struct spot *parent_of(const struct view *view, const struct spot *spot) {
+    const char *slash = strrchr(spot->path, '/');
+    const struct spot *parent =
+        slash ? table_get(&view->spots, (struct bytes){spot->path, (size_t)(slash - spot->path)})
+              : NULL;
+    return parent ? parent : &top;
+}
+
+/* Follows the path as the kernel would, and returns the last spot that it came to. */
+static const struct spot *walk(struct view *view, const struct spot *at, const char *path,
+                               int *links_left) {
+    at = *path == '/' ? &top : at;
+    while (*(path += strspn(path, "/")) && S_ISDIR(at->mode) &&
+           !matches_any(at->path, "/proc /sys")) {
+        struct bytes name = {path, strcspn(path, "/")};
+        path += name.size;
+        if (name.size <= 2 && strspn(name.data, ".") == name.size) {
+            at = name.size == 2 ? parent_of(view, at) : at;
+            continue;
+        }
+        const struct spot *next = enter(view, at, name);
+        at = S_ISLNK(next->mode) && --*links_left > 0 ? walk(view, at, next->target, links_left)
+                                                      : next;
+    }
+    return at;
+}
+
+static const struct spot *reach(struct view *view, const char *path) {
+    int links_left = MOST_LINKS;
+    const struct spot *start = *path == '/' ? &top : walk(view, &top, view->step->cwd, &links_left);
+    return walk(view, start, path, &links_left);
+}
+
+bool view_borrows(struct view *view, const char *path) {
+    return reach(view, path)->is_borrowed;
+}
+
+static bool learn(const struct view *view, const char *path, struct fact *fact,
+                  struct cas_digest *digest) {
+    struct memo *memo = &view->step->store->memo;
+    *fact = (struct fact){.path = path, .asks = ASK_READ};
+    return question_answer(memo, fact) && fact_has_content(fact) &&
+           content_digest(memo, fact, false, digest);
+}
+
+static void add_input(struct view *view, const char *path, const char *name,
+                      struct cas_digest digest) {
+    struct arena *arena = view->step->arena;
+    message_add(arena, &view->inputs, name)->digest = digest;
+    strvec_push(arena, &view->sources, path);
+    view->size += digest.size;
+}
+
+bool view_send(struct view *view, const char *path, const char *name) {
+    struct fact fact;
+    struct cas_digest digest;
+    if (!learn(view, path, &fact, &digest))
+        return false;
+    add_input(view, path, name, digest);
+    return true;
+}
+
+/* Until then a file is only a name. One that cannot be read stays so, and the facts will show it.
+ */
+static void fill_file(struct view *view, const struct spot *spot) {
+    struct arena *arena = view->step->arena;
+    struct fact fact;
+    struct cas_digest digest;
+    if (!learn(view, spot->path, &fact, &digest))
+        return;
+    const char *name =
+        digest.size ? arena_concat(arena, INPUT_FOLDER, cas_digest_hex(arena, digest)) : "";
+    view->nodes[spot->node].target = name;
+    view->nodes[spot->node].mtime_ns = fact.mtime_ns;
+    view->changes++;
+    if (*name && !table_get(&view->sent, bytes_of(name))) {
+        table_put(arena, &view->sent, bytes_of(name), arena);
+        add_input(view, spot->path, name, digest);
+    }
+}
+
+static void fill_folder(struct view *view, const struct spot *spot) {
+    DIR *stream = opendir(spot->path);
+    const struct dirent *entry;
+    for (int count = 0; stream && count < MOST_LISTED && (entry = readdir(stream)); count++)
+        if (!matches_any(entry->d_name, ". .."))
+            enter(view, spot, bytes_of(entry->d_name));
+    if (stream)
+        closedir(stream);
+}
+
+void view_add(struct view *view, const char *path, unsigned asks) {
+    struct spot *spot = (struct spot *)reach(view, path);
+    bool is_file = S_ISREG(spot->mode) && (asks & (ASK_READ | ASK_STAT | ASK_LSTAT));
+    bool is_listed = S_ISDIR(spot->mode) && (asks & ASK_READ) && spot != &top;
+    if (spot->is_borrowed || spot->is_filled || !(is_file || is_listed))
+        return;
+    spot->is_filled = true;
+    (is_file ? fill_file : fill_folder)(view, spot);
+}
+
+void view_add_facts(struct view *view, const struct findings *findings) {
+    FOR_FACTS (fact, findings) {
+        if (fact->answer != ANSWER_ABSENT)
+            view_add(view, fact->path, fact->asks);
+    }
+}
+
+static void borrow_toolchain(struct view *view) {
+    static const char *const shared_prefix[] = {"/usr/local/bin", "/usr/local/lib",
+                                                "/usr/local/libexec", NULL};
+    struct arena *arena = view->step->arena;
+    char real[PATH_MAX];
+    if (!realpath(view->step->compiler.path, real))
+        return;
+    const char *prefix = path_parent(arena, path_parent(arena, real));
+    if (path_below(real, "/nix/store"))
+        strvec_push(arena, &view->borrowed, "/nix/store");
+    else if (!strcmp(prefix, "/usr/local"))
+        strvec_extend(arena, &view->borrowed, strvec_of(arena, shared_prefix));
+    else if (matches_any(prefix, "/opt/* /usr/local/*") && !path_below(view->step->cwd, prefix))
+        strvec_push(arena, &view->borrowed, prefix);
+}
+
+struct view view_new(const struct step *step) {
+    struct arena *arena = step->arena;
+    const struct expansion *expansion = &step->command.expansion;
+    struct view view = {step, .borrowed = strvec_of(arena, system_folders)};
+    borrow_toolchain(&view);
+    for (size_t i = 0; i < view.borrowed.count; i++)
+        reach(&view, view.borrowed.items[i]);
+    const char *folders[] = {".", step_logical_cwd(step), temporary_directory(), "/tmp"};
+    for (size_t i = 0; i < COUNT(folders); i++)
+        reach(&view, folders[i]);
+    view_add(&view, step->compiler.path, ASK_READ);
+    for (size_t i = 0; i < expansion->file_count; i++)
+        view_add(&view, expansion->files[i].path, ASK_READ);
+    FOR_ARGUMENTS (argument, &step->command) {
+        enum role role = argument->option->role;
+        if (role == ROLE_OUTPUT || role == ROLE_DEPENDENCY_FILE)
+            reach(&view, path_parent(arena, argument->value));
+        else if (role == ROLE_DIRECTORY || role == ROLE_HEADER || argument == step->command.source)
+            view_add(&view, argument->value, role == ROLE_DIRECTORY ? 0 : ASK_STAT);
+    }
+    return view;
+}
