@@ -48,6 +48,13 @@ static uint64_t need_of(const struct peaks *peaks) {
     return peaks->estimate + peaks->estimate / 32;
 }
 
+/* Others may take a waiting step's word for it that it is there, so that is taken back. */
+static void depart(struct share *share) {
+    if (!(share->claim.flags & CLAIM_RUNNING))
+        roster_write(&share->roster, &(struct claim){.flags = CLAIM_STUCK});
+    roster_close(&share->roster);
+}
+
 /* Returns false if the step has no turn to wait for. */
 static bool arrive(struct share *share, const struct step *step) {
     share->peak = 0;
@@ -106,14 +113,23 @@ static void pause_for(int signals, uint64_t milliseconds) {
     poll(&(struct pollfd){signals, POLLIN, 0}, 1, (int)milliseconds);
 }
 
-/* The more steps there are, the more each look costs and the less often each step takes one. */
+/* Steps far back in the queue look less often, so that a long queue costs little. */
+static uint64_t next_pause_ms(const struct share *share) {
+    enum { SHORTEST_MS = 5, PER_ELDER_MS = 4 };
+    uint64_t pause = SHORTEST_MS;
+    for (size_t i = 0; i < share->roster.count; i++) {
+        const struct claim *other = &share->roster.claims[i];
+        if (!(other->flags & CLAIM_RUNNING) && other->arrived_ns < share->claim.arrived_ns)
+            pause += PER_ELDER_MS;
+    }
+    return pause < FLIGHT_BEAT_MS ? pause : FLIGHT_BEAT_MS;
+}
+
 static void wait_for_room(struct share *share, struct flight *flight) {
-    enum { SHORTEST_PAUSE_MS = 10 };
     int signals = signals_catch();
     uint64_t looked_at = clock_steady_ms();
     do {
-        uint64_t pause = SHORTEST_PAUSE_MS + share->roster.count;
-        pause_for(signals, pause < FLIGHT_BEAT_MS ? pause : FLIGHT_BEAT_MS);
+        pause_for(signals, next_pause_ms(share));
         if (flight)
             flight_beat(flight);
         if (clock_steady_ms() - looked_at > GAP_MS && announce(share, false))
@@ -133,7 +149,7 @@ static bool starts_now(struct share *share, const struct step *step) {
         return true;
     if (!roster_has_ancestor(&share->roster))
         return false;
-    roster_close(&share->roster);
+    depart(share);
     return true;
 }
 
@@ -204,7 +220,7 @@ void governor_leave(struct share *share, const struct report *report) {
     else if (share->is_named && report && (share->alone || share->peak > share->peaks.estimate))
         peaks_raise(&share->peaks, share->peak);
     peaks_close(&share->peaks);
-    roster_close(&share->roster);
+    depart(share);
     share->is_admitted = false;
 }
 

@@ -116,7 +116,11 @@ static bool is_among(const struct claim *claims, size_t count, uint64_t id) {
     return false;
 }
 
+/* Asking after a lock takes time in proportion to the number of locks, so in a long queue it would
+ * cost more than the compiles. A waiting step that has just renewed its claim is taken to be alive.
+ */
 static void read_copy(struct roster *roster, const struct roster_copy *copy, size_t seats) {
+    enum { TRUSTED_MS = 300 };
     size_t known = roster->count, size;
     struct claim *seated = roster->claims + known;
     if (!read_at(copy->fd, seated, seats * sizeof *seated, 0, &size))
@@ -124,9 +128,11 @@ static void read_copy(struct roster *roster, const struct roster_copy *copy, siz
     uint64_t now = clock_steady_ms();
     for (size_t seat = 0; seat < size / sizeof *seated; seat++) {
         struct claim claim = seated[seat];
-        if (seat != copy->seat && now - claim.renewed_ms < ROSTER_STALE_MS &&
-            !(claim.flags & CLAIM_STUCK) && !is_among(roster->claims, known, claim.id) &&
-            holder_of(copy, seat) >= 0)
+        uint64_t age = now - claim.renewed_ms;
+        if (seat == copy->seat || age >= ROSTER_STALE_MS || (claim.flags & CLAIM_STUCK) ||
+            is_among(roster->claims, known, claim.id))
+            continue;
+        if ((!(claim.flags & CLAIM_RUNNING) && age < TRUSTED_MS) || holder_of(copy, seat) >= 0)
             roster->claims[roster->count++] = claim;
     }
 }

@@ -6,8 +6,8 @@
  *
  * A copy is the file steps-v1: an array of `struct claim` in the machine's byte order. Each process
  * writes its own seat alone, and holds a record lock on it. A seat with no lock is empty whatever
- * it says, so a killed process is gone at once, in any pid namespace. There is no lock on the whole
- * file, which a stopped process could keep.
+ * it says, so a killed process frees its room at once, in any pid namespace. There is no lock on
+ * the whole file, which a stopped process could keep.
  *
  * A process opens one roster at a time: closing any descriptor of a file drops all of its locks. */
 #ifndef WRAPPER_GOVERNOR_ROSTER_H
