@@ -1,36 +1,17 @@
 #include "wrapper/attempt.h"
 
 #include "wrapper/command/nvcc.h"
-#include "wrapper/driver/proof.h"
 #include "wrapper/driver/relocate.h"
 #include "wrapper/keep.h"
 #include "wrapper/lookup.h"
-#include "wrapper/message.h"
-#include "wrapper/remote/offload.h"
-#include "wrapper/run/observe.h"
+#include "wrapper/run_anywhere.h"
+#include "wrapper/run_here.h"
 
 #include <errno.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum { DIAGNOSTICS_LIMIT = 4 << 20 };
 
-struct race {
-    struct rival rival;
-    struct offload offload;
-    const struct capture *capture;
-};
-
-static int exit_status(int code) {
-    return code << 8;
-}
-
-static uint64_t setting(const struct attempt *attempt, enum setting_id id) {
-    return attempt->step.settings->of[id].number;
-}
-
-/* Always returns false. */
-static bool bypass(struct attempt *attempt, struct refusal refusal) {
+bool attempt_bypass(struct attempt *attempt, struct refusal refusal) {
     attempt->account.outcome = OUTCOME_BYPASS;
     attempt->account.entry = (struct entry_id){0};
     attempt->observer = USE_NONE;
@@ -59,7 +40,7 @@ struct attempt *attempt_new(struct call *call, struct rung rung, bool pretend) {
         arguments = nvcc_with_host(arena, arguments, rung.host);
     attempt->typed = step->command = command_parse(arena, arguments);
     mend(step, &attempt->mending);
-    if (step->cwd && setting(attempt, SETTING_RELOCATE))
+    if (step->cwd && attempt_setting(attempt, SETTING_RELOCATE))
         relocate(step);
     return attempt;
 }
@@ -70,12 +51,12 @@ void attempt_plan(struct attempt *attempt) {
         refuse(&refusal, REASON_DESCRIPTOR, "a standard one is closed");
     else if (!attempt->step.cwd)
         refuse(&refusal, REASON_UNREADABLE, "the working directory");
-    else if (setting(attempt, SETTING_CACHE) == CACHE_OFF)
+    else if (attempt_setting(attempt, SETTING_CACHE) == CACHE_OFF)
         refuse(&refusal,
                step_uses_descriptors(&attempt->step) ? REASON_DESCRIPTOR : REASON_CACHE_OFF, NULL);
     if (refusal.reason || !step_plan(&attempt->step, &refusal))
-        bypass(attempt, refusal);
-    else if (setting(attempt, SETTING_OBSERVER) == OBSERVER_COMPILER)
+        attempt_bypass(attempt, refusal);
+    else if (attempt_setting(attempt, SETTING_OBSERVER) == OBSERVER_COMPILER)
         attempt->observer = USE_COMPILER;
 }
 
@@ -83,7 +64,7 @@ static bool serve(struct attempt *attempt, struct hit *hit) {
     struct account *account = &attempt->account;
     enum delivered delivered = deliver(&hit->delivery, hit->exit_code ? &attempt->capture : NULL);
     if (delivered == STREAM_REFUSED)
-        return bypass(attempt, (struct refusal){REASON_UNDELIVERED, strerror(errno)});
+        return attempt_bypass(attempt, (struct refusal){REASON_UNDELIVERED, strerror(errno)});
     if (delivered == NOT_DELIVERED) {
         account->why = "the stored result was incomplete, or could not be written";
         return false;
@@ -96,8 +77,7 @@ static bool serve(struct attempt *attempt, struct hit *hit) {
     return true;
 }
 
-/* Returns whether the local cache took it. */
-static bool store_product(struct attempt *attempt, struct product *product) {
+bool attempt_store(struct attempt *attempt, struct product *product) {
     struct step *step = &attempt->step;
     struct refusal *refusal = &attempt->unstorable;
     if (step->store->folder.read_only || refusal->reason || !store_prepare(step->store, refusal) ||
@@ -107,8 +87,7 @@ static bool store_product(struct attempt *attempt, struct product *product) {
     return true;
 }
 
-/* For a result from another machine, whose terms and facts hold here. */
-static bool serve_product(struct attempt *attempt, struct product *product) {
+bool attempt_serve(struct attempt *attempt, struct product *product) {
     struct hit hit = {.duration_us = product->trace.duration_us, .remark = "from the remote cache"};
     if (delivery_plan(&hit.delivery, &attempt->step, &product->trace))
         return false;
@@ -116,7 +95,7 @@ static bool serve_product(struct attempt *attempt, struct product *product) {
     if (!delivery_load(&hit.delivery, &product->terms) || !serve(attempt, &hit))
         return false;
     attempt->account.is_remote = attempt->call->settled = true;
-    store_product(attempt, product);
+    attempt_store(attempt, product);
     return true;
 }
 
@@ -124,7 +103,7 @@ static bool look_up_remotely(struct attempt *attempt) {
     struct product product;
     if (!attempt->call->remote || !remote_look_up(attempt->call->remote, &attempt->step, &product))
         return false;
-    bool served = serve_product(attempt, &product);
+    bool served = attempt_serve(attempt, &product);
     product_close(&product);
     return served;
 }
@@ -132,14 +111,14 @@ static bool look_up_remotely(struct attempt *attempt) {
 bool attempt_look_up(struct attempt *attempt) {
     struct hit hit;
     if (attempt->observer == USE_COMPILER && !inquiry_begin(&attempt->inquiry, &attempt->step))
-        bypass(attempt, attempt->inquiry.refusal);
+        attempt_bypass(attempt, attempt->inquiry.refusal);
     if (attempt->observer == USE_NONE)
         return false;
     if (attempt->observer == USE_COMPILER)
         attempt->observer = USE_INQUIRY;
     attempt->lookup = lookup_begin(&attempt->step);
     attempt->account.why = NULL;
-    if (setting(attempt, SETTING_CACHE) == CACHE_REFRESH) {
+    if (attempt_setting(attempt, SETTING_CACHE) == CACHE_REFRESH) {
         attempt->account.why = "the cache setting is refresh";
         return false;
     }
@@ -147,193 +126,6 @@ bool attempt_look_up(struct attempt *attempt) {
         serve(attempt, &hit))
         return true;
     return attempt->observer != USE_NONE && look_up_remotely(attempt);
-}
-
-static int cannot_run(const struct step *step, int error) {
-    say(step->arena, "cannot run %s: %s", step->compiler.path, strerror(error));
-    return error == ENOENT ? 127 : 126;
-}
-
-int become_compiler(const struct step *step, struct strvec arguments) {
-    struct launch launch = step_launch(step, arguments);
-    return cannot_run(step, run_exec(step->arena, &launch));
-}
-
-static bool is_an_input(const struct command *command, const char *path) {
-    FOR_ARGUMENTS (argument, command) {
-        if (path && argument->option->role == ROLE_INPUT && !strcmp(argument->value, path))
-            return true;
-    }
-    return false;
-}
-
-/* Words that were mended inside a response file go back into one. */
-static struct launch launch_of(struct attempt *attempt) {
-    struct step *step = &attempt->step;
-    struct strvec arguments = step->command.typed;
-    if (step->needs_response_file &&
-        (step->response_file = write_temporary(step->arena, response_join(step->arena, arguments))))
-        arguments =
-            strvec_of(step->arena,
-                      (const char *[]){arena_concat(step->arena, "@", step->response_file), NULL});
-    struct launch launch = step_launch(step, arguments);
-    launch.output = is_an_input(&step->command, step_output(step)) ? NULL : step_output(step);
-    launch.capture = &attempt->capture;
-    launch.share = &attempt->share;
-    launch.holds_text = strcmp(step->settings->of[SETTING_FALLBACK].text, "off") != 0;
-    return launch;
-}
-
-static void take_ending(struct attempt *attempt, const struct report *report) {
-    if (attempt->step.response_file)
-        unlink(attempt->step.response_file);
-    attempt->account.wait_status = report->wait_status;
-    governor_leave(&attempt->share, report);
-    attempt->account.peak_memory = attempt->share.peak;
-    attempt->account.waited_us = attempt->share.waited_us;
-    attempt->interrupted = report->interrupted_by;
-}
-
-/* What the compiler makes of a stream that fails is for the compiler to say. */
-static bool was_delivered(struct attempt *attempt, const struct report *report) {
-    if (report_succeeded(report))
-        capture_forward(&attempt->capture);
-    if (!attempt->capture.undelivered || report->interrupted_by)
-        return true;
-    attempt->account.refusal.reason = REASON_NONE;
-    return bypass(attempt, (struct refusal){REASON_UNDELIVERED, "standard output or error"});
-}
-
-static void run_bare(struct attempt *attempt) {
-    struct step *step = &attempt->step;
-    governor_admit(&attempt->share, step, NULL);
-    struct launch launch = launch_of(attempt);
-    struct report report;
-    enum reason reason = attempt->account.refusal.reason;
-    capture_release(&attempt->capture);
-    if (reason == REASON_DESCRIPTOR || reason == REASON_UNDELIVERED ||
-        reason == REASON_NO_RESOURCES || reason == REASON_STDIN)
-        launch.capture = NULL;
-    run_program(step->arena, &launch, &report);
-    take_ending(attempt, &report);
-    if (report.ending == ENDING_NO_EXEC) {
-        attempt->account.refusal = (struct refusal){REASON_NO_COMPILER, strerror(report.error)};
-        attempt->account.wait_status = exit_status(cannot_run(step, report.error));
-    } else if (report.ending != ENDING_RAN) {
-        attempt->account.wait_status = exit_status(become_compiler(step, step->command.typed));
-    } else if (launch.capture && !was_delivered(attempt, &report)) {
-        run_bare(attempt);
-    }
-}
-
-static void keep(struct attempt *attempt, struct report *report) {
-    struct account *account = &attempt->account;
-    attempt->call->settled = report_succeeded(report);
-    account->outcome = OUTCOME_MISS;
-    if (!report->refusal.reason || attempt->observer == USE_INQUIRY)
-        attempt->findings = memcpy(ARENA_NEW(attempt->step.arena, struct findings, 1),
-                                   &report->findings, sizeof report->findings);
-    struct product product = {.fds = NULL};
-    if (report->refusal.reason ||
-        !product_gather(&attempt->step, report, &attempt->capture, &product, &report->refusal)) {
-        bypass(attempt, report->refusal);
-    } else {
-        if (!store_product(attempt, &product) && attempt->unstorable.reason)
-            bypass(attempt, attempt->unstorable);
-        if (attempt->call->remote)
-            remote_publish(attempt->call->remote, &attempt->step, &product);
-    }
-    product_close(&product);
-}
-
-/* Returns false if the attempt is still to be made, in another way. */
-static bool run_and_keep(struct attempt *attempt, struct flight *flight) {
-    struct step *step = &attempt->step;
-    governor_admit(&attempt->share, step, flight);
-    struct launch launch = launch_of(attempt);
-    struct report report;
-    launch.flight = flight;
-    launch.rival = attempt->rival;
-    launch.holds_text |= attempt->rival != NULL;
-    if (attempt->observer == USE_INQUIRY) {
-        inquiry_expect_outputs(&attempt->inquiry);
-        run_program(step->arena, &launch, &report);
-        inquiry_finish(&attempt->inquiry, &report);
-    } else {
-        launch.source = step_is_plain_compile(step) ? step->command.source->value : NULL;
-        observe(step->arena, &launch, step->environment.preloads || step_has(step, TRAIT_SCRIPTED),
-                observe_habit(step->arena, &step->command), &report);
-    }
-    take_ending(attempt, &report);
-    if (attempt->rival && attempt->rival->has_won && !attempt->interrupted)
-        return false;
-    if (attempt->rival)
-        offload_end(&((struct race *)attempt->rival)->offload);
-    bool done = report.ending == ENDING_RAN && was_delivered(attempt, &report);
-    if (done)
-        keep(attempt, &report);
-    else if (report.ending == ENDING_NO_OBSERVER &&
-             setting(attempt, SETTING_OBSERVER) == OBSERVER_AUTO)
-        attempt->observer = USE_COMPILER;
-    else
-        bypass(attempt, (struct refusal){report.ending == ENDING_NO_OBSERVER ? REASON_NO_OBSERVER
-                                                                             : REASON_NO_RESOURCES,
-                                         NULL});
-    flight_leave(flight,
-                 done && !WIFSIGNALED(report.wait_status) && report.refusal.reason != REASON_CRASH);
-    return done;
-}
-
-/* Once the local compiler's text has gone out, it is too late for another's. */
-static void hear_worker(struct rival *rival) {
-    struct race *race = (struct race *)rival;
-    const struct channel *channels = race->capture->channels;
-    offload_advance(&race->offload);
-    rival->has_won = race->offload.state == OFFLOAD_DONE && !channels[STREAM_OUT].forwarded &&
-                     !channels[STREAM_ERR].forwarded;
-    rival->fd = race->offload.state == OFFLOAD_RUNNING ? rival->fd : -1;
-}
-
-static bool serve_offloaded(struct attempt *attempt, struct offload *offload) {
-    const char *why = attempt->account.why;
-    capture_release(&attempt->capture);
-    if (!serve_product(attempt, &offload->product)) {
-        offload->why_local = "the worker's outputs could not be put in place";
-        return false;
-    }
-    attempt->account.outcome = OUTCOME_MISS;
-    attempt->account.why = why;
-    remote_publish(offload->remote, &attempt->step, &offload->product);
-    flight_leave(offload->flight, true);
-    return true;
-}
-
-/* As run_and_keep, but on a worker if that can be done. */
-static bool run_anywhere(struct attempt *attempt, struct flight *flight) {
-    struct race race = {{-1, hear_worker, false},
-                        {attempt->call->remote, &attempt->step, .flight = flight},
-                        &attempt->capture};
-    struct offload *offload = &race.offload;
-    bool done = false;
-    offload_begin(offload);
-    while (offload->state == OFFLOAD_RUNNING &&
-           !(offload->is_seated && governor_try_admit(&attempt->share, &attempt->step)))
-        offload_advance(offload);
-    if ((offload->is_racing = offload->state == OFFLOAD_RUNNING)) {
-        race.rival.fd = offload->remote->client.socket;
-        attempt->rival = &race.rival;
-        done = run_and_keep(attempt, flight);
-        attempt->rival = NULL;
-    }
-    bool is_left = !offload->is_racing || (race.rival.has_won && !done);
-    if (is_left && offload->state == OFFLOAD_DONE)
-        done = serve_offloaded(attempt, offload);
-    offload_end(offload);
-    attempt->account.why_local = offload->why_local;
-    if (done || !is_left || attempt->observer == USE_NONE)
-        return done;
-    offload_await_core(offload);
-    return run_and_keep(attempt, flight);
 }
 
 static uint64_t flight_name(const struct step *step) {
@@ -348,9 +140,9 @@ static bool run_cached(struct attempt *attempt) {
     if (!attempt->account.why)
         attempt->account.why = lookup_explain(attempt->lookup);
     attempt->account.culprit = lookup_culprit(attempt->lookup);
-    bool offloads = attempt->call->remote && setting(attempt, SETTING_REMOTE_EXEC);
+    bool offloads = attempt->call->remote && attempt_setting(attempt, SETTING_REMOTE_EXEC);
     bool publishes = attempt->call->remote && remote_uploads(step->settings);
-    if (setting(attempt, SETTING_CACHE) == CACHE_READ_ONLY && !offloads) {
+    if (attempt_setting(attempt, SETTING_CACHE) == CACHE_READ_ONLY && !offloads) {
         attempt->account.outcome = OUTCOME_MISS;
         attempt->observer = USE_NONE;
         return false;
@@ -358,10 +150,10 @@ static bool run_cached(struct attempt *attempt) {
     bool stores =
         !step->store->folder.read_only && store_prepare(step->store, &attempt->unstorable);
     if (!stores && !offloads && !publishes)
-        return bypass(attempt, attempt->unstorable);
+        return attempt_bypass(attempt, attempt->unstorable);
     if (program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_OTHER_CACHE)
-        return bypass(attempt, (struct refusal){REASON_OTHER_CACHE, step->compiler.path});
-    if (stores && setting(attempt, SETTING_CACHE) != CACHE_REFRESH &&
+        return attempt_bypass(attempt, (struct refusal){REASON_OTHER_CACHE, step->compiler.path});
+    if (stores && attempt_setting(attempt, SETTING_CACHE) != CACHE_REFRESH &&
         flight_join(&flight, &step->store->folder, flight_name(step))) {
         bool served = lookup_exact(attempt->lookup, &hit) && serve(attempt, &hit);
         if (served || attempt->observer == USE_NONE) {
@@ -380,7 +172,7 @@ bool attempt_run(struct attempt *attempt) {
         return true;
     if (attempt->observer == USE_COMPILER)
         return false;
-    if (attempt->call->remote && setting(attempt, SETTING_REMOTE_EXEC) &&
+    if (attempt->call->remote && attempt_setting(attempt, SETTING_REMOTE_EXEC) &&
         !attempt->account.why_local)
         attempt->account.why_local = "what cannot be cached cannot be run elsewhere";
     run_bare(attempt);

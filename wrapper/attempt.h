@@ -66,7 +66,21 @@ struct bytes attempt_diagnostics(const struct attempt *attempt);
 bool attempt_is_repeatable(const struct attempt *attempt);
 void attempt_show(struct attempt *attempt);
 
-/* Becomes the compiler. If that fails, says why and returns the code to exit with. */
-int become_compiler(const struct step *step, struct strvec arguments);
+/* For run_here.c and run_anywhere.c. */
+
+/* Always returns false. */
+bool attempt_bypass(struct attempt *attempt, struct refusal refusal);
+/* Returns whether the local cache took it. */
+bool attempt_store(struct attempt *attempt, struct product *product);
+/* Delivers and stores a result from another machine, whose terms and facts hold here. */
+bool attempt_serve(struct attempt *attempt, struct product *product);
+
+static inline uint64_t attempt_setting(const struct attempt *attempt, enum setting_id id) {
+    return attempt->step.settings->of[id].number;
+}
+
+static inline int exit_status(int code) {
+    return code << 8;
+}
 
 #endif

@@ -8,6 +8,7 @@
 #include "wrapper/pipeline.h"
 #include "wrapper/plan/plan.h"
 #include "wrapper/run/signals.h"
+#include "wrapper/run_here.h"
 
 #include <limits.h>
 #include <poll.h>

@@ -19,7 +19,7 @@ enum {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    bool is_open;
+    bool is_open, is_confirmed;
     grpc_status_code code;
     char cause[512];
     unsigned strikes;
@@ -59,14 +59,23 @@ bool breaker_is_closed(struct task *task) {
     return closed;
 }
 
+bool breaker_spares_operations(struct task *task) {
+    pthread_mutex_lock(&lock);
+    bool is_confirmed = state.is_confirmed;
+    pthread_mutex_unlock(&lock);
+    return !is_confirmed || breaker_is_closed(task);
+}
+
 static bool was_slow(const struct task *task) {
-    return !operations && clock_steady_ms() - task->started_ms > task->patience_ms / SLOW_SHARE;
+    return !task->expects_load &&
+           clock_steady_ms() - task->started_ms > task->patience_ms / SLOW_SHARE;
 }
 
 /* With the lock held. */
 static void open_for(const struct task *task) {
     uint64_t now = clock_steady_ms();
-    bool was_cheap = task->code == GRPC_STATUS_UNAVAILABLE && !was_slow(task);
+    bool was_cheap = task->code == GRPC_STATUS_UNAVAILABLE &&
+                     now - task->started_ms <= task->patience_ms / SLOW_SHARE;
     if (!state.is_open && !was_cheap) {
         bool recurs = state.hold_ms && now - state.opened_ms < 2 * (uint64_t)LONGEST_HOLD_MS;
         state.hold_ms = !recurs                               ? FIRST_HOLD_MS
@@ -87,6 +96,10 @@ static void open_for(const struct task *task) {
 void breaker_hear(const struct task *task, bool timed) {
     bool is_outage =
         timed ? fault_of(task->code) != FAULT_OTHER : task->code == GRPC_STATUS_UNAVAILABLE;
+    /* A busy server that answers others is not down. */
+    if (task->expects_load && task->code == GRPC_STATUS_DEADLINE_EXCEEDED &&
+        clock_steady_ms() - rpc_traffic().last_heard_ms < task->patience_ms / 2)
+        return;
     pthread_mutex_lock(&lock);
     if (timed && !task->abandoned)
         state.strikes = task->code || was_slow(task) ? state.strikes + 1 : 0;
@@ -102,6 +115,7 @@ bool breaker_probe(struct task *task) {
     task->started_ms = answers ? clock_steady_ms() : task->started_ms;
     answers = answers && results_get(task, &absent, 1, &result);
     pthread_mutex_lock(&lock);
+    state.is_confirmed = !answers && !task->abandoned;
     if (answers && !was_slow(task))
         state.is_open = false;
     else if (!task->abandoned && (!answers || state.is_open))
@@ -126,7 +140,8 @@ static void *keep_probing(void *settings) {
         if (!is_probe_due(last_probe_ms))
             continue;
         struct task task = task_new(settings, -1);
-        task.patience_ms *= operations ? BUSY_PATIENCE : 1;
+        task.expects_load = operations;
+        task.patience_ms *= task.expects_load ? BUSY_PATIENCE : 1;
         breaker_probe(&task);
         task_release(&task);
         last_probe_ms = clock_steady_ms();

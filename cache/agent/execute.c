@@ -155,12 +155,12 @@ static bool run(struct task *task, const struct message *request, struct message
 
 bool execute(struct task *task, const struct message *request, struct message *reply) {
     seat_take(task, SEAT_NONE);
+    task->patience_ms *= BUSY_PATIENCE;
+    task->is_patient = task->expects_load = true;
     if (!breaker_is_closed(task) || !capabilities_learn(task, false))
         return false;
     if (!capabilities_known().executes)
         return task_fail(task, GRPC_STATUS_UNIMPLEMENTED, "the server does not offer execution");
-    task->patience_ms *= BUSY_PATIENCE;
-    task->is_patient = true;
     if (request->number)
         seat_offer(task);
     breaker_count_operation(1);

@@ -85,7 +85,7 @@ static bool is_still_wanted(struct rpc *rpc) {
     uint64_t now = clock_steady_ms();
     if (following->races)
         seat_offer(task);
-    if (!breaker_is_closed(task))
+    if (!breaker_spares_operations(task))
         return rpc_reject(rpc, task->code, task->trouble);
     if (following->is_queued &&
         now - following->started_ms > of[SETTING_REMOTE_QUEUE_TIMEOUT].number)

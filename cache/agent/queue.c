@@ -129,7 +129,7 @@ static bool await_server(struct task *task, const struct upload *upload) {
 static void upload_one(struct task *task, const struct upload *upload) {
     struct message request = {.files = {upload->spool}, .file_count = 1};
     task->patience_ms *= BUSY_PATIENCE;
-    task->is_patient = true;
+    task->is_patient = task->expects_load = true;
     message_decode(&task->arena, (struct bytes){upload->request, upload->request_size}, &request);
     if (!await_server(task, upload) ||
         (capabilities_learn(task, false) && entries_publish(task, &request)))

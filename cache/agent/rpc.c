@@ -144,6 +144,8 @@ static bool take_incoming(struct exchange *exchange) {
 
 static void close_exchange(struct exchange *exchange) {
     struct rpc *rpc = exchange->rpc;
+    if (exchange->code == GRPC_STATUS_NOT_FOUND)
+        last_heard_ms = exchange->moved_ms;
     if (!rpc->code && exchange->code) {
         rpc->code = exchange->code;
         rpc->detail =

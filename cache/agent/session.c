@@ -24,7 +24,8 @@ struct session {
 static bool look_up(struct task *task, const struct message *request, struct message *reply) {
     if (!breaker_is_closed(task))
         return false;
-    task->patience_ms *= breaker_operations() ? BUSY_PATIENCE : 1;
+    task->expects_load = request->number || breaker_operations();
+    task->patience_ms *= task->expects_load ? BUSY_PATIENCE : 1;
     bool done = capabilities_learn(task, false);
     task->started_ms = done ? clock_steady_ms() : task->started_ms;
     done = done &&

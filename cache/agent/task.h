@@ -19,6 +19,7 @@ struct task {
 
     uint64_t patience_ms; /* With a server that says nothing. */
     bool is_patient;      /* A call that timed out is worth making again. */
+    bool expects_load;    /* On the server, so that its slowness is no outage. */
     const char *action_id;
 
     grpc_status_code code; /* Of the first failure. */

@@ -7,7 +7,12 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { SILENCE_MEMORY_SECONDS = 30, ARRIVAL_WAIT_MS = 300, ARRIVAL_PAUSE_US = 10000 };
+enum {
+    MOST_LOSSES = 2,
+    SILENCE_MEMORY_SECONDS = 30,
+    ARRIVAL_WAIT_MS = 300,
+    ARRIVAL_PAUSE_US = 10000
+};
 
 struct client client_new(struct arena *arena, const struct settings *settings, struct memo *memo,
                          const char *self) {
@@ -55,11 +60,15 @@ static bool was_silent(const struct client *client) {
 
 static bool lose(struct client *client) {
     int64_t now = clock_wall_ns() / NS_PER_SECOND;
+    if (errno == ECONNRESET || errno == EPIPE) {
+        give_up(client, "the agent ended unexpectedly");
+        /* It may have stepped down or been killed, and another can take its place. */
+        client->broken = ++client->losses == MOST_LOSSES;
+        return false;
+    }
     if (errno != ETIMEDOUT)
-        return give_up(client, errno == ECONNRESET || errno == EPIPE
-                                   ? "the agent ended unexpectedly"
-                                   : arena_concat(client->arena, "the agent could not be heard: ",
-                                                  strerror(errno)));
+        return give_up(
+            client, arena_concat(client->arena, "the agent could not be heard: ", strerror(errno)));
     if (client->memo)
         memo_put(client->memo, MEMO_AGENT_SILENT, silence_key(client), &now, sizeof now);
     return give_up(client, "the agent does not answer");
@@ -119,21 +128,13 @@ bool client_receive(struct client *client, struct message *reply) {
     return false;
 }
 
-static bool exchange(struct client *client, const struct message *request, struct message *reply) {
-    bool heard = client_send(client, request);
-    do
-        heard = heard && client_receive(client, reply);
-    while (heard && reply->kind != MESSAGE_DONE);
-    return heard;
-}
-
 bool client_call(struct client *client, const struct message *request, struct message *reply) {
-    bool was_broken = client->broken;
-    if (exchange(client, request, reply))
-        return true;
-    /* The agent may just have stepped down or been killed, and another can take its place. */
-    if (was_broken || !client->broken || (errno != ECONNRESET && errno != EPIPE))
-        return false;
-    client->broken = false;
-    return exchange(client, request, reply);
+    bool heard;
+    do {
+        heard = client_send(client, request);
+        do
+            heard = heard && client_receive(client, reply);
+        while (heard && reply->kind != MESSAGE_DONE);
+    } while (!heard && client->socket < 0 && !client->broken);
+    return heard;
 }

@@ -19,6 +19,7 @@ struct client {
     const char *self;  /* This program's path, or NULL. */
     struct folder home;
     int socket;
+    int losses;          /* Of the connection. */
     bool broken;         /* The agent cannot be reached, and is not tried again. */
     const char *trouble; /* Of the latest failure, as a clause. */
     enum fault fault;

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { MOST_QUESTIONS = 200000, PATHS_LIMIT = 32 << 20 };
+enum { MOST_QUESTIONS = 200000, PATHS_LIMIT = 16 << 20 };
 
 struct question {
     struct fact fact;

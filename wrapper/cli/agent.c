@@ -8,7 +8,6 @@
 #include "wrapper/json.h"
 #include "wrapper/message.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -64,11 +63,10 @@ static bool ask(struct client *client, const char *socket, enum message_kind kin
         most = reply->number > most ? reply->number : most;
         progress_show(&progress, most - reply->number, most);
     }
-    int error = errno;
     progress_end(&progress);
     if (!heard)
         reply->kind = MESSAGE_FAILED;
-    return heard || !client->trouble || error == ECONNRESET || error == EPIPE;
+    return heard || !client->trouble || client->losses;
 }
 
 static int stop(const struct cli *cli) {

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-enum { MOST_EFFECTS = MOST_NUMBERED_FILES - STREAM_COUNT };
+enum { MOST_EFFECTS = MOST_NUMBERED_FILES - STREAM_COUNT, DEPENDENCIES_LIMIT = 4 << 20 };
 
 static bool is_same_folder(struct arena *arena, const char *a, const char *b) {
     struct stat first, second;
@@ -64,17 +64,30 @@ static bool is_own_output(const struct step *step, const char *path) {
            (is_mentioned(command, path) && is_same_folder(arena, path, output));
 }
 
-bool arrival_is_confined(const struct step *step, const struct trace *trace) {
-    if (trace->exit_code || trace->effect_count > MOST_EFFECTS)
+static bool is_confined(const struct step *step, const struct effect *effect) {
+    unsigned forbidden = ~0777U | (effect->exact_mode ? (unsigned)current_umask() : 0);
+    if (effect->kind == EFFECT_MKDIR || !effect->suits_plain || (effect->mode & forbidden))
         return false;
-    for (const struct effect *effect = trace->effects;
-         effect && effect < trace->effects + trace->effect_count; effect++) {
-        if (effect->kind == EFFECT_MKDIR || !effect->suits_plain || effect->mode > 0777 ||
-            effect->role > OUTPUT_DEPENDENCIES ||
-            (effect->role ? effect->kind != EFFECT_WRITE : !is_own_output(step, effect->path)))
-            return false;
+    if (effect->role == OUTPUT_LITERAL)
+        return is_own_output(step, effect->path);
+    /* A dependency file is rewritten in memory. */
+    return effect->kind == EFFECT_WRITE &&
+           (effect->role == OUTPUT_MAIN ||
+            (effect->role == OUTPUT_DEPENDENCIES && effect->blob.size <= DEPENDENCIES_LIMIT));
+}
+
+bool arrival_is_confined(const struct step *step, const struct trace *trace) {
+    uint64_t size = TEXT_SIZE_LIMIT;
+    bool confined = !trace->exit_code && trace->effect_count <= MOST_EFFECTS;
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        confined &= trace->streams[stream].size <= TEXT_SIZE_LIMIT;
+        size += trace->streams[stream].size;
     }
-    return true;
+    for (size_t i = 0; confined && i < trace->effect_count; i++) {
+        confined = is_confined(step, &trace->effects[i]);
+        size += trace->effects[i].blob.size;
+    }
+    return confined && size <= RESULT_SIZE_LIMIT;
 }
 
 static int *find_file(struct message *reply, const char *name) {
@@ -98,13 +111,9 @@ bool arrival_take_files(const struct step *step, struct message *reply, struct p
     product->fds = ARENA_NEW(step->arena, int, product_blob_count(product));
     for (size_t i = 0; i < product_blob_count(product); i++) {
         const char *name = arena_format(step->arena, "%zu", i);
-        const struct effect *effect =
-            i < STREAM_COUNT ? NULL : &product->trace.effects[i - STREAM_COUNT];
         uint64_t size = product_blob(product, i)->size;
         int *fd = find_file(reply, name);
-        bool is_held_in_memory = !effect || effect->role == OUTPUT_DEPENDENCIES;
-        whole &= message_find(reply, name).digest.size == size &&
-                 (!is_held_in_memory || size <= TEXT_SIZE_LIMIT);
+        whole &= message_find(reply, name).digest.size == size;
         product->fds[i] = fd ? *fd : -1;
         if (fd)
             *fd = -1;

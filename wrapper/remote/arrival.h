@@ -10,7 +10,8 @@
 #include "cache/remote/protocol.h"
 #include "wrapper/keep.h"
 
-/* Whether the step succeeded, and did only what a result from elsewhere may do. */
+/* Whether the step succeeded, did only what a result from elsewhere may do, and is not too large.
+ */
 bool arrival_is_confined(const struct step *step, const struct trace *trace);
 
 /* The RECORD_FILE of a reply. Empty if there is none, or it is too large. */

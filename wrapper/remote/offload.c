@@ -87,10 +87,11 @@ void offload_begin(struct offload *offload) {
     if (has_precedent)
         obstacle = errand_obstacle_in(&terms);
     if (!obstacle && shuns_workers(step))
-        obstacle = "the workers have just proved unfit for this compiler; see ccshim doctor";
+        obstacle = "the workers failed this compiler a moment ago; see ccshim doctor";
     /* There is no use in scanning for a server that has just failed the lookup. */
-    if (!obstacle && offload->remote->client.fault == FAULT_UNREACHABLE)
-        obstacle = "the server cannot be reached";
+    enum fault fault = offload->remote->client.fault;
+    if (!obstacle && fault != FAULT_OTHER && fault != FAULT_SLOW)
+        obstacle = "the server is out of service";
     if (obstacle) {
         stay_local(offload, obstacle);
         return;
@@ -237,10 +238,12 @@ static void conclude(struct offload *offload, struct message *reply) {
 }
 
 void offload_advance(struct offload *offload) {
+    struct client *client = &offload->remote->client;
     struct message reply;
     flight_beat(offload->flight);
-    if (!client_receive(&offload->remote->client, &reply))
-        fail(offload, NULL);
+    if (!client_receive(client, &reply))
+        (client->fault == FAULT_SLOW || client->fault == FAULT_REQUEST ? shun_workers
+                                                                       : fail)(offload, NULL);
     else if (reply.kind == MESSAGE_SEATED)
         offload->is_seated = true;
     else if (reply.kind == MESSAGE_NEED)

@@ -10,7 +10,7 @@ enum {
     RECORD_VERSION = 1,
     GENERATIONS = 4,
     MOST_FETCHES = 8,
-    MOST_QUESTIONS = 400000,
+    SELECTIONS_LIMIT = 32 << 20,
     TERMS_LIMIT = 1 << 20
 };
 
@@ -31,6 +31,10 @@ bool remote_note(struct remote *remote, const char *trouble) {
 /* Standard input is known only by a weak digest, and Bazel's probes take less than a round trip. */
 static bool is_shareable(const struct step *step) {
     return step->stdin_fd < 0 && probe_of(step) != PROBE_TOOLCHAIN;
+}
+
+static bool would_offload(const struct step *step) {
+    return step->settings->of[SETTING_REMOTE_EXEC].number;
 }
 
 static unsigned *generation_of(struct remote *remote, const struct selection *selection) {
@@ -131,20 +135,21 @@ static enum verdict judge(struct remote *remote, const struct step *step, struct
 
 static size_t find_selections(struct remote *remote, const struct step *step,
                               struct selection *selections) {
-    struct message request = {.kind = MESSAGE_FIND}, reply;
-    size_t count = 0, questions = 0;
+    struct message request = {MESSAGE_FIND, .number = would_offload(step)}, reply;
+    size_t count = 0, memory = 0;
     message_add(step->arena, &request, NULL)->digest = selector_key(step);
     if (!client_call(&remote->client, &request, &reply))
         return remote_note(remote, NULL);
     if (*reply.text)
         remote_note(remote, arena_concat(step->arena, "an entry was refused: ", reply.text));
-    for (size_t i = 0; i < reply.file_count && questions < MOST_QUESTIONS; i++) {
+    for (size_t i = 0; i < reply.file_count && memory < SELECTIONS_LIMIT; i++) {
         struct stat status;
         size_t size = fstat(reply.files[i], &status) == 0 ? (size_t)status.st_size : 0;
         char *selector = arena_alloc(step->arena, size);
         read_at(reply.files[i], selector, size, 0, &size);
         bool taken = selection_take(step, (struct bytes){selector, size}, &selections[count]);
-        questions += selections[count].fact_count;
+        for (size_t f = 0; f < selections[count].fact_count; f++)
+            memory += sizeof(struct fact) + strlen(selections[count].facts[f].path);
         count += taken;
     }
     message_close_files(&reply);
@@ -158,7 +163,7 @@ bool remote_look_up(struct remote *remote, const struct step *step, struct produ
     struct selection *selections = ARENA_NEW(step->arena, struct selection, MOST_FILES);
     size_t count = find_selections(remote, step, selections);
     for (int fetches = 0; count && fetches < MOST_FETCHES; fetches++) {
-        struct message request = {.kind = MESSAGE_FETCH}, reply;
+        struct message request = {MESSAGE_FETCH, .number = would_offload(step)}, reply;
         for (size_t i = 0; i < count; i++)
             message_add(step->arena, &request, NULL)->digest = current_key(remote, &selections[i]);
         if (!client_call(&remote->client, &request, &reply))
@@ -204,20 +209,10 @@ static bool spool_blobs(struct arena *arena, struct message *request,
     return true;
 }
 
-static bool is_within_limits(const struct product *product) {
-    uint64_t total = TEXT_SIZE_LIMIT;
-    for (size_t i = 0; i < product_blob_count(product); i++) {
-        total += product_blob(product, i)->size;
-        if (i < STREAM_COUNT && product_blob(product, i)->size > TEXT_SIZE_LIMIT)
-            return false;
-    }
-    return total <= RESULT_SIZE_LIMIT;
-}
-
 void remote_publish(struct remote *remote, const struct step *step, const struct product *product) {
     struct arena *arena = step->arena;
     struct selection selection;
-    if (!remote_uploads(step->settings) || !is_shareable(step) || !is_within_limits(product) ||
+    if (!remote_uploads(step->settings) || !is_shareable(step) ||
         !arrival_is_confined(step, &product->trace))
         return;
     struct bytes selector =

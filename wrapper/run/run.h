@@ -12,9 +12,10 @@
 
 /* Something else that may come up with the same result first. */
 struct rival {
-    int fd;                            /* -1 once it is out of the race. */
-    void (*hear)(struct rival *rival); /* Called when that is readable. */
-    bool has_won;                      /* The program is then killed, and its outputs removed. */
+    int fd;                               /* -1 once it is out of the race. */
+    void (*hear)(struct rival *rival);    /* Called when that is readable. */
+    void (*dismiss)(struct rival *rival); /* For the caller, once the program has ended first. */
+    bool has_won;                         /* The program is then killed, and its outputs removed. */
 };
 
 struct launch {
