@@ -1,6 +1,7 @@
 """Fixtures shared by the black-box suite, which drives ccshim only as a user can."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,11 +18,26 @@ def pytest_sessionstart() -> None:
         raise pytest.UsageError(f"{CCSHIM} is missing: run make, or set CCSHIM_UNDER_TEST")
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--every", type=int, default=1, metavar="N", help="run each test with every Nth parameter"
+    )
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Leave out the long tests unless -m names them."""
-    if "long" not in config.getoption("markexpr"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("long")])
-        items[:] = [item for item in items if not item.get_closest_marker("long")]
+    """Leave out the long tests unless -m names them, and the parameters that --every skips."""
+    wants_long = "long" in config.getoption("markexpr")
+    seen: Counter[str] = Counter()
+    kept, left_out = [], []
+    for item in items:
+        if item.get_closest_marker("long") and not wants_long:
+            left_out.append(item)
+            continue
+        function = item.nodeid.partition("[")[0]
+        (left_out if seen[function] % config.getoption("every") else kept).append(item)
+        seen[function] += 1
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = kept
 
 
 @pytest.fixture

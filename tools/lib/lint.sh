@@ -22,6 +22,7 @@ lint_c() {
     check clang-format clang-format --dry-run --Werror "${files[@]}"
 
     needs clang-tidy clang-tidy make || return
+    check "make generated" make -s generated || return
     # shellcheck disable=SC2016 # make expands it
     read -ra flags < <(make -s -f Makefile -f - flags <<<'flags: ; @echo $(FLAGS)')
     check clang-tidy xargs -P "$(cores)" -I {} clang-tidy --quiet {} -- "${flags[@]}" \

@@ -50,6 +50,7 @@ stage_macos() {
     # Only the libraries' headers, so that one which macOS lacks is not found among Linux's.
     mkdir -p "$headers"
     cp -p /usr/include/{lmdb,zstd*,xxhash,ini,jansson*,uthash}.h "$headers"
+    cp -rp /usr/include/openssl /usr/include/*-linux-gnu/openssl "$headers"
     # shellcheck disable=SC2016 # make expands it
     ZIG_GLOBAL_CACHE_DIR=$PWD/out/macos/zig ZIG_LOCAL_CACHE_DIR=$PWD/out/macos/zig \
         check "compile for macOS" make -s -k -j"$(cores)" -f Makefile -f - objects OUT=out/macos \

@@ -65,7 +65,7 @@ provide_test_toolchains() {
     done
 }
 
-# run_pytest OUT MARKERS: runs the tests that MARKERS selects against the ccshim built under OUT.
+# run_pytest OUT MARKERS [OPTION...]: runs the tests that MARKERS selects on the ccshim under OUT.
 run_pytest() {
     local name="pytest with $1/bin/ccshim" log=$1/pytest.log python status
     apt_install "${PYTEST_PACKAGES[@]}"
@@ -76,7 +76,8 @@ run_pytest() {
         return
     fi
     CCSHIM_UNDER_TEST=$PWD/$1/bin/ccshim \
-        "$python" -m pytest -n 2 -m "$2" -r fEs --color=no --verbosity=-1 tests 2>&1 | tee "$log"
+        "$python" -m pytest -n 2 -m "$2" "${@:3}" -r fEs --color=no --verbosity=-1 tests 2>&1 |
+        tee "$log"
     status=${PIPESTATUS[0]}
     add_suite "$name" "$status" "$(pytest_total passed <"$log")" \
         "$(pytest_total 'failed|error' <"$log")" \
@@ -94,5 +95,5 @@ stage_pytest() {
 stage_sanitize() {
     build SANITIZE=1 all unit-tests || return
     run_cmocka out/sanitize
-    run_pytest out/sanitize "$MARKERS and not slow"
+    run_pytest out/sanitize "$MARKERS and not slow" --every="$SANITIZE_EVERY"
 }
