@@ -10,6 +10,7 @@ import pytest
 from install.making import BUILD_SECONDS, DROP_INS, LINKS, REPOSITORY, files_under, make_install
 from support.machine import tool
 from support.sandbox import Sandbox
+from support.servers import Server
 from support.sources import PLAIN
 
 pytestmark = pytest.mark.slow
@@ -29,6 +30,7 @@ def check_works(box: Sandbox, prefix: Path) -> None:
         box.succeed([*call.split(), "-c", "a.c"])
         assert box.exists("a.o")
     assert box.counts() == {"miss": 1, "hit": 2}
+    assert box.succeed(["ccshim-agent", "--version"]).startswith("ccshim-agent ")
     assert f"in {prefix}/lib/ccshim: calls go through" in box.succeed(["ccshim", "doctor"])
 
 
@@ -59,6 +61,26 @@ def test_reinstall_and_uninstall_keep_what_is_the_users(box: Sandbox) -> None:
 
 def test_doctor_says_where_the_links_are(installed: Sandbox, prefix: Path) -> None:
     assert f"put {prefix}/lib/ccshim first" in installed.succeed(["ccshim", "doctor"])
+
+
+@pytest.mark.usefixtures("seccomp")
+def test_link_finds_the_agent_beside_ccshim(installed: Sandbox, prefix: Path) -> None:
+    box, other = installed, {"CCSHIM_DIR": str(installed.root / "other")}
+    box.env |= {"PATH": f"{prefix}/lib/ccshim:/usr/bin:/bin", "CCSHIM_AGENT_IDLE": "20s"}
+    box.write("a.c", PLAIN)
+    with Server("buildbox", box.root / "server") as server:
+        box.env |= server.settings()
+        try:
+            box.succeed([box.program, "doctor"])
+            for env in ({}, other):
+                box.succeed(["gcc", "-c", "a.c"], env=env)
+                box.succeed([box.program, "agent", "flush"], env=env)
+        finally:
+            for env in ({}, other):
+                box.ccshim("agent", "stop", env=env)
+    assert box.stats(env=other)["remote_hits"] == 1
+    box.succeed([box.program, "report", "page.html"], env=other)
+    assert b"1 remote hit<" in box.read("page.html")
 
 
 def clone(box: Sandbox) -> Path:
@@ -123,6 +145,8 @@ def test_sources_compile_for_arm64(box: Sandbox) -> None:
     """Those that differ by platform. Linking needs a download, and is left to the next test."""
     sources = [*REPOSITORY.glob("cache/*/*_linux.c"), *REPOSITORY.glob("wrapper/*/*_linux.c")]
     flags = ["-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", f"-I{REPOSITORY}"]
+    # For OpenSSL's configuration header, which the host's copy can stand in for.
+    flags.append(f"-idirafter/usr/include/{box.prepare('gcc -print-multiarch')}")
     box.succeed([tool("aarch64-linux-gnu-gcc"), *flags, "-c", *sources])
     assert len(os.listdir(box.work)) == len(sources) >= 4
 
