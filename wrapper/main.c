@@ -16,7 +16,9 @@
 
 /* Static, so that it is all still good after a longjmp. */
 static jmp_buf exhausted;
-static struct arena arena = {.on_exhaustion = &exhausted};
+static _Alignas(max_align_t) char first_block[192 * 1024]; /* Spares most hits a mapping. */
+static struct arena arena = {
+    .next = first_block, .left = sizeof first_block, .on_exhaustion = &exhausted};
 static struct settings settings;
 static struct store store;
 static struct call call;

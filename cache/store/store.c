@@ -90,6 +90,7 @@ static bool load(struct span *span) {
 }
 
 bool store_load_blob(struct store *store, struct blob blob, char *into) {
+    arena_prefault(into, blob.size);
     return load(&(struct span){store, blob, 0, chunk_count(blob), into});
 }
 

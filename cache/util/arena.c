@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* Under AddressSanitizer each allocation is a block of its own, so that overruns are caught. */
 #ifndef __has_feature
@@ -85,6 +87,17 @@ char *arena_format(struct arena *arena, const char *format, ...) {
     (void)vsnprintf(text, size, format, arguments);
     va_end(arguments);
     return text;
+}
+
+void arena_prefault(void *memory, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+    enum { WORTH_A_CALL = 12 * 1024 };
+    size_t lead = (uintptr_t)memory % (size_t)getpagesize();
+    if (size >= WORTH_A_CALL)
+        madvise((char *)memory - lead, size + lead, MADV_POPULATE_WRITE);
+#else
+    (void)memory, (void)size;
+#endif
 }
 
 void arena_release(struct arena *arena) {

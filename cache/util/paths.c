@@ -15,6 +15,10 @@ bool has_suffix(const char *text, const char *suffix) {
 }
 
 static bool matches(struct bytes text, struct bytes pattern) {
+    /* Most patterns and texts are flags, which first differ here. */
+    if (pattern.size > 1 && pattern.data[0] != '*' && pattern.data[1] != '*' &&
+        (!text.size || pattern.data[1] != text.data[1]))
+        return false;
     bool any_start = pattern.data[0] == '*';
     pattern.data += any_start;
     pattern.size -= any_start;
@@ -31,13 +35,12 @@ static bool matches(struct bytes text, struct bytes pattern) {
 bool matches_any(const char *text, const char *patterns) {
     struct bytes whole = bytes_of(text);
     while (*patterns) {
-        size_t length = 0;
-        while (patterns[length] && patterns[length] != ' ')
-            length++;
+        const char *space = strchr(patterns, ' ');
+        size_t length = space ? (size_t)(space - patterns) : strlen(patterns);
         if (length && (*patterns == *text || *patterns == '*') &&
             matches(whole, (struct bytes){patterns, length}))
             return true;
-        patterns += length + (patterns[length] == ' ');
+        patterns += length + (space != NULL);
     }
     return false;
 }

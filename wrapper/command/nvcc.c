@@ -57,11 +57,14 @@ static bool advance(struct cursor *at) {
         return false;
     at->word = at->words.items[at->next++];
     const char *following = at->next < at->words.count ? at->words.items[at->next] : NULL;
+    at->value = NULL;
+    if (*at->word != '-' || !following || strchr(at->word, '='))
+        return true;
     bool has_value = matches_any(at->word, with_value) ||
                      matches_any(at->word, "-iquote -idirafter -isysroot -imacros --sysroot -B "
                                            "--param -nvcc_options -Xcuda-fatbinary -Xcuda-ptxas") ||
                      (!strcmp(at->word, "-Werror") && is_nvcc_werror(at));
-    if (!strcmp(at->word, "-O") && following && !isdigit((unsigned char)*following))
+    if (!strcmp(at->word, "-O") && !isdigit((unsigned char)*following))
         has_value = false;
     at->value = has_value ? following : NULL;
     at->next += at->value != NULL;

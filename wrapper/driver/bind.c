@@ -226,37 +226,52 @@ static void allow_comment_edits(const struct binding *binding) {
     }
 }
 
-/* PATH counts only by what it leads to, so its dead ends are no facts. */
+/* For each of PATH's folders: whether a search may find a program there without having tried
+ * another folder in vain. Some searches pass over folders that are relative or missing. */
+static struct table survey_path(struct arena *arena, const char *folders) {
+    struct strvec list = strvec_split(arena, folders, ':');
+    struct table on_path = {0};
+    bool may_be_first = true;
+    for (size_t i = 0; i < list.count; i++) {
+        const char *inside = path_join(arena, *list.items[i] ? list.items[i] : ".", "x");
+        const char *folder = path_parent(arena, inside);
+        struct stat status;
+        if (!table_get(&on_path, bytes_of(folder)))
+            table_put(arena, &on_path, bytes_of(folder),
+                      arena_copy(arena, &may_be_first, sizeof(bool)));
+        if (may_be_first && *folder == '/' && stat(folder, &status) == 0 && S_ISDIR(status.st_mode))
+            may_be_first = false;
+    }
+    return on_path;
+}
+
+/* PATH counts only by what it leads to, so its dead ends are no facts. A known program that goes
+ * straight to a later folder, as nvcc does to its own, has not searched PATH at all. */
 static void note_searches(const struct binding *binding) {
     const struct step *step = binding->step;
     struct arena *arena = step->arena;
     const char *folders = program_search_path(),
                *own_folder = path_parent(arena, step->compiler.path);
-    struct strvec list = strvec_split(arena, folders, ':'), names = {0};
-    struct table on_path = {0};
-    for (size_t i = 0; i < list.count; i++) {
-        const char *inside = path_join(arena, *list.items[i] ? list.items[i] : ".", "x");
-        table_put(arena, &on_path, bytes_of(path_parent(arena, inside)), arena);
-    }
+    struct table on_path = survey_path(arena, folders), noted = {0};
     FOR_FACTS (fact, binding->findings) {
         const char *name = path_name(fact->path);
         const char *folder =
             fact->asks & (ASK_STAT | ASK_CAN_RUN) && *name ? path_parent(arena, fact->path) : NULL;
-        if (!folder || !table_get(&on_path, bytes_of(folder)))
+        const bool *may_be_first = folder ? table_get(&on_path, bytes_of(folder)) : NULL;
+        if (!may_be_first || (!*may_be_first && fact->kind != FACT_ABSENT && binding->predictable))
             continue;
         /* The compiler's own name was sought when the key was made. */
-        if (!strvec_has(names, name) && strcmp(name, step->compiler.name) != 0)
-            strvec_push(arena, &names, name);
+        if (!table_get(&noted, bytes_of(name)) && strcmp(name, step->compiler.name) != 0) {
+            const char *found = program_search(arena, name, folders, NULL, NULL);
+            table_put(arena, &noted, bytes_of(name), arena);
+            strvec_push(arena, &binding->terms->searches, name);
+            strvec_push(arena, &binding->terms->searches, found ? found : "");
+        }
         if (fact->kind == FACT_ABSENT && (fact->asks & ASK_CAN_RUN) &&
             strcmp(folder, own_folder) != 0)
             fact->asks = 0;
     }
     drop_unasked(binding->findings);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *found = program_search(arena, names.items[i], folders, NULL, NULL);
-        strvec_push(arena, &binding->terms->searches, names.items[i]);
-        strvec_push(arena, &binding->terms->searches, found ? found : "");
-    }
 }
 
 static void bind_surroundings(const struct binding *binding) {
