@@ -17,7 +17,7 @@ from support.sandbox import Process, Sandbox
 
 WORKERS = 4
 STRIKES_PER_CALL = 0.4
-LARGEST_OBJECT = 300_000
+LARGEST_OBJECT = 400_000
 SOURCE = """\
 #include "v.h"
 __asm__(".section .rodata\\n.incbin \\"../noise\\", " SKIP ", " SIZE "\\n.text");
@@ -88,7 +88,7 @@ class Storm:
         box.write("noise", chance.randbytes(LARGEST_OBJECT + variants))
         box.write("bare/a.c", SOURCE)
         self._expected: dict[Job, tuple[object, ...]] = {}
-        sizes = [int(LARGEST_OBJECT ** chance.uniform(0.6, 1)) for _ in range(variants)]
+        sizes = [int(LARGEST_OBJECT ** chance.uniform(0.75, 1)) for _ in range(variants)]
         for number, size in enumerate(sizes):
             header = (
                 f'#define V {number:<5}\n#define SKIP "{number:<5}"\n#define SIZE "{size:<7}"\n'
@@ -98,7 +98,7 @@ class Storm:
             result = box.run(box.split(job.command), cwd="bare")
             assert result.exit == 0, result.stderr
             self._expected[job] = (*self._outputs("bare"), result.stderr)
-        box.env["CCSHIM_MAX_SIZE"] = str(max(sum(sizes), 1 << 20))
+        box.env["CCSHIM_MAX_SIZE"] = str(sum(sizes) * 2 // 3)
 
     def _outputs(self, folder: str) -> tuple[bytes, ...]:
         return tuple(self.box.read(f"{folder}/{name}") for name in ("out", "out.d"))
@@ -135,6 +135,12 @@ class Storm:
     def _repeat(self, chore: Callable[[], object]) -> None:
         while not self._over.wait(0.3):
             chore()
+
+    def repeat_each_job(self) -> None:
+        for job, (*outputs, _) in self._expected.items():
+            self.box.write("worker0/v.h", job.header)
+            self.box.compile(job.command, cwd="worker0")
+            assert list(self._outputs("worker0")) == outputs, job
 
     def maintain(self) -> None:
         for command in ("verify", "trim"):

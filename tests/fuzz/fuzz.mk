@@ -1,10 +1,13 @@
 # The libFuzzer targets, one for each tests/fuzz/NAME_fuzz.c. tools/fuzz builds and runs them.
 FUZZ_CC ?= clang
-FUZZ_OUT := out/fuzz
-FUZZ_FLAGS := $(filter-out -fsanitize=%,$(FLAGS)) -O1 -gline-tables-only -fno-sanitize-recover=all
-FUZZ_WRAPPED := open_regular read_file run_program identity_of
-# No target needs the commands, and leaving them out saves a third of the build.
-FUZZ_UNUSED := $(addprefix $(OUT)/obj/wrapper/,main.o cli/% bazel/% report/%)
+FUZZ_LEVEL ?= O1
+FUZZ_OUT := out/fuzz/$(FUZZ_LEVEL)
+FUZZ_FLAGS := $(filter-out -fsanitize=%,$(FLAGS)) -$(FUZZ_LEVEL) -gline-tables-only
+FUZZ_FLAGS += -fno-sanitize-recover=all
+FUZZ_WRAPPED := open_regular read_file run_program identity_of rules_built_in
+# No target needs these, and leaving them out shortens the build.
+FUZZ_UNUSED := $(addprefix $(OUT)/obj/wrapper/,main.o cli/% bazel/% report/% attempt.o pipeline.o \
+    fallback.o governor/% plan/% remote/offload.o remote/errand.o remote/worker_%)
 FUZZ_OBJECTS := $(patsubst $(OUT)/%,$(FUZZ_OUT)/%,$(filter-out $(FUZZ_UNUSED),$(OBJECTS)))
 
 $(FUZZ_OUT)/obj/%.o: %.c tests/fuzz/fuzz.mk
@@ -12,6 +15,8 @@ $(FUZZ_OUT)/obj/%.o: %.c tests/fuzz/fuzz.mk
 	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link,address,undefined -MMD -MP -c -o $@ $<
 
 $(FUZZ_OUT)/obj/wrapper/mend/rule.o: wrapper/mend/builtin.conf
+
+$(FUZZ_OUT)/remote-fuzzer: FUZZ_WRAPPED += client_call home_scratch question_answer
 
 $(FUZZ_OUT)/ccshim.a: $(FUZZ_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^

@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/mend/identity.h"
+#include "wrapper/mend/rule.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -101,6 +102,22 @@ struct identity __wrap_identity_of(const struct step *step) {
     strvec_push(step->arena, &identity.architectures,
                 architecture_word(step->arena, identity.triple));
     return identity;
+}
+
+struct rules __real_rules_built_in(struct arena *arena, const struct settings *settings,
+                                   struct rules of_user, const struct rule_set *chosen,
+                                   struct strvec *problems);
+
+/* Parsing them for each input would take most of the time. */
+struct rules __wrap_rules_built_in(struct arena *arena, const struct settings *settings,
+                                   struct rules of_user, const struct rule_set *some,
+                                   struct strvec *problems) {
+    static struct arena lasting;
+    static struct rules all;
+    (void)arena, (void)of_user, (void)some;
+    if (!all.count)
+        all = __real_rules_built_in(&lasting, settings, (struct rules){0}, NULL, problems);
+    return all;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): libFuzzer's signature. */

@@ -26,8 +26,9 @@ static inline bool result_ran(const struct result *result, enum program_kind kin
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare. */
 #define FOR_FACTS(item, findings)                                                                  \
-    for (struct fact *item = (findings)->facts, *item##_end = item + (findings)->fact_count;       \
-         item < item##_end; item++)
+    for (struct fact *item = (findings)->facts,                                                    \
+                     *item##_end = item ? item + (findings)->fact_count : NULL;                    \
+         item != item##_end; item++)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
