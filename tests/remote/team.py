@@ -163,7 +163,7 @@ class Team(contextlib.ExitStack):
     def proxy(self, server: Server | None = None, **options: Any) -> Proxy:
         return self.enter_context(Proxy(server or self.server(), **options))
 
-    def machine(self, remote: Server | Proxy | None, **settings: str) -> Machine:
+    def machine(self, remote: Server | Proxy | None, /, **settings: str) -> Machine:
         """A setting is named as in a file, or as its variable is."""
         machine = self.enter_context(Machine(self._folder("machine")))
         machine.env |= remote.settings() if remote else {}

@@ -164,6 +164,7 @@ def test_a_last_trace_that_is_out_of_date(laptop: Machine) -> None:
 
 def test_a_remote_result_depends_on_absent_paths(laptop: Machine) -> None:
     command = "gcc -Ifirst -c a.c"
+    laptop.mkdir("first")
     laptop.expect("remote run", command)
     laptop.write("first/stdio.h", "int shadowed = 1;\n")
     assert "hit" not in laptop.how(command)
@@ -183,9 +184,10 @@ def test_an_input_that_no_scan_lists(laptop: Machine, source: str) -> None:
     laptop.write("a.c", source)
     for content in ("one", "two"):
         laptop.write("extra", content)
-        laptop.same_as_bare(COMMAND)
+        laptop.same_as_bare(f"{COMMAND} -pipe")
     laptop.remove("extra")
-    laptop.same_as_bare(COMMAND, fails=None)
+    # The assembler's complaint names a temporary file, unless it reads from a pipe.
+    laptop.same_as_bare(f"{COMMAND} -pipe", fails=None)
 
 
 def test_a_compile_error_is_the_local_compilers(team: Team, server: Server) -> None:

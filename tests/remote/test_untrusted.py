@@ -14,7 +14,7 @@ from support.servers import Server
 
 # The trace names the second output, and its path is long enough to swap for any other.
 STEM = "objects/" + "n" * 90
-SPLIT = f"gcc -g -gsplit-dwarf -c a.c -o {STEM}.o"
+TWO_OUTPUTS = f"gcc -fstack-usage -c a.c -o {STEM}.o"
 OBJECT = "2"
 MOST_AGENT_BYTES = 150_000_000
 
@@ -204,10 +204,10 @@ def test_a_malformed_entry_is_a_miss(team: Team, proxy: Proxy, name: str) -> Non
 
 
 def redirect(target: str) -> faults.Edit:
-    """Point a trace's .dwo output at another path, padded with slashes to the same length."""
+    """Point a trace's .su output at another path, padded with slashes to the same length."""
 
     def edit(trace: bytes) -> bytes:
-        end = trace.index(b".dwo\0") + len(".dwo")
+        end = trace.index(b".su\0") + len(".su")
         start = next(at for at in range(end - len(STEM), 0, -1) if trace[at - 1] == end + 1 - at)
         folder, _, name = target.rpartition("/")
         path = (folder or ".").ljust(end - start - len(name), "/") + name
@@ -219,43 +219,42 @@ def redirect(target: str) -> faults.Edit:
 
 @pytest.fixture
 def victim(team: Team, proxy: Proxy) -> Machine:
-    """A machine on which SPLIT would be a remote hit."""
-    one, control, two = (team.machine(proxy, relocate="on") for _ in range(3))
-    for machine in (one, control, two):
-        machine.mkdir("objects")
-    one.compile(SPLIT)
-    assert one.flush().exit == 0
-    control.compile(SPLIT)
-    assert control.outcomes() == ["remote hit"]
-    return two
+    """A machine on which TWO_OUTPUTS would be a remote hit."""
+    machine = team.machine(proxy)
+    machine.mkdir("objects")
+    for outcome in ("miss", "remote hit"):
+        machine.expect(outcome, TWO_OUTPUTS)
+        assert machine.flush().exit == 0
+        machine.succeed([machine.program, "clear"])
+    return machine
 
 
 def test_an_entry_cannot_write_outside_the_output_folder(victim: Machine, proxy: Proxy) -> None:
     precious = victim.write(victim.home / "precious", "precious")
     victim.symlink("objects/door", victim.home)
-    victim.symlink("objects/alias.dwo", precious)
+    victim.symlink("objects/alias.su", precious)
     victim.env |= {"CCSHIM_CACHE": "read-only", "CCSHIM_REMOTE_UPLOAD": "off"}
     targets = [f"{victim.home}/precious", f"{victim.home}/new", "../home/new", "v.h"]
     targets += ["objects/../../home/precious", "objects/door/precious", "objects/door/new"]
-    for target in [*targets, "objects/alias.dwo"]:
+    for target in [*targets, "objects/alias.su"]:
         proxy.heal()
         forgeries = faults.forge(proxy, "trace", redirect(target))
-        victim.compile(SPLIT)
+        victim.compile(TWO_OUTPUTS)
         assert forgeries
         assert [path.name for path in victim.home.iterdir()] == ["precious"], target
         assert precious.read_text() == "precious", target
         assert victim.read("v.h") == b"#define V 1\n", target
         assert victim.outcomes()[-1] == "miss", target
-        victim.remove(f"{STEM}.o", f"{STEM}.dwo")
+        victim.remove(f"{STEM}.o", f"{STEM}.su")
 
 
 def test_a_refused_entry_is_not_kept_for_later(victim: Machine, proxy: Proxy) -> None:
     forgeries = faults.forge(proxy, "trace", redirect("../home/new"))
     for _ in range(2):
-        victim.compile(SPLIT)
-        victim.remove(f"{STEM}.o", f"{STEM}.dwo")
+        victim.compile(TWO_OUTPUTS)
+        victim.remove(f"{STEM}.o", f"{STEM}.su")
     assert forgeries
-    assert victim.outcomes() == ["miss", "hit"]
+    assert victim.outcomes()[-2:] == ["miss", "hit"]
     assert not list(victim.home.iterdir())
 
 
