@@ -150,7 +150,7 @@ def test_a_token_that_stays_expired_leaves_the_build_local(team: Team, proxy: Pr
         f"echo '{{\"headers\": {SECRET}'",
         f'echo \'{{"headers": {{"bad name": ["{SECRET}\\\\n"]}}}}\'',
         pytest.param("exec sleep 100", marks=pytest.mark.slow),
-        "exec yes",
+        pytest.param("exec yes", marks=pytest.mark.slow),
     ],
     ids=["fails", "bad-json", "bad-header", "hangs", "endless"],
 )

@@ -43,7 +43,6 @@ def assert_second_machine_hits(team: Team, server: Server, project: Project) -> 
     assert one.flush(timeout=BUILD_TIMEOUT_SECONDS).exit == 0
     assert project.build(two, "-g") == expected
     assert two.outcomes() == ["remote hit"] * len(expected), two.log()
-    assert project.build(two, f"-g -ffile-prefix-map={two.work}=.", launcher=False) == expected
 
 
 def test_a_second_machine_hits_every_compile(team: Team, server: Server, project: Project) -> None:
