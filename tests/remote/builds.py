@@ -16,7 +16,8 @@ PART = """argv concat cp-demint crc32 dwarfnames dyn-string fibheap filename_cmp
 lbasename md5 partition safe-ctype sort""".split()
 MAKEFILE = f"""\
 VPATH = ../libiberty
-CPPFLAGS = -MD -I../include -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_UNISTD_H -DHAVE_LIMITS_H
+CPPFLAGS = -MD -I../include -DSTDC_HEADERS
+CPPFLAGS += -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_UNISTD_H -DHAVE_LIMITS_H
 all: {" ".join(f"{name}.o" for name in PART)}
 """
 

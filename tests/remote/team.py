@@ -136,9 +136,15 @@ class Machine(Sandbox):
         status = Path(f"/proc/{self.agent()['pid']}/status").read_text()
         return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
-    def problem(self, **options: Any) -> str:
+    def doctor(self) -> Result:
+        """Without a CUDA toolkit on PATH, since trying nvcc out takes longer than the rest."""
+        folders = self.env["PATH"].split(os.pathsep)
+        kept = [f for f in folders if Path(f, "gcc").exists() or not Path(f, "nvcc").exists()]
+        return self.ccshim("doctor", env={"PATH": os.pathsep.join(kept)})
+
+    def problem(self) -> str:
         """Require `doctor` to find fault and offer a fix; returns that part of what it says."""
-        result = self.ccshim("doctor", **options)
+        result = self.doctor()
         assert result.exit == 1, result
         assert re.search("PROBLEM.*Fix:", result.stdout, re.DOTALL), result.stdout
         return result.stdout[result.stdout.index("PROBLEM") :]

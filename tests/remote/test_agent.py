@@ -70,6 +70,7 @@ def test_wrappers_are_served_side_by_side(team: Team, proxy: Proxy) -> None:
     assert one.stats()["remote_errors"] == 0
 
 
+@pytest.mark.slow
 def test_it_exits_when_idle_but_not_with_work_queued(team: Team, proxy: Proxy) -> None:
     one = team.machine(proxy, agent_idle="500ms")
     one.install_programs()
@@ -79,6 +80,7 @@ def test_it_exits_when_idle_but_not_with_work_queued(team: Team, proxy: Proxy) -
     assert one.flush().exit == 0
     team.machine(proxy).expect("remote hit")
     proxy.heal()
+    one.remove("a.o")
     one.define("v.h", 2)
     one.share()
 

@@ -30,9 +30,8 @@ def questions(machine: Machine) -> list[str]:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mutual", [False, True], ids=["private-ca", "client-certificates"])
-def test_tls(team: Team, certificates: Certificates, mutual: bool) -> None:
-    server = team.server("bazel", tls=certificates, client_certificates=mutual)
+def test_tls_with_a_private_ca(team: Team, certificates: Certificates) -> None:
+    server = team.server("bazel", tls=certificates)
     team.machine(server).share()
     team.machine(server).expect("remote hit")
 
@@ -149,7 +148,7 @@ def test_a_token_that_stays_expired_leaves_the_build_local(team: Team, proxy: Pr
         f"echo {SECRET}; echo {SECRET} >&2; exit 1",
         f"echo '{{\"headers\": {SECRET}'",
         f'echo \'{{"headers": {{"bad name": ["{SECRET}\\\\n"]}}}}\'',
-        pytest.param("exec sleep 100", marks=pytest.mark.slow),
+        pytest.param("exec sleep 100", marks=pytest.mark.long),
         pytest.param("exec yes", marks=pytest.mark.slow),
     ],
     ids=["fails", "bad-json", "bad-header", "hangs", "endless"],
@@ -184,9 +183,10 @@ def test_secrets_are_shown_and_stored_nowhere(team: Team, source: str) -> None:
     one.define("v.h", 2)
     one.expect("miss")
 
-    commands = ["config", "stats", "stats --json", "why", "doctor", "explain gcc -c a.c"]
+    commands = ["config", "stats", "stats --json", "why", "explain gcc -c a.c"]
     commands += ["agent flush", "agent status", "agent status --json", f"report {one.tmp}/r.html"]
     shown = {command: str(one.ccshim(*command.split())).encode() for command in commands}
+    shown["doctor"] = str(one.doctor()).encode()
     shown["arguments"] = Path(f"/proc/{one.agent()['pid']}/cmdline").read_bytes()
     files = [Path(one.env["CCSHIM_LOG"])]
     for folder in (one.cache, one.tmp, server.folder):

@@ -33,7 +33,7 @@ def test_a_miss_runs_remotely_and_enters_both_caches(team: Team, server: Server,
     one.expect("hit")
     assert one.flush().exit == 0
     two.expect("remote hit")
-    one.succeed([one.program, "doctor"])
+    assert one.doctor().exit == 0
 
 
 def test_nothing_runs_remotely_by_default(team: Team, proxy: Proxy) -> None:

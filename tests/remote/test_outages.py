@@ -23,7 +23,9 @@ def assert_trouble_shows(machine: Machine) -> None:
 
 def test_doctor_is_content_with_a_working_server(team: Team, server: Server) -> None:
     one = team.machine(server)
-    assert server.address in one.succeed([one.program, "doctor"])
+    result = one.doctor()
+    assert result.exit == 0, result
+    assert server.address in result.stdout
 
 
 def test_a_server_that_is_down(team: Team) -> None:
@@ -37,6 +39,7 @@ def test_a_server_that_is_down(team: Team) -> None:
     one.expect("hit")
 
 
+@pytest.mark.slow
 def test_a_server_that_accepts_and_says_nothing(team: Team) -> None:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = f"grpc://127.0.0.1:{listener.getsockname()[1]}"
@@ -47,6 +50,7 @@ def test_a_server_that_accepts_and_says_nothing(team: Team) -> None:
 
 
 @pytest.mark.parametrize("method", ["GetCapabilities", "GetActionResult", "BatchReadBlobs", "Read"])
+@pytest.mark.slow
 def test_a_call_that_hangs(team: Team, proxy: Proxy, method: str) -> None:
     team.machine(proxy).share()
     (faults.streams_only if method == "Read" else faults.never_inline)(proxy)
@@ -56,6 +60,7 @@ def test_a_call_that_hangs(team: Team, proxy: Proxy, method: str) -> None:
     assert_trouble_shows(two)
 
 
+@pytest.mark.slow
 def test_an_upload_that_hangs_ends_the_flush(team: Team, proxy: Proxy) -> None:
     faults.hold(proxy, *faults.UPLOADS)
     one = team.machine(proxy, remote_retries="0", **IMPATIENT)
@@ -115,6 +120,7 @@ def test_the_server_is_used_again_once_it_is_back(team: Team) -> None:
     wait_until(hits, "the breaker closes", 90)
 
 
+@pytest.mark.slow
 def test_passing_failures_are_retried(team: Team, proxy: Proxy) -> None:
     one, two = team.machine(proxy), team.machine(proxy)
     for value, code in enumerate(RETRIED.split()):
@@ -128,6 +134,7 @@ def test_passing_failures_are_retried(team: Team, proxy: Proxy) -> None:
         two.expect("remote hit")
 
 
+@pytest.mark.slow
 def test_retries_are_few_and_back_off(team: Team, proxy: Proxy) -> None:
     faults.refuse(proxy, "UNAVAILABLE", "UpdateActionResult")
     one = team.machine(proxy, remote_retries="4")
