@@ -9,8 +9,8 @@ struct cas_blob {
     const char *name;
     struct cas_digest digest;
     const char *data; /* Its content, or NULL if that is in `fd` at `offset`. */
-    int fd;
     uint64_t offset;
+    int fd;
     bool done; /* It is on the server; or has been downloaded, and matches its digest. */
 };
 

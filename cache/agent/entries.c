@@ -102,15 +102,15 @@ static bool holds(const struct result *slot, const struct cas_blob *selector) {
  * that says OK to a client which may not write. */
 static bool claim_slot(struct task *task, struct cas_digest key, const struct cas_blob *selector) {
     struct slots slots;
-    size_t slot = SLOT_COUNT;
     for (int claims = 0; read_slots(task, key, &slots); claims++) {
         for (size_t i = 0; i < slots.count; i++)
             if (holds(&slots.results[i], selector))
                 return true;
-        if (claims == MOST_CLAIMS || (slot < slots.count && !slots.results[slot].found))
+        if (claims == MOST_CLAIMS)
             return task_fail(task, GRPC_STATUS_PERMISSION_DENIED,
                              "the server did not keep an entry that it had accepted");
-        for (slot = 0; slot < slots.count && slots.results[slot].found;)
+        size_t slot = 0;
+        while (slot < slots.count && slots.results[slot].found)
             slot++;
         if (slot == SLOT_COUNT)
             slot = selector->digest.hash[0] % SLOT_COUNT;

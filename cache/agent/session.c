@@ -71,7 +71,8 @@ static bool describe_server(struct task *task, struct message *reply) {
 static bool stop(struct agent *agent, struct task *task) {
     if (breaker_is_closed(task))
         queue_flush(task, clock_steady_ms() + STOP_WAIT_MS);
-    return agent->stopping = true;
+    agent->stopping = true;
+    return true;
 }
 
 static bool serve(struct agent *agent, struct task *task, struct message *request,
@@ -95,7 +96,8 @@ static bool serve(struct agent *agent, struct task *task, struct message *reques
     case MESSAGE_STOP:
         return stop(agent, task);
     case MESSAGE_RETIRE:
-        return agent->retiring = true;
+        agent->retiring = true;
+        return true;
     default:
         return false;
     }

@@ -217,13 +217,15 @@ static bool upload_batch(struct task *task, struct cas_blob *blobs, size_t count
 }
 
 bool cas_upload(struct task *task, struct cas_blob *blobs, size_t count) {
+    uint64_t limit = capabilities_known().blob_limit;
+    for (size_t i = 0; i < count; i++)
+        if (!blobs[i].done && blobs[i].digest.size > limit)
+            return task_fail(task, GRPC_STATUS_OUT_OF_RANGE,
+                             "a file is larger than the server allows");
     for (size_t i = 0; i < count; i++) {
         while (!blobs[i].done) {
             struct capabilities can = capabilities_known();
             uint64_t size = blobs[i].digest.size;
-            if (size > can.blob_limit)
-                return task_fail(task, GRPC_STATUS_OUT_OF_RANGE,
-                                 "a file is larger than the server allows");
             if (!(can.writes_batches && size + BATCH_OVERHEAD <= can.batch_limit
                       ? upload_batch(task, blobs + i, count - i, can)
                       : upload_stream(task, &blobs[i], can.zstd_in_streams)))

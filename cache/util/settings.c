@@ -86,8 +86,9 @@ static const char *resolve(const struct loader *loader, const char *path, const 
 static const char *convert(const struct loader *loader, const struct definition *definition,
                            struct setting *setting, const char *base) {
     enum type type = definition->type;
-    if (type == PATH ||
-        (type == PROGRAM && strchr(setting->text, '/') && (setting->line || *setting->text == '~')))
+    if (type == PATH || (type == PROGRAM && strchr(setting->text, '/') &&
+                         (setting->line || *setting->text == '~' ||
+                          definition == &definitions[SETTING_CREDENTIAL_HELPER])))
         setting->text = resolve(loader, setting->text, base);
     if (type != CHOICE)
         return setting_parse(loader->arena, type, setting);

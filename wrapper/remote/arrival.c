@@ -58,8 +58,10 @@ static bool is_own_output(const struct step *step, const char *path) {
     if ((exists && is_input(command, &status)) ||
         matches_any(path_extension(path), ".c* .C* .h* .H .inc .inl .ipp .tcc .S"))
         return false;
-    if (!output)
-        output = command->source ? path_name(command->source->value) : "";
+    if (!command_find(command, ROLE_OUTPUT, NULL) && command->source &&
+        is_named_after(arena, path, path_name(command->source->value)))
+        return true;
+    output = output ? output : "";
     return is_named_after(arena, path, output) ||
            (is_mentioned(command, path) && is_same_folder(arena, path, output));
 }

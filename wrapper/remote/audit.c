@@ -5,6 +5,9 @@
 #include "cache/trace/layout.h"
 #include "cache/util/paths.h"
 
+/* Beside those of enum mark. They stay with a fact however binding respells its path. */
+enum { MARK_DISPUTED = 1 << 29, MARK_OTHER_TIME = 1 << 30 };
+
 static bool agrees(const struct step *step, const struct worker_report *worker,
                    const struct fact *theirs, const struct fact *ours) {
     const struct findings *findings = &worker->report.findings;
@@ -26,11 +29,15 @@ struct audit audit_facts(const struct step *step, struct worker_report *worker) 
         bool is_kernels = path_below(ours.path, "/proc") || path_below(ours.path, "/sys");
         if (is_kernels || !question_answer(&step->store->memo, &ours) ||
             !agrees(step, worker, theirs, &ours)) {
+            theirs->content.marks = MARK_DISPUTED;
             *ARENA_PUSH(arena, audit.disputed.facts, audit.disputed.fact_count) = *theirs;
+            /* Binding forgets where PATH led nowhere. */
+            if ((ours.asks & ASK_CAN_RUN) && (ours.kind == FACT_FILE || theirs->kind == FACT_FILE))
+                audit.stray_program = ours.path;
             continue;
         }
-        if (ours.kind == FACT_FILE && ours.mtime_ns != theirs->mtime_ns)
-            table_put(arena, &audit.times, bytes_of(path_name(ours.path)), arena);
+        ours.content.marks |=
+            ours.kind == FACT_FILE && ours.mtime_ns != theirs->mtime_ns ? MARK_OTHER_TIME : 0;
         likeness_add(&there, theirs);
         likeness_add(&here, &ours);
         *theirs = ours;
@@ -39,30 +46,29 @@ struct audit audit_facts(const struct step *step, struct worker_report *worker) 
     return audit;
 }
 
-/* Binding may have taken the working directory off a path. */
 const char *audit_objection(const struct audit *audit, const struct product *product) {
-    for (const struct fact *fact = product->facts;
-         fact && fact < product->facts + product->fact_count; fact++) {
-        if ((fact->asks & ASK_TIME) && table_get(&audit->times, bytes_of(path_name(fact->path))))
+    for (size_t i = 0; i < product->fact_count; i++) {
+        const struct fact *fact = &product->facts[i];
+        if (fact->content.marks & (MARK_DISPUTED | (fact->asks & ASK_TIME ? MARK_OTHER_TIME : 0)))
             return fact->path;
-        for (size_t i = 0; !fact->stamp && i < audit->disputed.fact_count; i++) {
-            const struct fact *disputed = &audit->disputed.facts[i];
-            if (disputed->answer == fact->answer && has_suffix(disputed->path, fact->path))
-                return disputed->path;
-        }
     }
-    return NULL;
+    return audit->stray_program;
 }
 
 const char *audit_foreign_file(const struct audit *audit, struct view *view, bool *is_program) {
-    const char *found = NULL;
+    const char *header = NULL;
+    *is_program = false;
     FOR_FACTS (fact, &audit->disputed) {
-        if (!(fact->asks & ASK_READ) || !view_borrows(view, fact->path))
+        struct stat status;
+        bool runs = (fact->asks & ASK_RUN) || strstr(path_name(fact->path), ".so") ||
+                    (stat(fact->path, &status) == 0 && S_ISREG(status.st_mode) &&
+                     (status.st_mode & S_IXUSR));
+        if (!(runs || (fact->asks & ASK_READ)) || !view_borrows(view, fact->path))
             continue;
-        *is_program = (fact->asks & ASK_RUN) || strstr(path_name(fact->path), ".so");
-        found = !found || *is_program ? fact->path : found;
-        if (*is_program && strcmp(fact->path, LOADER_CACHE) != 0)
-            break;
+        /* The loader's cache differs because of a library, which says more. */
+        if ((*is_program = runs && strcmp(fact->path, LOADER_CACHE) != 0))
+            return fact->path;
+        header = header ? header : fact->path;
     }
-    return found;
+    return header;
 }

@@ -17,6 +17,11 @@
 static const char nvcc_phases[] =
     "--compile -dc --device-c -dw --device-w -cubin --cubin -fatbin --fatbin -ptx --ptx";
 
+/* Of a WORD_VARIABLE. */
+static const char *variable_name(struct arena *arena, const char *word) {
+    return arena_copy(arena, word + 1, strcspn(word + 1, "="));
+}
+
 static bool compiles_for_nvcc(const struct command *command) {
     bool compiles = command->mode == MODE_OBJECT;
     for (size_t i = 0; i < command->expansion.words.count; i++) {
@@ -36,6 +41,16 @@ static bool writes_a_file(const struct step *step) {
             (lstat(output->value, &status) == 0 ? S_ISREG(status.st_mode) : errno == ENOENT));
 }
 
+/* Its value may be a secret, and a worker's inputs are there for anyone who can read the cache. */
+static bool reads_users_variable(const struct step *step) {
+    const char *patterns = step->settings->of[SETTING_KEY_ENV].text;
+    struct strvec words = step->environment.words;
+    for (size_t i = 0; *patterns && i < words.count; i++)
+        if (matches_any(variable_name(step->arena, words.items[i]), patterns))
+            return true;
+    return false;
+}
+
 const char *errand_obstacle(const struct step *step) {
     const struct command *command = &step->command;
     bool is_nvcc = nvcc_is_named(step->compiler.path);
@@ -47,6 +62,8 @@ const char *errand_obstacle(const struct step *step) {
     if (!command->source || !command->source->language || step->stdin_fd >= 0 ||
         !writes_a_file(step))
         return "its source or its output is not a plain file";
+    if (reads_users_variable(step))
+        return "it depends on a variable of key_env";
     if (command->native)
         return "it asks for this machine's processor";
     enum program_kind kind = program_kind_of(&step->store->memo, step->compiler.path);
@@ -106,7 +123,7 @@ static void add_variable(struct arena *arena, struct strvec *environment, const 
 static void add_variables(struct arena *arena, struct strvec *environment, struct strvec words,
                           const char *withheld) {
     for (size_t i = 0; i < words.count; i++) {
-        const char *name = arena_copy(arena, words.items[i] + 1, strcspn(words.items[i] + 1, "="));
+        const char *name = variable_name(arena, words.items[i]);
         if (*words.items[i] == *WORD_VARIABLE && !matches_any(name, withheld))
             add_variable(arena, environment, name);
     }
@@ -124,7 +141,7 @@ static struct strvec environment_of(const struct step *step) {
     add_variables(arena, &environment, tie_words(step, TIE_EPOCH), "CCSHIM_*");
     if (nvcc_is_named(step->compiler.path))
         add_variables(arena, &environment, tie_words(step, TIE_NVCC_ENVIRONMENT),
-                      "*_KEY *TOKEN* *SECRET* *PASSWORD*");
+                      "*KEY* *TOKEN* *SECRET* *PASS* *AUTH* *CRED*");
     return environment;
 }
 

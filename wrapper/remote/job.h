@@ -47,9 +47,9 @@ struct worker_report {
     struct cas_digest loader_cache;
 };
 
-struct bytes worker_report_encode(struct arena *arena, const struct worker_report *report);
+struct bytes worker_report_encode(struct arena *arena, const struct worker_report *worker);
 /* The bytes may be hostile. */
-bool worker_report_decode(struct arena *arena, struct bytes encoded, struct worker_report *report);
+bool worker_report_decode(struct arena *arena, struct bytes encoded, struct worker_report *worker);
 
 /* The whole of `ccshim --worker`, in the action's input root. Returns the exit code. */
 int worker_main(struct arena *arena);

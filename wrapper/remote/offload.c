@@ -141,17 +141,22 @@ static void supply(struct offload *offload, const struct message *need) {
 
 /* Returns false if the worker had all that it looked for. */
 static bool send_again(struct offload *offload, const struct audit *audit) {
-    size_t changes = offload->view.changes;
+    struct view *view = &offload->view;
+    size_t changes = view->changes;
+    bool lacked = false;
     FOR_FACTS (fact, &audit->disputed) {
-        view_add(&offload->view, fact->path, fact->asks);
+        view_grant(view, fact->path, fact->asks);
+        lacked |= (fact->asks & ASK_READ) && !view_borrows(view, fact->path);
     }
-    if (offload->view.changes == changes || offload->is_racing || offload->rounds == MOST_ROUNDS)
+    if (offload->is_racing || offload->rounds == MOST_ROUNDS)
         return false;
     /* One header that is new may well include others. */
-    if (offload->is_scanned)
+    if (lacked && !offload->is_scanned)
+        scan_and_send(offload);
+    else if (view->changes != changes)
         send_errand(offload);
     else
-        scan_and_send(offload);
+        return false;
     return true;
 }
 

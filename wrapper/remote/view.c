@@ -171,6 +171,37 @@ void view_add_facts(struct view *view, const struct findings *findings) {
     }
 }
 
+static bool lies_in(struct view *view, const struct spot *spot, const char *path) {
+    const char *home = getenv("HOME"), *place = reach(view, path)->path;
+    return *place && path_below(spot->path, place) &&
+           !(home && path_below(home, place) &&
+             strcmp(path_parent(view->step->arena, spot->path), place) != 0);
+}
+
+static bool is_the_steps_business(struct view *view, const char *path) {
+    const struct step *step = view->step;
+    const struct spot *spot = reach(view, path);
+    const char *program =
+        program_search(step->arena, path_name(path), program_search_path(), NULL, NULL);
+    if ((program && reach(view, program) == spot) || lies_in(view, spot, view->toolchain) ||
+        lies_in(view, spot, "."))
+        return true;
+    FOR_ARGUMENTS (argument, &step->command) {
+        const char *equals = strrchr(argument->value, '=');
+        const char *named = argument->option->role == ROLE_INPUT
+                                ? path_parent(step->arena, argument->value)
+                            : equals ? equals + 1
+                                     : argument->value;
+        if (*named && lies_in(view, spot, named))
+            return true;
+    }
+    return false;
+}
+
+void view_grant(struct view *view, const char *path, unsigned asks) {
+    view_add(view, path, is_the_steps_business(view, path) && *path_name(path) != '.' ? asks : 0);
+}
+
 static void borrow_toolchain(struct view *view) {
     static const char *const shared_prefix[] = {"/usr/local/bin", "/usr/local/lib",
                                                 "/usr/local/libexec", NULL};
@@ -178,7 +209,7 @@ static void borrow_toolchain(struct view *view) {
     char real[PATH_MAX];
     if (!realpath(view->step->compiler.path, real))
         return;
-    const char *prefix = path_parent(arena, path_parent(arena, real));
+    const char *prefix = view->toolchain = path_parent(arena, path_parent(arena, real));
     if (path_below(real, "/nix/store"))
         strvec_push(arena, &view->borrowed, "/nix/store");
     else if (!strcmp(prefix, "/usr/local"))
@@ -190,7 +221,7 @@ static void borrow_toolchain(struct view *view) {
 struct view view_new(const struct step *step) {
     struct arena *arena = step->arena;
     const struct expansion *expansion = &step->command.expansion;
-    struct view view = {step, .borrowed = strvec_of(arena, system_folders)};
+    struct view view = {step, .borrowed = strvec_of(arena, system_folders), .toolchain = "/"};
     borrow_toolchain(&view);
     for (size_t i = 0; i < view.borrowed.count; i++)
         reach(&view, view.borrowed.items[i]);
@@ -198,6 +229,10 @@ struct view view_new(const struct step *step) {
     for (size_t i = 0; i < COUNT(folders); i++)
         reach(&view, folders[i]);
     view_add(&view, step->compiler.path, ASK_READ);
+    /* No scan runs it. */
+    const char *assembler = program_search(arena, "as", program_search_path(), NULL, NULL);
+    if (assembler)
+        view_add(&view, assembler, ASK_READ);
     for (size_t i = 0; i < expansion->file_count; i++)
         view_add(&view, expansion->files[i].path, ASK_READ);
     FOR_ARGUMENTS (argument, &step->command) {

@@ -12,8 +12,9 @@
 struct view {
     const struct step *step;
     struct strvec borrowed;
-    struct table spots; /* By path, with no link in it. */
-    struct table sent;  /* By the name of an input. */
+    const char *toolchain; /* The folder above the compiler's. */
+    struct table spots;    /* By path, with no link in it. */
+    struct table sent;     /* By the name of an input. */
     struct node *nodes;
     size_t node_count;
     struct message inputs; /* Only its items. */
@@ -27,6 +28,10 @@ struct view view_new(const struct step *step);
 /* A path that is not there adds the folders on its way. */
 void view_add(struct view *view, const char *path, unsigned asks);
 void view_add_facts(struct view *view, const struct findings *findings);
+/* The same for a path that the worker asks for. The server must not choose which of the user's
+ * files leave the machine, so one is sent only if it lies in the project or the toolchain, or is a
+ * program on PATH. */
+void view_grant(struct view *view, const char *path, unsigned asks);
 /* Sends a file under a name in the input root. */
 bool view_send(struct view *view, const char *path, const char *name);
 
