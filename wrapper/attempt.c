@@ -1,6 +1,7 @@
 #include "wrapper/attempt.h"
 
 #include "wrapper/command/nvcc.h"
+#include "wrapper/driver/native.h"
 #include "wrapper/driver/relocate.h"
 #include "wrapper/keep.h"
 #include "wrapper/lookup.h"
@@ -58,6 +59,7 @@ void attempt_plan(struct attempt *attempt) {
         attempt_bypass(attempt, refusal);
     else if (attempt_setting(attempt, SETTING_OBSERVER) == OBSERVER_COMPILER)
         attempt->observer = USE_COMPILER;
+    attempt->step.command.native |= native_is_hidden(&attempt->step);
 }
 
 static bool serve(struct attempt *attempt, struct hit *hit) {
@@ -101,7 +103,13 @@ bool attempt_serve(struct attempt *attempt, struct product *product) {
 
 static bool look_up_remotely(struct attempt *attempt) {
     struct product product;
-    if (!attempt->call->remote || !remote_look_up(attempt->call->remote, &attempt->step, &product))
+    struct store *store = attempt->step.store;
+    if (!attempt->call->remote)
+        return false;
+    /* So that what is hashed on the way is remembered. */
+    if (!store->folder.read_only)
+        store_prepare(store, &attempt->unstorable);
+    if (!remote_look_up(attempt->call->remote, &attempt->step, &product))
         return false;
     bool served = attempt_serve(attempt, &product);
     product_close(&product);
@@ -163,7 +171,7 @@ static bool run_cached(struct attempt *attempt) {
     }
     if (offloads && attempt->observer == USE_SECCOMP)
         return run_anywhere(attempt, &flight);
-    attempt->account.why_local = offloads ? "remote execution needs the seccomp observer" : NULL;
+    stay_here(attempt, &flight, "remote execution needs the seccomp observer");
     return run_and_keep(attempt, &flight);
 }
 
@@ -172,9 +180,7 @@ bool attempt_run(struct attempt *attempt) {
         return true;
     if (attempt->observer == USE_COMPILER)
         return false;
-    if (attempt->call->remote && attempt_setting(attempt, SETTING_REMOTE_EXEC) &&
-        !attempt->account.why_local)
-        attempt->account.why_local = "what cannot be cached cannot be run elsewhere";
+    stay_here(attempt, &(struct flight){.fd = -1}, "what cannot be cached cannot be run elsewhere");
     run_bare(attempt);
     return true;
 }

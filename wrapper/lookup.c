@@ -283,9 +283,9 @@ bool lookup_precedent(const struct step *step, struct terms *terms, struct findi
         if (memo_get(&step->store->memo, MEMO_LATEST_KEY, kin_name(step, kinship), &kin,
                      sizeof kin))
             store_find(step->store, &kin, false, copy_content, &content, &(struct refusal){0});
-    *findings = (struct findings){0};
-    return trace_decode(step->arena, buffer_bytes(&content), &trace) && !trace.exit_code &&
-           terms_decode(step->arena, trace.terms, terms) &&
+    bool found = trace_decode(step->arena, buffer_bytes(&content), &trace) && !trace.exit_code;
+    *findings = (struct findings){.effects = trace.effects, .effect_count = trace.effect_count};
+    return found && terms_decode(step->arena, trace.terms, terms) &&
            facts_decode(step->arena, trace.facts,
                         terms->roots.count == step->roots.count ? step->roots : terms->roots,
                         &findings->facts, &findings->fact_count);

@@ -24,7 +24,7 @@ const char *lookup_explain(struct lookup *lookup);
 /* The file that the explanation blames, or NULL. */
 const char *lookup_culprit(const struct lookup *lookup);
 
-/* The terms and facts of the latest result for the same source, however stale. */
+/* The latest result for the same source, however stale: its terms, facts and effects. */
 bool lookup_precedent(const struct step *step, struct terms *terms, struct findings *findings);
 
 /* Lets a later miss of the same source be explained. */

@@ -63,3 +63,14 @@ bool run_anywhere(struct attempt *attempt, struct flight *flight) {
     offload_await_core(offload);
     return run_and_keep(attempt, flight);
 }
+
+void stay_here(struct attempt *attempt, struct flight *flight, const char *why) {
+    struct account *account = &attempt->account;
+    if (!attempt->call->remote || !attempt_setting(attempt, SETTING_REMOTE_EXEC))
+        return;
+    account->why_local = account->why_local ? account->why_local : why;
+    /* One that reads a pipe may be waiting for another that needs the core. */
+    if (account->refusal.reason != REASON_STDIN && account->refusal.reason != REASON_DESCRIPTOR)
+        offload_await_core(
+            &(struct offload){attempt->call->remote, &attempt->step, .flight = flight});
+}

@@ -1,6 +1,7 @@
 #include "cache/agent/breaker.h"
 
 #include "cache/agent/capabilities.h"
+#include "cache/agent/channel.h"
 #include "cache/agent/results.h"
 #include "cache/agent/rpc.h"
 #include "cache/util/clock.h"
@@ -23,7 +24,7 @@ static struct {
     grpc_status_code code;
     char cause[512];
     unsigned strikes;
-    uint64_t opened_ms, hold_ms, next_probe_ms;
+    uint64_t since_ms, opened_ms, hold_ms, next_probe_ms;
 } state;
 static _Atomic int operations;
 
@@ -59,6 +60,13 @@ bool breaker_is_closed(struct task *task) {
     return closed;
 }
 
+uint64_t breaker_outage_ms(void) {
+    pthread_mutex_lock(&lock);
+    uint64_t lasted = state.is_open ? clock_steady_ms() - state.since_ms : 0;
+    pthread_mutex_unlock(&lock);
+    return lasted;
+}
+
 bool breaker_spares_operations(struct task *task) {
     pthread_mutex_lock(&lock);
     bool is_confirmed = state.is_confirmed;
@@ -83,8 +91,10 @@ static void open_for(const struct task *task) {
                                                               : LONGEST_HOLD_MS;
         state.opened_ms = now;
     }
+    state.since_ms = state.is_open ? state.since_ms : now;
+    /* Each probe may run the credential helper, so they grow rarer as the outage goes on. */
     state.next_probe_ms = now + (was_cheap       ? CHEAP_HOLD_MS
-                                 : state.is_open ? FIRST_HOLD_MS
+                                 : state.is_open ? FIRST_HOLD_MS + (now - state.since_ms) / 4
                                                  : state.hold_ms);
     state.is_open = true;
     state.strikes = 0;
@@ -96,9 +106,10 @@ static void open_for(const struct task *task) {
 void breaker_hear(const struct task *task, bool timed) {
     bool is_outage =
         timed ? fault_of(task->code) != FAULT_OTHER : task->code == GRPC_STATUS_UNAVAILABLE;
+    uint64_t heard_ms = rpc_traffic().last_heard_ms;
     /* A busy server that answers others is not down. */
     if (task->expects_load && task->code == GRPC_STATUS_DEADLINE_EXCEEDED &&
-        clock_steady_ms() - rpc_traffic().last_heard_ms < task->patience_ms / 2)
+        clock_steady_ms() - heard_ms < task->patience_ms / 2)
         return;
     pthread_mutex_lock(&lock);
     if (timed && !task->abandoned)
@@ -114,6 +125,8 @@ bool breaker_probe(struct task *task) {
     bool answers = capabilities_learn(task, true);
     task->started_ms = answers ? clock_steady_ms() : task->started_ms;
     answers = answers && results_get(task, &absent, 1, &result);
+    if (task->code == GRPC_STATUS_DEADLINE_EXCEEDED)
+        channel_renew();
     pthread_mutex_lock(&lock);
     state.is_confirmed = !answers && !task->abandoned;
     if (answers && !was_slow(task))

@@ -17,6 +17,8 @@ bool breaker_start(const struct settings *settings);
 bool breaker_is_closed(struct task *task);
 /* The same, but only once a probe has confirmed the outage: work under way is worth more. */
 bool breaker_spares_operations(struct task *task);
+/* For how long it has been open. */
+uint64_t breaker_outage_ms(void);
 /* Judges by how a task ended. `timed`: it is a lookup, and should have been quick. */
 void breaker_hear(const struct task *task, bool timed);
 /* Tries the server now, and opens or closes the breaker accordingly. */

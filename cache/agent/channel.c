@@ -9,7 +9,13 @@
 #include <grpc/credentials.h>
 #endif
 
-enum { PEM_LIMIT = 4 << 20, RECEIVE_LIMIT = 5 << 20, RECONNECT_MS = 250, MEMORY_QUOTA = 64 << 20 };
+enum {
+    PEM_LIMIT = 4 << 20,
+    RECEIVE_LIMIT = 5 << 20,
+    RECONNECT_MS = 250,
+    KEEPALIVE_MS = 330000, /* Servers punish a ping that comes within five minutes of the last. */
+    MEMORY_QUOTA = 64 << 20
+};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static grpc_channel *lanes[LANE_COUNT];
@@ -76,6 +82,7 @@ static grpc_channel *open_channel(struct task *task) {
                          "unix:* dns:///127.* dns:///[::1]* dns:///localhost dns:///localhost:*")),
         number_argument(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, RECEIVE_LIMIT),
         number_argument(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, true),
+        number_argument(GRPC_ARG_KEEPALIVE_TIME_MS, KEEPALIVE_MS),
         number_argument(GRPC_ARG_ENABLE_RETRIES, false),
         number_argument(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, true),
         number_argument(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, RECONNECT_MS),
@@ -88,11 +95,26 @@ static grpc_channel *open_channel(struct task *task) {
     return channel;
 }
 
-grpc_channel *channel_of(struct task *task, unsigned lane) {
+grpc_call *channel_call(struct task *task, unsigned lane, grpc_completion_queue *queue,
+                        const char *method, gpr_timespec deadline) {
     pthread_mutex_lock(&lock);
     if (!lanes[lane])
         lanes[lane] = open_channel(task);
-    grpc_channel *channel = lanes[lane];
+    grpc_call *call =
+        lanes[lane]
+            ? grpc_channel_create_call(lanes[lane], NULL, GRPC_PROPAGATE_DEFAULTS, queue,
+                                       grpc_slice_from_static_string(method), NULL, deadline, NULL)
+            : NULL;
     pthread_mutex_unlock(&lock);
-    return channel;
+    return call;
+}
+
+void channel_renew(void) {
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < COUNT(lanes); i++) {
+        if (lanes[i])
+            grpc_channel_destroy(lanes[i]);
+        lanes[i] = NULL;
+    }
+    pthread_mutex_unlock(&lock);
 }

@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { IN_MEMORY_LIMIT = 1 << 20, SLOWEST_BYTES_PER_MS = 256, LARGEST_WINDOW_LOG = 25 };
+enum { IN_MEMORY_LIMIT = 1 << 20, LARGEST_WINDOW_LOG = 25 };
 
 /* Where one blob's bytes go. */
 struct sink {
@@ -97,7 +97,7 @@ static struct download *new_stream(struct task *task, struct cas_blob *blob, boo
     *download = (struct download){
         {"/google.bytestream.ByteStream/Read", request,
          &google__bytestream__read_response__descriptor, begin_stream, .take = take_piece,
-         .extra_ms = blob->digest.size / SLOWEST_BYTES_PER_MS, .shape = RPC_TRANSFER},
+         .extra_ms = blob->digest.size / SLOWEST_DOWNLOAD, .shape = RPC_TRANSFER},
         {blob, hasher_new(), NULL},
         .zstd = zstd};
     return download;
@@ -147,7 +147,7 @@ static void join_batch(struct arena *arena, struct download *batch, struct cas_b
             proto_digest_of(arena, blob->digest);
     *ARENA_PUSH(arena, batch->members, batch->member_count) = blob;
     batch->size += blob->digest.size + BATCH_OVERHEAD;
-    batch->rpc.extra_ms = batch->size / SLOWEST_BYTES_PER_MS;
+    batch->rpc.extra_ms = batch->size / SLOWEST_DOWNLOAD;
 }
 
 static bool download_rest(struct task *task, struct cas_blob *blobs, size_t count,

@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+enum { CANNOT_EXECUTE = 126 };
+
 /* The blobs of an action: the inputs, in the request's order, and then what describes them. */
 struct blobs {
     struct cas_blob *items;
@@ -123,10 +125,10 @@ static struct cas_digest describe(struct task *task, const struct message *reque
     return blobs->items[blobs->count - 1].digest;
 }
 
-/* Servers have no one way to say that an input is gone. */
-static bool may_lack_input(const struct task *task) {
+/* An input may have been evicted, which servers have no one way to say; or a worker lost. */
+static bool may_work_next_time(const struct task *task) {
     return task->code == GRPC_STATUS_FAILED_PRECONDITION || task->code == GRPC_STATUS_NOT_FOUND ||
-           task->code == GRPC_STATUS_INTERNAL;
+           task->code == GRPC_STATUS_INTERNAL || task->code == GRPC_STATUS_ABORTED;
 }
 
 static bool run(struct task *task, const struct message *request, struct message *reply) {
@@ -137,19 +139,23 @@ static bool run(struct task *task, const struct message *request, struct message
     if (!inputs_upload(task, blobs.items, blobs.count, true))
         return false;
     if (!operation_run(task, action, races, &result)) {
-        if (!may_lack_input(task))
+        if (!may_work_next_time(task))
             return false;
         task_forgive(task);
         if (!inputs_upload(task, blobs.items, blobs.count, false) ||
             !operation_run(task, action, races, &result))
             return false;
     }
-    if (result.exit_code)
+    if (result.exit_code == CANNOT_EXECUTE || result.exit_code == CANNOT_EXECUTE + 1)
         return task_fail(
-            task, GRPC_STATUS_ABORTED,
-            arena_format(&task->arena,
-                         "ccshim could not run on the worker, or was killed there (exit code %d)",
-                         result.exit_code));
+            task, GRPC_STATUS_UNIMPLEMENTED,
+            WORKER_TROUBLE
+            "cannot run ccshim's program: it may be of another system or architecture");
+    if (result.exit_code)
+        return task_fail(task, GRPC_STATUS_ABORTED,
+                         arena_format(&task->arena,
+                                      "the action was killed, or ended with exit code %d",
+                                      result.exit_code));
     return result_download(task, &result, reply);
 }
 

@@ -20,13 +20,14 @@
 #include <malloc.h>
 #endif
 
-enum { SETTINGS_WAIT_MS = 5000, TICK_MS = 250 };
+enum { SETTINGS_WAIT_MS = 5000, TICK_MS = 250, RETIRING_IDLE_MS = 1000 };
 
 struct server {
     struct agent agent;
     struct arena arena;
     const char *program;
     int listener, woken;
+    bool is_outdated;
     struct stat socket;  /* Its file. */
     uint64_t provenance; /* See provenance_of. */
 };
@@ -70,7 +71,7 @@ static void vacate(struct server *server, const char *new_name) {
         unlink(server->agent.socket_name);
     close_fd(&lock);
     server->agent.socket_name = new_name ? new_name : "";
-    server->agent.retiring = true;
+    server->is_outdated = true;
 }
 
 static void retire_others(struct server *server) {
@@ -115,8 +116,10 @@ static void serve(struct server *server) {
             accept_waiting(server);
         bool busy = agent->sessions || queue_length();
         busy_ms = busy || ready ? clock_steady_ms() : busy_ms;
-        if (!busy && (agent->retiring || !owns_socket(server) ||
-                      clock_steady_ms() - busy_ms > agent->settings.of[SETTING_AGENT_IDLE].number))
+        uint64_t idle_ms =
+            agent->retiring ? RETIRING_IDLE_MS : agent->settings.of[SETTING_AGENT_IDLE].number;
+        if (!busy &&
+            (server->is_outdated || !owns_socket(server) || clock_steady_ms() - busy_ms > idle_ms))
             break;
     }
     vacate(server, NULL);

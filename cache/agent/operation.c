@@ -22,9 +22,10 @@ struct following {
 };
 
 static unsigned enter_lane(void) {
-    unsigned lane = 1;
+    unsigned lane = FIRST_LANE_OF_OPERATIONS;
     pthread_mutex_lock(&lock);
-    for (unsigned other = 2; other < LANE_COUNT && lane_loads[lane] >= OPERATIONS_PER_LANE; other++)
+    for (unsigned other = lane + 1; other < LANE_COUNT && lane_loads[lane] >= OPERATIONS_PER_LANE;
+         other++)
         lane = lane_loads[other] < lane_loads[lane] ? other : lane;
     lane_loads[lane]++;
     pthread_mutex_unlock(&lock);
@@ -120,7 +121,11 @@ static void follow(struct task *task, struct following *following, struct cas_di
     struct rpc *rpc = &following->rpc;
     for (unsigned failures = 0;; back_off(task, failures)) {
         bool resumes = following->name;
+        uint64_t called_ms = clock_steady_ms();
         call(task, following, action);
+        /* A proxy may cut every stream that has been quiet for a while. */
+        if (following->name && clock_steady_ms() - called_ms > task->patience_ms)
+            failures = 0;
         if (following->is_done || rpc->rejected || task->abandoned)
             return;
         bool is_lost = resumes && (rpc->code == GRPC_STATUS_NOT_FOUND ||
@@ -161,6 +166,7 @@ bool operation_run(struct task *task, struct cas_digest action, bool races, stru
                                    .lane = enter_lane()},
                                   result,
                                   .races = races,
+                                  .is_queued = true,
                                   .started_ms = now,
                                   .running_since_ms = now};
     *result = (struct result){0};
@@ -170,6 +176,9 @@ bool operation_run(struct task *task, struct cas_digest action, bool races, stru
         seat_take(task, SEAT_NONE);
     if (!following.is_done && following.name)
         cancel(task, following.name);
+    /* A worker was lost, and the server is well. */
+    if (following.is_done && following.rpc.code == GRPC_STATUS_UNAVAILABLE)
+        following.rpc.code = GRPC_STATUS_ABORTED;
     return result->found || (rpc_check(&following.rpc) &&
                              task_fail(task, GRPC_STATUS_CANCELLED, "the operation did not end"));
 }

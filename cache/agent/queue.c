@@ -14,13 +14,19 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { UPLOADERS = 8, MOST_UPLOADS = 4096, OUTAGE_WAIT_MS = 120000, FAILURES_LIMIT = 1 << 20 };
+enum {
+    UPLOADERS = 8,
+    MOST_TRIES = 2,
+    MOST_UPLOADS = 4096,
+    OUTAGE_WAIT_MS = 120000,
+    FAILURES_LIMIT = 1 << 20
+};
 #define MOST_BYTES (2 * RESULT_SIZE_LIMIT)
 
 struct upload {
     struct upload *next;
     int spool;
-    uint64_t size, queued_ms;
+    uint64_t size;
     size_t request_size;
     char request[];
 };
@@ -96,8 +102,7 @@ bool queue_add(struct task *task, struct message *request) {
     struct bytes encoded = message_encode(&task->arena, request);
     struct upload *upload = malloc(sizeof *upload + encoded.size);
     if (upload) {
-        *upload = (struct upload){NULL, request->files[0], (uint64_t)spool.st_size,
-                                  clock_steady_ms(), encoded.size};
+        *upload = (struct upload){NULL, request->files[0], (uint64_t)spool.st_size, encoded.size};
         memcpy(upload->request, encoded.data, encoded.size);
     }
     if (upload && enqueue(task, upload)) {
@@ -111,12 +116,12 @@ bool queue_add(struct task *task, struct message *request) {
 }
 
 /* Returns false, with the outage as the task's failure, if the upload is to be given up. */
-static bool await_server(struct task *task, const struct upload *upload) {
+static bool await_server(struct task *task) {
     while (!breaker_is_closed(task)) {
         pthread_mutex_lock(&lock);
         bool flushing = queue.flushes, hopeless = queue.hopeless;
         pthread_mutex_unlock(&lock);
-        if (hopeless || (!flushing && clock_steady_ms() - upload->queued_ms > OUTAGE_WAIT_MS))
+        if (hopeless || (!flushing && breaker_outage_ms() > OUTAGE_WAIT_MS))
             return false;
         task_forgive(task);
         if (flushing)
@@ -131,16 +136,20 @@ static void upload_one(struct task *task, const struct upload *upload) {
     task->patience_ms *= BUSY_PATIENCE;
     task->is_patient = task->expects_load = true;
     message_decode(&task->arena, (struct bytes){upload->request, upload->request_size}, &request);
-    if (!await_server(task, upload) ||
-        (capabilities_learn(task, false) && entries_publish(task, &request)))
-        return;
-    enum fault fault = fault_of(task->code);
-    if (fault != FAULT_UNREACHABLE && fault != FAULT_SLOW)
-        return;
-    breaker_hear(task, true);
-    pthread_mutex_lock(&lock);
-    queue.hopeless = queue.flushes;
-    pthread_mutex_unlock(&lock);
+    for (int tries = 1; await_server(task) &&
+                        !(capabilities_learn(task, false) && entries_publish(task, &request));
+         tries++) {
+        enum fault fault = fault_of(task->code);
+        if (fault != FAULT_UNREACHABLE && fault != FAULT_SLOW)
+            return;
+        breaker_hear(task, true);
+        pthread_mutex_lock(&lock);
+        bool hopeless = queue.hopeless = queue.flushes;
+        pthread_mutex_unlock(&lock);
+        if (hopeless || tries == MOST_TRIES)
+            return;
+        task_forgive(task);
+    }
 }
 
 static struct upload *dequeue(void) {

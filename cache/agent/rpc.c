@@ -25,7 +25,7 @@ struct exchange {
     grpc_status_code code;
     grpc_slice detail;
     bool sent_last, heard;
-    uint64_t moved_ms;
+    uint64_t opened_ms, moved_ms, bytes_received;
 };
 
 static _Atomic uint64_t calls_made, bytes_sent, bytes_received, last_heard_ms;
@@ -93,10 +93,14 @@ static gpr_timespec after_ms(uint64_t milliseconds) {
 
 static void open_exchange(struct exchange *exchange, struct rpc *rpc,
                           grpc_completion_queue *queue) {
-    grpc_channel *channel = channel_of(rpc->task, rpc->lane);
+    struct task *task = rpc->task;
+    unsigned lane = rpc->lane ? rpc->lane : task->is_patient ? LANE_OF_UPLOADS : LANE_OF_LOOKUPS;
     *exchange = (struct exchange){rpc, .detail = grpc_empty_slice(), .moved_ms = clock_steady_ms()};
     rpc->code = GRPC_STATUS_OK;
-    if (!channel) {
+    exchange->opened_ms = exchange->moved_ms;
+    exchange->call =
+        channel_call(task, lane, queue, rpc->method, after_ms(task->patience_ms + rpc->extra_ms));
+    if (!exchange->call) {
         rpc_reject(rpc, rpc->task->code, rpc->task->trouble);
         return;
     }
@@ -105,9 +109,6 @@ static void open_exchange(struct exchange *exchange, struct rpc *rpc,
     if (rpc->begin)
         rpc->begin(rpc);
     calls_made++;
-    exchange->call = grpc_channel_create_call(
-        channel, NULL, GRPC_PROPAGATE_DEFAULTS, queue, grpc_slice_from_static_string(rpc->method),
-        NULL, after_ms(rpc->task->patience_ms + rpc->extra_ms), NULL);
     send_next(exchange, true);
     receive_next(exchange, true);
     grpc_op end = {.op = GRPC_OP_RECV_STATUS_ON_CLIENT,
@@ -127,6 +128,7 @@ static bool take_incoming(struct exchange *exchange) {
     if (grpc_byte_buffer_reader_init(&reader, exchange->incoming)) {
         grpc_slice whole = grpc_byte_buffer_reader_readall(&reader);
         bytes_received += GRPC_SLICE_LENGTH(whole);
+        exchange->bytes_received += GRPC_SLICE_LENGTH(whole);
         response =
             rpc->response_type ? proto_unpack(rpc->response_type, slice_bytes(&whole)) : NULL;
         grpc_slice_unref(whole);
@@ -178,14 +180,21 @@ static void handle(struct exchange *exchange, enum event event, bool succeeded) 
         close_exchange(exchange);
 }
 
+static bool has_stalled(const struct exchange *exchange) {
+    const struct rpc *rpc = exchange->rpc;
+    uint64_t now = clock_steady_ms(), patience = rpc->task->patience_ms;
+    bool drips = rpc->request && now - exchange->opened_ms >
+                                     2 * patience + exchange->bytes_received / SLOWEST_DOWNLOAD;
+    return rpc->shape == RPC_TRANSFER && (drips || now - exchange->moved_ms > patience);
+}
+
 static void supervise(struct exchange *exchange, bool wanted) {
     struct rpc *rpc = exchange->rpc;
     if (!exchange->pending || rpc->code)
         return;
     if (!wanted) {
         rpc_reject(rpc, GRPC_STATUS_CANCELLED, "the wrapper has gone");
-    } else if (rpc->shape == RPC_TRANSFER &&
-               clock_steady_ms() - exchange->moved_ms > rpc->task->patience_ms) {
+    } else if (has_stalled(exchange)) {
         rpc->code = GRPC_STATUS_DEADLINE_EXCEEDED;
         rpc->detail = "the transfer stalled";
     } else if (!rpc->tick || rpc->tick(rpc)) {

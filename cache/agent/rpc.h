@@ -8,6 +8,9 @@
 #include "cache/agent/messages.h"
 #include "cache/agent/task.h"
 
+/* In bytes a millisecond. Below the first, compiling is quicker. */
+enum { SLOWEST_DOWNLOAD = 256, SLOWEST_UPLOAD = 16 };
+
 struct rpc {
     const char *method;
     const void *request; /* The only one; or NULL, and then `produce` makes a stream of them. */
@@ -22,10 +25,10 @@ struct rpc {
     uint64_t extra_ms; /* Beyond the task's patience, for the whole call. */
     enum {
         RPC_SINGLE,   /* One message each way. */
-        RPC_TRANSFER, /* It also fails if nothing moves for as long as the task's patience. */
+        RPC_TRANSFER, /* It also fails if it stalls or drips. */
         RPC_OPERATION /* It has a lane of its own, and is not tried again. */
     } shape;
-    unsigned lane;
+    unsigned lane; /* Of an operation. */
 
     /* The rest is set by rpc_run. */
     struct task *task;

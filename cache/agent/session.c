@@ -80,6 +80,8 @@ static bool serve(struct agent *agent, struct task *task, struct message *reques
     switch (request->kind) {
     case MESSAGE_FIND:
     case MESSAGE_FETCH:
+        /* Some build is still using these settings. */
+        agent->retiring = false;
         return look_up(task, request, reply);
     case MESSAGE_PUBLISH:
         return queue_add(task, request);

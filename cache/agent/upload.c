@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <zstd.h>
 
-enum { DIGESTS_PER_CALL = 4096, PIECE_SIZE = 256 << 10, SLOWEST_BYTES_PER_MS = 16, ZSTD_LEVEL = 1 };
+enum { DIGESTS_PER_CALL = 4096, PIECE_SIZE = 256 << 10, ZSTD_LEVEL = 1 };
 
 struct cas_blob cas_blob_of(struct bytes content) {
     return (struct cas_blob){.digest = cas_digest_of(content), .data = content.data, .fd = -1};
@@ -133,14 +133,14 @@ static bool take_commitment(struct rpc *rpc, const void *response) {
 
 static bool upload_stream(struct task *task, struct cas_blob *blob, bool zstd) {
     struct arena pieces = {0};
-    struct stream stream = {
-        {"/google.bytestream.ByteStream/Write", NULL,
-         &google__bytestream__write_response__descriptor, begin_stream, next_piece, take_commitment,
-         .extra_ms = blob->digest.size / SLOWEST_BYTES_PER_MS, .shape = RPC_TRANSFER},
-        blob,
-        .compressor = zstd ? ZSTD_createCCtx() : NULL,
-        .plain = arena_alloc(&pieces, PIECE_SIZE),
-        .packed = arena_alloc(&pieces, 2 * PIECE_SIZE)};
+    struct stream stream = {{"/google.bytestream.ByteStream/Write", NULL,
+                             &google__bytestream__write_response__descriptor, begin_stream,
+                             next_piece, take_commitment,
+                             .extra_ms = blob->digest.size / SLOWEST_UPLOAD, .shape = RPC_TRANSFER},
+                            blob,
+                            .compressor = zstd ? ZSTD_createCCtx() : NULL,
+                            .plain = arena_alloc(&pieces, PIECE_SIZE),
+                            .packed = arena_alloc(&pieces, 2 * PIECE_SIZE)};
     if (stream.compressor)
         ZSTD_CCtx_setParameter(stream.compressor, ZSTD_c_compressionLevel, ZSTD_LEVEL);
     rpc_run(task, &(struct rpc *){&stream.rpc}, 1);
@@ -203,7 +203,7 @@ static bool upload_batch(struct task *task, struct cas_blob *blobs, size_t count
     }
     struct rpc rpc = {V2_METHOD("ContentAddressableStorage/BatchUpdateBlobs"), request,
                       V2_TYPE(batch_update_blobs_response), .take = take_statuses,
-                      .extra_ms = size / SLOWEST_BYTES_PER_MS};
+                      .extra_ms = size / SLOWEST_UPLOAD};
     if (sound)
         rpc_run(task, &(struct rpc *){&rpc}, 1);
     if (rpc.code == GRPC_STATUS_UNIMPLEMENTED)

@@ -58,8 +58,13 @@ static bool was_silent(const struct client *client) {
            when <= now && now - when < SILENCE_MEMORY_SECONDS;
 }
 
-static bool lose(struct client *client) {
+static void note_silence(const struct client *client) {
     int64_t now = clock_wall_ns() / NS_PER_SECOND;
+    if (client->memo)
+        memo_put(client->memo, MEMO_AGENT_SILENT, silence_key(client), &now, sizeof now);
+}
+
+static bool lose(struct client *client) {
     if (errno == ECONNRESET || errno == EPIPE) {
         give_up(client, "the agent ended unexpectedly");
         /* It may have stepped down or been killed, and another can take its place. */
@@ -69,8 +74,7 @@ static bool lose(struct client *client) {
     if (errno != ETIMEDOUT)
         return give_up(
             client, arena_concat(client->arena, "the agent could not be heard: ", strerror(errno)));
-    if (client->memo)
-        memo_put(client->memo, MEMO_AGENT_SILENT, silence_key(client), &now, sizeof now);
+    note_silence(client);
     return give_up(client, "the agent does not answer");
 }
 
@@ -89,11 +93,14 @@ bool client_attach(struct client *client, const char *socket_name) {
 
 /* The agent is started beside the first actions of a build. */
 static bool await_arrival(struct client *client, const char *name) {
-    for (uint64_t deadline = clock_steady_ms() + ARRIVAL_WAIT_MS; clock_steady_ms() < deadline;) {
+    uint64_t deadline = was_silent(client) ? 0 : clock_steady_ms() + ARRIVAL_WAIT_MS;
+    while (clock_steady_ms() < deadline) {
         clock_sleep_us(ARRIVAL_PAUSE_US);
         if (client_attach(client, name))
             return true;
     }
+    if (deadline)
+        note_silence(client);
     return give_up(client,
                    "no agent with these settings is running, and a Bazel action cannot start one");
 }

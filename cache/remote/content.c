@@ -91,8 +91,10 @@ struct cas_digest content_of_loader_cache(struct arena *arena, const struct fact
     struct bytes cache = {"", 0};
     struct buffer kept = {.arena = arena};
     for (size_t i = 0; i < count; i++)
-        if (fact_has_content(&facts[i]) && strstr(path_name(facts[i].path), ".so"))
+        if (strstr(path_name(facts[i].path), ".so"))
             table_put(arena, &names, bytes_of(path_name(facts[i].path)), arena);
+    if (!names.entries)
+        return cas_digest_of(cache);
     bool understood = read_file(arena, LOADER_CACHE, LOADER_CACHE_LIMIT, &cache) &&
                       add_loader_entries(cache, &names, &kept);
     return cas_digest_of(understood ? buffer_bytes(&kept) : cache);

@@ -44,6 +44,8 @@ enum {
 #define RESULT_SIZE_LIMIT (4ULL << 30)
 #define RECORD_FILE "trace"
 #define SELECTOR_FILE "selector"
+/* How each trouble begins for which the workers themselves are to blame. */
+#define WORKER_TROUBLE "the worker "
 
 enum message_kind {
     MESSAGE_DONE,

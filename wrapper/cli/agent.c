@@ -91,14 +91,19 @@ static int stop(const struct cli *cli) {
 
 static int flush(const struct cli *cli) {
     struct folder home;
-    struct strvec sockets = list_sockets(cli, &home);
     int code = 0;
-    for (size_t i = 0; i < sockets.count; i++) {
-        struct client client = new_client(cli);
-        struct message reply;
-        if (!ask(&client, sockets.items[i], MESSAGE_FLUSH, &reply))
-            code = complain(cli, &client);
-        client_close(&client);
+    /* An agent that steps down turns its caller away, and goes on under another name. */
+    for (int pass = 0, losses = 1; losses && pass < 2; pass++) {
+        struct strvec sockets = list_sockets(cli, &home);
+        losses = 0;
+        for (size_t i = 0; i < sockets.count; i++) {
+            struct client client = new_client(cli);
+            struct message reply;
+            if (!ask(&client, sockets.items[i], MESSAGE_FLUSH, &reply))
+                code = complain(cli, &client);
+            losses += client.losses;
+            client_close(&client);
+        }
     }
     struct strvec failures = home_take_failures(&home);
     if (failures.count == 1)

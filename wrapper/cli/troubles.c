@@ -1,7 +1,7 @@
 #include "wrapper/cli/troubles.h"
 
+#include "cache/remote/protocol.h"
 #include "cache/util/paths.h"
-#include "wrapper/remote/offload.h"
 
 static void consider(const struct record *record, void *context) {
     struct troubles *troubles = context;

@@ -33,15 +33,15 @@ static bool is_input(const struct command *command, const struct stat *file) {
     return false;
 }
 
-/* As in -Wl,-Map=a.map. */
-static bool is_mentioned(const struct command *command, const char *path) {
-    FOR_ARGUMENTS (argument, command) {
-        size_t length = strlen(argument->value), tail = strlen(path);
-        if (has_suffix(argument->value, path) &&
-            (length == tail || strchr("=,", argument->value[length - tail - 1])))
-            return true;
+/* The word that ends with it, as -Wl,-Map=a.map does; or NULL. */
+static const char *find_mention(const struct command *command, const char *path) {
+    for (size_t i = 0; i < command->expansion.words.count; i++) {
+        const char *word = command->expansion.words.items[i];
+        size_t length = strlen(word), tail = strlen(path);
+        if (has_suffix(word, path) && (length == tail || strchr("=,", word[length - tail - 1])))
+            return word;
     }
-    return false;
+    return NULL;
 }
 
 static bool is_own_output(const struct step *step, const char *path) {
@@ -56,14 +56,17 @@ static bool is_own_output(const struct step *step, const char *path) {
     if ((output && !strcmp(path, output)) || (dependencies && !strcmp(path, dependencies->value)))
         return true;
     if ((exists && is_input(command, &status)) ||
-        matches_any(path_extension(path), ".c* .C* .h* .H .inc .inl .ipp .tcc .S"))
+        matches_any(path_extension(path),
+                    ".c .cc .cpp .cxx .c++ .C .cu .cuh .h .hh .hpp .hxx .H .inc .inl .ipp .tcc .S"))
         return false;
     if (!command_find(command, ROLE_OUTPUT, NULL) && command->source &&
         is_named_after(arena, path, path_name(command->source->value)))
         return true;
     output = output ? output : "";
+    const char *mention = find_mention(command, path);
     return is_named_after(arena, path, output) ||
-           (is_mentioned(command, path) && is_same_folder(arena, path, output));
+           (mention &&
+            (is_same_folder(arena, path, output) || matches_any(mention, "-Wp,-MD,* -Wp,-MMD,*")));
 }
 
 static bool is_confined(const struct step *step, const struct effect *effect) {

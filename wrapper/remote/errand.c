@@ -58,7 +58,10 @@ const char *errand_obstacle(const struct step *step) {
         return "it is a probe";
     if (is_nvcc ? !compiles_for_nvcc(command)
                 : command->mode != MODE_OBJECT && command->mode != MODE_ASSEMBLY)
-        return command->mode == MODE_LINK ? "it is a link" : "it makes no object";
+        return command->mode == MODE_LINK &&
+                       !(command->source && command->source->language == LANGUAGE_OTHER)
+                   ? "it is a link"
+                   : "it makes no object";
     if (!command->source || !command->source->language || step->stdin_fd >= 0 ||
         !writes_a_file(step))
         return "its source or its output is not a plain file";
@@ -107,6 +110,11 @@ bool errand_scan(struct view *view) {
     capture_release(&capture);
     if (report.interrupted_by)
         kill(getpid(), report.interrupted_by);
+    /* A flag that ccshim does not know made the scan write, and the compile is to write that
+     * instead. */
+    for (size_t i = 0; i < report.findings.effect_count; i++)
+        if (report.findings.effects[i].replace)
+            unlink(report.findings.effects[i].path);
     view_add_facts(view, &report.findings);
     /* nvcc cannot scan every command, and what it lacks shows in the worker's facts. */
     return report.ending == ENDING_RAN &&

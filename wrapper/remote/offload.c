@@ -1,15 +1,17 @@
 #include "wrapper/remote/offload.h"
 
 #include "cache/util/clock.h"
+#include "cache/util/paths.h"
 #include "wrapper/lookup.h"
 #include "wrapper/mend/probe.h"
 #include "wrapper/remote/arrival.h"
 #include "wrapper/remote/audit.h"
 #include "wrapper/remote/errand.h"
+#include "wrapper/remote/parochial.h"
 
 #include <fcntl.h>
 
-enum { MOST_ROUNDS = 8, UNFIT_SECONDS = 60 };
+enum { MOST_ROUNDS = 8, MOST_FAILURES = 5, UNFIT_SECONDS = 60 };
 #define INPUTS_LIMIT (2ULL << 30)
 
 static void stay_local(struct offload *offload, const char *why) {
@@ -17,29 +19,38 @@ static void stay_local(struct offload *offload, const char *why) {
     offload->why_local = why;
 }
 
-static void fail(struct offload *offload, const char *trouble) {
-    remote_note(offload->remote, trouble);
-    stay_local(offload, "remote execution failed");
-}
+/* The failures running of one compiler's steps. A few, or one that would befall them all, keep them
+ * local. */
+struct streak {
+    int64_t when, failures;
+};
 
-static struct bytes workers_key(const struct step *step) {
+static struct bytes streak_key(const struct step *step) {
     return bytes_of(arena_concat(step->arena, home_socket_name(step->arena, step->settings),
                                  step->compiler.path));
 }
 
-/* For what would befall every step of this compiler's. */
-static void shun_workers(struct offload *offload, const char *trouble) {
+static unsigned recent_failures(const struct step *step) {
+    struct streak streak;
     int64_t now = clock_wall_ns() / NS_PER_SECOND;
-    memo_put(&offload->step->store->memo, MEMO_WORKERS_UNFIT, workers_key(offload->step), &now,
-             sizeof now);
-    fail(offload, trouble);
+    bool is_recent = memo_get(&step->store->memo, MEMO_WORKERS_UNFIT, streak_key(step), &streak,
+                              sizeof streak) &&
+                     streak.when <= now && now - streak.when < UNFIT_SECONDS;
+    return is_recent ? (unsigned)streak.failures : 0;
 }
 
-static bool shuns_workers(const struct step *step) {
-    int64_t when, now = clock_wall_ns() / NS_PER_SECOND;
-    return memo_get(&step->store->memo, MEMO_WORKERS_UNFIT, workers_key(step), &when,
-                    sizeof when) &&
-           when <= now && now - when < UNFIT_SECONDS;
+static void set_failures(const struct step *step, unsigned failures) {
+    const struct streak streak = {clock_wall_ns() / NS_PER_SECOND, failures};
+    memo_put(&step->store->memo, MEMO_WORKERS_UNFIT, streak_key(step), &streak, sizeof streak);
+}
+
+/* `weight` is 0 for what the agent sees to, 1 for a failure, or MOST_FAILURES. NULL is the client's
+ * trouble. */
+static void fail(struct offload *offload, unsigned weight, const char *trouble) {
+    if (weight)
+        set_failures(offload->step, recent_failures(offload->step) + weight);
+    remote_note(offload->remote, trouble);
+    stay_local(offload, "remote execution failed");
 }
 
 static bool take_seat(struct offload *offload, enum seat seat) {
@@ -65,17 +76,29 @@ static void send_errand(struct offload *offload) {
     if (offload->view.size > INPUTS_LIMIT)
         stay_local(offload, "its inputs are too large to send");
     else if (!client_send(&offload->remote->client, &request))
-        fail(offload, NULL);
+        fail(offload, 0, NULL);
 }
 
 static void scan_and_send(struct offload *offload) {
     offload->is_scanned = true;
     if (!take_seat(offload, SEAT_SCAN))
-        fail(offload, NULL);
+        fail(offload, 0, NULL);
     else if (!errand_scan(&offload->view))
         stay_local(offload, "its inputs could not be scanned");
     else
         send_errand(offload);
+}
+
+static const char *obstacle_in(const struct step *step, const struct terms *terms,
+                               const struct trace *trace) {
+    return arrival_is_confined(step, trace) ? errand_obstacle_in(terms)
+                                            : "it writes files that a worker may not";
+}
+
+static bool works_in_borrowed_folder(struct view *view) {
+    const char *output = step_output(view->step);
+    return view_borrows(view, ".") || view_borrows(view, temporary_directory()) ||
+           (output && view_borrows(view, path_parent(view->step->arena, output)));
 }
 
 void offload_begin(struct offload *offload) {
@@ -85,8 +108,10 @@ void offload_begin(struct offload *offload) {
     const char *obstacle = errand_obstacle(step);
     bool has_precedent = !obstacle && lookup_precedent(step, &terms, &earlier);
     if (has_precedent)
-        obstacle = errand_obstacle_in(&terms);
-    if (!obstacle && shuns_workers(step))
+        obstacle = obstacle_in(
+            step, &terms,
+            &(struct trace){.effects = earlier.effects, .effect_count = earlier.effect_count});
+    if (!obstacle && recent_failures(step) >= MOST_FAILURES)
         obstacle = "the workers failed this compiler a moment ago; see ccshim doctor";
     /* There is no use in scanning for a server that has just failed the lookup. */
     enum fault fault = offload->remote->client.fault;
@@ -97,7 +122,7 @@ void offload_begin(struct offload *offload) {
         return;
     }
     offload->view = view_new(step);
-    if (view_borrows(&offload->view, ".")) {
+    if (works_in_borrowed_folder(&offload->view)) {
         stay_local(offload, "it runs in one of the system's folders");
     } else if (!view_send(&offload->view, "/proc/self/exe", WORKER_PROGRAM)) {
         stay_local(offload, "ccshim cannot read its own program, to send it");
@@ -134,7 +159,7 @@ static void supply(struct offload *offload, const struct message *need) {
         offload->is_seated = false;
         stay_local(offload, "an input changed, or could not be copied");
     } else if (!client_send(client, &spool)) {
-        fail(offload, NULL);
+        fail(offload, 0, NULL);
     }
     message_close_files(&spool);
 }
@@ -168,11 +193,11 @@ static bool blame_worker(struct offload *offload, const struct audit *audit,
     if (objection && !is_program)
         path = view_borrows(&offload->view, objection) ? objection : NULL;
     if (path)
-        (is_program ? shun_workers : fail)(
-            offload, arena_format(offload->step->arena,
-                                  WORKER_TROUBLE "has another compiler or other system headers: "
-                                                 "its %s is not the same as this machine's",
-                                  path));
+        fail(offload, is_program ? MOST_FAILURES : 1,
+             arena_format(offload->step->arena,
+                          WORKER_TROUBLE "has another compiler or other system headers: "
+                                         "its %s is not the same as this machine's",
+                          path));
     return path;
 }
 
@@ -198,8 +223,8 @@ static const char *bind_product(struct offload *offload, struct worker_report *w
         return reason_text(report->refusal.reason);
     product->facts = report->findings.facts;
     product->fact_count = report->findings.fact_count;
-    return arrival_is_confined(step, &product->trace) ? errand_obstacle_in(&product->terms)
-                                                      : "it writes files that a worker may not";
+    drop_parochial_facts(step, product);
+    return obstacle_in(step, &product->terms, &product->trace);
 }
 
 static void weigh(struct offload *offload, struct worker_report *worker) {
@@ -231,15 +256,17 @@ static void conclude(struct offload *offload, struct message *reply) {
     for (size_t i = 0; sound && i < worker.trace.effect_count; i++)
         sound = worker.trace.effects[i].role == OUTPUT_LITERAL;
     if (sound && *worker.problem)
-        shun_workers(offload,
-                     arena_format(arena, WORKER_TROUBLE "could not run the compiler: %.300s",
-                                  worker.problem));
+        fail(offload, MOST_FAILURES,
+             arena_format(arena, WORKER_TROUBLE "could not run the compiler: %.300s",
+                          worker.problem));
     else if (!sound || !arrival_take_files(offload->step, reply, &offload->product))
-        fail(offload, "the worker's result is malformed");
+        fail(offload, 1, "the worker's result is malformed");
     else
         weigh(offload, &worker);
     if (offload->state != OFFLOAD_DONE)
         product_close(&offload->product);
+    else if (recent_failures(offload->step))
+        set_failures(offload->step, 0);
 }
 
 void offload_advance(struct offload *offload) {
@@ -247,8 +274,11 @@ void offload_advance(struct offload *offload) {
     struct message reply;
     flight_beat(offload->flight);
     if (!client_receive(client, &reply))
-        (client->fault == FAULT_SLOW || client->fault == FAULT_REQUEST ? shun_workers
-                                                                       : fail)(offload, NULL);
+        fail(offload,
+             client->socket < 0 || client->fault == FAULT_UNREACHABLE ? 0
+             : client->fault == FAULT_OTHER                           ? 1
+                                                                      : MOST_FAILURES,
+             NULL);
     else if (reply.kind == MESSAGE_SEATED)
         offload->is_seated = true;
     else if (reply.kind == MESSAGE_NEED)

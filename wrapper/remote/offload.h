@@ -8,9 +8,6 @@
 #include "wrapper/remote/remote.h"
 #include "wrapper/remote/view.h"
 
-/* How each trouble begins for which the workers themselves are to blame. */
-#define WORKER_TROUBLE "the worker "
-
 struct offload {
     struct remote *remote;
     const struct step *step;

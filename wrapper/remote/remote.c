@@ -1,10 +1,15 @@
 #include "wrapper/remote/remote.h"
 
+#include "cache/remote/content.h"
 #include "cache/remote/questions.h"
 #include "cache/util/clock.h"
+#include "wrapper/driver/proof.h"
 #include "wrapper/mend/probe.h"
 #include "wrapper/remote/arrival.h"
+#include "wrapper/remote/parochial.h"
 #include "wrapper/remote/selector.h"
+
+#include <sys/statvfs.h>
 
 enum {
     RECORD_VERSION = 1,
@@ -72,6 +77,7 @@ static struct bytes encode_record(const struct step *step, const struct product 
     put_bytes(&record, arrival_encode_trace(arena, &product->trace));
     put_bytes(&record, buffer_bytes(&terms));
     put_bytes(&record, questions_encode(arena, absent, count, step->roots));
+    put_cas_digest(&record, content_of_loader_cache(arena, absent, count));
     return buffer_bytes(&record);
 }
 
@@ -92,45 +98,67 @@ static bool decode_terms(const struct step *step, struct bytes encoded, struct t
     return !reader.failed && terms->roots.count == step->roots.count;
 }
 
-static bool decode_record(const struct step *step, struct bytes record,
+static bool decode_record(const struct step *step, struct reader *reader,
                           const struct selection *selection, struct product *product) {
     struct arena *arena = step->arena;
-    struct reader reader = reader_of(record);
     product->terms = selection->terms;
     for (size_t i = 0; i < selection->fact_count; i++)
         *ARENA_PUSH(arena, product->facts, product->fact_count) = selection->facts[i];
-    return get_number(&reader) == RECORD_VERSION &&
-           cas_digest_equal(get_cas_digest(&reader), selection->key) &&
-           arrival_decode_trace(arena, get_bytes(&reader), &product->trace) &&
-           decode_terms(step, get_bytes(&reader), &product->terms) &&
-           questions_decode(arena, get_bytes(&reader), step->roots, &product->facts,
+    return get_number(reader) == RECORD_VERSION &&
+           cas_digest_equal(get_cas_digest(reader), selection->key) &&
+           arrival_decode_trace(arena, get_bytes(reader), &product->trace) &&
+           decode_terms(step, get_bytes(reader), &product->terms) &&
+           questions_decode(arena, get_bytes(reader), step->roots, &product->facts,
                             &product->fact_count) &&
-           !reader.failed;
+           !reader->failed;
 }
 
-static bool absences_hold(const struct step *step, struct product *product, size_t first) {
-    for (struct fact *fact = product->facts + first; fact < product->facts + product->fact_count;
-         fact++)
-        if (!question_answer(&step->store->memo, fact) || fact->answer != ANSWER_ABSENT)
+/* A library that the writer's loader did not find must not be in our loader's cache either. */
+static bool absences_hold(const struct step *step, struct fact *absent, size_t count,
+                          struct cas_digest libraries) {
+    for (size_t i = 0; i < count; i++)
+        if (!question_answer(&step->store->memo, &absent[i]) || absent[i].answer != ANSWER_ABSENT)
             return false;
-    return true;
+    return cas_digest_equal(libraries, content_of_loader_cache(step->arena, absent, count));
+}
+
+/* Without relocate, only the preprocessor can tell that __FILE__ did not show the writer's
+ * checkout. */
+static bool roots_may_move(const struct step *step, struct terms *terms) {
+    struct doubts doubts = {{0}, {0}};
+    for (size_t i = 0; i < step->roots.count; i++) {
+        if ((terms->root_flags[i] & ROOT_VISIBLE) &&
+            strcmp(terms->roots.items[i], step->roots.items[i]) != 0) {
+            strvec_push(step->arena, &doubts.roots, step->roots.items[i]);
+            terms->root_flags[i] &= (unsigned char)~ROOT_VISIBLE;
+        }
+    }
+    return !doubts.roots.count || (step_is_plain_compile(step) && proof_settles(step, &doubts));
 }
 
 enum verdict { ACCEPTED, STALE, BROKEN };
 
 static enum verdict judge(struct remote *remote, const struct step *step, struct message *reply,
                           const struct selection *selection, struct product *product) {
+    struct reader record = reader_of(arrival_record(step->arena, reply));
     const char *flaw = NULL;
     if (*reply->text)
         flaw = reply->text;
-    else if (!decode_record(step, arrival_record(step->arena, reply), selection, product) ||
+    else if (!decode_record(step, &record, selection, product) ||
              !arrival_take_files(step, reply, product))
         flaw = "it is malformed";
     else if (!arrival_is_confined(step, &product->trace))
         flaw = "it would write outside the step's own outputs";
-    if (flaw)
+    if (flaw) {
         remote_note(remote, arena_concat(step->arena, "an entry was refused: ", flaw));
-    return flaw ? BROKEN : absences_hold(step, product, selection->fact_count) ? ACCEPTED : STALE;
+        return BROKEN;
+    }
+    size_t present = selection->fact_count;
+    return absences_hold(step, product->facts + present, product->fact_count - present,
+                         get_cas_digest(&record)) &&
+                   roots_may_move(step, &product->terms)
+               ? ACCEPTED
+               : STALE;
 }
 
 static size_t find_selections(struct remote *remote, const struct step *step,
@@ -209,14 +237,23 @@ static bool spool_blobs(struct arena *arena, struct message *request,
     return true;
 }
 
-void remote_publish(struct remote *remote, const struct step *step, const struct product *product) {
+/* The queue must never be what fills the build's disk. */
+static bool has_room(int spool, const struct product *product) {
+    uint64_t wanted = 128 << 20;
+    struct statvfs disk;
+    for (size_t i = 0; i < product_blob_count(product); i++)
+        wanted += 2 * product_blob(product, i)->size;
+    return fstatvfs(spool, &disk) != 0 || !disk.f_blocks || wanted / disk.f_frsize < disk.f_bavail;
+}
+
+void remote_publish(struct remote *remote, const struct step *step, struct product *product) {
     struct arena *arena = step->arena;
     struct selection selection;
     if (!remote_uploads(step->settings) || !is_shareable(step) ||
         !arrival_is_confined(step, &product->trace))
         return;
-    struct bytes selector =
-        selection_make(step, &product->terms, product->facts, product->fact_count, &selection);
+    drop_parochial_facts(step, product);
+    struct bytes selector = selection_make(step, product, &selection);
     if (!selector.size)
         return;
     struct folder home = home_find(arena, step->settings, false);
@@ -224,9 +261,11 @@ void remote_publish(struct remote *remote, const struct step *step, const struct
                    reply;
     message_add(arena, &request, NULL)->digest = selector_key(step);
     message_add(arena, &request, NULL)->digest = current_key(remote, &selection);
-    if (!spool_text(arena, &request, SELECTOR_FILE, selector) ||
-        !spool_text(arena, &request, RECORD_FILE, encode_record(step, product, &selection)) ||
-        !spool_blobs(arena, &request, product))
+    if (!has_room(request.files[0], product))
+        remote_note(remote, "the disk is too full to queue an upload");
+    else if (!spool_text(arena, &request, SELECTOR_FILE, selector) ||
+             !spool_text(arena, &request, RECORD_FILE, encode_record(step, product, &selection)) ||
+             !spool_blobs(arena, &request, product))
         remote_note(remote, "the result could not be copied for uploading");
     else if (!client_call(&remote->client, &request, &reply))
         remote_note(remote, NULL);

@@ -4,6 +4,7 @@
  * Under a result's key (selector.h) are its files, and a record:
  *
  *   record = version key trace roots targets style ignores_unused_macros absent_paths
+ * absent_libraries
  *
  * A server may keep a broken result and refuse a new one in its place, so a key has GENERATIONS: a
  * machine that finds one broken asks for the next, and writes the first that is free. */
@@ -28,7 +29,7 @@ bool remote_note(struct remote *remote, const char *trouble);
 /* Finds a result whose terms and facts hold here. Close the product afterwards. */
 bool remote_look_up(struct remote *remote, const struct step *step, struct product *product);
 /* Copies the result and queues it, if the settings allow and other machines would accept it. */
-void remote_publish(struct remote *remote, const struct step *step, const struct product *product);
+void remote_publish(struct remote *remote, const struct step *step, struct product *product);
 
 static inline bool remote_uploads(const struct settings *settings) {
     return settings->of[SETTING_REMOTE_UPLOAD].number &&

@@ -5,6 +5,7 @@
 #include "cache/trace/layout.h"
 #include "cache/util/paths.h"
 #include "wrapper/driver/words.h"
+#include "wrapper/remote/parochial.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -36,16 +37,14 @@ struct cas_digest selector_key(const struct step *step) {
     put_strvec(&text, step->defines);
     put_string(&text, portable_program(step, step->compiler.path));
     for (size_t i = 0; i < step->recipe.count; i++)
-        put_string(&text,
-                   strcmp(step->recipe.items[i], compiler) != 0 ? step->recipe.items[i] : "");
+        if (strcmp(step->recipe.items[i], compiler) != 0 && !is_locale_word(step->recipe.items[i]))
+            put_string(&text, step->recipe.items[i]);
     return cas_digest_of(buffer_bytes(&text));
 }
 
-/* Moving a root that __FILE__ could show takes a run of the preprocessor, so here it does not move.
- */
 static bool is_pinned(const char *root, unsigned flags) {
     char real[PATH_MAX];
-    return (flags & (ROOT_PINNED | ROOT_VISIBLE)) ||
+    return (flags & ROOT_PINNED) ||
            ((flags & ROOT_CANONICAL) && (!realpath(root, real) || strcmp(real, root) != 0));
 }
 
@@ -70,6 +69,8 @@ static bool derive_key(const struct step *step, struct bytes selector,
     put_cas_digest(&text, selector_key(step));
     put_bytes(&text, selector);
     put_terms(&text, step, &selection->terms);
+    for (size_t i = 0; selection->minds_locale && i < step->environment.words.count; i++)
+        put_string(&text, step->environment.words.items[i]);
     for (size_t i = 0; i < selection->fact_count; i++) {
         const struct fact *fact = &selection->facts[i];
         struct cas_digest content = {.size = 0};
@@ -88,15 +89,17 @@ static bool derive_key(const struct step *step, struct bytes selector,
     return true;
 }
 
-struct bytes selection_make(const struct step *step, const struct terms *terms,
-                            const struct fact *facts, size_t count, struct selection *selection) {
+struct bytes selection_make(const struct step *step, const struct product *product,
+                            struct selection *selection) {
     struct arena *arena = step->arena;
+    const struct terms *terms = &product->terms;
     struct buffer selector = {.arena = arena};
-    *selection = (struct selection){.terms = *terms};
-    for (size_t i = 0; i < count; i++)
-        if (facts[i].answer != ANSWER_ABSENT)
-            *ARENA_PUSH(arena, selection->facts, selection->fact_count) = facts[i];
+    *selection = (struct selection){.terms = *terms, .minds_locale = minds_locale(step, product)};
+    for (size_t i = 0; i < product->fact_count; i++)
+        if (product->facts[i].answer != ANSWER_ABSENT)
+            *ARENA_PUSH(arena, selection->facts, selection->fact_count) = product->facts[i];
     put_number(&selector, SELECTOR_VERSION);
+    put_number(&selector, selection->minds_locale);
     put_number(&selector, terms->ties);
     put_bytes(&selector, (struct bytes){(const char *)terms->root_flags, step->roots.count});
     put_number(&selector, terms->searches.count / 2);
@@ -131,8 +134,9 @@ static bool take_terms(const struct step *step, struct reader *reader, struct te
 
 bool selection_take(const struct step *step, struct bytes selector, struct selection *selection) {
     struct reader reader = reader_of(selector);
-    *selection = (struct selection){.fact_count = 0};
-    if (get_number(&reader) != SELECTOR_VERSION || !take_terms(step, &reader, &selection->terms) ||
+    uint64_t version = get_number(&reader);
+    *selection = (struct selection){.minds_locale = get_number(&reader)};
+    if (version != SELECTOR_VERSION || !take_terms(step, &reader, &selection->terms) ||
         !questions_decode(step->arena, get_bytes(&reader), step->roots, &selection->facts,
                           &selection->fact_count) ||
         reader.failed)

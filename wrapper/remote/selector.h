@@ -7,17 +7,18 @@
  * cache) is left out. Absent paths include the random names of temporary files, so they go with the
  * result instead.
  *
- *   selector = version ties root_flags searches questions
+ *   selector = version minds_locale ties root_flags searches questions
  */
 #ifndef WRAPPER_REMOTE_SELECTOR_H
 #define WRAPPER_REMOTE_SELECTOR_H
 
 #include "cache/remote/sha256.h"
-#include "wrapper/driver/terms.h"
+#include "wrapper/keep.h"
 
 /* A selector with this machine's values. */
 struct selection {
     struct terms terms; /* Only its ties, roots and searches. */
+    bool minds_locale;
     struct fact *facts;
     size_t fact_count;
     struct cas_digest key;
@@ -26,10 +27,9 @@ struct selection {
 /* The key that the step's selectors are under. */
 struct cas_digest selector_key(const struct step *step);
 
-/* From the terms and facts of a result. Returns the selector, or nothing if an input has changed.
- */
-struct bytes selection_make(const struct step *step, const struct terms *terms,
-                            const struct fact *facts, size_t count, struct selection *selection);
+/* From a result. Returns the selector, or nothing if an input has changed. */
+struct bytes selection_make(const struct step *step, const struct product *product,
+                            struct selection *selection);
 /* From a selector, which may be hostile. Fails if no result under it could hold here. */
 bool selection_take(const struct step *step, struct bytes selector, struct selection *selection);
 

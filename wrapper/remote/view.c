@@ -45,7 +45,7 @@ static struct spot *enter(struct view *view, const struct spot *folder, struct b
     spot = ARENA_NEW(arena, struct spot, 1);
     *spot =
         (struct spot){arena_string(arena, path), "", lstat(path, &status) == 0 ? status.st_mode : 0,
-                      .is_borrowed = folder->is_borrowed};
+                      .is_borrowed = folder->is_borrowed && strcmp(path, "/dev/shm") != 0};
     table_put(arena, &view->spots, bytes_of(path), spot);
     if (S_ISLNK(spot->mode) && readlink(path, target, sizeof target - 1) > 0)
         spot->target = arena_string(arena, target);

@@ -51,10 +51,13 @@ static bool place(const struct node *node, const char *path) {
         return place_file(node, path);
     if (node->kind == NODE_LINK)
         return symlink(node->target, path) == 0;
+    /* One that is there already lies in a borrowed one, and must not be shared with other actions.
+     */
+    if (mkdir(path, 0755) != 0)
+        return errno == EEXIST && mount("tmpfs", path, "tmpfs", 0, NULL) == 0;
     /* A folder that the worker lacks stays empty, and the facts will show it. */
-    return mkdir(path, 0755) == 0 &&
-           (node->kind == NODE_FOLDER ||
-            mount(node->path, path, NULL, MS_BIND | MS_REC, NULL) == 0 || errno == ENOENT);
+    return node->kind == NODE_FOLDER ||
+           mount(node->path, path, NULL, MS_BIND | MS_REC, NULL) == 0 || errno == ENOENT;
 }
 
 static bool write_text(const char *path, const char *text) {
