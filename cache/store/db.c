@@ -1,5 +1,6 @@
 #include "cache/store/db.h"
 
+#include "cache/store/triage.h"
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
 
@@ -21,6 +22,7 @@ enum {
     STALL_MEMORY_SECONDS = 60,
     MAP_SLACK = 8 << 20,
     MAP_ATTEMPTS = 4,
+    MOST_UNWRITTEN_PAGES = 8192,
     NEWER_FORMAT = -1, /* Beside errno values and LMDB's codes. */
 };
 static const struct bytes version_key = {"V", 1};
@@ -183,7 +185,9 @@ static bool begin(struct db *db) {
         return false;
     /* The last pages may be free and unwritten, so only the pages in use must fit the file. */
     uint64_t in_use = pages.ms_branch_pages + pages.ms_leaf_pages + pages.ms_overflow_pages;
-    if (in_use > (uint64_t)db->file.st_size / pages.ms_psize || in_use > info.me_last_pgno)
+    uint64_t written = (uint64_t)db->file.st_size / pages.ms_psize;
+    if (in_use > written || in_use > info.me_last_pgno ||
+        info.me_last_pgno > written + MOST_UNWRITTEN_PAGES)
         return check(db, MDB_CORRUPTED);
     if (check(db, mdb_txn_begin(db->env, NULL, access, &db->txn)) &&
         check(db, mdb_dbi_open(db->txn, NULL, 0, &db->dbi)))
@@ -201,6 +205,8 @@ static bool transact(struct db *db, db_body *body, void *context) {
         mdb_txn_abort(db->txn);
     mdb_env_close(db->env);
     db->env = NULL;
+    if (db->error && triage_finds_damage(folder_file(db->folder, DB_FILE), db->error, map_size(db)))
+        db->error = MDB_CORRUPTED;
     return wanted && !db->error;
 }
 
@@ -314,6 +320,8 @@ static bool transact_apart(struct db *db, db_body *body, void *context, struct d
     pid_t child = fork();
     if (child == 0) {
         jmp_buf exhausted;
+        /* What libc says of a wrecked heap is no part of the compiler's output. */
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
         db->folder->arena->on_exhaustion = &exhausted;
         if (setjmp(exhausted))
             _exit(1);

@@ -46,9 +46,10 @@ bool matches_any(const char *text, const char *patterns) {
 }
 
 const char *path_below(const char *path, const char *directory) {
-    if (!strcmp(directory, "/"))
+    size_t length = strlen(directory);
+    if (length == 1 && *directory == '/')
         return *path == '/' ? path : NULL;
-    const char *rest = after_prefix(path, directory);
+    const char *rest = strncmp(path, directory, length) ? NULL : path + length;
     return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
 

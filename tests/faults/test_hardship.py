@@ -57,6 +57,13 @@ def test_store_larger_than_the_address_space(box: Sandbox) -> None:
     assert box.outcome(COMMAND) == "hit"
 
 
+def test_limit_on_file_size_is_not_taken_for_damage(box: Sandbox) -> None:
+    box.bulky("n", 300_000)
+    box.warm("gcc -c n.c")
+    assert box.outcome(COMMAND, via=shell('ulimit -f 100; exec "$@"')) == "bypass"
+    assert box.outcome("gcc -c n.c") == "hit"
+
+
 def is_locked(box: Sandbox) -> bool:
     with (box.cache / "v1/lock").open() as lock:
         try:
@@ -147,7 +154,8 @@ def test_scrambled_store_heals_itself(box: Sandbox, seeds: int) -> None:
             box.remove(f"{name}.o")
             box.compile(f"gcc -c {name}.c")
             assert box.read(f"{name}.o") == box.read(f"{name}.bare"), f"seed {seed}"
-        assert [call["outcome"] for call in box.log()[-2:]] == ["hit"] * 2, f"seed {seed}"
+        calls = [call["reason"] or call["outcome"] for call in box.log()[-6:]]
+        assert calls[-2:] == ["hit"] * 2, f"seed {seed}: {calls}"
 
 
 def check_edits(box: Sandbox, chance: random.Random, rounds: int, shifts: list[dict]) -> None:

@@ -123,6 +123,35 @@ TEST(the_memo_keeps_topics_apart) {
     store_release(&store);
 }
 
+/* In the headers, and in the list of free pages, which ends the file. */
+TEST(no_damaged_byte_keeps_the_store_out_of_use) {
+    struct entry_id id;
+    struct bytes content = noise(1, 9000), sound;
+    open_store(1 << 30);
+    assert_true(put(1, content, &id) && put(2, noise(2, 100), &id) && put(3, noise(3, 100), &id));
+    assert_true(read_file(arena, "cache/v1/data.mdb", 1 << 20, &sound));
+    for (size_t at = 0; at < sound.size; at++) {
+        if (at < 2 * 4096 ? at % 4096 >= 152 : at < sound.size - 64)
+            continue;
+        struct arena passing = {0};
+        store.folder.arena = &passing;
+        char *damaged = arena_copy(&passing, sound.data, sound.size);
+        damaged[at] ^= 0x55;
+        unlink("cache/v1/data.mdb");
+        write_bytes("cache/v1/data.mdb", (struct bytes){damaged, sound.size});
+        bool works = false;
+        for (int call = 0; call < 3 && !works; call++) {
+            refusal = (struct refusal){0};
+            works = put(4, content, &id) && entries(4) && has_blob(content);
+        }
+        if (!works)
+            fail_msg("byte %zu: %s", at, reason_name(refusal.reason));
+        store.folder.arena = arena;
+        arena_release(&passing);
+    }
+    store_release(&store);
+}
+
 static bool write_newer_version(struct db *db, void *context) {
     (void)context;
     db_put(db, bytes_of("V"), bytes_of("\2"));
@@ -144,7 +173,8 @@ TEST(a_newer_format_is_neither_read_nor_written) {
     store_release(&store);
 }
 
-MAIN(CASE(a_newer_format_is_neither_read_nor_written),
+MAIN(CASE(no_damaged_byte_keeps_the_store_out_of_use),
+     CASE(a_newer_format_is_neither_read_nor_written),
      CASE(a_blob_of_many_transactions_is_stored_once), CASE(the_least_recently_used_goes_first),
      CASE(no_damage_yields_other_bytes_or_outlasts_a_write),
      CASE(counters_survive_the_journal_turning_over), CASE(the_memo_keeps_topics_apart))

@@ -12,7 +12,7 @@ from .contenders import Bench, Contender, in_turn
 from .process import BenchError, run, settle
 from .report import Report
 
-LEAST_SPEEDUP = 4.0
+LEAST_SPEEDUP = 5.0
 MOST_BYTES_BEYOND_OUTPUTS = 8_000_000
 WARM_UP_RUNS = 3
 RUNS_PER_ROUND = 100

@@ -4,7 +4,7 @@ import shutil
 from statistics import median
 
 from .contenders import Bench, Contender, in_turn
-from .hit import LEAST_SPEEDUP, OUTPUTS, RUNS_PER_ROUND, WARM_UP_RUNS, Sample, milliseconds
+from .hit import OUTPUTS, RUNS_PER_ROUND, WARM_UP_RUNS, Sample, milliseconds
 from .process import BenchError, run, settle
 from .report import Report
 
@@ -25,6 +25,7 @@ void launch(const std::vector<float> &factors, int n, const float *x, float *y) 
 }
 """
 ARCHITECTURES = (75, 80)
+LEAST_SPEEDUP = 4.0
 
 
 def saxpy(bench: Bench) -> Sample:
