@@ -21,6 +21,10 @@ REPOSITORY = TESTS.parent
 VERSIONS = ("4", "7")
 SKYLIB = Path("/usr/share/bazel/tools/skylib")
 BUILD_SECONDS = 1500
+# For a test whose `server` fixture has both versions, where the slower one adds little.
+SEVEN_IS_LONG = pytest.mark.parametrize(
+    "server", ["4", pytest.param("7", marks=pytest.mark.long)], indirect=True
+)
 
 
 @contextlib.contextmanager
@@ -68,11 +72,11 @@ class Bazel:
         self.output_base = Path(tempfile.mkdtemp(prefix="output-", dir=box.root))
         program, options = _offline(version)
         options += ["--experimental_convenience_symlinks=ignore", "--spawn_strategy=linux-sandbox"]
-        rc = self.output_base.with_suffix(".bazelrc")
-        rc.write_text("".join(f"build {option}\n" for option in options))
+        self._rc = self.output_base.with_suffix(".bazelrc")
+        self.add_options(options)
         self._command = [
             *program,
-            f"--bazelrc={rc}",
+            f"--bazelrc={self._rc}",
             f"--output_user_root={box.root}/bazel",
             f"--output_base={self.output_base}",
             "--max_idle_secs=600",
@@ -87,6 +91,11 @@ class Bazel:
     def __exit__(self, *_: object) -> None:
         if self._started:
             self.run("shutdown")
+
+    def add_options(self, options: list[str]) -> None:
+        """For every later build."""
+        with self._rc.open("a") as rc:
+            rc.writelines(f"build {option}\n" for option in options)
 
     def run(self, *arguments: str, env: dict[str, str] | None = None) -> Result:
         """Bazel gets none of ccshim's variables: bazel-init must have passed them on."""

@@ -1,5 +1,6 @@
 """Builds after bazel-init. Each version of Bazel keeps one server and workspace for all of them."""
 
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bazel.project import FILES, STEPS, rule
-from bazel.runner import VERSIONS, Bazel, private_sandbox, processes, read_log
+from bazel.runner import SEVEN_IS_LONG, VERSIONS, Bazel, private_sandbox, processes, read_log
 from support.machine import tool
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("seccomp")]
@@ -79,6 +80,7 @@ def test_edited_rules_reach_the_next_build(bazel: Bazel) -> None:
     assert bazel.box.counts() == {"hit": STEPS}
 
 
+@SEVEN_IS_LONG
 def test_replaced_compiler_reaches_the_next_build(bazel: Bazel) -> None:
     box = bazel.box
     box.script("bin/gcc", f'exec {tool("gcc")} -B{box.work}/passes/ "$@"')
@@ -90,6 +92,7 @@ def test_replaced_compiler_reaches_the_next_build(bazel: Bazel) -> None:
     assert value_after_build(bazel) == "2 2"
 
 
+@SEVEN_IS_LONG
 def test_replaced_or_removed_ccshim_reaches_the_next_build(bazel: Bazel) -> None:
     box = bazel.box
     program = Path(shutil.copy(box.program, box.work / "ccshim"))
@@ -105,6 +108,7 @@ def test_replaced_or_removed_ccshim_reaches_the_next_build(bazel: Bazel) -> None
     assert value_after_build(bazel) == "0 0"
 
 
+@SEVEN_IS_LONG
 def test_builds_go_on_without_a_writable_cache(bazel: Bazel) -> None:
     box = bazel.box
     bazel.init()
@@ -127,6 +131,7 @@ def test_builds_go_on_without_a_writable_cache(bazel: Bazel) -> None:
     assert bazel.printed_by("app") == "9 0"
 
 
+@SEVEN_IS_LONG
 def test_status_command_of_the_users_keeps_working(bazel: Bazel) -> None:
     bazel.box.script(f"{bazel.folder}/tools/stamp.sh", 'echo "STABLE_WHO $*"')
     bazel.write({".bazelrc": "build --workspace_status_command='tools/stamp.sh \"a  b\"'"})
@@ -138,6 +143,7 @@ def test_status_command_of_the_users_keeps_working(bazel: Bazel) -> None:
     assert bazel.run("build", "//:value").exit != 0
 
 
+@SEVEN_IS_LONG
 def test_file_with_a_secret_is_no_input(bazel: Bazel) -> None:
     bazel.box.write(USER_FILE, SECRET + rule(1))
     bazel.write({"BUILD": FILES["BUILD"] + 'filegroup(name = "all_files", srcs = glob(["**"]))'})
@@ -157,6 +163,7 @@ def test_file_with_a_secret_is_no_input(bazel: Bazel) -> None:
     assert value_after_build(bazel) == "1 1"
 
 
+@SEVEN_IS_LONG
 def test_drop_in_as_cc_finds_the_bare_compilers_flags(bazel: Bazel) -> None:
     """With no bazel-init, the probes go through ccshim itself: past its rules, and its cache."""
     box = bazel.box
@@ -173,6 +180,7 @@ def test_drop_in_as_cc_finds_the_bare_compilers_flags(bazel: Bazel) -> None:
         assert box.counts()
 
 
+@SEVEN_IS_LONG
 def test_teammate_without_bazel_init_builds_bare(bazel: Bazel) -> None:
     bazel.init()
     shutil.rmtree(bazel.workspace / ".ccshim")
@@ -187,3 +195,15 @@ def test_cache_and_settings_under_tmp(bazel: Bazel) -> None:
         bazel.init(env=env)
         assert value_after_build(bazel) == "4 4"
         assert bazel.box.counts(env=env) == {"miss": STEPS}
+
+
+@SEVEN_IS_LONG
+def test_sandboxes_share_one_memory_budget(bazel: Bazel) -> None:
+    box = bazel.box
+    # It fails if another compile is running.
+    busy = shlex.quote(f"{box.cache}/busy")
+    alone = f"mkdir {busy} || exit; sleep 0.4; rmdir {busy}"
+    box.script("bin/gcc", f'case "$*" in *-MD*) {alone} ;; esac; exec {tool("gcc")} "$@"')
+    bazel.init(env={"CC": f"{box.work}/bin/gcc", "CCSHIM_MEMORY": "1M"})
+    bazel.build("--jobs=8", "--local_cpu_resources=8", "//:value", "//:tool")
+    assert sum(box.counts().values()) == 3

@@ -5,11 +5,33 @@ from collections.abc import Iterator
 
 import pytest
 
-from bazel.runner import REPOSITORY, VERSIONS, Bazel, private_sandbox, processes
+from bazel.runner import REPOSITORY, SEVEN_IS_LONG, VERSIONS, Bazel, private_sandbox, processes
 from support.machine import tool
 from support.servers import Server
+from support.toolchains import conda_file
+from sycl.sources import CALLS_VALUE, ONE_SIDED
 
 pytestmark = pytest.mark.slow
+
+OWN_CONFIG = """\
+load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
+load("@ccshim//tools/bazel:toolchain.bzl", "ccshim_cc_toolchain")
+TOOLS = ["ar", "cpp", "gcov", "ld", "llvm-cov", "nm", "objcopy", "objdump", "strip"]
+cc_toolchain_config(
+    name = "own",
+    abi_libc_version = "local",
+    abi_version = "local",
+    compiler = "gcc",
+    cpu = "k8",
+    cxx_builtin_include_directories = ["/usr", "%{computecpp_prefix}"],
+    host_system_name = "local",
+    target_libc = "local",
+    target_system_name = "local",
+    tool_paths = dict({tool: "/usr/bin/" + tool for tool in TOOLS}, gcc = "ccshim-computecpp"),
+    toolchain_identifier = "own",
+)
+ccshim_cc_toolchain(name = "toolchain", config = ":own", drop_in = "computecpp")
+"""
 
 
 @pytest.fixture(scope="module", params=VERSIONS)
@@ -55,6 +77,8 @@ def build_twice(bazel: Bazel, target: str, steps: int) -> None:
 @pytest.mark.usefixtures("seccomp")
 def test_plain_cpp_needs_its_rule_and_hits(server: Bazel) -> None:
     check_out(server, "cpp")
+    conf = (server.workspace / "toolchain/ccshim.conf").read_text()
+    server.write({"toolchain/ccshim.conf": "\ufeff" + conf.replace("\n", "\r\n")})
     build_twice(server, "//:hello", steps=3)
     assert server.printed_by("hello") == "hello"
     server.write({"toolchain/ccshim.conf": ""})
@@ -62,6 +86,7 @@ def test_plain_cpp_needs_its_rule_and_hits(server: Bazel) -> None:
 
 
 @pytest.mark.usefixtures("seccomp")
+@SEVEN_IS_LONG
 def test_cuda(server: Bazel) -> None:
     tool("nvcc")
     check_out(server, "cuda")
@@ -70,6 +95,7 @@ def test_cuda(server: Bazel) -> None:
     assert server.printed_by("square") in ("49", "no GPU")
 
 
+@SEVEN_IS_LONG
 def test_arm32(server: Bazel) -> None:
     tool("arm-linux-gnueabihf-g++")
     check_out(server, "arm32")
@@ -79,6 +105,7 @@ def test_arm32(server: Bazel) -> None:
     assert b"hello with NEON" in server.output("hello").read_bytes()
 
 
+@SEVEN_IS_LONG
 def test_darwin_arm64(server: Bazel) -> None:
     tool("ld64.lld-16")
     check_out(server, "darwin_arm64")
@@ -94,8 +121,8 @@ def test_darwin_arm64(server: Bazel) -> None:
     assert "muldefs" in unmended.stderr
 
 
-@pytest.mark.parametrize("kind", ["bazel", pytest.param("buildbox", marks=pytest.mark.long)])
-def test_rule_applies_on_a_worker_that_has_no_ccshim(server: Bazel, kind: str) -> None:
+def test_rule_applies_on_a_worker_that_has_no_ccshim(server: Bazel) -> None:
+    """buildbox cannot serve here: it refuses the API version of both Bazels."""
     box = server.box
     check_out(server, "cpp")
     hidden = (
@@ -107,10 +134,48 @@ def test_rule_applies_on_a_worker_that_has_no_ccshim(server: Bazel, kind: str) -
         box.program.parent,
     )
     mounts = "; ".join(f"mount -t tmpfs none {folder}" for folder in hidden)
-    with Server(kind, box.root / kind, mounts=mounts) as worker:
+    with Server("bazel", box.root / "worker", mounts=mounts) as worker:
         said = server.build(
             f"--remote_executor={worker.address}", "--spawn_strategy=remote", "//:hello"
         )
     assert list(processes(said)) == ["remote"]
     assert server.printed_by("hello") == "hello"
     assert box.counts() == {}
+
+
+@pytest.mark.long
+def test_computecpp_drop_in_with_a_config_of_ones_own(server: Bazel) -> None:
+    icpx = conda_file("dpcpp_linux-64", "bin/icpx")
+    icpx = icpx.parent.resolve() / icpx.name
+    check_out(server, "cpp")
+    workspace = (server.workspace / "WORKSPACE").read_text()
+    server.write(
+        {
+            "WORKSPACE": workspace.replace('"gcc"', f'"gcc", "cxx": "g++", "computecpp": "{icpx}"'),
+            ".bazelrc": "build --noincompatible_enable_cc_toolchain_resolution"
+            " --crosstool_top=@toolchain//:toolchain_suite --cpu=k8\n",
+            "toolchain/BUILD.toolchain.bazel": OWN_CONFIG,
+            "BUILD": 'cc_library(name = "a", srcs = ["a.cpp", "device.h", "host.h"], linkstatic = 1)',
+            "a.cpp": ONE_SIDED + CALLS_VALUE,
+            "device.h": "#define V 1\n",
+            "host.h": "#define V 2\n",
+        }
+    )
+    server.build("//:a")
+    assert b"Store" in server.output("liba.a").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "complaint"),
+    [
+        ("toolchain/ccshim.conf", "[", "remote_header = a=b\n[", "may not have a remote_header"),
+        ("toolchain/BUILD.toolchain.bazel", "compiler =", "drop_in =", "expected one of cc"),
+        ("WORKSPACE", '"gcc"', '"no-such-cc"', "no-such-cc was not found"),
+        ("WORKSPACE", '"cc"', '"c"', "c is not one of"),
+    ],
+)
+@SEVEN_IS_LONG
+def test_mistakes_are_named(server: Bazel, name: str, old: str, new: str, complaint: str) -> None:
+    check_out(server, "cpp")
+    server.write({name: (server.workspace / name).read_text().replace(old, new)})
+    assert complaint in server.run("build", "--nobuild", "//:hello").stderr

@@ -252,6 +252,7 @@ def test_project_that_names_a_server_still_gets_no_credentials(box: Sandbox) -> 
     box.write(USER_FILE, f"remote_header = x-key={SECRET}\n")
     box.write("ws/.ccshim.conf", f"remote = unix:{box.root}/absent\n")
     init(box)
+    box.ccshim("agent", "stop")
     assert SECRET.encode() not in box.read("ws/.ccshim/in-force.conf")
 
 

@@ -18,6 +18,17 @@ def _program(repository_ctx):
         "put ccshim on PATH, or pass --repo_env=CCSHIM_PROGRAM=/path/to/ccshim",
     )
 
+def _outside_tmp(repository_ctx, program):
+    # Bazel 7 hides /tmp from actions, so a link to there would lead nowhere.
+    if not [path for path in [program, program.realpath] if str(path).startswith("/tmp/")]:
+        return program
+    if hasattr(repository_ctx, "watch"):
+        repository_ctx.watch(program)
+    result = repository_ctx.execute(["cp", program, "ccshim"])
+    if result.return_code:
+        fail("cannot copy %s: %s" % (program, result.stderr))
+    return repository_ctx.path("ccshim")
+
 def _without_byte_order_mark(text):
     # Starlark cannot spell one, but no settings file starts with any other such byte.
     return text[3:] if text[:1] > "~" else text
@@ -28,7 +39,7 @@ def _repository_impl(repository_ctx):
     if "remote_header" in conf.lower():
         fail("%s is an input of every action, so it may not have a remote_header" % attr.conf)
 
-    program = _program(repository_ctx)
+    program = _outside_tmp(repository_ctx, _program(repository_ctx))
     for name in _DROP_INS:
         repository_ctx.symlink(program, name)
 

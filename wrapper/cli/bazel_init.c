@@ -59,7 +59,7 @@ static void describe(const struct site *site, const struct setup *setup, bool ad
     if (setup->shows_tmp)
         tell(site, "  bazelrc lets actions see /tmp, where something that ccshim needs is");
     if (*settings->of[SETTING_REMOTE].text)
-        tell(site, "  status starts the agent for %s with each build",
+        tell(site, "  status starts the agent for %s, now and with each build",
              settings->of[SETTING_REMOTE].text);
     if (setup->keeps_status)
         tell(site, "  status runs your own --workspace_status_command");
@@ -93,6 +93,14 @@ static bool write_folder(const struct cli *cli, struct site *site, struct setup 
     return setup_update(site, true, setup);
 }
 
+/* With the very settings that actions have, since they name its socket. */
+static void start_agent(const struct site *site, const struct setup *setup) {
+    if (!*setup->in_force.settings.of[SETTING_REMOTE].text)
+        return;
+    in_force_use(site->arena, site_file(site, "in-force.conf"));
+    child_run((const char *[]){site->record.program, "agent", "start", NULL});
+}
+
 static int set_up(const struct cli *cli, struct site *site) {
     struct setup setup;
     bool added, emptied;
@@ -113,6 +121,7 @@ static int set_up(const struct cli *cli, struct site *site) {
         return 1;
     }
     describe(site, &setup, added);
+    start_agent(site, &setup);
     return 0;
 }
 
@@ -187,10 +196,7 @@ static int for_build(struct arena *arena, const char *workspace) {
     if (setup.needs_rebuild)
         say(arena, "warning: the toolchain has changed in a way that Bazel sees only from the "
                    "next build on; build again");
-    if (*setup.in_force.settings.of[SETTING_REMOTE].text) {
-        in_force_use(arena, site_file(&site, "in-force.conf"));
-        child_run((const char *[]){site.record.program, "agent", "start", NULL});
-    }
+    start_agent(&site, &setup);
     return 0;
 }
 
