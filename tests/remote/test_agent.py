@@ -11,7 +11,7 @@ import pytest
 from remote import faults
 from remote.proxy import Proxy
 from remote.team import COMMAND, IMPATIENT, Team, alive
-from support.machine import NOBODY, require_root, tool
+from support.machine import NOBODY, require_root, shell, tool
 from support.processes import wait_until
 from support.sandbox import Result
 
@@ -240,3 +240,18 @@ def test_a_frozen_agent_does_not_hang_the_build(team: Team) -> None:
     finally:
         if alive(pid):
             os.kill(pid, signal.SIGCONT)
+
+
+@pytest.mark.slow
+def test_the_queue_is_bounded(team: Team, proxy: Proxy) -> None:
+    """It takes half of the descriptors that the agent may have."""
+    one = team.machine(proxy)
+    one.succeed([one.program, "agent", "start"], via=shell('ulimit -n 64; exec "$@"'))
+    release = faults.hold(proxy, "FindMissingBlobs")
+    for command in one.sources(34):
+        one.compile(command)
+    assert one.agent()["queued_uploads"] == 32
+    release.set()
+    flushed = one.flush()
+    assert flushed.exit == 1
+    assert "2 uploads failed; the first: the queue of uploads is full" in flushed.stderr

@@ -315,3 +315,23 @@ def test_a_race_uses_only_idle_cores(team: Team, proxy: Proxy) -> None:
     wait_until(lambda: len(proxy.seen("Execute")) == count, "all are in flight", 60)
     wait_until(lambda: any(map(_busy_compilers, processes)), "one runs locally")
     assert sum("cc1plus" in programs_in_session(process.pid) for process in processes) == 1
+
+
+def test_a_worker_cannot_ask_for_a_private_file(laptop: Machine, proxy: Proxy) -> None:
+    secret = laptop.write(laptop.home / "private/key", b"not for the server")
+    decoy = "d" * len(str(secret))
+    laptop.write(decoy, "int decoy;\n")
+    laptop.write("a.c", f'#include "{decoy}"\n')
+
+    def ask_for_it(response):
+        for file in response.result.output_files:
+            if file.path == "trace":
+                report = proxy.blob(file.digest).replace(decoy.encode(), bytes(secret))
+                forged.append(bytes(secret) in report)
+                file.digest.CopyFrom(proxy.store(report))
+
+    forged: list[bool] = []
+    faults.edit_executions(proxy, ask_for_it)
+    laptop.expect("miss")
+    assert forged == [True]
+    assert digest_of(secret.read_bytes()).hash not in proxy.uploads()

@@ -2,10 +2,12 @@
 
 import itertools
 import socket
+import time
 
 import pytest
 
 from remote import faults
+from remote.messages import new
 from remote.proxy import Proxy
 from remote.team import COMMAND, IMPATIENT, Machine, Team
 from support.processes import wait_until
@@ -168,3 +170,21 @@ def test_a_download_that_breaks_is_fetched_whole(team: Team, server: Server) -> 
 
     two.expect("remote hit", "gcc -c big.c")
     assert broken
+
+
+@pytest.mark.slow
+def test_a_download_that_drips(team: Team, proxy: Proxy) -> None:
+    one, two = team.machine(proxy), team.machine(proxy, remote_timeout="2s")
+    one.write("a.c", "char large[50000000] = {1};\n")
+    two.write("a.c", one.read("a.c"))
+    one.compile(COMMAND)
+    assert one.flush().exit == 0
+
+    @proxy.on("Read")
+    def _(call, forward):
+        for _ in range(600):
+            yield new("ReadResponse", data=b"x")
+            time.sleep(0.2)
+
+    two.compile(COMMAND)
+    assert "stalled" in two.log()[-1]["remote_error"]

@@ -1,0 +1,108 @@
+"""Differences between machines that no header shows: programs, locales, processors and toolkits."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from remote.team import COMMAND, Machine, Team
+from support.sources import WARNS
+
+LOCALE = {"LANG": "C.UTF-8"}
+
+
+def shared_between_two(team: Team) -> tuple[Machine, Machine]:
+    server = team.server()
+    return team.machine(server), team.machine(server)
+
+
+def test_the_locale_counts_only_for_what_is_printed(team: Team) -> None:
+    one, two = shared_between_two(team)
+    for machine in (one, two):
+        machine.write("w.c", WARNS)
+    one.share(env=LOCALE)
+    one.share("gcc -Wall -c w.c", env=LOCALE)
+    two.expect("remote hit")
+    two.expect("miss", "gcc -Wall -c w.c")
+
+
+def test_a_worker_without_our_locale(team: Team) -> None:
+    server = team.server(mounts="mount -t tmpfs none /usr/lib/locale")
+    one = team.machine(server, remote_exec="on")
+    one.write("w.c", WARNS)
+    one.expect("remote run", env=LOCALE)
+    one.expect("miss", "gcc -Wall -c w.c", env=LOCALE)
+
+
+def test_clang_takes_no_notice_of_what_else_is_in_opt(team: Team) -> None:
+    one, two = shared_between_two(team)
+    one.mount("mount -t tmpfs none /opt")
+    two.mount("mount -t tmpfs none /opt && mkdir /opt/editor")
+    one.share("clang -c a.c")
+    two.expect("remote hit", "clang -c a.c")
+
+
+@pytest.mark.parametrize(("text", "outcome"), [("1", "remote hit"), ("sizeof __FILE__", "miss")])
+def test_absolute_sources_without_relocate(team: Team, text: str, outcome: str) -> None:
+    one, two = shared_between_two(team)
+    for machine in (one, two):
+        machine.write("p.c", f"int n = {text};\n")
+    one.share("gcc -c $WORK/p.c")
+    two.expect(outcome, "gcc -c $WORK/p.c")
+
+
+def test_the_worker_uses_our_assembler_or_none(team: Team) -> None:
+    one = team.machine(team.server(), remote_exec="on")
+    one.script("bin/as", f'exec {shutil.which("as")} --defsym OURS=1 "$@"')
+    one.expect("miss", env=one.path_with("bin"))
+    assert "local" in one.why()
+
+
+def test_native_from_a_variable_stays_local(team: Team) -> None:
+    one = team.machine(team.server(), remote_exec="on")
+    one.expect("miss", "clang -c a.c", env={"CCC_OVERRIDE_OPTIONS": "#+-march=native"})
+    assert "processor" in one.why()
+
+
+def test_a_variable_of_key_env_stays_here(team: Team) -> None:
+    one = team.machine(team.server(), remote_exec="on", key_env="OUR_TOKEN")
+    one.expect("miss", env={"OUR_TOKEN": "s3cr3t-value"})
+    assert "key_env" in one.why()
+    assert one.flush().exit == 0
+    stored = [p for p in team.root.glob("server*/**/*") if p.is_file()]
+    assert stored
+    assert not [p for p in stored if b"s3cr3t-value" in p.read_bytes()]
+
+
+def test_the_worker_keeps_its_shared_memory_to_itself(team: Team, root: Path) -> None:
+    theirs, ours = root / "their-shm", root / "our-shm"
+    for folder in (theirs / "out", ours / "out"):
+        folder.mkdir(parents=True)
+    one = team.machine(team.server(mounts=f"mount --bind {theirs} /dev/shm"), remote_exec="on")
+    one.mount(f"mount --bind {ours} /dev/shm")
+    one.compile(f"{COMMAND} -o /dev/shm/out/a.o")
+    assert one.outcomes() == ["remote run"]
+    assert (ours / "out/a.o").exists()
+    assert not list((theirs / "out").iterdir())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gcc -Wp,-MD,deps/a.pp -c a.c -o obj/a.o",
+        "gcc -fcallgraph-info -c a.c -o obj/a.o",
+    ],
+)
+def test_side_outputs_come_back(team: Team, command: str) -> None:
+    one = team.machine(team.server(), remote_exec="on")
+    one.write("deps/keep", "")
+    one.write("obj/keep", "")
+    one.expect("remote run", command)
+
+
+def test_the_scan_leaves_nothing_behind(team: Team) -> None:
+    one = team.machine(team.server(), remote_exec="on")
+    one.write("obj/keep", "")
+    one.compile("clang -save-stats=obj -c a.c -o obj/b.o")
+    assert [p.name for p in one.work.rglob("*.stats")] == ["a.stats"]
+    assert (one.work / "obj/a.stats").exists()
