@@ -182,7 +182,10 @@ static void handle(struct exchange *exchange, enum event event, bool succeeded) 
 
 static bool has_stalled(const struct exchange *exchange) {
     const struct rpc *rpc = exchange->rpc;
-    uint64_t now = clock_steady_ms(), patience = rpc->task->patience_ms;
+    /* A server may read or hash all of a large blob before it says anything. */
+    enum { SERVER_SPEEDUP = 80 };
+    uint64_t now = clock_steady_ms(),
+             patience = rpc->task->patience_ms + rpc->extra_ms / SERVER_SPEEDUP;
     bool drips = rpc->request && now - exchange->opened_ms >
                                      2 * patience + exchange->bytes_received / SLOWEST_DOWNLOAD;
     return rpc->shape == RPC_TRANSFER && (drips || now - exchange->moved_ms > patience);

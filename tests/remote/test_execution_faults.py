@@ -333,5 +333,5 @@ def test_a_worker_cannot_ask_for_a_private_file(laptop: Machine, proxy: Proxy) -
     forged: list[bool] = []
     faults.edit_executions(proxy, ask_for_it)
     laptop.expect("miss")
-    assert forged == [True]
+    assert set(forged) == {True}
     assert digest_of(secret.read_bytes()).hash not in proxy.uploads()
