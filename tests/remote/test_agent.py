@@ -51,7 +51,7 @@ def test_64_racing_wrappers_share_one_agent(team: Team, proxy: Proxy) -> None:
     one.compile_at_once(one.sources(64))
     assert one.flush().exit == 0
     assert one.agents() == [one.agent()["pid"]]
-    assert len({call.peer for call in proxy.calls}) == 1
+    assert len({call.peer for call in proxy.calls}) == 2, "one for lookups, one for uploads"
     assert [call["remote_error"] for call in one.log()] == [""] * 64
     assert one.stats()["remote_uploads"] == 64
 

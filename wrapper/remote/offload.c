@@ -2,6 +2,7 @@
 
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
+#include "wrapper/driver/words.h"
 #include "wrapper/lookup.h"
 #include "wrapper/mend/probe.h"
 #include "wrapper/remote/arrival.h"
@@ -95,6 +96,15 @@ static const char *obstacle_in(const struct step *step, const struct terms *term
                                             : "it writes files that a worker may not";
 }
 
+static bool has_same_flags(const struct step *step, const struct terms *terms) {
+    struct reader reader = reader_of(terms->recipe);
+    struct strvec before = get_strvec(step->arena, &reader);
+    bool same = before.count == step->recipe.count;
+    for (size_t i = 0; same && i < before.count; i++)
+        same = *before.items[i] == *WORD_CONTENT || !strcmp(before.items[i], step->recipe.items[i]);
+    return same;
+}
+
 static bool works_in_borrowed_folder(struct view *view) {
     const char *output = step_output(view->step);
     return view_borrows(view, ".") || view_borrows(view, temporary_directory()) ||
@@ -107,7 +117,7 @@ void offload_begin(struct offload *offload) {
     struct findings earlier;
     const char *obstacle = errand_obstacle(step);
     bool has_precedent = !obstacle && lookup_precedent(step, &terms, &earlier);
-    if (has_precedent)
+    if (has_precedent && has_same_flags(step, &terms))
         obstacle = obstacle_in(
             step, &terms,
             &(struct trace){.effects = earlier.effects, .effect_count = earlier.effect_count});
