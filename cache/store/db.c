@@ -322,6 +322,7 @@ static bool transact_apart(struct db *db, db_body *body, void *context, struct d
         jmp_buf exhausted;
         /* What libc says of a wrecked heap is no part of the compiler's output. */
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        triage_restrain((uint64_t)db->file.st_size, db->growth, on_fault);
         db->folder->arena->on_exhaustion = &exhausted;
         if (setjmp(exhausted))
             _exit(1);

@@ -5,6 +5,11 @@
 
 #include "cache/util/buffer.h"
 
+/* For the child that writes. A damaged count of pages can have LMDB list thousands of millions, so
+ * its heap and its processor time are held to what a sound file could need. Past the latter,
+ * `on_overrun` is called as a signal's handler. */
+void triage_restrain(uint64_t file_size, uint64_t growth, void (*on_overrun)(int));
+
 /* Whether an errno or a code of LMDB's can only have come from damage. Call it once the file is
  * closed; `map_size` is what LMDB was asked to map. */
 bool triage_finds_damage(const char *path, int error, uint64_t map_size);

@@ -2,16 +2,19 @@
 
 import random
 import shutil
+import struct
 from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
+from support.machine import is_sanitized
 from support.sandbox import Sandbox
 from support.sources import PLAIN, WARNS
 from support.workspace import contrast
 
 PAGE = 4096
+OVERFLOW_PAGE = 4
 COMMAND = "gcc -c a.c"
 DAMAGE: dict[str, Callable[[bytes], bytes]] = {
     "emptied": lambda data: b"",
@@ -69,6 +72,21 @@ def test_damaged_side_files(box: Sandbox, damage: str) -> None:
 def test_flipped_bit_is_not_delivered(box: Sandbox, database: Path) -> None:
     flip_bit_in_object(box, database)
     assert box.outcome(COMMAND) != "hit"
+    assert_recovers(box)
+
+
+@pytest.mark.usefixtures("seccomp")
+def test_vast_count_of_pages(box: Sandbox, database: Path) -> None:
+    """Freeing such a value would have LMDB fill 16 GiB with the numbers of its pages."""
+    if is_sanitized():
+        pytest.skip("AddressSanitizer cannot run with a limit on the heap")
+    flip_bit_in_object(box, database)
+    data = bytearray(database.read_bytes())
+    value = data.index(box.read("a.bin")[:16]) // PAGE * PAGE
+    assert struct.unpack_from("=HI", data, value + 10) == (OVERFLOW_PAGE, 10)
+    struct.pack_into("=I", data, value + 12, 2**31 - 1)
+    database.write_bytes(data)
+    box.same_as_bare(COMMAND, timeout=15)
     assert_recovers(box)
 
 

@@ -6,6 +6,15 @@
 static struct store store;
 static struct refusal refusal;
 
+/* Damage can make LMDB copy out of bounds, and ask for any amount of memory. */
+const char *__asan_default_suppressions(void) {
+    return "interceptor_via_lib:liblmdb.so\n";
+}
+
+const char *__asan_default_options(void) {
+    return "allocator_may_return_null=1";
+}
+
 static void open_store(uint64_t max_size) {
     refusal = (struct refusal){0};
     store_init(&store, folder_at(arena, "cache", max_size));
