@@ -155,7 +155,7 @@ def test_computecpp_drop_in_with_a_config_of_ones_own(server: Bazel) -> None:
             ".bazelrc": "build --noincompatible_enable_cc_toolchain_resolution"
             " --crosstool_top=@toolchain//:toolchain_suite --cpu=k8\n",
             "toolchain/BUILD.toolchain.bazel": OWN_CONFIG,
-            "BUILD": 'cc_library(name = "a", srcs = ["a.cpp", "device.h", "host.h"], linkstatic = 1)',
+            "BUILD": 'cc_library(name = "a", srcs = glob(["a.cpp", "*.h"]), linkstatic = 1)',
             "a.cpp": ONE_SIDED + CALLS_VALUE,
             "device.h": "#define V 1\n",
             "host.h": "#define V 2\n",

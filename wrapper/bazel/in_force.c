@@ -233,7 +233,7 @@ static void add_block(struct buffer *text, const struct site *site, const struct
         if (setting->origin && !setting->line && !setting_is_secret(id))
             add_setting(text, "", id, anchored(arena, id, setting->text, cwd));
     }
-    buffer_add_text(text, "# Settings files, and their rules, are read where they are. Then:\n");
+    buffer_add_text(text, "# Settings files are read anew for each action. The rest was then:\n");
     for (int id = 0; id < SETTING_COUNT; id++) {
         const struct setting *setting = &settings->of[id];
         if ((setting->line || (id == SETTING_DIR && !setting->origin)) && !setting_is_secret(id))
