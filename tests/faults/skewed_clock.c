@@ -1,4 +1,6 @@
 /* Linked into ccshim in place of libc's: the wall clock is SKEW_SECONDS ahead of the machine's. */
+#ifdef __linux__
+
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -12,3 +14,5 @@ int clock_gettime(clockid_t clock, struct timespec *now) {
         now->tv_sec += strtoll(skew, NULL, 10);
     return result;
 }
+
+#endif

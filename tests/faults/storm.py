@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import signal
+import subprocess
 import threading
 import time
 from collections import Counter
@@ -12,7 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.machine import unshare
+import pytest
+
+from support.machine import unshare, with_mounts
+from support.processes import TIMEOUT_SECONDS
 from support.sandbox import Process, Sandbox
 
 WORKERS = 4
@@ -75,6 +79,17 @@ def strike(call: Process, chance: random.Random, duration: float) -> str | None:
     return None
 
 
+def describe_waits(call: Process) -> str:
+    lines = []
+    for pid in descendants(call.pid):
+        with contextlib.suppress(OSError):
+            parts = [
+                Path(f"/proc/{pid}/{name}").read_text() for name in ("stat", "wchan", "syscall")
+            ]
+            lines.append(" ".join(part.strip()[:60] for part in parts))
+    return "\n".join(lines)
+
+
 class Storm:
     """The seed fixes each worker's calls and strikes; how they interleave is up to the machine."""
 
@@ -83,7 +98,12 @@ class Storm:
         self.seed = seed
         self.victims: Counter[str] = Counter()
         self._over = threading.Event()
-        self._namespace = unshare("--pid", "--fork", "--mount-proc")
+        # A killed compile is retried alone, which must not wait for the machine's other builds.
+        (box.root / "shm").mkdir()
+        self._namespace = [
+            *with_mounts(f"mount --bind {box.root}/shm /dev/shm"),
+            *unshare("--pid", "--fork", "--mount-proc"),
+        ]
         chance = random.Random(seed)
         box.write("noise", chance.randbytes(LARGEST_OBJECT + variants))
         box.write("bare/a.c", SOURCE)
@@ -120,8 +140,14 @@ class Storm:
             started = time.monotonic()
             call = box.start(box.launched(job.command), via=self._namespace, cwd=folder, env=env)
             victim = strike(call, aim, longest) if is_struck else None
+            where = f"seed {self.seed}, worker {worker}, call {number}, killed {victim}"
+            try:
+                call.communicate(timeout=TIMEOUT_SECONDS)
+            except subprocess.TimeoutExpired:
+                self._over.set()
+                pytest.fail(f"hung: {where}\n{describe_waits(call)}")
             result = box.finish(call)
-            where = f"seed {self.seed}, worker {worker}, call {number}, killed {victim}: {result}"
+            where += f": {result}"
             if victim:
                 self.victims[victim] += 1
             elif not is_struck:
