@@ -113,7 +113,9 @@ class Storm:
             header = (
                 f'#define V {number:<5}\n#define SKIP "{number:<5}"\n#define SIZE "{size:<7}"\n'
             )
-            job = Job(COMPILE if number % 6 else LINK, header)
+            # A key holds only so many entries, and they should leave for want of room instead.
+            own_key = f" -DJOB={number}" if number % 5 else ""
+            job = Job((COMPILE if number % 6 else LINK) + own_key, header)
             box.write("bare/v.h", header)
             result = box.run(box.split(job.command), cwd="bare")
             assert result.exit == 0, result.stderr
