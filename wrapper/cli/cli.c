@@ -83,14 +83,16 @@ static int run_subcommand(const struct cli *cli, const struct subcommand *subcom
             return 2;
         }
     }
+    /* bazel-init goes by the workspace's settings, and checks those itself. */
+    if (subcommand->run == cli_bazel_init)
+        return cli_bazel_init(cli, arguments);
     const struct strvec *problems = &cli->settings->problems;
     for (size_t i = 0; i < problems->count && subcommand->run != cli_doctor; i++)
         say(cli->arena, "%s", problems->items[i]);
     /* With a setting in doubt, most commands might act on the wrong cache. */
     if (problems->count && !matches_any(subcommand->name, "config doctor"))
         return 1;
-    if (!cli->store->folder.path &&
-        !matches_any(subcommand->name, "config doctor explain rules bazel-init")) {
+    if (!cli->store->folder.path && !matches_any(subcommand->name, "config doctor explain rules")) {
         say(cli->arena, "there is no cache folder: set CCSHIM_DIR, XDG_CACHE_HOME or HOME");
         return 1;
     }
