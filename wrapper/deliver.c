@@ -193,6 +193,7 @@ static bool hold(const struct parcel *text, struct capture *held, enum stream st
     if (!text->effect.blob.size)
         return true;
     channel->copy = create_scratch(held->arena);
+    scratch_expect(held->arena, channel->copy, text->effect.blob.size, NULL);
     channel->size = channel->copy >= 0 && pour(text, channel->copy) ? text->effect.blob.size : 0;
     return channel->size;
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from faults.programs import build
-from support.machine import is_sanitized, shell, unshare, with_mounts
+from support.machine import is_sanitized, shell, tool, unshare, with_mounts
 from support.sandbox import Sandbox
 from support.sources import INCLUDES_V, WARNS
 from support.workspace import contrast
@@ -199,3 +199,11 @@ def test_eviction_ignores_the_clock(box: Sandbox, root: Path) -> None:
         box.bulky(f"n{number}", 300_000)
         box.compile(f"gcc -c n{number}.c", env={"SKEW_SECONDS": str((4 - number) * YEAR)})
     assert [box.outcome(f"gcc -c n{number}.c") for number in (7, 0)] == ["hit", "miss"]
+
+
+def test_monitor_killed_before_the_compiler_starts(box: Sandbox) -> None:
+    """The monitor alone sets a timer, just before it answers the first call."""
+    tracer = [tool("strace"), "-f", "-o", box.root / "calls", "--trace=setitimer"]
+    box.compile(COMMAND, via=[*tracer, "--inject=setitimer:signal=KILL"], timeout=10)
+    assert box.exists("a.o")
+    assert box.bypass_reasons() == ["no_resources"]

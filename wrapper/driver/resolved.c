@@ -67,8 +67,12 @@ static bool is_accounted_for(const struct survey *survey, const char *path) {
         bool is_sysroot = option->group && !strcmp(option->group, "sysroot");
         if (*argument->value != '/' && (is_sysroot || (option->traits & TRAIT_SYSTEM)))
             return belongs_to_toolchain(survey, path);
-        if (*argument->value == '/' && (is_sysroot || option->role == ROLE_DIRECTORY))
-            named |= path_below(path, path_tidy(step->arena, "/", argument->value)) != NULL;
+        if (named || *argument->value != '/' || !(is_sysroot || option->role == ROLE_DIRECTORY))
+            continue;
+        const char *folder = argument->value;
+        if (strstr(folder, "/.") || strstr(folder, "//") || has_suffix(folder, "/"))
+            folder = path_tidy(step->arena, "/", folder);
+        named = path_below(path, folder);
     }
     return named || belongs_to_toolchain(survey, path);
 }

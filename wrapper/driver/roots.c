@@ -2,6 +2,7 @@
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
+#include "cache/util/table.h"
 #include "wrapper/driver/dependencies.h"
 #include "wrapper/driver/words.h"
 
@@ -11,6 +12,7 @@ struct roots {
     const struct step *step;
     struct strvec candidates; /* None lies under another. */
     struct strvec used;
+    struct table numbers; /* By candidate: its index in `used`, or -1. */
 };
 
 bool is_system_path(const char *path) {
@@ -107,19 +109,29 @@ struct roots *roots_find(const struct step *step) {
     for (size_t i = 0; i < all.count; i++)
         if (!outermost->count || !path_below(all.items[i], outermost->items[outermost->count - 1]))
             strvec_push(arena, outermost, all.items[i]);
+    int *numbers = ARENA_NEW(arena, int, outermost->count);
+    for (size_t i = 0; i < outermost->count; i++) {
+        numbers[i] = -1;
+        table_put(arena, &roots->numbers, bytes_of(outermost->items[i]), &numbers[i]);
+    }
     return roots;
 }
 
 static const char *respell(struct roots *roots, const char *path) {
     struct arena *arena = roots->step->arena;
-    int number = roots_index(roots->used, path);
-    if (number < 0) {
-        int candidate = roots_index(roots->candidates, path);
-        if (candidate < 0)
-            return NULL;
-        number = (int)roots->used.count;
-        strvec_push(arena, &roots->used, roots->candidates.items[candidate]);
+    struct bytes root = {path, 0};
+    int *found = NULL;
+    while (!found && path[root.size] == '/') {
+        root.size += 1 + strcspn(path + root.size + 1, "/");
+        found = table_get(&roots->numbers, root);
     }
+    if (!found)
+        return NULL;
+    if (*found < 0) {
+        *found = (int)roots->used.count;
+        strvec_push(arena, &roots->used, arena_copy(arena, root.data, root.size));
+    }
+    int number = *found;
     struct buffer text = {.arena = arena};
     buffer_add_text(&text, "<root ");
     for (int rest = number; rest >= 0; rest = rest / 26 - 1)

@@ -105,6 +105,7 @@ static void keep(struct capture *capture, enum stream stream, const char *data, 
     struct channel *channel = &capture->channels[stream];
     if (channel->copy < 0 && !capture->incomplete)
         channel->copy = create_scratch(capture->arena);
+    scratch_expect(capture->arena, channel->copy, channel->size + size, NULL);
     if (!capture->incomplete && channel->copy >= 0 && write_all(channel->copy, data, size)) {
         channel->size += size;
         return;

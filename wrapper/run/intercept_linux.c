@@ -69,8 +69,10 @@ bool intercept_install(const struct intercept *intercept, int socket) {
     if (!filter.len || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return false;
     int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
-    return listener >= 0 && send_descriptor(socket, listener) &&
-           (!tracing || recv(socket, &go, 1, 0) == 1);
+    bool sent = listener >= 0 && send_descriptor(socket, listener);
+    /* Were the monitor to die, this copy would keep the exec waiting for ever. */
+    close_fd(&listener);
+    return sent && (!tracing || recv(socket, &go, 1, 0) == 1);
 }
 
 bool intercept_attach(struct intercept *intercept, pid_t child, int socket) {
