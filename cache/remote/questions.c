@@ -63,16 +63,32 @@ bool questions_decode(struct arena *arena, struct bytes encoded, struct strvec r
             return false;
         memcpy(path + shared, rest, strlen(rest) + 1);
         const char *whole = arena_concat(arena, root ? roots.items[root - 1] : "", path);
-        if ((total += strlen(whole)) > PATHS_LIMIT || *count == MOST_QUESTIONS ||
-            path_below(whole, "/proc") || path_below(whole, "/sys"))
+        if ((total += strlen(whole)) > PATHS_LIMIT || *count == MOST_QUESTIONS)
             return false;
         *ARENA_PUSH(arena, *facts, *count) = (struct fact){.path = whole, .asks = (unsigned)asks};
     }
     return true;
 }
 
+/* Reading one can have effects, or never end. No step that is stored has read any. */
+static bool is_kernels(const struct stat *file) {
+    static const char *const witnesses[] = {"/proc/self", "/sys/kernel"};
+    static struct stat kernels[COUNT(witnesses)];
+    static bool looked;
+    bool found = false;
+    for (size_t i = 0; i < COUNT(witnesses); i++) {
+        if (!looked && stat(witnesses[i], &kernels[i]) != 0)
+            kernels[i].st_mode = 0;
+        found |= kernels[i].st_mode && kernels[i].st_dev == file->st_dev;
+    }
+    looked = true;
+    return found;
+}
+
 bool question_answer(struct memo *memo, struct fact *fact) {
     struct look look;
     look_at(AT_FDCWD, fact->path, &look);
+    if (S_ISREG(look.target.st_mode) && is_kernels(&look.target))
+        return false;
     return fact_learn(memo, AT_FDCWD, fact->path, &look, fact);
 }

@@ -13,12 +13,11 @@
 /* Sorts the facts into the order in which they are encoded, which is the same under any roots. */
 struct bytes questions_encode(struct arena *arena, struct fact *facts, size_t count,
                               struct strvec roots);
-/* Appends facts that have only their path and asks. Fails if there are too many, or if one names a
- * file of the kernel's, which no step that is stored can have read. */
+/* Appends facts that have only their path and asks. Fails if there are too many. */
 bool questions_decode(struct arena *arena, struct bytes encoded, struct strvec roots,
                       struct fact **facts, size_t *count);
 
-/* Fills in a fact from this machine's files. */
+/* Fills in a fact from this machine's files. Fails for one of the kernel's. */
 bool question_answer(struct memo *memo, struct fact *fact);
 
 #endif

@@ -17,12 +17,17 @@ struct parser {
 };
 
 char *ini_trim(struct arena *arena, const char *text) {
-    while (isspace((unsigned char)*text))
-        text++;
-    size_t length = strlen(text);
-    while (length && isspace((unsigned char)text[length - 1]))
-        length--;
-    return arena_copy(arena, text, length);
+    /* As text that was copied from a web page has. */
+    static const char no_break_space[] = "\xc2\xa0";
+    while (isspace((unsigned char)*text) || after_prefix(text, no_break_space))
+        text += *text == *no_break_space ? strlen(no_break_space) : 1;
+    char *trimmed = arena_string(arena, text), *end = trimmed + strlen(trimmed);
+    while (end > trimmed && (isspace((unsigned char)end[-1]) ||
+                             (end - trimmed > 1 && !strcmp(end - 2, no_break_space)))) {
+        end -= end[-1] == no_break_space[1] ? strlen(no_break_space) : 1;
+        *end = '\0';
+    }
+    return trimmed;
 }
 
 static char *next_line(char *into, int room, void *context) {
@@ -48,7 +53,7 @@ static int take_entry(void *context, const char *section, const char *name, cons
     if (!name || !*name || !value)
         return !name;
     *ARENA_PUSH(arena, parser->file.entries, parser->file.count) = (struct ini_entry){
-        ini_trim(arena, section), arena_string(arena, name), ini_trim(arena, parser->value),
+        ini_trim(arena, section), ini_trim(arena, name), ini_trim(arena, parser->value),
         (int)parser->lines_read, parser->section_line};
     return 1;
 }

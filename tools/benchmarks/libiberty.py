@@ -12,7 +12,7 @@ from .contenders import COUNTS_HEADING, Bench, Contender, Counts, in_turn
 from .process import BenchError, count_same, empty_folder, objects_under, run, settle, timed
 from .report import Report, seconds_with_range
 
-MOST_COLD_RATIO = 1.08
+MOST_COLD_RATIO = 1.04
 MOST_WARM_RATIO = 0.5
 
 

@@ -26,9 +26,7 @@ struct audit audit_facts(const struct step *step, struct worker_report *worker) 
     struct likeness there = {.arena = arena}, here = there;
     FOR_FACTS (theirs, &worker->report.findings) {
         struct fact ours = {.path = theirs->path, .asks = theirs->asks};
-        bool is_kernels = path_below(ours.path, "/proc") || path_below(ours.path, "/sys");
-        if (is_kernels || !question_answer(&step->store->memo, &ours) ||
-            !agrees(step, worker, theirs, &ours)) {
+        if (!question_answer(&step->store->memo, &ours) || !agrees(step, worker, theirs, &ours)) {
             theirs->content.marks = MARK_DISPUTED;
             *ARENA_PUSH(arena, audit.disputed.facts, audit.disputed.fact_count) = *theirs;
             /* Binding forgets where PATH led nowhere. */

@@ -229,7 +229,7 @@ static void change_path(struct watch *watch, const struct event *event, const ch
 
 static bool is_cache_folder(const struct watch *watch, const char *path) {
     const char *own = watch->memo->folder->path;
-    return (own && path_below(path, own)) ||
+    return (own && path_below(path, own)) || after_prefix(path, "/dev/shm/ccshim-") ||
            (watch->ccache_folder && path_below(path, watch->ccache_folder)) ||
            (strstr(path, "ccache/") &&
             matches_any(path, "*/.ccache/* */.cache/ccache/* */.cache/sccache/*"));
