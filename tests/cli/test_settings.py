@@ -116,10 +116,11 @@ def test_xdg_folders(box: Sandbox) -> None:
         ("\n# note\n; note\n\n  \tdir\t=   {}  \t\n", "padded"),
         ("cache = on\n  dir = {}\n", "indented"),
         ("dir={}", "no-newline"),
+        ("\u00a0dir\u00a0=\u00a0{}\u00a0\n", "voilà"),
         ("dir = {}\n", "with spaces ; and # marks = é"),
         ("dir = {}\n", "/".join(["long" * 30] * 5)),
     ],
-    ids=["crlf", "bom", "padded", "indented", "no-newline", "punctuation", "long-line"],
+    ids=["crlf", "bom", "padded", "indented", "no-newline", "nbsp", "punctuation", "long-line"],
 )
 def test_file_syntax(box: Sandbox, template: str, name: str) -> None:
     del box.env["CCSHIM_DIR"]

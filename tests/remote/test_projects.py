@@ -42,7 +42,11 @@ def assert_second_machine_hits(team: Team, server: Server, project: Project) -> 
     expected = project.build(one, "-g")
     assert one.flush(timeout=BUILD_TIMEOUT_SECONDS).exit == 0
     assert project.build(two, "-g") == expected
-    assert two.outcomes() == ["remote hit"] * len(expected), two.log()
+    # A source that two targets compile comes from the remote once, and then from the local cache.
+    calls = zip(two.outcomes(), two.log(), strict=True)
+    fetched = {call["source"] for outcome, call in calls if outcome == "remote hit"}
+    assert [call["outcome"] for call in two.log()] == ["hit"] * len(expected), two.log()
+    assert fetched == {call["source"] for call in two.log()}
 
 
 def test_a_second_machine_hits_every_compile(team: Team, server: Server, project: Project) -> None:
@@ -65,7 +69,9 @@ def test_workers_that_cannot_see_the_checkout_build_it(
     project.check_out(one)
     expected = project.build(one, flags, launcher=False)
     assert project.build(one, flags, jobs=100) == expected
-    assert one.outcomes().count("remote run") >= 0.95 * len(expected), one.log()
+    compiled = [outcome for outcome in one.outcomes() if outcome != "hit"]
+    assert len(compiled) >= len({call["source"] for call in one.log()})
+    assert compiled.count("remote run") >= 0.95 * len(compiled), one.log()
 
 
 def test_the_server_is_killed_halfway(team: Team, server: Server, libiberty: Path) -> None:

@@ -26,6 +26,7 @@ lint_c() {
     # shellcheck disable=SC2016 # make expands it
     read -ra flags < <(make -s -f Makefile -f - flags <<<'flags: ; @echo $(FLAGS)')
     check clang-tidy xargs -P "$(cores)" -I {} clang-tidy --quiet {} -- "${flags[@]}" \
+        -Xclang -analyzer-config -Xclang "max-nodes=$ANALYZER_STEPS" \
         < <(own_files -name '*.c')
 }
 
