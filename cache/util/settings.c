@@ -41,7 +41,7 @@ static const struct definition {
     [SETTING_REMOTE] = {"remote", "", ADDRESS, {0}},
     [SETTING_REMOTE_INSTANCE_NAME] = {"remote_instance_name", "", TEXT, {0}},
     [SETTING_REMOTE_HEADER] = {"remote_header", "", HEADERS, {0}},
-    [SETTING_REMOTE_TIMEOUT] = {"remote_timeout", "2.5s", TIME, {0}},
+    [SETTING_REMOTE_TIMEOUT] = {"remote_timeout", "2s", TIME, {0}},
     [SETTING_REMOTE_RETRIES] = {"remote_retries", "3", NUMBER, {0}},
     [SETTING_REMOTE_CACHE_COMPRESSION] = {"remote_cache_compression", "on", CHOICE, {"off", "on"}},
     [SETTING_REMOTE_DEFAULT_EXEC_PROPERTIES] = {"remote_default_exec_properties", "", PAIRS, {0}},

@@ -12,7 +12,7 @@ from statistics import median
 from . import hit, projects
 from .contenders import Bench, Ccshim, Contender, in_turn
 from .process import BenchError, attempt, count_same, objects_under, run, settle, timed
-from .remote_setup import Recc, Relay, buildbox, free_port, machine
+from .remote_setup import Recc, Relay, buildbox, free_port, machine, relayed_round_trip_ms
 from .report import Report, seconds_with_range
 
 LEAST_SPEEDUP = 5.0
@@ -97,11 +97,12 @@ def remote_hit(bench: Bench, report: Report) -> None:
     # recc sends workers only what is under the working directory.
     shutil.copytree(gtest / "include", sources[1].folder, dirs_exist_ok=True)
     settle()
+    added_ms = relayed_round_trip_ms(DELAY_MS) - relayed_round_trip_ms(0)
     rows = []
     for variants in sources:
         times = time_hits(bench, variants)
         speedup = times["recc"] / times["direct"]
-        trips = (times["far"] - times["near"]) / DELAY_MS
+        trips = (times["far"] - times["near"]) / added_ms
         figures = (times["recc"], times["direct"], speedup, times["near"], times["far"], trips)
         rows.append((f"`{variants.name}`", *(f"{figure:.1f}" for figure in figures)))
         wanted = f"A remote hit on `{variants.name}` is at least {LEAST_SPEEDUP:g} times as fast"
@@ -112,7 +113,8 @@ def remote_hit(bench: Bench, report: Report) -> None:
     report.paragraph(
         f"From buildbox-casd on loopback. Medians of {bench.rounds * VARIANTS} hits, each on an "
         "entry new to the machine, after one that starts the agent. Round trips are the time that "
-        f"a TCP relay adds by delaying each by {DELAY_MS} ms, divided by {DELAY_MS} ms."
+        f"a TCP relay adds by delaying each by {DELAY_MS} ms, divided by the {added_ms:.1f} ms "
+        "that it adds to an echo."
     )
     headings = ["Source", "recc, ms", "ccshim, ms", "Speed-up", "Relayed, ms", "Delayed, ms"]
     report.table([*headings, "Round trips"], rows)

@@ -103,8 +103,10 @@ def build(who: Contender, work: Workload) -> tuple[float, dict[Path, bytes]]:
         os.waitpid(pid, 0)
     seconds = reaped_cpu_seconds() - before
     if isinstance(who, Ccshim):
-        if who.stats()["remote_executions"] < 0.95 * len(work.commands):
-            raise BenchError(f"too few compiles ran remotely: {who.stats()}")
+        # A source that does not use the edited header is a hit.
+        stats = who.stats()
+        if stats["remote_executions"] < max(0.95 * stats["misses"], 0.9 * len(work.commands)):
+            raise BenchError(f"too few compiles ran remotely: {stats}")
         who.take_counts()
     return 1000 * seconds / len(work.commands), objects_under(work.folder)
 

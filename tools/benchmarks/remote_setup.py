@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from .contenders import Bench, Ccshim, Contender
@@ -147,3 +148,21 @@ def machine(bench: Bench, port: int, **settings: str) -> Iterator[Ccshim]:
 def agent_status(ccshim: Ccshim) -> dict[str, Any]:
     asked = attempt([*ccshim.launcher, "agent", "status", "--json"], ccshim.home, ccshim.env)
     return dict(json.loads(asked.stdout))
+
+
+def relayed_round_trip_ms(round_trip_ms: float) -> float:
+    """What a relay really takes, since its timers fire late."""
+    times = []
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        Relay(listener.getsockname()[1], round_trip_ms) as relay,
+        socket.create_connection(("127.0.0.1", relay.port)) as client,
+        listener.accept()[0] as server,
+    ):
+        for _ in range(25):
+            started = time.perf_counter()
+            client.sendall(b"x")
+            server.sendall(server.recv(1))
+            client.recv(1)
+            times.append(1000 * (time.perf_counter() - started))
+    return median(times)
