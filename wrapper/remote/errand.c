@@ -99,7 +99,28 @@ static struct strvec scan_arguments(const struct step *step) {
     return kept;
 }
 
-bool errand_scan(struct view *view) {
+enum scan errand_next_scan(struct view *view, enum scan last) {
+    const struct step *step = view->step;
+    return !last && step_is_plain_compile(step) && view_borrows(view, step->compiler.path)
+               ? SCAN_LISTED
+               : SCAN_OBSERVED;
+}
+
+static bool scan_listed(struct view *view) {
+    const struct step *step = view->step;
+    struct capture capture;
+    struct dependencies listed;
+    bool scanned = ask_compiler(step, scan_arguments(step), &capture);
+    /* What a list with an unusual name leaves out shows in the worker's facts. */
+    if (scanned && dependencies_parse(step->arena,
+                                      capture_text(&capture, STREAM_OUT, TEXT_SIZE_LIMIT), &listed))
+        for (size_t i = 0; i < listed.files.count; i++)
+            view_add(view, listed.files.items[i], ASK_READ);
+    capture_release(&capture);
+    return scanned;
+}
+
+static bool scan_observed(struct view *view) {
     const struct step *step = view->step;
     struct capture capture = capture_new(step->arena, true);
     struct launch launch = step_launch(step, scan_arguments(step));
@@ -119,6 +140,10 @@ bool errand_scan(struct view *view) {
     /* nvcc cannot scan every command, and what it lacks shows in the worker's facts. */
     return report.ending == ENDING_RAN &&
            ((!report.wait_status && !report.refusal.reason) || nvcc_is_named(step->compiler.path));
+}
+
+bool errand_scan(struct view *view, enum scan scan) {
+    return (scan == SCAN_LISTED ? scan_listed : scan_observed)(view);
 }
 
 static void add_variable(struct arena *arena, struct strvec *environment, const char *name) {

@@ -7,7 +7,6 @@
 #include "wrapper/mend/probe.h"
 #include "wrapper/remote/arrival.h"
 #include "wrapper/remote/audit.h"
-#include "wrapper/remote/errand.h"
 #include "wrapper/remote/parochial.h"
 
 #include <fcntl.h>
@@ -81,10 +80,10 @@ static void send_errand(struct offload *offload) {
 }
 
 static void scan_and_send(struct offload *offload) {
-    offload->is_scanned = true;
+    offload->scan = errand_next_scan(&offload->view, offload->scan);
     if (!take_seat(offload, SEAT_SCAN))
         fail(offload, 0, NULL);
-    else if (!errand_scan(&offload->view))
+    else if (!errand_scan(&offload->view, offload->scan))
         stay_local(offload, "its inputs could not be scanned");
     else
         send_errand(offload);
@@ -186,7 +185,7 @@ static bool send_again(struct offload *offload, const struct audit *audit) {
     if (offload->is_racing || offload->rounds == MOST_ROUNDS)
         return false;
     /* One header that is new may well include others. */
-    if (lacked && !offload->is_scanned)
+    if (lacked && (!offload->scan || (offload->scan == SCAN_LISTED && view->changes == changes)))
         scan_and_send(offload);
     else if (view->changes != changes)
         send_errand(offload);

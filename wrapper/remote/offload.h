@@ -5,8 +5,8 @@
 #ifndef WRAPPER_REMOTE_OFFLOAD_H
 #define WRAPPER_REMOTE_OFFLOAD_H
 
+#include "wrapper/remote/errand.h"
 #include "wrapper/remote/remote.h"
-#include "wrapper/remote/view.h"
 
 struct offload {
     struct remote *remote;
@@ -19,7 +19,7 @@ struct offload {
     const char *why_local;  /* As a clause. */
 
     struct view view;
-    bool is_scanned;
+    enum scan scan; /* The latest. */
     int rounds;
 };
 
