@@ -1,12 +1,12 @@
 #include "cache/store/db.h"
 
+#include "cache/store/transaction.h"
 #include "cache/store/triage.h"
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <lmdb.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -17,27 +17,13 @@ enum {
     FORMAT_VERSION = 1,
     CHECKSUM_SIZE = 8,
     READ_WAIT_MS = 20,
-    WRITE_WAIT_MS = 2000,
     STALLED_WAIT_MS = 20,
     STALL_MEMORY_SECONDS = 60,
-    MAP_SLACK = 8 << 20,
     MAP_ATTEMPTS = 4,
     MOST_UNWRITTEN_PAGES = 8192,
     NEWER_FORMAT = -1, /* Beside errno values and LMDB's codes. */
 };
 static const struct bytes version_key = {"V", 1};
-
-struct db {
-    const struct folder *folder;
-    bool writing, locked;
-    uint64_t growth, ceiling;
-    struct stat file;
-    MDB_env *env;
-    MDB_txn *txn;
-    MDB_cursor *cursor;
-    MDB_dbi dbi;
-    int error;
-};
 
 static const int fault_signals[] = {SIGBUS, SIGSEGV, SIGFPE, SIGABRT};
 static sigjmp_buf *volatile escape;
@@ -51,12 +37,6 @@ static void on_assertion(MDB_env *env, const char *message) {
     (void)env;
     (void)message;
     siglongjmp(*escape, 1);
-}
-
-static bool check(struct db *db, int code) {
-    if (code && code != MDB_NOTFOUND && !db->error)
-        db->error = code;
-    return !code;
 }
 
 void db_condemn(struct db *db) {
@@ -376,54 +356,4 @@ bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
               struct db_result result, struct refusal *refusal) {
     return db_write_within(memo, growth, UINT64_MAX, &(bool){false}, body, context, result,
                            refusal);
-}
-
-/* Pages are copied through our own transaction's map, so that a fault stays in this thread. */
-static bool copy_items(struct db *db, void *context) {
-    enum { BATCH_BYTES = 4 << 20 };
-    const char *path = context;
-    MDB_env *copy = NULL;
-    MDB_txn *txn = NULL;
-    MDB_dbi dbi = 0;
-    MDB_val key, value;
-    unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | MDB_NOSYNC;
-    size_t batch = 0;
-    if (check(db, mdb_env_create(&copy)) &&
-        check(db, mdb_env_set_mapsize(copy, 2 * db_used(db) + MAP_SLACK)) &&
-        check(db, mdb_env_open(copy, path, flags, db->file.st_mode & 0777)))
-        check(db, mdb_cursor_open(db->txn, db->dbi, &db->cursor));
-    while (!db->error && check(db, mdb_cursor_get(db->cursor, &key, &value, MDB_NEXT))) {
-        if (txn || (check(db, mdb_txn_begin(copy, NULL, 0, &txn)) &&
-                    check(db, mdb_dbi_open(txn, NULL, 0, &dbi))))
-            check(db, mdb_put(txn, dbi, &key, &value, MDB_APPEND));
-        if (!db->error && (batch += key.mv_size + value.mv_size) > BATCH_BYTES) {
-            check(db, mdb_txn_commit(txn));
-            txn = NULL;
-            batch = 0;
-        }
-    }
-    if (txn && db->error)
-        mdb_txn_abort(txn);
-    else if (txn)
-        check(db, mdb_txn_commit(txn));
-    if (!db->error && check(db, mdb_env_sync(copy, 1)) &&
-        rename(path, folder_file(db->folder, DB_FILE)) != 0)
-        check(db, errno);
-    mdb_env_close(copy);
-    return true;
-}
-
-bool db_compact(const struct folder *folder, struct refusal *refusal) {
-    const char *path = folder_file(folder, DB_FILE ".new");
-    int only_one = folder_lock(folder, "compact.lock", true, 0);
-    int lock = only_one < 0 ? -1 : folder_lock(folder, DB_LOCK, false, WRITE_WAIT_MS);
-    bool done = lock >= 0 || refuse(refusal, REASON_STORE_LOCKED, folder_file(folder, DB_LOCK));
-    if (done) {
-        unlink(path);
-        done = db_read(folder, copy_items, (void *)path, refusal);
-        unlink(path);
-    }
-    close_fd(&lock);
-    close_fd(&only_one);
-    return done;
 }

@@ -259,7 +259,6 @@ static bool evict_excess(struct store *store, uint64_t *evicted, struct refusal 
 }
 
 bool store_trim(struct store *store, uint64_t *evicted, struct refusal *refusal) {
-    struct progress progress = {.label = "Shrinking the file; KiB to copy"};
     struct stat file;
     const char *path = folder_file(&store->folder, DB_FILE);
     *evicted = 0;
@@ -272,10 +271,7 @@ bool store_trim(struct store *store, uint64_t *evicted, struct refusal *refusal)
     if (stat(path, &file) != 0 ||
         ((uint64_t)file.st_size <= store->folder.max_size && (uint64_t)file.st_size / 2 <= size))
         return true;
-    progress_show(&progress, size >> 10, 0);
-    bool done = db_compact(&store->folder, refusal);
-    progress_end(&progress);
-    return done;
+    return db_compact(&store->folder, refusal);
 }
 
 bool store_clear(struct store *store, struct refusal *refusal) {
