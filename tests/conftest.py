@@ -1,7 +1,8 @@
 """Fixtures shared by the black-box suite, which drives ccshim only as a user can."""
 
+import signal
 import tempfile
-from collections import Counter
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,30 +15,38 @@ from support.sandbox import Sandbox  # noqa: E402
 
 
 def pytest_sessionstart() -> None:
+    # A shell's background job ignores these, and so would everything that the tests start.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     if not CCSHIM.is_file():
         raise pytest.UsageError(f"{CCSHIM} is missing: run make, or set CCSHIM_UNDER_TEST")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption(
-        "--every", type=int, default=1, metavar="N", help="run each test with every Nth parameter"
-    )
+    for flag, which in (("--every", "quick"), ("--every-slow", "slow")):
+        text = f"run each {which} test with only every Nth of its parameters"
+        parser.addoption(flag, type=int, default=1, metavar="N", help=text)
+
+
+def thin_out(config: pytest.Config, variants: list[pytest.Item]) -> list[pytest.Item]:
+    """Tests start at different parameters, so that each compiler and server has its turn."""
+    is_slow = all(item.get_closest_marker("slow") for item in variants)
+    step = config.getoption("every_slow" if is_slow else "every")
+    first = zlib.crc32(variants[0].nodeid.encode()) % min(step, len(variants))
+    return variants[first::step]
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Leave out the long tests unless -m names them, and the parameters that --every skips."""
     wants_long = "long" in config.getoption("markexpr")
-    seen: Counter[str] = Counter()
-    kept, left_out = [], []
+    variants: dict[str, list[pytest.Item]] = {}
     for item in items:
-        if item.get_closest_marker("long") and not wants_long:
-            left_out.append(item)
-            continue
-        function = item.nodeid.partition("[")[0]
-        (left_out if seen[function] % config.getoption("every") else kept).append(item)
-        seen[function] += 1
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = kept
+        if wants_long or not item.get_closest_marker("long"):
+            variants.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    kept = {item for group in variants.values() for item in thin_out(config, group)}
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from bazel.runner import REPOSITORY, Bazel, private_sandbox
 from support.machine import tool
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 WORKSPACE = 'local_repository(name = "cc_cache", path = "../ccshim")\n'
 BUILD = """\
@@ -23,7 +23,7 @@ genrule(
 """
 
 
-@pytest.fixture(scope="module", params=["4", pytest.param("7", marks=pytest.mark.long)])
+@pytest.fixture(scope="module", params=["4", "7"])
 def bazel(request: pytest.FixtureRequest) -> Iterator[Bazel]:
     tool("protoc-c")
     with private_sandbox() as box, Bazel(box, request.param, "user") as bazel:

@@ -42,6 +42,7 @@ def build(box: Sandbox, tree: str, options: str) -> dict[str, str]:
     return products(folder, "*.cc.o")
 
 
+@pytest.mark.long
 @SIZES
 def test_cold_and_warm_builds_equal_a_bare_one(box: Sandbox, options: str) -> None:
     check_out(box, "one", "two")

@@ -121,7 +121,7 @@ class Machine(Sandbox):
     def agents(self) -> list[int]:
         """The live processes that run the agent of `install_programs`."""
         found = []
-        for link in Path("/proc").glob("[0-9]*/exe"):
+        for link in (Path("/proc", n, "exe") for n in os.listdir("/proc") if n.isdigit()):
             with contextlib.suppress(OSError):
                 if os.readlink(link).startswith(f"{self.root}/bin/ccshim-agent"):
                     found.append(int(link.parent.name))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from remote.proxy import Proxy
 from remote.team import COMMAND, Machine, Team
 from support.sources import WARNS
 
@@ -106,3 +107,10 @@ def test_the_scan_leaves_nothing_behind(team: Team) -> None:
     one.compile("clang -save-stats=obj -c a.c -o obj/b.o")
     assert [p.name for p in one.work.rglob("*.stats")] == ["a.stats"]
     assert (one.work / "obj/a.stats").exists()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "arm-linux-gnueabihf-gcc"])
+def test_one_execution_is_enough(team: Team, proxy: Proxy, compiler: str) -> None:
+    one = team.machine(proxy, remote_exec="on")
+    one.expect("remote run", f"{compiler} -c a.c")
+    assert len(proxy.seen("Execute")) == 1

@@ -29,7 +29,8 @@ def wait_until(condition: Callable[[], object], what: str, seconds: float = 20) 
 def _session_members(session: int) -> list[tuple[int, str, float]]:
     """The pid, name and user CPU seconds of each live process in a session."""
     members = []
-    for path in Path("/proc").glob("[0-9]*/stat"):
+    # A glob would fail on a process that ends meanwhile.
+    for path in (Path("/proc", name, "stat") for name in os.listdir("/proc") if name.isdigit()):
         with contextlib.suppress(OSError):
             head, _, tail = path.read_text(errors="replace").rpartition(") ")
             fields = tail.split()

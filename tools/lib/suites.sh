@@ -89,7 +89,7 @@ stage_unit() {
 }
 
 stage_pytest() {
-    build all && run_pytest out "$MARKERS"
+    build all && run_pytest out "$MARKERS" --every-slow="$SLOW_EVERY"
 }
 
 stage_sanitize() {

@@ -101,16 +101,34 @@ static struct strvec scan_arguments(const struct step *step) {
 
 enum scan errand_next_scan(struct view *view, enum scan last) {
     const struct step *step = view->step;
-    return !last && step_is_plain_compile(step) && view_borrows(view, step->compiler.path)
+    bool is_gcc = program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_GCC;
+    return !last && is_gcc && step_is_plain_compile(step) && view_borrows(view, step->compiler.path)
                ? SCAN_LISTED
                : SCAN_OBSERVED;
+}
+
+/* gcc -v shows where it looks for headers, a line each, and for its assembler. */
+static void add_search_folders(struct view *view, const char *text) {
+    struct arena *arena = view->step->arena;
+    struct strvec lines = strvec_split(arena, text, '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *list = after_prefix(lines.items[i], "COMPILER_PATH=");
+        struct strvec folders = list ? strvec_split(arena, list, ':') : (struct strvec){0};
+        for (size_t f = 0; f < folders.count; f++)
+            view_add(view, path_join(arena, folders.items[f], "as"), ASK_READ);
+        if (*lines.items[i] == ' ')
+            view_add(view, lines.items[i] + 1, 0);
+    }
 }
 
 static bool scan_listed(struct view *view) {
     const struct step *step = view->step;
     struct capture capture;
     struct dependencies listed;
-    bool scanned = ask_compiler(step, scan_arguments(step), &capture);
+    struct strvec arguments = scan_arguments(step);
+    strvec_push(step->arena, &arguments, "-v");
+    bool scanned = ask_compiler(step, arguments, &capture);
+    add_search_folders(view, capture_text(&capture, STREAM_ERR, TEXT_SIZE_LIMIT).data);
     /* What a list with an unusual name leaves out shows in the worker's facts. */
     if (scanned && dependencies_parse(step->arena,
                                       capture_text(&capture, STREAM_OUT, TEXT_SIZE_LIMIT), &listed))

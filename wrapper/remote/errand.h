@@ -10,7 +10,7 @@ const char *errand_obstacle(const struct step *step);
 /* The same, going by the terms of one of its results. */
 const char *errand_obstacle_in(const struct terms *terms);
 
-/* The compiler's own list of headers costs half as much as observing it, but lacks the toolchain's
+/* gcc's own list of headers costs half as much as observing it, but lacks the toolchain's
  * files and those that were only looked at. */
 enum scan { SCAN_NONE, SCAN_LISTED, SCAN_OBSERVED };
 
