@@ -2,7 +2,8 @@
 # The stages of tools/test that build ccshim another way: with Bazel, and for macOS.
 
 # bazel_build_and_test NAME OFFLINE_FLAG BAZEL...: starts from nothing, in a copy of the tree. In
-# place, //... would follow the bazel-* links that another version of Bazel has left.
+# place, //... would follow the bazel-* links that another version of Bazel has left. Optimizing
+# would double the time, and the other stages cover that.
 bazel_build_and_test() {
     local name=$1 offline=$2 root verb
     shift 2
@@ -12,7 +13,7 @@ bazel_build_and_test() {
     for verb in build test; do
         check "$name $verb" env -C "$root/tree" "$@" --batch --nohome_rc \
             --output_user_root="$root/output" "$verb" "$offline" ${BAZEL_FLAG:+"$BAZEL_FLAG"} \
-            //... || break
+            --copt=-O0 //... || break
     done
     chmod -R u+w "$root"
     rm -rf "$root"
