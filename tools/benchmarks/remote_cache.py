@@ -21,6 +21,8 @@ DELAY_MS = 20
 MOST_OUTAGE_SECONDS = 3.0
 # Two series of the same hit differ by about this much.
 NOISE = 1.05
+# Short turns, since the speed of a shared machine drifts from second to second.
+TURNS, HITS_PER_TURN = 60, 10
 # The last commit without a remote.
 BASELINE_COMMIT = "635700c"
 # A machine gets each entry from the server only once, so each timed hit has a source of its own.
@@ -183,10 +185,10 @@ def local_hit(bench: Bench, report: Report) -> None:
             expected = hit.warm_up(sample, caches)
             remote.ask("agent", "flush")
             times: dict[str, list[float]] = {cache.name: [] for cache in caches}
-            for number in range(len(caches) * bench.rounds):
+            for number in range(TURNS * bench.rounds):
                 for cache in in_turn(caches, number):
-                    times[cache.name] += hit.milliseconds(cache, sample, hit.RUNS_PER_ROUND, False)
-                    hit.confirm_hits(cache, hit.RUNS_PER_ROUND, sample, expected)
+                    times[cache.name] += hit.milliseconds(cache, sample, HITS_PER_TURN, False)
+                    hit.confirm_hits(cache, HITS_PER_TURN, sample, expected)
             medians = [median(values) for values in times.values()]
             ratio = max(medians[1:]) / medians[0]
             rows.append((f"`{sample.name}`", *(f"{value:.2f}" for value in (*medians, ratio))))
@@ -194,8 +196,8 @@ def local_hit(bench: Bench, report: Report) -> None:
             report.target(wanted, f"{ratio:.3f}", ratio <= NOISE)
     report.heading("A local hit beside a remote")
     report.paragraph(
-        f"Milliseconds, as medians of {len(caches) * bench.rounds} interleaved rounds of "
-        f"{hit.RUNS_PER_ROUND} hits. The ratio is that of the slowest other column to the first."
+        f"Milliseconds, as medians of {TURNS * bench.rounds} interleaved turns of "
+        f"{HITS_PER_TURN} hits. The ratio is that of the slowest other column to the first."
     )
     report.table(["Source", *(cache.name for cache in caches), "Ratio"], rows)
 
