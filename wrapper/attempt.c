@@ -59,7 +59,6 @@ void attempt_plan(struct attempt *attempt) {
         attempt_bypass(attempt, refusal);
     else if (attempt_setting(attempt, SETTING_OBSERVER) == OBSERVER_COMPILER)
         attempt->observer = USE_COMPILER;
-    attempt->step.command.native |= native_is_hidden(&attempt->step);
 }
 
 static bool serve(struct attempt *attempt, struct hit *hit) {
@@ -145,6 +144,7 @@ static bool run_cached(struct attempt *attempt) {
     struct step *step = &attempt->step;
     struct flight flight = {.fd = -1};
     struct hit hit;
+    step->command.native |= native_is_hidden(step);
     if (!attempt->account.why)
         attempt->account.why = lookup_explain(attempt->lookup);
     attempt->account.culprit = lookup_culprit(attempt->lookup);

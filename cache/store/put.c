@@ -33,6 +33,8 @@ struct writer {
 
 bool store_prepare(struct store *store, struct refusal *refusal) {
     struct folder *folder = &store->folder;
+    if (store->is_prepared)
+        return true;
     if (!folder->path)
         return refuse(refusal, REASON_NO_FOLDER, "dir, XDG_CACHE_HOME and HOME are all unset");
     if (!folder_prepare(folder))
@@ -40,8 +42,8 @@ bool store_prepare(struct store *store, struct refusal *refusal) {
                       arena_format(folder->arena, "%s: %s", folder->path, strerror(errno)));
     if (store->memo.fd < 0)
         memo_release(&store->memo);
-    return !os_is_network_folder(folder->path) ||
-           refuse(refusal, REASON_NETWORK_FOLDER, folder->path);
+    store->is_prepared = !os_is_network_folder(folder->path);
+    return store->is_prepared || refuse(refusal, REASON_NETWORK_FOLDER, folder->path);
 }
 
 /* Removes the entries that the new one repeats or that are damaged, and the least recently used

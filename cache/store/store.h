@@ -16,6 +16,7 @@ struct blob {
 struct store {
     struct folder folder;
     struct memo memo;
+    bool is_prepared;
     struct db *reading; /* Set during store_find. */
     struct ZSTD_DCtx_s *decompressor;
 };

@@ -102,7 +102,10 @@ def test_a_bazel_action(laptop: Machine) -> None:
 def test_nvcc(laptop: Machine) -> None:
     laptop.write("k.cu", '#include "v.h"\n' + KERNEL)
     laptop.expect("remote run", "nvcc -ptx k.cu", timeout=300)
-    laptop.compile("nvcc -c k.cu", timeout=300)
+    toolkit = re.search(r"_HERE_=(.*)", laptop.run(["nvcc", "--dryrun", "k.cu"]).stderr)
+    assert toolkit
+    laptop.script("bin/nvcc", f'exec {os.path.realpath(toolkit[1])}/nvcc "$@"')
+    laptop.compile("bin/nvcc -c k.cu", timeout=300)
     assert laptop.outcomes()[-1] == "remote run"
     assert "kernel" in laptop.prepare("nm k.o")
 

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { TEXT_LIMIT = 4 << 20, RECIPE_LIMIT = 4096 };
+enum { TEXT_LIMIT = 4 << 20 };
 
 struct binding {
     const struct step *step;
@@ -300,12 +300,6 @@ static void bind_surroundings(const struct binding *binding) {
     note_searches(binding);
 }
 
-static struct bytes encode_recipe(const struct step *step) {
-    struct buffer buffer = {.arena = step->arena};
-    put_strvec(&buffer, step->recipe.count <= RECIPE_LIMIT ? step->recipe : (struct strvec){0});
-    return buffer_bytes(&buffer);
-}
-
 bool bind_result(const struct step *step, const struct result *result, struct terms *terms,
                  struct refusal *refusal) {
     const struct channel *channels = result->capture->channels;
@@ -319,7 +313,7 @@ bool bind_result(const struct step *step, const struct result *result, struct te
     *terms = (struct terms){.roots = step->roots,
                             .root_flags = arena_alloc(step->arena, step->roots.count),
                             .defines = step->defines,
-                            .recipe = encode_recipe(step)};
+                            .recipe = terms_recipe(step)};
     binding.predictable = !result_ran(result, PROGRAM_UNKNOWN) && !step_has(step, TRAIT_SCRIPTED) &&
                           !step->environment.preloads && !reads(&binding, "specs *.specs *.cfg");
     /* clang records the mtimes of a precompiled file's sources, and checks them. */

@@ -3,6 +3,7 @@
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
 #include "cache/util/strvec.h"
+#include "wrapper/driver/forwarder.h"
 #include "wrapper/run/program.h"
 
 #include <dirent.h>
@@ -16,7 +17,7 @@ enum { MOST_NESTING = 32 };
 
 struct exclusions {
     struct memo *memo;
-    struct stat self;
+    struct stat self, latest;
     struct strvec entered;
     bool skipped;
 };
@@ -39,6 +40,7 @@ static bool leads_back(const char *path, const struct stat *status, void *contex
                      strvec_has(exclusions->entered, token_of(memo->folder->arena, status)) &&
                      !program_is_known(program_kind_of(memo, path)));
     exclusions->skipped |= excluded;
+    exclusions->latest = *status;
     return excluded;
 }
 
@@ -59,6 +61,13 @@ static const char *describe_absence(struct arena *arena, const char *path, int e
                         path, strerror(error), cwd);
 }
 
+static int accept(struct compiler *compiler, const struct exclusions *exclusions) {
+    const char *target = forwarder_target(exclusions->memo, compiler->path, &exclusions->latest);
+    if (target)
+        compiler->name = compiler->path = target;
+    return 0;
+}
+
 int compiler_find(struct memo *memo, const char *name, const char *self, struct compiler *compiler,
                   const char **problem) {
     struct arena *arena = memo->folder->arena;
@@ -76,7 +85,7 @@ int compiler_find(struct memo *memo, const char *name, const char *self, struct 
         if (stat(name, &status) != 0)
             return fail(problem, errno == EACCES ? 126 : 127, describe_absence(arena, name, errno));
         if (!leads_back(name, &status, &exclusions))
-            return 0;
+            return accept(compiler, &exclusions);
         name = path_name(name);
     }
     compiler->path = program_search(arena, name, program_search_path(), leads_back, &exclusions);
@@ -94,7 +103,7 @@ int compiler_find(struct memo *memo, const char *name, const char *self, struct 
     /* A compiler finds its own files by looking for its name on PATH, where it would find us. */
     if (exclusions.skipped)
         compiler->name = compiler->path;
-    return 0;
+    return accept(compiler, &exclusions);
 }
 
 /* The same name with `from` as `to`, or NULL. */

@@ -75,6 +75,13 @@ void terms_tie(struct terms *terms, const struct step *step, enum tie tie) {
     terms->ties |= 1U << tie;
 }
 
+struct bytes terms_recipe(const struct step *step) {
+    enum { MOST_WORDS = 4096 };
+    struct buffer buffer = {.arena = step->arena};
+    put_strvec(&buffer, step->recipe.count <= MOST_WORDS ? step->recipe : (struct strvec){0});
+    return buffer_bytes(&buffer);
+}
+
 static void put_ties(struct buffer *buffer, const struct terms *terms) {
     put_number(buffer, terms->ties);
     for (int tie = 0; tie < TIE_COUNT; tie++)

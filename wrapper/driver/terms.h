@@ -45,6 +45,8 @@ struct terms {
 /* The step's present words for a tie. */
 struct strvec tie_words(const struct step *step, enum tie tie);
 void terms_tie(struct terms *terms, const struct step *step, enum tie tie);
+/* The step's `recipe`: no words if it has very many. */
+struct bytes terms_recipe(const struct step *step);
 
 struct bytes terms_encode(struct arena *arena, const struct terms *terms);
 /* The terms point into `encoded`. */

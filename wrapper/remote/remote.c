@@ -84,7 +84,6 @@ static struct bytes encode_record(const struct step *step, const struct product 
 /* The writer's roots and targets are those that its dependency file has. */
 static bool decode_terms(const struct step *step, struct bytes encoded, struct terms *terms) {
     struct reader reader = reader_of(encoded);
-    struct buffer recipe = {.arena = step->arena};
     if (encoded.size > TERMS_LIMIT)
         return false;
     terms->roots = get_strvec(step->arena, &reader);
@@ -93,8 +92,7 @@ static bool decode_terms(const struct step *step, struct bytes encoded, struct t
     terms->dependency_style = style <= STYLE_CLANG ? (enum dependency_style)style : STYLE_UNKNOWN;
     terms->ignores_unused_macros = get_number(&reader);
     terms->defines = step->defines;
-    put_strvec(&recipe, step->recipe);
-    terms->recipe = buffer_bytes(&recipe);
+    terms->recipe = terms_recipe(step);
     return !reader.failed && terms->roots.count == step->roots.count;
 }
 
