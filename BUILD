@@ -6,7 +6,10 @@ package(default_visibility = ["//visibility:public"])
 
 cc_binary(
     name = "ccshim",
-    srcs = ["//wrapper:main.c"],
+    srcs = [
+        "//wrapper:main.c",
+        "//wrapper:startup.c",
+    ],
     copts = COPTS,
     linkopts = STATIC_LINKOPTS,
     deps = [

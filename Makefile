@@ -13,7 +13,9 @@ FLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
 else ifeq ($(shell uname -s),Linux)
 # Loading shared libraries would take longer than the rest of a hit.
 FLAGS += -ffunction-sections -fdata-sections
-STATIC ?= -static -Wl,--gc-sections
+# See wrapper/startup.c and cache/remote/sha256.c.
+STARTUP_WRAPS := -Wl,--wrap=_dl_get_origin,--wrap=OPENSSL_cpuid_setup,-u,OPENSSL_cpuid_setup
+STATIC ?= -static -Wl,--gc-sections $(STARTUP_WRAPS)
 endif
 
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $1))

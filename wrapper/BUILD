@@ -1,8 +1,13 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools/build_defs:flags.bzl", "COPTS", "ROOT")
 
+PROGRAM_ONLY = [
+    "main.c",
+    "startup.c",
+]
+
 exports_files(
-    ["main.c"],
+    PROGRAM_ONLY,
     visibility = ["//:__pkg__"],
 )
 
@@ -11,7 +16,7 @@ cc_library(
     name = "wrapper",
     srcs = glob(
         ["**/*.c"],
-        exclude = ["main.c"],
+        exclude = PROGRAM_ONLY,
     ),
     hdrs = glob(["**/*.h"]),
     copts = COPTS + ["-I" + ROOT],

@@ -162,7 +162,7 @@ static bool run_cached(struct attempt *attempt) {
     if (program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_OTHER_CACHE)
         return attempt_bypass(attempt, (struct refusal){REASON_OTHER_CACHE, step->compiler.path});
     if (stores && attempt_setting(attempt, SETTING_CACHE) != CACHE_REFRESH &&
-        flight_join(&flight, &step->store->folder, flight_name(step))) {
+        flight_join(&flight, &step->store->folder, FLIGHT_STEP, flight_name(step))) {
         bool served = lookup_exact(attempt->lookup, &hit) && serve(attempt, &hit);
         if (served || attempt->observer == USE_NONE) {
             flight_leave(&flight, true);

@@ -1,5 +1,6 @@
 #include "cache/remote/content.h"
 
+#include "cache/store/flight.h"
 #include "cache/trace/outline.h"
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
@@ -7,7 +8,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-enum { LOADER_CACHE_LIMIT = 16 << 20 };
+enum { LOADER_CACHE_LIMIT = 16 << 20, WORTH_WAITING_FOR = 256 << 10 };
 
 static bool digest_outline(int fd, size_t size, const struct fact *fact,
                            struct cas_digest *digest) {
@@ -40,12 +41,20 @@ bool content_digest(struct memo *memo, const struct fact *fact, bool of_outline,
     if (memo_get(memo, MEMO_SHA256, key, digest, sizeof *digest))
         return true;
     struct stat status;
+    struct flight flight = {.fd = -1};
     int fd = open_regular(AT_FDCWD, fact->path, &status);
-    bool done = fd >= 0 && (of_outline ? digest_outline(fd, (size_t)status.st_size, fact, digest)
-                                       : digest_whole(fd, &status, fact, digest));
-    close_fd(&fd);
-    if (done)
+    bool done = false;
+    /* Every compile that starts a build wants the digests of the same large programs. */
+    if (fd >= 0 && status.st_size >= WORTH_WAITING_FOR && !memo->folder->read_only) {
+        flight_join(&flight, memo->folder, FLIGHT_HASHING, hash_of(name, sizeof name, 0));
+        done = memo_get(memo, MEMO_SHA256, key, digest, sizeof *digest);
+    }
+    if (fd >= 0 && !done &&
+        (done = of_outline ? digest_outline(fd, (size_t)status.st_size, fact, digest)
+                           : digest_whole(fd, &status, fact, digest)))
         memo_put(memo, MEMO_SHA256, key, digest, sizeof *digest);
+    flight_leave(&flight, true);
+    close_fd(&fd);
     return done;
 }
 

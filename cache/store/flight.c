@@ -55,8 +55,10 @@ static enum wait wait_for_lock(struct flight *flight) {
     return result;
 }
 
-bool flight_join(struct flight *flight, const struct folder *folder, uint64_t name) {
-    *flight = (struct flight){.fd = folder_open(folder, "flights", O_RDWR | O_CREAT), .name = name};
+bool flight_join(struct flight *flight, const struct folder *folder, enum flight_kind kind,
+                 uint64_t name) {
+    const char *file = kind == FLIGHT_STEP ? "flights" : "hashings";
+    *flight = (struct flight){.fd = folder_open(folder, file, O_RDWR | O_CREAT), .name = name};
     for (uint64_t takeover = 0; flight->fd >= 0 && takeover < TAKEOVERS; takeover++) {
         flight->offset = hash_of(&name, sizeof name, takeover) >> 2;
         enum wait result = wait_for_lock(flight);

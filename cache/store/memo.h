@@ -27,6 +27,7 @@ enum memo_topic {
     MEMO_AGENT_SILENT = 12,
     MEMO_SHA256 = 13,
     MEMO_WORKERS_UNFIT = 14,
+    MEMO_OWN_SHA256 = 20,
 };
 
 struct memo {

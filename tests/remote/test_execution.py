@@ -215,6 +215,14 @@ def test_shared_inputs_are_uploaded_once(laptop: Machine, proxy: Proxy) -> None:
     assert proxy.uploads().count(digest_of(header).hash) == 1
 
 
+def test_the_worker_gets_no_debug_information(laptop: Machine, proxy: Proxy) -> None:
+    laptop.expect("remote run")
+    action = parse("Action", proxy.blob(proxy.seen("Execute")[0].request.action_digest))
+    root = parse("Directory", proxy.blob(action.input_root_digest))
+    [size] = [node.digest.size_bytes for node in root.files if node.name == "ccshim"]
+    assert laptop.program.read_bytes().rfind(b".shstrtab") > size > 0
+
+
 def test_actions_are_well_formed(laptop: Machine, proxy: Proxy) -> None:
     laptop.env["CCSHIM_REMOTE_DEFAULT_EXEC_PROPERTIES"] = "pool=a=b\ncontainer-image=docker://x"
     laptop.env["CCSHIM_REMOTE_EXEC_TIMEOUT"] = "7m"

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import re
 import resource
@@ -182,12 +183,13 @@ def gated_runner(folder: Path) -> Path:
 def in_flight(bench: Bench, report: Report) -> None:
     """the agent's memory with 200 remote compiles in flight"""
     folder, gate = bench.folder(), bench.folder()
+    log = folder / "calls.jsonl"
     names = [f"v{number}.c" for number in range(IN_FLIGHT)]
     for number, name in enumerate(names):
         (folder / name).write_text(f"{projects.gun_c().read_text()}\nint variant = {number};\n")
     with (
         buildbox(bench, f"--buildbox-run={gated_runner(gate)}") as port,
-        machine(bench, port, remote_exec="on", remote_queue_timeout="10m") as ccshim,
+        machine(bench, port, remote_exec="on", remote_queue_timeout="10m", log=str(log)) as ccshim,
         contextlib.ExitStack() as stack,
     ):
         wrappers = []
@@ -208,7 +210,9 @@ def in_flight(bench: Bench, report: Report) -> None:
             raise BenchError("a compile failed")
         ccshim.ask("agent", "flush")
         peak = 1024 * kilobytes(f"/proc/{status['pid']}/status", "VmHWM")
-        remote = ccshim.stats()["remote_executions"]
+        calls = [json.loads(line) for line in log.read_text().splitlines()]
+    stayed = [call["why"] for call in calls if not call["remote"]]
+    ran = f"{len(calls) - len(stayed)} of {IN_FLIGHT}"
     report.heading(f"{IN_FLIGHT} remote compiles in flight")
     report.paragraph(
         "Variants of `gun.c`, which the server holds until all have arrived. The agent's figure is "
@@ -216,8 +220,10 @@ def in_flight(bench: Bench, report: Report) -> None:
     )
     report.table(
         ["Ran remotely", "Agent, MB", "All wrappers, MB"],
-        [(f"{remote} of {IN_FLIGHT}", f"{peak / 1e6:.0f}", f"{1024 * waiting / 1e6:.0f}")],
+        [(ran, f"{peak / 1e6:.0f}", f"{1024 * waiting / 1e6:.0f}")],
     )
+    for why in sorted(set(stayed)):
+        report.paragraph(f"A miss that stayed local: {why}.")
     wanted = f"With {IN_FLIGHT} compiles in flight the agent stays under"
     report.target(
         f"{wanted} {MOST_AGENT_BYTES / 1e6:g} MB", f"{peak / 1e6:.0f} MB", peak < MOST_AGENT_BYTES

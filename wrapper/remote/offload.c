@@ -133,7 +133,7 @@ void offload_begin(struct offload *offload) {
     offload->view = view_new(step);
     if (works_in_borrowed_folder(&offload->view)) {
         stay_local(offload, "it runs in one of the system's folders");
-    } else if (!view_send(&offload->view, "/proc/self/exe", WORKER_PROGRAM)) {
+    } else if (!view_send_self(&offload->view)) {
         stay_local(offload, "ccshim cannot read its own program, to send it");
     } else if (has_precedent) {
         view_add_facts(&offload->view, &earlier);

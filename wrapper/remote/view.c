@@ -2,10 +2,13 @@
 
 #include "cache/remote/content.h"
 #include "cache/remote/questions.h"
+#include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/driver/bind.h"
+#include "wrapper/run/elf.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -116,13 +119,24 @@ static void add_input(struct view *view, const char *path, const char *name,
     view->size += digest.size;
 }
 
-bool view_send(struct view *view, const char *path, const char *name) {
-    struct fact fact;
+bool view_send_self(struct view *view) {
+    static const char path[] = "/proc/self/exe";
+    struct memo *memo = &view->step->store->memo;
     struct cas_digest digest;
-    if (!learn(view, path, &fact, &digest))
-        return false;
-    add_input(view, path, name, digest);
-    return true;
+    struct stat status = {0};
+    int fd = open_regular(AT_FDCWD, path, &status);
+    uint64_t stamp = stamp_of(&status);
+    struct bytes key = {(const char *)&stamp, sizeof stamp};
+    bool known = fd >= 0 && memo_get(memo, MEMO_OWN_SHA256, key, &digest, sizeof digest);
+    if (fd >= 0 && !known) {
+        known = cas_digest_file(fd, 0, elf_loaded_size(fd), -1, &digest) && digest.size;
+        if (known && is_settled(&status, clock_wall_ns()))
+            memo_put(memo, MEMO_OWN_SHA256, key, &digest, sizeof digest);
+    }
+    close_fd(&fd);
+    if (known)
+        add_input(view, path, WORKER_PROGRAM, digest);
+    return known;
 }
 
 /* Until then a file is only a name. One that cannot be read stays so, and the facts will show it.

@@ -32,8 +32,8 @@ void view_add_facts(struct view *view, const struct findings *findings);
  * files leave the machine, so one is sent only if it lies in the project or the toolchain, or is a
  * program on PATH. */
 void view_grant(struct view *view, const char *path, unsigned asks);
-/* Sends a file under a name in the input root. */
-bool view_send(struct view *view, const char *path, const char *name);
+/* Sends this program as WORKER_PROGRAM, less its symbols and debug information. */
+bool view_send_self(struct view *view);
 
 /* Whether the path leads into the worker's own folders. */
 bool view_borrows(struct view *view, const char *path);

@@ -21,7 +21,8 @@ static const struct field segments_at = {{28, 32}, {4, 8}}, sections_at = {{32, 
                           segment_size = {{42, 54}, {2, 2}}, segment_count = {{44, 56}, {2, 2}},
                           section_size = {{46, 58}, {2, 2}}, section_count = {{48, 60}, {2, 2}},
                           segment_type = {{0, 0}, {4, 4}}, segment_offset = {{4, 8}, {4, 8}},
-                          section_flags = {{8, 8}, {4, 8}}, section_length = {{20, 32}, {4, 8}};
+                          segment_length = {{16, 32}, {4, 8}}, section_flags = {{8, 8}, {4, 8}},
+                          section_length = {{20, 32}, {4, 8}};
 
 static uint64_t get(const struct elf_record *record, struct field field) {
     uint64_t value = 0;
@@ -70,6 +71,21 @@ const char *elf_interpreter(struct arena *arena, int fd) {
             return arena_string(arena, path);
     }
     return NULL;
+}
+
+uint64_t elf_loaded_size(int fd) {
+    struct elf_record header;
+    if (!read_header(fd, &header))
+        return 0;
+    struct elf_record segment = header;
+    uint64_t size = 0;
+    for (uint64_t i = 0; i < get(&header, segment_count); i++) {
+        if (!read_record(fd, get(&header, segments_at) + i * get(&header, segment_size), &segment))
+            return 0;
+        uint64_t end = get(&segment, segment_offset) + get(&segment, segment_length);
+        size = end > size ? end : size;
+    }
+    return size;
 }
 
 bool elf_has_compressed_section(int fd) {

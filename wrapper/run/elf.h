@@ -8,6 +8,8 @@
 unsigned elf_machine(struct bytes head);
 /* NULL if the file names none, or is not ELF. */
 const char *elf_interpreter(struct arena *arena, int fd);
+/* How much of the start of a program it takes to run it; 0 if it is not ELF. */
+uint64_t elf_loaded_size(int fd);
 /* Whether any section is compressed, so that searching the file's bytes proves nothing. */
 bool elf_has_compressed_section(int fd);
 
