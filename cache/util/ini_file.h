@@ -16,12 +16,15 @@ struct ini_file {
     const char *path;
     struct ini_entry *entries;
     size_t count;
-    int bad_line; /* The first, or 0. */
 };
 
-/* Parses what it can. The first bad line adds a "PATH:LINE: cause" to `problems`. */
+/* Parses what it can. Each bad line adds a "PATH:LINE: cause" to `problems`. A section that has one
+ * is left out, since without that line the rest might mean something else. */
 struct ini_file ini_read(struct arena *arena, const char *path, struct bytes text,
                          struct strvec *problems);
+
+/* Whether a word of `value` starts with `#` or `;`, as a comment would in other INI files. */
+bool ini_has_comment(const char *value);
 
 /* `text` without the white space around it. */
 char *ini_trim(struct arena *arena, const char *text);

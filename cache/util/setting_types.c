@@ -3,6 +3,8 @@
 #include "cache/util/paths.h"
 
 #include <ctype.h>
+#include <strings.h>
+#include <unistd.h>
 
 /* Digits with an optional fraction. Returns what follows, or NULL. */
 static const char *parse_amount(const char *text, double *amount) {
@@ -39,8 +41,7 @@ static bool is_budget(const char *text) {
     uint64_t bytes;
     double share;
     const char *rest = parse_amount(text, &share);
-    return matches_any(text, "auto off") || parse_size(text, &bytes) ||
-           (rest && !strcmp(rest, "%") && share > 0 && share <= 100);
+    return parse_size(text, &bytes) || (rest && !strcmp(rest, "%") && share > 0 && share <= 100);
 }
 
 static bool parse_time(const char *text, uint64_t *milliseconds) {
@@ -106,9 +107,73 @@ static bool parse_pairs(struct arena *arena, struct setting *setting, bool are_h
     return true;
 }
 
+/* A name that went unrecognized in key_env would leave its variable out of the key. */
+static bool parse_names(struct arena *arena, struct setting *setting) {
+    struct strvec names = {0};
+    for (const char *next = setting->text; *next; next += *next != '\0') {
+        size_t length = strcspn(next, " \t\n,");
+        const char *name = arena_copy(arena, next, length);
+        if (strpbrk(name, "$=;\"'") || strstr(name, "\xc2\xa0"))
+            return false;
+        if (length)
+            strvec_push(arena, &names, name);
+        next += length;
+    }
+    setting->text = strvec_join(arena, names, ' ');
+    return true;
+}
+
+/* If so, it is spelled as given here from now on. */
+static bool is_keyword(struct setting *setting, const char *keyword) {
+    if (strcasecmp(setting->text, keyword) != 0)
+        return false;
+    setting->text = keyword;
+    return true;
+}
+
+/* The end of a path, from its first name that does not exist. */
+static const char *missing_part(struct arena *arena, const char *path, const char *base) {
+    const char *name = path;
+    while (*name) {
+        size_t length = (size_t)(name - path) + strcspn(name + 1, "/") + 1;
+        if (access(path_join(arena, base, arena_copy(arena, path, length)), F_OK) != 0)
+            break;
+        name = path + length;
+    }
+    return name;
+}
+
+static const char *find_foreign_syntax(const char *text, bool is_path) {
+    if (ini_has_comment(text))
+        return "a comment on a line of its own, or else the value in quotes";
+    if (is_path && (strchr(text, '$') || (*text == '~' && !path_below(text, "~"))))
+        return "a path with no variable in it (~/ is the home folder), or else the path in quotes";
+    return NULL;
+}
+
+const char *setting_unquote(struct arena *arena, enum type type, struct setting *setting,
+                            const char *base) {
+    const char *text = setting->text;
+    size_t length = strlen(text);
+    bool is_path = type == PATH || type == PROGRAM;
+    if ((*text == '"' || *text == '\'') && strchr(text + 1, *text) == text + length - 1) {
+        if (type != WORDS)
+            setting->text = arena_copy(arena, text + 1, length - 2);
+        return NULL;
+    }
+    const char *expected = find_foreign_syntax(text, is_path);
+    return expected && is_path ? find_foreign_syntax(missing_part(arena, text, base), true)
+                               : expected;
+}
+
 const char *setting_parse(struct arena *arena, enum type type, struct setting *setting) {
     const char *text = setting->text;
     switch (type) {
+    case NAMES:
+        return parse_names(arena, setting) ? NULL : "plain names, separated by spaces";
+    case WORDS:
+        is_keyword(setting, "off");
+        return NULL;
     case ADDRESS:
         return !*text || is_address(text)
                    ? NULL
@@ -119,7 +184,9 @@ const char *setting_parse(struct arena *arena, enum type type, struct setting *s
     case SIZE:
         return parse_size(text, &setting->number) ? NULL : "a size such as 500M or 10G";
     case BUDGET:
-        return is_budget(text) ? NULL : "auto, off, a size or a percentage";
+        return is_keyword(setting, "auto") || is_keyword(setting, "off") || is_budget(text)
+                   ? NULL
+                   : "auto, off, a size or a percentage";
     case TIME:
         return parse_time(text, &setting->number) ? NULL : "a time such as 500ms, 30s or 10m";
     case NUMBER:

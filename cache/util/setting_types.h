@@ -4,11 +4,31 @@
 
 #include "cache/util/settings.h"
 
-/* Up to PROGRAM, an empty value stands for the default. */
-enum type { TEXT, ADDRESS, HEADERS, PAIRS, PATH, PROGRAM, SIZE, BUDGET, TIME, NUMBER, CHOICE };
+/* Up to PROGRAM, an empty value stands for the default. WORDS are quoted as in a response file. */
+enum type {
+    TEXT,
+    NAMES,
+    WORDS,
+    ADDRESS,
+    HEADERS,
+    PAIRS,
+    PATH,
+    PROGRAM,
+    SIZE,
+    BUDGET,
+    TIME,
+    NUMBER,
+    CHOICE
+};
 
 /* Checks a value that is neither a path nor a choice, and sets its number. Returns NULL, or what
  * was expected instead. */
 const char *setting_parse(struct arena *arena, enum type type, struct setting *setting);
+
+/* Takes the quotes off a value from a file, if it has a pair around it all. Otherwise returns what
+ * was expected if the value seems to rely on syntax that these files lack, such as a comment after
+ * it or a variable. A path is from `base`, and may have such marks in the part that exists. */
+const char *setting_unquote(struct arena *arena, enum type type, struct setting *setting,
+                            const char *base);
 
 #endif

@@ -26,18 +26,18 @@ static const struct definition {
     [SETTING_RELOCATE] = {"relocate", "off", CHOICE, {"off", "on"}},
     [SETTING_CC] = {"cc", "cc", PROGRAM, {0}},
     [SETTING_CXX] = {"cxx", "c++", PROGRAM, {0}},
-    [SETTING_KEY_ENV] = {"key_env", "", TEXT, {0}},
-    [SETTING_IGNORE_ENV] = {"ignore_env", "", TEXT, {0}},
+    [SETTING_KEY_ENV] = {"key_env", "", NAMES, {0}},
+    [SETTING_IGNORE_ENV] = {"ignore_env", "", NAMES, {0}},
     [SETTING_LOG] = {"log", "", PATH, {0}},
     [SETTING_NVCC] = {"nvcc", "nvcc", PROGRAM, {0}},
     [SETTING_COMPUTECPP] = {"computecpp", "", PROGRAM, {0}},
     [SETTING_MEND] = {"mend", "on", CHOICE, {"off", "on"}},
-    [SETTING_DISABLE_RULES] = {"disable_rules", "", TEXT, {0}},
-    [SETTING_FALLBACK] = {"fallback", "", TEXT, {0}},
+    [SETTING_DISABLE_RULES] = {"disable_rules", "", NAMES, {0}},
+    [SETTING_FALLBACK] = {"fallback", "", WORDS, {0}},
     [SETTING_MEMORY] = {"memory", "auto", BUDGET, {0}},
     [SETTING_REMOTE_UPLOAD] = {"remote_upload", "on", CHOICE, {"off", "on"}},
     [SETTING_REMOTE_EXEC] = {"remote_exec", "off", CHOICE, {"off", "on", "race"}},
-    [SETTING_TRUSTED_REMOTES] = {"trusted_remotes", "", TEXT, {0}},
+    [SETTING_TRUSTED_REMOTES] = {"trusted_remotes", "", NAMES, {0}},
     [SETTING_REMOTE] = {"remote", "", ADDRESS, {0}},
     [SETTING_REMOTE_INSTANCE_NAME] = {"remote_instance_name", "", TEXT, {0}},
     [SETTING_REMOTE_HEADER] = {"remote_header", "", HEADERS, {0}},
@@ -131,14 +131,23 @@ static const char *describe_value(struct arena *arena, int id, const char *text)
     return may_be_secret ? "not valid" : arena_format(arena, "\"%s\"", text);
 }
 
+/* An empty variable counts as unset, so the environment needs a word to cancel a file's value. */
+static bool means_none(int id, const char *text) {
+    if (*definitions[id].fallback || id == SETTING_DIR || id == SETTING_REMOTE_INSTANCE_NAME)
+        return false;
+    return !strcasecmp(text, "none") || (!strcasecmp(text, "off") && id != SETTING_FALLBACK);
+}
+
 /* Sources are offered highest first. Within one file the last line wins, or adds to a list. */
 static void offer(struct loader *loader, int id, struct setting setting, const char *base) {
     struct arena *arena = loader->arena;
     const struct definition *definition = &definitions[id];
     struct setting *current = &loader->settings->of[id];
-    if (!*setting.text && definition->type <= PROGRAM)
+    const char *expected =
+        setting.line ? setting_unquote(arena, definition->type, &setting, base) : NULL;
+    if ((!*setting.text && definition->type <= PROGRAM) || means_none(id, setting.text))
         setting.text = definition->fallback;
-    const char *expected = convert(loader, definition, &setting, base);
+    expected = expected ? expected : convert(loader, definition, &setting, base);
     if (expected) {
         complain(loader, setting,
                  arena_format(arena, "%s is %s; expected %s", definition->name,

@@ -117,16 +117,79 @@ def test_xdg_folders(box: Sandbox) -> None:
         ("cache = on\n  dir = {}\n", "indented"),
         ("dir={}", "no-newline"),
         ("\u00a0dir\u00a0=\u00a0{}\u00a0\n", "voilà"),
-        ("dir = {}\n", "with spaces ; and # marks = é"),
+        ('dir = "{}"\n', "with spaces ; and # marks = é $5"),
+        ("dir = {}\n", "c#;d"),
         ("dir = {}\n", "/".join(["long" * 30] * 5)),
     ],
-    ids=["crlf", "bom", "padded", "indented", "no-newline", "nbsp", "punctuation", "long-line"],
+    ids=["crlf", "bom", "padded", "indented", "no-newline", "nbsp", "quoted", "marks", "long-line"],
 )
 def test_file_syntax(box: Sandbox, template: str, name: str) -> None:
     del box.env["CCSHIM_DIR"]
     use_file(box, template.format(box.root / name))
     box.warm(COMMAND)
     assert (box.root / name / "v1/data.mdb").is_file()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("log = calls.jsonl  # for CI", "comment"),
+        ("key_env = A ; B is not needed", "comment"),
+        ("fallback = clang #gcc", "comment"),
+        ("max_size = 1G # plenty", "comment"),
+        ("log = $HOME/calls.jsonl", "variable"),
+        ("log = ~someone/calls.jsonl", "variable"),
+        ("cc = ${TOOLS}/gcc", "variable"),
+        ("key_env = $A", "plain names"),
+        ("key_env = A\u00a0B", "plain names"),
+    ],
+)
+def test_syntax_of_other_tools_is_not_taken_literally(box: Sandbox, line: str, cause: str) -> None:
+    path = use_file(box, line)
+    result = box.ccshim("config")
+    assert result.exit == 1 and re.search(f"{path}:1: .*expected.*{cause}", result.stderr)
+    assert str(path) not in result.stdout
+
+
+def test_folder_that_exists_needs_no_quotes(box: Sandbox) -> None:
+    """bazel-init writes paths as they are."""
+    box.mkdir("a #1 $x")
+    use_file(box, f"log = {box.work}/a #1 $x/calls.jsonl")
+    assert f"{box.work}/a #1 $x/calls.jsonl" in setting(box, "log")
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ("max_size = '5G'", "5G"),
+        ("key_env = A, B,C\tD*", "A B C D*"),
+        ('fallback = "my tools/clang"', '"my tools/clang"'),
+        ("fallback = OFF", "off"),
+        ("fallback = none", ""),
+        ("memory = Auto", "auto"),
+        ("log = off", ""),
+    ],
+)
+def test_other_spellings(box: Sandbox, line: str, value: str) -> None:
+    del box.env["CCSHIM_FALLBACK"]
+    use_file(box, line)
+    name = line.split()[0]
+    assert setting(box, name).rpartition("(")[0].strip() == f"{name} = {value}".strip()
+
+
+@pytest.mark.parametrize("word", ["none", "off"])
+def test_environment_can_cancel_a_projects_remote(box: Sandbox, word: str) -> None:
+    box.write(".ccshim.conf", f"remote = unix:{box.root}/server\n")
+    assert setting(box, "remote =.*", env={"CCSHIM_REMOTE": word}).split()[2] == "(environment,"
+
+
+def test_every_bad_line_is_reported_and_costs_its_rule(box: Sandbox) -> None:
+    text = "oops\n[rule wide]\nadd = -DWIDE\nsource vendor/*\n[rule open\nadd = -DOPEN\n"
+    use_file(box, text + "[rule sound]\nadd = -DSOUND\n")
+    box.write("a.c", "WIDE OPEN SOUND\n")
+    result = box.ccshim("gcc", "-E", "-P", "a.c")
+    assert result.stdout == "WIDE OPEN 1\n"
+    assert re.findall(r"my\.conf:(\d+)", result.stderr) == ["1", "4", "5"]
 
 
 @pytest.mark.parametrize("size", ["123456789", "900000K", "500M", "5G", "1T"])

@@ -68,16 +68,17 @@ TEST(sizes) {
 
 TEST(an_untidy_file_reads_like_a_clean_one) {
     struct strvec problems = {0};
-    struct ini_file file = ini_read(
-        arena, "f", bytes_of("\xef\xbb\xbf a = 1 ; #2 \r\n\r\n\t[rule x ]\r\n  b=c=d\r\nbad\r\n"),
-        &problems);
+    struct ini_file file =
+        ini_read(arena, "f",
+                 bytes_of("\xef\xbb\xbf a = 1 ; #2 \r\n\r\n\t[rule x ]\r\n  b=c=d\r\n[y]\nbad\r\n"),
+                 &problems);
     assert_int_equal(file.count, 2);
     assert_string_equal(file.entries[0].value, "1 ; #2");
     assert_string_equal(file.entries[1].section, "rule x");
     assert_string_equal(file.entries[1].value, "c=d");
     assert_int_equal(file.entries[1].line, 4);
     assert_int_equal(problems.count, 1);
-    assert_non_null(after_prefix(problems.items[0], "f:5:"));
+    assert_non_null(after_prefix(problems.items[0], "f:6:"));
 }
 
 TEST(a_search_finds_text_across_pieces) {

@@ -225,11 +225,7 @@ static size_t load_section(struct loader *loader, const struct ini_file *file, s
         strvec_push(
             arena, loader->problems,
             arena_format(arena, "%s:%d: rule %s: %s", file->path, line, rule.name, problem));
-    /* Without the line that could not be read, it might apply too widely. */
-    bool has_bad_line =
-        file->bad_line > first->section_line &&
-        (entry == file->entries + file->count || file->bad_line < entry->section_line);
-    if (!problem && !namesake && !has_bad_line)
+    if (!problem && !namesake)
         *ARENA_PUSH(arena, loader->rules.items, loader->rules.count) = rule;
     return (size_t)(entry - first);
 }
