@@ -224,21 +224,31 @@ static bool is_damage(int error) {
            error != MDB_TXN_FULL && error != MDB_VERSION_MISMATCH;
 }
 
-/* Removes the file, unless someone has already replaced it. Open readers keep their copy. */
-static void discard(const struct db *db) {
+/* Removes the file, unless someone has already replaced it. Open readers keep their copy. Fails
+ * with errno set. */
+static bool discard(const struct db *db) {
     struct stat now;
     const char *path = folder_file(db->folder, DB_FILE);
     if (db->locked && !db->folder->read_only && stat(path, &now) == 0 && same_file(&now, &db->file))
-        unlink(path);
+        return unlink(path) == 0 || errno == ENOENT;
+    return true;
+}
+
+static const char *failure_at(const struct folder *folder, const char *name, const char *cause) {
+    return folder->path ? arena_format(folder->arena, "%s: %s", folder_file(folder, name), cause)
+                        : cause;
 }
 
 static bool conclude(const struct db *db, bool done, struct refusal *refusal) {
     int error = db->error;
     if (!error)
         return done;
-    if (is_damage(error)) {
-        discard(db);
+    if (is_damage(error) && discard(db))
         return refuse(refusal, REASON_STORE_DAMAGED, NULL);
+    if (is_damage(error)) {
+        const char *cause =
+            arena_concat(db->folder->arena, "damaged, and cannot be removed: ", strerror(errno));
+        return refuse(refusal, REASON_NO_FOLDER, failure_at(db->folder, DB_FILE, cause));
     }
     if (error == NEWER_FORMAT || error == MDB_VERSION_MISMATCH)
         return refuse(refusal, REASON_STORE_NEWER, db->folder->path);
@@ -246,7 +256,8 @@ static bool conclude(const struct db *db, bool done, struct refusal *refusal) {
     if (error == ENOSPC || error == EDQUOT || error == EFBIG || (error == EIO && db->writing))
         return refuse(refusal, REASON_STORE_FULL, db->folder->path);
     bool denied = db->writing && (error == EACCES || error == EROFS || error == EPERM);
-    return refuse(refusal, denied ? REASON_NO_FOLDER : REASON_STORE_FAILED, mdb_strerror(error));
+    return refuse(refusal, denied ? REASON_NO_FOLDER : REASON_STORE_FAILED,
+                  failure_at(db->folder, DB_FILE, mdb_strerror(error)));
 }
 
 static bool stat_file(struct db *db) {
@@ -278,7 +289,8 @@ static int lock_to_write(struct memo *memo, struct refusal *refusal) {
     bool timed_out = lock < 0 && errno == EWOULDBLOCK;
     if (lock < 0)
         refuse(refusal, timed_out ? REASON_STORE_LOCKED : REASON_NO_FOLDER,
-               timed_out ? folder_file(memo->folder, DB_LOCK) : strerror(errno));
+               timed_out ? folder_file(memo->folder, DB_LOCK)
+                         : failure_at(memo->folder, DB_LOCK, strerror(errno)));
     if (timed_out || stalled) {
         stalled_at = timed_out ? now : 0;
         memo_put(memo, MEMO_LOCK_STALLED, only, &stalled_at, sizeof stalled_at);

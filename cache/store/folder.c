@@ -34,6 +34,14 @@ bool folder_prepare(const struct folder *folder) {
     return access(folder->path, W_OK | X_OK) == 0;
 }
 
+const char *folder_nearest(const struct folder *folder) {
+    const char *path = folder->path;
+    struct stat status;
+    while (lstat(path, &status) != 0 && path[1])
+        path = path_parent(folder->arena, path);
+    return path;
+}
+
 const char *folder_file(const struct folder *folder, const char *name) {
     return folder->path ? path_join(folder->arena, folder->path, name) : "";
 }

@@ -19,6 +19,8 @@ struct folder {
 struct folder folder_at(struct arena *arena, const char *dir, uint64_t max_size);
 /* Creates the folder if need be, and checks that it can be written. Fails with errno set. */
 bool folder_prepare(const struct folder *folder);
+/* The folder's own path if it exists, or else that of the nearest one above it that does. */
+const char *folder_nearest(const struct folder *folder);
 const char *folder_file(const struct folder *folder, const char *name);
 /* open(2) on one of the folder's files; -1 if there is no folder. Never blocks. */
 int folder_open(const struct folder *folder, const char *name, int flags);

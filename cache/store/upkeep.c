@@ -22,6 +22,11 @@ static struct folder untouched(const struct store *store) {
     return folder;
 }
 
+bool store_is_readable(const struct store *store) {
+    struct folder folder = untouched(store);
+    return db_read(&folder, measure, &(uint64_t){0}, &(struct refusal){0});
+}
+
 uint64_t store_size(const struct store *store) {
     struct folder folder = untouched(store);
     uint64_t size = 0;
@@ -265,9 +270,11 @@ bool store_trim(struct store *store, uint64_t *evicted, struct refusal *refusal)
     journal_trim_history(&store->folder);
     if (stat(path, &file) != 0)
         return true;
-    if (!evict_excess(store, evicted, refusal))
+    uint64_t size;
+    /* A write would replace a damaged file without a word. */
+    if (!db_read(&store->folder, measure, &size, refusal) || !evict_excess(store, evicted, refusal))
         return false;
-    uint64_t size = store_size(store);
+    size = store_size(store);
     if (stat(path, &file) != 0 ||
         ((uint64_t)file.st_size <= store->folder.max_size && (uint64_t)file.st_size / 2 <= size))
         return true;

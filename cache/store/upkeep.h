@@ -13,6 +13,8 @@ struct verdict {
     bool partial;        /* Time ran out first. */
 };
 
+/* Whether the store can be opened, or is absent. Damage is left in place. */
+bool store_is_readable(const struct store *store);
 /* Bytes that entries and blobs take up; 0 if the store cannot be read. */
 uint64_t store_size(const struct store *store);
 /* Checks every record's checksum and every blob's digest, and removes what is damaged. */
@@ -22,7 +24,8 @@ bool store_inspect(const struct store *store, unsigned limit_ms, struct verdict 
                    struct refusal *refusal);
 /* Whether a writer would get the lock in time. Otherwise errno is EWOULDBLOCK, or the error. */
 bool store_try_lock(const struct store *store, const char **path);
-/* Evicts down to the limit, and gives free pages back to the file system. */
+/* Evicts down to the limit, and gives free pages back to the file system. If the file turns out to
+ * be damaged it is discarded, and the refusal says so. */
 bool store_trim(struct store *store, uint64_t *evicted, struct refusal *refusal);
 /* Starts a new, empty generation. The counters stay. */
 bool store_clear(struct store *store, struct refusal *refusal);

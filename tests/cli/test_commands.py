@@ -144,3 +144,37 @@ def test_log_lines_of_concurrent_calls_stay_whole(box: Sandbox) -> None:
 def test_log_that_cannot_be_written_does_not_fail_a_compile(box: Sandbox) -> None:
     box.compile("gcc -c a.c", env={"CCSHIM_LOG": f"{box.work}/a.c/log"})
     assert box.exists("a.o")
+
+
+@pytest.mark.parametrize("command", ["stats", "stats --json", "why", "verify", "trim"])
+def test_cache_that_cannot_be_read_is_not_called_empty(box: Sandbox, command: str) -> None:
+    box.drop_privileges()
+    box.compile("gcc -c a.c")
+    box.cache.chmod(0)
+    result = box.ccshim(*command.split())
+    assert (result.exit, result.stdout) == (1, "")
+    assert re.search(f"{box.cache}/v1/.*Permission denied", result.stderr)
+
+
+def test_cache_that_cannot_be_created_is_named(box: Sandbox) -> None:
+    box.cache.mkdir(mode=0o555)
+    box.drop_privileges()
+    box.compile("gcc -c a.c")
+    assert f"{box.cache} cannot be written" in box.ccshim("stats").stdout
+    assert f"{box.cache} cannot be written" in box.ccshim("why").stderr
+
+
+def test_commands_say_what_became_of_a_damaged_store(box: Sandbox) -> None:
+    box.drop_privileges()
+    box.compile("gcc -c a.c")
+    database = box.cache / "v1/data.mdb"
+    os.truncate(database, 100)
+    assert "store cannot be read" in box.ccshim("stats").stdout
+    database.parent.chmod(0o555)
+    for command in ("verify", "trim"):
+        result = box.ccshim(command)
+        assert (result.exit, result.stdout) == (1, "")
+        assert f"{database}: damaged, and cannot be removed" in result.stderr
+    database.parent.chmod(0o755)
+    assert "discarded" in box.succeed([box.program, "trim"])
+    assert not database.exists()

@@ -16,13 +16,6 @@ enum { INSPECTION_MS = 2000, LEAST_MAX_SIZE = 1 << 20, LEAST_FREE_SPACE = 4 << 2
 
 static const char elsewhere[] = "set dir (CCSHIM_DIR) to a writable folder on a local disk";
 
-static const char *nearest_existing(struct arena *arena, const char *path) {
-    struct stat status;
-    while (lstat(path, &status) != 0 && path[1])
-        path = path_parent(arena, path);
-    return path;
-}
-
 /* NULL if all is well. */
 static const char *obstacle_at(struct arena *arena, const char *path, bool is_folder, int wanted) {
     struct stat status;
@@ -160,7 +153,7 @@ void doctor_check_cache(struct doctor *doctor) {
                        "there is no folder: dir, XDG_CACHE_HOME and HOME are unset", elsewhere);
         return;
     }
-    const char *place = nearest_existing(arena, folder->path);
+    const char *place = folder_nearest(folder);
     const char *obstacle = find_obstacle(folder, place, writes);
     if (obstacle || os_is_network_folder(place)) {
         doctor_problem(

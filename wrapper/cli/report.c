@@ -3,6 +3,7 @@
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
+#include "wrapper/cli/reach.h"
 #include "wrapper/message.h"
 #include "wrapper/report/html.h"
 #include "wrapper/report/page.h"
@@ -95,10 +96,8 @@ int cli_report(const struct cli *cli, struct strvec arguments) {
         say(arena, "%s exists and is not an HTML page; name a file such as report.html", path);
         return 1;
     }
-    if (access(folder_file(&cli->store->folder, "journal"), R_OK) != 0 && errno != ENOENT) {
-        say(arena, "cannot read the history in %s: %s", dir, strerror(errno));
+    if (!reach_file(cli, "journal"))
         return 1;
-    }
     struct history history = history_load(&cli->store->folder);
     struct table reasons = reasons_of_rules(cli);
     struct bytes page = page_render(arena, &history, dir, &reasons);

@@ -2,6 +2,7 @@
 
 #include "cache/store/upkeep.h"
 #include "cache/util/os.h"
+#include "wrapper/cli/reach.h"
 #include "wrapper/cli/troubles.h"
 #include "wrapper/json.h"
 #include "wrapper/message.h"
@@ -9,7 +10,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 static const char *const counter_keys[COUNTER_COUNT] = {
     [COUNTER_HITS] = "hits",
@@ -85,8 +85,11 @@ static void print_text(const struct cli *cli, const struct totals *totals, uint6
            count[COUNTER_FALLBACKS]);
     print_remote(cli, count);
     printf("Time saved  %s\n", format_duration(arena, count[COUNTER_SAVED_US]));
-    if (access(cli->store->folder.path, W_OK) != 0 && errno != ENOENT)
-        printf("Your calls are neither stored nor counted: %s.\n", reason_text(REASON_NO_FOLDER));
+    const char *unrecorded = reach_why_unrecorded(cli);
+    if (unrecorded)
+        printf("Your calls are neither stored nor counted: %s.\n", printable(arena, unrecorded));
+    if (!store_is_readable(cli->store))
+        printf("The store cannot be read, so its size is unknown; see ccshim doctor.\n");
     if (os_is_network_folder(cli->store->folder.path))
         printf("Nothing is stored: %s.\n", reason_text(REASON_NETWORK_FOLDER));
 }
@@ -94,6 +97,8 @@ static void print_text(const struct cli *cli, const struct totals *totals, uint6
 int cli_stats(const struct cli *cli, struct strvec arguments) {
     const struct folder *folder = &cli->store->folder;
     bool full;
+    if (!reach_file(cli, "journal"))
+        return 1;
     if (strvec_has(arguments, "--zero") &&
         !journal_append(folder, &(struct record){.outcome = OUTCOME_ZERO}, &full) &&
         errno != ENOENT) {

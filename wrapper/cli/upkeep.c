@@ -1,7 +1,9 @@
 /* verify, trim and clear. */
 #include "wrapper/cli/cli.h"
 
+#include "cache/store/db.h"
 #include "cache/store/upkeep.h"
+#include "wrapper/cli/reach.h"
 #include "wrapper/message.h"
 
 #include <inttypes.h>
@@ -13,6 +15,8 @@ static int complain(const struct cli *cli, const struct refusal *refusal) {
     return 1;
 }
 
+static const char discarded[] = "The cache's file was damaged, and has been discarded.";
+
 static const char *entries(uint64_t count) {
     return count == 1 ? "entry" : "entries";
 }
@@ -21,10 +25,12 @@ int cli_verify(const struct cli *cli, struct strvec arguments) {
     struct verdict verdict;
     struct refusal refusal = {0};
     (void)arguments;
+    if (!reach_file(cli, DB_FILE))
+        return 1;
     if (!store_verify(cli->store, &verdict, &refusal))
         return complain(cli, &refusal);
     if (verdict.discarded) {
-        printf("The cache's file was damaged, and has been discarded.\n");
+        puts(discarded);
         return 1;
     }
     printf("Checked %" PRIu64 " %s", verdict.entries, entries(verdict.entries));
@@ -41,8 +47,13 @@ int cli_trim(const struct cli *cli, struct strvec arguments) {
     uint64_t evicted;
     struct refusal refusal = {0};
     (void)arguments;
-    if (!store_trim(cli->store, &evicted, &refusal))
-        return complain(cli, &refusal);
+    if (!reach_file(cli, DB_FILE))
+        return 1;
+    if (!store_trim(cli->store, &evicted, &refusal)) {
+        if (refusal.reason != REASON_STORE_DAMAGED)
+            return complain(cli, &refusal);
+        puts(discarded);
+    }
     printf("Evicted %" PRIu64 " %s; the cache holds %s of %s.\n", evicted, entries(evicted),
            format_size(cli->arena, store_size(cli->store)),
            format_size(cli->arena, cli->store->folder.max_size));

@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/account.h"
+#include "wrapper/cli/reach.h"
 #include "wrapper/message.h"
 
 #include <limits.h>
@@ -42,6 +43,11 @@ static void consider(const struct record *record, void *context) {
 int cli_why(const struct cli *cli, struct strvec arguments) {
     struct arena *arena = cli->arena;
     struct query query = {.arena = arena, .file = arguments.count ? arguments.items[0] : NULL};
+    if (!reach_file(cli, "journal"))
+        return 1;
+    const char *unrecorded = reach_why_unrecorded(cli);
+    if (unrecorded)
+        say(arena, "your own calls are not on record, since %s", unrecorded);
     if (query.file)
         query.absolute =
             resolved(arena, cli->call->step.cwd ? cli->call->step.cwd : "/", query.file);
