@@ -1,6 +1,7 @@
 #include "cache/store/journal.h"
 
 #include "cache/util/files.h"
+#include "cache/util/paths.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,6 +10,16 @@
 enum { TEXT_LIMIT = 2048, READ_LIMIT = 256 << 20, LOCK_WAIT_MS = 1000 };
 enum { MOST_HISTORY_FILES = 16, HISTORY_SHARE = 128 };
 static const char marker[] = "\xc5j1";
+
+bool is_link_input(const char *path) {
+    return matches_any(path_name(path), "*.o *.obj *.lo *.a *.so *.so.* *.dylib");
+}
+
+const char *record_file(const struct record *record) {
+    const char *source = record->source;
+    bool is_compiled = *source && strcmp(source, "-") != 0 && !is_link_input(source);
+    return is_compiled || !*record->output ? source : record->output;
+}
 
 static uint64_t allowance(const struct folder *folder) {
     return folder_allowance(folder, 64, 8 << 10, 1 << 20);
@@ -38,10 +49,21 @@ static bool next_frame(struct bytes *input, struct reader *body) {
     return false;
 }
 
+const char *abridge(struct arena *arena, const char *text, size_t limit) {
+    enum { LONGEST_CHARACTER = 4 };
+    size_t length = strlen(text);
+    if (length <= limit)
+        return text;
+    const char *cut = text + limit / 4, *rest = text + length - limit / 2;
+    for (int i = 1; i < LONGEST_CHARACTER; i++) {
+        cut += (*cut & 0xc0) == 0x80;
+        rest += (*rest & 0xc0) == 0x80;
+    }
+    return arena_format(arena, "%.*s...%s", (int)(cut - text), text, rest);
+}
+
 static void put_text(struct buffer *buffer, const char *text) {
-    text = text ? text : "";
-    put_string(buffer,
-               strlen(text) > TEXT_LIMIT ? arena_copy(buffer->arena, text, TEXT_LIMIT) : text);
+    put_string(buffer, text ? abridge(buffer->arena, text, TEXT_LIMIT) : "");
 }
 
 static struct bytes encode(struct arena *arena, const struct record *record) {

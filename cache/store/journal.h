@@ -52,6 +52,15 @@ static inline bool record_is_call(const struct record *record) {
     return record->outcome < OUTCOME_ZERO;
 }
 
+/* What a call is known by: its source, or the output of a link. It may be "". */
+const char *record_file(const struct record *record);
+/* Whether the name is that of an object or a library. */
+bool is_link_input(const char *path);
+
+/* `text` less its middle if it has over `limit` bytes, so that a path keeps its name. `limit` is at
+ * least 32. Records are stored so. */
+const char *abridge(struct arena *arena, const char *text, size_t limit);
+
 struct totals {
     uint64_t counters[COUNTER_COUNT];
     uint64_t reasons[REASON_COUNT];

@@ -21,7 +21,7 @@ OWN_TAGS = set(
     "details summary svg g line text rect ul li table thead tbody tr th td footer".split()
 )
 OWN_ATTRIBUTES = set(
-    "lang charset http-equiv content name class style open role aria-label colspan "
+    "lang charset http-equiv content name class style open role aria-label colspan title "
     "x y x1 x2 y2 dx dy width height".split()
 )
 HOSTILE = "<img src=x onerror=alert(1)>\"'&amp;<script>document.title=1</script>%s"
@@ -155,7 +155,7 @@ def test_figures_and_rankings(box: Sandbox) -> None:
             record("miss", "slow.c", 0, 5000, peak_memory=50 << 20, culprit="../src/inc/a.h"),
             record("miss", "b.c", 0, 20, cwd="/src/inc", culprit="a.h", extra_counters=REMOTE_RUN),
             record("miss", "edited.c", 0, 30, culprit="edited.c"),
-            record("miss", "main.o", 0, 40, output="program"),
+            record("miss", "main.o", 0, 40, output="program", culprit="libx.a"),
             record("hit", "hit.c", 0, 9999, saved_us=60_000_000),
             record("hit", "far.c", 0, saved_us=5_000_000, extra_counters=REMOTE_HIT),
             record("bypass", "new.c", 0, 1, reason=9999),
@@ -193,6 +193,29 @@ def test_timeline_places_steps_by_time_and_concurrency(box: Sandbox) -> None:
     assert [bar["x"] for bar in (a, b, c)] == ["0.00%", "25.00%", "50.00%"]
     assert {bar["width"] for bar in (a, b, c)} == {"50.00%"}
     assert a["y"] == c["y"] != b["y"]
+
+
+def test_short_steps_are_drawn_over_the_long_ones_after_them(box: Sandbox) -> None:
+    steps = [record("miss", "x.c", 0, 1, exit_code=1), record("hit", "a.c", 1, 1)]
+    append(box, [*steps, record("miss", "b.c", 2, 9000)])
+    assert [bar.text.split()[0] for bar in bars(report(box))] == ["b.c", "a.c", "x.c"]
+
+
+def test_very_long_path_keeps_its_name_and_a_short_row(box: Sandbox) -> None:
+    path = "/".join(["é" * 100 + '"'] * 12) + "/last.c"
+    box.write(path, PLAIN)
+    box.succeed([box.program, "gcc", "-c", path])
+    (name,) = report(box).all(".slowest")[0].all("code")
+    assert len(name.text) < 200 < len(name.attributes["title"])
+    for text in (name.text, name.attributes["title"]):
+        assert re.fullmatch(r'[é"/]+\.\.\.[é"/]+last\.c', text)
+    assert "last.c: miss" in box.why("last.c")
+
+
+def test_times_name_their_zone(box: Sandbox) -> None:
+    append(box, [record("hit", "a.c")])
+    box.env["TZ"] = "EST5"
+    assert "2023-11-14 17:13:20 EST" in report(box).text
 
 
 def sandboxed(first: int) -> list[bytes]:

@@ -122,6 +122,16 @@ def test_by_file(box: Sandbox) -> None:
         assert "second/v.h" in box.why(spelling)
 
 
+@pytest.mark.usefixtures("seccomp")
+def test_link_goes_by_its_output_and_an_object_by_its_compile(box: Sandbox) -> None:
+    box.write("main.c", "int main(void) { return 0; }\n")
+    box.compile("gcc -c main.c -o main.o")
+    box.compile("gcc main.o -o app")
+    assert box.why() == box.why("app")
+    assert box.why().startswith("app: miss")
+    assert box.why("main.o").startswith("main.c: miss")
+
+
 def test_file_never_compiled(box: Sandbox) -> None:
     result = box.ccshim("why", "other.c")
     assert "other.c" in result.stdout + result.stderr

@@ -29,6 +29,9 @@ static void consider(const struct record *record, void *context) {
         return;
     if (!query->file)
         query->exact = *record;
+    /* Asked about an object, one means the step that made it, not a link that starts with it. */
+    if (is_link_input(record->source) && *record->output)
+        names[0] = "";
     for (size_t i = 0; query->file && i < COUNT(names); i++) {
         if (strcmp(path_name(names[i]), path_name(query->file)) != 0 || !*names[i])
             continue;
@@ -59,9 +62,7 @@ int cli_why(const struct cli *cli, struct strvec arguments) {
             query.file ? query.file : "");
         return 1;
     }
-    const char *name = *record->source   ? record->source
-                       : *record->output ? record->output
-                                         : "the latest call";
+    const char *name = *record_file(record) ? record_file(record) : "the latest call";
     const char *outcome =
         record->outcome == OUTCOME_BYPASS ? "bypassed" : outcome_name(record->outcome);
     printf("%s\n", printable(arena, arena_format(arena, "%s: %s%s%s", name, outcome,

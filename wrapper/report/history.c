@@ -35,9 +35,7 @@ const char *event_path(struct arena *arena, const struct build_event *event, con
 }
 
 const char *event_file(struct arena *arena, const struct build_event *event) {
-    const char *source = event->record.source, *output = event->record.output;
-    bool is_compiled = *source && !matches_any(source, "- *.o *.obj *.lo *.a *.so *.so.* *.dylib");
-    const char *name = is_compiled || !*output ? source : output;
+    const char *name = record_file(&event->record);
     return !*name ? "(no file)" : !strcmp(name, "-") ? "(stdin)" : event_path(arena, event, name);
 }
 

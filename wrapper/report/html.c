@@ -72,7 +72,7 @@ const char *spell_moment(struct arena *arena, uint64_t microseconds) {
     time_t seconds = (time_t)(microseconds / 1000000);
     struct tm local;
     char text[64];
-    return localtime_r(&seconds, &local) && strftime(text, sizeof text, "%F %T", &local)
+    return localtime_r(&seconds, &local) && strftime(text, sizeof text, "%F %T %Z", &local)
                ? arena_string(arena, text)
                : "an unknown time";
 }

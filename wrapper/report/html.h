@@ -17,7 +17,7 @@ const char *spell_count(struct arena *arena, uint64_t count);
 const char *spell_amount(struct arena *arena, uint64_t count, const char *one, const char *many);
 /* Such as "4.2 ms" or "3 min 5 s". */
 const char *spell_duration(struct arena *arena, uint64_t microseconds);
-/* In the local time zone. */
+/* In the local time zone, which is named, since the page may be read in another. */
 const char *spell_moment(struct arena *arena, uint64_t microseconds);
 /* 0 if `whole` is. */
 double percentage(uint64_t part, uint64_t whole);

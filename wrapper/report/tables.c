@@ -80,7 +80,7 @@ static void tally_run(struct tally *tally, const struct build_event *event) {
     keep_largest(tally, HUNGRIEST, build_shorten(tally->build, file), record->peak_memory);
     const char *culprit =
         *record->culprit ? event_path(tally->arena, event, record->culprit) : file;
-    if (strcmp(culprit, file) != 0)
+    if (strcmp(culprit, file) != 0 && !is_link_input(culprit))
         count_one(tally, HEADERS, build_shorten(tally->build, culprit))->cost_us += working_us;
     if (record->outcome == OUTCOME_BYPASS) {
         /* A later version may know more reasons. */
@@ -111,14 +111,24 @@ static int by_rank(const void *first, const void *second) {
     return a->value != b->value ? (a->value < b->value ? 1 : -1) : strcmp(a->name, b->name);
 }
 
+static void write_cell_text(struct buffer *page, const char *tag, const char *text) {
+    enum { LONGEST_SHOWN = 240 };
+    const char *shown = abridge(page->arena, text, LONGEST_SHOWN);
+    html(page, "<%s", tag);
+    if (shown != text)
+        html(page, " title=\"%s\"", html_escape(page->arena, text));
+    html(page, ">%s</%s>", html_escape(page->arena, shown), tag);
+}
+
 static void write_row(struct buffer *page, enum topic topic, const struct row *row, uint64_t top) {
     struct arena *arena = page->arena;
     const char *remark =
         row->cost_us ? arena_concat(arena, spell_duration(arena, row->cost_us), " to compile again")
                      : row->remark;
-    html(page, "<tr><td><code>%s</code>", html_escape(arena, row->name));
+    html(page, "<tr><td>");
+    write_cell_text(page, "code", row->name);
     if (remark && *remark)
-        html(page, "<small>%s</small>", html_escape(arena, remark));
+        write_cell_text(page, "small", remark);
     html(page, "</td><td><i style=\"width:%.1f%%\"></i></td><td>%s</td></tr>\n",
          percentage(row->value, top), topics[topic].spell(arena, row->value));
 }

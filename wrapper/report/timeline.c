@@ -17,7 +17,7 @@ enum {
     MARK_HEIGHT = 5,
 };
 /* In hundredths of the width. */
-static const double narrowest_bar = 0.12, narrowest_labelled_bar = 4.5, last_labelled_tick = 93;
+static const double narrowest_bar = 0.2, narrowest_labelled_bar = 4.5, last_labelled_tick = 93;
 
 static const struct {
     const char *class, *one, *many;
@@ -109,6 +109,20 @@ static void draw_bar(const struct chart *chart, size_t index) {
         percentage(length_us, chart->span_us) >= narrowest_labelled_bar)
         html(page, "<svg class=\"label\" %s><text x=\"5\" y=\"50%%\">%s</text></svg>\n", area,
              html_escape(page->arena, path_name(file)));
+}
+
+/* A short step is drawn wider than it was, so the next in its lane would cover it. */
+static void draw_bars(const struct chart *chart) {
+    enum { WIDE, NARROW, NARROW_AND_FAILED, LAYER_COUNT };
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        for (size_t i = 0; i < chart->build->count; i++) {
+            const struct build_event *event = &chart->build->events[i];
+            bool is_wide =
+                percentage(event->end_us - event->start_us, chart->span_us) >= narrowest_bar;
+            if (layer == (is_wide ? WIDE : event->record.exit_code ? NARROW_AND_FAILED : NARROW))
+                draw_bar(chart, i);
+        }
+    }
 }
 
 static void fill_slices(const struct build *build, uint64_t slice_us, struct slice *slices) {
@@ -220,9 +234,9 @@ void timeline_write(struct buffer *page, const struct build *build) {
          AXIS_HEIGHT + (has_bars ? chart.lane_count * chart.lane_height
                                  : COLUMNS_HEIGHT + MARK_HEIGHT + AXIS_HEIGHT));
     draw_axis(&chart);
-    for (size_t i = 0; has_bars && i < build->count; i++)
-        draw_bar(&chart, i);
-    if (!has_bars)
+    if (has_bars)
+        draw_bars(&chart);
+    else
         draw_columns(&chart);
     html(page, "</svg>\n");
     write_legend(page, build, has_bars);
