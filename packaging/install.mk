@@ -7,13 +7,17 @@ COMPILER_LINKS := cc c++ gcc g++ clang clang++
 MANUAL := $(wildcard docs/*.md)
 MAN_PAGES := $(OUT)/man/ccshim.1 $(OUT)/man/ccshim.conf.5
 
+# zsh and sh pass on the ~ of PREFIX=~/.local, and in quotes it would name a folder here.
+from_home = $(if $(filter ~ ~/%,$(firstword $1)),$(HOME)$(patsubst ~%,%,$1),$1)
+staged = "$(call from_home,$(DESTDIR))$(call from_home,$1)"
+
 # Each is one quoted word, so that a name can follow it.
-bin_dir = "$(DESTDIR)$(PREFIX)/bin"
-links_dir = "$(DESTDIR)$(PREFIX)/lib/ccshim"
-man_dir = "$(DESTDIR)$(PREFIX)/share/man"
-doc_dir = "$(DESTDIR)$(PREFIX)/share/doc/ccshim"
-bash_dir = "$(DESTDIR)$(BASH_COMPLETION_DIR)"
-zsh_dir = "$(DESTDIR)$(ZSH_COMPLETION_DIR)"
+bin_dir = $(call staged,$(PREFIX)/bin)
+links_dir = $(call staged,$(PREFIX)/lib/ccshim)
+man_dir = $(call staged,$(PREFIX)/share/man)
+doc_dir = $(call staged,$(PREFIX)/share/doc/ccshim)
+bash_dir = $(call staged,$(BASH_COMPLETION_DIR))
+zsh_dir = $(call staged,$(ZSH_COMPLETION_DIR))
 
 all: man
 man: $(MAN_PAGES)
@@ -36,7 +40,7 @@ install: all
 	install -m 644 $(OUT)/man/ccshim.1 $(man_dir)/man1/
 	install -m 644 $(OUT)/man/ccshim.conf.5 $(man_dir)/man5/
 	for name in $(DROP_INS) ccshim-agent; do ln -sf ccshim.1 $(man_dir)/man1/$$name.1 || exit; done
-	install -m 644 README.md $(doc_dir)/
+	install -m 644 README.md LICENSE $(doc_dir)/
 	install -m 644 $(MANUAL) $(doc_dir)/docs/
 	install -m 644 packaging/completion/ccshim.bash $(bash_dir)/ccshim
 	install -m 644 packaging/completion/ccshim.zsh $(zsh_dir)/_ccshim
@@ -46,7 +50,7 @@ uninstall:
 	for name in ccshim ccshim-agent $(DROP_INS); do \
 	    rm -f $(bin_dir)/$$name $(man_dir)/man1/$$name.1 || exit; done
 	for name in $(COMPILER_LINKS); do rm -f $(links_dir)/$$name || exit; done
-	for name in README.md $(MANUAL); do rm -f $(doc_dir)/$$name || exit; done
+	for name in README.md LICENSE $(MANUAL); do rm -f $(doc_dir)/$$name || exit; done
 	rm -f $(man_dir)/man5/ccshim.conf.5 $(bash_dir)/ccshim $(zsh_dir)/_ccshim
 	rmdir $(links_dir) $(doc_dir)/docs $(doc_dir) 2>/dev/null || true
 

@@ -26,7 +26,7 @@ _ccshim_wrapped() {
 }
 
 _ccshim() {
-    local word=${COMP_WORDS[COMP_CWORD]} options=
+    local word=${COMP_WORDS[COMP_CWORD]}
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
         _ccshim_offer -W 'stats why explain rules config doctor verify trim clear agent bazel-init
@@ -39,8 +39,13 @@ _ccshim() {
     rules | config | verify | trim | clear | why | report) ;;
     doctor) _ccshim_offer_compilers ;;
     agent)
-        ((COMP_CWORD > 2)) || options='start stop status flush'
-        _ccshim_offer -W "$options --json"
+        if ((COMP_CWORD == 2)); then
+            _ccshim_offer -W 'start stop status flush --json'
+        elif [[ ${COMP_WORDS[2]} == status ]]; then
+            _ccshim_offer -W --json
+        elif [[ ${COMP_WORDS[2]} == --json ]]; then
+            _ccshim_offer -W status
+        fi
         ;;
     bazel-init) _ccshim_offer -W --undo ;;
     explain)

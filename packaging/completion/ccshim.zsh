@@ -77,7 +77,12 @@ _ccshim_rest() {
     explain) _arguments -A '-*' '--json[print JSON]' '*:::command:_ccshim_wrapped' ;;
     rules|config|verify|trim|clear) _message 'no more arguments' ;;
     doctor) _ccshim_compilers ;;
-    agent) _arguments '--json[print JSON]' ':action:(start stop status flush)' ;;
+    agent)
+      if (( CURRENT > 2 )) && [[ $words[2] == (start|stop|flush) ]]; then
+        _message 'no more arguments'
+      else
+        _arguments '--json[print the status as JSON]' ':action:(start stop status flush)'
+      fi ;;
     bazel-init) _arguments '--undo[take the changes back]' ':workspace:_files -/' ;;
     report) _arguments ':page:_files -g "*.html(-.)"' ;;
     *) _normal ;;

@@ -45,6 +45,14 @@ def test_misuse_fails_and_changes_nothing(box: Sandbox, arguments: str) -> None:
     assert box.stats() == before
 
 
+@pytest.mark.parametrize(
+    ("option", "advice"), [("-s", "`ccshim stats`"), ("--clear", "`ccshim clear`"), ("-c", "first")]
+)
+def test_ccaches_options_lead_to_the_command(box: Sandbox, option: str, advice: str) -> None:
+    result = box.ccshim(option)
+    assert result.exit == 2 and advice in result.stderr
+
+
 @pytest.mark.parametrize("command", ["stats", "config", "verify", "trim", "clear"])
 def test_commands_work_before_the_first_compile(box: Sandbox, command: str) -> None:
     result = box.ccshim(command)

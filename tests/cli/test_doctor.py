@@ -283,3 +283,11 @@ def test_memory_budget(box: Sandbox) -> None:
     box.cache.mkdir()
     frozen = with_mounts(f"for f in /dev/shm {box.cache}; do mount -t tmpfs -o ro none $f; done")
     assert "writable" in about(doctor(box, via=frozen), "memory", "PROBLEM")[0].fix
+
+
+@pytest.mark.parametrize(
+    ("cc", "fix"), [("gcc -m32", "name only the program"), ("ccshim gcc", "without ccshim")]
+)
+def test_compiler_setting_written_like_cc(box: Sandbox, cc: str, fix: str) -> None:
+    result = box.ccshim("doctor", env={"CCSHIM_CC": cc, "CCSHIM_CXX": "absent"})
+    assert result.exit == 1 and fix in result.stdout

@@ -78,6 +78,12 @@ def test_prefixes_and_compilers(installed: Sandbox, shell: str) -> None:
     assert all({"clang", "clang++"} <= found and "clang-tidy" not in found for found in compilers)
 
 
+@pytest.mark.parametrize("shell", SETUP)
+def test_json_is_offered_only_for_the_agents_status(installed: Sandbox, shell: str) -> None:
+    found = offers(installed, shell, "ccshim agent status --", "ccshim agent flush --")
+    assert ["--json" in words for words in found] == [True, False]
+
+
 def test_bash_hands_a_wrapped_command_to_bash_completion(installed: Sandbox) -> None:
     library = Path("/usr/share/bash-completion/bash_completion")
     if not library.exists():

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.slow
 PROGRAMS = {f"bin/{name}" for name in ("ccshim", "ccshim-agent", *DROP_INS)}
 COMMON = PROGRAMS | {f"lib/ccshim/{name}" for name in LINKS}
 COMMON |= {"share/bash-completion/completions/ccshim", "share/doc/ccshim/docs/settings.md"}
+COMMON |= {"share/doc/ccshim/LICENSE"}
 
 
 def check_works(box: Sandbox, prefix: Path) -> None:
@@ -57,6 +58,12 @@ def test_reinstall_and_uninstall_keep_what_is_the_users(box: Sandbox) -> None:
     make_install("uninstall", f"PREFIX={prefix}")
     assert files_under(prefix) == {"bin/ccshim.conf", "lib/ccshim/gcc-12"}
     assert stat.S_IMODE((prefix / "bin").stat().st_mode) == 0o2775
+
+
+def test_prefix_may_start_with_a_tilde(box: Sandbox) -> None:
+    """Staged, so that a ~ taken literally would not land in the checkout."""
+    make_install("install", f"DESTDIR={box.root}/stage", "PREFIX=~/my tools", "HOME=/me")
+    assert {f"me/my tools/{name}" for name in COMMON} <= files_under(box.root / "stage")
 
 
 def test_doctor_says_where_the_links_are(installed: Sandbox, prefix: Path) -> None:

@@ -64,7 +64,7 @@ def test_second_build_hits(installed: Sandbox, name: str) -> None:
 
 def test_restored_cache_serves_a_job_in_another_folder(installed: Sandbox) -> None:
     assert build(installed, "CI", "first") == ["miss"] * 3
-    shutil.copytree(installed.work / "first/.ccshim", installed.work / "second/.ccshim")
+    shutil.copytree(*(installed.work / job / ".ccshim-cache" for job in ("first", "second")))
     shutil.rmtree(installed.work / "first")
     assert build(installed, "CI", "second") == ["hit"] * 3
     assert b"100% hits" in installed.read("second/ccshim.html")

@@ -27,7 +27,7 @@ static const struct subcommand {
     {"verify", "", "", 0, cli_verify, "Check every entry, and remove damaged ones"},
     {"trim", "", "", 0, cli_trim, "Evict down to max_size, and shrink the file"},
     {"clear", "", "", 0, cli_clear, "Empty the cache"},
-    {"agent", "start|stop|status|flush [--json]", "--json", 1, cli_agent,
+    {"agent", "start|stop|flush|status [--json]", "--json", 1, cli_agent,
      "Control the agent that talks to the remote; flush waits for its uploads"},
     {"bazel-init", "[--undo] [DIR]", NULL, 0, cli_bazel_init,
      "Make a plain `bazel build` in the workspace go through ccshim"},
@@ -45,7 +45,33 @@ bool cli_knows(const char *word) {
     return *word == '-' || !strcmp(word, "help") || find(word);
 }
 
-static void print_help(FILE *to) {
+static const char *usage_of(struct arena *arena, const struct subcommand *subcommand) {
+    return arena_format(arena, "ccshim %s%s%s", subcommand->name, *subcommand->usage ? " " : "",
+                        subcommand->usage);
+}
+
+/* What to type instead, for an option of ccache's or a command that was given dashes. */
+static const char *advice_for(struct arena *arena, const char *option) {
+    static const struct {
+        const char *options, *advice;
+    } of_ccache[] = {
+        {"-s -sv --show-stats", "try `ccshim stats`"},
+        {"--print-stats", "try `ccshim stats --json`"},
+        {"-z --zero-stats", "try `ccshim stats --zero`"},
+        {"-p --show-config", "try `ccshim config`"},
+        {"--cleanup", "try `ccshim trim`"},
+        {"-C", "try `ccshim clear`"},
+        {"-M --max-size*", "set max_size, in CCSHIM_MAX_SIZE or a settings file"},
+    };
+    for (size_t i = 0; i < COUNT(of_ccache); i++)
+        if (matches_any(option, of_ccache[i].options))
+            return of_ccache[i].advice;
+    const struct subcommand *meant = find(option + strspn(option, "-"));
+    return meant ? arena_format(arena, "try `ccshim %s`", meant->name)
+                 : "the compiler comes first, see ccshim --help";
+}
+
+static void print_help(struct arena *arena, FILE *to) {
     (void)fputs(
         "ccshim: a compiler cache that watches the compiler, and so is exact.\n\n"
         "Usage:\n"
@@ -58,8 +84,7 @@ static void print_help(FILE *to) {
         "Commands:\n",
         to);
     for (const struct subcommand *s = subcommands; s < subcommands + COUNT(subcommands); s++)
-        (void)fprintf(to, "  ccshim %s%s%s\n      %s\n", s->name, *s->usage ? " " : "", s->usage,
-                      s->summary);
+        (void)fprintf(to, "  %s\n      %s\n", usage_of(arena, s), s->summary);
     (void)fputs("  ccshim --help, --version\n\n"
                 "A setting `name` is CCSHIM_NAME in the environment, or `name = value` in\n"
                 ".ccshim.conf or ~/.config/ccshim/ccshim.conf.\n",
@@ -72,14 +97,13 @@ static int run_subcommand(const struct cli *cli, const struct subcommand *subcom
     for (size_t i = 0; i < arguments.count && (subcommand->flags || !i); i++) {
         const char *word = arguments.items[i];
         if (matches_any(word, "--help -h")) {
-            printf("Usage: ccshim %s %s\n%s\n", subcommand->name, subcommand->usage,
-                   subcommand->summary);
+            printf("Usage: %s\n%s\n", usage_of(cli->arena, subcommand), subcommand->summary);
             return 0;
         }
         if (subcommand->flags && (*word == '-' ? !matches_any(word, subcommand->flags)
                                                : ++operands > subcommand->most_operands)) {
-            say(cli->arena, "unexpected argument %s; usage: ccshim %s %s", word, subcommand->name,
-                subcommand->usage);
+            say(cli->arena, "unexpected argument %s; usage: %s", word,
+                usage_of(cli->arena, subcommand));
             return 2;
         }
     }
@@ -102,7 +126,7 @@ static int run_subcommand(const struct cli *cli, const struct subcommand *subcom
 
 static int dispatch(const struct cli *cli, struct strvec words) {
     if (!words.count) {
-        print_help(stderr);
+        print_help(cli->arena, stderr);
         return 2;
     }
     const struct subcommand *subcommand = find(words.items[0]);
@@ -111,12 +135,12 @@ static int dispatch(const struct cli *cli, struct strvec words) {
     if (!strcmp(words.items[0], WORKER_FLAG))
         return worker_main(cli->arena);
     if (matches_any(words.items[0], "--help -h help")) {
-        print_help(stdout);
+        print_help(cli->arena, stdout);
     } else if (matches_any(words.items[0], "--version -V")) {
         printf("ccshim " CCSHIM_VERSION "\n");
     } else {
-        say(cli->arena, "unknown option %s; the compiler comes first, see ccshim --help",
-            words.items[0]);
+        say(cli->arena, "unknown option %s; %s", words.items[0],
+            advice_for(cli->arena, words.items[0]));
         return 2;
     }
     return 0;

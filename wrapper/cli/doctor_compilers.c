@@ -87,11 +87,16 @@ static void check(struct survey *survey, const struct candidate *candidate) {
     }
     /* The message reads "cause; remedy". */
     const char *remedy = strrchr(problem, ';');
+    const char *fix = remedy ? remedy + 2 : "name the real compiler by its absolute path";
+    if (after_prefix(path_name(candidate->name), "ccshim"))
+        fix = "name the real compiler here, without ccshim";
+    else if (strstr(candidate->name, " -"))
+        fix = "name only the program; a rule with `add = FLAGS` can supply its flags";
     complain(survey, candidate,
              arena_format(arena, "%.*s (%s)",
                           (int)(remedy ? remedy - problem : (long)strlen(problem)), problem,
                           candidate->role),
-             remedy ? remedy + 2 : "name the real compiler by its absolute path");
+             fix);
 }
 
 static const char *extension_for(const char *name) {
