@@ -29,6 +29,20 @@ void memo_release(struct memo *memo) {
     memo->opened = false;
 }
 
+static uint64_t allowance(const struct folder *folder) {
+    return folder_allowance(folder, 32, 32 << 10, 32 << 20);
+}
+
+void memo_trim(const struct folder *folder) {
+    static const char *const names[] = {"memo", "peaks"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *path = folder_file(folder, names[i]);
+        struct stat status;
+        if (stat(path, &status) == 0 && (uint64_t)status.st_size > allowance(folder))
+            unlink(path);
+    }
+}
+
 static uint64_t checksum(const struct slot *slot) {
     return hash_of(slot, offsetof(struct slot, checksum), 0);
 }
@@ -46,7 +60,7 @@ static bool read_bucket(struct memo *memo, enum memo_topic topic, struct bytes k
             memo->fd = folder_open(memo->folder, "memo", O_RDONLY);
         memo->opened = true;
     }
-    uint64_t size = folder_allowance(memo->folder, 32, 32 << 10, 32 << 20);
+    uint64_t size = allowance(memo->folder);
     *bucket = (struct bucket){.key = digest_of(key, topic)};
     bucket->offset = bucket->key.low % (size / sizeof bucket->slots) * sizeof bucket->slots;
     return memo->fd >= 0 &&

@@ -39,6 +39,8 @@ struct memo {
 /* The file is opened at first use. */
 struct memo memo_in(const struct folder *folder);
 void memo_release(struct memo *memo);
+/* Removes the files of this form that were made for a larger max_size. */
+void memo_trim(const struct folder *folder);
 
 /* `size` is at most MEMO_VALUE_SIZE. */
 bool memo_get(struct memo *memo, enum memo_topic topic, struct bytes key, void *value, size_t size);

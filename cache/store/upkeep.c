@@ -268,6 +268,7 @@ bool store_trim(struct store *store, uint64_t *evicted, struct refusal *refusal)
     const char *path = folder_file(&store->folder, DB_FILE);
     *evicted = 0;
     journal_trim_history(&store->folder);
+    memo_trim(&store->folder);
     if (stat(path, &file) != 0)
         return true;
     uint64_t size;

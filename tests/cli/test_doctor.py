@@ -291,3 +291,8 @@ def test_memory_budget(box: Sandbox) -> None:
 def test_compiler_setting_written_like_cc(box: Sandbox, cc: str, fix: str) -> None:
     result = box.ccshim("doctor", env={"CCSHIM_CC": cc, "CCSHIM_CXX": "absent"})
     assert result.exit == 1 and fix in result.stdout
+
+
+def test_working_directory_that_is_gone(box: Sandbox) -> None:
+    via = ["sh", "-c", 'mkdir gone && cd gone && rmdir ../gone && exec "$@"', "sh"]
+    assert "run it in a folder that exists" in box.ccshim("doctor", via=via).stdout

@@ -54,6 +54,8 @@ def test_store_larger_than_the_address_space(box: Sandbox) -> None:
     os.truncate(box.cache / "v1/data.mdb", 4 << 30)
     assert box.outcome(COMMAND, via=under_limit(500_000)) == "bypass"
     assert box.bypass_reasons() == ["cache_error"]
+    advice = box.ccshim("doctor", via=under_limit(500_000)).stdout
+    assert "ulimit -v" in advice and "holds 0 bytes" not in advice
     assert box.outcome(COMMAND) == "hit"
 
 

@@ -64,6 +64,7 @@ def test_trim_evicts_down_to_a_lowered_limit(box: Sandbox) -> None:
     assert box.stats()["size_bytes"] > 10 * OBJECT_SIZE
     box.succeed([box.program, "trim"], env={"CCSHIM_MAX_SIZE": "3M"})
     assert box.stats()["size_bytes"] <= 3 * MEGABYTE
+    assert sum(path.stat().st_size for path in box.cache.glob("v1/*")) <= 1.2 * 3 * MEGABYTE
     assert [is_cached(box, name) for name in ("n0", "n9", "n1")] == [True, True, False]
 
 

@@ -92,12 +92,13 @@ static void check_contents(struct doctor *doctor) {
     struct verdict verdict;
     struct refusal refusal = {0};
     if (!store_inspect(doctor->cli->store, INSPECTION_MS, &verdict, &refusal))
-        doctor_problem(doctor, "cache",
-                       arena_format(arena, "%s (%s)", reason_text(refusal.reason),
-                                    refusal.subject ? refusal.subject : path),
-                       refusal.reason == REASON_STORE_NEWER
-                           ? "upgrade this ccshim, give it a dir of its own, or run `ccshim clear`"
-                           : "try again; if it lasts, run `ccshim clear`");
+        doctor_problem(
+            doctor, "cache",
+            arena_format(arena, "%s (%s)", reason_text(refusal.reason),
+                         refusal.subject ? refusal.subject : path),
+            refusal.reason == REASON_STORE_NEWER
+                ? "upgrade this ccshim, give it a dir of its own, or run `ccshim clear`"
+                : "see that `ulimit -v` exceeds the file's size; failing that, run `ccshim clear`");
     else if (verdict.discarded)
         doctor_problem(doctor, "cache", arena_format(arena, "the store in %s is damaged", path),
                        "run `ccshim verify`, which starts it afresh");
@@ -169,10 +170,11 @@ void doctor_check_cache(struct doctor *doctor) {
     }
     uint64_t size = store_size(cli->store);
     bool exists = place == folder->path;
-    doctor_ok(doctor, "cache",
-              exists ? arena_format(arena, "%s holds %s of %s", dir, format_size(arena, size),
-                                    format_size(arena, folder->max_size))
-                     : arena_format(arena, "%s is empty so far", dir));
+    if (store_is_readable(cli->store))
+        doctor_ok(doctor, "cache",
+                  exists ? arena_format(arena, "%s holds %s of %s", dir, format_size(arena, size),
+                                        format_size(arena, folder->max_size))
+                         : arena_format(arena, "%s is empty so far", dir));
     if (writes) {
         check_space(doctor, place, size);
         check_lock(doctor);

@@ -63,7 +63,8 @@ static void try_out(struct survey *survey, const struct candidate *candidate,
     else if (trial.last.outcome != OUTCOME_HIT)
         complain(survey, candidate,
                  arena_format(arena, "%s compiles, but is not cached: %s", who, trial.last.why),
-                 fix_for_bypass(trial.last.reason));
+                 survey->doctor->cli->call->step.cwd ? fix_for_bypass(trial.last.reason)
+                                                     : "run it in a folder that exists");
     else
         doctor_ok(survey->doctor, "compiler", arena_concat(arena, who, " compiles, and then hits"));
 }
