@@ -50,13 +50,22 @@ static bool list_names(int directory, const char *name, uint64_t *sum) {
     return true;
 }
 
+static struct bytes hidden_prefix;
+
+void fact_hide_prefix(const char *prefix) {
+    hidden_prefix = bytes_of(prefix);
+}
+
 static uint64_t answer_entry(int directory, const char *name, const struct look *look,
                              unsigned asks) {
     uint64_t answer = mix(0, (uint64_t)look->entry_error);
     if (S_ISLNK(look->entry.st_mode)) {
         char target[PATH_MAX];
         ssize_t size = readlinkat(directory, name, target, sizeof target);
-        return hash_of(target, size < 0 ? 0 : (size_t)size, answer) | 1;
+        size_t length = size < 0 ? 0 : (size_t)size, hidden = hidden_prefix.size;
+        if (hidden && (length <= hidden || memcmp(target, hidden_prefix.data, hidden) != 0))
+            hidden = 0;
+        return hash_of(target + hidden, length - hidden, answer) | 1;
     }
     return asks & ASK_LSTAT ? describe(answer, &look->entry, asks) : answer;
 }

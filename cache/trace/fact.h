@@ -49,6 +49,9 @@ void look_at(int directory, const char *name, struct look *look);
 bool fact_learn(struct memo *memo, int directory, const char *name, const struct look *look,
                 struct fact *fact);
 
+/* From now on, this process reads a link whose text starts with `prefix` as if it did not. */
+void fact_hide_prefix(const char *prefix);
+
 /* The stamp that vouches for a fact: its file's, and its link's too if it was asked about. */
 uint64_t fact_stamp(const struct fact *fact, const struct look *look);
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from remote.proxy import Proxy
-from support.machine import CCSHIM, with_mounts
+from support.machine import CCSHIM, build_fixture, with_mounts
 from support.processes import wait_until
 from support.sandbox import Result, Sandbox
 from support.servers import Server
@@ -165,6 +165,15 @@ class Team(contextlib.ExitStack):
 
     def server(self, kind: str = "buildbox", **options: Any) -> Server:
         return self.enter_context(Server(kind, self._folder("server"), **options))
+
+    def confined(self, mode: str) -> tuple[str, ...]:
+        """A server's `via` for a mode of fixtures/confine.c, or for none."""
+        if not mode:
+            return ()
+        program = self.root / "confine"
+        program.write_bytes(build_fixture("confine"))
+        program.chmod(0o755)
+        return (str(program), mode)
 
     def proxy(self, server: Server | None = None, **options: Any) -> Proxy:
         return self.enter_context(Proxy(server or self.server(), **options))

@@ -60,12 +60,19 @@ def test_the_same_with_client_certificates(
     assert_second_machine_hits(team, server, project)
 
 
-@pytest.mark.parametrize("flags", ["-g", pytest.param("-g0", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    ("flags", "confinement"),
+    [
+        ("-g", ""),
+        pytest.param("-g0", "", marks=pytest.mark.long),
+        pytest.param("-g", "no-namespaces", marks=pytest.mark.long),
+    ],
+)
 def test_workers_that_cannot_see_the_checkout_build_it(
-    team: Team, kind: str, project: Project, flags: str
+    team: Team, kind: str, project: Project, flags: str, confinement: str
 ) -> None:
     one = team.machine(None, remote_exec="on", remote_queue_timeout="15m")
-    one.env |= team.server(kind, mounts=hide(one)).settings()
+    one.env |= team.server(kind, mounts=hide(one), via=team.confined(confinement)).settings()
     project.check_out(one)
     expected = project.build(one, flags, launcher=False)
     assert project.build(one, flags, jobs=100) == expected

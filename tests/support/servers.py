@@ -80,7 +80,8 @@ class Server:
     """A server with its state under `folder`. It can be stopped, and started on the same port.
 
     With `tls` it speaks TLS, and with `client_certificates` it demands one as well. `mounts` is a
-    shell script that sets up a mount namespace for the server and its workers.
+    shell script that sets up a mount namespace for the server and its workers, and `via` a command
+    that starts it there.
     """
 
     def __init__(
@@ -91,6 +92,7 @@ class Server:
         tls: Certificates | None = None,
         client_certificates: bool = False,
         mounts: str = "",
+        via: tuple[str, ...] = (),
         flags: tuple[str, ...] = (),
     ) -> None:
         assert kind == "bazel" or not tls, "buildbox has no TLS"
@@ -100,7 +102,7 @@ class Server:
         self.port = 0
         self._tls = tls
         self._client_certificates = client_certificates
-        self._prefix = with_mounts(mounts) if mounts else []
+        self._prefix = [*(with_mounts(mounts) if mounts else []), *via]
         self._flags = list(flags)
         self._process: subprocess.Popen[bytes] | None = None
         if tls:

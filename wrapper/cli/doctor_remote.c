@@ -79,7 +79,8 @@ static void check_history(struct doctor *doctor) {
     if (of_worker && of[SETTING_REMOTE_EXEC].number)
         doctor_problem(doctor, "workers", of_worker,
                        "give the workers this machine's compiler and system headers, and let them "
-                       "use seccomp and user namespaces; remote_default_exec_properties can choose "
+                       "use seccomp, and user namespaces if they can; "
+                       "remote_default_exec_properties can choose "
                        "an image or a pool. `ccshim stats --zero` forgets this");
 }
 

@@ -58,6 +58,7 @@ struct bytes worker_report_encode(struct arena *arena, const struct worker_repor
     put_string(&buffer, worker->problem);
     put_number(&buffer, (unsigned)report->wait_status);
     put_number(&buffer, report->refusal.reason);
+    put_string(&buffer, report->refusal.subject ? report->refusal.subject : "");
     put_number(&buffer, report->sightings.programs);
     put_number(&buffer, report->sightings.clock_readers);
     put_number(&buffer, report->sightings.read_processor);
@@ -84,6 +85,8 @@ bool worker_report_decode(struct arena *arena, struct bytes encoded, struct work
     worker->problem = get_string(&reader);
     report->wait_status = (int)(get_number(&reader) & 0xffff);
     report->refusal.reason = (enum reason)(get_number(&reader) % REASON_COUNT);
+    const char *subject = get_string(&reader);
+    report->refusal.subject = *subject ? subject : NULL;
     report->sightings.programs = (unsigned)get_number(&reader);
     report->sightings.clock_readers = (unsigned)get_number(&reader);
     report->sightings.read_processor = get_number(&reader);

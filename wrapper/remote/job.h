@@ -1,7 +1,7 @@
 /* What goes to a worker, and what comes back. Both ends are the same program, which is sent along.
  *
- * The worker lays our files out at our paths, in a mount namespace where the system's folders are
- * its own, and runs the very same command there, observed. It sends back the outputs and every
+ * The worker lays our files out at our paths, beside its own system's folders (stage.h),
+ * and runs the very same command there, observed. It sends back the outputs and every
  * fact. If all the facts hold on this machine too, the compiler would have done the same here. */
 #ifndef WRAPPER_REMOTE_JOB_H
 #define WRAPPER_REMOTE_JOB_H

@@ -229,7 +229,10 @@ static const char *bind_product(struct offload *offload, struct worker_report *w
     if (report->refusal.reason ||
         !bind_result(step, &(struct result){report, &capture, product->fds + STREAM_COUNT},
                      &product->terms, &report->refusal))
-        return reason_text(report->refusal.reason);
+        return report->refusal.subject
+                   ? arena_format(step->arena, "%s (%.300s)", reason_text(report->refusal.reason),
+                                  report->refusal.subject)
+                   : reason_text(report->refusal.reason);
     product->facts = report->findings.facts;
     product->fact_count = report->findings.fact_count;
     drop_parochial_facts(step, product);

@@ -5,88 +5,31 @@
 
 #include "cache/remote/content.h"
 #include "cache/remote/protocol.h"
-#include "cache/util/clock.h"
 #include "cache/util/os.h"
 #include "wrapper/message.h"
+#include "wrapper/remote/stage.h"
 #include "wrapper/run/observe.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <unistd.h>
 
 extern char **environ;
-
-static const char view[] = "view";
 
 struct worker {
     struct arena *arena;
     struct job job;
     int root; /* The input root, where the outputs go. */
+    struct detour detour;
     struct worker_report report;
 };
 
 static bool fail(struct worker *worker, const char *doing) {
     worker->report.problem = arena_format(worker->arena, "%s: %s", doing, strerror(errno));
     return false;
-}
-
-/* A copy, since inputs may be hard links into the worker's cache, and their times matter. */
-static bool place_file(const struct node *node, const char *path) {
-    struct timespec time = {node->mtime_ns / NS_PER_SECOND, node->mtime_ns % NS_PER_SECOND};
-    int from = *node->target ? open(node->target, O_RDONLY | O_CLOEXEC) : -1;
-    int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, node->executable ? 0755 : 0644);
-    bool placed = to >= 0 && (!*node->target || copy_from(from, &(uint64_t){0}, to)) &&
-                  futimens(to, (struct timespec[]){time, time}) == 0;
-    close_fd(&from);
-    close_fd(&to);
-    return placed;
-}
-
-static bool place(const struct node *node, const char *path) {
-    if (node->kind == NODE_FILE)
-        return place_file(node, path);
-    if (node->kind == NODE_LINK)
-        return symlink(node->target, path) == 0;
-    /* One that is there already lies in a borrowed one, and must not be shared with other actions.
-     */
-    if (mkdir(path, 0755) != 0)
-        return errno == EEXIST && mount("tmpfs", path, "tmpfs", 0, NULL) == 0;
-    /* A folder that the worker lacks stays empty, and the facts will show it. */
-    return node->kind == NODE_FOLDER ||
-           mount(node->path, path, NULL, MS_BIND | MS_REC, NULL) == 0 || errno == ENOENT;
-}
-
-static bool write_text(const char *path, const char *text) {
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    bool written = fd >= 0 && write_all(fd, text, strlen(text));
-    close_fd(&fd);
-    return written;
-}
-
-static bool enter_namespace(struct arena *arena) {
-    const char *user = arena_format(arena, "%u %u 1", geteuid(), geteuid());
-    const char *group = arena_format(arena, "%u %u 1", getegid(), getegid());
-    bool entered =
-        unshare(CLONE_NEWNS) == 0 ||
-        (unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 && write_text("/proc/self/setgroups", "deny") &&
-         write_text("/proc/self/uid_map", user) && write_text("/proc/self/gid_map", group));
-    return entered && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
-}
-
-static bool enter_view(struct worker *worker) {
-    const struct job *job = &worker->job;
-    if (!enter_namespace(worker->arena))
-        return fail(worker, "it allows neither a mount namespace nor a user namespace");
-    if (mkdir(view, 0755) != 0)
-        return fail(worker, "its input root cannot be written");
-    for (const struct node *node = job->nodes; node < job->nodes + job->node_count; node++)
-        if (!place(node, arena_concat(worker->arena, view, node->path)))
-            return fail(worker, node->path);
-    return (chroot(view) == 0 && chdir(job->cwd) == 0) || fail(worker, job->cwd);
 }
 
 /* Nothing is ever written to it. It only has to look like the user's. */
@@ -113,10 +56,16 @@ static bool imitate_streams(struct worker *worker) {
     return true;
 }
 
+static bool enter_stage(struct worker *worker) {
+    const char *failed = stage_enter(&worker->job, &worker->detour);
+    return !failed || fail(worker, failed);
+}
+
 static bool save_copy(const struct worker *worker, size_t number, int from, struct blob *blob) {
     int to = openat(worker->root, arena_format(worker->arena, "%zu", number),
                     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    bool saved = to >= 0 && copy_from(from, &blob->size, to);
+    bool saved = to >= 0 && copy_from(from, &blob->size, to) &&
+                 !(worker->detour.top && file_contains(from, worker->detour.top));
     close_fd(&to);
     return saved;
 }
@@ -143,6 +92,28 @@ static bool save_outputs(struct worker *worker, const struct capture *capture) {
     return saved || fail(worker, "the outputs could not be saved");
 }
 
+/* A step that would have to be run again in another way cannot be, and is left to the client. */
+static void observe_on_detour(struct worker *worker, struct launch *launch) {
+    struct detour *detour = &worker->detour;
+    struct report *report = &worker->report.report;
+    char cwd[PATH_MAX];
+    launch->method = METHOD_LISTEN;
+    launch->detour = detour;
+    launch->source = NULL;
+    launch->cwd = getcwd(cwd, sizeof cwd) ? arena_string(worker->arena, cwd) : ".";
+    launch->output = launch->output ? detour_real(detour, launch->output) : NULL;
+    run_program(worker->arena, launch, report);
+    if (report->sightings.rerun && !report->refusal.reason)
+        refuse(&report->refusal, REASON_SYSTEM_CALL, NULL);
+}
+
+static void hide_detour(const struct detour *detour, struct findings *findings) {
+    for (size_t i = 0; i < findings->fact_count; i++)
+        findings->facts[i].path = detour_shown(detour, findings->facts[i].path);
+    for (size_t i = 0; i < findings->effect_count; i++)
+        findings->effects[i].path = detour_shown(detour, findings->effects[i].path);
+}
+
 static void compile(struct worker *worker) {
     const struct job *job = &worker->job;
     struct report *report = &worker->report.report;
@@ -160,7 +131,10 @@ static void compile(struct worker *worker) {
                             .capture = &capture};
     capture.withheld = true;
     environ = strvec_array(worker->arena, job->environment);
-    observe(worker->arena, &launch, false, "", report);
+    if (worker->detour.top)
+        observe_on_detour(worker, &launch);
+    else
+        observe(worker->arena, &launch, false, "", report);
     errno = report->ending == ENDING_NO_EXEC ? report->error : EPERM;
     if (report->ending != ENDING_RAN) {
         fail(worker, report->ending == ENDING_NO_EXEC ? job->compiler
@@ -173,10 +147,12 @@ static void compile(struct worker *worker) {
         content_of_loader_cache(worker->arena, report->findings.facts, report->findings.fact_count);
     if (report_succeeded(report))
         save_outputs(worker, &capture);
+    hide_detour(&worker->detour, &report->findings);
 }
 
 int worker_main(struct arena *arena) {
-    struct worker worker = {arena, .root = os_open_directory("."), .report.problem = ""};
+    struct worker worker = {arena, .root = os_open_directory("."), .detour.arena = arena,
+                            .report.problem = ""};
     struct bytes encoded;
     if (!read_file(arena, JOB_FILE, MESSAGE_LIMIT, &encoded) ||
         !job_decode(arena, encoded, &worker.job)) {
@@ -184,7 +160,7 @@ int worker_main(struct arena *arena) {
         return 2;
     }
     umask(022);
-    if (imitate_streams(&worker) && enter_view(&worker))
+    if (imitate_streams(&worker) && enter_stage(&worker))
         compile(&worker);
     encoded = worker_report_encode(arena, &worker.report);
     int fd = openat(worker.root, RECORD_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);

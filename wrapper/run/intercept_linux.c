@@ -2,7 +2,7 @@
 
 #ifdef __linux__
 
-#include "wrapper/run/syscalls.h"
+#include "wrapper/run/stand_in.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -62,8 +62,9 @@ static int receive_descriptor(int socket) {
  * unseen, and asking fails if there is one. */
 bool intercept_install(const struct intercept *intercept, int socket) {
     bool tracing = intercept->method == METHOD_TRACE;
-    struct sock_fprog filter = syscalls_filter(
-        intercept->watch->arena, tracing ? SECCOMP_RET_TRACE : SECCOMP_RET_USER_NOTIF);
+    struct sock_fprog filter = syscalls_filter(intercept->watch->arena,
+                                               tracing ? SECCOMP_RET_TRACE : SECCOMP_RET_USER_NOTIF,
+                                               intercept->watch->detour.top);
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     char go;
     if (!filter.len || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
@@ -97,6 +98,17 @@ static bool report(struct intercept *intercept, pid_t pid, const struct seccomp_
     return !intercept->broken && !intercept->watch->sightings.rerun;
 }
 
+/* A call that is not understood would reach the system's own files, so the step ends there. */
+static bool keep_to_detour(struct intercept *intercept, const struct seccomp_notif *request,
+                           struct seccomp_notif_resp *response) {
+    struct watch *watch = intercept->watch;
+    bool kept = !watch->refusal.reason && stand_in_answer(watch, intercept->fd, request, response);
+    watch->took_detour = false;
+    if (!kept)
+        watch->sightings.rerun = RERUN_UNOBSERVED;
+    return kept;
+}
+
 bool intercept_answer(struct intercept *intercept) {
     struct seccomp_notif request = {0};
     if (ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) {
@@ -111,6 +123,9 @@ bool intercept_answer(struct intercept *intercept) {
             (struct seccomp_notif_resp){.id = request.id, .error = -intercept->watch->denial};
         intercept->watch->denial = 0;
     }
+    if (intercept->watch && intercept->watch->detour.top &&
+        !keep_to_detour(intercept, &request, &response))
+        return false;
     int result;
     do
         result = ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_SEND, &response);

@@ -270,6 +270,9 @@ _Noreturn void monitor_main(const struct launch *launch, int fd) {
         .wrapper = fd,
         .signals = signals_catch(),
     };
+    if (launch->detour)
+        monitor.watch.detour =
+            (struct detour){&arena, launch->detour->top, launch->detour->borrowed, {0}};
     /* With no report, the wrapper runs the step again, unobserved. */
     if (setjmp(exhausted)) {
         kill_tree(&monitor);

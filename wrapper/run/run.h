@@ -24,15 +24,16 @@ struct launch {
     const char *variable; /* NAME=value, to add to its environment. */
     enum method method;
     struct memo *memo;
-    const char *cwd;         /* Ours; needed only when observing. */
-    const char *output;      /* See struct watch. Unobserved, it is removed if left half written. */
-    const char *source;      /* Of a plain compile, which may take the shortcut; or NULL. */
-    int stdin_fd;            /* To be read from its start; -1 to pass ours on. */
-    struct capture *capture; /* NULL to pass our stdout and stderr on. */
-    bool holds_text;         /* For longer: another attempt may follow. */
-    struct rival *rival;     /* Or NULL. */
-    struct flight *flight;   /* To beat for, or NULL. */
-    struct share *share;     /* To measure for, or NULL: see governor.h. */
+    const char *cwd;    /* Ours; needed only when observing. */
+    const char *output; /* See struct watch. Unobserved, it is removed if left half written. */
+    const char *source; /* Of a plain compile, which may take the shortcut; or NULL. */
+    const struct detour *detour; /* Or NULL. Needs METHOD_LISTEN, and no shortcut. */
+    int stdin_fd;                /* To be read from its start; -1 to pass ours on. */
+    struct capture *capture;     /* NULL to pass our stdout and stderr on. */
+    bool holds_text;             /* For longer: another attempt may follow. */
+    struct rival *rival;         /* Or NULL. */
+    struct flight *flight;       /* To beat for, or NULL. */
+    struct share *share;         /* To measure for, or NULL: see governor.h. */
 };
 
 enum ending {

@@ -38,6 +38,7 @@ enum meaning {
     CHANGE,
     SET_TIMES,
     CHDIR,
+    GETCWD,
     CONNECT,
     READ,
     SOCKET,
@@ -99,6 +100,7 @@ static const struct call {
     {CALL(utimensat), SET_TIMES, 1, 2, 0, 3},
     {CALL(chdir), CHDIR, 0, 1, 0, 0},
     {CALL(fchdir), CHDIR, 1, 0, 0, 0},
+    {CALL(getcwd), GETCWD, 0, 0, 0, 0},
     {CALL(read), READ, 0, 0, 0, 0},
     {CALL(readv), READ, 0, 0, 0, 0},
     {CALL(pread64), READ, 0, 0, 0, 0},
@@ -164,14 +166,15 @@ static void emit_call(struct program *program, const struct call *call, uint32_t
     emit(program, BPF_RET | BPF_K, 0, 0, call->meaning == HARMLESS ? SECCOMP_RET_ALLOW : verdict);
 }
 
-struct sock_fprog syscalls_filter(struct arena *arena, uint32_t verdict) {
+struct sock_fprog syscalls_filter(struct arena *arena, uint32_t verdict, bool detours) {
     struct program program = {ARENA_NEW(arena, struct sock_filter, 5 * COUNT(calls) + 8), 0};
     emit(&program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, arch));
     emit(&program, BPF_JMP | BPF_JEQ | BPF_K, 1, 0, NATIVE_ABI);
     emit(&program, BPF_RET | BPF_K, 0, 0, verdict);
     emit(&program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, nr));
     for (size_t i = 0; i < COUNT(calls); i++)
-        emit_call(&program, &calls[i], verdict);
+        if (detours || calls[i].meaning != GETCWD)
+            emit_call(&program, &calls[i], verdict);
     emit(&program, BPF_JMP | BPF_JGT | BPF_K, 0, 1, LAST_KNOWN_CALL);
     emit(&program, BPF_RET | BPF_K, 0, 0, verdict);
     emit(&program, BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW);
@@ -184,8 +187,8 @@ static bool read_memory(pid_t pid, uint64_t address, void *into, size_t size) {
     return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
-/* In pieces that never cross a page. A path that is too long, or null, is read as "". */
-static bool read_path(pid_t pid, uint64_t address, char path[PATH_MAX]) {
+/* In pieces that never cross a page. */
+bool syscalls_read_path(pid_t pid, uint64_t address, char path[PATH_MAX]) {
     enum { PIECE = 256, PAGE = 4096 };
     for (size_t done = 0; address && done + PIECE <= PATH_MAX;) {
         size_t to_page_end = PAGE - (address + done) % PAGE;
@@ -216,7 +219,7 @@ static uint64_t argument(const struct stop *stop, unsigned position) {
 static bool read_place(const struct stop *stop, unsigned directory, unsigned path, char *text,
                        struct place *place) {
     *place = (struct place){directory ? (int)argument(stop, directory) : AT_FDCWD, text};
-    return read_path(stop->event.pid, argument(stop, path), text);
+    return syscalls_read_path(stop->event.pid, argument(stop, path), text);
 }
 
 static void report(struct stop *stop, enum action action, uint64_t flags) {
@@ -302,6 +305,8 @@ static bool dispatch(struct stop *stop) {
             watch_refuse(stop->watch, REASON_SYSTEM_CALL, call->name, false);
         else if (*stop->path)
             report(stop, ACTION_CHANGE, 0);
+        break;
+    case GETCWD:
         break;
     case UNMODELLED:
     case DISTURBED:

@@ -62,8 +62,11 @@ static const char *resolve(struct watch *watch, pid_t pid, struct place place) {
     const char *in_cwd = path_below(place.path, "/proc/self/cwd");
     if (in_cwd)
         place = (struct place){AT_FDCWD, in_cwd[0] && in_cwd[1] ? in_cwd + 1 : "."};
-    if (*place.path == '/' || (place.directory == AT_FDCWD && !watch->changed_directory))
-        return place.path;
+    if (*place.path == '/' || (place.directory == AT_FDCWD && !watch->changed_directory)) {
+        const char *real = detour_real(&watch->detour, place.path);
+        watch->took_detour |= real != place.path;
+        return real;
+    }
     char base[PATH_MAX] = "";
     const char *link = process_descriptor(watch->arena, pid, place.directory);
     if (!link || readlink(link, base, sizeof base - 1) <= 0 || *base != '/') {
@@ -117,7 +120,7 @@ static void open_to_read(struct watch *watch, const char *path, unsigned flags,
     if (mode && !only_looks && !S_ISREG(mode) && !S_ISDIR(mode) &&
         !(stat(path, &status) == 0 && is_null_device(&status)))
         watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
-    if (kind != PROGRAM_OFFLOAD && is_time_zone(watch, path))
+    if (kind != PROGRAM_OFFLOAD && is_time_zone(watch, detour_shown(&watch->detour, path)))
         watch->sightings.clock_readers |= 1U << kind;
 }
 
@@ -205,8 +208,11 @@ static void read_stdin(struct watch *watch, pid_t pid) {
 }
 
 static bool is_temporary_directory(const struct watch *watch, const char *path) {
-    return !strcmp(path_tidy(watch->arena, watch->cwd, path),
-                   path_tidy(watch->arena, watch->cwd, temporary_directory()));
+    const char *cwd = detour_shown(&watch->detour, watch->cwd);
+    /* On a detour it need not exist for us. */
+    const char *folder = watch->detour.top ? getenv("TMPDIR") : NULL;
+    return !strcmp(path_tidy(watch->arena, cwd, detour_shown(&watch->detour, path)),
+                   path_tidy(watch->arena, cwd, folder ? folder : temporary_directory()));
 }
 
 static void change_path(struct watch *watch, const struct event *event, const char *path,

@@ -5,6 +5,7 @@
 
 #include "cache/trace/recorder.h"
 #include "cache/util/table.h"
+#include "wrapper/run/detour.h"
 #include "wrapper/run/program.h"
 #include "wrapper/run/shortcut.h"
 
@@ -54,7 +55,9 @@ struct watch {
     bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
 
     struct shortcut shortcut; /* With only its source set. */
+    struct detour detour;
 
+    bool took_detour; /* A path of the call just reported did. */
     int denial; /* The errno that the call just reported is to fail with, or 0 to let it be. */
     struct recorder *recorder;
     struct refusal refusal;

@@ -1,0 +1,121 @@
+#include "wrapper/remote/stage.h"
+
+#ifdef __linux__
+
+#include "cache/util/clock.h"
+#include "cache/util/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char view[] = "view";
+
+/* A copy, since inputs may be hard links into the worker's cache, and their times matter. */
+static bool place_file(const struct node *node, const char *path) {
+    struct timespec time = {node->mtime_ns / NS_PER_SECOND, node->mtime_ns % NS_PER_SECOND};
+    int from = *node->target ? open(node->target, O_RDONLY | O_CLOEXEC) : -1;
+    int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, node->executable ? 0755 : 0644);
+    bool placed = to >= 0 && (!*node->target || copy_from(from, &(uint64_t){0}, to)) &&
+                  futimens(to, (struct timespec[]){time, time}) == 0;
+    close_fd(&from);
+    close_fd(&to);
+    return placed;
+}
+
+static bool place(const struct node *node, const char *path) {
+    if (node->kind == NODE_FILE)
+        return place_file(node, path);
+    if (node->kind == NODE_LINK)
+        return symlink(node->target, path) == 0;
+    /* One that is there already lies in a borrowed one, and must not be shared with other actions.
+     */
+    if (mkdir(path, 0755) != 0)
+        return errno == EEXIST && mount("tmpfs", path, "tmpfs", 0, NULL) == 0;
+    /* A folder that the worker lacks stays empty, and the facts will show it. */
+    return node->kind == NODE_FOLDER ||
+           mount(node->path, path, NULL, MS_BIND | MS_REC, NULL) == 0 || errno == ENOENT;
+}
+
+static bool write_text(const char *path, const char *text) {
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    bool written = fd >= 0 && write_all(fd, text, strlen(text));
+    close_fd(&fd);
+    return written;
+}
+
+static bool enter_namespace(struct arena *arena) {
+    const char *user = arena_format(arena, "%u %u 1", geteuid(), geteuid());
+    const char *group = arena_format(arena, "%u %u 1", getegid(), getegid());
+    bool entered =
+        unshare(CLONE_NEWNS) == 0 ||
+        (unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 && write_text("/proc/self/setgroups", "deny") &&
+         write_text("/proc/self/uid_map", user) && write_text("/proc/self/gid_map", group));
+    return entered && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+}
+
+/* A child tries, since a user namespace that turns out to allow no mount cannot be left. */
+static bool may_use_namespace(struct arena *arena) {
+    int status;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!enter_namespace(arena) || mount("/dev", view, NULL, MS_BIND | MS_REC, NULL) != 0 ||
+              chroot(view) != 0);
+    return child > 0 && waitpid(child, &status, 0) == child && !status;
+}
+
+static const char *enter_by_namespace(struct arena *arena, const struct job *job) {
+    if (!enter_namespace(arena))
+        return "its mount namespace";
+    for (const struct node *node = job->nodes; node < job->nodes + job->node_count; node++)
+        if (!place(node, arena_concat(arena, view, node->path)))
+            return node->path;
+    return chroot(view) == 0 && chdir(job->cwd) == 0 ? NULL : job->cwd;
+}
+
+static bool place_for_detour(const struct detour *detour, const struct node *node) {
+    const char *path = arena_concat(detour->arena, detour->top, node->path);
+    if (node->kind == NODE_BORROWED)
+        return symlink(node->path, path) == 0;
+    if (node->kind == NODE_LINK && *node->target == '/')
+        return symlink(arena_concat(detour->arena, detour->top, node->target), path) == 0;
+    return node->kind == NODE_FOLDER ? mkdir(path, 0755) == 0 : place(node, path);
+}
+
+static const char *enter_by_detour(const struct job *job, struct detour *detour) {
+    struct arena *arena = detour->arena;
+    char top[PATH_MAX];
+    if (!realpath(view, top))
+        return "its input root";
+    detour->top = arena_string(arena, top);
+    fact_hide_prefix(detour->top);
+    for (const struct node *node = job->nodes; node < job->nodes + job->node_count; node++) {
+        errno = EPERM;
+        for (size_t i = 0; i < detour->borrowed.count; i++)
+            if (path_below(node->path, detour->borrowed.items[i]))
+                return arena_concat(arena, "it takes a namespace to give it ", node->path);
+        if (node->kind == NODE_BORROWED)
+            strvec_push(arena, &detour->borrowed, node->path);
+        if (!place_for_detour(detour, node))
+            return node->path;
+    }
+    if (chdir(arena_concat(arena, top, job->cwd)) != 0)
+        return job->cwd;
+    bool is_sent = *job->compiler != '/' || detour_real(detour, job->compiler) != job->compiler;
+    errno = EPERM;
+    return is_sent ? "it takes a namespace to run a compiler that is sent along" : NULL;
+}
+
+const char *stage_enter(const struct job *job, struct detour *detour) {
+    if (mkdir(view, 0755) != 0)
+        return "its input root cannot be written";
+    return may_use_namespace(detour->arena) ? enter_by_namespace(detour->arena, job)
+                                            : enter_by_detour(job, detour);
+}
+
+#endif
