@@ -12,7 +12,7 @@
     X(NETWORK_FOLDER, "cache_on_network", "the cache is on a network file system; set dir to a local folder") \
     X(STORE_LOCKED, "cache_locked", "another process holds the cache's lock") \
     X(STORE_FULL, "cache_full", "the cache's disk is full") \
-    X(STORE_DAMAGED, "cache_damaged", "the cache was damaged and has been started afresh") \
+    X(STORE_DAMAGED, "cache_damaged", "the cache was damaged; a writer starts it afresh") \
     X(STORE_NEWER, "cache_newer", "the cache was written by a newer ccshim") \
     X(STORE_FAILED, "cache_error", "the cache could not be opened or written") \
     X(TOO_LARGE, "too_large", "the step is too large to cache") \

@@ -142,6 +142,10 @@ def test_compiler_that_does_not_work(box: Sandbox, script: str, named: str) -> N
     assert named in problem(box, "compiler", "./broken-cc").text
 
 
+def test_another_gnu_program_is_not_taken_for_gcc(box: Sandbox) -> None:
+    assert "(gcc" not in problem(box, "compiler", "ls").text
+
+
 @pytest.mark.long
 def test_compiler_that_hangs(box: Sandbox) -> None:
     box.script("stuck-cc", "exec sleep 300")

@@ -18,6 +18,8 @@ why = Vendored code does not build cleanly with new compilers
 """
 FOR_ARM64 = "clang --target=aarch64-linux-gnu -march=haswell -c a.c"
 MALFORMED = [
+    "add = -DA # why",
+    "drop = -Werror ;why",
     "colour = red",
     "compiler = msvc",
     "version = >=twelve",

@@ -74,6 +74,9 @@ static struct remembered probe(const struct step *step) {
     const char *triple =
         result.family && result.family != FAMILY_NVCC ? identity_ask(step, "-dumpmachine") : "";
     size_t length = strcspn(triple, " \r\n");
+    /* Every GNU program has the same banner. */
+    if (result.family == FAMILY_GCC && !length)
+        return (struct remembered){0};
     memcpy(result.triple, triple,
            length < sizeof result.triple ? length : sizeof result.triple - 1);
     return result;

@@ -158,6 +158,8 @@ static const char *check_value(struct arena *arena, const struct rule *rule, int
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         bool valid = true;
+        if (ini_has_comment(value) && (*word == '#' || *word == ';'))
+            return "a comment needs a line of its own";
         if (key == KEY_VERSION)
             version_meets(any_version, word, &valid);
         if (!valid)

@@ -133,7 +133,7 @@ static bool open_for(struct proxy *proxy, int listener) {
 }
 
 static bool describe_for(struct proxy *proxy) {
-    union {
+    static union {
         struct stat status;
         struct statfs system;
         char extended[STATX_BYTES];
