@@ -2,19 +2,27 @@
 
 import json
 import os
-import shlex
 import shutil
 import stat
-from pathlib import Path
 
 import pytest
 
-from bazel.project import rule
+from bazel.scripts import (
+    LINE,
+    USER_FILE,
+    action,
+    compiler,
+    defines,
+    init,
+    option,
+    options,
+    snapshot,
+    start_build,
+    value,
+)
 from support.machine import tool
-from support.sandbox import Result, Sandbox
+from support.sandbox import Sandbox
 
-LINE = "try-import %workspace%/.ccshim/bazelrc"
-USER_FILE = "../home/.config/ccshim/ccshim.conf"
 SECRET = "opensesame"
 
 
@@ -22,67 +30,6 @@ SECRET = "opensesame"
 def workspace(box: Sandbox) -> None:
     box.write("ws/WORKSPACE", "")
     box.write("sandbox/v.c", "V\n")
-
-
-def init(box: Sandbox, *arguments: str, cwd: str = "ws", **options: object) -> Result:
-    result = box.ccshim("bazel-init", *arguments, cwd=cwd, **options)
-    assert result.exit == 0, result.stderr
-    return result
-
-
-def snapshot(folder: Path) -> dict[str, object]:
-    def describe(path: Path) -> object:
-        if path.is_symlink():
-            return os.readlink(path)
-        return path.stat().st_mode, path.is_file() and path.read_bytes()
-
-    return {str(path.relative_to(folder)): describe(path) for path in folder.rglob("*")}
-
-
-def options(box: Sandbox, path: str = "ws/.ccshim/bazelrc") -> list[tuple[str, str]]:
-    """Each section and option that Bazel would read from our rc files."""
-    found = []
-    for line in box.read(path).decode().splitlines():
-        words = shlex.split(line, comments=True)
-        if words[:1] == ["try-import"]:
-            found += options(box, words[1]) if os.path.exists(words[1]) else []
-        elif words:
-            found.append((words[0], words[1]))
-    return found
-
-
-def option(box: Sandbox, start: str, section: str = "build", root: str = "ws") -> str:
-    given = options(box, f"{root}/.ccshim/bazelrc")
-    (value,) = (o.removeprefix(start) for s, o in given if s == section and o.startswith(start))
-    return value
-
-
-def compiler(box: Sandbox, section: str = "build") -> str:
-    """The real compiler behind the section's wrapper."""
-    return "/" + option(box, "--repo_env=CC=", section).split("/toolchain-")[1].partition("/")[2]
-
-
-def action(box: Sandbox, *arguments: str) -> Result:
-    """Run the wrapper elsewhere, with an action's environment."""
-    kept = [f"{name}={box.env[name]}" for name in ("PATH", "TMPDIR", "ASAN_OPTIONS")]
-    via = ["env", "-i", "PWD=/proc/self/cwd", *kept]
-    return box.run([option(box, "--repo_env=CC="), *arguments], via=via, cwd="sandbox")
-
-
-def value(box: Sandbox, source: str = "v.c") -> str:
-    result = action(box, "-S", "-o-", "-xc", "-E", "-P", source)
-    assert result.exit == 0, result.stderr
-    assert not os.listdir(box.tmp)
-    return result.stdout.strip()
-
-
-def start_build(box: Sandbox, section: str = "build", root: str = "ws", **more: object) -> Result:
-    command = option(box, "--workspace_status_command=", section, root)
-    return box.run(["sh", "-c", command], cwd=root, **more)
-
-
-def defines(number: int, more: str = "") -> str:
-    return rule(number).replace("step = compile\n", more)
 
 
 @pytest.mark.parametrize(
@@ -254,58 +201,6 @@ def test_project_that_names_a_server_still_gets_no_credentials(box: Sandbox) -> 
     init(box)
     box.ccshim("agent", "stop")
     assert SECRET.encode() not in box.read("ws/.ccshim/in-force.conf")
-
-
-@pytest.mark.parametrize(
-    ("env", "bazelrc", "expected"),
-    [
-        ({}, "", "gcc"),
-        ({"CC": "clang"}, "", "clang"),
-        ({"CC": "ccshim clang"}, "", "clang"),
-        ({"CC": "ccshim-cc"}, "", "cc"),
-        ({"CC": "gcc", "CCSHIM_CC": "clang"}, "", "clang"),
-        ({"CC": "gcc"}, "build --action_env=CC=clang # why\r\n", "clang"),
-        ({}, "common --repo_env \\\n 'CC=clang'\nbuild --action_env=CC=gcc", "clang"),
-        ({}, "import %workspace%/more.rc", "clang"),
-        ({}, "# build --repo_env=CC=clang\nimport %workspace%/.bazelrc", "gcc"),
-    ],
-)
-def test_compiler_is_the_users(box: Sandbox, env: dict, bazelrc: str, expected: str) -> None:
-    box.write("ws/.bazelrc", bazelrc)
-    box.write("ws/more.rc", "build --repo_env=CC=clang\n")
-    init(box, env=env)
-    assert compiler(box) == tool(expected)
-    assert action(box, "--version").stdout.strip() == box.prepare(f"{expected} --version")
-
-
-def test_links_to_ccshim_and_its_wrappers_are_seen_through(box: Sandbox) -> None:
-    box.symlink("links/gcc", box.program)
-    init(box, env=box.path_with("links"))
-    assert compiler(box) == tool("gcc")
-    init(box, env={"CC": option(box, "--repo_env=CC=")})
-    assert compiler(box) == tool("gcc")
-
-
-def test_each_config_keeps_its_compiler_and_status_command(box: Sandbox) -> None:
-    box.write(
-        "ws/.bazelrc",
-        "build:llvm --action_env=CC=clang\nbuild:odd --action_env=CC=no-such-cc\n"
-        "build:release --workspace_status_command='echo KEY \"$(echo a)\"; exit 4'\n",
-    )
-    init(box)
-    assert (compiler(box), compiler(box, "build:llvm")) == (tool("gcc"), tool("clang"))
-    assert option(box, "--repo_env=CC=", "build:odd") == "no-such-cc"
-    assert start_build(box) == Result(0, "", "")
-    assert start_build(box, "build:release") == Result(4, "KEY a\n", "")
-
-
-def test_options_that_go_round_ccshim_are_named(box: Sandbox) -> None:
-    box.write("ws/.bazelrc", f"build --crosstool_top=//x\n{LINE}\nbuild --repo_env=CC=gcc\n")
-    box.write("../home/.bazelrc", "build --workspace_status_command=true\n")
-    notes = init(box).stderr
-    assert "ccshim_cc_toolchain" in notes
-    assert "ws/.bazelrc sets CC" in notes
-    assert "home/.bazelrc sets --workspace_status_command" in notes
 
 
 def test_each_build_follows_changes_and_says_so(box: Sandbox) -> None:

@@ -5,14 +5,25 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <sys/utsname.h>
 
 enum { SIZE_LIMIT = 16 << 20, MOST_FILES = 256 };
+
+/* The kinds of option that are followed, after those of `enum rc_value`. */
+enum { OPTION_CONFIG = RC_VALUE_COUNT, OPTION_PLATFORM_CONFIG, OPTION_TOOLCHAIN };
+
+struct rc_option {
+    const char *path, *command, *config; /* The last is such as ":clang", or "". */
+    int kind;
+    const char *value; /* NULL if it has no effect. */
+};
 
 struct rc_reader {
     const struct site *site;
     struct rc_choices choices;
-    size_t files;
-    bool after_ours; /* So that a line overrides those of bazel-init. */
+    struct rc_option *options; /* In the order of the files. */
+    size_t count, files;
+    size_t before_ours; /* Later options override those of bazel-init. */
 };
 
 static const char *join_continued(struct arena *arena, const char *text) {
@@ -49,16 +60,8 @@ static struct strvec split_line(struct arena *arena, const char *at) {
     return words;
 }
 
-static struct rc_section *section_of(struct rc_reader *reader, const char *command) {
-    struct rc_choices *choices = &reader->choices;
-    if (matches_any(command, "common common:* always always:*"))
-        command = arena_concat(reader->site->arena, "build", command + strlen("common"));
-    for (size_t i = 0; i < choices->count; i++)
-        if (!strcmp(choices->sections[i].name, command))
-            return &choices->sections[i];
-    struct rc_section *section = ARENA_PUSH(reader->site->arena, choices->sections, choices->count);
-    section->name = command;
-    return section;
+static bool is_common(const char *command) {
+    return matches_any(command, "common always");
 }
 
 /* The value of `--name=value` or `--name value`, or NULL. */
@@ -69,11 +72,88 @@ static const char *option_value(struct strvec words, size_t i, const char *name)
     return rest && *rest == '=' ? rest + 1 : NULL;
 }
 
-static const char *value_of_cc(const char *assignment) {
-    const char *inherited = getenv("CC");
-    if (assignment && !strcmp(assignment, "CC"))
+static const char *variable_value(struct strvec words, size_t i, const char *option,
+                                  const char *name) {
+    const char *assignment = option_value(words, i, option), *inherited = getenv(name);
+    const char *rest = assignment ? after_prefix(assignment, name) : NULL;
+    if (rest && !*rest)
         return inherited ? inherited : "";
-    return assignment ? after_prefix(assignment, "CC=") : NULL;
+    return rest && *rest == '=' ? rest + 1 : NULL;
+}
+
+/* The --config that the word turns on for this machine, "" if it turns that off, or NULL. */
+static const char *platform_config(struct arena *arena, const char *word) {
+    struct utsname system;
+    const char *rest = after_prefix(word, "--enable_platform_specific_config");
+    if (!rest)
+        return !strcmp(word, "--noenable_platform_specific_config") ? "" : NULL;
+    if ((*rest && !matches_any(rest, "=1 =true =yes =t =y")) || uname(&system) != 0)
+        return "";
+    char *name = arena_string(arena, strcmp(system.sysname, "Darwin") ? system.sysname : "macos");
+    for (char *c = name; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return name;
+}
+
+static void add_option(struct rc_reader *reader, struct rc_option option) {
+    /* Only the last of these counts. */
+    for (size_t i = 0; option.kind == OPTION_PLATFORM_CONFIG && i < reader->count; i++)
+        if (reader->options[i].kind == option.kind && !*option.config)
+            reader->options[i].value = NULL;
+    *ARENA_PUSH(reader->site->arena, reader->options, reader->count) = option;
+}
+
+static void read_options(struct rc_reader *reader, const char *path, struct strvec words) {
+    struct arena *arena = reader->site->arena;
+    size_t length = strcspn(words.items[0], ":");
+    const char *command = arena_copy(arena, words.items[0], length);
+    /* Bazel knows no such command, nor one that follows a byte order mark. */
+    if (!islower((unsigned char)*command))
+        return;
+    for (size_t i = 1; i < words.count; i++) {
+        const char *toolchain = option_value(words, i, "--crosstool_top");
+        const char *values[] = {
+            [RC_REPO_CC] = variable_value(words, i, "--repo_env", "CC"),
+            [RC_ACTION_CC] = variable_value(words, i, "--action_env", "CC"),
+            [RC_REPO_PATH] = variable_value(words, i, "--repo_env", "PATH"),
+            [RC_ACTION_PATH] = variable_value(words, i, "--action_env", "PATH"),
+            [RC_STATUS] = option_value(words, i, "--workspace_status_command"),
+            [OPTION_CONFIG] = option_value(words, i, "--config"),
+            [OPTION_PLATFORM_CONFIG] = platform_config(arena, words.items[i]),
+            [OPTION_TOOLCHAIN] =
+                toolchain ? toolchain : option_value(words, i, "--extra_toolchains"),
+        };
+        for (int kind = 0; kind < (int)COUNT(values); kind++)
+            if (values[kind])
+                add_option(reader, (struct rc_option){path, command, words.items[0] + length, kind,
+                                                      values[kind]});
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): MOST_FILES bounds it. */
+static void read_rc(struct rc_reader *reader, const char *path) {
+    const struct site *site = reader->site;
+    struct arena *arena = site->arena;
+    struct bytes text;
+    if (++reader->files > MOST_FILES || !read_file(arena, path, SIZE_LIMIT, &text))
+        return;
+    struct strvec lines = strvec_split(arena, join_continued(arena, text.data), '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        struct strvec words = split_line(arena, lines.items[i]);
+        if (words.count == 2 && matches_any(words.items[0], "import try-import")) {
+            const char *inside = after_prefix(words.items[1], "%workspace%/");
+            const char *target =
+                path_join(arena, site->workspace, inside ? inside : words.items[1]);
+            if (strcmp(path_tidy(arena, "/", target), site_file(site, "bazelrc")) != 0) {
+                read_rc(reader, target);
+            } else {
+                reader->choices.importer = path;
+                reader->before_ours = reader->count;
+            }
+        } else if (words.count) {
+            read_options(reader, path, words);
+        }
+    }
 }
 
 static void note(struct rc_reader *reader, const char *path, const char *text) {
@@ -83,66 +163,90 @@ static void note(struct rc_reader *reader, const char *path, const char *text) {
         strvec_push(arena, &reader->choices.notes, line);
 }
 
-static void read_options(struct rc_reader *reader, const char *path, struct strvec words) {
-    const char *command = words.items[0], *value;
-    bool overrides = reader->after_ours && !matches_any(command, "common common:* always always:*");
-    for (size_t i = 1; i < words.count; i++) {
-        if ((value = value_of_cc(option_value(words, i, "--repo_env")))) {
-            section_of(reader, command)->repo_cc = value;
-            if (overrides)
-                note(reader, path,
-                     "sets CC after ccshim's import line, and so goes round ccshim; move that "
-                     "option above the line");
-        } else if ((value = value_of_cc(option_value(words, i, "--action_env")))) {
-            section_of(reader, command)->action_cc = value;
-        } else if ((value = option_value(words, i, "--workspace_status_command"))) {
-            section_of(reader, command)->status_command = value;
-            if (overrides)
-                note(reader, path,
-                     "sets --workspace_status_command after ccshim's import line, so no build "
-                     "starts the agent; move that option above the line");
-        } else if (!strchr(command, ':') && (option_value(words, i, "--crosstool_top") ||
-                                             option_value(words, i, "--extra_toolchains"))) {
-            note(reader, path,
-                 "chooses a toolchain; a C++ one of your own needs ccshim_cc_toolchain");
+static void note_overrides(struct rc_reader *reader) {
+    for (size_t i = reader->before_ours; i < reader->count; i++) {
+        const struct rc_option *option = &reader->options[i];
+        if (option->kind == RC_REPO_CC && !is_common(option->command))
+            note(reader, option->path,
+                 "sets CC after ccshim's import line, and so goes round ccshim; move that option "
+                 "above the line");
+        if (option->kind == RC_STATUS && !is_common(option->command))
+            note(reader, option->path,
+                 "sets --workspace_status_command after ccshim's import line, so no build starts "
+                 "the agent; move that option above the line");
+    }
+}
+
+/* The --configs that are being expanded, innermost first. */
+struct expansion {
+    const char *command, *config;
+    const struct expansion *outer;
+};
+
+/* Bazel takes `common` lines first, then `build`, then the command's own, in whichever files. */
+static int rank_of(const struct rc_option *option, const struct expansion *expansion) {
+    if (strcmp(option->config, expansion->config) != 0)
+        return -1;
+    if (!strcmp(option->command, "build") || is_common(option->command))
+        return expansion->outer || !strcmp(expansion->command, "build")
+                   ? !is_common(option->command)
+                   : -1;
+    return !strcmp(option->command, expansion->command) ? 2 : -1;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no --config is expanded within itself. */
+static void expand(struct rc_reader *reader, const struct expansion *expansion,
+                   struct rc_section *section) {
+    for (const struct expansion *outer = expansion->outer; outer; outer = outer->outer)
+        if (!strcmp(outer->config, expansion->config))
+            return;
+    for (int rank = 0; rank <= 2; rank++) {
+        for (size_t i = 0; i < reader->count; i++) {
+            const struct rc_option *option = &reader->options[i];
+            if (!option->value || rank_of(option, expansion) != rank)
+                continue;
+            if (option->kind < RC_VALUE_COUNT)
+                section->of[option->kind] = option->value;
+            else if (option->kind != OPTION_TOOLCHAIN)
+                expand(reader,
+                       &(struct expansion){expansion->command,
+                                           arena_concat(reader->site->arena, ":", option->value),
+                                           expansion},
+                       section);
+            else if (!strchr(section->name, ':'))
+                note(reader, option->path,
+                     "chooses a toolchain; a C++ one of your own needs ccshim_cc_toolchain");
         }
     }
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): MOST_FILES bounds it. */
-static void read_rc(struct rc_reader *reader, const char *path) {
-    const struct site *site = reader->site;
-    struct arena *arena = site->arena;
-    struct bytes text;
-    if (path_below(path, site->folder)) {
-        reader->after_ours = true;
-        return;
-    }
-    if (++reader->files > MOST_FILES || !read_file(arena, path, SIZE_LIMIT, &text))
-        return;
-    const char *unmarked = after_prefix(text.data, "\xef\xbb\xbf");
-    struct strvec lines =
-        strvec_split(arena, join_continued(arena, unmarked ? unmarked : text.data), '\n');
-    for (size_t i = 0; i < lines.count; i++) {
-        struct strvec words = split_line(arena, lines.items[i]);
-        if (words.count == 2 && matches_any(words.items[0], "import try-import")) {
-            const char *inside = after_prefix(words.items[1], "%workspace%/");
-            read_rc(reader, path_join(arena, site->workspace, inside ? inside : words.items[1]));
-        } else if (words.count) {
-            read_options(reader, path, words);
-        }
-    }
+static void add_section(struct rc_reader *reader, const char *command, const char *config) {
+    struct arena *arena = reader->site->arena;
+    struct rc_choices *choices = &reader->choices;
+    struct rc_section section = {.name = arena_concat(arena, command, config)};
+    for (size_t i = 0; i < choices->count; i++)
+        if (!strcmp(choices->sections[i].name, section.name))
+            return;
+    expand(reader, &(struct expansion){command, config, NULL}, &section);
+    *ARENA_PUSH(arena, choices->sections, choices->count) = section;
 }
 
 struct rc_choices rc_read(const struct site *site) {
     struct rc_reader reader = {.site = site};
     const char *home = getenv("HOME");
-    section_of(&reader, "build");
     read_rc(&reader, "/etc/bazel.bazelrc");
     read_rc(&reader, path_join(site->arena, site->workspace, ".bazelrc"));
-    reader.after_ours = true;
+    if (!reader.choices.importer)
+        reader.before_ours = reader.count;
     if (home && *home && strcmp(home, site->workspace) != 0)
         read_rc(&reader, path_join(site->arena, home, ".bazelrc"));
+    note_overrides(&reader);
+    add_section(&reader, "build", "");
+    for (size_t i = 0; i < reader.count; i++) {
+        const struct rc_option *option = &reader.options[i];
+        add_section(&reader, is_common(option->command) ? "build" : option->command,
+                    option->config);
+    }
     return reader.choices;
 }
 

@@ -4,18 +4,27 @@
 
 #include "wrapper/bazel/site.h"
 
-/* What the lines for one command and --config say, imports included. */
+enum rc_value {
+    /* Variables, by --repo_env and --action_env. One with no value is the environment's. */
+    RC_REPO_CC,
+    RC_ACTION_CC,
+    RC_REPO_PATH,
+    RC_ACTION_PATH,
+    RC_STATUS, /* --workspace_status_command. */
+    RC_VALUE_COUNT
+};
+
+/* What the lines for one command and --config come to, with imports and each --config in them. */
 struct rc_section {
     const char *name; /* Such as "build" or "build:clang". `common` counts as `build`. */
-    /* Each is NULL unless given. A CC with no value is the environment's. */
-    const char *repo_cc, *action_cc;
-    const char *status_command;
+    const char *of[RC_VALUE_COUNT]; /* Each is NULL unless given. */
 };
 
 struct rc_choices {
     struct rc_section *sections; /* The first is "build". */
     size_t count;
-    struct strvec notes; /* On lines that keep builds from going through ccshim. */
+    const char *importer; /* The file that imports .ccshim/bazelrc, or NULL. */
+    struct strvec notes;  /* On lines that keep builds from going through ccshim. */
 };
 
 /* Reads the system's file, the workspace's and the one in HOME, and passes over what it cannot. */

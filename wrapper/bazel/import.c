@@ -29,18 +29,14 @@ static const char *breaks_after(struct arena *arena, const char *text, const cha
     return arena_concat(arena, breaks, continues ? ending : "");
 }
 
-bool import_add(struct site *site, bool *added) {
+bool import_add(struct site *site) {
     struct arena *arena = site->arena;
     const char *path = path_join(arena, site->workspace, ".bazelrc");
     struct bytes text = {"", 0};
     struct stat status;
-    size_t start, end;
     bool exists = lstat(path, &status) == 0;
     if (exists && !read_file(arena, path, SIZE_LIMIT, &text))
         return site_fail(site, path);
-    *added = !find_line(arena, text, &start, &end);
-    if (!*added)
-        return true;
     const char *ending = strstr(text.data, "\r\n") ? "\r\n" : "\n";
     const char *breaks = breaks_after(arena, text.data, ending);
     const char *addition = arena_format(arena, "%s%s%s", breaks, IMPORT_LINE, ending);

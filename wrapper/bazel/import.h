@@ -8,8 +8,8 @@
 /* Bazel passes it by for a teammate who has no such file. */
 #define IMPORT_LINE "try-import %workspace%/.ccshim/bazelrc"
 
-/* Appends it unless it is there, and notes how in the site's record. */
-bool import_add(struct site *site, bool *added);
+/* Appends it, and notes how in the site's record. */
+bool import_add(struct site *site);
 /* Takes it out, with what the record says came along. */
 bool import_remove(struct site *site, bool *removed);
 

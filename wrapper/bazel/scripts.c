@@ -56,10 +56,10 @@ struct bytes script_for_users_status(struct arena *arena, const struct rc_choice
     buffer_add_text(&text, PREAMBLE "case $1 in\n");
     for (const struct rc_section *s = choices->sections; s < choices->sections + choices->count;
          s++)
-        if (s->status_command)
+        if (s->of[RC_STATUS])
             buffer_add_text(&text, arena_format(arena, "%s) exec /bin/sh -c %s ;;\n",
                                                 shell_word(arena, s->name),
-                                                shell_word(arena, s->status_command)));
+                                                shell_word(arena, s->of[RC_STATUS])));
     buffer_add_text(&text, "esac\n");
     return buffer_bytes(&text);
 }

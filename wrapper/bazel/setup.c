@@ -6,6 +6,7 @@
 #include "wrapper/bazel/compilers.h"
 #include "wrapper/bazel/scripts.h"
 #include "wrapper/bazel/toolchain.h"
+#include "wrapper/run/program.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -21,36 +22,70 @@ struct update {
     struct strvec distinct;
 };
 
-/* As Bazel would choose: --repo_env, then --action_env. NULL leaves it to the plain build. */
+/* A variable as Bazel's probes get it: --repo_env beats --action_env. NULL if no line sets it. */
+static const char *variable_of(const struct rc_choices *choices, const struct rc_section *section,
+                               enum rc_value repo, enum rc_value action) {
+    const struct rc_section *plain = choices->sections;
+    const char *const ranked[] = {section->of[repo], plain->of[repo], section->of[action],
+                                  plain->of[action]};
+    for (size_t i = 0; i < COUNT(ranked); i++)
+        if (ranked[i])
+            return ranked[i];
+    return NULL;
+}
+
+/* The section's own choice. NULL leaves it to the plain build. */
 static const char *cc_of(const struct rc_choices *choices, const struct rc_section *section) {
-    return section->repo_cc               ? section->repo_cc
-           : choices->sections[0].repo_cc ? NULL
-                                          : section->action_cc;
+    return section->of[RC_REPO_CC]               ? section->of[RC_REPO_CC]
+           : choices->sections[0].of[RC_REPO_CC] ? NULL
+                                                 : section->of[RC_ACTION_CC];
+}
+
+/* On the PATH that the section gives to Bazel's probes. */
+static const char *find_compiler(const struct update *update, const struct rc_section *section,
+                                 const char *cc, const char **problem) {
+    const char *own = arena_string(update->site->arena, program_search_path());
+    const char *folders = variable_of(&update->choices, section, RC_REPO_PATH, RC_ACTION_PATH);
+    if (folders)
+        setenv("PATH", folders, 1);
+    const char *path =
+        compilers_resolve(update->site, &update->setup->in_force.settings, cc, problem);
+    if (folders)
+        setenv("PATH", own, 1);
+    return path;
 }
 
 static bool choose_compilers(struct update *update) {
     struct site *site = update->site;
-    const struct settings *settings = &update->setup->in_force.settings;
-    update->compilers = ARENA_NEW(site->arena, const char *, update->choices.count);
-    for (size_t i = 0; i < update->choices.count; i++) {
-        const char *cc = cc_of(&update->choices, &update->choices.sections[i]), *problem = "";
-        if (!i && settings->of[SETTING_CC].origin) {
-            cc = settings->of[SETTING_CC].text;
-        } else if (!i && !cc) {
-            update->setup->follows_cc = true;
-            cc = getenv("CC");
-            cc = cc ? cc : "";
-        }
-        const char *path = cc ? compilers_resolve(site, settings, cc, &problem) : NULL;
-        if (!i && !path) {
-            site->problem = arena_concat(site->arena, "Bazel's compiler: ", problem);
-            return false;
+    struct setup *setup = update->setup;
+    const struct rc_choices *choices = &update->choices;
+    const struct setting *setting = &setup->in_force.settings.of[SETTING_CC];
+    const char *plain = cc_of(choices, choices->sections), *inherited = getenv("CC"), *problem = "";
+    setup->follows_cc = !setting->origin && !plain;
+    plain = plain ? plain : inherited ? inherited : "";
+    setup->compiler = setting->origin ? compilers_resolve(site, &setup->in_force.settings,
+                                                          setting->text, &problem)
+                                      : find_compiler(update, choices->sections, plain, &problem);
+    if (!setup->compiler) {
+        site->problem = arena_concat(site->arena, "Bazel's compiler: ", problem);
+        return false;
+    }
+    update->compilers = ARENA_NEW(site->arena, const char *, choices->count);
+    for (size_t i = 0; i < choices->count; i++) {
+        const struct rc_section *section = &choices->sections[i];
+        const char *cc = cc_of(choices, section), *path = NULL;
+        if (!i) {
+            path = setup->compiler;
+        } else if (cc) {
+            path = find_compiler(update, section, cc, &problem);
+        } else if (!setting->origin && (section->of[RC_REPO_PATH] || section->of[RC_ACTION_PATH])) {
+            path = find_compiler(update, section, plain, &problem);
+            path = path && strcmp(path, setup->compiler) != 0 ? path : NULL;
         }
         update->compilers[i] = path;
         if (path && !strvec_has(update->distinct, path))
             strvec_push(site->arena, &update->distinct, path);
     }
-    update->setup->compiler = update->compilers[0];
     return true;
 }
 
@@ -151,8 +186,8 @@ static bool write_entry(struct update *update) {
     buffer_add_text(&rc, heading);
     for (size_t i = 0; i < update->choices.count; i++) {
         const struct rc_section *section = &update->choices.sections[i];
-        update->setup->keeps_status |= section->status_command != NULL;
-        if (!i || section->status_command)
+        update->setup->keeps_status |= section->of[RC_STATUS] != NULL;
+        if (!i || section->of[RC_STATUS])
             add_option(&rc, section->name, "--workspace_status_command=",
                        arena_concat(arena, ".ccshim/status ", shell_word(arena, section->name)));
     }
@@ -168,6 +203,7 @@ bool setup_update(struct site *site, bool thorough, struct setup *setup) {
     in_force_load(site, &setup->in_force);
     struct update update = {.site = site, .setup = setup, .choices = rc_read(site)};
     setup->notes = update.choices.notes;
+    setup->importer = update.choices.importer;
     /* Bazel copies the wrapper's path into a BUILD file as it is, and a rule matches it. */
     if (strpbrk(site->workspace, "\"'\\*\r\n") || strstr(site->workspace, "=>")) {
         site->problem = arena_format(site->arena,

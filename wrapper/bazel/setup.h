@@ -11,6 +11,7 @@
 struct setup {
     struct in_force in_force;
     const char *compiler; /* Of a plain build. */
+    const char *importer; /* The rc file that has the import line, or NULL. */
     bool follows_cc;      /* Neither a setting nor an rc file chose it. */
     bool keeps_status;    /* The user has a status command. */
     bool shows_tmp;       /* Actions get the real /tmp, where something that they need lies. */

@@ -46,7 +46,7 @@ static enum folder_state examine_folder(struct site *site) {
     return is_ours ? FOLDER_OURS : FOLDER_FOREIGN;
 }
 
-static void describe(const struct site *site, const struct setup *setup, bool added) {
+static void describe(const struct site *site, const struct setup *setup) {
     const struct settings *settings = &setup->in_force.settings;
     struct strvec unwatched = toolchain_unwatched(site);
     tell(site, "Wrote %s, which git ignores:", site->folder);
@@ -63,8 +63,9 @@ static void describe(const struct site *site, const struct setup *setup, bool ad
              settings->of[SETTING_REMOTE].text);
     if (setup->keeps_status)
         tell(site, "  status runs your own --workspace_status_command");
-    tell(site, "%s %s: %s", added ? "Added one line to" : "The line is already in",
-         path_join(site->arena, site->workspace, ".bazelrc"), IMPORT_LINE);
+    tell(site, "%s %s: %s", setup->importer ? "The line is already in" : "Added one line to",
+         setup->importer ? setup->importer : path_join(site->arena, site->workspace, ".bazelrc"),
+         IMPORT_LINE);
     tell(site, "`bazel build` now goes through ccshim; `ccshim bazel-init --undo` ends that.");
     (void)fflush(stdout);
     say_all(site->arena, "note: ", setup->notes);
@@ -103,7 +104,7 @@ static void start_agent(const struct site *site, const struct setup *setup) {
 
 static int set_up(const struct cli *cli, struct site *site) {
     struct setup setup;
-    bool added, emptied;
+    bool emptied;
     enum folder_state state = examine_folder(site);
     if (state == FOLDER_FOREIGN) {
         say(site->arena, "%s is in the way, and bazel-init did not make it; move it elsewhere",
@@ -114,13 +115,14 @@ static int set_up(const struct cli *cli, struct site *site) {
         say(site->arena, "cannot tell where this program is; call it by its full path");
         return 1;
     }
-    if (!write_folder(cli, site, &setup) || !import_add(site, &added) || !site_save_record(site)) {
+    if (!write_folder(cli, site, &setup) || (!setup.importer && !import_add(site)) ||
+        !site_save_record(site)) {
         fail(site);
         if (state == FOLDER_ABSENT)
             setup_remove(site, &emptied);
         return 1;
     }
-    describe(site, &setup, added);
+    describe(site, &setup);
     start_agent(site, &setup);
     return 0;
 }
@@ -135,7 +137,7 @@ static int undo(struct site *site) {
     if (removed)
         tell(site, "Removed the import line from %s", bazelrc);
     if (keeps_line)
-        tell(site, "Left %s alone, since it had the import line before", bazelrc);
+        tell(site, "Left %s alone, since the import line was there before", bazelrc);
     if (is_ours && !setup_remove(site, &emptied))
         return fail(site);
     if (is_ours)
