@@ -21,7 +21,7 @@ from bazel.scripts import (
     value,
 )
 from support.machine import tool
-from support.sandbox import Sandbox
+from support.sandbox import Result, Sandbox
 
 SECRET = "opensesame"
 
@@ -115,6 +115,8 @@ def test_workspace_is_found_from_below_or_by_name(box: Sandbox, mark: str) -> No
         ({"ws/.ccshim.conf": "cache = maybe"}, "ws", {}, 1, ".ccshim.conf:1"),
         ({"ws/.ccshim.conf": "[rule r]\nwhy = x"}, "ws", {}, 1, "does nothing"),
         ({"it's/WORKSPACE": ""}, "it's", {}, 1, "quotation mark"),
+        ({"fix%2Fit/WORKSPACE": ""}, "fix%2Fit", {}, 1, "rename the folder"),
+        ({"café/WORKSPACE": ""}, "café", {}, 1, "ASCII"),
     ],
 )
 def test_refusal_changes_nothing(
@@ -127,6 +129,26 @@ def test_refusal_changes_nothing(
     assert (result.exit, result.stdout) == (code, "")
     assert complaint in result.stderr
     assert snapshot(box.work) == original
+
+
+@pytest.mark.parametrize("edit", [b"", b"mend = off\n"])
+def test_refused_repeat_leaves_the_first_in_force(box: Sandbox, edit: bytes) -> None:
+    init(box, env={"CCSHIM_MAX_SIZE": "1G"})
+    name = "ws/.ccshim/ccshim.conf"
+    box.write(name, edit + box.read(name), 0o600)
+    original = snapshot(box.work)
+    result = box.ccshim("bazel-init", "ws", env={"CCSHIM_CC": "no-such-cc"})
+    assert (result.exit, result.stdout) == (1, "")
+    assert snapshot(box.work) == original
+
+
+def test_wrapper_may_be_called_by_another_path(box: Sandbox) -> None:
+    program = shutil.copy(box.program, box.work / "ccshim")
+    box.succeed([program, "bazel-init", "ws"])
+    # With ccshim gone, a wrapper that ran itself would loop rather than multiply.
+    os.unlink(program)
+    box.symlink("sandbox/cc", option(box, "--repo_env=CC="))
+    assert box.succeed(["./cc", "-E", "-P", "v.c"], cwd="sandbox", timeout=20).strip() == "V"
 
 
 def test_actions_get_the_settings_in_force(box: Sandbox) -> None:
@@ -181,6 +203,8 @@ def test_edits_to_ccshim_conf_apply_and_survive(box: Sandbox) -> None:
     assert "ccshim.conf.edited-1" in init(box).stdout
     assert box.read(f"{name}.edited-1") == edited
     assert value(box) == "3"
+    box.remove(name)
+    assert action(box, "-E", "-P", "v.c") == Result(0, "V\n", "")
 
 
 @pytest.mark.parametrize("source", ["variable", "file"])

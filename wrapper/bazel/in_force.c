@@ -124,7 +124,7 @@ void in_force_load(const struct site *site, struct in_force *in_force) {
     struct arena *arena = site->arena;
     struct settings own, *settings = &in_force->settings;
     const char *path = site_file(site, "ccshim.conf");
-    in_force_use(arena, path);
+    in_force_use(arena, access(path, F_OK) == 0 ? path : "");
     settings_load(arena, &own, NULL, NULL);
     restore_environment(site);
     for (int id = 0; id < SETTING_COUNT; id++)
@@ -247,7 +247,7 @@ static void add_block(struct buffer *text, const struct site *site, const struct
     buffer_add_text(text, end_line(arena, buffer_bytes(text)));
 }
 
-bool in_force_capture(struct site *site, const char *cwd, const char **saved_as) {
+bool in_force_capture(struct site *site, const char *cwd, struct own_backup *backup) {
     struct arena *arena = site->arena;
     struct own_file old = read_own_file(site);
     struct buffer text = {.arena = arena};
@@ -263,11 +263,20 @@ bool in_force_capture(struct site *site, const char *cwd, const char **saved_as)
     add_block(&text, site, &there, cwd);
     buffer_add_text(&text, old.users_part);
 
-    *saved_as = NULL;
-    for (int number = 1; old.block_edited && !*saved_as; number++) {
+    *backup = (struct own_backup){old.whole, NULL};
+    for (int number = 1; old.block_edited && !backup->saved_as; number++) {
         const char *name = arena_format(arena, "ccshim.conf.edited-%d", number);
-        *saved_as = access(site_file(site, name), F_OK) != 0 ? name : NULL;
+        backup->saved_as = access(site_file(site, name), F_OK) != 0 ? name : NULL;
     }
-    return (!*saved_as || site_write(site, *saved_as, old.whole, 0600)) &&
+    return (!backup->saved_as || site_write(site, backup->saved_as, old.whole, 0600)) &&
            site_write(site, "ccshim.conf", buffer_bytes(&text), 0600);
+}
+
+void in_force_revert(struct site *site, const struct own_backup *backup) {
+    if (!backup->replaced.data)
+        return;
+    if (!backup->replaced.size)
+        unlink(site_file(site, "ccshim.conf"));
+    else if (site_write(site, "ccshim.conf", backup->replaced, 0600) && backup->saved_as)
+        unlink(site_file(site, backup->saved_as));
 }

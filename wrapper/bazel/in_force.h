@@ -14,9 +14,15 @@ struct in_force {
     struct rules rules;
 };
 
-/* Takes this process's environment into the record and into .ccshim/ccshim.conf. `*saved_as` names
- * the copy of an edited file that had to be replaced, or is NULL. */
-bool in_force_capture(struct site *site, const char *cwd, const char **saved_as);
+struct own_backup {
+    struct bytes replaced; /* What ccshim.conf held. */
+    const char *saved_as;  /* The name of a copy of that, if it had been edited; or NULL. */
+};
+
+/* Takes this process's environment into the record and into .ccshim/ccshim.conf. */
+bool in_force_capture(struct site *site, const char *cwd, struct own_backup *backup);
+/* Puts that file back, since builds read it and it may hold what was refused. */
+void in_force_revert(struct site *site, const struct own_backup *backup);
 /* Whether ccshim.conf holds anything of the user's. */
 bool in_force_is_edited(const struct site *site);
 

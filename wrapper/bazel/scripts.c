@@ -7,7 +7,7 @@
 /* A command refuses to run if it finds a bad setting, so it starts where it finds the fewest. */
 #define IN_NEUTRAL_PLACE "cd / && unset HOME XDG_CONFIG_HOME CCSHIM_CONFIG && exec "
 
-struct bytes script_for_compiler(const struct site *site, const char *toolchain) {
+struct bytes script_for_compiler(const struct site *site, const char *toolchain, const char *real) {
     struct arena *arena = site->arena;
     return bytes_of(arena_format(
         arena,
@@ -15,7 +15,10 @@ struct bytes script_for_compiler(const struct site *site, const char *toolchain)
         "ccshim=%s\n"
         "folder=%s\n"
         "toolchain=%s\n"
-        "compiler=${0#*\"$toolchain\"}\n"
+        "case $0 in\n"
+        "*\"$toolchain\"/*) compiler=${0#*\"$toolchain\"} ;;\n"
+        "*) compiler=%s ;;\n"
+        "esac\n"
         "\n"
         "# Bazel's probes get the bare compiler, and leave it the files to watch.\n"
         "case $PWD in */external/*local_config_cc)\n"
@@ -35,7 +38,7 @@ struct bytes script_for_compiler(const struct site *site, const char *toolchain)
         "trap 'exit 1' HUP INT TERM\n"
         "\"$ccshim\" \"$compiler\" \"$@\"\n",
         shell_word(arena, site->record.program), shell_word(arena, site->folder),
-        shell_word(arena, toolchain)));
+        shell_word(arena, toolchain), shell_word(arena, real)));
 }
 
 struct bytes script_for_status(const struct site *site) {

@@ -198,17 +198,26 @@ static bool write_entry(struct update *update) {
            site_write(site, "bazelrc", buffer_bytes(&rc), 0666);
 }
 
+/* Bazel copies the wrapper's path into a BUILD file with no escapes, each % doubled and other
+ * bytes encoded twice. Then a rule matches it. */
+static bool survives_bazel(const char *path) {
+    for (const unsigned char *c = (const unsigned char *)path; *c; c++)
+        if (*c < ' ' || *c > '~' || strchr("\"'\\*%", *c))
+            return false;
+    return !strstr(path, "=>");
+}
+
 bool setup_update(struct site *site, bool thorough, struct setup *setup) {
     *setup = (struct setup){0};
     in_force_load(site, &setup->in_force);
     struct update update = {.site = site, .setup = setup, .choices = rc_read(site)};
     setup->notes = update.choices.notes;
     setup->importer = update.choices.importer;
-    /* Bazel copies the wrapper's path into a BUILD file as it is, and a rule matches it. */
-    if (strpbrk(site->workspace, "\"'\\*\r\n") || strstr(site->workspace, "=>")) {
+    if (!survives_bazel(site->workspace)) {
         site->problem = arena_format(site->arena,
                                      "%s: Bazel cannot run a wrapper whose path has a quotation "
-                                     "mark, a line break, \\, * or =>; rename the folder",
+                                     "mark, \\, *, %%, => or anything but printable ASCII; rename "
+                                     "the folder, or use ccshim_cc_toolchain",
                                      site->workspace);
         return false;
     }

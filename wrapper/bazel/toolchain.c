@@ -102,8 +102,8 @@ static bool link_neighbours(struct site *site, const char *compiler) {
 /* Bazel 7 follows the links of a clang, so those of its wrapper lead to the same place. */
 static bool write_wrapper(struct site *site, const char *compiler) {
     const char *real = resolved(site->arena, compiler), *name = site->record.toolchain;
-    return site_write(site, arena_concat(site->arena, name, real), script_for_compiler(site, name),
-                      0777) &&
+    return site_write(site, arena_concat(site->arena, name, real),
+                      script_for_compiler(site, name, real), 0777) &&
            make_link(site, toolchain_wrapper(site, real), toolchain_wrapper(site, compiler)) &&
            link_neighbours(site, compiler) && link_neighbours(site, real);
 }
@@ -135,7 +135,7 @@ bool toolchain_update(struct site *site, const struct in_force *in_force, struct
             watch(arena, &inputs, sources.items[i]);
 
     struct buffer design = {.arena = arena}, survey = {.arena = arena};
-    put_bytes(&design, script_for_compiler(site, ""));
+    put_bytes(&design, script_for_compiler(site, "", ""));
     put_string(&design, record->nonce);
     put_strvec(&design, compilers);
     for (size_t i = 0; i < all.count; i++) {

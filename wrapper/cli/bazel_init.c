@@ -76,14 +76,13 @@ static void describe(const struct site *site, const struct setup *setup) {
             unwatched.items[i]);
 }
 
-static bool write_folder(const struct cli *cli, struct site *site, struct setup *setup) {
-    const char *cwd = cli->call->step.cwd ? cli->call->step.cwd : site->workspace, *saved_as;
+static bool write_folder(const struct cli *cli, struct site *site, struct setup *setup,
+                         struct own_backup *backup) {
+    const char *cwd = cli->call->step.cwd ? cli->call->step.cwd : site->workspace;
     site->record.program = path_tidy(site->arena, cwd, cli->call->self);
     if (!site_write(site, ".gitignore", bytes_of(ignore_all), 0666) ||
-        !in_force_capture(site, cwd, &saved_as))
+        !in_force_capture(site, cwd, backup))
         return false;
-    if (saved_as)
-        tell(site, "Kept your edited ccshim.conf as %s", site_file(site, saved_as));
     in_force_load(site, &setup->in_force);
     struct strvec problems = setup->in_force.settings.problems;
     if (problems.count) {
@@ -104,6 +103,7 @@ static void start_agent(const struct site *site, const struct setup *setup) {
 
 static int set_up(const struct cli *cli, struct site *site) {
     struct setup setup;
+    struct own_backup backup = {0};
     bool emptied;
     enum folder_state state = examine_folder(site);
     if (state == FOLDER_FOREIGN) {
@@ -115,13 +115,17 @@ static int set_up(const struct cli *cli, struct site *site) {
         say(site->arena, "cannot tell where this program is; call it by its full path");
         return 1;
     }
-    if (!write_folder(cli, site, &setup) || (!setup.importer && !import_add(site)) ||
+    if (!write_folder(cli, site, &setup, &backup) || (!setup.importer && !import_add(site)) ||
         !site_save_record(site)) {
         fail(site);
         if (state == FOLDER_ABSENT)
             setup_remove(site, &emptied);
+        else
+            in_force_revert(site, &backup);
         return 1;
     }
+    if (backup.saved_as)
+        tell(site, "Kept your edited ccshim.conf as %s", site_file(site, backup.saved_as));
     describe(site, &setup);
     start_agent(site, &setup);
     return 0;
