@@ -13,17 +13,18 @@ enum { TEXT_SIZE = 8192 };
 
 /* The names that a version of cgroups uses. */
 struct hierarchy {
-    const char *mount, *limits[2], *usage, *reclaimable[2];
+    const char *mount, *limits[2], *usage, *reclaimable[3];
 };
 
 static const struct hierarchy version_1 = {"/sys/fs/cgroup/memory",
                                            {"memory.limit_in_bytes", NULL},
                                            "memory.usage_in_bytes",
                                            {"\ntotal_inactive_file ", "\ntotal_active_file "}};
-static const struct hierarchy version_2 = {"/sys/fs/cgroup",
-                                           {"memory.max", "memory.high"},
-                                           "memory.current",
-                                           {"\ninactive_file ", "\nactive_file "}};
+static const struct hierarchy version_2 = {
+    "/sys/fs/cgroup",
+    {"memory.max", "memory.high"},
+    "memory.current",
+    {"\ninactive_file ", "\nactive_file ", "\nslab_reclaimable "}};
 
 /* The file's lines, each after a newline; none if it cannot be read. */
 static char *read_lines(const char *folder, const char *name, char text[TEXT_SIZE]) {
@@ -57,8 +58,9 @@ static void heed_group(const struct hierarchy *hierarchy, const char *folder, ui
         return;
     uint64_t used = number_after(read_lines(folder, hierarchy->usage, text), "\n");
     read_lines(folder, "memory.stat", text);
-    uint64_t cached = number_after(text, hierarchy->reclaimable[0]) +
-                      number_after(text, hierarchy->reclaimable[1]);
+    uint64_t cached = 0;
+    for (size_t i = 0; i < COUNT(hierarchy->reclaimable) && hierarchy->reclaimable[i]; i++)
+        cached += number_after(text, hierarchy->reclaimable[i]);
     used = used > cached ? used - cached : 0;
     uint64_t available = limit > used ? limit - used : 0;
     memory->is_limited = true;

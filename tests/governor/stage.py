@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import struct
 import time
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ BUDGET, HEAVY, LIGHT, HUGE = 350, 200, 4, 380
 # Many times the interval at which a waiting step looks for room.
 WATCH_SECONDS = 0.2
 # See roster.h.
-CLAIM, IN_USE = struct.Struct("8Q"), 5
+CLAIM, FLAGS, IN_USE, ALONE = struct.Struct("8Q"), 3, 5, 2
 
 
 def family_of(pid: int) -> list[int]:
@@ -59,8 +60,7 @@ class Step:
 
     def is_measured(self, mebibytes: int) -> "Step":
         def claims_it() -> bool:
-            roster = (self.stage.private_folder() / "steps-v1").read_bytes()
-            return any(claim[IN_USE] >= mebibytes * MIB for claim in CLAIM.iter_unpack(roster))
+            return any(claim[IN_USE] >= mebibytes * MIB for claim in self.stage.claims())
 
         self.runs()
         wait_until(claims_it, f"{self.name} is seen to take {mebibytes} MiB")
@@ -68,6 +68,13 @@ class Step:
 
     def signal_compiler(self, number: int) -> None:
         os.kill(family_of(self.process.pid)[-1], number)
+
+    def is_killed(self) -> "Step":
+        """Kill its compiler, and wait until its retry has asked for room."""
+        self.stage.cue(self.name, "started").unlink()
+        self.signal_compiler(signal.SIGKILL)
+        wait_until(lambda: any(c[FLAGS] & ALONE for c in self.stage.claims()), "it is retried")
+        return self
 
     def finish(self) -> None:
         self.runs()
@@ -121,3 +128,6 @@ class Stage:
 
     def private_folder(self) -> Path:
         return self.shm / f"ccshim-{os.geteuid()}"
+
+    def claims(self) -> list[tuple[int, ...]]:
+        return list(CLAIM.iter_unpack((self.private_folder() / "steps-v1").read_bytes()))

@@ -62,6 +62,21 @@ def test_light_steps_do_not_starve_a_step_that_needs_the_whole_budget(stage: Sta
     late.finish()
 
 
+def test_a_retry_goes_ahead_of_the_steps_that_wait(stage: Stage) -> None:
+    stage.box.env["CCSHIM_FALLBACK"] = ""
+    stage.learn(a=HEAVY, b=HEAVY, killed=LIGHT, light=LIGHT)
+    first, killed = stage.start("a").runs(), stage.start("killed").runs()
+    queued = stage.start("b").waits()
+    killed.is_killed().waits()
+    # It could not start yet anyway.
+    stage.start("light").finish()
+    first.finish()
+    killed.runs()
+    queued.waits()
+    killed.finish()
+    queued.finish()
+
+
 def test_admission_heeds_what_a_running_step_really_takes(stage: Stage) -> None:
     stage.learn(a=LIGHT, b=HEAVY)
     stage.write("a", HEAVY)

@@ -82,6 +82,11 @@ GROUPS = {
     "container": (VERSION_2, {"memory.max": 400 * MIB}, False),
     "full": (VERSION_2, FULL, False),
     "full of cache": (VERSION_2, FULL | {"outer/memory.stat": f"inactive_file {900 * MIB}"}, True),
+    "full of names": (
+        VERSION_2,
+        FULL | {"outer/memory.stat": f"slab_reclaimable {900 * MIB}"},
+        True,
+    ),
     "v1 full": (VERSION_1, FULL_1, False),
     "v1 full of cache": (
         VERSION_1,

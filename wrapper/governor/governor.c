@@ -55,6 +55,17 @@ static void depart(struct share *share) {
     roster_close(&share->roster);
 }
 
+/* A retry has had to queue once already, so it goes ahead of all that wait for a first run. */
+static void skip_the_queue(struct share *share) {
+    roster_read(&share->roster);
+    for (size_t i = 0; i < share->roster.count; i++) {
+        const struct claim *other = &share->roster.claims[i];
+        if (!(other->flags & (CLAIM_RUNNING | CLAIM_ALONE)) &&
+            other->arrived_ns <= share->claim.arrived_ns)
+            share->claim.arrived_ns = other->arrived_ns - 1;
+    }
+}
+
 /* Returns false if the step has no turn to wait for. */
 static bool arrive(struct share *share, const struct step *step) {
     share->peak = 0;
@@ -71,8 +82,12 @@ static bool arrive(struct share *share, const struct step *step) {
                                   .limit = budget_limit(&share->budget, 0)};
     if (getentropy(&share->claim.id, sizeof share->claim.id) != 0)
         share->claim.id = share->claim.arrived_ns;
-    return share->budget.kind != BUDGET_OFF && roster_open(&share->roster, &step->store->folder) &&
-           roster_take_seat(&share->roster);
+    if (share->budget.kind == BUDGET_OFF || !roster_open(&share->roster, &step->store->folder) ||
+        !roster_take_seat(&share->roster))
+        return false;
+    if (share->alone)
+        skip_the_queue(share);
+    return true;
 }
 
 static bool announce(struct share *share, bool running) {
@@ -163,8 +178,9 @@ void governor_admit(struct share *share, const struct step *step, struct flight 
     if (share->is_admitted)
         return;
     if (!starts_now(share, step)) {
+        uint64_t since_ns = clock_steady_ns();
         wait_for_room(share, flight);
-        share->waited_us += (clock_steady_ns() - share->claim.arrived_ns) / NS_PER_US;
+        share->waited_us += (clock_steady_ns() - since_ns) / NS_PER_US;
     }
     begin(share);
 }

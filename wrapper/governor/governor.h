@@ -19,7 +19,7 @@ enum { GOVERNOR_BEAT_MS = 100 };
 
 /* Starts as zeros, must not move, and may be used again after leaving. */
 struct share {
-    bool alone; /* Set it beforehand to run with no other step. */
+    bool alone; /* Set it beforehand to run with no other step, and before those that wait. */
     uint64_t waited_us, peak;
     int interrupted_by; /* A signal that ended the wait, or 0. */
 
