@@ -71,8 +71,9 @@ def test_each_config_keeps_its_compiler_and_status_command(box: Sandbox) -> None
 
 def test_options_that_go_round_ccshim_are_named(box: Sandbox) -> None:
     box.write("ws/.bazelrc", f"build --crosstool_top=//x\n{LINE}\nbuild --repo_env=CC=gcc\n")
-    box.write("../home/.bazelrc", "build --workspace_status_command=true\n")
+    box.write("../home/.bazelrc", "build --workspace_status_command=true --remote_executor=x\n")
     notes = init(box).stderr
+    assert "sets --remote_executor" in notes
     assert "ccshim_cc_toolchain" in notes
     assert "ws/.bazelrc sets CC" in notes
     assert "home/.bazelrc sets --workspace_status_command" in notes

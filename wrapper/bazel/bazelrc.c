@@ -10,7 +10,7 @@
 enum { SIZE_LIMIT = 16 << 20, MOST_FILES = 256 };
 
 /* The kinds of option that are followed, after those of `enum rc_value`. */
-enum { OPTION_CONFIG = RC_VALUE_COUNT, OPTION_PLATFORM_CONFIG, OPTION_TOOLCHAIN };
+enum { OPTION_CONFIG = RC_VALUE_COUNT, OPTION_PLATFORM_CONFIG, OPTION_NOTE };
 
 struct rc_option {
     const char *path, *command, *config; /* The last is such as ":clang", or "". */
@@ -95,6 +95,16 @@ static const char *platform_config(struct arena *arena, const char *word) {
     return name;
 }
 
+/* What to say of an option that bazel-init is no good with, or NULL. */
+static const char *note_on(struct strvec words, size_t i) {
+    const char *executor = option_value(words, i, "--remote_executor");
+    if (executor && *executor)
+        return "sets --remote_executor, whose workers lack this wrapper; use ccshim_cc_toolchain";
+    return option_value(words, i, "--crosstool_top") || option_value(words, i, "--extra_toolchains")
+               ? "chooses a toolchain; a C++ one of your own needs ccshim_cc_toolchain"
+               : NULL;
+}
+
 static void add_option(struct rc_reader *reader, struct rc_option option) {
     /* Only the last of these counts. */
     for (size_t i = 0; option.kind == OPTION_PLATFORM_CONFIG && i < reader->count; i++)
@@ -111,7 +121,6 @@ static void read_options(struct rc_reader *reader, const char *path, struct strv
     if (!islower((unsigned char)*command))
         return;
     for (size_t i = 1; i < words.count; i++) {
-        const char *toolchain = option_value(words, i, "--crosstool_top");
         const char *values[] = {
             [RC_REPO_CC] = variable_value(words, i, "--repo_env", "CC"),
             [RC_ACTION_CC] = variable_value(words, i, "--action_env", "CC"),
@@ -120,8 +129,7 @@ static void read_options(struct rc_reader *reader, const char *path, struct strv
             [RC_STATUS] = option_value(words, i, "--workspace_status_command"),
             [OPTION_CONFIG] = option_value(words, i, "--config"),
             [OPTION_PLATFORM_CONFIG] = platform_config(arena, words.items[i]),
-            [OPTION_TOOLCHAIN] =
-                toolchain ? toolchain : option_value(words, i, "--extra_toolchains"),
+            [OPTION_NOTE] = note_on(words, i),
         };
         for (int kind = 0; kind < (int)COUNT(values); kind++)
             if (values[kind])
@@ -207,15 +215,14 @@ static void expand(struct rc_reader *reader, const struct expansion *expansion,
                 continue;
             if (option->kind < RC_VALUE_COUNT)
                 section->of[option->kind] = option->value;
-            else if (option->kind != OPTION_TOOLCHAIN)
+            else if (option->kind != OPTION_NOTE)
                 expand(reader,
                        &(struct expansion){expansion->command,
                                            arena_concat(reader->site->arena, ":", option->value),
                                            expansion},
                        section);
             else if (!strchr(section->name, ':'))
-                note(reader, option->path,
-                     "chooses a toolchain; a C++ one of your own needs ccshim_cc_toolchain");
+                note(reader, option->path, option->value);
         }
     }
 }
