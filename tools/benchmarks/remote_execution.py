@@ -6,7 +6,6 @@ import json
 import os
 import re
 import resource
-import shutil
 import subprocess
 import time
 from collections import defaultdict
@@ -21,6 +20,7 @@ from .contenders import Bench, Ccshim, Contender
 from .process import BenchError, count_same, neutral_environment, objects_under, run, settle
 from .remote_setup import Recc, Relay, agent_status, buildbox, buildbox_program, machine
 from .report import Report
+from .workloads import Workload, compile_commands, googletest, libiberty
 
 MOST_CPU_RATIOS = {"first build": 1.0, "after an edit": 0.5}
 JOBS = 8
@@ -31,42 +31,9 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 @dataclass(frozen=True)
-class Workload:
-    """Compiles that run in one folder, and a header that an edit changes."""
-
-    name: str
-    folder: Path
-    commands: list[list[str]]
-    header: Path
-
-
-@dataclass(frozen=True)
 class Cost:
     cpu_ms_per_compile: float
     bytes_sent: int
-
-
-def compile_commands(compiler: str, flags: list[str], sources: list[str]) -> list[list[str]]:
-    program = shutil.which(compiler) or compiler
-    return [[program, *flags, "-c", name, "-o", f"{Path(name).stem}.o"] for name in sources]
-
-
-def libiberty(bench: Bench) -> Workload:
-    folder = bench.folder()
-    shutil.copytree(projects.libiberty_configure(bench).parents[1], folder, dirs_exist_ok=True)
-    run(["libiberty/configure", "CC=gcc"], folder)
-    sources = re.findall(r"(libiberty/[\w-]+\.c) -o [\w-]+\.o", run(["make", "-n"], folder))
-    flags = ["-O1", "-DHAVE_CONFIG_H", "-D_GNU_SOURCE", "-I.", "-Iinclude"]
-    commands = compile_commands("gcc", flags, sorted(set(sources)))
-    return Workload("libiberty", folder, commands, folder / "include/ansidecl.h")
-
-
-def googletest(bench: Bench) -> Workload:
-    folder = bench.folder()
-    shutil.copytree(projects.googletest() / "googletest", folder, dirs_exist_ok=True)
-    sources = [f"samples/{path.name}" for path in sorted(folder.glob("samples/*_unittest.cc"))]
-    commands = compile_commands("g++", ["-Iinclude"], sources)
-    return Workload("GoogleTest's samples", folder, commands, folder / "include/gtest/gtest.h")
 
 
 @contextlib.contextmanager
@@ -137,7 +104,7 @@ def measure(bench: Bench, work: Workload, costs: dict[tuple[str, str], list[Cost
 def client_cost(bench: Bench, report: Report) -> None:
     """client CPU time and upload of a remote compile, beside recc"""
     rows = []
-    for work in (libiberty(bench), googletest(bench)):
+    for work in (libiberty(bench, "-O1"), googletest(bench)):
         costs: dict[tuple[str, str], list[Cost]] = defaultdict(list)
         with adopting_orphans():
             for _ in range(bench.rounds):
