@@ -35,8 +35,9 @@ void pipeline_run(struct call *call) {
     call->wait_status = attempt->account.wait_status;
     call->settled = true;
     for (size_t i = 0; i < attempt->mending.fired.count; i++)
-        strvec_push(call->step.arena, &attempt->account.rules,
-                    attempt->mending.fired.items[i].name);
+        if (strcmp(attempt->mending.fired.items[i].name, BAZEL_FOLDER_RULE) != 0)
+            strvec_push(call->step.arena, &attempt->account.rules,
+                        attempt->mending.fired.items[i].name);
     if (call->remote) {
         attempt->account.trouble = call->remote->trouble;
         client_close(&call->remote->client);

@@ -142,6 +142,16 @@ def test_refused_repeat_leaves_the_first_in_force(box: Sandbox, edit: bytes) -> 
     assert snapshot(box.work) == original
 
 
+def test_wrappers_folder_is_taken_out_of_a_link_uncounted(box: Sandbox) -> None:
+    init(box)
+    box.write("sandbox/m.c", "int main(void) { return 0; }\n")
+    assert action(box, "-c", "m.c").exit == 0
+    folder = os.path.dirname(option(box, "--repo_env=CC="))
+    result = action(box, f"-B{folder}", "m.o", "-o", "m", "-v")
+    assert (result.exit, folder in result.stderr) == (0, False)
+    assert box.stats()["mended"] == 0
+
+
 def test_wrapper_may_be_called_by_another_path(box: Sandbox) -> None:
     program = shutil.copy(box.program, box.work / "ccshim")
     box.succeed([program, "bazel-init", "ws"])

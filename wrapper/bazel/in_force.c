@@ -99,7 +99,7 @@ struct bytes in_force_render(const struct site *site, const struct in_force *in_
     const char *flag = arena_format(arena, "-B%s/*", site_file(site, toolchain));
     buffer_add_text(&text,
                     arena_format(arena,
-                                 "\n[rule bazel-compiler-folder]\nstep = link\n"
+                                 "\n[rule " BAZEL_FOLDER_RULE "]\nstep = link\n"
                                  "replace = %s => -B/*\nlossy = no\n"
                                  "why = Bazel takes the wrapper's folder for the compiler's\n",
                                  quoted(arena, flag)));

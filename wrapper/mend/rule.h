@@ -43,6 +43,10 @@ struct rule {
     struct strvec of[KEY_COUNT]; /* Each key's lines. */
 };
 
+/* The rule with which bazel-init takes back what its own wrapper did to a link. It mends nothing.
+ */
+#define BAZEL_FOLDER_RULE "bazel-compiler-folder"
+
 struct rules {
     struct rule *items;
     size_t count;
