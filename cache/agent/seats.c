@@ -1,9 +1,7 @@
 #include "cache/agent/seats.h"
 
 #include "cache/util/clock.h"
-
-#include <sched.h>
-#include <unistd.h>
+#include "cache/util/os.h"
 
 struct waiter {
     struct waiter *next;
@@ -17,20 +15,22 @@ static struct row {
     struct waiter *waiters;
 } rows[SEAT_KIND_COUNT];
 
-static unsigned count_cores(void) {
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return (unsigned)CPU_COUNT(&allowed);
-#endif
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (unsigned)online : 1;
+static unsigned cores;
+
+static void count_cores(void) {
+    cores = os_count_cores();
+}
+
+unsigned seat_cores(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, count_cores);
+    return cores;
 }
 
 /* These three need the lock. */
 static bool has_room(enum seat seat) {
     enum { UPLOAD_SEATS = 8, STUCK_MS = 30000 };
-    return rows[seat].taken < (seat == SEAT_UPLOAD ? UPLOAD_SEATS : count_cores()) ||
+    return rows[seat].taken < (seat == SEAT_UPLOAD ? UPLOAD_SEATS : seat_cores()) ||
            clock_steady_ms() - rows[seat].moved_ms > STUCK_MS;
 }
 

@@ -11,5 +11,7 @@ bool seat_take(struct task *task, enum seat seat);
 /* For a race: if the task has no seat and one is free to compile in, takes it and tells the
  * wrapper. */
 void seat_offer(struct task *task);
+/* How many may scan at once, and how many compile. */
+unsigned seat_cores(void);
 
 #endif

@@ -49,6 +49,7 @@ static bool describe_agent(struct task *task, struct message *reply) {
         bytes_of(task->settings->of[SETTING_REMOTE].text);
     add_number(task, reply, "queued_uploads", queue_length());
     add_number(task, reply, "executing", breaker_operations());
+    add_number(task, reply, "local_cores", seat_cores());
     add_number(task, reply, "calls", traffic.calls);
     add_number(task, reply, "bytes_uploaded", traffic.bytes_sent);
     add_number(task, reply, "bytes_downloaded", traffic.bytes_received);

@@ -1,4 +1,4 @@
-/* What each operating system does in its own way: os_linux.c, os_memory_linux.c, os_darwin.c. */
+/* What each operating system does in its own way: os_linux.c, os_limits_linux.c, os_darwin.c. */
 #ifndef CACHE_UTIL_OS_H
 #define CACHE_UTIL_OS_H
 
@@ -20,6 +20,8 @@ struct os_memory {
 };
 
 bool os_read_memory(struct os_memory *memory);
+/* How many this process can keep busy, under its affinity and any cgroup's quota. */
+unsigned os_count_cores(void);
 /* Where all users may make files, and which Bazel's sandbox neither hides nor makes read-only. */
 const char *os_shared_folder(void);
 

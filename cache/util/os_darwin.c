@@ -38,6 +38,13 @@ void os_describe_processor(struct buffer *into) {
     }
 }
 
+unsigned os_count_cores(void) {
+    int count = 1;
+    size_t size = sizeof count;
+    (void)sysctlbyname("hw.activecpu", &count, &size, NULL, 0);
+    return count > 0 ? (unsigned)count : 1;
+}
+
 bool os_read_memory(struct os_memory *memory) {
     int percent_free = 100;
     size_t size = sizeof percent_free;

@@ -62,6 +62,25 @@ struct loader {
     const char *users_remote; /* The highest that is not the project's, or NULL. */
 };
 
+/* An empty variable counts as unset, so the environment needs a word to cancel a file's value. */
+static bool means_none(int id, const char *text) {
+    if (*definitions[id].fallback || id == SETTING_DIR || id == SETTING_REMOTE_INSTANCE_NAME)
+        return false;
+    return !strcasecmp(text, "none") || (!strcasecmp(text, "off") && id != SETTING_FALLBACK);
+}
+
+const char *setting_for_file(struct arena *arena, enum setting_id id, const char *line) {
+    bool is_plain = !strpbrk(line, "#;$~\"'") && !strcmp(ini_trim(arena, line), line);
+    const char *quote = !strchr(line, '"') ? "\"" : !strchr(line, '\'') ? "'" : NULL;
+    return is_plain || !quote || definitions[id].type == WORDS
+               ? line
+               : arena_format(arena, "%s%s%s", quote, line, quote);
+}
+
+const char *setting_for_variable(enum setting_id id, const char *text) {
+    return !*text && means_none(id, "none") ? "none" : text;
+}
+
 const char *setting_name(enum setting_id id) {
     return definitions[id].name;
 }
@@ -129,13 +148,6 @@ static bool is_projects(const struct loader *loader, const struct setting *setti
 static const char *describe_value(struct arena *arena, int id, const char *text) {
     bool may_be_secret = setting_is_secret(id) || (id == SETTING_REMOTE && strpbrk(text, "@?"));
     return may_be_secret ? "not valid" : arena_format(arena, "\"%s\"", text);
-}
-
-/* An empty variable counts as unset, so the environment needs a word to cancel a file's value. */
-static bool means_none(int id, const char *text) {
-    if (*definitions[id].fallback || id == SETTING_DIR || id == SETTING_REMOTE_INSTANCE_NAME)
-        return false;
-    return !strcasecmp(text, "none") || (!strcasecmp(text, "off") && id != SETTING_FALLBACK);
 }
 
 /* Sources are offered highest first. Within one file the last line wins, or adds to a list. */

@@ -74,6 +74,10 @@ void settings_load(struct arena *arena, struct settings *settings, const char *p
 bool is_rule_section(const char *section);
 
 const char *setting_name(enum setting_id id);
+/* One line of a setting's text, spelled so that a file gives it back; and all of it, for a
+ * variable. */
+const char *setting_for_file(struct arena *arena, enum setting_id id, const char *line);
+const char *setting_for_variable(enum setting_id id, const char *text);
 /* Its text must not be shown, nor written where others can read it. */
 bool setting_is_secret(enum setting_id id);
 

@@ -152,6 +152,28 @@ def test_wrappers_folder_is_taken_out_of_a_link_uncounted(box: Sandbox) -> None:
     assert box.stats()["mended"] == 0
 
 
+@pytest.mark.parametrize("name", ["a #1", "it's $x", 'a "b" ;c'])
+def test_marks_in_a_variable_stay_text(box: Sandbox, name: str) -> None:
+    log = box.work / f"{name}.jsonl"
+    init(box, env={"CCSHIM_LOG": str(log)})
+    assert start_build(box).stderr == ""
+    assert action(box, "-E", "v.c").stderr == ""
+    assert log.exists()
+
+
+def test_a_variable_that_cancels_a_files_setting_is_kept(box: Sandbox) -> None:
+    box.write(USER_FILE, f"log = {box.work}/unwanted\n")
+    init(box, env={"CCSHIM_LOG": "none"})
+    assert start_build(box).exit == action(box, "-E", "v.c").exit == 0
+    assert not box.exists("unwanted")
+
+
+def test_bazel_is_not_given_a_folder_that_it_may_fail_on(box: Sandbox) -> None:
+    result = init(box, env={"CCSHIM_DIR": f"{box.root}/caché"})
+    assert "ASCII" in result.stdout + result.stderr
+    assert not [value for _, value in options(box) if "writable_path" in value]
+
+
 def test_wrapper_may_be_called_by_another_path(box: Sandbox) -> None:
     program = shutil.copy(box.program, box.work / "ccshim")
     box.succeed([program, "bazel-init", "ws"])

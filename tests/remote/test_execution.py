@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections import Counter
 
 import pytest
@@ -11,12 +12,14 @@ from remote import faults
 from remote.messages import digest_of, parse
 from remote.proxy import Proxy
 from remote.team import COMMAND, SOURCE, Machine, Team
-from support.machine import tool
+from support.machine import CCSHIM, tool, with_mounts
 from support.processes import programs_in_session, wait_until
 from support.servers import Server
 from support.sources import BROKEN, MAIN, NAMES_FILE, WARNS
 
 pytestmark = pytest.mark.slow
+
+PERIOD = "cpu/cpu.cfs_period_us"
 
 
 @pytest.fixture
@@ -246,6 +249,29 @@ def test_actions_are_well_formed(laptop: Machine, proxy: Proxy) -> None:
             names = [node.name.encode() for node in nodes]
             assert names == sorted(set(names))
         folders += [node.digest for node in folder.directories]
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "quota"),
+    [
+        ("0::/a/b\n", {"a/cpu.max": "50000 100000", "a/b/cpu.max": "max 100000"}, 1),
+        ("0::/\n", {"cpu.max": "150000 100000"}, 2),
+        ("2:cpuset:/\n1:cpu,cpuacct:/a\n", {"cpu/cpu.cfs_quota_us": "9", PERIOD: "10"}, 1),
+        ("1:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", PERIOD: "10"}, 1 << 20),
+    ],
+)
+def test_local_work_heeds_a_cpu_quota(laptop: Machine, groups: str, files, quota: int) -> None:
+    for name, text in files.items():
+        laptop.write(f"groups/{name}", f"{text}\n")
+    real = CCSHIM.with_name("ccshim-agent")
+    laptop.install_programs()
+    mounts = f"mount --bind {laptop.write('cgroup', groups)} /proc/$$/cgroup"
+    mounts += f" && mount --bind {laptop.work}/groups /sys/fs/cgroup"
+    laptop.script(
+        "../bin/ccshim-agent", f'exec {shlex.join([*with_mounts(mounts), str(real)])} "$@"'
+    )
+    laptop.start_agent()
+    assert laptop.agent()["local_cores"] == min(quota, len(os.sched_getaffinity(0)))
 
 
 def test_scanning_does_not_swamp_the_cores(laptop: Machine, proxy: Proxy) -> None:

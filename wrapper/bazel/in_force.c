@@ -40,7 +40,7 @@ static void add_setting(struct buffer *into, const char *prefix, enum setting_id
     struct strvec values = strvec_split(into->arena, text, '\n');
     for (size_t i = 0; i < values.count; i++)
         buffer_add_text(into, arena_format(into->arena, "%s%s = %s\n", prefix, setting_name(id),
-                                           values.items[i]));
+                                           setting_for_file(into->arena, id, values.items[i])));
 }
 
 static const char *quoted(struct arena *arena, const char *word) {
@@ -129,7 +129,7 @@ void in_force_load(const struct site *site, struct in_force *in_force) {
     restore_environment(site);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (own.of[id].origin && !strcmp(own.of[id].origin, path))
-            setenv(variable_for(arena, id), own.of[id].text, 1);
+            setenv(variable_for(arena, id), setting_for_variable(id, own.of[id].text), 1);
     settings_load(arena, settings, site->record.program, site->workspace);
 
     for (size_t i = 0; i < own.problems.count; i++)
@@ -258,7 +258,7 @@ bool in_force_capture(struct site *site, const char *cwd, struct own_backup *bac
     restore_environment(site);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (here.of[id].origin && !here.of[id].line)
-            setenv(variable_for(arena, id), here.of[id].text, 1);
+            setenv(variable_for(arena, id), setting_for_variable(id, here.of[id].text), 1);
     settings_load(arena, &there, site->record.program, site->workspace);
     add_block(&text, site, &there, cwd);
     buffer_add_text(&text, old.users_part);

@@ -120,13 +120,28 @@ static bool needs_tmp(const struct update *update) {
     return false;
 }
 
+static bool is_printable_ascii(const char *text) {
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        if (*c < ' ' || *c > '~')
+            return false;
+    return true;
+}
+
 static bool allow_writing(struct update *update, struct buffer *rc, const char *folder,
                           const char *name) {
     struct site *site = update->site;
     struct buffer text = {.arena = site->arena}, way = {.arena = site->arena};
     char real[PATH_MAX];
-    if (!*folder || !realpath(folder, real) || !strcmp(real, "/") || strpbrk(real, "\r\n"))
+    if (!*folder || !realpath(folder, real) || !strcmp(real, "/"))
         return true;
+    if (!is_printable_ascii(real)) {
+        strvec_push(site->arena, &update->setup->notes,
+                    arena_format(site->arena,
+                                 "sandboxed actions cannot write to %s, since Bazel may fail on a "
+                                 "path that is not printable ASCII; choose another folder",
+                                 real));
+        return true;
+    }
     strvec_push(site->arena, &update->setup->writable, arena_string(site->arena, real));
     buffer_add_text(&text, heading);
     add_option(&text, "build", "--sandbox_writable_path=", real);
@@ -201,10 +216,7 @@ static bool write_entry(struct update *update) {
 /* Bazel copies the wrapper's path into a BUILD file with no escapes, each % doubled and other
  * bytes encoded twice. Then a rule matches it. */
 static bool survives_bazel(const char *path) {
-    for (const unsigned char *c = (const unsigned char *)path; *c; c++)
-        if (*c < ' ' || *c > '~' || strchr("\"'\\*%", *c))
-            return false;
-    return !strstr(path, "=>");
+    return is_printable_ascii(path) && !strpbrk(path, "\"'\\*%") && !strstr(path, "=>");
 }
 
 bool setup_update(struct site *site, bool thorough, struct setup *setup) {

@@ -6,22 +6,22 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { TEXT_SIZE = 8192 };
 
 /* The names that a version of cgroups uses. */
 struct hierarchy {
-    const char *mount, *limits[2], *usage, *reclaimable[3];
+    const char *limits[2], *usage, *reclaimable[3];
 };
 
-static const struct hierarchy version_1 = {"/sys/fs/cgroup/memory",
-                                           {"memory.limit_in_bytes", NULL},
+static const struct hierarchy version_1 = {{"memory.limit_in_bytes", NULL},
                                            "memory.usage_in_bytes",
                                            {"\ntotal_inactive_file ", "\ntotal_active_file "}};
 static const struct hierarchy version_2 = {
-    "/sys/fs/cgroup",
     {"memory.max", "memory.high"},
     "memory.current",
     {"\ninactive_file ", "\nactive_file ", "\nslab_reclaimable "}};
@@ -70,21 +70,68 @@ static void heed_group(const struct hierarchy *hierarchy, const char *folder, ui
 
 /* Any group above ours may have the limit. In a container the mount is itself one of them, and the
  * folders that our path names do not exist. */
-static void heed_groups(struct os_memory *memory) {
-    char text[TEXT_SIZE], folder[PATH_MAX];
-    const char *line = strstr(read_lines("/proc/self", "cgroup", text), ":memory:");
-    const struct hierarchy *hierarchy = line ? &version_1 : &version_2;
+struct climb {
+    char folder[PATH_MAX];
+    size_t mount_length;
+    bool is_version_1;
+};
+
+/* `marks` are how /proc/self/cgroup may name the controller under version 1. */
+static void climb_start(struct climb *climb, const char *controller, const char *const marks[2]) {
+    char text[TEXT_SIZE];
+    const char *line = strstr(read_lines("/proc/self", "cgroup", text), marks[0]);
+    line = line || !marks[1] ? line : strstr(text, marks[1]);
+    climb->is_version_1 = line;
     line = line ? line : strstr(text, "\n0::");
     const char *path = line && strchr(line, '/') ? strchr(line, '/') : "";
     int length = (int)strcspn(path, "\n");
-    (void)snprintf(folder, sizeof folder, "%s%.*s", hierarchy->mount, length > 1 ? length : 0,
-                   path);
-    uint64_t installed = memory->total;
-    heed_group(hierarchy, folder, installed, memory);
-    for (char *slash; (slash = strrchr(folder + strlen(hierarchy->mount), '/'));) {
+    climb->mount_length = (size_t)snprintf(climb->folder, sizeof climb->folder, "/sys/fs/cgroup%s",
+                                           climb->is_version_1 ? controller : "");
+    (void)snprintf(climb->folder + climb->mount_length, sizeof climb->folder - climb->mount_length,
+                   "%.*s", length > 1 ? length : 0, path);
+}
+
+static bool climb_up(struct climb *climb) {
+    char *slash = strrchr(climb->folder + climb->mount_length, '/');
+    if (slash)
         *slash = '\0';
-        heed_group(hierarchy, folder, installed, memory);
-    }
+    return slash;
+}
+
+static void heed_groups(struct os_memory *memory) {
+    struct climb climb;
+    uint64_t installed = memory->total;
+    climb_start(&climb, "/memory", (const char *[]){":memory:", NULL});
+    do
+        heed_group(climb.is_version_1 ? &version_1 : &version_2, climb.folder, installed, memory);
+    while (climb_up(&climb));
+}
+
+/* Rounded up. 0 if the group has no quota. */
+static uint64_t cores_of_group(const struct climb *climb) {
+    char text[TEXT_SIZE];
+    bool is_old = climb->is_version_1;
+    long long quota =
+        strtoll(read_lines(climb->folder, is_old ? "cpu.cfs_quota_us" : "cpu.max", text), NULL, 10);
+    uint64_t period = is_old
+                          ? number_after(read_lines(climb->folder, "cpu.cfs_period_us", text), "\n")
+                          : number_after(text, " ");
+    return quota > 0 && period ? ((uint64_t)quota + period - 1) / period : 0;
+}
+
+unsigned os_count_cores(void) {
+    cpu_set_t allowed;
+    struct climb climb;
+    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                     ? CPU_COUNT(&allowed)
+                     : sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t cores = count > 0 ? (uint64_t)count : 1;
+    climb_start(&climb, "/cpu", (const char *[]){":cpu,", ":cpu:"});
+    do {
+        uint64_t quota = cores_of_group(&climb);
+        cores = quota && quota < cores ? quota : cores;
+    } while (climb_up(&climb));
+    return (unsigned)cores;
 }
 
 bool os_read_memory(struct os_memory *memory) {
