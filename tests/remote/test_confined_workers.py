@@ -59,6 +59,10 @@ def test_the_workers_own_files_are_not_touched(team: Team, root: Path) -> None:
     (theirs / "v.h").write_text("#define V 2\n")
     one = client_of_confined(team, over=str(theirs))
     one.expect("remote run", "gcc -MD -c $WORK/a.c -o $WORK/a.o")
+    one.expect("remote run", "gcc -MD -MF /dev/null -c a.c")
+    above_root = "../" * 64
+    for way_out in ("/usr/lib/../..", "/" + above_root, above_root):
+        one.compile(f"gcc -MD -MF {way_out}$WORK/b.d -c a.c")
     assert [path.name for path in theirs.iterdir()] == ["v.h"]
 
 

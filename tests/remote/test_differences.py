@@ -1,6 +1,8 @@
 """Differences between machines that no header shows: programs, locales, processors and toolkits."""
 
 import shutil
+import platform
+import re
 from pathlib import Path
 
 import pytest
@@ -75,16 +77,34 @@ def test_a_variable_of_key_env_stays_here(team: Team) -> None:
     assert not [p for p in stored if b"s3cr3t-value" in p.read_bytes()]
 
 
-def test_the_worker_keeps_its_shared_memory_to_itself(team: Team, root: Path) -> None:
+@pytest.mark.parametrize("mode", ["", "no-namespaces"])
+def test_the_worker_keeps_its_shared_memory_to_itself(team: Team, root: Path, mode: str) -> None:
     theirs, ours = root / "their-shm", root / "our-shm"
     for folder in (theirs / "out", ours / "out"):
         folder.mkdir(parents=True)
-    one = team.machine(team.server(mounts=f"mount --bind {theirs} /dev/shm"), remote_exec="on")
+    server = team.server(mounts=f"mount --bind {theirs} /dev/shm", via=team.confined(mode))
+    one = team.machine(server, remote_exec="on")
     one.mount(f"mount --bind {ours} /dev/shm")
     one.compile(f"{COMMAND} -o /dev/shm/out/a.o")
     assert one.outcomes() == ["remote run"]
     assert (ours / "out/a.o").exists()
     assert not list((theirs / "out").iterdir())
+
+
+@pytest.mark.parametrize("mode", ["", "no-namespaces"])
+def test_the_worker_keeps_what_it_lends_unchanged(team: Team, root: Path, mode: str) -> None:
+    if not mode and tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 12):
+        pytest.skip("needs Linux 5.12")
+    theirs, ours, lent = root / "theirs", root / "ours", "/usr/share/misc"
+    for folder in (theirs, ours):
+        folder.mkdir()
+        (folder / "a.d").write_text("old")
+    server = team.server(mounts=f"mount --bind {theirs} {lent}", via=team.confined(mode))
+    one = team.machine(server, remote_exec="on")
+    one.mount(f"mount --bind {ours} {lent}")
+    one.compile(f"gcc -MD -MF {lent}/a.d -c a.c")
+    assert "v.h" in (ours / "a.d").read_text()
+    assert [path.read_text() for path in theirs.iterdir()] == ["old"]
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,13 @@ static bool place_file(const struct node *node, const char *path) {
     return placed;
 }
 
+/* With all that is mounted below it. Before Linux 5.12 it stays as it is. */
+static void make_read_only(const char *path) {
+    enum { CALL_MOUNT_SETATTR = 442, RECURSIVE = 0x8000, READ_ONLY = 1 };
+    const uint64_t attributes[4] = {READ_ONLY};
+    syscall(CALL_MOUNT_SETATTR, AT_FDCWD, path, RECURSIVE, attributes, sizeof attributes);
+}
+
 static bool place(const struct node *node, const char *path) {
     if (node->kind == NODE_FILE)
         return place_file(node, path);
@@ -37,9 +44,13 @@ static bool place(const struct node *node, const char *path) {
      */
     if (mkdir(path, 0755) != 0)
         return errno == EEXIST && mount("tmpfs", path, "tmpfs", 0, NULL) == 0;
+    if (node->kind == NODE_FOLDER)
+        return true;
     /* A folder that the worker lacks stays empty, and the facts will show it. */
-    return node->kind == NODE_FOLDER ||
-           mount(node->path, path, NULL, MS_BIND | MS_REC, NULL) == 0 || errno == ENOENT;
+    if (mount(node->path, path, NULL, MS_BIND | MS_REC, NULL) != 0)
+        return errno == ENOENT;
+    make_read_only(path);
+    return true;
 }
 
 static bool write_text(const char *path, const char *text) {
@@ -78,10 +89,27 @@ static const char *enter_by_namespace(struct arena *arena, const struct job *job
     return chroot(view) == 0 && chdir(job->cwd) == 0 ? NULL : job->cwd;
 }
 
-static bool place_for_detour(const struct detour *detour, const struct node *node) {
+static bool borrow(struct detour *detour, const char *path) {
+    strvec_push(detour->arena, &detour->borrowed, path);
+    return symlink(path, arena_concat(detour->arena, detour->top, path)) == 0;
+}
+
+/* One by one, which leaves room for the client's /dev/shm. */
+static bool borrow_devices(struct detour *detour) {
+    static const char *const devices[] = {"/dev/null",    "/dev/zero",   "/dev/random",
+                                          "/dev/urandom", "/dev/tty",    "/dev/fd",
+                                          "/dev/stdin",   "/dev/stdout", "/dev/stderr"};
+    bool placed = mkdir(arena_concat(detour->arena, detour->top, "/dev"), 0755) == 0;
+    for (size_t i = 0; placed && i < COUNT(devices); i++)
+        placed = borrow(detour, devices[i]);
+    return placed;
+}
+
+static bool place_for_detour(struct detour *detour, const struct node *node) {
     const char *path = arena_concat(detour->arena, detour->top, node->path);
     if (node->kind == NODE_BORROWED)
-        return symlink(node->path, path) == 0;
+        return strcmp(node->path, "/dev") != 0 ? borrow(detour, node->path)
+                                               : borrow_devices(detour);
     if (node->kind == NODE_LINK && *node->target == '/')
         return symlink(arena_concat(detour->arena, detour->top, node->target), path) == 0;
     return node->kind == NODE_FOLDER ? mkdir(path, 0755) == 0 : place(node, path);
@@ -94,16 +122,9 @@ static const char *enter_by_detour(const struct job *job, struct detour *detour)
         return "its input root";
     detour->top = arena_string(arena, top);
     fact_hide_prefix(detour->top);
-    for (const struct node *node = job->nodes; node < job->nodes + job->node_count; node++) {
-        errno = EPERM;
-        for (size_t i = 0; i < detour->borrowed.count; i++)
-            if (path_below(node->path, detour->borrowed.items[i]))
-                return arena_concat(arena, "it takes a namespace to give it ", node->path);
-        if (node->kind == NODE_BORROWED)
-            strvec_push(arena, &detour->borrowed, node->path);
+    for (const struct node *node = job->nodes; node < job->nodes + job->node_count; node++)
         if (!place_for_detour(detour, node))
             return node->path;
-    }
     if (chdir(arena_concat(arena, top, job->cwd)) != 0)
         return job->cwd;
     bool is_sent = *job->compiler != '/' || detour_real(detour, job->compiler) != job->compiler;

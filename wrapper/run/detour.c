@@ -3,6 +3,9 @@
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 
+#include <limits.h>
+#include <stdlib.h>
+
 enum verdict { IS_SYSTEMS = 1, IS_OURS, IS_ABSENT };
 
 static enum verdict judge(struct detour *detour, struct bytes start) {
@@ -40,4 +43,10 @@ const char *detour_real(struct detour *detour, const char *path) {
 const char *detour_shown(const struct detour *detour, const char *real) {
     const char *rest = detour->top ? path_below(real, detour->top) : NULL;
     return !rest ? real : *rest ? rest : "/";
+}
+
+bool detour_strays(const struct detour *detour, const char *real) {
+    char folder[PATH_MAX];
+    return detour->top && realpath(path_parent(detour->arena, real), folder) &&
+           !path_below(folder, detour->top);
 }

@@ -22,5 +22,8 @@ struct detour {
 const char *detour_real(struct detour *detour, const char *path);
 /* The reverse. */
 const char *detour_shown(const struct detour *detour, const char *real);
+/* Whether a change to the real path would be made outside the folder, where `..` or a link may
+ * lead. */
+bool detour_strays(const struct detour *detour, const char *real);
 
 #endif

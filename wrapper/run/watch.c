@@ -124,6 +124,19 @@ static void open_to_read(struct watch *watch, const char *path, unsigned flags,
         watch->sightings.clock_readers |= 1U << kind;
 }
 
+/* On a detour, a call that is refused is never made. */
+static void keep_inside(struct watch *watch, const char *path) {
+    if (detour_strays(&watch->detour, path))
+        watch_refuse(watch, REASON_ODD_OUTPUT, detour_shown(&watch->detour, path), false);
+}
+
+static void open_to_write(struct watch *watch, const char *path, unsigned flags, bool trusted) {
+    struct stat status;
+    if (watch->detour.top && !(stat(path, &status) == 0 && is_null_device(&status)))
+        keep_inside(watch, path);
+    record_write(watch->recorder, path, (int)flags, trusted);
+}
+
 static void open_path(struct watch *watch, const char *path, unsigned flags,
                       enum program_kind kind) {
     if (is_kernel_path(path))
@@ -131,7 +144,7 @@ static void open_path(struct watch *watch, const char *path, unsigned flags,
     else if ((flags & O_TMPFILE) == O_TMPFILE)
         record_ask(watch->recorder, path, ASK_STAT, true);
     else if ((flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)))
-        record_write(watch->recorder, path, (int)flags, program_is_known(kind));
+        open_to_write(watch, path, flags, program_is_known(kind));
     else
         open_to_read(watch, path, flags, kind);
 }
@@ -218,6 +231,8 @@ static bool is_temporary_directory(const struct watch *watch, const char *path) 
 static void change_path(struct watch *watch, const struct event *event, const char *path,
                         bool trusted) {
     const char *to = event->action == ACTION_RENAME ? resolve(watch, event->pid, event->to) : path;
+    keep_inside(watch, path);
+    keep_inside(watch, to ? to : path);
     if (!to || is_kernel_path(path) || is_kernel_path(to))
         watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
     else if (event->action == ACTION_RENAME)
