@@ -131,24 +131,10 @@ static bool is_keyword(struct setting *setting, const char *keyword) {
     return true;
 }
 
-/* The end of a path, from its first name that does not exist. */
-static const char *missing_part(struct arena *arena, const char *path, const char *base) {
-    const char *name = path;
-    while (*name) {
-        size_t length = (size_t)(name - path) + strcspn(name + 1, "/") + 1;
-        if (access(path_join(arena, base, arena_copy(arena, path, length)), F_OK) != 0)
-            break;
-        name = path + length;
-    }
-    return name;
-}
-
-static const char *find_foreign_syntax(const char *text, bool is_path) {
-    if (ini_has_comment(text))
-        return "a comment on a line of its own, or else the value in quotes";
-    if (is_path && (strchr(text, '$') || (*text == '~' && !path_below(text, "~"))))
-        return "a path with no variable in it (~/ is the home folder), or else the path in quotes";
-    return NULL;
+static bool starts_with_variable(struct arena *arena, const char *path, const char *base) {
+    const char *first = arena_copy(arena, path, strcspn(path, "/"));
+    return (*first == '$' || (*first == '~' && first[1])) &&
+           access(path_join(arena, base, first), F_OK) != 0;
 }
 
 const char *setting_unquote(struct arena *arena, enum type type, struct setting *setting,
@@ -161,9 +147,11 @@ const char *setting_unquote(struct arena *arena, enum type type, struct setting 
             setting->text = arena_copy(arena, text + 1, length - 2);
         return NULL;
     }
-    const char *expected = find_foreign_syntax(text, is_path);
-    return expected && is_path ? find_foreign_syntax(missing_part(arena, text, base), true)
-                               : expected;
+    if (is_path && starts_with_variable(arena, text, base))
+        return "a path with no variable in it (~/ is the home folder), or else the path in quotes";
+    setting->seems_commented = ini_has_comment(text);
+    bool is_free_text = is_path || type == TEXT || type == HEADERS || type == PAIRS;
+    return setting->seems_commented && !is_free_text ? "a comment on a line of its own" : NULL;
 }
 
 const char *setting_parse(struct arena *arena, enum type type, struct setting *setting) {

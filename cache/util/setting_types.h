@@ -26,8 +26,8 @@ enum type {
 const char *setting_parse(struct arena *arena, enum type type, struct setting *setting);
 
 /* Takes the quotes off a value from a file, if it has a pair around it all. Otherwise returns what
- * was expected if the value seems to rely on syntax that these files lack, such as a comment after
- * it or a variable. A path is from `base`, and may have such marks in the part that exists. */
+ * was expected if it plainly relies on syntax that these files lack: a path from `base` that starts
+ * with a variable, or a comment where no such text could be meant. */
 const char *setting_unquote(struct arena *arena, enum type type, struct setting *setting,
                             const char *base);
 

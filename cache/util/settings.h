@@ -52,9 +52,10 @@ struct setting {
     /* Never NULL; "" when there is no value. Paths are absolute. A setting that may be repeated
      * has a line for each value. */
     const char *text;
-    uint64_t number;    /* Bytes for a size, milliseconds for a time, the index for a choice. */
-    const char *origin; /* A variable or a file; NULL for the default. */
-    int line;           /* 0 unless from a file. */
+    uint64_t number;      /* Bytes for a size, milliseconds for a time, the index for a choice. */
+    const char *origin;   /* A variable or a file; NULL for the default. */
+    int line;             /* 0 unless from a file. */
+    bool seems_commented; /* What looks like a comment after it has been taken as part of it. */
 };
 
 struct settings {

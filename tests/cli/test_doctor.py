@@ -142,6 +142,11 @@ def test_compiler_that_does_not_work(box: Sandbox, script: str, named: str) -> N
     assert named in problem(box, "compiler", "./broken-cc").text
 
 
+def test_a_comment_that_was_taken_for_part_of_a_path(box: Sandbox) -> None:
+    box.write(".ccshim.conf", "log = calls.jsonl  # for CI\n")
+    assert ".ccshim.conf:1: what follows" in about(healthy(box), "settings", "note")[0].text
+
+
 def test_another_gnu_program_is_not_taken_for_gcc(box: Sandbox) -> None:
     assert "(gcc" not in problem(box, "compiler", "ls").text
 

@@ -44,6 +44,18 @@ static void check_variables(struct doctor *doctor) {
                        "unset CCSHIM_INSIDE");
 }
 
+static void check_comments(struct doctor *doctor) {
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        const struct setting *setting = &doctor->cli->settings->of[id];
+        if (setting->seems_commented)
+            doctor_note(doctor, "settings",
+                        arena_format(doctor->cli->arena,
+                                     "%s:%d: what follows the # or ; is part of %s",
+                                     setting->origin, setting->line, setting_name(id)),
+                        "give a comment a line of its own, or else put the value in quotes");
+    }
+}
+
 static bool was_read(const struct settings *settings, const char *path) {
     for (size_t i = 0; i < settings->file_count; i++)
         if (!strcmp(settings->files[i].path, path))
@@ -127,6 +139,7 @@ void doctor_check_settings(struct doctor *doctor) {
         doctor_ok(doctor, "settings", arena_concat(arena, "read ", settings->files[i].path));
     if (!settings->file_count && !settings->problems.count)
         doctor_ok(doctor, "settings", "from the environment and the defaults; there is no file");
+    check_comments(doctor);
     check_variables(doctor);
     check_project_file(doctor);
     check_log(doctor);
