@@ -49,10 +49,18 @@ static grpc_channel_credentials *secure_credentials(struct task *task) {
     return NULL;
 }
 
+/* Bazel takes all that follows "unix:" as the path, and gRPC as a URI. */
+static const char *target_of_socket(struct arena *arena, const char *path) {
+    const char *target = "unix:/";
+    for (path += strspn(path, "/"); *path; path++)
+        target = arena_format(arena, strchr("%?#", *path) ? "%s%%%02X" : "%s%c", target, *path);
+    return target;
+}
+
 static const char *target_of(struct arena *arena, const char *address) {
-    const char *host = strstr(address, "://");
-    if (after_prefix(address, "unix:"))
-        return address;
+    const char *host = strstr(address, "://"), *path = after_prefix(address, "unix:");
+    if (path)
+        return target_of_socket(arena, path);
     host = host ? host + strlen("://") : address;
     return arena_format(arena, "dns:///%.*s", (int)strcspn(host, "/"), host);
 }

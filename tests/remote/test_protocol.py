@@ -175,6 +175,10 @@ def test_a_unix_socket(team: Team) -> None:
     proxy = team.proxy(unix=team.root / "server.sock")
     team.machine(proxy).share()
     team.machine(proxy).expect("remote hit")
+    odd = team.root / "a%41?b#c"
+    odd.symlink_to("server.sock")
+    for address in (f"unix:/{team.root}/server.sock", f"unix://{odd}"):
+        team.machine(proxy, remote=address).expect("remote hit")
 
 
 def test_proxy_variables_do_not_apply_to_loopback(team: Team) -> None:
