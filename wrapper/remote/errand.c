@@ -41,6 +41,17 @@ static bool writes_a_file(const struct step *step) {
             (lstat(output->value, &status) == 0 ? S_ISREG(status.st_mode) : errno == ENOENT));
 }
 
+/* A scan would drain it. */
+static bool includes_a_pipe(const struct step *step) {
+    struct stat status;
+    FOR_ARGUMENTS (argument, &step->command) {
+        if (argument->option->role == ROLE_HEADER && stat(argument->value, &status) == 0 &&
+            S_ISFIFO(status.st_mode))
+            return true;
+    }
+    return false;
+}
+
 /* Its value may be a secret, and a worker's inputs are there for anyone who can read the cache. */
 static bool reads_users_variable(const struct step *step) {
     const char *patterns = step->settings->of[SETTING_KEY_ENV].text;
@@ -63,7 +74,7 @@ const char *errand_obstacle(const struct step *step) {
                    ? "it is a link"
                    : "it makes no object";
     if (!command->source || !command->source->language || step->stdin_fd >= 0 ||
-        !writes_a_file(step))
+        !writes_a_file(step) || includes_a_pipe(step))
         return "its source or its output is not a plain file";
     if (reads_users_variable(step))
         return "it depends on a variable of key_env";
@@ -145,7 +156,11 @@ static bool scan_observed(struct view *view) {
     struct report report;
     launch.capture = &capture;
     launch.source = source_for_shortcut(step);
+    /* A source may include /dev/stdin, which can be read only once. */
+    if ((launch.stdin_fd = create_scratch(step->arena)) < 0)
+        return false;
     observe(step->arena, &launch, false, observe_habit(step->arena, &step->command), &report);
+    close_fd(&launch.stdin_fd);
     capture_release(&capture);
     if (report.interrupted_by)
         kill(getpid(), report.interrupted_by);
