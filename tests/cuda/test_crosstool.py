@@ -113,9 +113,10 @@ def test_host_flags_arrive(box: Sandbox, shim: Driver, in_file: bool) -> None:
 def test_a_plain_link_of_cuda_objects_gets_the_runtime(box: Sandbox, shim: Driver) -> None:
     box.write("main.cu", CALLS_THE_RUNTIME)
     shim.build("-c main.cu")
-    assert program(shim.commands("main.o -lcudart -o app")[0]) != "nvcc"
-    shim.build("main.o -o app")
-    box.prepare("./app")
+    for libraries in ("", "-lcudart_static"):
+        assert program(shim.commands(f"main.o {libraries} -o app")[0]) == "nvcc"
+        shim.build(f"main.o {libraries} -o app")
+        box.prepare("./app")
 
 
 def test_a_missing_nvcc(box: Sandbox, shim: Driver) -> None:

@@ -38,7 +38,9 @@ def assert_names(note: str, file: str, *architectures: str) -> None:
 
 def assert_compiles_as(box: Sandbox, broken: str, correct: str) -> None:
     box.prepare(f"{correct} -c a.c -o expected.o")
-    rejected(box, f"{broken} -c a.c")
+    # clang lets -march=native pass on a processor that is newer than it is.
+    if "=native" not in broken:
+        rejected(box, f"{broken} -c a.c")
     mend(box, f"{broken} -c a.c")
     assert box.read("a.o") == box.read("expected.o")
 

@@ -193,6 +193,14 @@ def test_an_incomplete_rule_is_reported(box: Sandbox, text: str) -> None:
     assert re.match(rf"ccshim: {re.escape(str(path))}:[12]: ", result.stderr), result.stderr
 
 
+def test_replacements_that_multiply_are_given_up(box: Sandbox) -> None:
+    configure(box, "[rule runaway]\n" + "replace = -D* => -D*1 -D*2\n" * 60)
+    box.write("a.c", USES_V)
+    result = box.run(box.launched("gcc -DV=1 -c a.c"))
+    assert result.exit == 0 and "rule runaway: its replacements multiply" in result.stderr
+    assert box.stats()["mended"] == 0
+
+
 def test_a_long_list_of_flags_is_read_whole(box: Sandbox) -> None:
     flags = [f"-fno-such-flag-{number}" for number in range(40)]
     configure(box, f"[rule many]\ndrop = {' '.join(flags)}\n")

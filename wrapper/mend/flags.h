@@ -21,9 +21,10 @@ struct flags {
     const struct command *command;
     struct flag *items;
     size_t count;
-    bool *changed;            /* For each argument. */
-    size_t splices;           /* So far. */
-    bool has_linker_response; /* Some came from a -Wl,@file. */
+    bool *changed;              /* For each argument. */
+    size_t splices;             /* So far. */
+    size_t growth, most_growth; /* In bytes, by rules' replacements. */
+    bool has_linker_response;   /* Some came from a -Wl,@file. */
 };
 
 struct flags flags_of(struct arena *arena, const struct command *command);

@@ -14,11 +14,29 @@ struct mender {
     bool has_flags; /* They are listed only once a rule needs them. */
     bool candidate; /* The rule just tried might fire for words that the memo takes for the same. */
     bool consulted_files; /* So the same words might be mended otherwise another time. */
+    const char *runaway;  /* What to say of the rule that made the command grow past all bounds. */
 };
 
 static bool same_words(const struct flag *flag, const struct flag *others, size_t count) {
     return count == 1 && flag->for_linker == others->for_linker &&
            strvec_equal(flag->words, others->words);
+}
+
+static size_t weight_of(const struct flag *flags, size_t count) {
+    size_t weight = count * sizeof *flags;
+    for (size_t i = 0; i < count; i++)
+        weight += strlen(flags[i].text);
+    return weight;
+}
+
+/* Replacements that feed on each other can multiply a command with every line. */
+static bool may_grow(struct flags *flags, size_t index, const struct flag *filled, size_t count) {
+    enum { LEAST_ROOM = 256 << 10, MOST_TIMES = 8 };
+    if (!flags->most_growth)
+        flags->most_growth = LEAST_ROOM + MOST_TIMES * weight_of(flags->items, flags->count);
+    size_t before = weight_of(&flags->items[index], 1), after = weight_of(filled, count);
+    flags->growth += after > before ? after - before : 0;
+    return flags->growth <= flags->most_growth;
 }
 
 /* With `dry`, only says whether it would change anything. */
@@ -40,7 +58,7 @@ static bool substitute(struct flags *flags, const struct flags *patterns,
         if (same_words(&flags->items[i], filled, count))
             continue;
         changed = true;
-        if (dry)
+        if (dry || !may_grow(flags, i, filled, count))
             break;
         if (dropped)
             dropped[i] = true;
@@ -140,6 +158,13 @@ static bool apply(struct mender *mender, const struct rule *rule) {
         return false;
     size_t splices = situation->flags.splices;
     edit_flags(&situation->flags, rule, false);
+    if (situation->flags.growth > situation->flags.most_growth) {
+        if (!mender->runaway)
+            mender->runaway = arena_format(
+                arena, "%s: rule %s: its replacements multiply the command, so no rule is applied",
+                rule_origin(arena, rule), rule->name);
+        return false;
+    }
     bool reworded = false;
     if (translate->count && after_prefix(translate->items[0], "nvcc-")) {
         reworded = translate_for_nvcc(mender, translate->items[0]);
@@ -201,7 +226,8 @@ static void apply_built_in(struct mender *mender) {
         if (!rule->of[KEY_FAILURE].count && (apply(mender, rule) || mender->candidate))
             chosen.bits[rule->number / 8] |= 1U << rule->number % 8;
     }
-    if (!known && !mender->consulted_files && !mender->situation.flags.has_linker_response &&
+    if (!known && !mender->consulted_files && !mender->runaway &&
+        !mender->situation.flags.has_linker_response &&
         !(mender->situation.identified && !mender->situation.identity.family))
         memo_put(&step->store->memo, MEMO_RULES, key, &chosen, sizeof chosen);
 }
@@ -211,17 +237,24 @@ void mend(struct step *step, struct mending *mending) {
     if ((!enabled && !mending->rung) || step->command.expansion.doubtful)
         return;
     struct command typed = step->command;
+    struct compiler chosen = step->compiler;
     struct mender mender = {
-        step,  mending, {step, probe_of(step), mending->as_fallback, .flags = {0}},
-        false, false,   false};
+        step,  mending, {step, probe_of(step), mending->as_fallback, .flags = {0}}, false, false,
+        false, NULL};
     if (mender.situation.probe == PROBE_TOOLCHAIN)
         return;
     for (size_t i = 0; enabled && i < mending->of_user.count; i++)
         if (!mending->of_user.items[i].of[KEY_FAILURE].count)
             apply(&mender, &mending->of_user.items[i]);
     mending->rung_fired = mending->rung && apply(&mender, mending->rung);
-    if (enabled)
+    if (enabled && !mender.runaway)
         apply_built_in(&mender);
+    if (mender.runaway) {
+        step->compiler = chosen;
+        mending->problem = mender.runaway;
+        mending->fired.count = 0;
+        mending->rung_fired = false;
+    }
     if (!mending->fired.count)
         return;
     struct command mended = command_parse(step->arena, flags_spell(&mender.situation.flags));

@@ -156,6 +156,7 @@ static bool scan_observed(struct view *view) {
     struct report report;
     launch.capture = &capture;
     launch.source = source_for_shortcut(step);
+    launch.gives_up = true;
     /* A source may include /dev/stdin, which can be read only once. */
     if ((launch.stdin_fd = create_scratch(step->arena)) < 0)
         return false;

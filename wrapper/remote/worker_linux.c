@@ -128,7 +128,8 @@ static void compile(struct worker *worker) {
                             .output = *job->output ? job->output : NULL,
                             .source = *job->source ? job->source : NULL,
                             .stdin_fd = -1,
-                            .capture = &capture};
+                            .capture = &capture,
+                            .gives_up = true};
     capture.withheld = true;
     environ = strvec_array(worker->arena, job->environment);
     if (worker->detour.top)

@@ -95,6 +95,8 @@ static bool report(struct intercept *intercept, pid_t pid, const struct seccomp_
         return true;
     if (!syscalls_report(intercept->watch, pid, call) && !intercept->proven)
         intercept->broken = true;
+    if (intercept->watch->gives_up && intercept->watch->refusal.reason)
+        intercept->watch->sightings.rerun = RERUN_UNOBSERVED;
     return !intercept->broken && !intercept->watch->sightings.rerun;
 }
 
@@ -102,7 +104,7 @@ static bool report(struct intercept *intercept, pid_t pid, const struct seccomp_
 static bool keep_to_detour(struct intercept *intercept, const struct seccomp_notif *request,
                            struct seccomp_notif_resp *response) {
     struct watch *watch = intercept->watch;
-    bool kept = !watch->refusal.reason && stand_in_answer(watch, intercept->fd, request, response);
+    bool kept = stand_in_answer(watch, intercept->fd, request, response);
     watch->took_detour = false;
     if (!kept)
         watch->sightings.rerun = RERUN_UNOBSERVED;

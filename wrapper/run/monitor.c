@@ -264,6 +264,7 @@ _Noreturn void monitor_main(const struct launch *launch, int fd) {
                   .cwd = launch->cwd,
                   .output = launch->output,
                   .signal_safe = launch->method == METHOD_TRACE,
+                  .gives_up = launch->gives_up,
                   .stdin_is_keyed = launch->stdin_fd >= 0,
                   .shortcut.source = launch->method == METHOD_LISTEN ? launch->source : NULL},
         .intercept = {launch->method, &monitor.watch, -1, false, false},

@@ -23,7 +23,7 @@ void observe(struct arena *arena, struct launch *launch, bool unpredictable, con
     needs.tracer = report->sightings.programs & (1U << PROGRAM_UNKNOWN);
     if (memcmp(&needs, &expected, sizeof needs) != 0)
         memo_put(launch->memo, MEMO_HABIT, key, &needs, sizeof needs);
-    if (report->sightings.rerun) {
+    if (report->sightings.rerun && !launch->gives_up) {
         struct refusal refusal = report->refusal;
         launch->method = METHOD_NONE;
         run_program(arena, launch, report);

@@ -27,13 +27,14 @@ struct launch {
     const char *cwd;    /* Ours; needed only when observing. */
     const char *output; /* See struct watch. Unobserved, it is removed if left half written. */
     const char *source; /* Of a plain compile, which may take the shortcut; or NULL. */
-    const struct detour *detour; /* Or NULL. Needs METHOD_LISTEN, and no shortcut. */
+    const struct detour *detour; /* Or NULL. Needs METHOD_LISTEN, gives_up and no source. */
     int stdin_fd;                /* To be read from its start; -1 to pass ours on. */
     struct capture *capture;     /* NULL to pass our stdout and stderr on. */
-    bool holds_text;             /* For longer: another attempt may follow. */
-    struct rival *rival;         /* Or NULL. */
-    struct flight *flight;       /* To beat for, or NULL. */
-    struct share *share;         /* To measure for, or NULL: see governor.h. */
+    bool gives_up;       /* It is killed once it turns out to be uncacheable, and not run again. */
+    bool holds_text;     /* For longer: another attempt may follow. */
+    struct rival *rival; /* Or NULL. */
+    struct flight *flight; /* To beat for, or NULL. */
+    struct share *share;   /* To measure for, or NULL: see governor.h. */
 };
 
 enum ending {

@@ -52,6 +52,7 @@ struct watch {
     const char *cwd;
     const char *output;  /* A linker opens this only to replace it. May be NULL. */
     bool signal_safe;    /* Stopping a program at a call cannot disturb it. */
+    bool gives_up;       /* No call goes on after a refusal. */
     bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
 
     struct shortcut shortcut; /* With only its source set. */
