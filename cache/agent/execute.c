@@ -125,10 +125,12 @@ static struct cas_digest describe(struct task *task, const struct message *reque
     return blobs->items[blobs->count - 1].digest;
 }
 
-/* An input may have been evicted, which servers have no one way to say; or a worker lost. */
+/* An input may have been evicted, which servers have no one way to say; or a worker lost. And one
+ * that starts an action while it copies another's program can leave that open for writing. */
 static bool may_work_next_time(const struct task *task) {
     return task->code == GRPC_STATUS_FAILED_PRECONDITION || task->code == GRPC_STATUS_NOT_FOUND ||
-           task->code == GRPC_STATUS_INTERNAL || task->code == GRPC_STATUS_ABORTED;
+           task->code == GRPC_STATUS_INTERNAL || task->code == GRPC_STATUS_ABORTED ||
+           (task->trouble && strstr(task->trouble, "Text file busy"));
 }
 
 static bool run(struct task *task, const struct message *request, struct message *reply) {

@@ -106,7 +106,9 @@ static bool send_frame(int socket, struct bytes body, const struct message *mess
 }
 
 bool message_send(int socket, const struct message *message, int patience_ms) {
-    struct arena arena = {0};
+    /* Most messages are beats, for which a block of the heap's would cost more than the sending. */
+    _Alignas(max_align_t) char room[1024] = {0};
+    struct arena arena = {.next = room, .left = sizeof room};
     bool sent = send_frame(socket, message_encode(&arena, message), message, patience_ms);
     int error = errno;
     arena_release(&arena);

@@ -27,7 +27,8 @@ enum memo_topic {
     MEMO_AGENT_SILENT = 12,
     MEMO_SHA256 = 13,
     MEMO_WORKERS_UNFIT = 14,
-    MEMO_OWN_SHA256 = 20,
+    MEMO_OWN_SHA256 = 15,
+    MEMO_SHALLOW_FAILED = 16,
 };
 
 struct memo {

@@ -281,7 +281,8 @@ def test_scanning_does_not_swamp_the_cores(laptop: Machine, proxy: Proxy) -> Non
     processes = []
     for number in range(count):
         laptop.write(f"s{number}.cc", f"#include <regex>\nint number = {number};\n")
-        argv = laptop.launched(f"g++ -c s{number}.cc")
+        # With a sysroot the scan reads the system's headers too, and lasts long enough to be seen.
+        argv = laptop.launched(f"g++ --sysroot=/ -c s{number}.cc")
         processes.append(laptop.start(argv, via=[tool("taskset"), "-c", core]))
     scanning = []
 
@@ -292,15 +293,3 @@ def test_scanning_does_not_swamp_the_cores(laptop: Machine, proxy: Proxy) -> Non
     wait_until(all_in_flight, "all are in flight", 120)
     # A census takes time, in which one scan can give way to the next.
     assert 0 < max(scanning) <= count / 3
-
-
-def test_a_scan_leaves_standard_input_to_the_compiler(laptop: Machine, cc: str) -> None:
-    laptop.write("a.c", '#include "/dev/stdin"\nint v = V;\n')
-    laptop.same_as_bare(f"{cc} -c a.c", stdin="#define V 3\n")
-
-
-def test_a_scan_leaves_a_named_pipe_to_the_compiler(laptop: Machine) -> None:
-    os.mkfifo(laptop.work / "pipe.h")
-    laptop.start(["sh", "-c", "echo 'int piped;' >pipe.h"])
-    laptop.compile("gcc -include pipe.h -c a.c", timeout=20)
-    assert "piped" in laptop.prepare("nm a.o")

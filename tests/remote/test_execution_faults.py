@@ -23,7 +23,7 @@ from support.sources import SLOW_CXX
 pytestmark = pytest.mark.slow
 
 STDIO = Path("/usr/include/stdio.h")
-DEADLINE_EXCEEDED, FAILED_PRECONDITION, INTERNAL = 4, 9, 13
+INVALID_ARGUMENT, DEADLINE_EXCEEDED, FAILED_PRECONDITION, INTERNAL = 3, 4, 9, 13
 
 
 @pytest.fixture
@@ -335,3 +335,14 @@ def test_a_worker_cannot_ask_for_a_private_file(laptop: Machine, proxy: Proxy) -
     laptop.expect("miss")
     assert set(forged) == {True}
     assert digest_of(secret.read_bytes()).hash not in proxy.uploads()
+
+
+def test_a_program_that_the_worker_was_still_writing(laptop: Machine, proxy: Proxy) -> None:
+    def refuse_once(response):
+        if len(proxy.seen("Execute")) == 1:
+            response.status.code = INVALID_ARGUMENT
+            response.status.message = "Unable to execute [./ccshim]: Text file busy"
+
+    faults.edit_executions(proxy, refuse_once)
+    laptop.expect("remote run")
+    assert len(proxy.seen("Execute")) == 2

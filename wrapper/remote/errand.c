@@ -1,5 +1,6 @@
 #include "wrapper/remote/errand.h"
 
+#include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/command/nvcc.h"
 #include "wrapper/driver/proof.h"
@@ -110,12 +111,34 @@ static struct strvec scan_arguments(const struct step *step) {
     return kept;
 }
 
+void errand_distrust_shallow(const struct step *step) {
+    int64_t now = clock_wall_ns() / NS_PER_SECOND;
+    memo_put(&step->store->memo, MEMO_SHALLOW_FAILED, bytes_of(step->compiler.path), &now,
+             sizeof now);
+}
+
+/* Only the system's own gcc is known to have no folder but /usr/local/include that must be sent. */
+static bool shallow_may_suffice(const struct step *step) {
+    enum { DISTRUST_SECONDS = 600 };
+    int64_t when, now = clock_wall_ns() / NS_PER_SECOND;
+    FOR_ARGUMENTS (argument, &step->command) {
+        if (matches_any(argument->option->name, "*sysroot* -B -nostdinc"))
+            return false;
+    }
+    return matches_any(step->compiler.path, "/usr/bin/* /bin/*") &&
+           matches_any(path_name(step->compiler.path), "cc c++ gcc g++ gcc-* g++-*") &&
+           !(memo_get(&step->store->memo, MEMO_SHALLOW_FAILED, bytes_of(step->compiler.path), &when,
+                      sizeof when) &&
+             when <= now && now - when < DISTRUST_SECONDS);
+}
+
 enum scan errand_next_scan(struct view *view, enum scan last) {
     const struct step *step = view->step;
     bool is_gcc = program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_GCC;
-    return !last && is_gcc && step_is_plain_compile(step) && view_borrows(view, step->compiler.path)
-               ? SCAN_LISTED
-               : SCAN_OBSERVED;
+    if (last >= SCAN_LISTED || !is_gcc || !step_is_plain_compile(step) ||
+        !view_borrows(view, step->compiler.path))
+        return SCAN_OBSERVED;
+    return !last && shallow_may_suffice(step) ? SCAN_SHALLOW : SCAN_LISTED;
 }
 
 /* gcc -v shows where it looks for headers, a line each, and for its assembler. */
@@ -132,19 +155,25 @@ static void add_search_folders(struct view *view, const char *text) {
     }
 }
 
-static bool scan_listed(struct view *view) {
+static bool scan_listed(struct view *view, bool is_shallow) {
+    static const char *const shallow[] = {"-nostdinc", "-MG", "-idirafter", "/usr/local/include",
+                                          NULL};
     const struct step *step = view->step;
     struct capture capture;
     struct dependencies listed;
     struct strvec arguments = scan_arguments(step);
     strvec_push(step->arena, &arguments, "-v");
+    if (is_shallow)
+        strvec_extend(step->arena, &arguments, strvec_of(step->arena, shallow));
     bool scanned = ask_compiler(step, arguments, &capture);
     add_search_folders(view, capture_text(&capture, STREAM_ERR, TEXT_SIZE_LIMIT).data);
     /* What a list with an unusual name leaves out shows in the worker's facts. */
     if (scanned && dependencies_parse(step->arena,
                                       capture_text(&capture, STREAM_OUT, TEXT_SIZE_LIMIT), &listed))
         for (size_t i = 0; i < listed.files.count; i++)
-            view_add(view, listed.files.items[i], ASK_READ);
+            /* -MG lists <vector> as if it lay here, where a program may have that name. */
+            if (!is_shallow || strpbrk(listed.files.items[i], "./"))
+                view_add(view, listed.files.items[i], ASK_READ);
     capture_release(&capture);
     return scanned;
 }
@@ -177,7 +206,7 @@ static bool scan_observed(struct view *view) {
 }
 
 bool errand_scan(struct view *view, enum scan scan) {
-    return (scan == SCAN_LISTED ? scan_listed : scan_observed)(view);
+    return scan == SCAN_OBSERVED ? scan_observed(view) : scan_listed(view, scan == SCAN_SHALLOW);
 }
 
 static void add_variable(struct arena *arena, struct strvec *environment, const char *name) {

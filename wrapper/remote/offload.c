@@ -79,11 +79,19 @@ static void send_errand(struct offload *offload) {
         fail(offload, 0, NULL);
 }
 
+static bool scan(struct offload *offload) {
+    bool scanned;
+    do {
+        offload->scan = errand_next_scan(&offload->view, offload->scan);
+        scanned = errand_scan(&offload->view, offload->scan);
+    } while (!scanned && offload->scan == SCAN_SHALLOW);
+    return scanned;
+}
+
 static void scan_and_send(struct offload *offload) {
-    offload->scan = errand_next_scan(&offload->view, offload->scan);
     if (!take_seat(offload, SEAT_SCAN))
         fail(offload, 0, NULL);
-    else if (!errand_scan(&offload->view, offload->scan))
+    else if (!scan(offload))
         stay_local(offload, "its inputs could not be scanned");
     else
         send_errand(offload);
@@ -182,10 +190,13 @@ static bool send_again(struct offload *offload, const struct audit *audit) {
         view_grant(view, fact->path, fact->asks);
         lacked |= (fact->asks & ASK_READ) && !view_borrows(view, fact->path);
     }
+    if (lacked && offload->scan == SCAN_SHALLOW)
+        errand_distrust_shallow(offload->step);
     if (offload->is_racing || offload->rounds == MOST_ROUNDS)
         return false;
     /* One header that is new may well include others. */
-    if (lacked && (!offload->scan || (offload->scan == SCAN_LISTED && view->changes == changes)))
+    if (lacked &&
+        (offload->scan < SCAN_LISTED || (offload->scan == SCAN_LISTED && view->changes == changes)))
         scan_and_send(offload);
     else if (view->changes != changes)
         send_errand(offload);
