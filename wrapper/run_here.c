@@ -119,7 +119,7 @@ bool run_and_keep(struct attempt *attempt, struct flight *flight) {
         run_program(step->arena, &launch, &report);
         inquiry_finish(&attempt->inquiry, &report);
     } else {
-        launch.source = step_is_plain_compile(step) ? step->command.source->value : NULL;
+        launch.source = step_shortcut_source(step);
         observe(step->arena, &launch, step->environment.preloads || step_has(step, TRAIT_SCRIPTED),
                 observe_habit(step->arena, &step->command), &report);
     }

@@ -323,3 +323,8 @@ struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
     *dropped = any_left ? lost : (struct strvec){0};
     return any_left ? result : words;
 }
+
+bool nvcc_names_phase(const char *word) {
+    return matches_any(
+        word, "--compile -dc --device-c -dw --device-w -cubin --cubin -fatbin --fatbin -ptx --ptx");
+}

@@ -30,5 +30,7 @@ bool nvcc_names_host(struct strvec words);
  * whose names go to `dropped`. Unchanged if none would remain. */
 struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
                                       struct strvec supported, struct strvec *dropped);
+/* Whether the word stops nvcc short of linking, and is not -c. */
+bool nvcc_names_phase(const char *word);
 
 #endif

@@ -77,4 +77,9 @@ static inline bool step_may_be_cxx(const struct step *step) {
 /* Whether it turns one C or C++ file into an object or assembly, with known flags alone. */
 bool step_is_plain_compile(const struct step *step);
 
+/* For struct launch. */
+static inline const char *step_shortcut_source(const struct step *step) {
+    return step_is_plain_compile(step) ? step->command.source->value : NULL;
+}
+
 #endif

@@ -239,8 +239,7 @@ void mend(struct step *step, struct mending *mending) {
     struct command typed = step->command;
     struct compiler chosen = step->compiler;
     struct mender mender = {
-        step,  mending, {step, probe_of(step), mending->as_fallback, .flags = {0}}, false, false,
-        false, NULL};
+        step, mending, .situation = {step, probe_of(step), mending->as_fallback, .flags = {0}}};
     if (mender.situation.probe == PROBE_TOOLCHAIN)
         return;
     for (size_t i = 0; enabled && i < mending->of_user.count; i++)

@@ -79,11 +79,11 @@ static void send_errand(struct offload *offload) {
         fail(offload, 0, NULL);
 }
 
-static bool scan(struct offload *offload) {
+static bool scan_further(struct offload *offload) {
     bool scanned;
     do {
-        offload->scan = errand_next_scan(&offload->view, offload->scan);
-        scanned = errand_scan(&offload->view, offload->scan);
+        offload->scan = scan_next(&offload->view, offload->scan);
+        scanned = scan_run(&offload->view, offload->scan);
     } while (!scanned && offload->scan == SCAN_SHALLOW);
     return scanned;
 }
@@ -91,7 +91,7 @@ static bool scan(struct offload *offload) {
 static void scan_and_send(struct offload *offload) {
     if (!take_seat(offload, SEAT_SCAN))
         fail(offload, 0, NULL);
-    else if (!scan(offload))
+    else if (!scan_further(offload))
         stay_local(offload, "its inputs could not be scanned");
     else
         send_errand(offload);
@@ -191,7 +191,7 @@ static bool send_again(struct offload *offload, const struct audit *audit) {
         lacked |= (fact->asks & ASK_READ) && !view_borrows(view, fact->path);
     }
     if (lacked && offload->scan == SCAN_SHALLOW)
-        errand_distrust_shallow(offload->step);
+        scan_distrust_shallow(offload->step);
     if (offload->is_racing || offload->rounds == MOST_ROUNDS)
         return false;
     /* One header that is new may well include others. */

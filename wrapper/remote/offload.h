@@ -7,6 +7,7 @@
 
 #include "wrapper/remote/errand.h"
 #include "wrapper/remote/remote.h"
+#include "wrapper/remote/scan.h"
 
 struct offload {
     struct remote *remote;
