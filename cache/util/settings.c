@@ -17,11 +17,11 @@ enum { FILE_LIMIT = 4 << 20 };
 static const struct definition {
     const char *name, *fallback;
     enum type type;
-    const char *choices[5];
+    const char *choices[6];
 } definitions[SETTING_COUNT] = {
     [SETTING_DIR] = {"dir", "", PATH, {0}},
     [SETTING_MAX_SIZE] = {"max_size", "10G", SIZE, {0}},
-    [SETTING_CACHE] = {"cache", "on", CHOICE, {"off", "on", "read-only", "refresh"}},
+    [SETTING_CACHE] = {"cache", "on", CHOICE, {"off", "on", "read-only", "refresh", "verify"}},
     [SETTING_OBSERVER] = {"observer", "auto", CHOICE, {"auto", "seccomp", "compiler"}},
     [SETTING_RELOCATE] = {"relocate", "off", CHOICE, {"off", "on"}},
     [SETTING_CC] = {"cc", "cc", PROGRAM, {0}},

@@ -44,7 +44,7 @@ enum setting_id {
 };
 
 /* The `number` of each setting that is a choice. An on/off setting is 1 or 0. */
-enum cache_mode { CACHE_OFF, CACHE_ON, CACHE_READ_ONLY, CACHE_REFRESH };
+enum cache_mode { CACHE_OFF, CACHE_ON, CACHE_READ_ONLY, CACHE_REFRESH, CACHE_VERIFY };
 enum observer_choice { OBSERVER_AUTO, OBSERVER_SECCOMP, OBSERVER_COMPILER };
 enum exec_mode { EXEC_OFF, EXEC_ON, EXEC_RACE };
 

@@ -23,7 +23,7 @@ _ccshim_value() {
   local name=${${1#-value-,CCSHIM_}%%,*} expl
   local -a choices
   case ${(L)name} in
-    cache) choices=(on off read-only refresh) ;;
+    cache) choices=(on off read-only refresh verify) ;;
     observer) choices=(auto seccomp compiler) ;;
     relocate|mend|remote_upload|remote_cache_compression) choices=(on off) ;;
     remote_exec) choices=(on off race) ;;

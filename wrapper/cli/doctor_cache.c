@@ -138,7 +138,7 @@ void doctor_check_cache(struct doctor *doctor) {
     const struct folder *folder = &cli->store->folder;
     const char *dir = cli->settings->of[SETTING_DIR].text;
     uint64_t mode = cli->settings->of[SETTING_CACHE].number;
-    bool writes = mode == CACHE_ON || mode == CACHE_REFRESH;
+    bool writes = mode != CACHE_OFF && mode != CACHE_READ_ONLY;
     if (mode != CACHE_ON)
         doctor_note(doctor, "cache",
                     arena_format(arena, "%s (%s)",

@@ -43,6 +43,7 @@ static const char *const read_by_tools[] = {
     "LIB=",
     "LIBRARY_PATH=",
     "LLD_",
+    "LLVM_OVERRIDE_PRODUCER=",
     "LOCPATH=",
     "LPATH=",
     "MACOSX_DEPLOYMENT_TARGET=",

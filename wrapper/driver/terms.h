@@ -3,23 +3,7 @@
 #define WRAPPER_DRIVER_TERMS_H
 
 #include "wrapper/driver/dependencies.h"
-#include "wrapper/driver/step.h"
-
-/* Something that the key leaves out, but that this result turned out to depend on.
- * Stored: add only at the end. */
-enum tie {
-    TIE_LOGICAL_CWD,
-    TIE_CWD,
-    TIE_SPELLING, /* The arguments as typed. */
-    TIE_DISPLAY,
-    TIE_ENVIRONMENT, /* All of it, and the umask. */
-    TIE_PROCESSOR,
-    TIE_SEED,
-    TIE_EPOCH,   /* SOURCE_DATE_EPOCH and the time zone. */
-    TIE_MERGING, /* Whether stdout and stderr are one stream. */
-    TIE_NVCC_ENVIRONMENT,
-    TIE_COUNT
-};
+#include "wrapper/driver/ties.h"
 
 /* Stored: never renumber. */
 enum root_flag {
@@ -42,8 +26,6 @@ struct terms {
     struct bytes recipe;    /* An encoded strvec, for `why`. */
 };
 
-/* The step's present words for a tie. */
-struct strvec tie_words(const struct step *step, enum tie tie);
 void terms_tie(struct terms *terms, const struct step *step, enum tie tie);
 /* The step's `recipe`: no words if it has very many. */
 struct bytes terms_recipe(const struct step *step);

@@ -49,8 +49,10 @@ static bool is_pinned(const char *root, unsigned flags) {
 }
 
 static void put_terms(struct buffer *text, const struct step *step, const struct terms *terms) {
+    /* A tie that came after the first ten leaves alone the keys of results without it. */
     for (int tie = 0; tie < TIE_COUNT; tie++)
-        put_strvec(text, terms->tie_words[tie]);
+        if (tie <= TIE_NVCC_ENVIRONMENT || (terms->ties & (1U << tie)))
+            put_strvec(text, terms->tie_words[tie]);
     for (size_t i = 0; i < step->roots.count; i++)
         put_string(text, is_pinned(step->roots.items[i], terms->root_flags[i])
                              ? step->roots.items[i]
