@@ -101,36 +101,6 @@ static const char *const read_by_nvcc[] = {"CICC",
                                            "_TARGET_",
                                            "_THERE_=",
                                            "compiler-bindir="};
-/* PATH counts through the programs that it leads to, and the directory and terminal by ties. */
-static const char *const harmless[] = {
-    "CCSHIM_",
-    "DBUS_",
-    "DISPLAY=",
-    "GPG_TTY=",
-    "HYPERFINE_",
-    "INVOCATION_ID=",
-    "JOURNAL_STREAM=",
-    "LS_COLORS=",
-    "MAKEFLAGS=",
-    "MAKELEVEL=",
-    "MAKE_TERM",
-    "MFLAGS=",
-    "NINJA_STATUS=",
-    "OLDPWD=",
-    "PATH=",
-    "PWD=",
-    "SHLVL=",
-    "SSH_",
-    "STY=",
-    "TERM_SESSION_ID=",
-    "TMPDIR=",
-    "TMUX",
-    "WAYLAND_DISPLAY=",
-    "WINDOW",
-    "XAUTHORITY=",
-    "XDG_SESSION_",
-    "_=",
-};
 
 static bool listed(const char *variable, const char *const *list, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -181,10 +151,11 @@ struct strvec environment_of_nvcc(struct arena *arena) {
     return words;
 }
 
-struct strvec environment_in_full(struct arena *arena, const struct settings *settings) {
+struct strvec environment_of_influence(struct arena *arena, const struct settings *settings,
+                                       enum influence influence) {
     struct strvec words = {0};
     for (char **next = environ; *next; next++)
-        if (!LISTED(*next, harmless) &&
+        if (influence_of_variable(*next) == influence &&
             !is_named_by(arena, *next, &settings->of[SETTING_IGNORE_ENV]))
             strvec_push(arena, &words, digested(arena, *next));
     strvec_sort(&words);

@@ -3,6 +3,7 @@
 #define WRAPPER_DRIVER_ENVIRONMENT_H
 
 #include "cache/util/settings.h"
+#include "wrapper/run/influence.h"
 
 struct environment {
     struct strvec
@@ -16,7 +17,9 @@ struct environment environment_for_key(struct arena *arena, const struct setting
 /* Those that only nvcc and its passes read. */
 struct strvec environment_of_nvcc(struct arena *arena);
 
-/* For unknown programs: every variable but the harmless ones, with its value digested. */
-struct strvec environment_in_full(struct arena *arena, const struct settings *settings);
+/* For unknown programs: the variables of one influence, with their values digested. Those of
+ * INFLUENCE_NONE are all the rest. */
+struct strvec environment_of_influence(struct arena *arena, const struct settings *settings,
+                                       enum influence influence);
 
 #endif

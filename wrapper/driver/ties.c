@@ -1,6 +1,8 @@
 #include "wrapper/driver/ties.h"
 
 #include "cache/util/os.h"
+#include "cache/util/paths.h"
+#include "wrapper/driver/machine.h"
 #include "wrapper/driver/words.h"
 #include "wrapper/run/capture.h"
 
@@ -37,7 +39,7 @@ struct strvec tie_words(const struct step *step, enum tie tie) {
     case TIE_DISPLAY:
         return display_words(arena);
     case TIE_ENVIRONMENT:
-        words = environment_in_full(arena, step->settings);
+        words = environment_of_influence(arena, step->settings, INFLUENCE_NONE);
         strvec_push(arena, &words,
                     arena_format(arena, WORD_OTHER "the umask %03o", (unsigned)current_umask()));
         break;
@@ -60,11 +62,46 @@ struct strvec tie_words(const struct step *step, enum tie tie) {
                     capture_would_merge() ? WORD_OTHER "one stream for stdout and stderr"
                                           : WORD_OTHER "a stream each for stdout and stderr");
         break;
-    case TIE_EPOCH:
+    case TIE_PATH:
+    case TIE_MAKE:
+    case TIE_TMPDIR:
+    case TIE_SHELL:
+    case TIE_SESSION:
+    case TIE_SETTINGS:
+        return environment_of_influence(arena, step->settings, (enum influence)(tie - TIE_PATH));
+    case TIE_HOST:
+        return machine_host(arena);
+    case TIE_USER:
+        return machine_user(arena);
+    case TIE_LIMITS:
+        return machine_limits(arena);
+    case TIE_CORES:
+        return machine_cores(arena);
+    case TIE_INFLUENCES_SOUGHT:
     case TIE_COUNT:
+        break;
+    case TIE_EPOCH:
         add_variable(arena, &words, "SOURCE_DATE_EPOCH");
         add_variable(arena, &words, "TZ");
         add_variable(arena, &words, "TZDIR");
     }
     return words;
+}
+
+bool step_may_append(const struct step *step) {
+    const struct strvec words = step->command.expansion.words;
+    if (step->environment.opaque)
+        return true;
+    for (size_t i = 0; step->opaque && i < words.count; i++)
+        if (strchr(words.items[i], '=') &&
+            matches_any(words.items[i], "-time=* -fopt-info* -fdump-* -fproc-stat-report=* "
+                                        "*-info-output-file=*"))
+            return true;
+    return false;
+}
+
+bool ties_are_incomplete(const struct step *step, unsigned ties) {
+    const unsigned of_scripts = 1U << TIE_ENVIRONMENT | 1U << TIE_PROCESSOR;
+    return !(ties & (1U << TIE_INFLUENCES_SOUGHT)) &&
+           ((ties & of_scripts) == of_scripts || step_may_append(step));
 }

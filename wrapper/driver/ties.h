@@ -11,16 +11,35 @@ enum tie {
     TIE_CWD,
     TIE_SPELLING, /* The arguments as typed. */
     TIE_DISPLAY,
-    TIE_ENVIRONMENT, /* All of it, and the umask. */
+    TIE_ENVIRONMENT, /* Every variable that belongs to no influence, and the umask. */
     TIE_PROCESSOR,
     TIE_SEED,
     TIE_EPOCH,   /* SOURCE_DATE_EPOCH and the time zone. */
     TIE_MERGING, /* Whether stdout and stderr are one stream. */
     TIE_NVCC_ENVIRONMENT,
+    /* These ten are in the order of enum influence. */
+    TIE_PATH,
+    TIE_MAKE,
+    TIE_TMPDIR,
+    TIE_SHELL,
+    TIE_SESSION,
+    TIE_SETTINGS,
+    TIE_HOST,
+    TIE_USER,
+    TIE_LIMITS,
+    TIE_CORES,
+    TIE_INFLUENCES_SOUGHT, /* Has no words: see ties_are_incomplete. */
     TIE_COUNT
 };
 
 /* The step's present words for a tie. */
 struct strvec tie_words(const struct step *step, enum tie tie);
+
+/* Whether a result with these ties (a bit for each) must never be served. The first release did not
+ * look for influences, and stored files that a step had only appended to. */
+bool ties_are_incomplete(const struct step *step, unsigned ties);
+
+/* Whether the command or a variable may make a known compiler append to a file. */
+bool step_may_append(const struct step *step);
 
 #endif

@@ -26,6 +26,9 @@ struct usage {
 
 struct usage process_usage(void);
 
+/* Appends the set of processors that this process may run on, where the platform has one. */
+void process_describe_affinity(struct buffer *into);
+
 /* A path by which we can reach the working directory (`fd` is AT_FDCWD) or a descriptor of
  * another process. NULL if there is none. */
 const char *process_descriptor(struct arena *arena, pid_t pid, int fd);

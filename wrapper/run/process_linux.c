@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -188,6 +189,12 @@ struct usage process_usage(void) {
     if (usage.memory - largest > TOLERANCE + largest / 8)
         usage.memory = proportional_memory(&family);
     return usage;
+}
+
+void process_describe_affinity(struct buffer *into) {
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set) == 0)
+        buffer_add(into, &set, sizeof set);
 }
 
 const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {

@@ -76,6 +76,10 @@ struct usage process_usage(void) {
 
 #endif
 
+void process_describe_affinity(struct buffer *into) {
+    (void)into;
+}
+
 const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {
     (void)arena;
     (void)pid;
