@@ -52,6 +52,8 @@ static int run_pass(const struct pass *pass) {
 static int wrap(struct strvec argv) {
     for (size_t i = 0; i < settings.problems.count && !compiler_is_nested() && !is_starved; i++)
         say(&arena, "%s", settings.problems.items[i]);
+    for (size_t i = 0; i < settings.warnings.count && !compiler_is_nested() && !is_starved; i++)
+        say(&arena, "%s", settings.warnings.items[i]);
     struct plan plan = plan_call(&call.step, call.self, argv);
     int status = 0;
     plan_begin(&plan);

@@ -19,18 +19,27 @@ struct parser {
     struct strvec *problems;
 };
 
-char *ini_trim(struct arena *arena, const char *text) {
-    /* As text that was copied from a web page has. */
-    static const char no_break_space[] = "\xc2\xa0";
-    while (isspace((unsigned char)*text) || after_prefix(text, no_break_space))
-        text += *text == *no_break_space ? strlen(no_break_space) : 1;
-    char *trimmed = arena_string(arena, text), *end = trimmed + strlen(trimmed);
-    while (end > trimmed && (isspace((unsigned char)end[-1]) ||
-                             (end - trimmed > 1 && !strcmp(end - 2, no_break_space)))) {
-        end -= end[-1] == no_break_space[1] ? strlen(no_break_space) : 1;
-        *end = '\0';
+/* The length of the space at `at`, or of the one that ends there if `backwards`; otherwise 0. */
+static size_t space_at(const char *at, size_t room, bool backwards) {
+    /* Text that was copied from a web page has the wide and the invisible ones. */
+    static const char *const spaces[] = {"\u00a0", "\u2002", "\u2003", "\u2009", "\u200b",
+                                         "\u200e", "\u202f", "\u2060", "\u3000", "\ufeff"};
+    unsigned char nearest = room ? (unsigned char)*(at - backwards) : 0;
+    for (size_t i = 0; nearest > '~' && i < COUNT(spaces); i++) {
+        size_t length = strlen(spaces[i]);
+        if (length <= room && !memcmp(backwards ? at - length : at, spaces[i], length))
+            return length;
     }
-    return trimmed;
+    return isspace(nearest) != 0;
+}
+
+char *ini_trim(struct arena *arena, const char *text) {
+    size_t length = strlen(text), space;
+    for (; (space = space_at(text, length, false)); length -= space)
+        text += space;
+    while ((space = space_at(text + length, length, true)))
+        length -= space;
+    return arena_copy(arena, text, length);
 }
 
 bool ini_has_comment(const char *value) {
@@ -72,6 +81,8 @@ static char *next_line(char *into, int room, void *context) {
         length = (size_t)room - 2;
     size_t name_end = strcspn(line, "];");
     bool is_header = *line == '[' && name_end < length && line[name_end] == ']';
+    /* inih would pass over whatever follows the bracket. */
+    is_header = is_header && strchr("#;", *ini_trim(parser->arena, line + name_end + 1));
     parser->awaits_entry = *line && *line != '#' && *line != ';' && !is_header;
     memcpy(into, line, length);
     memcpy(into + length, "\n", 2);
@@ -100,9 +111,12 @@ struct ini_file ini_read(struct arena *arena, const char *path, struct bytes tex
         return parser.file;
     }
     const char *whole = arena_copy(arena, text.data, text.size);
-    const char *unmarked = after_prefix(whole, "\xef\xbb\xbf");
-    parser.lines =
-        strvec_split(arena, unmarked ? unmarked : whole, strchr(whole, '\n') ? '\n' : '\r');
+    do {
+        size_t length = strcspn(whole, "\r\n");
+        strvec_push(arena, &parser.lines, arena_copy(arena, whole, length));
+        whole += length;
+        whole += after_prefix(whole, "\r\n") ? 2 : *whole != '\0';
+    } while (*whole);
     ini_parse_stream(next_line, &parser, take_entry, &parser);
     return parser.file;
 }

@@ -1,8 +1,10 @@
 #include "cache/util/settings.h"
 
+#include "cache/util/credentials.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "cache/util/setting_types.h"
+#include "cache/util/spelling.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,7 +14,7 @@
 
 extern char **environ;
 
-enum { FILE_LIMIT = 4 << 20 };
+enum { FILE_LIMIT = 4 << 20, MOST_PLACES = 6, LONGEST_SHOWN = 80 };
 
 static const struct definition {
     const char *name, *fallback;
@@ -26,18 +28,18 @@ static const struct definition {
     [SETTING_RELOCATE] = {"relocate", "off", CHOICE, {"off", "on"}},
     [SETTING_CC] = {"cc", "cc", PROGRAM, {0}},
     [SETTING_CXX] = {"cxx", "c++", PROGRAM, {0}},
-    [SETTING_KEY_ENV] = {"key_env", "", NAMES, {0}},
-    [SETTING_IGNORE_ENV] = {"ignore_env", "", NAMES, {0}},
+    [SETTING_KEY_ENV] = {"key_env", "", VARIABLES, {0}},
+    [SETTING_IGNORE_ENV] = {"ignore_env", "", VARIABLES, {0}},
     [SETTING_LOG] = {"log", "", PATH, {0}},
     [SETTING_NVCC] = {"nvcc", "nvcc", PROGRAM, {0}},
     [SETTING_COMPUTECPP] = {"computecpp", "", PROGRAM, {0}},
     [SETTING_MEND] = {"mend", "on", CHOICE, {"off", "on"}},
     [SETTING_DISABLE_RULES] = {"disable_rules", "", NAMES, {0}},
-    [SETTING_FALLBACK] = {"fallback", "", WORDS, {0}},
+    [SETTING_FALLBACK] = {"fallback", "", PROGRAMS, {0}},
     [SETTING_MEMORY] = {"memory", "auto", BUDGET, {0}},
     [SETTING_REMOTE_UPLOAD] = {"remote_upload", "on", CHOICE, {"off", "on"}},
     [SETTING_REMOTE_EXEC] = {"remote_exec", "off", CHOICE, {"off", "on", "race"}},
-    [SETTING_TRUSTED_REMOTES] = {"trusted_remotes", "", NAMES, {0}},
+    [SETTING_TRUSTED_REMOTES] = {"trusted_remotes", "", ADDRESSES, {0}},
     [SETTING_REMOTE] = {"remote", "", ADDRESS, {0}},
     [SETTING_REMOTE_INSTANCE_NAME] = {"remote_instance_name", "", TEXT, {0}},
     [SETTING_REMOTE_HEADER] = {"remote_header", "", HEADERS, {0}},
@@ -58,27 +60,53 @@ struct loader {
     struct arena *arena;
     struct settings *settings;
     const char *cwd, *home;
-    const char *project_file; /* Or NULL. */
-    const char *users_remote; /* The highest that is not the project's, or NULL. */
+    struct settings_place *places; /* Highest first. The last is being read. */
+    size_t place_count;
 };
+
+static bool is_any_of(const char *text, const char *first, const char *second) {
+    return !strcasecmp(text, first) || !strcasecmp(text, second);
+}
 
 /* An empty variable counts as unset, so the environment needs a word to cancel a file's value. */
 static bool means_none(int id, const char *text) {
     if (*definitions[id].fallback || id == SETTING_DIR || id == SETTING_REMOTE_INSTANCE_NAME)
         return false;
-    return !strcasecmp(text, "none") || (!strcasecmp(text, "off") && id != SETTING_FALLBACK);
+    if (id == SETTING_FALLBACK)
+        return !strcasecmp(text, "none");
+    return is_any_of(text, "none", "off") || is_any_of(text, "no", "false");
 }
 
 const char *setting_for_file(struct arena *arena, enum setting_id id, const char *line) {
-    bool is_plain = !strpbrk(line, "#;$~\"'") && !strcmp(ini_trim(arena, line), line);
+    enum type type = definitions[id].type;
+    bool is_plain = !strpbrk(line, type == HEADERS || type == PAIRS ? "#;$~\"', " : "#;$~\"'") &&
+                    !strcmp(ini_trim(arena, line), line);
     const char *quote = !strchr(line, '"') ? "\"" : !strchr(line, '\'') ? "'" : NULL;
-    return is_plain || !quote || definitions[id].type == WORDS
+    return is_plain || !quote || type == PROGRAMS
                ? line
                : arena_format(arena, "%s%s%s", quote, line, quote);
 }
 
-const char *setting_for_variable(enum setting_id id, const char *text) {
-    return !*text && means_none(id, "none") ? "none" : text;
+const char *setting_for_variable(struct arena *arena, enum setting_id id, const char *text) {
+    return !*text && means_none(id, "none") ? "none" : setting_for_file(arena, id, text);
+}
+
+int setting_meant_by(const char *name) {
+    /* As ccache and Bazel call them. */
+    static const struct {
+        const char *name;
+        enum setting_id id;
+    } others[] = {{"cache_dir", SETTING_DIR},         {"disable", SETTING_CACHE},
+                  {"read_only", SETTING_CACHE},       {"recache", SETTING_CACHE},
+                  {"log_file", SETTING_LOG},          {"remote_cache", SETTING_REMOTE},
+                  {"remote_storage", SETTING_REMOTE}, {"remote_executor", SETTING_REMOTE}};
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (spelling_resembles(name, definitions[id].name))
+            return id;
+    for (size_t i = 0; i < COUNT(others); i++)
+        if (spelling_resembles(name, others[i].name))
+            return (int)others[i].id;
+    return -1;
 }
 
 const char *setting_name(enum setting_id id) {
@@ -105,6 +133,8 @@ static const char *resolve(const struct loader *loader, const char *path, const 
 static const char *convert(const struct loader *loader, const struct definition *definition,
                            struct setting *setting, const char *base) {
     enum type type = definition->type;
+    if (type == PROGRAMS)
+        return setting_parse_programs(loader->arena, setting, base, loader->home);
     if (type == PATH || (type == PROGRAM && strchr(setting->text, '/') &&
                          (setting->line || *setting->text == '~' ||
                           definition == &definitions[SETTING_CREDENTIAL_HELPER])))
@@ -140,49 +170,91 @@ static bool is_for_user_alone(int id) {
            id == SETTING_TLS_CLIENT_KEY || id == SETTING_CREDENTIAL_HELPER;
 }
 
-static bool is_projects(const struct loader *loader, const struct setting *setting) {
-    return setting->origin && setting->origin == loader->project_file;
-}
-
-/* A bad address may have a password in it. */
+/* A bad value may hold a password, a header, or the end of a token that was wrapped. */
 static const char *describe_value(struct arena *arena, int id, const char *text) {
-    bool may_be_secret = setting_is_secret(id) || (id == SETTING_REMOTE && strpbrk(text, "@?"));
+    const char *scheme_end = strstr(text, "://"), *host = scheme_end ? scheme_end + 3 : text;
+    bool is_address = definitions[id].type == ADDRESS || definitions[id].type == ADDRESSES;
+    bool may_be_secret = setting_is_secret(id) || id == SETTING_CREDENTIAL_HELPER ||
+                         id == SETTING_TLS_CLIENT_KEY || strpbrk(text, "=@?\n") ||
+                         strlen(text) > LONGEST_SHOWN || (is_address && strpbrk(host, "/ \t"));
+    struct strvec words = strvec_split(arena, text, ' ');
+    for (size_t i = 1; i < words.count; i++)
+        may_be_secret |= strlen(words.items[i]) > 4 && !spelling_is_words(words.items[i]);
     return may_be_secret ? "not valid" : arena_format(arena, "\"%s\"", text);
 }
 
-/* Sources are offered highest first. Within one file the last line wins, or adds to a list. */
+/* Returns NULL, or what was expected instead. */
+static const char *read_value(const struct loader *loader, int id, struct setting *setting,
+                              const char *base) {
+    const struct definition *definition = &definitions[id];
+    const char *expected = setting_tidy(loader->arena, definition->type, setting, base);
+    if (expected)
+        return expected;
+    if ((!*setting->text && definition->type <= PROGRAM) || means_none(id, setting->text))
+        setting->text = definition->fallback;
+    if (id == SETTING_CREDENTIAL_HELPER && strstr(setting->text, " -") &&
+        access(resolve(loader, setting->text, base), F_OK) != 0)
+        return "a program, with no arguments";
+    if ((definition->type == PATH || definition->type == ADDRESS) &&
+        setting_is_switch(setting->text))
+        return definition->type == PATH ? "a path" : "the server's address";
+    return convert(loader, definition, setting, base);
+}
+
+/* Within one place the last line wins, or adds to a list. */
 static void offer(struct loader *loader, int id, struct setting setting, const char *base) {
     struct arena *arena = loader->arena;
     const struct definition *definition = &definitions[id];
-    struct setting *current = &loader->settings->of[id];
-    const char *expected =
-        setting.line ? setting_unquote(arena, definition->type, &setting, base) : NULL;
-    if ((!*setting.text && definition->type <= PROGRAM) || means_none(id, setting.text))
-        setting.text = definition->fallback;
-    expected = expected ? expected : convert(loader, definition, &setting, base);
+    struct settings_place *place = &loader->places[loader->place_count - 1];
+    struct setting *earlier = &place->of[id];
+    const char *expected = read_value(loader, id, &setting, base);
+    if (id == SETTING_REMOTE)
+        place->has_bad_remote = expected != NULL;
     if (expected) {
         complain(loader, setting,
                  arena_format(arena, "%s is %s; expected %s", definition->name,
                               describe_value(arena, id, setting.text), expected));
         return;
     }
-    if (is_projects(loader, &setting) && is_for_user_alone(id)) {
+    if (place->is_projects && is_for_user_alone(id)) {
         complain(loader, setting,
                  arena_format(arena, "a project may not set %s; move it to your own settings file",
                               definition->name));
         return;
     }
-    if (id == SETTING_REMOTE && !loader->users_remote && !is_projects(loader, &setting))
-        loader->users_remote = setting.text;
-    if (current->text && current->origin != setting.origin)
-        return;
-    if (current->text && *current->text && *setting.text &&
+    if (earlier->text && *earlier->text && *setting.text &&
         (definition->type == HEADERS || definition->type == PAIRS))
-        setting.text = arena_format(arena, "%s\n%s", current->text, setting.text);
-    *current = setting;
+        setting.text = arena_format(arena, "%s\n%s", earlier->text, setting.text);
+    else if (earlier->text && strcmp(earlier->text, setting.text) != 0)
+        setting.replaced_line = earlier->line;
+    *earlier = setting;
+}
+
+static void begin_place(struct loader *loader, bool is_projects) {
+    loader->places[loader->place_count++] = (struct settings_place){.is_projects = is_projects};
+}
+
+/* Other programs may have variables that start with CCSHIM_, so most unknown ones are let be. */
+static void check_variable(struct loader *loader, const char *name, const char *rest) {
+    int meant = setting_meant_by(rest);
+    if (meant == SETTING_REMOTE)
+        loader->places[0].has_bad_remote |= !loader->places[0].of[SETTING_REMOTE].text;
+    if (meant >= 0)
+        strvec_push(loader->arena, &loader->settings->warnings,
+                    arena_format(loader->arena,
+                                 "%s is no setting, and is ignored; did you mean %s?", name,
+                                 setting_variable(loader->arena, meant)));
+}
+
+const char *setting_variable(struct arena *arena, enum setting_id id) {
+    char *name = arena_concat(arena, "CCSHIM_", setting_name(id));
+    for (char *c = name; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    return name;
 }
 
 static void load_environment(struct loader *loader) {
+    begin_place(loader, false);
     for (char **variable = environ; *variable; variable++) {
         const char *rest = after_prefix(*variable, "CCSHIM_");
         const char *equals = rest ? strchr(rest, '=') : NULL;
@@ -190,31 +262,62 @@ static void load_environment(struct loader *loader) {
             continue;
         const char *name = arena_copy(loader->arena, *variable, (size_t)(equals - *variable));
         const char *value = ini_trim(loader->arena, equals + 1);
-        int id = find_definition(name + (rest - *variable));
+        rest = name + (rest - *variable);
+        int id = find_definition(rest);
         if (id >= 0 && *value)
             offer(loader, id, (struct setting){.text = value, .origin = name}, loader->cwd);
+        else if (*value && !matches_any(rest, "CONFIG INSIDE"))
+            check_variable(loader, name, rest);
     }
 }
 
-static void load_entry(struct loader *loader, const char *path, const struct ini_entry *entry) {
+/* A name that is not known may be part of a secret, as when a token is wrapped onto a second line.
+ * So it is shown only if it is nearly a setting's, or if it is plain words and no header is near.
+ */
+static const char *shown_name(const char *name, bool follows_secret) {
+    return setting_meant_by(name) >= 0 || (!follows_secret && spelling_is_words(name)) ? name
+                                                                                       : "<hidden>";
+}
+
+static void load_entry(struct loader *loader, const char *path, const struct ini_entry *entry,
+                       bool follows_secret) {
     struct arena *arena = loader->arena;
     struct setting setting = {.text = entry->value, .origin = path, .line = entry->line};
     int id = find_definition(entry->name);
-    if (is_rule_section(entry->section))
+    if (id >= 0 && !*entry->section) {
+        offer(loader, id, setting, path_parent(arena, path));
         return;
+    }
+    const char *bare = strcasestr(entry->name, "ccshim_");
+    int meant = setting_meant_by(bare ? bare + strlen("ccshim_") : entry->name);
+    struct settings_place *place = &loader->places[loader->place_count - 1];
+    place->has_bad_remote |= meant == SETTING_REMOTE && !place->of[SETTING_REMOTE].text;
     if (*entry->section)
         complain(loader, setting,
                  arena_format(arena, "unknown section [%s]; settings go above the first section",
-                              entry->section));
-    else if (id < 0)
-        complain(
-            loader, setting,
-            arena_format(arena, "unknown setting \"%s\"; `ccshim config` lists them", entry->name));
+                              shown_name(entry->section, follows_secret)));
     else
-        offer(loader, id, setting, path_parent(arena, path));
+        complain(loader, setting,
+                 arena_format(
+                     arena, "unknown setting \"%s\"; %s", shown_name(entry->name, follows_secret),
+                     meant >= 0       ? arena_format(arena, "did you mean %s?", setting_name(meant))
+                     : follows_secret ? "a header must be on one line"
+                                      : "`ccshim config` lists them"));
 }
 
-static void load_file(struct loader *loader, const char *path, bool required) {
+static void load_entries(struct loader *loader, struct ini_file *file) {
+    bool follows_secret = false;
+    for (struct ini_entry *entry = file->entries; entry && entry < file->entries + file->count;
+         entry++) {
+        if (!is_rule_section(entry->section))
+            load_entry(loader, file->path, entry, follows_secret);
+        else if (!spelling_is_words(entry->name) || strcasestr(entry->name, "header"))
+            entry->name = shown_name(entry->name, true); /* Messages about rules quote it. */
+        follows_secret |= strcasestr(entry->name, "header") != NULL;
+    }
+}
+
+static void load_file(struct loader *loader, const char *path, bool required, bool is_projects) {
     struct settings *settings = loader->settings;
     struct bytes text;
     for (size_t i = 0; i < settings->file_count; i++)
@@ -231,8 +334,8 @@ static void load_file(struct loader *loader, const char *path, bool required) {
     }
     struct ini_file file = ini_read(loader->arena, path, text, &settings->problems);
     *ARENA_PUSH(loader->arena, settings->files, settings->file_count) = file;
-    for (size_t i = 0; i < file.count; i++)
-        load_entry(loader, path, &file.entries[i]);
+    begin_place(loader, is_projects);
+    load_entries(loader, &file);
 }
 
 static void load_project_file(struct loader *loader) {
@@ -243,8 +346,7 @@ static void load_project_file(struct loader *loader) {
         if (lstat(path, &entry) == 0 && stat(path, &target) == 0 &&
             (!entry.st_uid || entry.st_uid == geteuid()) &&
             (!target.st_uid || target.st_uid == geteuid())) {
-            loader->project_file = path;
-            load_file(loader, path, false);
+            load_file(loader, path, false, true);
             return;
         }
         if (!strcmp(folder, "/"))
@@ -261,53 +363,40 @@ static const char *xdg_path(const struct loader *loader, const char *variable, c
     return folder ? path_join(loader->arena, folder, name) : NULL;
 }
 
-/* A project that names the server, or says which servers are genuine, gets the user's credentials
- * only if the user has agreed to that. */
-static void withhold_credentials(const struct loader *loader) {
-    static const enum setting_id credentials[] = {
-        SETTING_REMOTE_HEADER, SETTING_TLS_CLIENT_CERTIFICATE, SETTING_TLS_CLIENT_KEY,
-        SETTING_CREDENTIAL_HELPER};
-    struct setting *of = loader->settings->of;
-    const char *remote = of[SETTING_REMOTE].text;
-    bool redirects = is_projects(loader, &of[SETTING_TLS_CERTIFICATE]) ||
-                     (is_projects(loader, &of[SETTING_REMOTE]) &&
-                      strcmp(remote, loader->users_remote ? loader->users_remote : "") != 0);
-    if (!redirects || !*remote ||
-        strvec_has(strvec_split(loader->arena, of[SETTING_TRUSTED_REMOTES].text, ' '), remote))
-        return;
-    for (size_t i = 0; i < COUNT(credentials); i++) {
-        struct setting *credential = &of[credentials[i]];
-        if (*credential->text && !is_projects(loader, credential)) {
-            *credential = (struct setting){.text = ""};
-            loader->settings->withheld_from = loader->project_file;
-        }
-    }
+static struct setting highest(const struct loader *loader, int id) {
+    struct setting fallback = {.text = definitions[id].fallback};
+    for (size_t i = 0; i < loader->place_count; i++)
+        if (loader->places[i].of[id].text)
+            return loader->places[i].of[id];
+    if (*fallback.text)
+        convert(loader, &definitions[id], &fallback, loader->cwd);
+    return fallback;
 }
 
 void settings_load(struct arena *arena, struct settings *settings, const char *program,
                    const char *cwd) {
     const char *home = getenv("HOME"), *named = getenv("CCSHIM_CONFIG");
-    struct loader loader = {arena, settings, cwd ? cwd : "", home && *home ? home : NULL,
-                            NULL,  NULL};
+    struct settings_place places[MOST_PLACES];
+    struct loader loader = {arena,  settings, cwd ? cwd : "", home && *home ? home : NULL,
+                            places, 0};
     *settings = (struct settings){0};
 
     load_environment(&loader);
     if (named && *named)
-        load_file(&loader, resolve(&loader, named, loader.cwd), true);
+        load_file(&loader, resolve(&loader, named, loader.cwd), true, false);
     if (program) {
         const char *folder = path_parent(arena, path_join(arena, loader.cwd, program));
-        load_file(&loader, path_join(arena, folder, "ccshim.conf"), false);
+        load_file(&loader, path_join(arena, folder, "ccshim.conf"), false, false);
     }
     load_project_file(&loader);
     const char *user_file = xdg_path(&loader, "XDG_CONFIG_HOME", ".config", "ccshim/ccshim.conf");
     if (user_file)
-        load_file(&loader, user_file, false);
-    load_file(&loader, "/etc/ccshim.conf", false);
+        load_file(&loader, user_file, false, false);
+    load_file(&loader, "/etc/ccshim.conf", false, false);
 
     for (int id = 0; id < SETTING_COUNT; id++)
-        if (!settings->of[id].text)
-            offer(&loader, id, (struct setting){.text = definitions[id].fallback}, loader.cwd);
-    withhold_credentials(&loader);
+        settings->of[id] = highest(&loader, id);
+    credentials_choose(arena, settings, places, loader.place_count);
     if (!*settings->of[SETTING_DIR].text) {
         const char *folder = xdg_path(&loader, "XDG_CACHE_HOME", ".cache", "ccshim");
         settings->of[SETTING_DIR].text = folder ? folder : "";

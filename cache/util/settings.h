@@ -56,6 +56,7 @@ struct setting {
     const char *origin;   /* A variable or a file; NULL for the default. */
     int line;             /* 0 unless from a file. */
     bool seems_commented; /* What looks like a comment after it has been taken as part of it. */
+    int replaced_line;    /* An earlier line of its file that set it otherwise, or 0. */
 };
 
 struct settings {
@@ -63,8 +64,8 @@ struct settings {
     struct ini_file *files; /* Highest first. */
     size_t file_count;
     struct strvec problems; /* Each names its file and line, or its variable. */
-    /* The project's file, if it chose the server and so the user's credentials were dropped. */
-    const char *withheld_from;
+    struct strvec warnings; /* On variables that seem to be misspelled settings. */
+    const char *withheld;   /* Which credentials were meant for another server and why, or NULL. */
 };
 
 /* `program` is the wrapper's path as invoked. It and `cwd` may be NULL. */
@@ -75,10 +76,13 @@ void settings_load(struct arena *arena, struct settings *settings, const char *p
 bool is_rule_section(const char *section);
 
 const char *setting_name(enum setting_id id);
+const char *setting_variable(struct arena *arena, enum setting_id id);
+/* The setting that a misspelled name was probably meant for, or -1. */
+int setting_meant_by(const char *name);
 /* One line of a setting's text, spelled so that a file gives it back; and all of it, for a
  * variable. */
 const char *setting_for_file(struct arena *arena, enum setting_id id, const char *line);
-const char *setting_for_variable(enum setting_id id, const char *text);
+const char *setting_for_variable(struct arena *arena, enum setting_id id, const char *text);
 /* Its text must not be shown, nor written where others can read it. */
 bool setting_is_secret(enum setting_id id);
 

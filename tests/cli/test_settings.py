@@ -141,6 +141,28 @@ def test_file_syntax(box: Sandbox, template: str, name: str) -> None:
         ("cc = ${TOOLS}/gcc", "variable"),
         ("key_env = $A", "plain names"),
         ("key_env = A\u00a0B", "plain names"),
+        ("key_env = A:B", "plain names"),
+        ("key_env = [A, B]", "plain names"),
+        ("key_env = MY_*_FLAGS", "plain names"),
+        ("key_env = A \\", "plain names"),
+        ("disable_rules = \u201ca\u201d \u201cb\u201d", "plain names"),
+        ("trusted_remotes = *.example.test", "addresses"),
+        ("fallback = clang -O1", "no flags"),
+        ("fallback = clang \u2013O1", "no flags"),
+        ("fallback = clang;gcc", "no flags"),
+        ('fallback = ["clang", "gcc"]', "compilers"),
+        ("fallback = on", "compilers"),
+        ("fallback = $CC", "compilers"),
+        ('fallback = "clang gcc', "closing quote"),
+        ('log = "calls.jsonl" # mine', "nothing after"),
+        ("log = \u201ccalls.jsonl", "quotes around all"),
+        ("log := calls.jsonl", "single ="),
+        ("log = true", "a path"),
+        ("dir = off", "a path"),
+        ("remote = on", "address"),
+        ("remote_header = a=1,b=2", "each line"),
+        ("remote_default_exec_properties = Pool=big OSFamily=linux", "each line"),
+        ("[rule a] add = -g", "section"),
     ],
 )
 def test_syntax_of_other_tools_is_not_taken_literally(box: Sandbox, line: str, cause: str) -> None:
@@ -165,6 +187,20 @@ def test_folder_that_exists_needs_no_quotes(box: Sandbox) -> None:
         ("fallback = none", ""),
         ("memory = Auto", "auto"),
         ("log = off", ""),
+        ("log = false", ""),
+        ('fallback = "clang-16 gcc"', "clang-16 gcc"),
+        ('fallback = "/bin/sh gcc"', "/bin/sh gcc"),
+        ("fallback = 'gcc, /opt/cc'", "gcc /opt/cc"),
+        ("fallback = clang-16, gcc,", "clang-16 gcc"),
+        ("fallback = \u201cclang\u201316\u201d, \u2018gcc\u2019", "clang-16 gcc"),
+        ('fallback = "off"', "off"),
+        ("cache = read\u2011only", "read-only"),
+        ("disable_rules = \u201cx86\u2013*, b\u201d", "x86-* b"),
+        ("log = \u201c/a b\u201d", "/a b"),
+        ("log = \u200b/a\u3000", "/a"),
+        ("log = /a\rcache = on\n", "/a"),
+        ('remote_default_exec_properties = Pool="a, b=c"', "Pool=a, b=c"),
+        ("remote_default_exec_properties = env=A=1,B=2", "env=A=1,B=2"),
     ],
 )
 def test_other_spellings(box: Sandbox, line: str, value: str) -> None:
@@ -172,6 +208,120 @@ def test_other_spellings(box: Sandbox, line: str, value: str) -> None:
     use_file(box, line)
     name = line.split()[0]
     assert setting(box, name).rpartition("(")[0].strip() == f"{name} = {value}".strip()
+
+
+def test_variable_is_read_as_a_files_value_is(box: Sandbox) -> None:
+    """An env file of Docker's leaves the quotes on."""
+    env = {"CCSHIM_LOG": '"/a b"', "CCSHIM_FALLBACK": '"clang, gcc"'}
+    assert setting(box, "log", env=env).startswith("log = /a b ")
+    assert setting(box, "fallback", env=env).startswith("fallback = clang gcc ")
+
+
+@pytest.mark.parametrize("typed", ['"absent-cc tools/cc2 /none"', "absent-cc,~/cc2"])
+def test_fallback_as_typed_is_used_after_a_crash(box: Sandbox, typed: str) -> None:
+    del box.env["CCSHIM_FALLBACK"]
+    use_file(box, f"fallback = {typed}\n")
+    box.script("crashing", 'case "$*" in *a.c*) kill -SEGV $$ ;; esac; exec gcc "$@"')
+    for path in (box.root / "tools/cc2", box.home / "cc2"):
+        box.script(str(path), 'exec gcc "$@"')
+    result = box.ccshim("./crashing", "-c", "a.c")
+    assert (result.exit, box.exists("a.o")) == (0, True), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"), [("CCSHIM_MAXSIZE", "CCSHIM_MAX_SIZE"), ("CCSHIM_DISABLE", "CCSHIM_CACHE")]
+)
+def test_misspelled_variable_is_reported_by_a_compile(box: Sandbox, name: str, meant: str) -> None:
+    result = box.ccshim(*COMMAND.split(), env={name: "1", "CCSHIM_PROGRAM": "ccshim"})
+    assert result.exit == 0
+    assert result.stderr == f"ccshim: {name} is no setting, and is ignored; did you mean {meant}?\n"
+
+
+@pytest.mark.parametrize("name", ["max-size", "max_sise", "export CCSHIM_MAX_SIZE"])
+def test_misspelled_name_gets_a_suggestion(box: Sandbox, name: str) -> None:
+    use_file(box, f"{name} = 1G\n")
+    assert f'"{name}"; did you mean max_size?' in box.ccshim("config").stderr
+
+
+def test_doctor_names_a_line_that_a_later_one_replaces(box: Sandbox) -> None:
+    use_file(box, "key_env = A\nkey_env = B\n")
+    assert "my.conf:1 has no effect, since line 2" in box.ccshim("doctor").stdout
+
+
+@pytest.mark.parametrize("token", ["U0VDUkVU", "opensesame"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "remote_header = authorization=Basic\n  {}==",
+        "remote_header = authorization=Basic abc\n{}=",
+        "remote_header = authorization=Basic\n{}:x",
+        "remote_header = key=abc\n[{}]\ncache = on",
+        "remote_header = {}==",
+        "remote_header = Bearer {}",
+        "remote_header authorization Basic {}==",
+        "remote-header = key=a\n{}==",
+        "[rule r]\nadd = -g\nremote_header = key=a\n{}==",
+        "[rule r]\nadd = -g\nremote_header Basic {}==",
+        "remote = grpcs://a.test --remote_header=key={}",
+        "remote = https://a.test/{}",
+        "log = calls remote_header = key={}",
+        "max_size = 1G key={}",
+        "trusted_remotes = grpcs://me:{}@a.test",
+        "tls_client_key = -----BEGIN PRIVATE KEY----- {}",
+        "credential_helper = helper --token {}",
+    ],
+)
+def test_mistyped_secret_is_reported_and_not_echoed(box: Sandbox, text: str, token: str) -> None:
+    path = use_file(box, text.format(token))
+    for command in (COMMAND, "config", f"explain {COMMAND}"):
+        result = box.ccshim(*command.split())
+        assert str(path) in result.stderr
+        assert token not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("value", ["key=Basic\nU0VDUkVU==", "U0VDUkVU=", "U0VDUkVU=x"])
+def test_mistyped_secret_in_a_variable_is_not_echoed(box: Sandbox, value: str) -> None:
+    result = box.ccshim("config", env={"CCSHIM_REMOTE_HEADER": value})
+    assert "CCSHIM_REMOTE_HEADER" in result.stdout + result.stderr
+    assert "U0VDUkVU" not in result.stdout + result.stderr
+
+
+MINE, OTHER = "remote = grpcs://mine.test:443\n", "remote = grpcs://other.test\n"
+KEYS = "remote_header = mine=1\ncredential_helper = /h\n"
+KEYS += "tls_client_certificate = /c\ntls_client_key = /k\n"
+
+
+@pytest.mark.parametrize(
+    ("variable", "named", "project", "user", "sent"),
+    [
+        ("other.test", "", "", MINE + KEYS, False),
+        ("grpc://mine.test:443", "", "", MINE + KEYS, False),
+        ("", OTHER, "", MINE + KEYS, False),
+        ("other.test", "", OTHER, MINE + KEYS, False),
+        ("other.test", MINE + KEYS, "", OTHER, False),
+        ("other.test", "", MINE + "remote_header = mine=1", "", False),
+        ("other.test", "", "", "remote = https://mine.test\n" + KEYS, False),
+        ("other.test", "", "", "remote_cache = mine.test\n" + KEYS, False),
+        ("", "", OTHER, KEYS, False),
+        ("", "", "tls_certificate = /ca", MINE + KEYS, False),
+        ("MINE.test/", "", "", MINE + KEYS, True),
+        ("other.test", "", "", MINE + KEYS + "trusted_remotes = grpcs://other.test:443", True),
+        ("other.test", "", "", KEYS, True),
+        ("", KEYS, "", OTHER, True),
+        ("", "", MINE, MINE + KEYS, True),
+        ("mine.test", OTHER + "remote_header = other=1", "", MINE + KEYS, True),
+    ],
+)
+def test_credentials_are_for_the_server_of_their_place(
+    box: Sandbox, variable: str, named: str, project: str, user: str, *, sent: bool
+) -> None:
+    use_file(box, named)
+    box.write(".ccshim.conf", project)
+    box.write(box.home / ".config/ccshim/ccshim.conf", user)
+    result = box.ccshim("config", env={"CCSHIM_REMOTE": variable})
+    kept = re.findall(r"= (mine=<hidden>|/h|/c|/k) ", result.stdout)
+    assert len(kept) == 4 * sent
+    assert ("are not sent" in result.stderr) != sent
 
 
 @pytest.mark.parametrize("word", ["none", "off"])

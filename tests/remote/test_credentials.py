@@ -221,6 +221,18 @@ def test_a_projects_server_gets_credentials_only_if_trusted(team: Team, trusted:
     assert {SECRET in str(call.headers) for call in projects.calls} == {trusted}
 
 
+@pytest.mark.parametrize("trusted", [False, True])
+def test_a_variables_server_gets_a_files_credentials_only_if_trusted(
+    team: Team, proxy: Proxy, trusted: bool
+) -> None:
+    one = team.machine(proxy)
+    lines = [f"remote = unix:{team.root}/mine", f"remote_header = x-api-key={SECRET}"]
+    lines += [f"trusted_remotes = {proxy.address}"] * trusted
+    one.write(one.home / USER_FILE, "\n".join(lines))
+    one.share()
+    assert {SECRET in str(call.headers) for call in proxy.calls} == {trusted}
+
+
 def test_a_project_cannot_trust_itself_or_name_a_helper(team: Team, proxy: Proxy) -> None:
     one = team.machine(None, remote_timeout="30s", remote_header=f"x-api-key={SECRET}")
     one.script("helper", f"touch {one.root}/ran; echo {{}}")

@@ -5,7 +5,6 @@
 #include "cache/util/paths.h"
 #include "wrapper/command/response.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,13 +14,6 @@ enum { SIZE_LIMIT = 4 << 20 };
 
 static const char *const recorded[] = {"HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "PATH", "CC"};
 static const char end_mark[] = "# Add your own settings and rules below this line. ";
-
-static const char *variable_for(struct arena *arena, enum setting_id id) {
-    char *name = arena_concat(arena, "CCSHIM_", setting_name(id));
-    for (char *c = name; *c; c++)
-        *c = (char)toupper((unsigned char)*c);
-    return name;
-}
 
 static void clear_variables(struct arena *arena) {
     struct strvec all = strvec_of(arena, (const char *const *)environ);
@@ -129,7 +121,8 @@ void in_force_load(const struct site *site, struct in_force *in_force) {
     restore_environment(site);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (own.of[id].origin && !strcmp(own.of[id].origin, path))
-            setenv(variable_for(arena, id), setting_for_variable(id, own.of[id].text), 1);
+            setenv(setting_variable(arena, id), setting_for_variable(arena, id, own.of[id].text),
+                   1);
     settings_load(arena, settings, site->record.program, site->workspace);
 
     for (size_t i = 0; i < own.problems.count; i++)
@@ -217,9 +210,9 @@ static void record_variables(struct site *site, const struct settings *settings,
                                      ? settings->files[0].path
                                      : path_join(arena, cwd, value)));
     for (int id = 0; id < SETTING_COUNT; id++)
-        if (setting_is_secret(id) && (value = getenv(variable_for(arena, id))) && *value)
+        if (setting_is_secret(id) && (value = getenv(setting_variable(arena, id))) && *value)
             strvec_push(arena, variables,
-                        arena_format(arena, "%s=%s", variable_for(arena, id), value));
+                        arena_format(arena, "%s=%s", setting_variable(arena, id), value));
 }
 
 static void add_block(struct buffer *text, const struct site *site, const struct settings *settings,
@@ -258,7 +251,8 @@ bool in_force_capture(struct site *site, const char *cwd, struct own_backup *bac
     restore_environment(site);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (here.of[id].origin && !here.of[id].line)
-            setenv(variable_for(arena, id), setting_for_variable(id, here.of[id].text), 1);
+            setenv(setting_variable(arena, id), setting_for_variable(arena, id, here.of[id].text),
+                   1);
     settings_load(arena, &there, site->record.program, site->workspace);
     add_block(&text, site, &there, cwd);
     buffer_add_text(&text, old.users_part);

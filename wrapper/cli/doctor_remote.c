@@ -97,10 +97,8 @@ void doctor_check_remote(struct doctor *doctor) {
             doctor_ok(doctor, "remote", "none is set, so no agent is needed");
         return;
     }
-    if (settings->withheld_from)
-        doctor_note(doctor, "remote",
-                    arena_format(arena, "your credentials are not sent, since %s chose the server",
-                                 settings->withheld_from),
+    if (settings->withheld)
+        doctor_note(doctor, "remote", settings->withheld,
                     arena_format(arena,
                                  "if you trust it, add `trusted_remotes = %s` to your own settings",
                                  address));

@@ -44,7 +44,7 @@ static void check_variables(struct doctor *doctor) {
                        "unset CCSHIM_INSIDE");
 }
 
-static void check_comments(struct doctor *doctor) {
+static void check_lines(struct doctor *doctor) {
     for (int id = 0; id < SETTING_COUNT; id++) {
         const struct setting *setting = &doctor->cli->settings->of[id];
         if (setting->seems_commented)
@@ -53,6 +53,13 @@ static void check_comments(struct doctor *doctor) {
                                      "%s:%d: what follows the # or ; is part of %s",
                                      setting->origin, setting->line, setting_name(id)),
                         "give a comment a line of its own, or else put the value in quotes");
+        if (setting->replaced_line)
+            doctor_note(doctor, "settings",
+                        arena_format(doctor->cli->arena,
+                                     "%s:%d has no effect, since line %d sets %s again",
+                                     setting->origin, setting->replaced_line, setting->line,
+                                     setting_name(id)),
+                        "keep one line; a list goes on a single line");
     }
 }
 
@@ -139,7 +146,7 @@ void doctor_check_settings(struct doctor *doctor) {
         doctor_ok(doctor, "settings", arena_concat(arena, "read ", settings->files[i].path));
     if (!settings->file_count && !settings->problems.count)
         doctor_ok(doctor, "settings", "from the environment and the defaults; there is no file");
-    check_comments(doctor);
+    check_lines(doctor);
     check_variables(doctor);
     check_project_file(doctor);
     check_log(doctor);
