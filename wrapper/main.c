@@ -3,7 +3,9 @@
 #include "cache/util/files.h"
 #include "cache/util/os.h"
 #include "cache/util/paths.h"
+#include "cache/util/wait.h"
 #include "wrapper/cli/cli.h"
+#include "wrapper/mend/probe.h"
 #include "wrapper/message.h"
 #include "wrapper/pipeline.h"
 #include "wrapper/plan/plan.h"
@@ -22,12 +24,26 @@ static struct arena arena = {
 static struct settings settings;
 static struct store store;
 static struct call call;
+static struct strvec explained_waits;
 static bool is_only_pass, is_starved;
 
 static bool has_standard_streams(void) {
     struct pollfd fds[] = {{0, POLLIN, 0}, {1, POLLOUT, 0}, {2, POLLOUT, 0}};
     return poll(fds, COUNT(fds), 0) < 0 ||
            !((fds[0].revents | fds[1].revents | fds[2].revents) & POLLNVAL);
+}
+
+/* A probe is left in silence, since build systems may take any text on its stderr for a no. */
+static void explain_wait(const char *awaited) {
+    struct step step = call.step;
+    step.command = command_parse(&arena, call.arguments);
+    if (probe_of(&step) || strvec_has(explained_waits, awaited))
+        return;
+    strvec_push(&arena, &explained_waits, awaited);
+    say(&arena, "%s is waiting for %s",
+        step.command.source && step.command.source->language ? step.command.source->value
+                                                             : "the link",
+        awaited);
 }
 
 /* Returns a wait status. */
@@ -57,6 +73,7 @@ static int wrap(struct strvec argv) {
     struct plan plan = plan_call(&call.step, call.self, argv);
     int status = 0;
     plan_begin(&plan);
+    wait_set_listener(explain_wait);
     is_only_pass = plan.count == 1 && !plan.dependency_file;
     for (size_t i = 0; i < plan.count && !status; i++)
         status = run_pass(&plan.passes[i]);
@@ -98,6 +115,7 @@ static int survive_exhaustion(char **argv) {
         return signals_mirror(call.wait_status);
     if (is_only_pass && !is_starved) {
         is_starved = true;
+        explained_waits = (struct strvec){0};
         store_release(&store);
         arena_release(&arena);
         return run(argv);

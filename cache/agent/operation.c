@@ -84,6 +84,7 @@ static bool is_still_wanted(struct rpc *rpc) {
     struct task *task = rpc->task;
     const struct setting *of = task->settings->of;
     uint64_t now = clock_steady_ms();
+    task->beat_number = !following->is_queued;
     if (following->races)
         seat_offer(task);
     if (!breaker_spares_operations(task))
@@ -171,6 +172,7 @@ bool operation_run(struct task *task, struct cas_digest action, bool races, stru
                                   .running_since_ms = now};
     *result = (struct result){0};
     follow(task, &following, action);
+    task->beat_number = 0;
     leave_lane(following.rpc.lane);
     if (task->abandoned)
         seat_take(task, SEAT_NONE);

@@ -5,6 +5,7 @@
 #include "cache/util/files.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 
 enum {
@@ -120,13 +121,36 @@ static bool reach(struct client *client) {
     return client->socket >= 0 || give_up(client, problem);
 }
 
+static const char *awaited_by(enum message_kind request) {
+    switch (request) {
+    case MESSAGE_SEAT:
+        return "a free core on this machine";
+    case MESSAGE_EXECUTE:
+    case MESSAGE_SUPPLY:
+        return "a remote worker";
+    case MESSAGE_PUBLISH:
+        return "its result to be queued for the remote cache";
+    default:
+        return "the remote cache";
+    }
+}
+
 bool client_send(struct client *client, const struct message *request) {
+    if (request->kind != MESSAGE_SUPPLY)
+        client->wait = wait_begin();
+    client->awaited = awaited_by(request->kind);
     return reach(client) &&
            (message_send(client->socket, request, patience_ms(client)) || lose(client));
 }
 
 bool client_receive(struct client *client, struct message *reply) {
-    if (!message_receive(client->arena, client->socket, reply, patience_ms(client)))
+    int patience = patience_ms(client), quiet = wait_left_ms(&client->wait, patience);
+    if (quiet < patience && client->socket >= 0 &&
+        !poll(&(struct pollfd){client->socket, POLLIN, 0}, 1, quiet))
+        patience -= quiet;
+    if (wait_turns_long(&client->wait))
+        wait_explain(client->awaited);
+    if (!message_receive(client->arena, client->socket, reply, patience))
         return lose(client);
     if (reply->kind != MESSAGE_FAILED)
         return true;

@@ -11,6 +11,7 @@
 #include "cache/remote/home.h"
 #include "cache/remote/protocol.h"
 #include "cache/store/memo.h"
+#include "cache/util/wait.h"
 
 struct client {
     struct arena *arena;
@@ -23,6 +24,8 @@ struct client {
     bool broken;         /* The agent cannot be reached, and is not tried again. */
     const char *trouble; /* Of the latest failure, as a clause. */
     enum fault fault;
+    struct wait wait; /* For the answer to the latest request. */
+    const char *awaited;
 };
 
 /* Touches nothing. */

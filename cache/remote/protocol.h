@@ -25,7 +25,8 @@
  * The number of a FIND or FETCH is 1 if a miss would be executed remotely: a server that is busy
  * compiling is given longer. During EXECUTE the agent may send NEED, whose items' numbers are
  * indexes of inputs, and gets SUPPLY with those in a spool; and if racing SEATED, once a local seat
- * is free. A spool is one file that holds the items' contents end to end. */
+ * is free. The number of its BEATs is 1 while a worker runs the step. A spool is one file that
+ * holds the items' contents end to end. */
 #ifndef CACHE_REMOTE_PROTOCOL_H
 #define CACHE_REMOTE_PROTOCOL_H
 

@@ -3,6 +3,7 @@
 #include "cache/util/clock.h"
 #include "cache/util/digest.h"
 #include "cache/util/files.h"
+#include "cache/util/wait.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,12 +34,12 @@ static void write_slot(struct flight *flight, uint64_t beats) {
         close_fd(&flight->fd);
 }
 
-enum wait { LEADING, LEADER_LEFT, LEADER_STALE, NO_LOCKS };
+enum turn { LEADING, LEADER_LEFT, LEADER_STALE, NO_LOCKS };
 
-static enum wait wait_for_lock(struct flight *flight) {
+static enum turn wait_for_lock(struct flight *flight, struct wait *wait, const char *awaited) {
     struct flock lock = {.l_type = F_WRLCK, .l_start = (off_t)flight->offset, .l_len = 1};
     uint64_t last_beat = 0, changed_at = clock_steady_ms(), pause = 500;
-    enum wait result = LEADING;
+    enum turn result = LEADING;
     for (; fcntl(flight->fd, F_SETLK, &lock) != 0; result = LEADER_LEFT) {
         if (errno != EAGAIN && errno != EACCES)
             return NO_LOCKS;
@@ -49,6 +50,8 @@ static enum wait wait_for_lock(struct flight *flight) {
         } else if (clock_steady_ms() - changed_at > STALE_MS) {
             return LEADER_STALE;
         }
+        if (wait_turns_long(wait))
+            wait_explain(awaited);
         clock_sleep_us(pause);
         pause = pause < LONGEST_PAUSE_US ? pause + pause / 4 : pause;
     }
@@ -58,10 +61,14 @@ static enum wait wait_for_lock(struct flight *flight) {
 bool flight_join(struct flight *flight, const struct folder *folder, enum flight_kind kind,
                  uint64_t name) {
     const char *file = kind == FLIGHT_STEP ? "flights" : "hashings";
+    const char *awaited = kind == FLIGHT_STEP
+                              ? "an identical step that is already running, to share its result"
+                              : "another call that is hashing the same large file";
+    struct wait wait = wait_begin();
     *flight = (struct flight){.fd = folder_open(folder, file, O_RDWR | O_CREAT), .name = name};
     for (uint64_t takeover = 0; flight->fd >= 0 && takeover < TAKEOVERS; takeover++) {
         flight->offset = hash_of(&name, sizeof name, takeover) >> 2;
-        enum wait result = wait_for_lock(flight);
+        enum turn result = wait_for_lock(flight, &wait, awaited);
         if (result == LEADER_STALE)
             continue;
         if (result == NO_LOCKS)

@@ -103,3 +103,15 @@ def test_different_steps_do_not_wait_for_each_other(box: Sandbox) -> None:
     box.write("a.c", PLAIN)
     box.script("bin/cc", ': > "$1"; until [ -f -DONE ] && [ -f -DTWO ]; do sleep 0.02; done')
     finish_all(box, [box.start(box.launched(f"bin/cc -D{n} -c a.c")) for n in ("ONE", "TWO")])
+
+
+@pytest.mark.slow
+def test_a_long_wait_is_explained_once_and_not_stored(box: Sandbox) -> None:
+    box.write("a.c", PLAIN)
+    box.script("bin/cc", 'sleep 4.5; exec gcc "$@"')
+    calls = [box.start(box.launched("bin/cc -c a.c -o 1.o")) for _ in range(2)]
+    leader, follower = sorted(box.finish(call).stderr for call in calls)
+    [line] = follower.splitlines()
+    assert leader == "" and line.startswith("ccshim: a.c is waiting for an identical step")
+    assert box.run(box.launched("bin/cc -c a.c -o 1.o")).stderr == ""
+    assert box.counts() == {"miss": 1, "hit": 2}

@@ -7,6 +7,7 @@ import pytest
 from remote.messages import digest_of
 from remote.proxy import Proxy
 from remote.team import Machine, Team
+from support.pipes import INCLUSIONS
 
 pytestmark = pytest.mark.slow
 
@@ -58,3 +59,8 @@ def test_a_scan_leaves_a_named_pipe_to_the_compiler(laptop: Machine) -> None:
     laptop.start(["sh", "-c", "echo 'int piped;' >pipe.h"])
     laptop.compile("gcc -include pipe.h -c a.c", timeout=20)
     assert "piped" in laptop.prepare("nm a.o")
+
+
+@pytest.mark.parametrize("way", ["plain", "by a macro", "by the system's header"])
+def test_a_scan_leaves_an_included_pipe_to_the_compiler(laptop: Machine, way: str) -> None:
+    INCLUSIONS[way].check(laptop)

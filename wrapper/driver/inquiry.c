@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/driver/assembly.h"
+#include "wrapper/driver/includes.h"
 #include "wrapper/driver/proof.h"
 #include "wrapper/driver/roots.h"
 #include "wrapper/driver/words.h"
@@ -78,6 +79,9 @@ static bool ask_for_programs(struct inquiry *inquiry, struct strvec *words) {
 static bool preprocess(struct inquiry *inquiry, struct digest *digest, struct bytes *listed) {
     const struct step *step = inquiry->step;
     struct arena *arena = step->arena;
+    const char *special = includes_special_file(step);
+    if (special)
+        return refuse_as_not_plain(inquiry, special);
     const char *path = write_temporary(arena, bytes_of(""));
     if (!path)
         return refuse(&inquiry->refusal, REASON_NO_RESOURCES, "no temporary file");
@@ -131,18 +135,6 @@ static bool add_listed_files(struct inquiry *inquiry, struct bytes listed, struc
     return true;
 }
 
-/* Our own preprocessor run would drain a pipe. */
-static bool names_only_files(struct inquiry *inquiry) {
-    struct stat status;
-    FOR_ARGUMENTS (argument, &inquiry->step->command) {
-        enum role role = argument->option->role;
-        if ((role == ROLE_INPUT || role == ROLE_HEADER) && stat(argument->value, &status) == 0 &&
-            !S_ISREG(status.st_mode))
-            return refuse_as_not_plain(inquiry, argument->value);
-    }
-    return true;
-}
-
 bool inquiry_begin(struct inquiry *inquiry, struct step *step) {
     struct arena *arena = step->arena;
     struct strvec words =
@@ -152,8 +144,7 @@ bool inquiry_begin(struct inquiry *inquiry, struct step *step) {
     inquiry->recorder = recorder_new(arena, &step->store->memo, step->cwd, &inquiry->refusal);
     if (!step_is_plain_compile(step) || !step->names.main || step->environment.preloads)
         return refuse_as_not_plain(inquiry, step->opaque);
-    if (!names_only_files(inquiry) || !add_program(inquiry, step->compiler.path, &words) ||
-        !ask_for_programs(inquiry, &words) ||
+    if (!add_program(inquiry, step->compiler.path, &words) || !ask_for_programs(inquiry, &words) ||
         !preprocess(inquiry, &inquiry->preprocessed, &listed) ||
         !add_listed_files(inquiry, listed, &words))
         return false;

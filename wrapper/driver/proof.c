@@ -1,6 +1,7 @@
 #include "wrapper/driver/proof.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/driver/includes.h"
 #include "wrapper/driver/roots.h"
 
 #include <ctype.h>
@@ -98,7 +99,8 @@ bool ask_compiler(const struct step *step, struct strvec arguments, struct captu
 static bool preprocess_after(const struct step *step, const char *prelude, struct strvec macros,
                              struct capture *capture) {
     struct arena *arena = step->arena;
-    const char *path = write_temporary(arena, bytes_of(prelude));
+    const char *path =
+        includes_special_file(step) ? NULL : write_temporary(arena, bytes_of(prelude));
     *capture = capture_new(arena, true);
     if (!path)
         return false;

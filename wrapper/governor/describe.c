@@ -27,6 +27,30 @@ static const char *origin_of(struct arena *arena, const struct setting *setting)
                         origin ? origin : "");
 }
 
+const char *governor_describe_wait(const struct share *share) {
+    struct arena *arena = share->roster.arena;
+    const struct claim *own = &share->claim;
+    size_t running = 0, ahead = 0;
+    uint64_t claimed = 0;
+    for (size_t i = 0; i < share->roster.count; i++) {
+        const struct claim *other = &share->roster.claims[i];
+        bool runs = other->id != own->id && (other->flags & CLAIM_RUNNING);
+        running += runs;
+        claimed += runs ? other->need : 0;
+        ahead += !runs && other->arrived_ns < own->arrived_ns;
+    }
+    const char *need =
+        share->alone ? "it is to be retried alone"
+                     : arena_format(arena, "it %s %s",
+                                    share->peaks.recorded ? "has needed" : "is guessed to need",
+                                    size_text(arena, own->need));
+    return arena_format(arena,
+                        "memory: %s, and %s of the budget of %s is kept for %zu running step%s, "
+                        "with %zu waiting ahead of it (see the memory setting)",
+                        need, size_text(arena, claimed), size_text(arena, own->limit), running,
+                        running == 1 ? "" : "s", ahead);
+}
+
 const char *governor_describe(const struct settings *settings, const struct folder *folder,
                               const char **problem) {
     struct arena *arena = folder->arena;

@@ -2,6 +2,7 @@
 
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
+#include "cache/util/wait.h"
 #include "wrapper/governor/policy.h"
 #include "wrapper/run/process.h"
 #include "wrapper/run/signals.h"
@@ -18,10 +19,16 @@ enum {
     /* After being stopped together, running steps get this long to renew their claims. */
     GAP_MS = 2000,
     RECOVERY_MS = 3 * GOVERNOR_BEAT_MS,
+    /* A running step that has not grown for this long has shown its size better than a guess. */
+    SETTLED_MS = 3000,
 };
 
 static uint64_t larger(uint64_t a, uint64_t b) {
     return a > b ? a : b;
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
 }
 
 static bool is_pipe(const char *path) {
@@ -43,9 +50,25 @@ static bool is_a_question(const struct step *step) {
     return !step->command.source && !command_find(&step->command, ROLE_OUTPUT, NULL);
 }
 
-/* No two runs of a step take quite the same. */
-static uint64_t need_of(const struct peaks *peaks) {
-    return peaks->estimate + peaks->estimate / 32;
+/* No two runs of a step take quite the same. A guess leaves room for a light step beside it, but
+ * not for another like itself. */
+static uint64_t need_of(const struct share *share) {
+    const struct peaks *peaks = &share->peaks;
+    uint64_t need = peaks->estimate + peaks->estimate / 32;
+    return peaks->recorded ? need : smaller(need, share->claim.limit / 3 * 2);
+}
+
+/* A guess is halved again and again while no step starts or ends. A larger one is given longer,
+ * since it would cost more to be wrong. */
+static uint64_t need_after_standstill(const struct share *share, uint64_t standstill_ms) {
+    enum { MIB = 1 << 20, HALF_LIFE_MS_PER_MIB = 125, LEAST_NEED = 16 * MIB };
+    uint64_t need = need_of(share);
+    if (share->peaks.recorded || need <= LEAST_NEED)
+        return need;
+    for (uint64_t halvings = standstill_ms / (need / MIB * HALF_LIFE_MS_PER_MIB);
+         halvings && need > LEAST_NEED; halvings--)
+        need /= 2;
+    return need;
 }
 
 /* Others may take a waiting step's word for it that it is there, so that is taken back. */
@@ -77,9 +100,9 @@ static bool arrive(struct share *share, const struct step *step) {
     share->patience_ms = uses_a_pipe(step) ? PIPE_PATIENCE_MS : PATIENCE_MS;
     share->claim = (struct claim){.arrived_ns = clock_steady_ns(),
                                   .flags = share->alone ? CLAIM_ALONE : 0,
-                                  .need = need_of(&share->peaks),
                                   .ceiling = share->budget.ceiling,
                                   .limit = budget_limit(&share->budget, 0)};
+    share->claim.need = need_of(share);
     if (getentropy(&share->claim.id, sizeof share->claim.id) != 0)
         share->claim.id = share->claim.arrived_ns;
     if (share->budget.kind == BUDGET_OFF || !roster_open(&share->roster, &step->store->folder) ||
@@ -140,19 +163,36 @@ static uint64_t next_pause_ms(const struct share *share) {
     return pause < FLIGHT_BEAT_MS ? pause : FLIGHT_BEAT_MS;
 }
 
+/* A number that changes whenever a step starts or ends. */
+static uint64_t running_mark(const struct share *share) {
+    uint64_t mark = 0;
+    for (size_t i = 0; i < share->roster.count; i++) {
+        const struct claim *other = &share->roster.claims[i];
+        mark += (other->flags & CLAIM_RUNNING) && other->id != share->claim.id ? other->id : 0;
+    }
+    return mark;
+}
+
 static void wait_for_room(struct share *share, struct flight *flight) {
     int signals = signals_catch();
-    uint64_t looked_at = clock_steady_ms();
+    struct wait wait = wait_begin();
+    uint64_t looked_at = clock_steady_ms(), moved_at = looked_at, mark = running_mark(share);
     do {
+        if (wait_turns_long(&wait))
+            wait_explain(governor_describe_wait(share));
         pause_for(signals, next_pause_ms(share));
         if (flight)
             flight_beat(flight);
-        if (clock_steady_ms() - looked_at > GAP_MS && announce(share, false))
+        if (clock_steady_ms() - looked_at > GAP_MS && announce(share, false)) {
             pause_for(signals, RECOVERY_MS);
+            mark = 0;
+        }
         looked_at = clock_steady_ms();
+        moved_at = running_mark(share) == mark ? moved_at : looked_at;
+        mark = running_mark(share);
         budget_refresh(&share->budget);
         peaks_estimate(&share->peaks);
-        share->claim.need = need_of(&share->peaks);
+        share->claim.need = need_after_standstill(share, looked_at - moved_at);
     } while (!is_interrupted(share) && !(has_room(share, false) && try_to_start(share)));
     signals_stop_catching();
     is_interrupted(share);
@@ -170,7 +210,14 @@ static bool starts_now(struct share *share, const struct step *step) {
 
 static void begin(struct share *share) {
     share->is_admitted = true;
-    share->busy_at_ms = clock_steady_ms();
+    share->busy_at_ms = share->grew_at_ms = clock_steady_ms();
+    share->level = 0;
+    share->full_need = need_of(share);
+    /* It may have got in on a lowered guess, and those behind it must not do so all at once. */
+    if (share->claim.need < share->full_need) {
+        share->claim.need = share->full_need;
+        roster_write(&share->roster, &share->claim);
+    }
     share->window = (struct window){.opened_ms = share->busy_at_ms};
 }
 
@@ -206,6 +253,21 @@ static bool is_busy(struct window *window, const struct usage *usage, uint64_t n
     return busy;
 }
 
+static void revise_need(struct share *share, const struct usage *usage, uint64_t now) {
+    /* It has outgrown its estimate, and the wrapper may not live to record that. */
+    if (usage->memory > share->full_need) {
+        share->full_need = usage->memory + usage->memory / 8;
+        peaks_raise(&share->peaks, usage->memory);
+    }
+    if (!usage->is_known || usage->memory > share->level + share->level / 8) {
+        share->level = usage->memory;
+        share->grew_at_ms = now;
+    }
+    bool is_settled = !share->peaks.recorded && now - share->grew_at_ms >= SETTLED_MS;
+    share->claim.need =
+        is_settled ? smaller(share->full_need, share->peak + share->peak / 2) : share->full_need;
+}
+
 void governor_beat(struct share *share) {
     struct usage usage = process_usage();
     struct claim *claim = &share->claim;
@@ -213,11 +275,8 @@ void governor_beat(struct share *share) {
     share->peak = larger(share->peak, usage.memory);
     if (is_busy(&share->window, &usage, now))
         share->busy_at_ms = now;
-    /* It has outgrown its estimate, and the wrapper may not live to record that. */
-    if (share->is_named && usage.memory > claim->need) {
-        claim->need = usage.memory + usage.memory / 8;
-        peaks_raise(&share->peaks, usage.memory);
-    }
+    if (share->is_named)
+        revise_need(share, &usage, now);
     uint64_t idle_ms = now - share->busy_at_ms;
     claim->in_use = usage.memory;
     claim->flags &= ~(uint64_t)(CLAIM_IDLE | CLAIM_STUCK);

@@ -31,6 +31,8 @@ struct share {
     struct claim claim;
     uint64_t patience_ms; /* For which it keeps its claim while idle. */
     uint64_t busy_at_ms;
+    uint64_t full_need;         /* What it claims while it is still growing. */
+    uint64_t level, grew_at_ms; /* Its memory when it last grew by much, and the time. */
     struct window {
         uint64_t opened_ms, processor_ms, active_beats;
     } window; /* In which it has yet to show that it is busy. */
@@ -48,6 +50,9 @@ void governor_beat(struct share *share);
 void governor_leave(struct share *share, const struct report *report);
 /* After leaving: the step died for lack of memory, so it needs more than it was seen to take. */
 void governor_raise(struct share *share);
+
+/* Why a share that has just looked for room found none, to follow "is waiting for". */
+const char *governor_describe_wait(const struct share *share);
 
 /* For `doctor`: one line on the budget in force, where it came from and who shares it. `*problem`
  * is NULL, or says why it is not enforced as it should be and what to do. */

@@ -2,7 +2,6 @@
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
-#include "wrapper/command/nvcc.h"
 #include "wrapper/governor/roster.h"
 #include "wrapper/mend/probe.h"
 
@@ -65,19 +64,6 @@ static void name_step(struct peaks *peaks, const struct step *step) {
     names[KIN_LANGUAGE] = arena_concat(arena, "l", kind);
 }
 
-static uint64_t first_guess(const struct step *step) {
-    const struct command *command = &step->command;
-    enum language language = command->source ? command->source->language : LANGUAGE_NONE;
-    uint64_t mebibytes = 64;
-    if (probe_of(step) || command->mode == MODE_PREPROCESS || language == LANGUAGE_ASSEMBLY)
-        mebibytes = 32;
-    else if (nvcc_is_named(step->compiler.path) || step->side != SIDE_HOST)
-        mebibytes = 512;
-    else if (step_may_be_cxx(step))
-        mebibytes = 256;
-    return mebibytes * MIB;
-}
-
 static struct memo *memo_of(struct peaks *peaks) {
     struct folder *folder = &peaks->folder;
     const char *path;
@@ -106,12 +92,11 @@ static void put(struct peaks *peaks, enum kinship kinship, uint64_t bytes) {
 }
 
 void peaks_open(struct peaks *peaks, const struct step *step) {
-    *peaks = (struct peaks){.folder = step->store->folder};
+    *peaks = (struct peaks){.folder = step->store->folder, .step = step};
     /* The table is then an eighth of the size of the memo, and 4 MiB at most. */
     uint64_t allowance = peaks->folder.max_size / 8;
     peaks->folder.max_size = allowance < 128ULL * MIB ? allowance : 128ULL * MIB;
     name_step(peaks, step);
-    peaks->first_guess = first_guess(step);
     peaks_estimate(peaks);
 }
 
@@ -121,7 +106,11 @@ void peaks_estimate(struct peaks *peaks) {
         found = get(peaks, kinship);
         peaks->recorded = kinship < KIN_FOLDER ? found : 0;
     }
-    peaks->estimate = found ? found : peaks->first_guess;
+    if (!peaks->recorded && !peaks->guess.likely)
+        peaks->guess = guess_memory(peaks->step);
+    if (!peaks->recorded && found > peaks->guess.most)
+        found = peaks->guess.most;
+    peaks->estimate = found ? found : peaks->guess.likely;
 }
 
 /* Too low an estimate costs more than too high a one, so records rise at once and sink slowly. */

@@ -7,7 +7,7 @@
 #ifndef WRAPPER_GOVERNOR_PEAKS_H
 #define WRAPPER_GOVERNOR_PEAKS_H
 
-#include "wrapper/driver/step.h"
+#include "wrapper/governor/guess.h"
 
 enum kinship {
     KIN_COMMAND, /* The same words in the same place. */
@@ -23,7 +23,9 @@ struct peaks {
     struct folder folder;
     struct memo memo;
     const char *names[KIN_COUNT];
-    uint64_t first_guess, estimate;
+    const struct step *step;
+    struct guess guess; /* Zero until it is needed. */
+    uint64_t estimate;
     uint64_t recorded; /* Of this very step, or 0 if the estimate is a guess. */
 };
 

@@ -296,12 +296,17 @@ void offload_advance(struct offload *offload) {
     struct client *client = &offload->remote->client;
     struct message reply;
     flight_beat(offload->flight);
+    /* While a compiler is at work, here or on a worker, the step is not waiting. */
+    if (offload->is_racing)
+        client->wait = wait_begin();
     if (!client_receive(client, &reply))
         fail(offload,
              client->socket < 0 || client->fault == FAULT_UNREACHABLE ? 0
              : client->fault == FAULT_OTHER                           ? 1
                                                                       : MOST_FAILURES,
              NULL);
+    else if (reply.kind == MESSAGE_BEAT && reply.number)
+        client->wait = wait_begin();
     else if (reply.kind == MESSAGE_SEATED)
         offload->is_seated = true;
     else if (reply.kind == MESSAGE_NEED)

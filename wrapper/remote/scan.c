@@ -4,6 +4,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/command/nvcc.h"
 #include "wrapper/driver/dependencies.h"
+#include "wrapper/driver/includes.h"
 #include "wrapper/driver/proof.h"
 #include "wrapper/run/observe.h"
 
@@ -47,8 +48,9 @@ static bool shallow_may_suffice(const struct step *step) {
 enum scan scan_next(struct view *view, enum scan last) {
     const struct step *step = view->step;
     bool is_gcc = program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_GCC;
+    /* Only an observed scan is stopped before it opens a pipe or a device. */
     if (last >= SCAN_LISTED || !is_gcc || !step_is_plain_compile(step) ||
-        !view_borrows(view, step->compiler.path))
+        !view_borrows(view, step->compiler.path) || includes_special_file(step))
         return SCAN_OBSERVED;
     return !last && shallow_may_suffice(step) ? SCAN_SHALLOW : SCAN_LISTED;
 }

@@ -1,0 +1,14 @@
+/* What can be told of a step's memory from its command and the sizes of its inputs. */
+#ifndef WRAPPER_GOVERNOR_GUESS_H
+#define WRAPPER_GOVERNOR_GUESS_H
+
+#include "wrapper/driver/step.h"
+
+struct guess {
+    uint64_t likely;
+    uint64_t most; /* It is not taken to need more, however much other steps took. */
+};
+
+struct guess guess_memory(const struct step *step);
+
+#endif
