@@ -1,7 +1,7 @@
 #include "wrapper/deliver.h"
 
 #include "cache/trace/stamp.h"
-#include "cache/util/paths.h"
+#include "cache/util/draft.h"
 #include "wrapper/run/capture.h"
 #include "wrapper/run/signals.h"
 
@@ -88,28 +88,22 @@ bool delivery_load(struct delivery *delivery, const struct terms *terms) {
     return true;
 }
 
-/* A large file that replaces what was there is written once, beside it, and renamed. */
+/* A large file that replaces what was there is written once, as a draft beside it. */
 static bool stage(const struct step *step, struct parcel *parcel) {
     const struct effect *effect = &parcel->effect;
     if (parcel->data)
         return true;
-    if (effect->replace) {
-        const char *prefix =
-            path_join(step->arena, path_parent(step->arena, effect->path), ".ccshim-");
-        parcel->staged_fd = create_unique(step->arena, prefix, effect->mode, &parcel->staged_path);
-    }
-    if (parcel->staged_fd < 0) {
-        parcel->staged_path = NULL;
+    if (effect->replace)
+        parcel->staged_fd = draft_begin(step->arena, effect->path, effect->mode, &parcel->draft);
+    if (parcel->staged_fd < 0)
         parcel->staged_fd = create_scratch(step->arena);
-    }
     return parcel->staged_fd >= 0 &&
            (parcel->source ? copy_from(*parcel->source, &(uint64_t){0}, parcel->staged_fd)
                            : store_copy_blob(step->store, effect->blob, parcel->staged_fd));
 }
 
 static void unstage(struct parcel *parcel) {
-    if (parcel->staged_path)
-        unlink(parcel->staged_path);
+    draft_end(parcel->draft);
     close_fd(&parcel->staged_fd);
 }
 
@@ -126,14 +120,10 @@ static bool set_mode(const struct effect *effect, int fd) {
            fchmod(fd, effect->mode) == 0;
 }
 
-static bool write_file(struct parcel *parcel) {
+static bool write_file(const struct parcel *parcel) {
     const struct effect *effect = &parcel->effect;
-    if (parcel->staged_path) {
-        if (!set_mode(effect, parcel->staged_fd) || rename(parcel->staged_path, effect->path) != 0)
-            return false;
-        parcel->staged_path = NULL;
+    if (parcel->draft && set_mode(effect, parcel->staged_fd) && draft_publish(parcel->draft))
         return true;
-    }
     bool anew = !parcel->existed || (effect->replace && unlink(effect->path) == 0);
     int fd =
         open(effect->path,
@@ -148,7 +138,7 @@ static bool write_file(struct parcel *parcel) {
     return written;
 }
 
-static bool apply(struct parcel *parcel) {
+static bool apply(const struct parcel *parcel) {
     const struct effect *effect = &parcel->effect;
     switch (effect->kind) {
     case EFFECT_REMOVE:

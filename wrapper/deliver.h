@@ -10,9 +10,9 @@ struct parcel {
     bool existed;
     const char *data; /* The content, if it is small enough to be in memory. */
     size_t size;
-    int staged_fd; /* Otherwise. */
-    const char *staged_path;
-    const int *source; /* A file that holds the blob; NULL if the store does. */
+    int staged_fd;       /* Otherwise. */
+    struct draft *draft; /* If that file is to become the output itself. */
+    const int *source;   /* A file that holds the blob; NULL if the store does. */
 };
 
 struct delivery {

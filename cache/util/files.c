@@ -131,13 +131,17 @@ bool make_directories(struct arena *arena, const char *path) {
            (mkdir(path, 0777) == 0 || errno == EEXIST);
 }
 
+const char *unique_name(struct arena *arena, const char *prefix) {
+    uint64_t entropy[] = {clock_steady_ns(), (uintptr_t)&prefix, (uint64_t)getpid()};
+    return arena_format(arena, "%s%016llx", prefix,
+                        (unsigned long long)hash_of(entropy, sizeof entropy, 0));
+}
+
 int create_unique(struct arena *arena, const char *prefix, mode_t mode, const char **path) {
     int fd = -1;
     errno = EEXIST;
     for (int attempt = 0; fd < 0 && errno == EEXIST && attempt < 100; attempt++) {
-        uint64_t entropy[] = {clock_steady_ns(), (uintptr_t)&fd, (uint64_t)attempt};
-        *path = arena_format(arena, "%s%016llx", prefix,
-                             (unsigned long long)hash_of(entropy, sizeof entropy, 0));
+        *path = unique_name(arena, prefix);
         fd = open(*path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     }
     return fd;
@@ -145,8 +149,9 @@ int create_unique(struct arena *arena, const char *prefix, mode_t mode, const ch
 
 static int create_nameless(struct arena *arena, const char *folder) {
     const char *path;
-    int fd = create_unique(arena, arena_concat(arena, folder, "/ccshim-"), 0600, &path);
-    if (fd >= 0)
+    int fd = os_create_unnamed(folder, 0600);
+    if (fd < 0 &&
+        (fd = create_unique(arena, arena_concat(arena, folder, "/ccshim-"), 0600, &path)) >= 0)
         unlink(path);
     return fd;
 }

@@ -31,7 +31,9 @@ bool search_file(int fd, size_t overlap, bool (*search)(struct bytes piece, void
 bool file_contains(int fd, const char *text);
 
 bool make_directories(struct arena *arena, const char *path);
-/* Creates a new file named `prefix` plus random letters. */
+/* `prefix` plus random letters. */
+const char *unique_name(struct arena *arena, const char *prefix);
+/* Creates a new file with such a name. */
 int create_unique(struct arena *arena, const char *prefix, mode_t mode, const char **path);
 /* A file with no name, gone when closed. */
 int create_scratch(struct arena *arena);

@@ -2,6 +2,7 @@
 
 #ifdef __APPLE__
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <mach-o/dyld.h>
@@ -16,6 +17,19 @@ const char *os_invoked_path(struct arena *arena) {
 
 int os_memory_file(void) {
     return -1;
+}
+
+int os_create_unnamed(const char *folder, unsigned mode) {
+    (void)folder;
+    (void)mode;
+    return -1;
+}
+
+bool os_link_unnamed(int fd, const char *path) {
+    (void)fd;
+    (void)path;
+    errno = ENOTSUP;
+    return false;
 }
 
 bool os_is_network_folder(const char *path) {

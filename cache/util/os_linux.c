@@ -7,9 +7,11 @@
 #include "cache/util/strvec.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 const char *os_invoked_path(struct arena *arena) {
     (void)arena;
@@ -18,6 +20,17 @@ const char *os_invoked_path(struct arena *arena) {
 
 int os_memory_file(void) {
     return memfd_create("ccshim", MFD_CLOEXEC);
+}
+
+int os_create_unnamed(const char *folder, unsigned mode) {
+    return access("/proc/self/fd", X_OK) == 0 ? open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode)
+                                              : -1;
+}
+
+bool os_link_unnamed(int fd, const char *path) {
+    char link[64];
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 }
 
 bool os_is_network_folder(const char *path) {

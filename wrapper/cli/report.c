@@ -1,6 +1,7 @@
 /* `ccshim report`: puts the page in its file, without harm to what is there. */
 #include "wrapper/cli/cli.h"
 
+#include "cache/util/draft.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/cli/reach.h"
@@ -51,21 +52,18 @@ static bool write_and_close(int fd, struct bytes page) {
 /* `old` is the file that is there, or NULL. */
 static bool replace_whole(struct arena *arena, const char *path, const struct stat *old,
                           struct bytes page) {
-    const char *temporary;
+    struct draft *draft;
     if (old && access(path, W_OK) != 0)
         return false;
-    int fd = create_unique(arena, path_join(arena, path_parent(arena, path), ".ccshim-report-"),
-                           old ? 0600 : 0666, &temporary);
+    int fd = draft_begin(arena, path, old ? 0600 : 0666, &draft);
     if (fd < 0)
         return false;
     if (old)
         fchmod(fd, old->st_mode & 0777);
-    if (write_and_close(fd, page) && rename(temporary, path) == 0)
-        return true;
-    int error = errno;
-    unlink(temporary);
-    errno = error;
-    return false;
+    bool done = write_all(fd, page.data, page.size) && draft_publish(draft);
+    draft_end(draft);
+    close_fd(&fd);
+    return done;
 }
 
 /* Fails with errno set. A link is followed, and a device or a pipe is written to. */

@@ -1,0 +1,108 @@
+#include "cache/util/draft.h"
+
+#include "cache/util/os.h"
+#include "cache/util/paths.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PREFIX ".ccshim-draft-"
+
+struct draft {
+    const char *destination;
+    int fd;
+    const char *temporary; /* NULL if it has no name. */
+    pid_t cleaner;         /* The process that removes that name, or -1. */
+    int cleaner_pipe;
+};
+
+/* A draft is locked for as long as its writer lives. */
+static void remove_abandoned(const char *folder) {
+    DIR *stream = opendir(folder);
+    if (!stream)
+        return;
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        struct stat status;
+        int fd = after_prefix(entry->d_name, PREFIX)
+                     ? open_regular(dirfd(stream), entry->d_name, &status)
+                     : -1;
+        /* An empty one may be about to be locked. */
+        if (fd >= 0 && status.st_size && flock(fd, LOCK_SH | LOCK_NB) == 0)
+            unlinkat(dirfd(stream), entry->d_name, 0);
+        close_fd(&fd);
+    }
+    closedir(stream);
+}
+
+/* It has a process group of its own, since build tools kill a job's whole group. */
+static void start_cleaner(struct draft *draft) {
+    int ends[2];
+    if (!make_pipe(ends))
+        return;
+    draft->cleaner = fork();
+    if (!draft->cleaner) {
+        char byte;
+        close_all_but(ends, 1);
+        close(ends[1]);
+        while (read(ends[0], &byte, 1) < 0 && errno == EINTR)
+            continue;
+        unlink(draft->temporary);
+        _exit(0);
+    }
+    if (draft->cleaner > 0)
+        setpgid(draft->cleaner, draft->cleaner);
+    close(ends[0]);
+    draft->cleaner_pipe = ends[1];
+}
+
+int draft_begin(struct arena *arena, const char *destination, mode_t mode, struct draft **draft) {
+    const char *folder = path_parent(arena, destination);
+    struct draft *made = ARENA_NEW(arena, struct draft, 1);
+    *made = (struct draft){destination, os_create_unnamed(folder, mode), NULL, -1, -1};
+    if (made->fd < 0) {
+        remove_abandoned(folder);
+        made->temporary = unique_name(arena, path_join(arena, folder, PREFIX));
+        start_cleaner(made);
+        made->fd = open(made->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (made->fd >= 0)
+            flock(made->fd, LOCK_EX | LOCK_NB);
+        else
+            draft_end(made);
+    }
+    *draft = made->fd >= 0 ? made : NULL;
+    return made->fd;
+}
+
+bool draft_publish(struct draft *draft) {
+    enum { MOST_TRIES = 8 };
+    if (draft->temporary) {
+        /* A file server reports a failed write when a descriptor is closed. */
+        int copy = dup(draft->fd);
+        return copy >= 0 && close(copy) == 0 && rename(draft->temporary, draft->destination) == 0;
+    }
+    /* A link cannot replace a file, and a rename would need a name that a kill could leave. */
+    for (int tries = 1; !os_link_unnamed(draft->fd, draft->destination); tries++)
+        if (errno != EEXIST || tries == MOST_TRIES ||
+            (unlink(draft->destination) != 0 && errno != ENOENT))
+            return false;
+    return true;
+}
+
+void draft_end(struct draft *draft) {
+    if (!draft || !draft->temporary)
+        return;
+    int error = errno;
+    unlink(draft->temporary);
+    if (draft->cleaner > 0 && kill(draft->cleaner, SIGKILL) == 0)
+        while (waitpid(draft->cleaner, NULL, 0) < 0 && errno == EINTR)
+            continue;
+    close_fd(&draft->cleaner_pipe);
+    draft->temporary = NULL;
+    errno = error;
+}
