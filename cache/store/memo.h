@@ -29,6 +29,8 @@ enum memo_topic {
     MEMO_WORKERS_UNFIT = 14,
     MEMO_OWN_SHA256 = 15,
     MEMO_SHALLOW_FAILED = 16,
+    MEMO_TEXT = 30,
+    MEMO_CHECKED = 31,
 };
 
 struct memo {

@@ -1,4 +1,8 @@
-/* The heart of a hit: are a trace's facts still so? */
+/* The heart of a hit: are a trace's facts still so?
+ *
+ * A trace's stamps go stale for good after a touch, in another checkout or under a new mount. So
+ * once its facts have been checked in full, the memo keeps a sum of the stamps that the files have
+ * now. The next check assumes that those facts hold, and is right if it arrives at the same sum. */
 #include "cache/trace/layout.h"
 
 #include "cache/util/clock.h"
@@ -11,10 +15,28 @@
 /* Opening and closing a directory pays once this many paths are spared the walk to it. */
 enum { WORTH_OPENING = 4 };
 
-enum verdict { HOLDS, FAILS, NEEDS_LIKENESS };
+/* The memo is written only if that spares the next check this many facts. */
+enum { WORTH_REMEMBERING = 8 };
+
+enum verdict { HOLDS, FAILS, NEEDS_LIKENESS, ASSUMED_WRONGLY };
+
+struct tally {
+    uint64_t sum; /* Of each stamp, and of the likenesses of what has none. */
+    uint64_t by_outline;
+};
 
 struct walk {
     struct check *check;
+    struct bytes encoded;
+    int64_t started_ns;
+    uint64_t key[2]; /* In the memo: the facts, and the first stamp that was not as stored. */
+    struct tally remembered;
+    bool assumes;
+
+    /* The rest is of one pass. */
+    uint64_t sum;
+    size_t stale_count;
+    bool may_remember; /* Each stamp in the sum vouches for its facts. */
     /* NULL on the quick pass, which gives up if any file may have changed its likenesses. */
     struct likeness *likeness;
     char path[2 * PATH_MAX];
@@ -66,21 +88,37 @@ static enum verdict compare(struct walk *walk, const struct fact *was, const str
         !((was->asks & ASK_OUTLINE) && digest_equal(is->content.outline, was->content.outline)))
         return fail(walk, was, CHANGE_ALTERED);
     walk->check->by_outline |= edited;
-    if (!walk->likeness && (edited || has_twin || (fact_has_node(was) && is->node != was->node)))
+    if (!walk->likeness && !walk->assumes &&
+        (edited || has_twin || (fact_has_node(was) && is->node != was->node)))
         return NEEDS_LIKENESS;
     return accept(walk, is);
 }
 
-static bool keeps_stamp(int directory, const char *name, const struct fact *fact,
-                        struct look *look) {
-    bool of_entry = fact->asks & ASKS_OF_ENTRY;
-    if (!fact->stamp)
+/* `place` points into the encoded facts, and tells one from another. */
+static void add_to_sum(struct walk *walk, const char *place, uint64_t value) {
+    uint64_t values[] = {(uint64_t)(place - walk->encoded.data), value};
+    walk->sum = hash_of(values, sizeof values, walk->sum);
+}
+
+static struct bytes memo_key(const struct walk *walk) {
+    return (struct bytes){(const char *)walk->key, sizeof walk->key};
+}
+
+/* Adds a stamp to the sum, unless it is of no use there: a folder that changed a moment ago is
+ * likely to change again. The first stale one decides whether stale facts are assumed to hold. */
+static bool count_stamp(struct walk *walk, const char *place, uint64_t stamp, uint64_t stored,
+                        const struct stat *status) {
+    if (!stamp || (stamp != stored && S_ISDIR(status->st_mode) &&
+                   !is_settled(status, walk->started_ns - NS_PER_SECOND)))
         return false;
-    if (fact->is_link && of_entry)
-        look_at(directory, name, look);
-    else if (fstatat(directory, name, &look->target, of_entry ? AT_SYMLINK_NOFOLLOW : 0) != 0)
-        return false;
-    return fact_stamp(fact, look) == fact->stamp;
+    add_to_sum(walk, place, stamp);
+    if (stamp != stored && !walk->key[1]) {
+        walk->key[0] = hash_of(walk->encoded.data, walk->encoded.size, 0);
+        walk->key[1] = stamp;
+        walk->assumes = memo_get(walk->check->memo, MEMO_CHECKED, memo_key(walk), &walk->remembered,
+                                 sizeof walk->remembered);
+    }
+    return true;
 }
 
 /* One absent directory answers for every path beneath it. */
@@ -90,81 +128,136 @@ static bool lies_under_absence(struct walk *walk, const char *path) {
     size_t length = strcspn(path, "/");
     if (!path[length] || !length || length >= sizeof top)
         return false;
-    for (size_t i = 0; i < walk->absent_count; i++)
+    for (size_t i = 0; i < walk->absent_count && i < COUNT(walk->absent); i++)
         if (walk->absent[i].size == length && !memcmp(walk->absent[i].data, path, length))
             return true;
     memcpy(top, path, length);
     top[length] = '\0';
-    if (walk->absent_count == COUNT(walk->absent) ||
-        fstatat(walk->directory, name_of(walk, top, false), &status, 0) == 0 || errno != ENOENT)
+    if (fstatat(walk->directory, name_of(walk, top, false), &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+        errno != ENOENT)
         return false;
-    walk->absent[walk->absent_count++] = (struct bytes){path, length};
+    walk->absent[walk->absent_count++ % COUNT(walk->absent)] = (struct bytes){path, length};
     return true;
 }
 
-static enum verdict check_fact(struct walk *walk, struct fact *was, bool has_twin) {
-    if (was->answer == ANSWER_ABSENT && was->kind == FACT_ABSENT &&
-        lies_under_absence(walk, was->path))
+static bool learn(const struct walk *walk, const char *name, struct look *look, struct fact *is) {
+    if (fact_learn(walk->check->memo, walk->directory, name, look, is))
+        return true;
+    /* Opening a file can refresh what a network file system had cached of its status. */
+    look_at(walk->directory, name, look);
+    return fact_learn(walk->check->memo, walk->directory, name, look, is);
+}
+
+static bool is_under_absence(struct walk *walk, const struct fact *fact) {
+    return fact->answer == ANSWER_ABSENT && fact->kind == FACT_ABSENT &&
+           lies_under_absence(walk, fact->path);
+}
+
+static enum verdict check_alone(struct walk *walk, struct fact *was, bool has_twin) {
+    if (is_under_absence(walk, was))
         return accept(walk, was);
     const char *name = name_of(walk, was->path, false);
     struct look look;
-    if (keeps_stamp(walk->directory, name, was, &look)) {
+    (was->asks & ASKS_OF_ENTRY ? look_at : look_through)(walk->directory, name, &look);
+    uint64_t stamp = fact_stamp(was->asks, &look);
+    bool is_counted = count_stamp(walk, was->path, stamp, was->stamp, &look.target);
+    if (is_counted && (stamp == was->stamp || walk->assumes)) {
+        was->node = node_of(&look.target);
         was->mtime_ns = (int64_t)((uint64_t)look.target.st_mtim.tv_sec * NS_PER_SECOND);
         return accept(walk, was);
     }
     struct fact is = {.path = was->path, .asks = was->asks};
-    look_at(walk->directory, name, &look);
-    if (!fact_learn(walk->check->memo, walk->directory, name, &look, &is))
+    if (!learn(walk, name, &look, &is))
         return fail(walk, was, CHANGE_ALTERED);
+    if (is_counted) {
+        walk->stale_count++;
+        walk->may_remember &= is.stamp == stamp;
+    } else if (fact_has_node(&is)) {
+        uint64_t likenesses[] = {is.node, is.content.digest.low,
+                                 fact_has_content(&is) ? (uint64_t)is.mtime_ns : 0};
+        add_to_sum(walk, was->path, hash_of(likenesses, sizeof likenesses, 0));
+    }
     return compare(walk, was, &is, has_twin);
 }
 
-static enum verdict check_each(struct walk *walk, struct bytes facts, bool vouched_for) {
+/* For a fact whose directory's stamp is stale, and is to vouch for it next time. */
+static enum verdict check_covered(struct walk *walk, struct fact *was, bool has_twin) {
+    walk->stale_count++;
+    if (is_under_absence(walk, was))
+        return accept(walk, was);
+    const char *name = name_of(walk, was->path, false);
+    struct fact is = {.path = was->path, .asks = was->asks};
+    struct look look;
+    look_at(walk->directory, name, &look);
+    if (!learn(walk, name, &look, &is))
+        return fail(walk, was, CHANGE_ALTERED);
+    walk->may_remember &= fact_follows_name(&is) && !strchr(is.path, '/');
+    return compare(walk, was, &is, has_twin);
+}
+
+static enum verdict take_as_stored(struct walk *walk, struct fact *was, bool has_twin) {
+    (void)has_twin;
+    return accept(walk, was);
+}
+
+static enum verdict check_each(struct walk *walk, struct bytes facts,
+                               enum verdict (*check)(struct walk *, struct fact *, bool)) {
     struct reader reader = reader_of(facts);
     enum verdict verdict = HOLDS;
     while (verdict == HOLDS && reader_more(&reader)) {
         struct fact fact;
         bool has_twin;
         get_fact(&reader, &fact, &has_twin);
-        verdict = reader.failed ? FAILS
-                  : vouched_for ? accept(walk, &fact)
-                                : check_fact(walk, &fact, has_twin);
+        verdict = reader.failed ? FAILS : check(walk, &fact, has_twin);
     }
     return verdict;
 }
 
+static enum verdict check_under_directory(struct walk *walk, const struct group *group) {
+    struct look look = {0};
+    walk->path[walk->directory_length] = '\0';
+    const char *name = walk->directory >= 0 ? "" : *walk->path ? walk->path : ".";
+    stat_trusted(walk->directory, name, 0, &look.target, &look.target_stamp);
+    uint64_t stamp = fact_stamp(ASK_STAT, &look);
+    if (!count_stamp(walk, group->covered.data - 1, stamp, group->stamp, &look.target))
+        return check_each(walk, group->covered, check_alone);
+    if (stamp != group->stamp && !walk->assumes)
+        return check_each(walk, group->covered, check_covered);
+    return walk->likeness ? check_each(walk, group->covered, take_as_stored) : HOLDS;
+}
+
 static enum verdict check_group(struct walk *walk, const struct group *group) {
-    struct stat status;
     int fd = walk->directory_length && group->open_count >= WORTH_OPENING
                  ? os_open_directory(walk->path)
                  : -1;
-    bool unchanged =
-        !group->covered.size ||
-        ((fd >= 0 ? fstat(fd, &status) : stat(*walk->path ? walk->path : ".", &status)) == 0 &&
-         stamp_of(&status) == group->stamp);
     walk->directory = fd >= 0 ? fd : AT_FDCWD;
     walk->absent_count = 0;
-    enum verdict verdict = check_each(walk, group->open, false);
-    if (verdict == HOLDS && (!unchanged || walk->likeness))
-        verdict = check_each(walk, group->covered, unchanged);
+    enum verdict verdict = check_each(walk, group->open, check_alone);
+    /* An absence that was seen before the directory is stamped says nothing of that stamp. */
+    walk->absent_count = 0;
+    if (verdict == HOLDS && group->covered.size)
+        verdict = check_under_directory(walk, group);
     close_fd(&fd);
     return verdict;
 }
 
-static enum verdict check_all(struct check *check, struct bytes encoded,
-                              struct likeness *likeness) {
-    struct walk walk;
-    walk.check = check;
-    walk.likeness = likeness;
-    struct reader reader = reader_of(encoded);
+static enum verdict check_all(struct walk *walk, struct likeness *likeness) {
+    struct check *check = walk->check;
+    struct reader reader = reader_of(walk->encoded);
     uint64_t expected_likeness = get_word(&reader);
     enum verdict verdict = reader.failed ? FAILS : HOLDS;
+    walk->likeness = likeness;
+    walk->sum = walk->stale_count = 0;
+    walk->may_remember = true;
     while (verdict == HOLDS && reader_more(&reader)) {
         struct group group;
         bool sound =
-            get_group(&reader, check->roots, &group, walk.path, PATH_MAX, &walk.directory_length);
-        verdict = sound ? check_group(&walk, &group) : FAILS;
+            get_group(&reader, check->roots, &group, walk->path, PATH_MAX, &walk->directory_length);
+        verdict = sound ? check_group(walk, &group) : FAILS;
     }
+    /* A failure is looked into again too, so that the first change is the one that is named. */
+    if (walk->assumes)
+        return verdict == HOLDS && walk->sum == walk->remembered.sum ? HOLDS : ASSUMED_WRONGLY;
     if (verdict == HOLDS && likeness && likeness->sum != expected_likeness) {
         check->change = CHANGE_LIKENESS;
         return FAILS;
@@ -173,11 +266,26 @@ static enum verdict check_all(struct check *check, struct bytes encoded,
 }
 
 bool facts_check(struct check *check, struct bytes encoded) {
-    check->change = CHANGE_NONE;
-    check->path = NULL;
-    check->by_outline = false;
-    enum verdict verdict = check_all(check, encoded, NULL);
-    if (verdict == NEEDS_LIKENESS)
-        verdict = check_all(check, encoded, &(struct likeness){.arena = check->arena});
+    struct walk walk;
+    walk.check = check;
+    walk.encoded = encoded;
+    walk.started_ns = clock_wall_ns();
+    walk.key[1] = 0;
+    enum verdict verdict = HOLDS;
+    for (bool with_likeness = false;; with_likeness |= verdict == NEEDS_LIKENESS) {
+        check->change = CHANGE_NONE;
+        check->path = NULL;
+        check->by_outline = walk.assumes = false;
+        verdict =
+            check_all(&walk, with_likeness ? &(struct likeness){.arena = check->arena} : NULL);
+        if (verdict == HOLDS || verdict == FAILS)
+            break;
+    }
+    if (walk.assumes) {
+        check->by_outline = walk.remembered.by_outline;
+    } else if (verdict == HOLDS && walk.may_remember && walk.stale_count >= WORTH_REMEMBERING) {
+        struct tally tally = {walk.sum, check->by_outline};
+        memo_put(check->memo, MEMO_CHECKED, memo_key(&walk), &tally, sizeof tally);
+    }
     return verdict == HOLDS;
 }

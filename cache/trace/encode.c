@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 struct directory {
     const char *path;
@@ -44,13 +45,12 @@ static struct directory *find_directory(struct encoder *encoder, struct bytes pa
     directory->path = arena_copy(encoder->arena, path.data, path.size);
     directory->root = find_root(encoder, path);
     const char *name = path.size ? directory->path : ".";
-    struct stat status;
-    if (stat(name, &status) != 0)
-        directory->state = errno == ENOENT && lstat(name, &status) != 0 ? IS_ABSENT : IS_UNUSABLE;
-    else if (!S_ISDIR(status.st_mode))
-        directory->state = IS_UNUSABLE;
-    else if (is_settled(&status, encoder->started_ns))
-        directory->stamp = stamp_of(&status);
+    struct look look;
+    look_at(AT_FDCWD, name, &look);
+    if (!S_ISDIR(look.target.st_mode))
+        directory->state = look.entry_error == ENOENT ? IS_ABSENT : IS_UNUSABLE;
+    else if (is_settled(&look.target, encoder->started_ns))
+        directory->stamp = fact_stamp(ASK_STAT, &look);
     table_put(encoder->arena, &encoder->by_path, path, directory);
     *ARENA_PUSH(encoder->arena, encoder->directories, encoder->directory_count) = directory;
     return directory;
@@ -69,17 +69,6 @@ static bool is_root(const struct encoder *encoder, struct bytes path) {
     return table_get(&encoder->root_numbers, path);
 }
 
-/* Whether the fact can change only when its name comes to mean another file. */
-static bool follows_name(const struct fact *fact) {
-    if (fact->is_link)
-        return !(fact->asks & ASKS_OF_TARGET);
-    if (fact->kind == FACT_ABSENT)
-        return fact->answer == ANSWER_ABSENT;
-    unsigned lasting =
-        ASK_READLINK | ASK_RUN | (fact->kind == FACT_FILE ? 0 : ASK_STAT | ASK_LSTAT);
-    return !(fact->asks & ~lasting);
-}
-
 static void place(struct encoder *encoder, struct fact fact) {
     struct bytes parent = bytes_of(fact.path);
     if (!is_root(encoder, parent))
@@ -93,7 +82,7 @@ static void place(struct encoder *encoder, struct fact fact) {
     }
     fact.path += parent.size;
     fact.path += strspn(fact.path, "/");
-    bool covered = directory->stamp && follows_name(&fact);
+    bool covered = directory->stamp && fact_follows_name(&fact);
     struct members *members = covered ? &directory->covered : &directory->open;
     fact.stamp = covered ? 0 : fact.stamp;
     *ARENA_PUSH(encoder->arena, members->facts, members->count) = fact;

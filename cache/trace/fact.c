@@ -8,16 +8,30 @@
 #include <limits.h>
 #include <unistd.h>
 
-void look_at(int directory, const char *name, struct look *look) {
-    look->entry_error = fstatat(directory, name, &look->entry, AT_SYMLINK_NOFOLLOW) ? errno : 0;
-    if (look->entry_error)
-        look->entry = (struct stat){0};
+static int look_once(int directory, const char *name, int flags, struct stat *status,
+                     uint64_t *stamp) {
+    *stamp = 0;
+    int error = !*name ? ENOENT : stat_trusted(directory, name, flags, status, stamp) ? 0 : errno;
+    if (error)
+        *status = (struct stat){0};
+    return error;
+}
+
+static void look_at_entry(int directory, const char *name, int flags, struct look *look) {
+    look->entry_error = look_once(directory, name, flags, &look->entry, &look->entry_stamp);
     look->target = look->entry;
     look->target_error = look->entry_error;
-    if (S_ISLNK(look->entry.st_mode) && fstatat(directory, name, &look->target, 0) != 0) {
-        look->target_error = errno;
-        look->target = (struct stat){0};
-    }
+    look->target_stamp = look->entry_stamp;
+}
+
+void look_at(int directory, const char *name, struct look *look) {
+    look_at_entry(directory, name, AT_SYMLINK_NOFOLLOW, look);
+    if (S_ISLNK(look->entry.st_mode))
+        look->target_error = look_once(directory, name, 0, &look->target, &look->target_stamp);
+}
+
+void look_through(int directory, const char *name, struct look *look) {
+    look_at_entry(directory, name, 0, look);
 }
 
 static uint64_t mix(uint64_t answer, uint64_t value) {
@@ -86,9 +100,29 @@ static enum fact_kind kind_of(const struct look *look) {
                                            : FACT_OTHER;
 }
 
-uint64_t fact_stamp(const struct fact *fact, const struct look *look) {
-    bool of_link = fact->is_link && (fact->asks & ASKS_OF_ENTRY);
-    return of_link ? mix(stamp_of(&look->target), stamp_of(&look->entry)) : stamp_of(&look->target);
+uint64_t fact_stamp(unsigned asks, const struct look *look) {
+    bool of_link = S_ISLNK(look->entry.st_mode) && (asks & ASKS_OF_ENTRY);
+    /* A mount can become read-only, or writable, with no change to its files. */
+    if (!look->target_stamp || (of_link && !look->entry_stamp) || (asks & ASK_CAN_WRITE))
+        return 0;
+    uint64_t stamp = mix(look->target_stamp, (uint64_t)look->target.st_dev);
+    return of_link ? mix(stamp, look->entry_stamp) : stamp;
+}
+
+bool fact_keeps_stamp(const struct fact *fact, int fd) {
+    struct look look = {0};
+    return fact->stamp && stat_trusted(fd, "", 0, &look.target, &look.target_stamp) &&
+           fact_stamp(fact->asks, &look) == fact->stamp;
+}
+
+bool fact_follows_name(const struct fact *fact) {
+    if (fact->is_link)
+        return !(fact->asks & ASKS_OF_TARGET);
+    if (fact->kind == FACT_ABSENT)
+        return fact->answer == ANSWER_ABSENT;
+    unsigned lasting =
+        ASK_READLINK | ASK_RUN | (fact->kind == FACT_FILE ? 0 : ASK_STAT | ASK_LSTAT);
+    return !(fact->asks & ~lasting);
 }
 
 bool fact_learn(struct memo *memo, int directory, const char *name, const struct look *look,
@@ -112,7 +146,7 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
     fact->node = node_of(target);
     int64_t now = clock_wall_ns();
     fact->stamp =
-        is_settled(target, now) && is_settled(&look->entry, now) ? fact_stamp(fact, look) : 0;
+        is_settled(target, now) && is_settled(&look->entry, now) ? fact_stamp(asks, look) : 0;
     fact->mtime_ns =
         (int64_t)((uint64_t)target->st_mtim.tv_sec * NS_PER_SECOND) + target->st_mtim.tv_nsec;
 
@@ -122,7 +156,12 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
         fact->answer = mix(fact->answer, names);
         return listed;
     }
-    if (!fact_has_content(fact) || content_of(memo, directory, name, target, &fact->content))
+    if (!fact_has_content(fact))
+        return true;
+    uint64_t stamp = look->target_stamp;
+    bool is_read = content_at(memo, directory, name, target, &stamp, &fact->content);
+    fact->stamp = stamp ? fact->stamp : 0;
+    if (is_read)
         return true;
     /* That a file may not be read is an answer too; but a program can run all the same. */
     fact->answer = mix(fact->answer, EACCES);

@@ -30,6 +30,7 @@ enum fact_kind { FACT_ABSENT, FACT_FILE, FACT_DIRECTORY, FACT_OTHER };
 struct look {
     int entry_error, target_error;
     struct stat entry, target;
+    uint64_t entry_stamp, target_stamp; /* Trusted, or 0. */
 };
 
 struct fact {
@@ -38,12 +39,15 @@ struct fact {
     enum fact_kind kind; /* Of what the path leads to. */
     bool is_link;
     uint64_t answer;      /* To everything but a file's content and the mtime. */
-    uint64_t stamp, node; /* 0 if absent; the stamp is also 0 if it was not settled. */
+    uint64_t stamp, node; /* 0 if absent; the stamp is also 0 if it cannot vouch. */
     int64_t mtime_ns;
     struct content content; /* Of a file that was read. */
 };
 
 void look_at(int directory, const char *name, struct look *look);
+/* One system call, which is enough unless the entry is asked about: it takes a link for its target.
+ */
+void look_through(int directory, const char *name, struct look *look);
 
 /* Fills in the rest of a fact whose `asks` are set. Fails if what was read cannot be read. */
 bool fact_learn(struct memo *memo, int directory, const char *name, const struct look *look,
@@ -52,8 +56,13 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
 /* From now on, this process reads a link whose text starts with `prefix` as if it did not. */
 void fact_hide_prefix(const char *prefix);
 
-/* The stamp that vouches for a fact: its file's, and its link's too if it was asked about. */
-uint64_t fact_stamp(const struct fact *fact, const struct look *look);
+/* The stamp that may vouch for an answer: the file's, and its link's too if that was asked about.
+ * 0 if there is none. */
+uint64_t fact_stamp(unsigned asks, const struct look *look);
+/* Whether the stamp shows that an open file is still as the fact says. */
+bool fact_keeps_stamp(const struct fact *fact, int fd);
+/* Whether the fact can change only when its name comes to mean another file. */
+bool fact_follows_name(const struct fact *fact);
 
 static inline bool fact_has_content(const struct fact *fact) {
     return fact->kind == FACT_FILE && (fact->asks & ASK_READ);

@@ -1,6 +1,5 @@
 #include "cache/trace/touch.h"
 
-#include "cache/util/clock.h"
 #include "cache/util/paths.h"
 
 #include <errno.h>
@@ -82,12 +81,13 @@ mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bo
         return 0;
     if (!trusted && (asks & (ASK_STAT | ASK_LSTAT)) && S_ISREG(touch->mode))
         asks |= ASK_TIME;
-    /* A stamp would not show a change to a file this young, nor tell our own from others' changes
-     * to a directory. */
+    /* A stamp may not show a change to a file, and would not tell our own from others' changes to a
+     * directory. */
     if ((asks & ~touch->asks & ASK_READ) && (S_ISREG(touch->mode) || S_ISDIR(touch->mode))) {
         if (!is_new)
             look_at(AT_FDCWD, path, &look);
-        if (S_ISDIR(touch->mode) || !is_settled(&look.target, clock_wall_ns()))
+        if (S_ISDIR(touch->mode) ||
+            !stamp_shows_changes(recorder->memo, path, &look.target, look.target_stamp))
             learn_now(recorder, touch, &look, ASK_READ);
     }
     touch->asks |= asks;

@@ -1,9 +1,10 @@
 #include "cache/trace/stamp.h"
 
+#include "cache/trace/mount.h"
 #include "cache/trace/outline.h"
 #include "cache/util/clock.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,32 +12,41 @@ enum {
     FINE_TICK_NS = 12 * NS_PER_MS, /* The kernel's clock ticks at 100 Hz or faster. */
     COARSE_TICK_SECONDS = 2,       /* FAT's. */
     OUTLINE_LIMIT = 2 << 20,
+    WORTH_RECALLING = 1024, /* A shorter text is outlined sooner than looked up. */
 };
 
-struct fields {
-    uint64_t values[9];
-};
-
-static struct fields fields_of(const struct stat *s) {
+static uint64_t stamp_in(uint64_t scope, const struct stat *s) {
     static uint64_t user_plus_one;
     if (!user_plus_one)
         user_plus_one = (uint64_t)geteuid() + 1;
-    return (struct fields){{(uint64_t)s->st_dev, s->st_ino, (uint64_t)s->st_size, s->st_mode,
-                            (uint64_t)s->st_mtim.tv_sec, (uint64_t)s->st_mtim.tv_nsec,
-                            (uint64_t)s->st_ctim.tv_sec, (uint64_t)s->st_ctim.tv_nsec,
-                            user_plus_one}};
+    uint64_t values[] = {scope,
+                         s->st_ino,
+                         (uint64_t)s->st_size,
+                         s->st_mode,
+                         (uint64_t)s->st_mtim.tv_sec,
+                         (uint64_t)s->st_mtim.tv_nsec,
+                         (uint64_t)s->st_ctim.tv_sec,
+                         (uint64_t)s->st_ctim.tv_nsec,
+                         user_plus_one};
+    return hash_of(values, sizeof values, 0) | 1;
 }
 
 uint64_t stamp_of(const struct stat *status) {
-    struct fields fields = fields_of(status);
-    return hash_of(&fields, sizeof fields, 0) | 1;
+    return stamp_in((uint64_t)status->st_dev, status);
+}
+
+bool stat_trusted(int directory, const char *name, int flags, struct stat *status,
+                  uint64_t *stamp) {
+    uint64_t scope;
+    bool done = mount_stat(directory, name, flags, status, &scope);
+    *stamp = scope ? stamp_in(scope, status) : 0;
+    return done;
 }
 
 bool is_settled(const struct stat *status, int64_t when_ns) {
     const struct timespec *changed = &status->st_ctim;
     int64_t when_seconds = when_ns / NS_PER_SECOND;
-    /* Read-only images often date everything to 1970, and reuse device and inode numbers. */
-    if (changed->tv_sec <= 1 || changed->tv_sec > when_seconds)
+    if (changed->tv_sec > when_seconds)
         return false;
     if (!changed->tv_nsec)
         return changed->tv_sec + COARSE_TICK_SECONDS < when_seconds;
@@ -100,7 +110,22 @@ static bool add_marks(struct bytes text, void *context) {
     return false;
 }
 
-static bool read_content(int fd, uint64_t size, struct content *content) {
+/* For a file that is read on every call: the digest is quick, and the rest follows from it. */
+static bool recall_text(struct memo *memo, struct content *content) {
+    struct digest digest = content->digest;
+    return memo && memo_get(memo, MEMO_TEXT, (struct bytes){(const char *)&digest, sizeof digest},
+                            content, sizeof *content);
+}
+
+static void remember_text(struct memo *memo, const struct content *content) {
+    if (memo)
+        memo_put(memo, MEMO_TEXT,
+                 (struct bytes){(const char *)&content->digest, sizeof content->digest}, content,
+                 sizeof *content);
+}
+
+/* `memo` may be NULL. */
+static bool read_content(struct memo *memo, int fd, uint64_t size, struct content *content) {
     enum { LONGEST_PHRASE = 256 };
     char head[512];
     size_t got;
@@ -116,31 +141,94 @@ static bool read_content(int fd, uint64_t size, struct content *content) {
     /* One byte more than expected shows up files whose size is not their length. */
     char *text = malloc(size + 1);
     bool done = text && read_at(fd, text, size + 1, 0, &got) && got == size;
-    if (done) {
+    if (done)
         content->digest = digest_of((struct bytes){text, size}, 0);
+    if (done && !recall_text(memo, content)) {
         add_marks((struct bytes){text, size}, &content->marks);
         content->outline = digest_of((struct bytes){text, outline_text(text, size)}, 0);
+        remember_text(memo, content);
     }
     free(text);
     return done;
 }
 
-bool content_of(struct memo *memo, int directory, const char *path, const struct stat *status,
-                struct content *content) {
-    struct fields fields = fields_of(status);
-    struct bytes key = {(const char *)&fields, sizeof fields};
-    _Static_assert(sizeof *content <= MEMO_VALUE_SIZE, "a content fits a slot");
-    if (memo_get(memo, MEMO_FILE, key, content, sizeof *content))
-        return true;
+static bool recall(struct memo *memo, const struct stat *status, uint64_t stamp,
+                   struct content *content) {
+    const uint64_t name[] = {stamp, status->st_ino};
+    return stamp && memo_get(memo, MEMO_FILE, (struct bytes){(const char *)name, sizeof name},
+                             content, sizeof *content);
+}
 
+static void remember(struct memo *memo, const struct stat *status, uint64_t stamp,
+                     const struct content *content) {
+    const uint64_t name[] = {stamp, status->st_ino};
+    _Static_assert(sizeof *content <= MEMO_VALUE_SIZE, "a content fits a slot");
+    memo_put(memo, MEMO_FILE, (struct bytes){(const char *)name, sizeof name}, content,
+             sizeof *content);
+}
+
+static bool will_vouch(int fd, const struct stat *status, uint64_t stamp) {
+    return stamp && is_settled(status, clock_wall_ns()) && mount_dates_writes(fd, status);
+}
+
+bool content_at(struct memo *memo, int directory, const char *path, const struct stat *status,
+                uint64_t *stamp, struct content *content) {
+    if (recall(memo, status, *stamp, content))
+        return true;
     *content = (struct content){0};
-    int64_t started = clock_wall_ns();
     struct stat now;
+    uint64_t stamp_now;
     int fd = open_regular(directory, path, &now);
-    bool done = fd >= 0 && read_content(fd, (uint64_t)now.st_size, content) &&
-                fstat(fd, &now) == 0 && stamp_of(&now) == stamp_of(status);
+    bool vouches = fd >= 0 && will_vouch(fd, status, *stamp);
+    bool recalls = !vouches && status->st_size >= WORTH_RECALLING;
+    bool done = fd >= 0 &&
+                read_content(recalls ? memo : NULL, fd, (uint64_t)now.st_size, content) &&
+                stat_trusted(fd, "", 0, &now, &stamp_now) && stamp_of(&now) == stamp_of(status);
     close_fd(&fd);
-    if (done && is_settled(status, started))
-        memo_put(memo, MEMO_FILE, key, content, sizeof *content);
+    if (done && vouches && stamp_now == *stamp)
+        remember(memo, status, *stamp, content);
+    else
+        *stamp = 0;
     return done;
+}
+
+bool content_of(struct memo *memo, const char *path, struct content *content) {
+    struct stat status;
+    uint64_t stamp;
+    /* Opening a file can refresh what a network file system had cached of its status. */
+    for (int tries = 0; tries < 2; tries++) {
+        if (!stat_trusted(AT_FDCWD, path, 0, &status, &stamp) || !S_ISREG(status.st_mode))
+            return false;
+        if (content_at(memo, AT_FDCWD, path, &status, &stamp, content))
+            return true;
+    }
+    return false;
+}
+
+bool stamp_shows_changes(struct memo *memo, const char *path, const struct stat *status,
+                         uint64_t stamp) {
+    struct content content;
+    struct stat now;
+    if (!stamp || recall(memo, status, stamp, &content))
+        return stamp;
+    int fd = open_regular(AT_FDCWD, path, &now);
+    bool shows = fd >= 0 && will_vouch(fd, status, stamp);
+    close_fd(&fd);
+    return shows;
+}
+
+uint64_t version_of(struct memo *memo, const char *path) {
+    /* One call asks several times about its compiler. */
+    static uint64_t last_stamp, last_version;
+    struct stat status;
+    struct content content = {0};
+    uint64_t stamp;
+    if (!stat_trusted(AT_FDCWD, path, 0, &status, &stamp))
+        return 0;
+    if (stamp_of(&status) == last_stamp)
+        return last_version;
+    last_stamp = stamp_of(&status);
+    if (S_ISREG(status.st_mode))
+        content_at(memo, AT_FDCWD, path, &status, &stamp, &content);
+    return last_version = hash_of(&content.digest, sizeof content.digest, last_stamp) | 1;
 }

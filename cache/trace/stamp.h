@@ -1,16 +1,20 @@
 /* Stamps: knowing that a file is unchanged without reading it.
  *
- * A stamp covers device, inode, size, mode, mtime and ctime, and who is asking. It vouches for the
- * content only if the file was settled when read: older than the file system's tick, so that any
- * later change must move ctime. A changed stamp means "read it again", never "miss". */
+ * A stamp covers inode, size, mode, mtime and ctime, and who is asking. Any stamp that differs
+ * shows a change, but only a trusted one that is the same shows that there was none. It does so if
+ * the file was settled when read: older than the file system's tick, so that any later change must
+ * move ctime. A changed or untrusted stamp means "read it again", never "miss". */
 #ifndef CACHE_TRACE_STAMP_H
 #define CACHE_TRACE_STAMP_H
 
 #include "cache/store/memo.h"
 #include "cache/util/files.h"
 
-/* Never 0, which stands for "no stamp". */
+/* Not trusted, so only for noticing a change. Never 0, which stands for "no stamp". */
 uint64_t stamp_of(const struct stat *status);
+/* As fstatat, where an empty name means `directory` itself. `*stamp` is the trusted stamp, or 0 if
+ * the file system and the mount do not vouch for one: see mount.h. */
+bool stat_trusted(int directory, const char *name, int flags, struct stat *status, uint64_t *stamp);
 /* Whether a change made at or after `when_ns` would show in the stamp. */
 bool is_settled(const struct stat *status, int64_t when_ns);
 /* The same for every name of one file or directory. Never 0. */
@@ -35,9 +39,19 @@ struct content {
     unsigned marks;
 };
 
-/* Identifies the regular file that `status` describes, from the memo if it can. Fails if the file
- * cannot be read or no longer has that stamp. */
-bool content_of(struct memo *memo, int directory, const char *path, const struct stat *status,
-                struct content *content);
+/* Identifies the regular file of which stat_trusted gave `status` and `*stamp`, from the memo if it
+ * can. Clears `*stamp` unless it will vouch for this content from now on. Fails if the file cannot
+ * be read or has changed since. */
+bool content_at(struct memo *memo, int directory, const char *path, const struct stat *status,
+                uint64_t *stamp, struct content *content);
+/* The same for whatever regular file is at `path` now. */
+bool content_of(struct memo *memo, const char *path, struct content *content);
+/* Whether any later change to a regular file will show in its trusted stamp. */
+bool stamp_shows_changes(struct memo *memo, const char *path, const struct stat *status,
+                         uint64_t stamp);
+
+/* A key for what is remembered of a program, which changes whenever the file does. It costs a
+ * reading of the file where no stamp can be trusted. 0 if nothing is there. */
+uint64_t version_of(struct memo *memo, const char *path);
 
 #endif

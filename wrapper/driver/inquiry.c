@@ -126,10 +126,8 @@ static bool add_listed_files(struct inquiry *inquiry, struct bytes listed, struc
             !S_ISREG(record_ask(inquiry->recorder, path, ASK_READ, true)))
             return refuse_as_not_plain(inquiry, path);
         /* So that `why` can name the header, rather than the preprocessed text. */
-        struct stat status;
         struct content content;
-        if (!is_system_path(path) && stat(path, &status) == 0 &&
-            content_of(&step->store->memo, AT_FDCWD, path, &status, &content))
+        if (!is_system_path(path) && content_of(&step->store->memo, path, &content))
             strvec_push(step->arena, words, word_for_content(step->arena, path, content.outline));
     }
     return true;

@@ -108,7 +108,7 @@ static void search_text(const struct places *places, const struct fact *fact) {
     struct stat status;
     struct digest digest;
     int fd = open_regular(AT_FDCWD, fact->path, &status);
-    if (fd >= 0 && (stamp_of(&status) == fact->stamp ||
+    if (fd >= 0 && (fact_keeps_stamp(fact, fd) ||
                     (digest_file(fd, &digest) && digest_equal(digest, fact->content.digest))))
         roots_search(fd, places->step->roots, places->held);
     else

@@ -156,16 +156,14 @@ static bool copy_stdin(struct step *step) {
 
 /* Only to spread results over keys: the facts decide whether one holds. */
 static bool add_input(struct step *step, const struct argument *input) {
-    struct stat status;
     struct content content;
     if (!strcmp(input->value, "-")) {
         bool may_be_a_value =
             input > step->command.arguments && input[-1].option == &option_unknown;
         return may_be_a_value || step->stdin_fd >= 0 || copy_stdin(step);
     }
-    if (stat(input->value, &status) == 0 && S_ISREG(status.st_mode) &&
-        (input->language || !step->opaque) &&
-        content_of(&step->store->memo, AT_FDCWD, input->value, &status, &content))
+    if ((input->language || !step->opaque) &&
+        content_of(&step->store->memo, input->value, &content))
         strvec_push(step->arena, &step->recipe,
                     word_for_content(step->arena, path_name(input->value), content.outline));
     return true;

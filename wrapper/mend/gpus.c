@@ -10,9 +10,8 @@
 struct strvec gpus_supported(const struct step *step) {
     unsigned char numbers[MEMO_VALUE_SIZE] = {0};
     struct strvec names = {0};
-    struct stat status = {0};
-    uint64_t stamp = stat(step->compiler.path, &status) == 0 ? stamp_of(&status) : 0;
-    struct bytes key = {(const char *)&stamp, sizeof stamp};
+    uint64_t version = version_of(&step->store->memo, step->compiler.path);
+    struct bytes key = {(const char *)&version, sizeof version};
     if (!memo_get(&step->store->memo, MEMO_GPUS, key, numbers, sizeof numbers)) {
         struct strvec lines =
             strvec_split(step->arena, identity_ask(step, "--list-gpu-arch"), '\n');

@@ -1,7 +1,6 @@
 #include "wrapper/mend/identity.h"
 
 #include "cache/trace/stamp.h"
-#include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/driver/proof.h"
 
@@ -84,16 +83,15 @@ static struct remembered probe(const struct step *step) {
 
 static struct remembered recall(const struct step *step) {
     struct remembered result;
-    struct stat status = {0};
-    bool settled = stat(step->compiler.path, &status) == 0 && is_settled(&status, clock_wall_ns());
+    uint64_t version = version_of(&step->store->memo, step->compiler.path);
     /* clang takes its target from the name that it is called by. */
     struct buffer key = {.arena = step->arena};
-    put_word(&key, stamp_of(&status));
+    put_word(&key, version);
     put_string(&key, step->compiler.path);
     if (!memo_get(&step->store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result)) {
         struct refusal ignored = {0};
         result = probe(step);
-        if (settled && !step->store->folder.read_only && store_prepare(step->store, &ignored))
+        if (version && !step->store->folder.read_only && store_prepare(step->store, &ignored))
             memo_put(&step->store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result);
     }
     return result;

@@ -187,10 +187,8 @@ static struct bytes describe(const struct mender *mender) {
     const struct command *command = &step->command;
     struct buffer key = {.arena = step->arena};
     struct bytes text = rules_built_in_text();
-    struct stat status = {0};
-    if (stat(step->compiler.path, &status) != 0)
-        status = (struct stat){0};
-    put_word(&key, hash_of(text.data, text.size, stamp_of(&status)));
+    uint64_t version = version_of(&step->store->memo, step->compiler.path);
+    put_word(&key, hash_of(text.data, text.size, version));
     put_string(&key, step->compiler.path);
     put_string(&key, step->settings->of[SETTING_DISABLE_RULES].text);
     put_number(&key, step->side);

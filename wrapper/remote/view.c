@@ -2,7 +2,6 @@
 
 #include "cache/remote/content.h"
 #include "cache/remote/questions.h"
-#include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/driver/bind.h"
 #include "wrapper/run/elf.h"
@@ -125,12 +124,12 @@ bool view_send_self(struct view *view) {
     struct cas_digest digest;
     struct stat status = {0};
     int fd = open_regular(AT_FDCWD, path, &status);
-    uint64_t stamp = stamp_of(&status);
-    struct bytes key = {(const char *)&stamp, sizeof stamp};
+    uint64_t version = version_of(memo, path);
+    struct bytes key = {(const char *)&version, sizeof version};
     bool known = fd >= 0 && memo_get(memo, MEMO_OWN_SHA256, key, &digest, sizeof digest);
     if (fd >= 0 && !known) {
         known = cas_digest_file(fd, 0, elf_loaded_size(fd), -1, &digest) && digest.size;
-        if (known && is_settled(&status, clock_wall_ns()))
+        if (known)
             memo_put(memo, MEMO_OWN_SHA256, key, &digest, sizeof digest);
     }
     close_fd(&fd);

@@ -1,7 +1,6 @@
 #include "wrapper/run/program.h"
 
 #include "cache/trace/stamp.h"
-#include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/run/elf.h"
 
@@ -58,19 +57,18 @@ static enum program_kind examine(int fd, const char *path) {
 
 enum program_kind program_kind_of(struct memo *memo, const char *path) {
     struct stat status;
-    if (stat(path, &status) != 0)
+    uint64_t version = version_of(memo, path);
+    if (!version)
         return PROGRAM_UNKNOWN;
-    uint64_t stamp = stamp_of(&status);
     /* What an older table did not know is examined again. */
-    const uint64_t name[] = {stamp, COUNT(known)};
+    const uint64_t name[] = {version, COUNT(known)};
     struct bytes key = {(const char *)name, sizeof name};
     unsigned char kind = PROGRAM_UNKNOWN;
     if (!memo_get(memo, MEMO_PROGRAM, key, &kind, sizeof kind)) {
-        bool settled = is_settled(&status, clock_wall_ns());
         int fd = open_regular(AT_FDCWD, path, &status);
         if (fd >= 0)
             kind = (unsigned char)examine(fd, path);
-        if (fd >= 0 && settled && stamp_of(&status) == stamp)
+        if (fd >= 0 && version_of(memo, path) == version)
             memo_put(memo, MEMO_PROGRAM, key, &kind, sizeof kind);
         close_fd(&fd);
     }
