@@ -7,6 +7,7 @@
 #include "wrapper/pipeline.h"
 
 #include "wrapper/fallback.h"
+#include "wrapper/mend/notice.h"
 #include "wrapper/message.h"
 
 static struct attempt *look_up_or_run(struct attempt *first) {
@@ -26,7 +27,7 @@ void pipeline_run(struct call *call) {
     if (attempt->mending.problem)
         say(call->step.arena, "%s", attempt->mending.problem);
     if (attempt->mending.warning)
-        say(call->step.arena, "warning: %s", attempt->mending.warning);
+        notice_warning(&attempt->step, attempt->mending.warning);
     attempt_plan(attempt);
     attempt = look_up_or_run(attempt);
     if (attempt->account.wait_status)
@@ -34,8 +35,11 @@ void pipeline_run(struct call *call) {
 
     call->wait_status = attempt->account.wait_status;
     call->settled = true;
+    /* A fallback has said what was done already. */
+    if (!call->wait_status && !attempt->rung.compiler && !attempt->rung.rule)
+        notice_drops(&attempt->step, &attempt->mending);
     for (size_t i = 0; i < attempt->mending.fired.count; i++)
-        if (strcmp(attempt->mending.fired.items[i].name, BAZEL_FOLDER_RULE) != 0)
+        if (!attempt->mending.fired.items[i].unreported)
             strvec_push(call->step.arena, &attempt->account.rules,
                         attempt->mending.fired.items[i].name);
     if (call->remote) {

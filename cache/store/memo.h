@@ -31,6 +31,8 @@ enum memo_topic {
     MEMO_SHALLOW_FAILED = 16,
     MEMO_TEXT = 30,
     MEMO_CHECKED = 31,
+    MEMO_TRIAL = 40,
+    MEMO_NOTICE = 41,
 };
 
 struct memo {

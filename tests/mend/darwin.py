@@ -26,6 +26,22 @@ int puts(const char *);
 int spare(void) { return 1; }
 int main(void) { return puts("hello"); }
 """
+# Apple's driver differs from LLVM's in its name, and in refusing -fopenmp.
+APPLE_CLANG = """\
+previous=
+for argument; do
+    case $previous,$argument in
+    -Xpreprocessor,* | -Xclang,*) ;;
+    *,-fopenmp) echo "clang: error: unsupported option '-fopenmp'" >&2; exit 1 ;;
+    *,--version | *,-v | *,-###) asks_version=yes ;;
+    esac
+    previous=$argument
+done
+set -- %s -Qunused-arguments -D__apple_build_version__=16000026 "$@"
+[ "$asks_version" ] || exec "$@"
+rename='s/^.*clang version [0-9.]*.*/Apple clang version 16.0.0 (clang-1600.0.26.6)/'
+{ "$@" 2>&1 >&3 | sed "$rename" >&2; } 3>&1 | sed "$rename"
+"""
 
 
 class Darwin:

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+from mend.conftest import CLANGS
 from mend.darwin import Darwin
-from support.machine import tool, with_mounts
+from support.machine import with_mounts
 from support.rules import explain, mend, note_after, rejected
 from support.sandbox import Sandbox
 from support.toolchains import conda_file
@@ -22,22 +23,6 @@ int main(void) {
 }
 """
 
-# Apple's driver differs from LLVM's in its name, and in refusing -fopenmp.
-APPLE_CLANG = """\
-previous=
-for argument; do
-    case $previous,$argument in
-    -Xpreprocessor,* | -Xclang,*) ;;
-    *,-fopenmp) echo "clang: error: unsupported option '-fopenmp'" >&2; exit 1 ;;
-    *,--version | *,-v | *,-###) asks_version=yes ;;
-    esac
-    previous=$argument
-done
-set -- %s -Qunused-arguments -D__apple_build_version__=16000026 "$@"
-[ "$asks_version" ] || exec "$@"
-rename='s/^.*clang version [0-9.]*.*/Apple clang version 16.0.0 (clang-1600.0.26.6)/'
-{ "$@" 2>&1 >&3 | sed "$rename" >&2; } 3>&1 | sed "$rename"
-"""
 PACKAGE_MANAGERS = {
     "Homebrew": ("homebrew/opt/libomp/include", "homebrew/opt/libomp/lib"),
     "MacPorts": ("local/include/libomp", "local/lib/libomp"),
@@ -50,22 +35,11 @@ def source(box: Sandbox) -> None:
 
 
 @pytest.fixture
-def libomp(box: Sandbox) -> None:
-    if box.run(box.split("clang -fopenmp omp.c -o reference")).exit:
-        pytest.skip("needs libomp for clang")
-
-
-@pytest.fixture
 def clang_without_libomp(box: Sandbox) -> str:
-    if not box.run(box.split("clang-16 -fopenmp omp.c -o reference")).exit:
-        pytest.skip("needs a clang-16 without libomp")
-    return "clang-16"
-
-
-@pytest.fixture
-def apple_clang(box: Sandbox, mac: Darwin) -> str:
-    box.script("xcode/clang", APPLE_CLANG % mac.ld.replace("clang-16", tool("clang-16"), 1))
-    return "xcode/clang"
+    for name in CLANGS:
+        if box.run(box.split(f"{name} -fopenmp omp.c -o reference")).exit:
+            return name
+    pytest.skip("needs a clang without libomp")
 
 
 def threads_and_runtimes(box: Sandbox) -> tuple[int, list[str]]:
@@ -79,37 +53,34 @@ def with_opt(box: Sandbox) -> list[str]:
     return with_mounts("mount --bind opt /opt")
 
 
-@pytest.mark.usefixtures("libomp")
 @pytest.mark.parametrize(
-    "flags", ["-fopenmp -lgomp", "-lgomp -fopenmp", "-fopenmp -l gomp", "-fopenmp=libgomp"]
+    "flags",
+    ["-fopenmp -lgomp", "-lgomp -fopenmp", "-fopenmp -l gomp", "-fno-openmp -fopenmp -lgomp"],
 )
-def test_clang_runs_three_threads(box: Sandbox, flags: str) -> None:
-    command = f"clang omp.c {flags} -o app"
+def test_clang_runs_three_threads(box: Sandbox, clang: str, flags: str) -> None:
+    command = f"{clang} omp.c {flags} -o app"
     box.prepare(command)
     assert threads_and_runtimes(box)[0] == 1
     mend(box, command)
     assert threads_and_runtimes(box) == (3, ["libomp"])
 
 
-@pytest.mark.usefixtures("libomp")
-def test_clangs_object_links_with_lgomp(box: Sandbox) -> None:
-    box.compile("clang -fopenmp -c omp.c")
-    assert "__kmpc_" in rejected(box, "clang omp.o -lgomp -o app").stderr
-    mend(box, "clang omp.o -lgomp -o app")
+def test_clangs_object_links_with_lgomp(box: Sandbox, clang: str) -> None:
+    box.compile(f"{clang} -fopenmp -c omp.c")
+    assert "__kmpc_" in rejected(box, f"{clang} omp.o -lgomp -o app").stderr
+    mend(box, f"{clang} omp.o -lgomp -o app")
     assert threads_and_runtimes(box) == (3, ["libomp"])
 
 
-@pytest.mark.usefixtures("libomp")
-def test_gccs_object_keeps_its_threads_when_clang_links_it(box: Sandbox) -> None:
+def test_gccs_object_keeps_its_threads_when_clang_links_it(box: Sandbox, clang: str) -> None:
     box.prepare("gcc -fopenmp -c omp.c", "omp.o")
-    box.compile("clang omp.o -lgomp -o app")
+    box.compile(f"{clang} omp.o -lgomp -o app")
     threads, runtimes = threads_and_runtimes(box)
     assert (threads, len(runtimes)) == (3, 1)
 
 
-@pytest.mark.usefixtures("libomp")
-def test_two_named_runtimes_become_one(box: Sandbox) -> None:
-    command = "clang omp.c -fopenmp -lgomp -lomp -o app"
+def test_two_named_runtimes_become_one(box: Sandbox, clang: str) -> None:
+    command = f"{clang} omp.c -fopenmp -lgomp -lomp -o app"
     box.prepare(command)
     assert threads_and_runtimes(box) == (1, ["libgomp", "libomp"])
     mend(box, command)
@@ -172,10 +143,67 @@ def test_apples_own_spelling_is_left_alone(box: Sandbox, apple_clang: str) -> No
     assert told["after"] == told["before"]
 
 
-@pytest.mark.usefixtures("libomp")
 @pytest.mark.parametrize("flags", ["", "-static"])
-def test_link_of_gccs_objects_keeps_libgomp(box: Sandbox, flags: str) -> None:
+def test_link_of_gccs_objects_keeps_libgomp(box: Sandbox, clang: str, flags: str) -> None:
     box.prepare("gcc -fopenmp -c omp.c")
-    box.compile(f"clang {flags} omp.o -lgomp -o app")
+    box.compile(f"{clang} {flags} omp.o -lgomp -o app")
     assert box.stats()["mended"] == 0
     assert box.run(["./app"]).exit == 3
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-lgomp",
+        "-fopenmp-simd -lgomp",
+        "-fopenmp -fno-openmp -lgomp",
+        "-fopenmp=libgomp",
+        "-fopenmp=libomp -fopenmp=libgomp -lgomp",
+        "-fopenmp -lomp -lgomp",
+    ],
+)
+def test_a_program_that_works_keeps_its_threads(box: Sandbox, clang: str, flags: str) -> None:
+    box.same_as_bare(f"{clang} omp.c {flags} -o app")
+
+
+@pytest.mark.parametrize("inputs", ["-fopenmp omp.o", "omp.o libunused.a"])
+def test_gccs_code_keeps_its_runtime(box: Sandbox, clang: str, inputs: str) -> None:
+    box.write("unused.c", THREADS.replace("main", "unused"))
+    box.prepare(f"{clang} -fopenmp -c unused.c")
+    box.prepare("ar rcs libunused.a unused.o", "libunused.a")
+    box.prepare("gcc -fopenmp -c omp.c", "omp.o")
+    box.same_as_bare(f"{clang} {inputs} -lgomp -o app")
+
+
+def test_an_object_links_with_a_compiler_that_is_not_wrapped(box: Sandbox, clang: str) -> None:
+    box.compile(f"{clang} -fopenmp=libgomp -c omp.c")
+    box.prepare(f"{clang} -fopenmp=libgomp omp.o -o app")
+    assert threads_and_runtimes(box) == (1, ["libgomp"])
+
+
+@pytest.mark.parametrize("flags", ["-fopenmp=libgomp", "-Wl,-Bstatic -lgomp -Wl,-Bdynamic"])
+def test_clangs_archive_gets_libomp(box: Sandbox, clang: str, flags: str) -> None:
+    box.prepare(f"{clang} -fopenmp -c omp.c")
+    box.prepare("ar rcs libmain.a omp.o", "libmain.a")
+    rejected(box, f"{clang} -L. -lmain {flags} -o app")
+    mend(box, f"{clang} -L. -lmain {flags} -o app")
+    assert threads_and_runtimes(box) == (3, ["libomp"])
+
+
+def test_libomp_for_an_object_leaves_a_sources_pragmas_off(box: Sandbox, clang: str) -> None:
+    box.write("lib.c", THREADS.replace("main", "threads"))
+    box.prepare(f"{clang} -fopenmp -c lib.c", "lib.o")
+    box.write(
+        "main.c",
+        "#ifndef _OPENMP\nint threads(void);\nint main(void) { return threads(); }\n#endif\n",
+    )
+    mend(box, f"{clang} main.c lib.o -lgomp -o app")
+    assert threads_and_runtimes(box) == (3, ["libomp"])
+
+
+@pytest.mark.parametrize("attribute", ["", "__attribute__((weak))"])
+def test_what_only_libgomp_has_is_kept(box: Sandbox, clang: str, attribute: str) -> None:
+    source = THREADS.replace("return count", "return count + 10 * acc_get_num_devices(2)")
+    box.write("omp.c", f"{attribute} int acc_get_num_devices(int);\n{source}")
+    mend(box, f"{clang} -lgomp -fopenmp omp.c -o app")
+    assert threads_and_runtimes(box) == (13, ["libgomp", "libomp"])

@@ -48,9 +48,9 @@ def launcher(box: Sandbox, compiler: str) -> dict[str, str]:
 def test_autoconf(box: Sandbox, mac: Darwin) -> None:
     box.write("configure.ac", CONFIGURE_AC)
     box.prepare("autoconf")
-    flags = {"FLAGS": "-Wl,-zmuldefs -Wl,--gc-sections -lrt -Wl,-z,relro -march=haswell"}
+    flags = {"FLAGS": "-Wl,-zmuldefs -Wl,--gc-sections -lrt -Wl,-dead_strip -march=haswell"}
     box.prepare("./configure --host=aarch64-apple-darwin", env=launcher(box, mac.ld) | flags)
-    assert box.read("accepted") == b"-Wl,--gc-sections\n"
+    assert box.read("accepted") == b"-Wl,-dead_strip\n"
 
 
 def test_cmake(box: Sandbox) -> None:

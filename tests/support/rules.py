@@ -1,6 +1,7 @@
 """Giving ccshim rules, and checking what it says when it mends, explains or falls back."""
 
 import json
+import re
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -32,10 +33,18 @@ def own_lines(result: Result) -> list[str]:
     return [line for line in result.stderr.splitlines() if line.startswith(PREFIX)]
 
 
+def notices(text: str) -> list[str]:
+    """The lines that say what a rule dropped."""
+    return re.findall(r"^ccshim: rule \S+ dropped .*", text, re.M)
+
+
 def mend(box: Sandbox, command: str, **options: Any) -> None:
-    """Require a command to succeed through ccshim in silence, and to be counted as mended."""
+    """Require a command to succeed through ccshim and be counted as mended. It may print only
+    what was dropped."""
     before = box.stats()["mended"]
-    assert box.run(box.launched(command), **options) == Result(0, "", "")
+    result = box.run(box.launched(command), **options)
+    assert (result.exit, result.stdout) == (0, ""), result.stderr
+    assert result.stderr.splitlines() == notices(result.stderr)
     assert box.stats()["mended"] == before + 1
 
 

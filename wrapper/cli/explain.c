@@ -103,7 +103,7 @@ static void print_text(struct arena *arena, const struct explanation *explanatio
     printf("Target    %s\n", *identity->triple ? printable(arena, identity->triple) : "unknown");
     if (explanation->probe)
         printf("Probe     %s\n", explanation->probe == PROBE_FEATURE
-                                     ? "a feature probe: rules that lose meaning do not apply"
+                                     ? "a feature probe: only your rules that lose nothing apply"
                                      : "a toolchain probe: no rule applies");
     for (size_t i = 0; i < explanation->fired.count; i++)
         print_rule(arena, "Rule      ", &explanation->fired.items[i]);
@@ -161,6 +161,8 @@ int cli_explain(const struct cli *cli, struct strvec arguments) {
         return 1;
     explanation.identity = identity_of(&explanation.passes[0]->step);
     explanation.probe = probe_of(&explanation.passes[0]->step);
+    if (!explanation.probe && probe_is_likely(&explanation.passes[0]->step, false))
+        explanation.probe = PROBE_FEATURE;
     (as_json ? print_json : print_text)(arena, &explanation);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 
 #include "wrapper/command/nvcc.h"
+#include "wrapper/mend/typing.h"
 
 #include <fnmatch.h>
 
@@ -30,6 +31,32 @@ static bool is_kind_of_step(const struct step *step, const char *kinds) {
            (command->mode == MODE_LINK && !(both && compiles) && matches_any("link", kinds));
 }
 
+/* The globs that a pattern stands for. A folder stands for all that lies below it. */
+static void add_globs(const struct step *step, const struct rule *rule, const char *pattern,
+                      struct strvec *globs) {
+    struct arena *arena = step->arena;
+    const char *stars = strstr(pattern, "**/");
+    /* Two stars may also stand for no folder at all. */
+    if (stars)
+        add_globs(step, rule,
+                  arena_format(arena, "%.*s%s", (int)(stars - pattern), pattern, stars + 3), globs);
+    if (has_suffix(pattern, "/"))
+        pattern = arena_concat(arena, pattern, "*");
+    strvec_push(arena, globs, pattern);
+    if (!strchr(path_name(pattern), '*'))
+        strvec_push(arena, globs, arena_concat(arena, pattern, "/*"));
+    if (!matches_any(pattern, ". .. ./* ../* *//* */./* */../*"))
+        return;
+    const char *folders[] = {rule->file ? path_parent(arena, rule->file) : NULL, step->cwd};
+    for (size_t i = 0; i < COUNT(folders); i++) {
+        const char *whole = folders[i] ? path_tidy(arena, folders[i], pattern) : NULL;
+        if (whole)
+            strvec_extend(
+                arena, globs,
+                strvec_of(arena, (const char *[]){whole, arena_concat(arena, whole, "/*"), NULL}));
+    }
+}
+
 /* As typed, from any of its folders on; or whole. */
 static bool source_matches(const struct step *step, struct strvec patterns, const struct rule *rule,
                            const char *path) {
@@ -38,11 +65,14 @@ static bool source_matches(const struct step *step, struct strvec patterns, cons
             return true;
     const char *whole = path_tidy(step->arena, step->cwd ? step->cwd : "/", path);
     const char *below = rule->file ? path_below(whole, path_parent(step->arena, rule->file)) : NULL;
-    return any_glob(patterns, whole) || (below && *below && any_glob(patterns, below + 1));
+    return any_glob(patterns, whole) ||
+           (below && *below && (any_glob(patterns, below + 1) || any_glob(patterns, below)));
 }
 
 static bool sources_match(const struct step *step, const struct rule *rule) {
-    struct strvec patterns = rule_words(step->arena, rule, KEY_SOURCE);
+    struct strvec words = rule_words(step->arena, rule, KEY_SOURCE), patterns = {0};
+    for (size_t i = 0; i < words.count; i++)
+        add_globs(step, rule, words.items[i], &patterns);
     bool any = false;
     FOR_ARGUMENTS (argument, &step->command) {
         if (argument->language && !source_matches(step, patterns, rule, argument->value))
@@ -62,7 +92,7 @@ bool command_meets(const struct situation *situation, const struct rule *rule) {
     const struct step *step = situation->step;
     const struct strvec *of = rule->of;
     return !rule->disabled && situation->probe != PROBE_TOOLCHAIN &&
-           !(situation->probe && (rule_loses_meaning(rule) || of[KEY_FAILURE].count)) &&
+           !(situation->probe && !rule_suits_probes(rule)) &&
            (!of[KEY_AS_FALLBACK].count ||
             rule_says_yes(rule, KEY_AS_FALLBACK) == situation->as_fallback) &&
            step->side != SIDE_NEITHER &&
@@ -90,6 +120,23 @@ static bool builds_for(struct arena *arena, const struct identity *identity,
     return true;
 }
 
+/* gcc's triple for a system often has no vendor, where clang's has "pc" or "unknown". */
+static const char *without_vendor(struct arena *arena, const char *triple) {
+    const char *vendor = strchr(triple, '-');
+    if (!vendor || !matches_any(vendor, "-pc-* -unknown-*"))
+        return triple;
+    return arena_format(arena, "%.*s%s", (int)(vendor - triple), triple, strchr(vendor + 1, '-'));
+}
+
+static bool has_triple(struct arena *arena, const struct identity *identity,
+                       struct strvec patterns) {
+    for (size_t i = 0; i < patterns.count; i++)
+        if (!strcmp(without_vendor(arena, patterns.items[i]),
+                    without_vendor(arena, identity->triple)))
+            return true;
+    return any_glob(patterns, identity->triple);
+}
+
 static bool has_version(const struct identity *identity, struct strvec wanted) {
     bool valid;
     for (size_t i = 0; i < wanted.count; i++)
@@ -112,13 +159,27 @@ bool compiler_meets(struct situation *situation, const struct rule *rule) {
     struct strvec targets = rule_words(arena, rule, KEY_TARGET);
     return is_of_family(identity, rule_text(arena, rule, KEY_COMPILER)) &&
            has_version(identity, rule_words(arena, rule, KEY_VERSION)) &&
-           (!targets.count || any_glob(targets, identity->triple) ||
+           (!targets.count || has_triple(arena, identity, targets) ||
             any_glob(targets, identity->os) || builds_for(arena, identity, targets)) &&
            (!of[KEY_ARCH].count ||
             builds_for(arena, identity, rule_words(arena, rule, KEY_ARCH))) &&
            (!of[KEY_CROSS].count ||
             rule_says_yes(rule, KEY_CROSS) !=
                 strvec_has(identity->architectures, host_architecture(arena)));
+}
+
+/* A message may have been typed with quotes around it, or a comment after it. */
+static bool has_message(struct arena *arena, const char *diagnostics, const char *message) {
+    const char *plain = typing_plain(arena, message), *comment = strstr(plain, " # ");
+    comment = comment ? comment : strstr(plain, " ; ");
+    if (strstr(diagnostics, plain))
+        return true;
+    if (comment)
+        plain = ini_trim(arena, arena_copy(arena, plain, (size_t)(comment - plain)));
+    size_t length = strlen(plain);
+    if (length > 2 && strchr("\"'", *plain) && plain[length - 1] == *plain)
+        plain = arena_copy(arena, plain + 1, length - 2);
+    return strstr(diagnostics, plain);
 }
 
 bool failure_meets(struct arena *arena, const struct rule *rule, enum failure failure,
@@ -131,9 +192,10 @@ bool failure_meets(struct arena *arena, const struct rule *rule, enum failure fa
         return false;
     if (!diagnostics || !messages.count)
         return true;
-    const char *plain = strvec_join(arena, diagnostic_lines(arena, *diagnostics), '\n');
+    const char *plain =
+        typing_plain(arena, strvec_join(arena, diagnostic_lines(arena, *diagnostics), '\n'));
     for (size_t i = 0; i < messages.count; i++)
-        if (strstr(plain, messages.items[i]))
+        if (has_message(arena, plain, messages.items[i]))
             return true;
     return false;
 }

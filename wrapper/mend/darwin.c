@@ -5,6 +5,7 @@
 #include "wrapper/driver/proof.h"
 #include "wrapper/mend/exports.h"
 #include "wrapper/mend/libraries.h"
+#include "wrapper/mend/trial.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -84,21 +85,37 @@ static const char *with_loader_path(struct arena *arena, const char *folder) {
     return rest ? arena_concat(arena, "@loader_path", rest) : folder;
 }
 
-static void translate_rpaths(struct flags *flags) {
+/* A linker that accepts a colon takes it for part of the folder's name, and so may the user. */
+static bool rpath_works(const struct step *step, const struct flags *flags,
+                        const struct flag *flag) {
+    if (strstr(flag->text, "$ORIGIN") || strstr(flag->text, "${ORIGIN}"))
+        return false;
+    struct flags pattern = flags_parse(flags->arena, "-Wl,-rpath,*:*");
+    return !strcmp(flag->words.items[0], "-rpath") ||
+           (strchr(flag->text, ':') && trial_of_flags(step, flags, &pattern));
+}
+
+static bool has_darwin_rpath(const struct flags *flags, const char *folder) {
+    return flags_have(flags, arena_concat(flags->arena, "-Wl,-rpath,", folder));
+}
+
+static void translate_rpaths(const struct step *step, struct flags *flags) {
     struct arena *arena = flags->arena;
-    for (size_t i = flags->count; i--;) {
+    for (size_t i = 0; i < flags->count; i++) {
         const char *value = after_prefix(flags->items[i].text, "-Wl,-rpath,");
-        if (!value || (!strcmp(flags->items[i].words.items[0], "-rpath") && !strchr(value, ':') &&
-                       with_loader_path(arena, value) == value))
+        if (!value || rpath_works(step, flags, &flags->items[i]))
             continue;
         struct strvec folders = strvec_split(arena, value, ':');
         struct flag *each = ARENA_NEW(arena, struct flag, folders.count);
         size_t count = 0;
-        for (size_t j = 0; j < folders.count; j++)
-            if (*folders.items[j])
-                each[count++] =
-                    linker_flag(arena, "-rpath", with_loader_path(arena, folders.items[j]));
+        for (size_t j = 0; j < folders.count; j++) {
+            const char *folder = with_loader_path(arena, folders.items[j]);
+            each[count] = linker_flag(arena, "-rpath", folder);
+            /* dyld refuses a file that has one rpath twice. */
+            count += *folder && (folder == folders.items[j] || !has_darwin_rpath(flags, folder));
+        }
         flags_splice(flags, i, each, count);
+        i += count - 1;
     }
 }
 
@@ -157,7 +174,7 @@ static void translate_gc_sections(struct flags *flags) {
 void darwin_translate(const struct step *step, const char *what, struct flags *flags,
                       bool pretend) {
     if (!strcmp(what, "rpath"))
-        translate_rpaths(flags);
+        translate_rpaths(step, flags);
     else if (!strcmp(what, "version-script"))
         translate_version_scripts(step, flags, pretend);
     else if (!strcmp(what, "whole-archive"))

@@ -182,7 +182,7 @@ void flags_splice(struct flags *flags, size_t index, const struct flag *items, s
     }
 }
 
-static void spell_anew(struct arena *arena, const struct flag *flag, struct strvec *words) {
+void flag_spell(struct arena *arena, const struct flag *flag, struct strvec *words) {
     bool has_comma = false;
     for (size_t i = 0; i < flag->words.count; i++)
         has_comma |= strchr(flag->words.items[i], ',') || !*flag->words.items[i];
@@ -215,7 +215,7 @@ struct strvec flags_spell(const struct flags *flags) {
     for (size_t i = 0; i < flags->count; i++) {
         const struct flag *flag = &flags->items[i];
         if (!flag->end || flags->changed[flag->first]) {
-            spell_anew(flags->arena, flag, &words);
+            flag_spell(flags->arena, flag, &words);
             continue;
         }
         for (next = next > flag->first ? next : flag->first; next < flag->end; next++)

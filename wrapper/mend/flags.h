@@ -37,6 +37,8 @@ void flags_splice(struct flags *flags, size_t index, const struct flag *items, s
 /* Takes out each flag that is `unwanted`, in one pass. */
 void flags_remove(struct flags *flags, const bool *unwanted);
 struct strvec flags_spell(const struct flags *flags);
+/* Appends words that give the driver this flag alone. */
+void flag_spell(struct arena *arena, const struct flag *flag, struct strvec *words);
 
 enum { MOST_WILDCARDS = 4 };
 

@@ -3,6 +3,7 @@
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
 #include "wrapper/driver/proof.h"
+#include "wrapper/run/program.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -81,17 +82,46 @@ static struct remembered probe(const struct step *step) {
     return result;
 }
 
+/* A script may choose its compiler or target by any variable that it names. */
+static void put_variables_of_script(struct buffer *key, const char *script) {
+    for (const char *at = script; (at = strchr(at, '$')); at++) {
+        const char *name = at + 1 + (at[1] == '{');
+        size_t length = 0;
+        while (isalnum((unsigned char)name[length]) || name[length] == '_')
+            length++;
+        name = arena_copy(key->arena, name, length);
+        const char *value = matches_any(name, "PWD OLDPWD _") ? NULL : getenv(name);
+        put_string(key, value ? value : "");
+    }
+}
+
+bool identity_describe(const struct step *step, struct buffer *key) {
+    enum { LONGEST_SCRIPT = 64 << 10 };
+    struct bytes text;
+    uint64_t version = version_of(&step->store->memo, step->compiler.path);
+    const char *override = getenv("CCC_OVERRIDE_OPTIONS");
+    put_word(key, version);
+    /* clang takes its target from the name that it is called by. */
+    put_string(key, step->compiler.path);
+    if (override)
+        put_string(key, override);
+    if (!program_is_known(program_kind_of(&step->store->memo, step->compiler.path)) &&
+        read_file(step->arena, step->compiler.path, LONGEST_SCRIPT, &text) &&
+        after_prefix(text.data, "#!")) {
+        put_string(key, program_search_path());
+        put_variables_of_script(key, text.data);
+    }
+    return version;
+}
+
 static struct remembered recall(const struct step *step) {
     struct remembered result;
-    uint64_t version = version_of(&step->store->memo, step->compiler.path);
-    /* clang takes its target from the name that it is called by. */
     struct buffer key = {.arena = step->arena};
-    put_word(&key, version);
-    put_string(&key, step->compiler.path);
+    bool exists = identity_describe(step, &key);
     if (!memo_get(&step->store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result)) {
         struct refusal ignored = {0};
         result = probe(step);
-        if (version && !step->store->folder.read_only && store_prepare(step->store, &ignored))
+        if (exists && !step->store->folder.read_only && store_prepare(step->store, &ignored))
             memo_put(&step->store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result);
     }
     return result;
@@ -125,6 +155,8 @@ struct identity identity_of(const struct step *step) {
                                                                         : "";
     if (*width && matches_any(architecture, "x86_64 i386"))
         architecture = *width == '3' ? "i386" : "x86_64";
+    else if (*width && identity.family != FAMILY_GCC && matches_any(architecture, "arm64 arm"))
+        architecture = *width == '3' ? "arm" : "arm64";
     if (named.count && !strcmp(identity.os, "darwin"))
         identity.architectures = named;
     else

@@ -17,6 +17,10 @@ struct identity {
 
 struct identity identity_of(const struct step *step);
 
+/* Appends what the compiler's answers depend on: its file, and the variables that steer it. Returns
+ * whether the file is there. */
+bool identity_describe(const struct step *step, struct buffer *key);
+
 /* What the compiler prints when given this flag alone, or "". */
 const char *identity_ask(const struct step *step, const char *flag);
 

@@ -102,6 +102,15 @@ bool is_archive(const char *path) {
     return !memcmp(head, "!<arch>\n", 8) || !memcmp(head, "!<thin>\n", 8);
 }
 
+bool is_thin_archive(const char *path) {
+    unsigned char head[HEAD_SIZE];
+    struct stat status;
+    int fd = open_regular(AT_FDCWD, path, &status);
+    read_head(fd, 0, head);
+    close_fd(&fd);
+    return !memcmp(head, "!<thin>\n", 8);
+}
+
 static void add_machine(struct arena *arena, bool is_elf, uint32_t machine, struct strvec *names) {
     static const struct {
         uint32_t elf, mach_o;
@@ -158,11 +167,12 @@ static bool suits(struct strvec has, const struct identity *identity) {
     return true;
 }
 
-static bool any_suits(struct arena *arena, struct strvec paths, const struct identity *identity) {
+static const char *first_to_suit(struct arena *arena, struct strvec paths,
+                                 const struct identity *identity) {
     for (size_t i = 0; i < paths.count; i++)
         if (suits(file_architectures(arena, paths.items[i]), identity))
-            return true;
-    return false;
+            return paths.items[i];
+    return NULL;
 }
 
 bool file_mentions(const char *path, const char *symbol) {
@@ -173,8 +183,7 @@ bool file_mentions(const char *path, const char *symbol) {
     return found;
 }
 
-/* A link of gcc's objects alone is right as it is, and may need what only libgomp has. */
-static bool is_content_with_libgomp(const struct flags *flags) {
+bool is_content_with_libgomp(const struct flags *flags) {
     struct library_path libraries = library_path_of(flags, false);
     bool has_input = false;
     for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
@@ -190,8 +199,8 @@ static bool is_content_with_libgomp(const struct flags *flags) {
     return has_input;
 }
 
-static bool compiler_has_libomp(const struct step *step, const struct identity *identity,
-                                const struct flags *flags) {
+const char *find_libomp(const struct step *step, const struct identity *identity,
+                        const struct flags *flags) {
     struct arena *arena = step->arena;
     bool darwin = !strcmp(identity->os, "darwin");
     struct library_path libraries = library_path_of(flags, darwin);
@@ -200,10 +209,14 @@ static bool compiler_has_libomp(const struct step *step, const struct identity *
     if (!darwin && realpath(step->compiler.path, real))
         add_candidates(arena, path_join(arena, path_parent(arena, real), "../lib"), "omp", false,
                        &found);
-    if (flags_have(flags, "-static") && step->command.mode == MODE_LINK)
-        return strstr(arena_concat(arena, strvec_join(arena, found, ' '), " "), ".a ");
-    if (any_suits(arena, found, identity) || darwin)
-        return any_suits(arena, found, identity);
+    if (flags_have(flags, "-static") && step->command.mode == MODE_LINK) {
+        for (size_t i = 0; i < found.count; i++)
+            if (has_suffix(found.items[i], ".a"))
+                return found.items[i];
+        return NULL;
+    }
+    if (first_to_suit(arena, found, identity) || darwin)
+        return first_to_suit(arena, found, identity);
     struct capture capture;
     strvec_push(arena, &arguments, arena_concat(arena, "--target=", identity->triple));
     strvec_push(arena, &arguments, "-print-file-name=libomp.so");
@@ -212,7 +225,7 @@ static bool compiler_has_libomp(const struct step *step, const struct identity *
                            : "";
     capture_release(&capture);
     path = ini_trim(arena, path);
-    return *path == '/' && any_suits(arena, (struct strvec){&path, 1}, identity);
+    return *path == '/' ? first_to_suit(arena, (struct strvec){&path, 1}, identity) : NULL;
 }
 
 static void add_folder(struct flags *flags, const char *option, const char *folder) {
@@ -231,9 +244,7 @@ bool provide_libomp(const struct step *step, const struct identity *identity, st
         {"", "/opt/local", "lib/libomp", "include/libomp"},
     };
     struct arena *arena = step->arena;
-    if (strcmp(identity->os, "darwin") != 0 && is_content_with_libgomp(flags))
-        return false;
-    if (compiler_has_libomp(step, identity, flags))
+    if (find_libomp(step, identity, flags))
         return true;
     for (size_t i = 0; i < COUNT(managers) && !strcmp(identity->os, "darwin"); i++) {
         const char *named = getenv(managers[i].variable),
@@ -241,7 +252,7 @@ bool provide_libomp(const struct step *step, const struct identity *identity, st
         const char *folder = path_join(arena, prefix, managers[i].libraries);
         struct strvec found = {0};
         add_candidates(arena, folder, "omp", true, &found);
-        if (!any_suits(arena, found, identity))
+        if (!first_to_suit(arena, found, identity))
             continue;
         if (step->command.source && step->command.source->language)
             add_folder(flags, "-I", path_join(arena, prefix, managers[i].headers));

@@ -21,10 +21,16 @@ const char *library_find(struct library_path *path, const char *name);
 /* False if it cannot be read. */
 bool file_mentions(const char *path, const char *symbol);
 bool is_archive(const char *path);
+bool is_thin_archive(const char *path);
 /* Those of an ELF or Mach-O file, or of an archive's first object. Empty if unknown. */
 struct strvec file_architectures(struct arena *arena, const char *path);
 
-/* Whether the step could use libomp, and the compiler can link it. If it lies in a package
+/* The libomp that the compiler could link, or NULL. */
+const char *find_libomp(const struct step *step, const struct identity *identity,
+                        const struct flags *flags);
+/* Whether it is a link of gcc's objects alone, which may need what only libgomp has. */
+bool is_content_with_libgomp(const struct flags *flags);
+/* Whether the compiler can link libomp. If it lies in a package
  * manager's folder, adds the flags that lead there. */
 bool provide_libomp(const struct step *step, const struct identity *identity, struct flags *flags);
 

@@ -6,6 +6,8 @@
 #include "wrapper/mend/darwin.h"
 #include "wrapper/mend/gpus.h"
 #include "wrapper/mend/libraries.h"
+#include "wrapper/mend/openmp.h"
+#include "wrapper/mend/trial.h"
 
 struct mender {
     struct step *step;
@@ -13,8 +15,9 @@ struct mender {
     struct situation situation;
     bool has_flags; /* They are listed only once a rule needs them. */
     bool candidate; /* The rule just tried might fire for words that the memo takes for the same. */
-    bool consulted_files; /* So the same words might be mended otherwise another time. */
-    const char *runaway;  /* What to say of the rule that made the command grow past all bounds. */
+    bool circumstantial; /* The same words might be mended otherwise another time. */
+    bool probe_is_known; /* Even if it was written by hand. */
+    const char *runaway; /* What to say of the rule that made the command grow past all bounds. */
 };
 
 static bool same_words(const struct flag *flag, const struct flag *others, size_t count) {
@@ -116,47 +119,151 @@ static bool switch_compiler(struct mender *mender, const struct rule *rule) {
     return true;
 }
 
-static bool files_allow(struct mender *mender, const struct rule *rule) {
-    struct situation *situation = &mender->situation;
-    const struct strvec *library = &rule->of[KEY_UNLESS_LIBRARY];
-    if (!library->count && !rule->of[KEY_NEEDS].count)
-        return true;
-    const struct identity *identity = situation_identity(situation);
-    mender->consulted_files = true;
-    struct library_path path = library_path_of(&situation->flags, !strcmp(identity->os, "darwin"));
-    if (library->count && library_find(&path, library->items[0]))
-        return false;
-    return !rule->of[KEY_NEEDS].count || provide_libomp(mender->step, identity, &situation->flags);
+static bool translates(const struct rule *rule, const char *kinds) {
+    return rule->of[KEY_TRANSLATE].count && matches_any(rule->of[KEY_TRANSLATE].items[0], kinds);
 }
 
-static bool translate_for_nvcc(struct mender *mender, const char *what) {
+static bool finds_library(struct mender *mender, const char *name) {
+    struct situation *situation = &mender->situation;
+    struct library_path path =
+        library_path_of(&situation->flags, !strcmp(situation_identity(situation)->os, "darwin"));
+    const char *stem = after_prefix(name, "lib");
+    mender->circumstantial = true;
+    return library_find(&path, name) || (stem && library_find(&path, stem));
+}
+
+/* May add the folders in which libomp was found. */
+static bool can_use_libomp(struct mender *mender, const struct rule *rule) {
+    struct situation *situation = &mender->situation;
+    const struct identity *identity = situation_identity(situation);
+    mender->circumstantial = true;
+    return (translates(rule, "libomp-first") || !strcmp(identity->os, "darwin") ||
+            !is_content_with_libgomp(&situation->flags)) &&
+           provide_libomp(mender->step, identity, &situation->flags);
+}
+
+static bool is_probe(struct mender *mender) {
+    if (!mender->probe_is_known && !mender->situation.probe &&
+        probe_is_likely(mender->step, !mender->mending->pretend)) {
+        mender->situation.probe = PROBE_FEATURE;
+        mender->circumstantial = true;
+    }
+    mender->probe_is_known = true;
+    return mender->situation.probe;
+}
+
+/* A command that is written for another compiler has failed already, so it is no probe to spare. */
+static bool spares_probe(struct mender *mender, const struct rule *rule) {
+    return !rule_suits_probes(rule) && !mender->situation.as_fallback && is_probe(mender);
+}
+
+/* The flags that a rule is about: those that it would change, and those that it asks for. */
+static struct flags patterns_of(struct arena *arena, const struct rule *rule) {
+    struct strvec lines = {0};
+    strvec_extend(arena, &lines, rule->of[KEY_HAS]);
+    strvec_extend(arena, &lines, rule->of[KEY_DROP]);
+    for (size_t i = 0; i < rule->of[KEY_REPLACE].count; i++) {
+        const char *line = rule->of[KEY_REPLACE].items[i];
+        strvec_push(arena, &lines, arena_copy(arena, line, (size_t)(strstr(line, "=>") - line)));
+    }
+    return flags_parse(arena, strvec_join(arena, lines, ' '));
+}
+
+static bool works_as_typed(struct mender *mender, const struct rule *rule) {
+    struct situation *situation = &mender->situation;
+    struct step *step = mender->step;
+    const struct flags *flags = &situation->flags;
+    const char *doubts = rule_text(step->arena, rule, KEY_UNLESS_WORKS);
+    bool always = !strcmp(doubts, "always");
+    struct flags patterns = flags_parse(step->arena, always ? "" : doubts);
+    bool links_libgomp =
+        step->command.mode == MODE_LINK && rule->of[KEY_NEEDS].count && flags_have(flags, "-lgomp");
+    bool works = translates(rule, "libomp-first");
+    if (!works && (always || flags_find(flags, &patterns))) {
+        patterns = patterns_of(step->arena, rule);
+        works = trial_of_flags(step, flags, &patterns);
+    }
+    mender->circumstantial |= works;
+    if (works && (links_libgomp || translates(rule, "libomp-first")))
+        return !openmp_link_is_broken(step, situation_identity(situation), flags);
+    return works;
+}
+
+static bool translate_for_nvcc(struct mender *mender, const struct rule *rule) {
     struct arena *arena = mender->step->arena;
+    const char *warning = NULL;
     struct strvec words = flags_spell(&mender->situation.flags);
-    struct strvec translated = gpus_translate(mender->step, what, words, &mender->mending->warning);
+    struct strvec translated =
+        gpus_translate(mender->step, rule->of[KEY_TRANSLATE].items[0], words, &warning);
     /* The words of an options file, and which are values, are not in the memo's key. */
     mender->candidate = true;
-    if (strvec_equal(words, translated) && !mender->step->command.expansion.file_count)
+    bool is_same = strvec_equal(words, translated);
+    if ((is_same && !mender->step->command.expansion.file_count) || spares_probe(mender, rule) ||
+        (!is_same && trial_of_nvcc(mender->step, words)))
         return false;
+    if (warning)
+        mender->mending->warning = warning;
     struct command *command = ARENA_NEW(arena, struct command, 1);
     *command = command_parse(arena, translated);
     mender->situation.flags = flags_of(arena, command);
     return true;
 }
 
+/* Returns whether it has replaced the flags whole. */
+static bool translate(struct mender *mender, const struct rule *rule) {
+    struct situation *situation = &mender->situation;
+    if (translates(rule, "nvcc-*"))
+        return translate_for_nvcc(mender, rule);
+    mender->circumstantial |= translates(rule, "version-script");
+    if (translates(rule, "libomp-first"))
+        openmp_put_libomp_first(mender->step, situation_identity(situation), &situation->flags);
+    else
+        darwin_translate(mender->step, rule->of[KEY_TRANSLATE].items[0], &situation->flags,
+                         mender->mending->pretend);
+    return false;
+}
+
+static void list_drops(struct mender *mender, const struct rule *rule) {
+    struct mending *mending = mender->mending;
+    struct arena *arena = mender->step->arena;
+    struct flags patterns = flags_parse(arena, rule_text(arena, rule, KEY_DROP));
+    for (size_t i = 0; i < patterns.count; i++) {
+        const struct flag *flag = flags_find(
+            &mender->situation.flags, &(struct flags){.items = &patterns.items[i], .count = 1});
+        struct strvec words = {0};
+        if (!flag || is_probe(mender))
+            continue;
+        flag_spell(arena, flag, &words);
+        *ARENA_PUSH(arena, mending->drops, mending->drop_count) =
+            (struct drop){rule, patterns.items[i].text, strvec_join(arena, words, ' ')};
+    }
+}
+
+/* The conditions, from the cheapest on. */
+static bool fires(struct mender *mender, const struct rule *rule) {
+    struct situation *situation = &mender->situation;
+    const struct strvec *of = rule->of;
+    return command_meets(situation, rule) &&
+           (of[KEY_TRANSLATE].count || of[KEY_USE].count ||
+            edit_flags(&situation->flags, rule, true)) &&
+           compiler_meets(situation, rule) &&
+           (translates(rule, "nvcc-*") || !spares_probe(mender, rule)) &&
+           !(of[KEY_UNLESS_LIBRARY].count &&
+             finds_library(mender, of[KEY_UNLESS_LIBRARY].items[0])) &&
+           !works_as_typed(mender, rule) && (!of[KEY_NEEDS].count || can_use_libomp(mender, rule));
+}
+
 static bool apply(struct mender *mender, const struct rule *rule) {
     struct situation *situation = &mender->situation;
     struct mending *mending = mender->mending;
     struct arena *arena = mender->step->arena;
-    const struct strvec *translate = &rule->of[KEY_TRANSLATE];
     if (!mender->has_flags)
         situation->flags = flags_of(arena, &mender->step->command);
     mender->has_flags = true;
-    if (!command_meets(situation, rule) ||
-        !(translate->count || rule->of[KEY_USE].count ||
-          edit_flags(&situation->flags, rule, true)) ||
-        !compiler_meets(situation, rule) || !files_allow(mender, rule))
+    if (!fires(mender, rule))
         return false;
     size_t splices = situation->flags.splices;
+    list_drops(mender, rule);
     edit_flags(&situation->flags, rule, false);
     if (situation->flags.growth > situation->flags.most_growth) {
         if (!mender->runaway)
@@ -165,14 +272,8 @@ static bool apply(struct mender *mender, const struct rule *rule) {
                 rule_origin(arena, rule), rule->name);
         return false;
     }
-    bool reworded = false;
-    if (translate->count && after_prefix(translate->items[0], "nvcc-")) {
-        reworded = translate_for_nvcc(mender, translate->items[0]);
-    } else if (translate->count) {
-        mender->consulted_files |= !strcmp(translate->items[0], "version-script");
-        darwin_translate(mender->step, translate->items[0], &situation->flags, mending->pretend);
-    }
-    bool changed = reworded || situation->flags.splices != splices;
+    bool changed = rule->of[KEY_TRANSLATE].count && translate(mender, rule);
+    changed |= situation->flags.splices != splices;
     if (rule->of[KEY_USE].count)
         changed |= switch_compiler(mender, rule);
     if (changed)
@@ -192,8 +293,8 @@ static struct bytes describe(const struct mender *mender) {
     put_string(&key, step->compiler.path);
     put_string(&key, step->settings->of[SETTING_DISABLE_RULES].text);
     put_number(&key, step->side);
-    put_number(&key, mender->situation.probe * 4U + mender->situation.as_fallback * 2U +
-                         (command->source && command->source->language));
+    put_number(&key,
+               mender->situation.as_fallback * 2U + (command->source && command->source->language));
     for (size_t i = 0; i < mender->mending->of_user.count; i++)
         put_string(&key, mender->mending->of_user.items[i].name);
     for (size_t i = 0; i < mender->mending->fired.count; i++)
@@ -218,13 +319,13 @@ static void apply_built_in(struct mender *mender) {
         return;
     struct rules rules = rules_built_in(step->arena, step->settings, mender->mending->of_user,
                                         known ? &chosen : NULL, NULL);
-    mender->consulted_files = false;
+    mender->circumstantial = false;
     for (const struct rule *rule = rules.items; rule && rule < rules.items + rules.count; rule++) {
         mender->candidate = false;
         if (!rule->of[KEY_FAILURE].count && (apply(mender, rule) || mender->candidate))
             chosen.bits[rule->number / 8] |= 1U << rule->number % 8;
     }
-    if (!known && !mender->consulted_files && !mender->runaway &&
+    if (!known && !mender->circumstantial && !mender->runaway &&
         !mender->situation.flags.has_linker_response &&
         !(mender->situation.identified && !mender->situation.identity.family))
         memo_put(&step->store->memo, MEMO_RULES, key, &chosen, sizeof chosen);
@@ -244,12 +345,12 @@ void mend(struct step *step, struct mending *mending) {
         if (!mending->of_user.items[i].of[KEY_FAILURE].count)
             apply(&mender, &mending->of_user.items[i]);
     mending->rung_fired = mending->rung && apply(&mender, mending->rung);
-    if (enabled && !mender.runaway)
+    if (enabled && !mender.runaway && !mender.situation.probe)
         apply_built_in(&mender);
     if (mender.runaway) {
         step->compiler = chosen;
         mending->problem = mender.runaway;
-        mending->fired.count = 0;
+        mending->fired.count = mending->drop_count = 0;
         mending->rung_fired = false;
     }
     if (!mending->fired.count)
@@ -296,7 +397,7 @@ const char *mend_explain_failure(const struct step *step, const struct command *
                                  struct bytes diagnostics) {
     struct arena *arena = step->arena;
     struct situation situation = {step, probe_of(step), .flags = flags_of(arena, typed)};
-    if (situation.probe || !step->settings->of[SETTING_MEND].number)
+    if (situation.probe || !step->settings->of[SETTING_MEND].number || probe_is_likely(step, true))
         return NULL;
     const struct rules lists[] = {of_user,
                                   rules_built_in(arena, step->settings, of_user, NULL, NULL)};

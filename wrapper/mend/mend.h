@@ -4,15 +4,23 @@
 
 #include "wrapper/mend/conditions.h"
 
+/* A flag that a rule took out. */
+struct drop {
+    const struct rule *rule;
+    const char *pattern, *spelling;
+};
+
 struct mending {
     struct rules of_user;
     const char *self;        /* For compiler_find. */
     const struct rule *rung; /* A rule with a failure, to apply as well; or NULL. */
     bool as_fallback;
-    bool pretend; /* Write no file. */
+    bool pretend; /* Leave no file, and take no notice of who is calling. */
 
     struct rules fired;
     bool rung_fired;
+    struct drop *drops; /* The first for each pattern, rule by rule. None on a probe. */
+    size_t drop_count;
     const char *warning; /* For the user: a rule lost something that they would miss. */
     const char *problem; /* A compiler that a rule names could not be found. */
 };

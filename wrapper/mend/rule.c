@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/command/response.h"
 #include "wrapper/mend/flags.h"
+#include "wrapper/mend/typing.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -46,12 +47,13 @@ static const struct {
     [KEY_ADD] = {"add", NULL, false},
     [KEY_TRANSLATE] = {"translate",
                        "whole-archive as-needed gc-sections rpath version-script nvcc-host-flags "
-                       "nvcc-architectures",
+                       "nvcc-architectures libomp-first",
                        true},
     [KEY_USE] = {"use", NULL, true},
     [KEY_NOTE] = {"note", NULL, false},
     [KEY_DIAGNOSE] = {"diagnose", "architecture", true},
     [KEY_LOSSY] = {"lossy", "yes no", true},
+    [KEY_UNLESS_WORKS] = {"unless_works", NULL, false},
     [KEY_WHY] = {"why", NULL, false},
 };
 
@@ -87,10 +89,12 @@ bool rule_changes_command(const struct rule *rule) {
     return false;
 }
 
-bool rule_loses_meaning(const struct rule *rule) {
+bool rule_suits_probes(const struct rule *rule) {
+    if (!rule->file || rule->of[KEY_FAILURE].count)
+        return false;
     if (rule->of[KEY_LOSSY].count)
-        return rule_says_yes(rule, KEY_LOSSY);
-    return rule->of[KEY_DROP].count || rule->of[KEY_REPLACE].count;
+        return !rule_says_yes(rule, KEY_LOSSY);
+    return !rule->of[KEY_DROP].count && !rule->of[KEY_REPLACE].count;
 }
 
 const char *rule_origin(struct arena *arena, const struct rule *rule) {
@@ -135,41 +139,112 @@ static bool has_open_quote(const char *text) {
 
 static const char *check_replacement(struct arena *arena, const char *value) {
     const char *arrow = strstr(value, "=>");
-    if (!arrow || arrow == value || !arrow[2] || strstr(arrow + 2, "=>"))
+    const char *left = arrow ? arena_copy(arena, value, (size_t)(arrow - value)) : "";
+    if (!arrow || has_open_quote(left) || strstr(arrow + 2, "=>") || !words_in(arena, left).count ||
+        !words_in(arena, arrow + 2).count)
         return "expected `replace = FLAGS => FLAGS`";
-    if (strchr(arrow, '*') && !strchr(arena_copy(arena, value, (size_t)(arrow - value)), '*'))
+    if (strchr(arrow, '*') && !strchr(left, '*'))
         return "a * on the right needs one on the left";
-    return NULL;
+    const char *problem = typing_check_flags(arena, words_in(arena, left), true);
+    return problem ? problem : typing_check_flags(arena, words_in(arena, arrow + 2), false);
+}
+
+static bool meets_all(const unsigned version[3], struct strvec words) {
+    bool valid, meets = true;
+    for (size_t i = 0; i < words.count; i++)
+        meets &= version_meets(version, words.items[i], &valid);
+    return meets;
+}
+
+/* If any version meets them all, then one of their own does, or one that is next to it. */
+static bool can_be_met(struct strvec words) {
+    for (size_t i = 0; i < words.count; i++) {
+        unsigned version[3] = {0};
+        char *next = (char *)words.items[i] + strspn(words.items[i], "<>=");
+        for (int part = 0; part < 3 && *next; part++)
+            version[part] = (unsigned)strtoul(next + (part > 0), &next, 10);
+        if (meets_all(version, words))
+            return true;
+        for (int part = 3; part--; version[part] = 0) {
+            version[part]++;
+            if (meets_all(version, words))
+                return true;
+        }
+    }
+    return meets_all((const unsigned[3]){0}, words);
+}
+
+static const char *check_word(struct arena *arena, int key, const char *word) {
+    static const unsigned any_version[3];
+    const char *problem = typing_check_characters(arena, word, key == KEY_SOURCE || key == KEY_USE);
+    bool valid = true;
+    if (problem)
+        return problem;
+    if (key == KEY_VERSION)
+        version_meets(any_version, word, &valid);
+    if (!valid)
+        return arena_format(arena, "\"%s\" is not like 12, >=12 or <14.1", word);
+    if (keys[key].choices && (strchr(word, ',') || !matches_any(word, keys[key].choices)))
+        return arena_format(arena, "\"%s\" is not one of: %s", word, keys[key].choices);
+    if (count_wildcards(word) > MOST_WILDCARDS)
+        return "a word has more than four *";
+    if (key == KEY_UNLESS_LIBRARY &&
+        (*word == '-' || matches_any(word, "*.a *.so *.dylib */* *,*")))
+        return arena_format(arena, "\"%s\" is not a library's name alone, such as rt", word);
+    return key == KEY_SOURCE   ? typing_check_source(arena, word)
+           : key == KEY_TARGET ? typing_check_target(arena, word)
+                               : NULL;
+}
+
+static bool has_windows_separator(const char *value) {
+    for (const char *at = value; (at = strchr(at, '\\')); at++)
+        if (isalnum((unsigned char)at[1]) || at[1] == '_')
+            return true;
+    return false;
 }
 
 /* Returns NULL, or what is wrong. */
-static const char *check_value(struct arena *arena, const struct rule *rule, int key,
-                               const char *value) {
-    static const unsigned any_version[3];
-    if (!*value)
-        return "it has no value";
-    if (key == KEY_WHY || key == KEY_NOTE || key == KEY_MESSAGE)
-        return NULL;
+static const char *check_list(struct arena *arena, const struct rule *rule, int key,
+                              const char *value, struct strvec words) {
     if (has_open_quote(value))
         return "a quotation mark is not closed";
-    struct strvec words = words_in(arena, value);
+    if (!words.count || !*words.items[0])
+        return "it has no value";
+    for (size_t i = 0; i < words.count && ini_has_comment(value); i++)
+        if (*words.items[i] == '#' || *words.items[i] == ';')
+            return "a comment needs a line of its own";
     if (keys[key].single && (words.count > 1 || rule->of[key].count))
         return "it takes one word, once";
     for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i];
-        bool valid = true;
-        if (ini_has_comment(value) && (*word == '#' || *word == ';'))
-            return "a comment needs a line of its own";
-        if (key == KEY_VERSION)
-            version_meets(any_version, word, &valid);
-        if (!valid)
-            return arena_format(arena, "\"%s\" is not like 12, >=12 or <14.1", word);
-        if (keys[key].choices && !matches_any(word, keys[key].choices))
-            return arena_format(arena, "\"%s\" is not one of: %s", word, keys[key].choices);
-        if (count_wildcards(word) > MOST_WILDCARDS)
-            return "a word has more than four *";
+        const char *problem = check_word(arena, key, words.items[i]);
+        if (problem)
+            return problem;
     }
-    return key == KEY_REPLACE ? check_replacement(arena, value) : NULL;
+    if (key == KEY_SOURCE && has_windows_separator(value))
+        return "folders are separated by /";
+    if (key == KEY_REPLACE)
+        return check_replacement(arena, value);
+    bool has_patterns = key == KEY_HAS || key == KEY_LACKS || key == KEY_DROP ||
+                        (key == KEY_UNLESS_WORKS && strcmp(value, "always") != 0);
+    return has_patterns || key == KEY_ADD ? typing_check_flags(arena, words, has_patterns) : NULL;
+}
+
+static const char *add_value(struct arena *arena, struct rule *rule, int key, const char *value) {
+    const char *problem = *value ? NULL : "it has no value";
+    /* ccshim's own rule names a folder, which may have any character. */
+    bool is_generated = rule->unreported && key == KEY_REPLACE && strstr(value, " => ");
+    if (!is_generated && key != KEY_WHY && key != KEY_NOTE && key != KEY_MESSAGE) {
+        value = typing_tidy(arena, value);
+        struct strvec words = words_in(arena, value);
+        problem = check_list(arena, rule, key, value, words);
+        /* These are compared as they are kept, so they lose their quotes now. */
+        if (keys[key].choices || key == KEY_UNLESS_LIBRARY)
+            value = strvec_join(arena, words, ' ');
+    }
+    strvec_push(arena, &rule->of[key], value);
+    if (!problem && key == KEY_VERSION && !can_be_met(rule_words(arena, rule, KEY_VERSION)))
+        return "no version meets all of these; give a range, such as >=12 <14";
+    return problem;
 }
 
 static const char *add_entry(struct arena *arena, struct rule *rule,
@@ -177,8 +252,7 @@ static const char *add_entry(struct arena *arena, struct rule *rule,
     for (int key = 0; key < KEY_COUNT; key++) {
         if (strcmp(entry->name, keys[key].name) != 0)
             continue;
-        const char *problem = check_value(arena, rule, key, entry->value);
-        strvec_push(arena, &rule->of[key], entry->value);
+        const char *problem = add_value(arena, rule, key, entry->value);
         return problem ? arena_format(arena, "%s: %s", entry->name, problem) : NULL;
     }
     struct strvec names = {0};
@@ -215,6 +289,7 @@ static size_t load_section(struct loader *loader, const struct ini_file *file, s
     const char *problem = NULL;
     int line = rule.line = first->section_line;
     rule.name = ini_trim(arena, first->section + strlen("rule"));
+    rule.unreported = !strcmp(rule.name, BAZEL_FOLDER_RULE);
     for (; entry < file->entries + file->count && entry->section_line == first->section_line;
          entry++)
         if (!problem && (problem = add_entry(arena, &rule, entry)))

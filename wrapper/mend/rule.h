@@ -30,6 +30,7 @@ enum rule_key {
     KEY_DIAGNOSE,
     /* The rest. */
     KEY_LOSSY,
+    KEY_UNLESS_WORKS,
     KEY_WHY,
     KEY_COUNT
 };
@@ -40,6 +41,7 @@ struct rule {
     int line;
     size_t number; /* Its place among the built-in ones. */
     bool disabled;
+    bool unreported;             /* It mends nothing, so neither stats nor the log tells of it. */
     struct strvec of[KEY_COUNT]; /* Each key's lines. */
 };
 
@@ -76,7 +78,8 @@ const char *rule_text(struct arena *arena, const struct rule *rule, enum rule_ke
 struct strvec rule_words(struct arena *arena, const struct rule *rule, enum rule_key key);
 bool rule_says_yes(const struct rule *rule, enum rule_key key);
 bool rule_changes_command(const struct rule *rule);
-bool rule_loses_meaning(const struct rule *rule);
+/* Only a user's rule that loses nothing does: a probe must get the bare compiler's answer. */
+bool rule_suits_probes(const struct rule *rule);
 /* "FILE:LINE", or "built in". */
 const char *rule_origin(struct arena *arena, const struct rule *rule);
 

@@ -1,0 +1,14 @@
+/* Telling the user, once in a build, what rules have dropped.
+ *
+ * A build is one run of the outermost build tool. With no tool in sight, it is the calls that one
+ * script or program makes with no long pause between them. */
+#ifndef WRAPPER_MEND_NOTICE_H
+#define WRAPPER_MEND_NOTICE_H
+
+#include "wrapper/mend/mend.h"
+
+void notice_warning(const struct step *step, const char *warning);
+/* One line for each rule, with the flags that this build has not heard of yet. */
+void notice_drops(const struct step *step, const struct mending *mending);
+
+#endif

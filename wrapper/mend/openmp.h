@@ -1,0 +1,16 @@
+/* clang's OpenMP code in a link with libgomp. It calls libomp to start its threads, so it fails to
+ * link; or, with both libraries, it asks libgomp about them and behaves as if it had one. */
+#ifndef WRAPPER_MEND_OPENMP_H
+#define WRAPPER_MEND_OPENMP_H
+
+#include "wrapper/mend/flags.h"
+#include "wrapper/mend/identity.h"
+
+/* Whether the link has either fault, or names a libgomp that is not there. */
+bool openmp_link_is_broken(const struct step *step, const struct identity *identity,
+                           const struct flags *flags);
+/* Puts libomp ahead of libgomp, which stays for what it alone has. */
+void openmp_put_libomp_first(const struct step *step, const struct identity *identity,
+                             struct flags *flags);
+
+#endif

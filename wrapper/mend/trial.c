@@ -1,0 +1,201 @@
+#include "wrapper/mend/trial.h"
+
+#include "cache/trace/stamp.h"
+#include "cache/util/clock.h"
+#include "cache/util/paths.h"
+#include "wrapper/command/nvcc.h"
+#include "wrapper/driver/proof.h"
+#include "wrapper/mend/identity.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The flags that choose the target, the linker, the system's libraries or what is an error. */
+static const char toolchain_flags[] =
+    "--target=* -arch* -m32 -m64 -mlinker-version=* --config* -isysroot* --sysroot* -B* "
+    "--gcc-toolchain* --gcc-install-dir* -fuse-ld=* --ld-path=* -Wl,-syslibroot,* "
+    "-Wl,-platform_version,* -nostdlib -nodefaultlibs -nostartfiles -lSystem -shared -dynamiclib "
+    "-bundle -Wl,-fatal_warnings -Werror -Wno-error -w -Qunused-arguments *unused-command-line-*";
+
+struct trial {
+    const struct step *step;
+    struct buffer key;
+    bool can_be_remembered;
+    struct strvec words;
+    enum { AS_GIVEN, OWN_OUTPUT, OWN_SOURCE_AND_OUTPUT } form;
+    bool wants_map;
+};
+
+struct answer {
+    int64_t given_ns;
+    uint64_t works;
+};
+
+static struct trial trial_new(const struct step *step) {
+    static const char *const variables[] = {
+        "PATH",         "SDKROOT",           "DEVELOPER_DIR",
+        "LIBRARY_PATH", "NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS"};
+    struct trial trial = {.step = step, .key = {.arena = step->arena}};
+    trial.can_be_remembered = identity_describe(step, &trial.key);
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        const char *value = getenv(variables[i]);
+        put_string(&trial.key, value ? value : "");
+    }
+    return trial;
+}
+
+static void remove_folder(const char *path) {
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    if (folder)
+        closedir(folder);
+    rmdir(path);
+}
+
+static bool write_source(const char *path) {
+    static const char program[] = "int main(void) { return 0; }\n";
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool written = fd >= 0 && write_all(fd, program, sizeof program - 1);
+    close_fd(&fd);
+    return written;
+}
+
+/* Returns false if the trial could not be made. */
+static bool run(const struct trial *trial, bool *works) {
+    struct arena *arena = trial->step->arena;
+    struct step step = *trial->step;
+    struct strvec words = {0};
+    char *folder = arena_concat(arena, temporary_directory(), "/ccshim-XXXXXX");
+    if (!mkdtemp(folder))
+        return false;
+    const char *source =
+        path_join(arena, folder, strstr(step.compiler.name, "++") ? "a.cc" : "a.c");
+    bool ready = trial->form != OWN_SOURCE_AND_OUTPUT || write_source(source);
+    strvec_extend(arena, &words, trial->words);
+    if (trial->wants_map)
+        strvec_push(arena, &words, arena_format(arena, "-Wl,-Map,%s/map", folder));
+    if (trial->form == OWN_SOURCE_AND_OUTPUT)
+        strvec_push(arena, &words, source);
+    if (trial->form != AS_GIVEN) {
+        strvec_push(arena, &words, "-o");
+        strvec_push(arena, &words, path_join(arena, folder, "trial"));
+    }
+    if (trial->form != OWN_OUTPUT) {
+        step.command = (struct command){0};
+        step.needs_response_file = false;
+    }
+    if (ready) {
+        struct capture capture;
+        *works = ask_compiler(&step, words, &capture);
+        capture_release(&capture);
+    }
+    remove_folder(folder);
+    return ready;
+}
+
+static bool works(struct trial *trial) {
+    const int64_t lifetime_ns = 3600LL * NS_PER_SECOND, now_ns = clock_wall_ns();
+    struct store *store = trial->step->store;
+    struct answer answer;
+    put_number(&trial->key, trial->form);
+    struct bytes key = buffer_bytes(&trial->key);
+    if (memo_get(&store->memo, MEMO_TRIAL, key, &answer, sizeof answer) &&
+        answer.given_ns <= now_ns && answer.given_ns > now_ns - lifetime_ns)
+        return answer.works;
+    bool result = false;
+    if (run(trial, &result) && trial->can_be_remembered && !store->folder.read_only &&
+        store_prepare(store, &(struct refusal){0}))
+        memo_put(&store->memo, MEMO_TRIAL, key, &(struct answer){now_ns, result}, sizeof answer);
+    return result;
+}
+
+static void add_flag(struct trial *trial, const struct flag *flag) {
+    trial->wants_map |= after_prefix(flag->text, "-Wl,-Map,") != NULL;
+    if (!after_prefix(flag->text, "-Wl,-Map,"))
+        flag_spell(trial->step->arena, flag, &trial->words);
+}
+
+static void put_linker(struct trial *trial, const struct flag *flag) {
+    if (matches_any(flag->text, "--ld-path=* -fuse-ld=/*"))
+        put_word(&trial->key, version_of(&trial->step->store->memo, strchr(flag->text, '=') + 1));
+}
+
+/* With its dashes, and any equals sign. */
+static struct bytes spelling_of_name(const struct flag *flag) {
+    const char *word = flag->words.items[0];
+    return (struct bytes){word, strcspn(word, "=") + 1};
+}
+
+static const struct flag *pattern_for(const struct flag *flag, const struct flags *patterns) {
+    struct captures captures;
+    for (size_t i = 0; i < patterns->count; i++)
+        if (flag_matches(&patterns->items[i], flag, &captures))
+            return &patterns->items[i];
+    return NULL;
+}
+
+bool trial_of_flags(const struct step *step, const struct flags *flags,
+                    const struct flags *patterns) {
+    struct trial trial = trial_new(step);
+    bool links = step->command.mode == MODE_LINK, tries_library = false;
+    trial.form = OWN_SOURCE_AND_OUTPUT;
+    for (size_t i = 0; i < patterns->count; i++)
+        tries_library |= after_prefix(patterns->items[i].text, "-l") != NULL;
+    for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
+        const struct flag *pattern = pattern_for(flag, patterns);
+        bool is_folder = links && after_prefix(flag->text, "-L");
+        bool is_subcommand = flag == flags->items && matches_any(flag->text, "cc c++"); /* zig's */
+        if (!pattern && !is_folder && !is_subcommand && !matches_any(flag->text, toolchain_flags))
+            continue;
+        add_flag(&trial, flag);
+        /* What differs from one link to the next is left out, so that one answer serves a build. */
+        if (!is_folder || tries_library)
+            put_string(&trial.key, pattern && flag->for_linker ? pattern->text : flag->text);
+        if (pattern && flag->for_linker)
+            put_bytes(&trial.key, spelling_of_name(flag));
+        put_linker(&trial, flag);
+    }
+    if (!links)
+        strvec_push(step->arena, &trial.words, "-c");
+    put_number(&trial.key, links);
+    return works(&trial);
+}
+
+bool trial_of_link(const struct step *step, const struct flags *flags, struct strvec files) {
+    struct trial trial = trial_new(step);
+    trial.form = OWN_OUTPUT;
+    for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
+        if (matches_any(flag->text, "-o* -M*") && !flag->is_input)
+            continue;
+        add_flag(&trial, flag);
+        put_string(&trial.key, flag->text);
+    }
+    for (size_t i = 0; i < files.count; i++) {
+        struct content content;
+        if (content_of(&step->store->memo, files.items[i], &content))
+            buffer_add(&trial.key, &content.digest, sizeof content.digest);
+        else
+            trial.can_be_remembered = false;
+    }
+    return works(&trial);
+}
+
+bool trial_of_nvcc(const struct step *step, struct strvec words) {
+    struct trial trial = trial_new(step);
+    struct command command = command_parse(step->arena, nvcc_expand(step->arena, words));
+    strvec_push(step->arena, &trial.words, "--dryrun");
+    strvec_extend(step->arena, &trial.words, words);
+    FOR_ARGUMENTS (argument, &command) {
+        enum role role = argument->option->role;
+        /* The value of an option that only nvcc has is taken for an input. */
+        if (role <= ROLE_PLAIN || role == ROLE_MODE || role == ROLE_LANGUAGE ||
+            (role == ROLE_INPUT && !matches_any(argument->value, "*.cu *.cc *.cpp *.c *.o *.a"))) {
+            put_string(&trial.key, argument->option->name);
+            put_string(&trial.key, argument->value);
+        }
+    }
+    return works(&trial);
+}

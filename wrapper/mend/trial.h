@@ -1,0 +1,18 @@
+/* Asking the real compiler whether something works as it was typed, so that a rule leaves it alone.
+ * What a trial makes goes into a temporary folder, and each answer is remembered for an hour. */
+#ifndef WRAPPER_MEND_TRIAL_H
+#define WRAPPER_MEND_TRIAL_H
+
+#include "wrapper/driver/step.h"
+#include "wrapper/mend/flags.h"
+
+/* Whether an empty program builds with those of the flags that match the patterns, and those that
+ * choose the toolchain. */
+bool trial_of_flags(const struct step *step, const struct flags *flags,
+                    const struct flags *patterns);
+/* Whether the link itself works. The answer is kept for as long as `files` stay the same. */
+bool trial_of_link(const struct step *step, const struct flags *flags, struct strvec files);
+/* Whether nvcc accepts its options. */
+bool trial_of_nvcc(const struct step *step, struct strvec words);
+
+#endif

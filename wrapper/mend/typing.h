@@ -1,0 +1,19 @@
+/* A rule's lists as people type them. What has one sure meaning is made to work. What would match
+ * nothing, or not what was meant, is reported. */
+#ifndef WRAPPER_MEND_TYPING_H
+#define WRAPPER_MEND_TYPING_H
+
+#include "cache/util/strvec.h"
+
+/* With a space in place of each comma that ends a word and each no-break space, outside quotes. */
+const char *typing_tidy(struct arena *arena, const char *list);
+/* With ASCII in place of typographic quotes, dashes and spaces. */
+const char *typing_plain(struct arena *arena, const char *text);
+
+/* Each returns NULL, or what is wrong. */
+const char *typing_check_characters(struct arena *arena, const char *word, bool is_path);
+const char *typing_check_flags(struct arena *arena, struct strvec words, bool are_patterns);
+const char *typing_check_source(struct arena *arena, const char *word);
+const char *typing_check_target(struct arena *arena, const char *word);
+
+#endif
