@@ -8,7 +8,7 @@
 #include "wrapper/mend/probe.h"
 #include "wrapper/message.h"
 #include "wrapper/pipeline.h"
-#include "wrapper/plan/plan.h"
+#include "wrapper/plan/agreement.h"
 #include "wrapper/run/signals.h"
 #include "wrapper/run_here.h"
 
@@ -71,13 +71,18 @@ static int wrap(struct strvec argv) {
     for (size_t i = 0; i < settings.warnings.count && !compiler_is_nested() && !is_starved; i++)
         say(&arena, "%s", settings.warnings.items[i]);
     struct plan plan = plan_call(&call.step, call.self, argv);
+    const char *problem = plan.problem;
     int status = 0;
     plan_begin(&plan);
     wait_set_listener(explain_wait);
     is_only_pass = plan.count == 1 && !plan.dependency_file;
-    for (size_t i = 0; i < plan.count && !status; i++)
+    for (size_t i = 0; i < plan.count && !status && !problem; i++) {
         status = run_pass(&plan.passes[i]);
-    const char *problem = plan.problem ? plan.problem : plan_finish(&arena, &plan, !status);
+        if (!status && plan.passes[i].agreement)
+            problem = agreement_check(plan.passes[i].agreement, &call);
+    }
+    const char *unfinished = plan_finish(&arena, &plan, !status && !problem);
+    problem = problem ? problem : unfinished;
     if (problem)
         say(&arena, "%s", problem);
     return problem ? 1 : signals_mirror(status);

@@ -9,6 +9,7 @@ struct pass {
     const char *compiler; /* A name or a path. */
     struct strvec arguments;
     enum side side;
+    const struct agreement *agreement; /* To check once it has succeeded, or NULL. */
 };
 
 struct plan {

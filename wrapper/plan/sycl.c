@@ -6,6 +6,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/driver/proof.h"
 #include "wrapper/mend/libraries.h"
+#include "wrapper/plan/agreement.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -22,6 +23,16 @@ static const char host_only[] =
     "-fstack-clash-protection -fopenmp* -fprofile* --coverage -pg -gsplit-dwarf "
     "-save-temps* -target --target=* -fno-gnu-unique -fno-tree-* -fno-ipa-* -fno-lifetime-dse "
     "-fconserve-stack";
+/* Of those, the ones that define no macro and change no type. */
+static const char of_no_layout[] =
+    "-Wa,* -Wl,* -B* -flto* -fstack-clash-protection -fprofile* --coverage -pg -gsplit-dwarf "
+    "-save-temps* -fno-gnu-unique -fno-tree-* -fno-ipa-* -fno-lifetime-dse -fconserve-stack";
+/* Without these the host compiler would build for another system. */
+static const char of_host_system[] = "-target --target=* -m32 -m64 -mx32 -mfloat-abi=* -mabi=*";
+/* These would write more files, or another kind of debug information. */
+static const char not_for_listings[] =
+    "-g* -flto* -fprofile* --coverage -ftest-coverage -save-temps* -fdebug-types-section "
+    "-femit-struct-debug-* -fstack-usage -ftime-trace* -fdump-* -Wa,* -H -v -R*";
 
 struct sycl {
     const struct step *base;
@@ -31,9 +42,11 @@ struct sycl {
     const char *host, *prefix; /* The device compiler's installation. */
     bool is_dpcpp, narrow;     /* Pointers have 32 bits. */
     const char *triple;        /* The host's. */
-    bool cross;
-    const char *output;
+    bool cross, host_is_clang;
+    const char *source, *output;
     struct strvec for_device, for_host;
+    struct strvec alignment; /* The flags that give another compile the host's largest. */
+    struct strvec withheld;  /* From the device pass, of the flags that may change a type. */
 };
 
 static bool find_device_compiler(struct sycl *sycl, const char *self) {
@@ -99,6 +112,8 @@ static void sort_flags(struct sycl *sycl) {
         if (is_computecpp ? !sycl->is_dpcpp
                           : matches_any(word, device_only) || !matches_any(word, host_only))
             command_spell(arena, command, argument, &sycl->for_device);
+        else if (!is_computecpp && !matches_any(word, of_no_layout))
+            command_spell(arena, command, argument, &sycl->withheld);
     }
 }
 
@@ -132,6 +147,9 @@ static bool find_target(struct sycl *sycl, const char *self) {
     sycl->narrow = matches_any(architecture, "arm i386");
     sycl->cross = identity.family && strcmp(architecture, host_architecture(host.arena)) != 0;
     sycl->triple = strcmp(architecture, "i386") != 0 ? identity.triple : "i386-linux-gnu";
+    sycl->host_is_clang = identity.family == FAMILY_LLVM_CLANG;
+    sycl->alignment = agreement_flags(&host, sycl->command.expansion.words);
+    strvec_extend(host.arena, &sycl->for_device, sycl->alignment);
     return true;
 }
 
@@ -148,6 +166,57 @@ static void add_headers(const struct sycl *sycl, const char *folder, struct strv
         strvec_extend(arena, words, WORDS("-isystem", installed(sycl, folder)));
 }
 
+/* The pass again, to write debug information to a file of its own. */
+static struct listing listing_of(const struct sycl *sycl, struct pass pass, const char *extension,
+                                 struct strvec flags, bool drops_withheld) {
+    struct arena *arena = sycl->base->arena;
+    struct command command = command_parse(arena, pass.arguments);
+    const char *output = path_with_extension(arena, sycl->output, extension);
+    pass.arguments = (struct strvec){0};
+    if (drops_withheld)
+        strvec_extend(arena, &pass.arguments, sycl->alignment);
+    FOR_ARGUMENTS (argument, &command) {
+        const char *word = command.expansion.words.items[argument->first];
+        enum role role = argument->option->role;
+        bool is_withheld = strvec_has(sycl->withheld, word) && !matches_any(word, of_host_system);
+        if (role != ROLE_OUTPUT && role != ROLE_DEPENDENCIES && role != ROLE_DEPENDENCY_FILE &&
+            role != ROLE_DEPENDENCY_TARGET && !matches_any(word, not_for_listings) &&
+            !(drops_withheld && is_withheld))
+            command_spell(arena, &command, argument, &pass.arguments);
+    }
+    strvec_extend(arena, &pass.arguments, flags);
+    strvec_extend(arena, &pass.arguments, WORDS("-w", "-o", output));
+    /* So that another checkout can use the result. */
+    if (sycl->base->cwd)
+        strvec_push(arena, &pass.arguments,
+                    arena_format(arena, "-fdebug-prefix-map=%s=.", sycl->base->cwd));
+    return (struct listing){pass, output};
+}
+
+/* Call with the host pass just added. `device` is DPC++'s pass without its header, or all zero. */
+static void add_agreement(const struct sycl *sycl, struct pass device) {
+    struct arena *arena = sycl->base->arena;
+    struct pass *host = &sycl->plan->passes[sycl->plan->count - 1];
+    if (!sycl->withheld.count)
+        return;
+    struct strvec dwarf =
+        WORDS("-gdwarf-4", "-gz=none", "-fno-eliminate-unused-debug-types",
+              sycl->host_is_clang ? "-fstandalone-debug" : "-femit-class-debug-always");
+    struct agreement *agreement = ARENA_NEW(arena, struct agreement, 1);
+    *agreement = (struct agreement){sycl->source,
+                                    sycl->output,
+                                    sycl->is_dpcpp ? sycl->plan->header : NULL,
+                                    sycl->withheld,
+                                    listing_of(sycl, *host, ".types.o", dwarf, false),
+                                    .plain_host = listing_of(sycl, *host, ".types.o", dwarf, true)};
+    if (device.compiler)
+        agreement->device = listing_of(sycl, device, ".types.spv",
+                                       WORDS("-fsycl-device-obj=spirv", "-g", "-fstandalone-debug",
+                                             "-fno-sycl-early-optimizations"),
+                                       false);
+    host->agreement = agreement;
+}
+
 static void plan_computecpp(struct sycl *sycl, const char *header) {
     struct arena *arena = sycl->base->arena;
     struct strvec device = WORDS("-sycl", "-emit-llvm", "-no-serial-memop", "-sycl-compress-name");
@@ -161,6 +230,7 @@ static void plan_computecpp(struct sycl *sycl, const char *header) {
     add_pass(sycl, sycl->device.compiler.path, device, sycl->for_device, SIDE_DEVICE);
     add_pass(sycl, sycl->host, WORDS("-include", header, "-o", sycl->output), sycl->for_host,
              SIDE_HOST);
+    add_agreement(sycl, (struct pass){0});
 }
 
 /* It must parse for the device with the host's pointers, and write an object for the host. */
@@ -201,15 +271,21 @@ static void plan_dpcpp(struct sycl *sycl, const char *header) {
     const char *bundle = intermediate(sycl, ".bundle.o"),
                *wrapped = intermediate(sycl, ".device.o");
 
-    struct strvec device =
-        WORDS("-fsycl-device-only", "-fno-sycl-unnamed-lambda", "-Wno-unknown-warning-option",
-              "-Xclang", arena_concat(arena, "-fsycl-int-header=", header), "-o", kernels);
-    strvec_extend(arena, &device, target);
-    add_pass(sycl, icpx, device, sycl->for_device, SIDE_DEVICE);
+    struct strvec common =
+        WORDS("-fsycl-device-only", "-fno-sycl-unnamed-lambda", "-Wno-unknown-warning-option");
+    strvec_extend(arena, &common, target);
+    strvec_extend(arena, &common, sycl->for_device);
+    add_pass(sycl, icpx,
+             WORDS("-Xclang", arena_concat(arena, "-fsycl-int-header=", header), "-o", kernels),
+             common, SIDE_DEVICE);
     add_headers(sycl, "include/sycl", &sycl->for_host);
     add_headers(sycl, "include/sycl/stl_wrappers", &sycl->for_host);
     add_headers(sycl, "include", &sycl->for_host);
     add_pass(sycl, sycl->host, WORDS("-include", header, "-o", host), sycl->for_host, SIDE_HOST);
+    /* icpx optimizes by default, but not beside -g. */
+    struct strvec listed = WORDS("-O2");
+    strvec_extend(arena, &listed, common);
+    add_agreement(sycl, (struct pass){icpx, listed, SIDE_DEVICE, NULL});
 
     const char *parts =
         arena_format(arena, "-targets=sycl-%s-unknown-unknown,host-%s", spir, sycl->triple);
@@ -355,6 +431,7 @@ void plan_sycl(const struct step *base, const char *self, struct strvec argument
         plan->dependency_file = dependency_file_of(&sycl);
         plan->dependency_parts = WORDS(plan->dependency_file);
     } else if (find_target(&sycl, self)) {
+        sycl.source = source->value;
         sort_flags(&sycl);
         split_dependencies(&sycl);
         plan->header = path_with_extension(arena, sycl.output, ".sycl");
