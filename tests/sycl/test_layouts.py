@@ -172,9 +172,11 @@ int main() {
         sycl::accessor shared(buffer, handler);
 #endif
         handler.parallel_for<class Move>(1, [=](sycl::id<1>) {
-            Body own{5, places[1] + places[1]};
+            Body own;
+            own.mass = 5;
+            own.place[3] = 2 * places[1][3];
 #ifdef SHARES_BODIES
-            own.place = shared[1].place + places[1];
+            own.place[3] = shared[1].place[3] + places[1][3];
 #endif
             places[0][0] = own.mass * own.place[3];
         });
@@ -196,7 +198,7 @@ def with_eigen(box: Sandbox) -> str:
 
 @pytest.mark.long
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", ["", "-DSHARES_BODIES -DEIGEN_MAX_ALIGN_BYTES=32"])
+@pytest.mark.parametrize("flags", ["", "-DSHARES_BODIES -DEIGEN_MAX_STATIC_ALIGN_BYTES=32"])
 def test_eigen_runs(box: Sandbox, shim: Driver, icpx: Path, with_eigen: str, flags: str) -> None:
     shim.build(f"{flags} {with_eigen}")
     assert not own_lines(shim.last)

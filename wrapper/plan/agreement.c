@@ -123,6 +123,6 @@ const char *agreement_check(const struct agreement *agreement, const struct call
     return arena_format(arena,
                         "%s: a kernel shares a type whose layout differs: %s. Only the host pass "
                         "gets %s. Give the type a layout that does not depend on that, as with a "
-                        "fixed alignas or -DEIGEN_MAX_ALIGN_BYTES=32",
+                        "fixed alignas or -DEIGEN_MAX_STATIC_ALIGN_BYTES=32",
                         agreement->source, difference, flags);
 }
