@@ -30,6 +30,7 @@ enum memo_topic {
     MEMO_OWN_SHA256 = 15,
     MEMO_SHALLOW_FAILED = 16,
     MEMO_ALIGNMENT = 17,
+    MEMO_LAYOUTS_AGREE = 18,
     MEMO_TEXT = 30,
     MEMO_CHECKED = 31,
     MEMO_TRIAL = 40,

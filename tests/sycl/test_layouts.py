@@ -118,6 +118,17 @@ def test_a_difference_fails_from_the_cache_too(box: Sandbox, shim: Driver, host:
     assert box.counts() == {"miss": 2, "hit": 2}
 
 
+@pytest.mark.usefixtures("back_end")
+def test_an_edit_that_changes_neither_object_is_checked(box: Sandbox, shim: Driver) -> None:
+    """Another source may be the one that reads the member on the host."""
+    write_kernel(box, '#include "s.h"', "S *p", "p->c = 1;")
+    box.write("s.h", PADDED.replace("32", "16"))
+    shim.build("-mavx -c k.cpp")
+    box.remove("k.o")
+    box.write("s.h", PADDED)
+    assert OFFSETS in refusal(box, shim, "-mavx -c k.cpp")
+
+
 @pytest.mark.usefixtures("icpx")
 def test_a_flag_that_packs_bit_fields_otherwise(box: Sandbox, shim: Driver) -> None:
     write_kernel(box, "struct S { char a : 1; int b : 1; };", "S *p", "p->b = 0;")

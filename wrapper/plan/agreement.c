@@ -4,6 +4,7 @@
 #include "cache/util/os.h"
 #include "cache/util/paths.h"
 #include "wrapper/driver/proof.h"
+#include "wrapper/lookup.h"
 #include "wrapper/message.h"
 #include "wrapper/plan/layouts.h"
 #include "wrapper/run/signals.h"
@@ -59,18 +60,43 @@ struct strvec agreement_flags(const struct step *host, struct strvec host_flags)
     return defines;
 }
 
-/* It is mended, cached and held to the memory budget like any step. It is not the user's, so it is
- * not counted, and its errors are not shown. */
-static bool run_listing(const struct listing *listing, struct call call) {
+/* NULL if there is no such compiler. `call` is changed, and must outlast the attempt. */
+static struct attempt *planned(const struct pass *pass, struct call *call) {
     const char *problem;
-    call.arguments = listing->pass.arguments;
-    call.step.side = listing->pass.side;
-    if (!listing->pass.compiler || compiler_find(&call.step.store->memo, listing->pass.compiler,
-                                                 call.self, &call.step.compiler, &problem))
+    call->arguments = pass->arguments;
+    call->step.side = pass->side;
+    if (!pass->compiler || compiler_find(&call->step.store->memo, pass->compiler, call->self,
+                                         &call->step.compiler, &problem))
+        return NULL;
+    struct attempt *attempt = attempt_new(call, (struct rung){0}, false);
+    attempt_plan(attempt);
+    return attempt;
+}
+
+/* The stored results that both passes have now, which stand for all their inputs. Empty if one has
+ * none. */
+static struct bytes results_of(const struct agreement *agreement, struct call call) {
+    struct buffer ids = {.arena = call.step.arena};
+    for (size_t i = 0; i < COUNT(agreement->passes); i++) {
+        struct attempt *attempt = planned(&agreement->passes[i], &call);
+        struct hit hit;
+        if (!attempt || attempt->observer != USE_SECCOMP ||
+            !lookup_exact(lookup_begin(&attempt->step), &hit))
+            return bytes_of("");
+        buffer_add(&ids, &hit.id, sizeof hit.id);
+        /* Serial numbers start again in a new store. */
+        put_word(&ids, hit.duration_us);
+    }
+    return buffer_bytes(&ids);
+}
+
+/* It is mended, cached and held to the memory budget like any step. It is not the user's, so it is
+ * not counted. */
+static bool run_listing(const struct listing *listing, struct call call) {
+    struct attempt *attempt = planned(&listing->pass, &call);
+    if (!attempt)
         return false;
     call.remote = remote_new(&call.step, call.self);
-    struct attempt *attempt = attempt_new(&call, (struct rung){0}, false);
-    attempt_plan(attempt);
     while (!attempt_look_up(attempt) && !attempt_run(attempt))
         ;
     capture_release(&attempt->capture);
@@ -102,14 +128,18 @@ static bool may_have_kernels(struct arena *arena, const struct agreement *agreem
 const char *agreement_check(const struct agreement *agreement, const struct call *call) {
     struct arena *arena = call->step.arena;
     const char *flags = strvec_join(arena, agreement->withheld, ' ');
+    struct memo *memo = &call->step.store->memo;
     struct types host, device;
     if (!may_have_kernels(arena, agreement))
         return NULL;
+    struct bytes results = results_of(agreement, *call);
+    if (results.size && memo_get(memo, MEMO_LAYOUTS_AGREE, results, NULL, 0))
+        return NULL;
     bool is_listed = list_types(&agreement->host, call, &host);
     if (is_listed && !list_types(&agreement->device, call, &device)) {
-        if (!layouts_have_kernels(host))
-            return NULL;
-        is_listed = list_types(&agreement->plain_host, call, &device);
+        device = (struct types){0};
+        is_listed =
+            !layouts_have_kernels(host) || list_types(&agreement->plain_host, call, &device);
     }
     const char *difference = is_listed ? layouts_difference(arena, device, host) : NULL;
     if (!is_listed)
@@ -117,6 +147,12 @@ const char *agreement_check(const struct agreement *agreement, const struct call
             "warning: %s: the compilers gave no readable debug information, so it is not known "
             "whether the host and the device lay out their shared types alike under %s",
             agreement->source, flags);
+    if (is_listed && !difference && results.size) {
+        /* A file may have been edited meanwhile. */
+        struct bytes now = results_of(agreement, *call);
+        if (now.size && !memcmp(now.data, results.data, now.size))
+            memo_put(memo, MEMO_LAYOUTS_AGREE, results, NULL, 0);
+    }
     if (!difference)
         return NULL;
     unlink(agreement->output);

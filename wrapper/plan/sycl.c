@@ -193,7 +193,8 @@ static struct listing listing_of(const struct sycl *sycl, struct pass pass, cons
     return (struct listing){pass, output};
 }
 
-/* Call with the host pass just added. `device` is DPC++'s pass without its header, or all zero. */
+/* Call with the device pass and the host pass just added. `device` is DPC++'s pass without its
+ * header, or all zero. */
 static void add_agreement(const struct sycl *sycl, struct pass device) {
     struct arena *arena = sycl->base->arena;
     struct pass *host = &sycl->plan->passes[sycl->plan->count - 1];
@@ -207,6 +208,7 @@ static void add_agreement(const struct sycl *sycl, struct pass device) {
                                     sycl->output,
                                     sycl->is_dpcpp ? sycl->plan->header : NULL,
                                     sycl->withheld,
+                                    {host[-1], *host},
                                     listing_of(sycl, *host, ".types.o", dwarf, false),
                                     .plain_host = listing_of(sycl, *host, ".types.o", dwarf, true)};
     if (device.compiler)
