@@ -32,13 +32,18 @@ const char *governor_describe_wait(const struct share *share) {
     const struct claim *own = &share->claim;
     size_t running = 0, ahead = 0;
     uint64_t claimed = 0;
+    bool is_behind_retry = false;
     for (size_t i = 0; i < share->roster.count; i++) {
         const struct claim *other = &share->roster.claims[i];
         bool runs = other->id != own->id && (other->flags & CLAIM_RUNNING);
+        is_behind_retry |=
+            other->id != own->id && (other->flags & CLAIM_ALONE) && other->ceiling >= own->ceiling;
         running += runs;
         claimed += runs ? other->need : 0;
         ahead += !runs && other->arrived_ns < own->arrived_ns;
     }
+    if (is_behind_retry)
+        return "memory: another step was killed or ran out of it, and is being retried alone";
     const char *need =
         share->alone ? "it is to be retried alone"
                      : arena_format(arena, "it %s %s",
