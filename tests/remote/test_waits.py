@@ -1,4 +1,4 @@
-"""A call that waits for the remote or for a core says so once, and one that is being run does not."""
+"""A call that waits for the remote or for a core says so once. One that is being run does not."""
 
 import os
 import select

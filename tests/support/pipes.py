@@ -29,7 +29,10 @@ class Inclusion:
 INCLUSIONS = {
     "plain": Inclusion("pipe", '#include "pipe"\n'),
     "nested": Inclusion(
-        "inc/sub/pipe", "#include <sub/b.h>\n", "-Iinc", {"inc/sub/b.h": '# /**/ include \\\n"pipe"'}
+        "inc/sub/pipe",
+        "#include <sub/b.h>\n",
+        "-Iinc",
+        {"inc/sub/b.h": '# /**/ include \\\n"pipe"'},
     ),
     "by a macro": Inclusion("sub/pipe", "#include NAME\n", "'-DNAME=\"sub/pipe\"'"),
     "from parts": Inclusion("sub/pipe", f"{QUOTE}#include QUOTE(DIR/pipe)\n", "-DDIR=sub"),

@@ -145,6 +145,9 @@ def test_types_that_agree_or_are_not_shared(box: Sandbox, shim: Driver, host: st
     command = "-std=c++17 -mavx512f -c k.cpp"
     shim.warm(command, "k.o", steps=len(shim.commands(command)))
     assert shim.last.stderr == "" and files_in(box) - before == {"k.o", "k.sycl"}
+    calls = box.root / "calls"
+    box.succeed([tool("strace"), "-e", "trace=file", "-o", calls, *shim.start, *command.split()])
+    assert "k.o" in calls.read_text() and "k.types" not in calls.read_text(), "it compared again"
 
 
 @pytest.mark.parametrize(("flags", "size"), [("", 16), ("-mavx", 32), ("-mavx512f", 64)])

@@ -55,7 +55,7 @@ static bool is_a_question(const struct step *step) {
 static uint64_t need_of(const struct share *share) {
     const struct peaks *peaks = &share->peaks;
     uint64_t need = peaks->estimate + peaks->estimate / 32;
-    return peaks->recorded ? need : smaller(need, share->claim.limit / 3 * 2);
+    return peaks->recorded ? need : smaller(need, share->claim.limit - share->claim.limit / 3);
 }
 
 /* A guess is halved again and again while no step starts or ends. A larger one is given longer,

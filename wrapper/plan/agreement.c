@@ -73,21 +73,24 @@ static struct attempt *planned(const struct pass *pass, struct call *call) {
     return attempt;
 }
 
-/* The stored results that both passes have now, which stand for all their inputs. Empty if one has
- * none. */
+/* What a verdict holds for: these kernels, and the inputs of the host pass's stored result. The
+ * host's object would not do, since it need not show the types that other sources use. Empty if
+ * unknown. */
 static struct bytes results_of(const struct agreement *agreement, struct call call) {
-    struct buffer ids = {.arena = call.step.arena};
-    for (size_t i = 0; i < COUNT(agreement->passes); i++) {
-        struct attempt *attempt = planned(&agreement->passes[i], &call);
-        struct hit hit;
-        if (!attempt || attempt->observer != USE_SECCOMP ||
-            !lookup_exact(lookup_begin(&attempt->step), &hit))
-            return bytes_of("");
-        buffer_add(&ids, &hit.id, sizeof hit.id);
-        /* Serial numbers start again in a new store. */
-        put_word(&ids, hit.duration_us);
-    }
-    return buffer_bytes(&ids);
+    struct buffer key = {.arena = call.step.arena};
+    struct attempt *attempt = planned(&agreement->host_pass, &call);
+    struct bytes kernels;
+    struct hit hit;
+    if (!attempt || attempt->observer != USE_SECCOMP ||
+        !lookup_exact(lookup_begin(&attempt->step), &hit) ||
+        !read_file(key.arena, agreement->kernels, LISTING_LIMIT, &kernels))
+        return bytes_of("");
+    struct digest digest = digest_of(kernels, 0);
+    buffer_add(&key, &digest, sizeof digest);
+    buffer_add(&key, &hit.id, sizeof hit.id);
+    /* Serial numbers start again in a new store. */
+    put_word(&key, hit.duration_us);
+    return buffer_bytes(&key);
 }
 
 /* It is mended, cached and held to the memory budget like any step. It is not the user's, so it is

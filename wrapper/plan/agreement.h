@@ -16,7 +16,8 @@ struct agreement {
     const char *source, *output;
     const char *header;     /* DPC++'s, which shows whether there are kernels; or NULL. */
     struct strvec withheld; /* The flags. */
-    struct pass passes[2];  /* The two whose types are compared. */
+    struct pass host_pass;
+    const char *kernels; /* The output of the device pass. */
     struct listing host, device;
     struct listing plain_host; /* Without those flags, for when the device cannot be listed. */
 };

@@ -191,7 +191,7 @@ static const char *compare(struct comparison *comparison, const char *subject,
 
 /* The sides may keep the same bytes under different names, as in a vector and in an array. */
 static bool is_covered(const struct part *own, const struct type *host) {
-    for (size_t i = 0; i < host->member_count; i++)
+    for (size_t i = 0; host->members && i < host->member_count; i++)
         if (host->members[i].offset == own->offset &&
             size_of(host->members[i].type) == size_of(own->type))
             return true;

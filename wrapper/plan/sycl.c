@@ -193,7 +193,7 @@ static struct listing listing_of(const struct sycl *sycl, struct pass pass, cons
     return (struct listing){pass, output};
 }
 
-/* Call with the device pass and the host pass just added. `device` is DPC++'s pass without its
+/* Call with the host pass just added. `device` is DPC++'s pass without its
  * header, or all zero. */
 static void add_agreement(const struct sycl *sycl, struct pass device) {
     struct arena *arena = sycl->base->arena;
@@ -208,7 +208,8 @@ static void add_agreement(const struct sycl *sycl, struct pass device) {
                                     sycl->output,
                                     sycl->is_dpcpp ? sycl->plan->header : NULL,
                                     sycl->withheld,
-                                    {host[-1], *host},
+                                    *host,
+                                    path_with_extension(arena, sycl->output, ".bc"),
                                     listing_of(sycl, *host, ".types.o", dwarf, false),
                                     .plain_host = listing_of(sycl, *host, ".types.o", dwarf, true)};
     if (device.compiler)
