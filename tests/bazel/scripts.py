@@ -49,10 +49,10 @@ def compiler(box: Sandbox, section: str = "build") -> str:
     return "/" + option(box, "--repo_env=CC=", section).split("/toolchain-")[1].partition("/")[2]
 
 
-def action(box: Sandbox, *arguments: str) -> Result:
+def action(box: Sandbox, *arguments: str, cc: str = "") -> Result:
     """Run the wrapper elsewhere, with an action's environment."""
     kept = [f"{name}={box.env[name]}" for name in ("PATH", "TMPDIR", "ASAN_OPTIONS")]
-    via = ["env", "-i", "PWD=/proc/self/cwd", *kept]
+    via = ["env", "-i", "PWD=/proc/self/cwd", f"CC={cc}", *kept]
     return box.run([option(box, "--repo_env=CC="), *arguments], via=via, cwd="sandbox")
 
 

@@ -154,10 +154,11 @@ def test_file_with_a_secret_is_no_input(bazel: Bazel) -> None:
     assert not any(path.exists() and b"opensesame" in path.read_bytes() for path in inputs)
     assert ".ccshim" not in bazel.build("--show_result=100", "//:all_files")
 
-    # This build files the new rule's results under the old key, which must never come back.
+    # This build may file the new rule's results under the old key, which must never come back.
     bazel.box.write(USER_FILE, SECRET + rule(2))
     bazel.write({"value.h": "int value(void); /* edited */\n"})
-    assert "build again" in bazel.build(f"--disk_cache={bazel.box.root}/disk", "//:app")
+    result = bazel.run("build", f"--disk_cache={bazel.box.root}/disk", "//:app")
+    assert result.exit != 0 and "build again" in result.stderr
     bazel.box.write(USER_FILE, SECRET + rule(1))
     bazel.init()
     assert value_after_build(bazel) == "1 1"

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -259,19 +260,132 @@ def test_project_that_names_a_server_still_gets_no_credentials(box: Sandbox) -> 
     assert SECRET.encode() not in box.read("ws/.ccshim/in-force.conf")
 
 
-def test_each_build_follows_changes_and_says_so(box: Sandbox) -> None:
+def fails_once(box: Sandbox, cause: str, root: str = "ws") -> None:
+    result = start_build(box, root=root)
+    assert result.exit == 1 and cause in result.stderr and "build again" in result.stderr
+    assert start_build(box, root=root).exit == 0
+
+
+def test_build_that_began_with_another_compiler_fails_and_is_mended(box: Sandbox) -> None:
     init(box)
-    assert "this build uses" in start_build(box, env={"CC": tool("clang")}).stderr
     first = option(box, "--repo_env=CC=")
     box.write(
         "ws/.bazelrc", f"build --repo_env=CC=clang --workspace_status_command='echo K v'\n{LINE}\n"
     )
-    result = start_build(box)
-    assert (result.exit, result.stdout) == (0, "K v\n")
-    assert "build again" in result.stderr
+    fails_once(box, "the compiler has changed")
     assert compiler(box) == tool("clang")
     assert os.access(first, os.X_OK)
-    assert start_build(box).stderr == ""
+    assert start_build(box) == Result(0, "K v\n", "")
+
+
+@pytest.mark.parametrize("bazelrc", ["", "build --action_env=CC\n"])
+@pytest.mark.parametrize("name", ["CC", "CCSHIM_CC"])
+def test_variable_that_asks_for_another_compiler(box: Sandbox, name: str, bazelrc: str) -> None:
+    box.write("ws/.bazelrc", bazelrc)
+    init(box)
+    assert start_build(box, env={name: tool("gcc")}) == Result(0, "", "")
+    result = start_build(box, env={name: "clang"})
+    assert result.exit == 1 and f"`{name}=clang ccshim bazel-init`" in result.stderr
+    assert start_build(box) == Result(0, "", "")
+    init(box, env={name: "clang"})
+    assert start_build(box, env={name: "clang"}) == Result(0, "", "")
+
+
+def test_variable_that_an_rc_file_overrides_fails_nothing(box: Sandbox) -> None:
+    box.write("ws/.bazelrc", "build --action_env=CC=clang\n")
+    init(box, env={"CCSHIM_CC": "gcc"})
+    assert start_build(box, env={"CC": "clang"}).exit == 0
+    assert action(box, "-E", "v.c", cc="clang").exit == 0
+
+
+def test_action_that_is_meant_for_another_compiler_fails(box: Sandbox) -> None:
+    init(box)
+    for cc in ("gcc", option(box, "--repo_env=CC="), "gcc -m64"):
+        assert action(box, "-E", "v.c", cc=cc).exit == 0
+    assert "`CC=clang ccshim bazel-init`" in action(box, "-E", "v.c", cc="clang").stderr
+    box.write("ws/.ccshim.conf", "cc = clang\n")
+    result = action(box, "-E", "v.c")
+    assert (result.exit, result.stdout) == (1, "") and "`ccshim bazel-init`" in result.stderr
+
+
+def test_compiler_that_is_not_installed_fails_the_build(box: Sandbox) -> None:
+    init(box)
+    box.write("ws/.ccshim.conf", "cc = no-such-cc\n")
+    result = start_build(box)
+    assert result.exit == 1 and "no-such-cc: not found" in result.stderr
+
+
+def test_link_that_leads_to_another_clang(box: Sandbox) -> None:
+    for name in ("clang-1", "clang-2"):
+        box.script(f"bin/{name}", f'exec {tool("gcc")} -DV={name} "$@"')
+    box.symlink("bin/clang", "clang-1")
+    init(box, env={"CC": f"{box.work}/bin/clang"})
+    box.remove("bin/clang")
+    box.symlink("bin/clang", "clang-2")
+    fails_once(box, "the compiler has changed")
+
+
+def watched(box: Sandbox) -> list[Path]:
+    folder = option(box, "--repo_env=CC=").removesuffix(compiler(box))
+    return [path.resolve() for path in Path(folder).glob("inputs/*")]
+
+
+@pytest.mark.parametrize("name", ["remote_header", "Remote-Header", "remote_heder"])
+def test_file_is_watched_only_while_it_has_no_secret(box: Sandbox, name: str) -> None:
+    path = box.write(USER_FILE, defines(1)).resolve()
+    init(box)
+    secret = f"{name} = key={SECRET}\n"
+    box.write(USER_FILE, secret + defines(2))
+    assert start_build(box).exit == 0
+    assert path not in [p.resolve() for p in box.work.glob("ws/.ccshim/toolchain-*/inputs/*")]
+
+    box.write(USER_FILE, f"max_size = 1G\n{secret}{defines(2)}")
+    assert (value(box), start_build(box).exit) == ("2", 0)
+    box.write(USER_FILE, secret + defines(3))
+    assert action(box, "-E", "v.c").exit == 1
+    fails_once(box, "a settings file")
+    box.write(USER_FILE, defines(4))
+    fails_once(box, "a settings file")
+    assert (value(box), path in watched(box)) == ("4", True)
+
+
+def test_file_that_loses_its_secret_is_watched_again(box: Sandbox) -> None:
+    path = box.write(USER_FILE, "").resolve()
+    init(box)
+    for text in (f"remote_header = key={SECRET}\n", ""):
+        box.write(USER_FILE, text)
+        assert start_build(box).exit == 0
+        assert (path in watched(box)) == (not text)
+
+
+@pytest.mark.parametrize("flag", ["--remote_executor=x", "--modify_execution_info=A=+b"])
+def test_no_file_is_watched_where_inputs_may_be_uploaded(box: Sandbox, flag: str) -> None:
+    box.write("ws/.bazelrc", f"build:far {flag}\n")
+    init(box)
+    assert not [path for path in watched(box) if path.name.endswith("ccshim.conf")]
+    assert not [o for _, o in options(box) if "modify_execution_info" in o]
+    box.write(USER_FILE, defines(1))
+    fails_once(box, "a settings file")
+    assert value(box) == "1"
+
+
+def test_upgrade_of_the_systems_packages_is_watched(box: Sandbox) -> None:
+    tool("dpkg")
+    init(box)
+    assert Path("/var/lib/dpkg/status") in watched(box)
+
+
+def test_scripts_that_ignore_ccshims_status_still_fail_a_stale_build(box: Sandbox) -> None:
+    """The first release wrote such scripts, and their calls had no compiler."""
+    init(box)
+    status = f'"{box.program}" bazel-init --for-build "$PWD"\nexec sh .ccshim/users-status "$@"'
+    box.script("ws/.ccshim/status", status)
+    box.write("ws/.ccshim/users-status", "")
+    box.write("ws/.ccshim.conf", "cc = clang\n")
+    (toolchain,) = box.work.glob("ws/.ccshim/toolchain-*")
+    call = ["bazel-init", "--for-action", str(toolchain.parent), toolchain.name]
+    assert "cc = clang" in Path(box.succeed([box.program, *call]).strip()).read_text()
+    fails_once(box, "the compiler has changed")
 
 
 def test_moved_workspace_and_removed_cache_are_mended(box: Sandbox) -> None:
@@ -279,10 +393,34 @@ def test_moved_workspace_and_removed_cache_are_mended(box: Sandbox) -> None:
     shutil.rmtree(box.cache)
     assert not [o for _, o in options(box) if "writable" in o]
     (box.work / "ws").rename(box.work / "moved")
-    assert not [o for _, o in options(box, "moved/.ccshim/bazelrc") if "CC=" in o]
-    assert start_build(box, root="moved").exit == 0
+    fails_once(box, "moved or copied", root="moved")
     assert option(box, "--repo_env=CC=", root="moved").startswith(f"{box.work}/moved/")
     assert option(box, "--sandbox_writable_path=", root="moved") == str(box.cache)
+
+
+@pytest.mark.parametrize("change", ["move", "copy"])
+@pytest.mark.parametrize("setting", ["", "cc = clang\n"])
+def test_probe_mends_a_workspace_that_borrows_a_wrapper(
+    box: Sandbox, change: str, setting: str
+) -> None:
+    box.write("ws/.ccshim.conf", defines(1))
+    init(box)
+    shutil.copytree(box.work / "ws", box.work / "new", symlinks=True)
+    wrapper = option(box, "--repo_env=CC=")
+    if change == "move":
+        shutil.rmtree(box.work / "ws")
+        spare = options(box, "new/.ccshim/spare.bazelrc")
+        (wrapper,) = (o.partition("=CC=")[2] for _, o in spare if "=CC=" in o)
+    box.write("new/.ccshim.conf", setting + defines(2))
+    box.write("base/DO_NOT_BUILD_HERE", str(box.work / "new"))
+    box.mkdir("base/external/local_config_cc")
+    box.succeed([wrapper, "--version"], cwd="base/external/local_config_cc")
+    result = box.run([wrapper, "-E", "-P", "../sandbox/v.c"], cwd="base")
+    if setting:
+        assert result.exit == 1
+        fails_once(box, "the compiler has changed", root="new")
+    else:
+        assert (result, start_build(box, root="new")) == (Result(0, "2\n", ""), Result(0, "", ""))
 
 
 def test_damaged_record_fails_no_build(box: Sandbox) -> None:

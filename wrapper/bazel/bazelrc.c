@@ -131,6 +131,9 @@ static void read_options(struct rc_reader *reader, const char *path, struct strv
             [OPTION_PLATFORM_CONFIG] = platform_config(arena, words.items[i]),
             [OPTION_NOTE] = note_on(words, i),
         };
+        const char *executor = option_value(words, i, "--remote_executor");
+        reader->choices.may_run_remotely |=
+            (executor && *executor) || option_value(words, i, "--modify_execution_info");
         for (int kind = 0; kind < (int)COUNT(values); kind++)
             if (values[kind])
                 add_option(reader, (struct rc_option){path, command, words.items[0] + length, kind,
@@ -181,7 +184,7 @@ static void note_overrides(struct rc_reader *reader) {
         if (option->kind == RC_STATUS && !is_common(option->command))
             note(reader, option->path,
                  "sets --workspace_status_command after ccshim's import line, so no build starts "
-                 "the agent; move that option above the line");
+                 "the agent or checks for changes; move that option above the line");
     }
 }
 
@@ -255,6 +258,20 @@ struct rc_choices rc_read(const struct site *site) {
                     option->config);
     }
     return reader.choices;
+}
+
+const char *rc_last_import(struct arena *arena, const char *path) {
+    const char *last = NULL;
+    struct bytes text;
+    if (!read_file(arena, path, SIZE_LIMIT, &text))
+        return NULL;
+    struct strvec lines = strvec_split(arena, text.data, '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        struct strvec words = split_line(arena, lines.items[i]);
+        if (words.count == 2 && !strcmp(words.items[0], "try-import"))
+            last = words.items[1];
+    }
+    return last;
 }
 
 const char *rc_word(struct arena *arena, const char *text) {

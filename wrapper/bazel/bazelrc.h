@@ -23,12 +23,16 @@ struct rc_section {
 struct rc_choices {
     struct rc_section *sections; /* The first is "build". */
     size_t count;
-    const char *importer; /* The file that imports .ccshim/bazelrc, or NULL. */
-    struct strvec notes;  /* On lines that keep builds from going through ccshim. */
+    const char *importer;  /* The file that imports .ccshim/bazelrc, or NULL. */
+    bool may_run_remotely; /* Some line has --remote_executor or --modify_execution_info. */
+    struct strvec notes;   /* On lines that keep builds from going through ccshim. */
 };
 
 /* Reads the system's file, the workspace's and the one in HOME, and passes over what it cannot. */
 struct rc_choices rc_read(const struct site *site);
+
+/* The path in the last try-import of a file that bazel-init wrote, or NULL. */
+const char *rc_last_import(struct arena *arena, const char *path);
 
 /* One word of an rc file. */
 const char *rc_word(struct arena *arena, const char *text);

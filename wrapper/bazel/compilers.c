@@ -3,6 +3,7 @@
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/bazel/child.h"
+#include "wrapper/command/response.h"
 #include "wrapper/driver/compiler.h"
 #include "wrapper/plan/plan.h"
 #include "wrapper/run/program.h"
@@ -38,11 +39,16 @@ const char *compilers_resolve(const struct site *site, const struct settings *se
     return path_tidy(arena, site->workspace, compiler.path);
 }
 
+bool compilers_are_same(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
+}
+
 struct strvec compilers_of_rules(const struct site *site, const struct in_force *in_force) {
     struct arena *arena = site->arena;
     const struct settings *settings = &in_force->settings;
-    struct strvec names = strvec_split(arena, settings->of[SETTING_FALLBACK].text, ' '),
-                  paths = {0};
+    struct strvec names = {0}, paths = {0};
+    response_split(arena, bytes_of(settings->of[SETTING_FALLBACK].text), &names);
     for (size_t i = 0; i < in_force->rules.count; i++) {
         const struct rule *rule = &in_force->rules.items[i];
         const char *name = rule->of[KEY_USE].count ? rule_words(arena, rule, KEY_USE).items[0] : "";

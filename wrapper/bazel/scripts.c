@@ -1,5 +1,8 @@
 #include "wrapper/bazel/scripts.h"
 
+#include "wrapper/bazel/borrow.h"
+#include "wrapper/bazel/stale.h"
+
 #define PREAMBLE                                                                                   \
     "#!/bin/sh\n"                                                                                  \
     "# Written by `ccshim bazel-init`. Edits are lost.\n"
@@ -23,22 +26,34 @@ struct bytes script_for_compiler(const struct site *site, const char *toolchain,
         "# Bazel's probes get the bare compiler, and leave it the files to watch.\n"
         "case $PWD in */external/*local_config_cc)\n"
         "    if [ ! -L extra_tools/ccshim ]; then\n"
-        "        mkdir -p extra_tools && ln -s \"$folder/$toolchain/inputs\" extra_tools/ccshim\n"
+        "        mkdir -p extra_tools\n"
+        "        (probe=$PWD && " IN_NEUTRAL_PLACE "\\\n"
+        "            \"$ccshim\" bazel-init --for-probe \"$folder\" \"$probe\") "
+        "</dev/null >/dev/null 2>&1\n"
+        "        [ -L extra_tools/ccshim ] || ln -s \"$folder/$toolchain/inputs\" "
+        "extra_tools/ccshim\n"
         "    fi\n"
         "    exec \"$compiler\" \"$@\"\n"
         "esac\n"
         "[ -x \"$ccshim\" ] || exec \"$compiler\" \"$@\"\n"
         "\n"
+        "# The first build of a workspace that was moved or copied has borrowed this wrapper.\n"
+        "toolchain=$folder/$toolchain\n"
+        "for borrower in external/*local_config_cc/" BORROWER_FILE "; do\n"
+        "    [ ! -f \"$borrower\" ] || IFS= read -r folder <\"$borrower\"\n"
+        "done\n"
+        "\n"
         "# A temporary file, if the settings have changed since in-force.conf was written.\n"
         "fresh=$(" IN_NEUTRAL_PLACE "\\\n"
-        "    \"$ccshim\" bazel-init --for-action \"$folder\" \"$toolchain\")\n"
+        "    \"$ccshim\" bazel-init --for-action \"$folder\" \"$toolchain\" \"$compiler\")\n"
+        "[ $? != %d ] || exit 1\n"
         "export CCSHIM_CONFIG=\"${fresh:-$folder/in-force.conf}\"\n"
         "[ -n \"$fresh\" ] || exec \"$ccshim\" \"$compiler\" \"$@\"\n"
         "trap 'rm -f \"$fresh\"' EXIT\n"
         "trap 'exit 1' HUP INT TERM\n"
         "\"$ccshim\" \"$compiler\" \"$@\"\n",
         shell_word(arena, site->record.program), shell_word(arena, site->folder),
-        shell_word(arena, toolchain), shell_word(arena, real)));
+        shell_word(arena, toolchain), shell_word(arena, real), EXIT_STALE));
 }
 
 struct bytes script_for_status(const struct site *site) {
@@ -49,14 +64,20 @@ struct bytes script_for_status(const struct site *site) {
                                           "    (" IN_NEUTRAL_PLACE "\\\n"
                                           "        \"$ccshim\" bazel-init --for-build "
                                           "\"$workspace\") </dev/null >&2\n"
+                                          "    [ $? != %d ] || exit 1\n"
                                           "fi\n"
                                           "exec /bin/sh .ccshim/users-status \"$@\"\n",
-                                 shell_word(site->arena, site->record.program)));
+                                 shell_word(site->arena, site->record.program), EXIT_STALE));
 }
 
 struct bytes script_for_users_status(struct arena *arena, const struct rc_choices *choices) {
     struct buffer text = {.arena = arena};
-    buffer_add_text(&text, PREAMBLE "case $1 in\n");
+    buffer_add_text(&text, PREAMBLE "if [ -f .ccshim/" STALE_FILE " ]; then\n"
+                                    "    cat .ccshim/" STALE_FILE " >&2\n"
+                                    "    rm -f .ccshim/" STALE_FILE "\n"
+                                    "    exit 1\n"
+                                    "fi\n"
+                                    "case $1 in\n");
     for (const struct rc_section *s = choices->sections; s < choices->sections + choices->count;
          s++)
         if (s->of[RC_STATUS])

@@ -1,10 +1,12 @@
 #include "wrapper/bazel/setup.h"
 
 #include "cache/store/folder.h"
+#include "cache/util/digest.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/bazel/compilers.h"
 #include "wrapper/bazel/scripts.h"
+#include "wrapper/bazel/stale.h"
 #include "wrapper/bazel/toolchain.h"
 #include "wrapper/run/program.h"
 
@@ -61,7 +63,6 @@ static bool choose_compilers(struct update *update) {
     const struct rc_choices *choices = &update->choices;
     const struct setting *setting = &setup->in_force.settings.of[SETTING_CC];
     const char *plain = cc_of(choices, choices->sections), *inherited = getenv("CC"), *problem = "";
-    setup->follows_cc = !setting->origin && !plain;
     plain = plain ? plain : inherited ? inherited : "";
     setup->compiler = setting->origin ? compilers_resolve(site, &setup->in_force.settings,
                                                           setting->text, &problem)
@@ -172,10 +173,9 @@ static bool add_sandbox_options(struct update *update, struct buffer *rc) {
     return true;
 }
 
-static bool write_options(struct update *update) {
-    struct site *site = update->site;
+/* How a toolchain.bazelrc begins, for the wrappers of `site`. */
+static struct buffer compiler_options(const struct update *update, const struct site *site) {
     struct buffer rc = {.arena = site->arena};
-    struct bytes before;
     buffer_add_text(&rc, heading);
     for (size_t i = 0; i < update->choices.count; i++) {
         const struct rc_section *section = &update->choices.sections[i];
@@ -186,31 +186,37 @@ static bool write_options(struct update *update) {
             add_option(&rc, section->name, "--repo_env=CC=", cc);
     }
     buffer_add_char(&rc, '\n');
-    update->setup->needs_rebuild =
-        !read_file(site->arena, site_file(site, "toolchain.bazelrc"), SSIZE_MAX, &before) ||
-        !after_prefix(before.data, buffer_text(&rc));
-    return add_sandbox_options(update, &rc) &&
-           site_write(site, "toolchain.bazelrc", buffer_bytes(&rc), 0666);
+    return rc;
 }
 
-/* It names the workspace only in a try-import: one that has moved builds bare, and is mended. */
-static bool write_entry(struct update *update) {
-    struct site *site = update->site;
+static bool write_options(struct update *update) {
+    struct buffer rc = compiler_options(update, update->site);
+    return add_sandbox_options(update, &rc) &&
+           site_write(update->site, "toolchain.bazelrc", buffer_bytes(&rc), 0666);
+}
+
+/* Call it before anything is written. */
+static const char *find_change(const struct update *update, const char *in_use) {
+    const struct site *site = update->site;
     struct arena *arena = site->arena;
-    struct buffer rc = {.arena = arena};
-    buffer_add_text(&rc, heading);
-    for (size_t i = 0; i < update->choices.count; i++) {
-        const struct rc_section *section = &update->choices.sections[i];
-        update->setup->keeps_status |= section->of[RC_STATUS] != NULL;
-        if (!i || section->of[RC_STATUS])
-            add_option(&rc, section->name, "--workspace_status_command=",
-                       arena_concat(arena, ".ccshim/status ", shell_word(arena, section->name)));
-    }
-    add_option(&rc, "try-import", "", site_file(site, "toolchain.bazelrc"));
-    return site_write(site, "users-status", script_for_users_status(arena, &update->choices),
-                      0666) &&
-           site_write(site, "status", script_for_status(site), 0777) &&
-           site_write(site, "bazelrc", buffer_bytes(&rc), 0666);
+    struct site then = {.arena = arena, .folder = in_use};
+    struct bytes before;
+    const char *start = rc_word(arena, site_file(&then, "toolchain-")), *name = NULL;
+    if (read_file(arena, site_file(&then, "toolchain.bazelrc"), SSIZE_MAX, &before))
+        name = strstr(before.data, arena_concat(arena, "=CC=", start));
+    if (!name)
+        return STALE_MOVED;
+    name += strlen("=CC=") + strlen(start) - strlen("toolchain-");
+    then.record.toolchain = arena_copy(arena, name, strcspn(name, "/"));
+    struct buffer rc = compiler_options(update, &then);
+    if (!after_prefix(before.data, buffer_text(&rc)) ||
+        toolchain_missed_a_link(&then, update->distinct))
+        return "the compiler has changed";
+    /* A workspace that borrows wrappers has yet to give Bazel its inputs. */
+    return !strcmp(in_use, site->folder) &&
+                   stale_settings(site, &update->setup->in_force, then.record.toolchain)
+               ? "a settings file that is no input of Bazel's has changed"
+               : NULL;
 }
 
 /* Bazel copies the wrapper's path into a BUILD file with no escapes, each % doubled and other
@@ -219,12 +225,82 @@ static bool survives_bazel(const char *path) {
     return is_printable_ascii(path) && !strpbrk(path, "\"'\\*%") && !strstr(path, "=>");
 }
 
-bool setup_update(struct site *site, bool thorough, struct setup *setup) {
+/* Writes wrappers outside the workspace, for its first build after a move. Their folder is named
+ * after its content. Returns their rc file, or NULL if there can be none. */
+static const char *write_spare(const struct update *update) {
+    const struct site *site = update->site;
+    struct arena *arena = site->arena;
+    const char *home = getenv("HOME"), *caches = getenv("XDG_CACHE_HOME");
+    if (!caches || *caches != '/')
+        caches = home && *home == '/' ? path_join(arena, home, ".cache") : NULL;
+    if (!caches || !survives_bazel(caches) || path_below(caches, site->workspace) ||
+        (is_hidden(site, caches) && !update->setup->shows_tmp))
+        return NULL;
+    struct site spare = {.arena = arena, .folder = "/", .record = site->record};
+    spare.record.toolchain = "toolchain-spare";
+    struct buffer design = compiler_options(update, &spare);
+    put_number(&design, update->setup->shows_tmp);
+    for (size_t i = 0; i < update->distinct.count; i++) {
+        char real[PATH_MAX];
+        put_bytes(&design, script_for_compiler(
+                               &spare, "", realpath(update->distinct.items[i], real) ? real : ""));
+    }
+    spare.folder = arena_format(arena, "%s/ccshim-bazel/%.12s/.ccshim", caches,
+                                digest_hex(arena, digest_of(buffer_bytes(&design), 0)));
+    struct buffer rc = compiler_options(update, &spare);
+    if (update->setup->shows_tmp)
+        add_option(&rc, "build", "--sandbox_add_mount_pair=", "/tmp");
+    const char *path = site_file(&spare, "toolchain.bazelrc");
+    return access(path, F_OK) == 0 ||
+                   (toolchain_write_wrappers(&spare, update->distinct) &&
+                    site_write(&spare, "toolchain.bazelrc", buffer_bytes(&rc), 0666))
+               ? path
+               : NULL;
+}
+
+static bool write_users_status(const struct update *update) {
+    return site_write(update->site, "users-status",
+                      script_for_users_status(update->site->arena, &update->choices), 0666);
+}
+
+/* It names the workspace's path only in a try-import, so one that has moved keeps the spare. */
+static bool write_entry(struct update *update) {
+    struct site *site = update->site;
+    struct arena *arena = site->arena;
+    struct buffer rc = {.arena = arena}, spare_rc = {.arena = arena};
+    const char *spare = write_spare(update);
+    buffer_add_text(&spare_rc, heading);
+    if (spare)
+        add_option(&spare_rc, "try-import", "", spare);
+    buffer_add_text(&rc, heading);
+    for (size_t i = 0; i < update->choices.count; i++) {
+        const struct rc_section *section = &update->choices.sections[i];
+        update->setup->keeps_status |= section->of[RC_STATUS] != NULL;
+        if (!i || section->of[RC_STATUS])
+            add_option(&rc, section->name, "--workspace_status_command=",
+                       arena_concat(arena, ".ccshim/status ", shell_word(arena, section->name)));
+    }
+    /* A watched file can gain a secret at any time, and only remote execution uploads inputs. */
+    if (update->setup->watches_settings)
+        add_option(&rc, "build", "--modify_execution_info=", ".*=+no-remote-exec");
+    add_option(&rc, "try-import", "", "%workspace%/.ccshim/spare.bazelrc");
+    add_option(&rc, "try-import", "", site_file(site, "toolchain.bazelrc"));
+    return site_write(site, "spare.bazelrc", buffer_bytes(&spare_rc), 0666) &&
+           write_users_status(update) &&
+           site_write(site, "status", script_for_status(site), 0777) &&
+           site_write(site, "bazelrc", buffer_bytes(&rc), 0666);
+}
+
+bool setup_update(struct site *site, const char *in_use, struct setup *setup) {
     *setup = (struct setup){0};
     in_force_load(site, &setup->in_force);
     struct update update = {.site = site, .setup = setup, .choices = rc_read(site)};
     setup->notes = update.choices.notes;
     setup->importer = update.choices.importer;
+    setup->watches_settings = !update.choices.may_run_remotely;
+    /* First, since it is what fails a build that cannot be mended. */
+    if (in_use && !write_users_status(&update))
+        return false;
     if (!survives_bazel(site->workspace)) {
         site->problem = arena_format(site->arena,
                                      "%s: Bazel cannot run a wrapper whose path has a quotation "
@@ -233,19 +309,40 @@ bool setup_update(struct site *site, bool thorough, struct setup *setup) {
                                      site->workspace);
         return false;
     }
-    return choose_compilers(&update) &&
-           site_write(site, "BUILD", bytes_of("# Keeps the workspace's globs out of here.\n"),
+    if (!choose_compilers(&update))
+        return false;
+    const char *previous = site->record.toolchain;
+    struct strvec unwatched = setup->watches_settings
+                                  ? toolchain_secret_files(site, &setup->in_force.settings)
+                                  : in_force_sources(site);
+    setup->change = in_use ? find_change(&update, in_use) : NULL;
+    return site_write(site, "BUILD", bytes_of("# Keeps the workspace's globs out of here.\n"),
                       0666) &&
-           toolchain_update(site, &setup->in_force, update.distinct, thorough) &&
+           toolchain_update(site, &setup->in_force, update.distinct, unwatched, !in_use) &&
            site_write(site, "in-force.conf",
                       in_force_render(site, &setup->in_force, site->record.toolchain), 0600) &&
-           write_options(&update) && write_entry(&update) && site_save_record(site);
+           write_options(&update) && write_entry(&update) && site_save_record(site) &&
+           toolchain_stop_watching(site, previous, unwatched);
+}
+
+bool setup_agrees_with(struct site *site, const struct setup *setup, const char *cc) {
+    struct setup copy = *setup;
+    struct update recorded = {.site = site, .setup = &copy, .choices = rc_read(site)};
+    bool agrees = choose_compilers(&recorded);
+    setenv("CC", cc, 1);
+    struct update given = {.site = site, .setup = &copy, .choices = rc_read(site)};
+    agrees = agrees && choose_compilers(&given) && given.choices.count == recorded.choices.count;
+    for (size_t i = 0; agrees && i < given.choices.count; i++) {
+        const char *a = recorded.compilers[i], *b = given.compilers[i];
+        agrees = compilers_are_same(a ? a : recorded.compilers[0], b ? b : given.compilers[0]);
+    }
+    return agrees;
 }
 
 bool setup_remove(struct site *site, bool *emptied) {
     static const char ours[] = "bazelrc toolchain.bazelrc cache.bazelrc log.bazelrc status "
                                "users-status toolchain-* in-force.conf unfinished-* ccshim.conf "
-                               "record BUILD";
+                               "record BUILD spare.bazelrc " STALE_FILE;
     struct strvec left;
     if (!site_remove(site, ours, in_force_is_edited(site) ? "ccshim.conf" : "") ||
         !site_list(site, "*", ". .. .gitignore", &left))

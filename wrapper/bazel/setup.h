@@ -10,17 +10,20 @@
 
 struct setup {
     struct in_force in_force;
-    const char *compiler; /* Of a plain build. */
-    const char *importer; /* The rc file that has the import line, or NULL. */
-    bool follows_cc;      /* Neither a setting nor an rc file chose it. */
-    bool keeps_status;    /* The user has a status command. */
-    bool shows_tmp;       /* Actions get the real /tmp, where something that they need lies. */
-    bool needs_rebuild;   /* A build that began before this may have used another toolchain. */
+    const char *compiler;  /* Of a plain build. */
+    const char *importer;  /* The rc file that has the import line, or NULL. */
+    bool keeps_status;     /* The user has a status command. */
+    bool shows_tmp;        /* Actions get the real /tmp, where something that they need lies. */
+    bool watches_settings; /* Those files that hold no secret are inputs. */
+    const char *change;    /* What a build that began before this has missed, or NULL. */
     struct strvec writable, notes;
 };
 
-/* Changes this process's environment, as in_force_load does. */
-bool setup_update(struct site *site, bool thorough, struct setup *setup);
+/* Changes this process's environment, as in_force_load does. `in_use` is the .ccshim folder whose
+ * wrappers a running build has; with NULL, compilers are asked for their parts anew. */
+bool setup_update(struct site *site, const char *in_use, struct setup *setup);
+/* After that: whether builds would have the same compilers had bazel-init been given this CC. */
+bool setup_agrees_with(struct site *site, const struct setup *setup, const char *cc);
 /* Removes what bazel-init wrote. `*emptied` is false if files of the user's keep the folder. */
 bool setup_remove(struct site *site, bool *emptied);
 

@@ -5,10 +5,12 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 enum { RECORD_VERSION = 1, RECORD_LIMIT = 4 << 20, OPEN_FOLDERS = 16 };
@@ -53,6 +55,12 @@ bool site_fail(struct site *site, const char *path) {
                                  error == EINVAL ? "not a regular file" : strerror(error));
     errno = error;
     return false;
+}
+
+void site_lock(const struct site *site) {
+    int fd = open(site->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (fd >= 0 && flock(fd, LOCK_EX) != 0 && errno == EINTR)
+        continue;
 }
 
 bool site_load_record(struct site *site) {

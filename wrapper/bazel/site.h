@@ -36,6 +36,9 @@ const char *site_file(const struct site *site, const char *name);
 /* Sets `problem` from errno, and returns false. */
 bool site_fail(struct site *site, const char *path);
 
+/* Waits until no other process is updating the folder, and keeps them out until this one ends. */
+void site_lock(const struct site *site);
+
 /* Fails with errno ENOENT if there is none. */
 bool site_load_record(struct site *site);
 bool site_save_record(struct site *site);

@@ -1,12 +1,15 @@
-/* `ccshim bazel-init`, and the two calls that its scripts make back to it. */
+/* `ccshim bazel-init`, and the calls that its scripts make back to it. */
 #include "wrapper/cli/cli.h"
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
+#include "wrapper/bazel/borrow.h"
 #include "wrapper/bazel/child.h"
 #include "wrapper/bazel/compilers.h"
 #include "wrapper/bazel/import.h"
+#include "wrapper/bazel/scripts.h"
 #include "wrapper/bazel/setup.h"
+#include "wrapper/bazel/stale.h"
 #include "wrapper/bazel/toolchain.h"
 #include "wrapper/message.h"
 
@@ -41,14 +44,16 @@ static enum folder_state examine_folder(struct site *site) {
         S_ISDIR(status.st_mode) &&
         read_file(site->arena, site_file(site, ".gitignore"), sizeof ignore_all, &text) &&
         !strcmp(text.data, ignore_all);
-    if (is_ours)
+    if (is_ours) {
+        site_lock(site);
         site_load_record(site);
+    }
     return is_ours ? FOLDER_OURS : FOLDER_FOREIGN;
 }
 
 static void describe(const struct site *site, const struct setup *setup) {
     const struct settings *settings = &setup->in_force.settings;
-    struct strvec unwatched = toolchain_unwatched(site);
+    struct strvec unwatched = toolchain_secret_files(site, settings);
     tell(site, "Wrote %s, which git ignores:", site->folder);
     tell(site, "  %s%s runs %s through ccshim", site->record.toolchain, setup->compiler,
          setup->compiler);
@@ -72,8 +77,12 @@ static void describe(const struct site *site, const struct setup *setup) {
     for (size_t i = 0; i < unwatched.count; i++)
         say(site->arena,
             "note: %s holds a secret, so it is no input of Bazel's; after editing a rule there, "
-            "run bazel-init or build twice",
+            "run bazel-init, or the next build fails",
             unwatched.items[i]);
+    if (!setup->watches_settings)
+        say(site->arena,
+            "note: an rc file may have Bazel upload its inputs, so no settings file is "
+            "one; after editing a rule, run bazel-init, or the next build fails");
 }
 
 static bool write_folder(const struct cli *cli, struct site *site, struct setup *setup,
@@ -90,7 +99,7 @@ static bool write_folder(const struct cli *cli, struct site *site, struct setup 
         site->problem = problems.items[problems.count - 1];
         return false;
     }
-    return setup_update(site, true, setup);
+    return setup_update(site, NULL, setup) && site_remove(site, STALE_FILE, "");
 }
 
 /* With the very settings that actions have, since they name its socket. */
@@ -151,15 +160,28 @@ static int undo(struct site *site) {
     return 0;
 }
 
-/* Prints the name of a temporary settings file, if in-force.conf is out of date. */
-static int for_action(struct arena *arena, const char *folder, const char *toolchain) {
+static const char *variable_or_empty(struct arena *arena, const char *name) {
+    const char *value = getenv(name);
+    return ini_trim(arena, value ? value : "");
+}
+
+/* Prints the name of a temporary settings file, if in-force.conf is out of date. `compiler` is NULL
+ * for a wrapper from before they could be told to fail. */
+static int for_action(struct arena *arena, const char *folder, const char *toolchain,
+                      const char *compiler) {
     struct site site = {.arena = arena, .workspace = path_parent(arena, folder), .folder = folder};
+    const char *cc = variable_or_empty(arena, "CC");
     struct in_force in_force;
     struct bytes present;
     if (!site_load_record(&site))
         return fail(&site);
     in_force_load(&site, &in_force);
     say_all(arena, "", in_force.settings.problems);
+    const char *stale = compiler ? stale_action(&site, &in_force, toolchain, compiler, cc) : NULL;
+    if (stale) {
+        say(arena, "%s", stale);
+        return EXIT_STALE;
+    }
     struct bytes text = in_force_render(&site, &in_force, toolchain);
     if (read_file(arena, site_file(&site, "in-force.conf"), text.size, &present) &&
         present.size == text.size && !memcmp(present.data, text.data, text.size))
@@ -178,40 +200,81 @@ static int for_action(struct arena *arena, const char *folder, const char *toolc
     return 1;
 }
 
-static void check_cc(const struct site *site, const struct setup *setup, const char *cc) {
-    const char *problem, *path = compilers_resolve(site, &setup->in_force.settings, cc, &problem);
-    struct stat named, used;
-    if (!path || stat(path, &named) != 0 || stat(setup->compiler, &used) != 0 ||
-        !same_file(&named, &used))
-        say(site->arena,
-            "warning: CC is %s, but this build uses %s; to change that, run `ccshim bazel-init`",
-            cc, setup->compiler);
+/* Runs before any action, when Bazel probes a wrapper of `folder`. */
+static int for_probe(struct arena *arena, const char *folder, const char *repository) {
+    const char *workspace = borrow_workspace_of(arena, repository);
+    struct site site;
+    struct setup setup;
+    if (!workspace || !site_find(arena, workspace, &site) || !strcmp(site.folder, folder))
+        return 0;
+    site_lock(&site);
+    const char *in_use = borrow_folder_in_use(&site);
+    bool is_mended = in_use && !strcmp(in_use, site.folder);
+    if (!site_load_record(&site))
+        return fail(&site);
+    /* Otherwise the status command has come first, and has judged this build. */
+    if (!is_mended &&
+        (!setup_update(&site, folder, &setup) ||
+         (setup.change && !stale_mark(&site, stale_after_mending(arena, setup.change)))))
+        return fail(&site);
+    if (borrow_redirect(&site, repository))
+        return 0;
+    stale_mark(&site, site.problem);
+    return fail(&site);
+}
+
+/* NULL if the build's environment asks for no other compiler than it got. */
+static const char *check_variables(struct site *site, const struct setup *setup, const char *cc,
+                                   const char *setting) {
+    const char *problem;
+    if (*setting) {
+        const char *path = compilers_resolve(site, &setup->in_force.settings, setting, &problem);
+        if (!path || !compilers_are_same(path, setup->compiler))
+            return stale_variable(site->arena, "CCSHIM_CC", setting, setup->compiler);
+    }
+    return *cc && !setup_agrees_with(site, setup, cc)
+               ? stale_variable(site->arena, "CC", cc, setup->compiler)
+               : NULL;
 }
 
 /* Runs outside the sandbox, beside the build's first actions. */
 static int for_build(struct arena *arena, const char *workspace) {
-    const char *cc = getenv("CC");
+    const char *cc = variable_or_empty(arena, "CC"), *stale;
+    const char *setting = variable_or_empty(arena, "CCSHIM_CC");
     struct site site;
     struct setup setup;
-    cc = arena_string(arena, cc ? cc : "");
-    if (!site_find(arena, workspace, &site) || !site_load_record(&site) ||
-        !setup_update(&site, false, &setup))
+    if (!site_find(arena, workspace, &site))
         return fail(&site);
-    if (*cc && setup.follows_cc)
-        check_cc(&site, &setup, cc);
-    if (setup.needs_rebuild)
-        say(arena, "warning: the toolchain has changed in a way that Bazel sees only from the "
-                   "next build on; build again");
-    start_agent(&site, &setup);
-    return 0;
+    site_lock(&site);
+    if (!site_load_record(&site))
+        return fail(&site);
+    const char *lender = borrow_folder_in_use(&site);
+    bool borrows = lender && strcmp(lender, site.folder) != 0 && borrow_awaits_probe(&site, lender);
+    if (setup_update(&site, borrows ? lender : site.folder, &setup)) {
+        start_agent(&site, &setup);
+        stale = check_variables(&site, &setup, cc, setting);
+        stale = stale || !setup.change ? stale : stale_after_mending(arena, setup.change);
+    } else if (setup.change || !setup.compiler) {
+        stale = arena_concat(arena, site.problem, "; then run `ccshim bazel-init`");
+    } else {
+        return fail(&site);
+    }
+    if (stale && setup.change)
+        say_all(arena, "note: ", setup.notes);
+    if (!stale || stale_mark(&site, stale))
+        return 0;
+    say(arena, "%s", stale);
+    return EXIT_STALE;
 }
 
 int cli_bazel_init(const struct cli *cli, struct strvec arguments) {
     const char *const *words = arguments.items, *start = NULL;
     bool undoes = false;
     struct site site;
-    if (arguments.count == 3 && !strcmp(words[0], "--for-action"))
-        return for_action(cli->arena, words[1], words[2]);
+    if ((arguments.count == 3 || arguments.count == 4) && !strcmp(words[0], "--for-action"))
+        return for_action(cli->arena, words[1], words[2], arguments.count == 4 ? words[3] : NULL);
+    if (arguments.count == 3 && !strcmp(words[0], "--for-probe"))
+        return for_probe(cli->arena, words[1], words[2]);
     if (arguments.count == 2 && !strcmp(words[0], "--for-build"))
         return for_build(cli->arena, words[1]);
     for (size_t i = 0; i < arguments.count; i++) {
