@@ -193,9 +193,10 @@ bool attempt_is_repeatable(const struct attempt *attempt) {
     enum reason reason = attempt->account.refusal.reason;
     const struct command *command = &attempt->step.command;
     bool reads_stdin = command->source && !strcmp(command->source->value, "-");
-    return !attempt->interrupted && reason != REASON_STDIN && reason != REASON_DESCRIPTOR &&
-           reason != REASON_SPECIAL_FILE && reason != REASON_UNDELIVERED &&
-           reason != REASON_NO_COMPILER && !attempt->capture.channels[STREAM_OUT].forwarded &&
+    return !attempt->interrupted && !attempt->had_effect && reason != REASON_STDIN &&
+           reason != REASON_DESCRIPTOR && reason != REASON_SPECIAL_FILE &&
+           reason != REASON_UNDELIVERED && reason != REASON_NO_COMPILER &&
+           !attempt->capture.channels[STREAM_OUT].forwarded &&
            (!reads_stdin || attempt->step.stdin_fd >= 0);
 }
 

@@ -49,6 +49,7 @@ struct attempt {
     struct refusal unstorable; /* Why the local cache will not take its result, if so. */
     struct rival *rival;       /* While it races a worker. */
     bool interrupted;
+    bool had_effect; /* Its run may have done something that must not be done twice. */
 };
 
 /* Parses and mends. Runs nothing but a probe of the compiler. */
@@ -62,7 +63,7 @@ bool attempt_look_up(struct attempt *attempt);
 bool attempt_run(struct attempt *attempt);
 
 struct bytes attempt_diagnostics(const struct attempt *attempt);
-/* Whether running it again would find the same input. */
+/* Whether running it again would find the same input, and repeat no side effect. */
 bool attempt_is_repeatable(const struct attempt *attempt);
 void attempt_show(struct attempt *attempt);
 

@@ -1,6 +1,7 @@
 #include "wrapper/run_here.h"
 
 #include "wrapper/driver/proof.h"
+#include "wrapper/driver/scripted.h"
 #include "wrapper/message.h"
 #include "wrapper/run/observe.h"
 
@@ -39,11 +40,13 @@ static struct launch launch_of(struct attempt *attempt) {
     launch.output = is_an_input(&step->command, step_output(step)) ? NULL : step_output(step);
     launch.capture = &attempt->capture;
     launch.share = &attempt->share;
-    launch.holds_text = strcmp(step->settings->of[SETTING_FALLBACK].text, "off") != 0;
+    const char *fallback = step->settings->of[SETTING_FALLBACK].text;
+    launch.holds_text = *fallback ? strcmp(fallback, "off") != 0 : attempt->call->rules.count > 0;
     return launch;
 }
 
-static void take_ending(struct attempt *attempt, const struct report *report) {
+static void take_ending(struct attempt *attempt, const struct launch *launch,
+                        const struct report *report) {
     if (attempt->step.response_file)
         unlink(attempt->step.response_file);
     attempt->account.wait_status = report->wait_status;
@@ -51,17 +54,38 @@ static void take_ending(struct attempt *attempt, const struct report *report) {
     attempt->account.peak_memory = attempt->share.peak;
     attempt->account.waited_us = attempt->share.waited_us;
     attempt->interrupted = report->interrupted_by;
-}
-
-/* What the compiler makes of a stream that fails is for the compiler to say. */
-static bool was_delivered(struct attempt *attempt, const struct report *report) {
+    if (report->ending != ENDING_RAN)
+        return;
     if (report_succeeded(report))
         capture_forward(&attempt->capture);
+    bool may_run_again = report->wait_status || attempt->capture.undelivered;
+    attempt->had_effect |=
+        report->sightings.had_effect ||
+        (may_run_again && launch->method == METHOD_NONE && step_may_run_scripts(&attempt->step));
+    /* This is the call's result, even if ccshim itself runs out of memory from here on. */
+    if (attempt->had_effect && report->wait_status) {
+        capture_forward(&attempt->capture);
+        attempt->call->settled = true;
+        attempt->call->wait_status = report->wait_status;
+    }
+}
+
+/* What the compiler makes of a stream that fails is for the compiler to say, so it is run again
+ * with the real one. One that has had an effect cannot be, and fails instead. */
+static bool was_delivered(struct attempt *attempt, struct report *report) {
+    struct refusal refusal = {REASON_UNDELIVERED, "standard output or error"};
     if (!attempt->capture.undelivered || report->interrupted_by)
         return true;
     attempt->account.refusal.reason = REASON_NONE;
-    return attempt_bypass(attempt,
-                          (struct refusal){REASON_UNDELIVERED, "standard output or error"});
+    attempt_bypass(attempt, refusal);
+    if (attempt->had_effect) {
+        say(attempt->step.arena, "cannot write what %s printed to standard output",
+            attempt->step.compiler.name);
+        report->refusal = refusal;
+        report->wait_status = report->wait_status ? report->wait_status : exit_status(1);
+        attempt->account.wait_status = report->wait_status;
+    }
+    return attempt->had_effect;
 }
 
 void run_bare(struct attempt *attempt) {
@@ -72,10 +96,10 @@ void run_bare(struct attempt *attempt) {
     enum reason reason = attempt->account.refusal.reason;
     capture_release(&attempt->capture);
     if (reason == REASON_DESCRIPTOR || reason == REASON_UNDELIVERED ||
-        reason == REASON_NO_RESOURCES || reason == REASON_STDIN)
+        reason == REASON_NO_RESOURCES || reason == REASON_STDIN || capture_would_fail())
         launch.capture = NULL;
     run_program(step->arena, &launch, &report);
-    take_ending(attempt, &report);
+    take_ending(attempt, &launch, &report);
     if (report.ending == ENDING_NO_EXEC) {
         attempt->account.refusal = (struct refusal){REASON_NO_COMPILER, strerror(report.error)};
         attempt->account.wait_status = exit_status(cannot_run(step, report.error));
@@ -88,7 +112,7 @@ void run_bare(struct attempt *attempt) {
 
 static void keep(struct attempt *attempt, struct report *report) {
     struct account *account = &attempt->account;
-    attempt->call->settled = report_succeeded(report);
+    attempt->call->settled = report_succeeded(report) || attempt->had_effect;
     account->outcome = OUTCOME_MISS;
     if (!report->refusal.reason || attempt->observer == USE_INQUIRY)
         attempt->findings = memcpy(ARENA_NEW(attempt->step.arena, struct findings, 1),
@@ -108,6 +132,10 @@ static void keep(struct attempt *attempt, struct report *report) {
 
 bool run_and_keep(struct attempt *attempt, struct flight *flight) {
     struct step *step = &attempt->step;
+    if (capture_would_fail() && step_may_run_scripts(step)) {
+        flight_leave(flight, false);
+        return attempt_bypass(attempt, (struct refusal){REASON_UNDELIVERED, "standard output"});
+    }
     governor_admit(&attempt->share, step, flight);
     struct launch launch = launch_of(attempt);
     struct report report;
@@ -120,10 +148,12 @@ bool run_and_keep(struct attempt *attempt, struct flight *flight) {
         inquiry_finish(&attempt->inquiry, &report);
     } else {
         launch.source = step_shortcut_source(step);
-        observe(step->arena, &launch, step->environment.preloads || step_has(step, TRAIT_SCRIPTED),
+        observe(step->arena, &launch,
+                step->environment.preloads || step_has(step, TRAIT_SCRIPTED) ||
+                    step_may_append(step),
                 observe_habit(step->arena, &step->command), &report);
     }
-    take_ending(attempt, &report);
+    take_ending(attempt, &launch, &report);
     if (attempt->rival && attempt->rival->has_won && !attempt->interrupted)
         return false;
     if (attempt->rival)

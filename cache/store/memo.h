@@ -35,6 +35,7 @@ enum memo_topic {
     MEMO_CHECKED = 31,
     MEMO_TRIAL = 40,
     MEMO_NOTICE = 41,
+    MEMO_MENTIONS = 23,
 };
 
 struct memo {

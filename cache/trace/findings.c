@@ -173,3 +173,14 @@ bool recorder_finish(struct recorder *recorder, bool succeeded, struct findings 
         sum_output(&summing, outputs[i]);
     return !recorder->refusal->reason;
 }
+
+bool recorder_has_write(const struct recorder *recorder, const char *path) {
+    const struct touch *touch = table_get(&recorder->by_path, bytes_of(path));
+    return touch && touch->write;
+}
+
+void recorder_forget_write(struct recorder *recorder, const char *path) {
+    struct touch *touch = table_get(&recorder->by_path, bytes_of(path));
+    if (touch)
+        touch->write = NULL;
+}

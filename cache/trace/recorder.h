@@ -42,6 +42,11 @@ void record_mkdir(struct recorder *recorder, const char *path, bool scratch);
 /* A change of mode or size, which can be replayed only on a file that the step made. */
 void record_change(struct recorder *recorder, const char *path);
 
+/* Whether the step has changed the path, under this spelling. */
+bool recorder_has_write(const struct recorder *recorder, const char *path);
+/* Keeps recorder_undo from removing the file. Afterwards the recording cannot be finished. */
+void recorder_forget_write(struct recorder *recorder, const char *path);
+
 bool recorder_finish(struct recorder *recorder, bool succeeded, struct findings *findings);
 /* Removes the files that an interrupted step had begun to write from scratch. */
 void recorder_undo(const struct recorder *recorder);

@@ -40,7 +40,9 @@
     X(ARGUMENTS, "too_many_arguments", "the command has over a million arguments") \
     X(RESPONSE_FILES, "response_file_limit", "the response files are beyond a limit") \
     X(FACTS, "too_many_facts", "the step uses over a million paths") \
-    X(OUTPUT_SIZE, "output_too_large", "the step writes over 8 GiB")
+    X(OUTPUT_SIZE, "output_too_large", "the step writes over 8 GiB") \
+    X(APPEND, "shared_append", "the step appends to a file that holds more than it wrote itself") \
+    X(CHANCE, "reads_chance", "a script or an unknown program reads something that differs on every run")
 /* clang-format on */
 
 enum reason {

@@ -5,6 +5,7 @@
 #include "wrapper/driver/proof.h"
 #include "wrapper/driver/roots.h"
 #include "wrapper/run/failure.h"
+#include "wrapper/run/mentions.h"
 
 #include <stdlib.h>
 
@@ -86,9 +87,6 @@ static bool bind_clock(const struct binding *binding, struct refusal *refusal) {
     /* Linkers date some formats by it; and only glibc is known to show a look at the calendar. */
     if (readers || step->command.mode == MODE_LINK || step->opaque || !reads(binding, "libc.so.6"))
         terms_tie(binding->terms, step, TIE_EPOCH);
-    if (result_ran(binding->result, PROGRAM_UNKNOWN) &&
-        findings_have_mark(binding->findings, MARK_SHELL_CLOCK, false))
-        return refuse(refusal, REASON_CLOCK, "a script names $RANDOM or $EPOCHSECONDS");
     if (!readers)
         return true;
     /* gcc then takes the date from the variable, but __TIMESTAMP__ still from the mtime. */
@@ -100,6 +98,55 @@ static bool bind_clock(const struct binding *binding, struct refusal *refusal) {
     /* gcc notes in a module when it was built, which nothing reads. */
     return (only_gcc && writes(binding, "*.gcm") && proof_of_timelessness(step)) ||
            refuse(refusal, REASON_CLOCK, NULL);
+}
+
+static bool is_preloaded(const char *name) {
+    const char *lists[] = {getenv("LD_PRELOAD"), getenv("LD_AUDIT")};
+    return (lists[0] && strstr(lists[0], name)) || (lists[1] && strstr(lists[1], name));
+}
+
+static bool is_named_by_flag(const struct step *step, const char *name) {
+    FOR_ARGUMENTS (argument, &step->command) {
+        if ((argument->option->traits & TRAIT_SCRIPTED) && strstr(argument->value, name))
+            return true;
+    }
+    return false;
+}
+
+/* Specs, plugins and preloaded libraries act inside known programs, so only their text can tell.
+ * What is preloaded into every program, such as an allocator, has its own uses for the clock. */
+static unsigned influences_inside(const struct binding *binding) {
+    const struct step *step = binding->step;
+    const unsigned steady = (1U << INFLUENCE_CLOCK) - 1;
+    unsigned found = 0;
+    FOR_FACTS (fact, binding->findings) {
+        const char *name = path_name(fact->path);
+        if (!fact_has_content(fact) || (fact->asks & ASK_RUN))
+            continue;
+        bool is_named = step_has(step, TRAIT_SCRIPTED) && is_named_by_flag(step, name);
+        if (is_named || is_preloaded(name) || matches_any(name, "specs *.specs"))
+            found |= mentions_in_file(&step->store->memo, fact->path) |
+                     (mentions_of_functions(fact->path) & (is_named ? ~0U : steady));
+    }
+    return found;
+}
+
+static bool bind_influences(const struct binding *binding, struct refusal *refusal) {
+    const struct sightings *sightings = &binding->result->report->sightings;
+    unsigned influences = sightings->influences |
+                          (sightings->read_environment ? INFLUENCES_OF_VARIABLES : 0) |
+                          (binding->predictable ? 0 : influences_inside(binding));
+    if (influences & (1U << INFLUENCE_CLOCK))
+        return refuse(refusal, REASON_CLOCK, "in a script or an unknown program");
+    if (influences >= 1U << INFLUENCE_RANDOM)
+        return refuse(refusal, REASON_CHANCE,
+                      influences & (1U << INFLUENCE_RANDOM) ? "a random number"
+                      : influences & (1U << INFLUENCE_PID)  ? "a process id"
+                                                            : "the kernel's figures of the moment");
+    for (int influence = 0; influence < INFLUENCE_CLOCK; influence++)
+        if (influences & (1U << influence))
+            terms_tie(binding->terms, binding->step, (enum tie)(TIE_PATH + influence));
+    return true;
 }
 
 static bool bind_failure(const struct binding *binding, struct refusal *refusal) {
@@ -323,7 +370,8 @@ bool bind_result(const struct step *step, const struct result *result, struct te
                          (result_ran(result, PROGRAM_CLANG) && writes_clang_ast(&binding));
     binding.precompiled = has_clang_ast || reads_kind(&binding, CONTENT_GCC_PCH) ||
                           reads(&binding, "*.gch *.pch *.pcm *.gcm");
-    if (!bind_failure(&binding, refusal) || !bind_clock(&binding, refusal))
+    if (!bind_failure(&binding, refusal) || !bind_clock(&binding, refusal) ||
+        !bind_influences(&binding, refusal))
         return false;
     if (has_clang_ast || findings_have_mark(binding.findings, MARK_DATES, true))
         pin_times(&binding);

@@ -42,6 +42,13 @@ bool capture_would_merge(void) {
            same_file(&out, &err) && !is_null_device(&out);
 }
 
+bool capture_would_fail(void) {
+    struct stat status;
+    return (fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY ||
+           (fstat(STDOUT_FILENO, &status) == 0 && S_ISCHR(status.st_mode) &&
+            !isatty(STDOUT_FILENO) && write(STDOUT_FILENO, "", 0) < 0);
+}
+
 static bool open_terminal(struct channel *channel, int like) {
     struct termios modes;
     struct winsize size;
@@ -88,17 +95,38 @@ void capture_redirect(const struct capture *capture) {
              stream_descriptor(stream));
 }
 
+bool capture_is_holding(const struct capture *capture) {
+    const struct channel *out = &capture->channels[STREAM_OUT],
+                         *err = &capture->channels[STREAM_ERR];
+    return !capture->private && !capture->withheld &&
+           (out->size > out->forwarded || err->size > err->forwarded);
+}
+
 void capture_forward(struct capture *capture) {
     for (int stream = 0; stream < STREAM_COUNT && !capture->private && !capture->withheld;
          stream++) {
         struct channel *channel = &capture->channels[stream];
         if (channel->forwarded >= channel->size)
             continue;
+        keeper_clear(&capture->keeper, stream);
         /* Compilers take no notice when a warning cannot be printed. */
         if (!copy_from(channel->copy, &channel->forwarded, stream_descriptor(stream)))
             capture->undelivered |= stream == STREAM_OUT || capture->merged;
         channel->forwarded = channel->size;
     }
+}
+
+/* `text` is the end of what the channel has, and an earlier attempt may have shown some of it. */
+static void hold(struct capture *capture, enum stream stream, struct bytes text) {
+    const struct channel *channel = &capture->channels[stream];
+    const int readers[] = {capture->channels[STREAM_OUT].reader,
+                           capture->channels[STREAM_ERR].reader};
+    if (!capture->is_running || !capture_is_holding(capture) || channel->size <= channel->forwarded)
+        return;
+    uint64_t unseen = channel->size - channel->forwarded;
+    size_t size = unseen < text.size ? (size_t)unseen : text.size;
+    keeper_start(&capture->keeper, readers);
+    keeper_add(&capture->keeper, stream, (struct bytes){text.data + text.size - size, size});
 }
 
 static void keep(struct capture *capture, enum stream stream, const char *data, size_t size) {
@@ -108,6 +136,7 @@ static void keep(struct capture *capture, enum stream stream, const char *data, 
     scratch_expect(capture->arena, channel->copy, channel->size + size, NULL);
     if (!capture->incomplete && channel->copy >= 0 && write_all(channel->copy, data, size)) {
         channel->size += size;
+        hold(capture, stream, (struct bytes){data, size});
         return;
     }
     if (!capture->incomplete && channel->copy >= 0 &&

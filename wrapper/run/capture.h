@@ -8,6 +8,7 @@
 
 #include "cache/trace/trace.h"
 #include "cache/util/strvec.h"
+#include "wrapper/run/keeper.h"
 
 struct channel {
     int reader, writer;
@@ -23,6 +24,8 @@ struct capture {
     bool incomplete;  /* The copy could not be kept, so text is going straight through. */
     bool undelivered; /* One of our own streams would not take it. */
     struct channel channels[STREAM_COUNT];
+    bool is_running; /* The program is, so text that is held needs the keeper. */
+    struct keeper keeper;
 };
 
 struct capture capture_new(struct arena *arena, bool private);
@@ -37,6 +40,8 @@ void capture_close_channels(struct capture *capture);
 
 /* Takes what is ready on a channel. Returns false if nothing was. */
 bool capture_read(struct capture *capture, enum stream stream);
+/* Whether any text is being held back. */
+bool capture_is_holding(const struct capture *capture);
 void capture_forward(struct capture *capture);
 /* Leaves a process behind to forward whatever is yet to come on channels that are still open. */
 void capture_hand_over(struct capture *capture);
@@ -44,6 +49,8 @@ void capture_hand_over(struct capture *capture);
 /* At most the first `limit` bytes, followed by a NUL. */
 struct bytes capture_text(const struct capture *capture, enum stream stream, size_t limit);
 
+/* Whether stdout is known to take nothing, as /dev/full does. */
+bool capture_would_fail(void);
 bool capture_would_merge(void);
 /* Words for all else that a program could learn about where its text goes. */
 struct strvec capture_describe_display(struct arena *arena);

@@ -5,13 +5,10 @@
 #include "wrapper/run/stand_in.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Linux 6.6: wake the other side on this processor, which halves the cost of a round trip. */
@@ -58,35 +55,24 @@ static int receive_descriptor(int socket) {
     return fd;
 }
 
-/* A listener is asked for even when tracing: an outer one would take calls away from our tracer
- * unseen, and asking fails if there is one. */
 bool intercept_install(const struct intercept *intercept, int socket) {
-    bool tracing = intercept->method == METHOD_TRACE;
-    struct sock_fprog filter = syscalls_filter(intercept->watch->arena,
-                                               tracing ? SECCOMP_RET_TRACE : SECCOMP_RET_USER_NOTIF,
-                                               intercept->watch->detour.top);
+    struct sock_fprog filter =
+        syscalls_filter(intercept->watch->arena, intercept->watch->detour.top);
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    char go;
     if (!filter.len || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return false;
     int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
     bool sent = listener >= 0 && send_descriptor(socket, listener);
     /* Were the monitor to die, this copy would keep the exec waiting for ever. */
     close_fd(&listener);
-    return sent && (!tracing || recv(socket, &go, 1, 0) == 1);
+    return sent;
 }
 
-bool intercept_attach(struct intercept *intercept, pid_t child, int socket) {
+bool intercept_attach(struct intercept *intercept, int socket) {
     if ((intercept->fd = receive_descriptor(socket)) < 0)
         return false;
-    if (intercept->method == METHOD_LISTEN) {
-        ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
-        return true;
-    }
-    close_fd(&intercept->fd);
-    long options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                   PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
-    return ptrace(PTRACE_SEIZE, child, 0L, options) == 0 && send(socket, "", 1, MSG_NOSIGNAL) == 1;
+    ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    return true;
 }
 
 /* Returns whether the process may go on. */
@@ -136,30 +122,6 @@ bool intercept_answer(struct intercept *intercept) {
     intercept->broken |= result != 0 && errno != ENOENT;
     intercept->proven |= result == 0;
     return result == 0;
-}
-
-static bool report_traced(struct intercept *intercept, pid_t pid) {
-    struct __ptrace_syscall_info info = {0};
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof info, &info) <= 0) {
-        intercept->broken |= errno != ESRCH;
-        return false;
-    }
-    struct seccomp_data call = {.nr = (int)info.seccomp.nr, .arch = info.arch};
-    memcpy(call.args, info.seccomp.args, sizeof call.args);
-    bool proceed = report(intercept, pid, &call);
-    intercept->proven |= proceed;
-    return proceed;
-}
-
-void intercept_resume(struct intercept *intercept, pid_t pid, int status) {
-    int event = status >> 16, signal_number = WSTOPSIG(status);
-    if (event == PTRACE_EVENT_SECCOMP && !report_traced(intercept, pid))
-        return;
-    /* A stop that job control asked for lasts until SIGCONT. */
-    if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP)
-        ptrace(PTRACE_LISTEN, pid, 0L, 0L);
-    else
-        ptrace(PTRACE_CONT, pid, 0L, event ? 0L : (long)signal_number);
 }
 
 #endif

@@ -10,9 +10,8 @@ bool intercept_install(const struct intercept *intercept, int socket) {
     return false;
 }
 
-bool intercept_attach(struct intercept *intercept, pid_t child, int socket) {
+bool intercept_attach(struct intercept *intercept, int socket) {
     (void)intercept;
-    (void)child;
     (void)socket;
     return false;
 }
@@ -20,12 +19,6 @@ bool intercept_attach(struct intercept *intercept, pid_t child, int socket) {
 bool intercept_answer(struct intercept *intercept) {
     intercept->broken = true;
     return false;
-}
-
-void intercept_resume(struct intercept *intercept, pid_t pid, int status) {
-    (void)pid;
-    (void)status;
-    intercept->broken = true;
 }
 
 #endif

@@ -1,8 +1,10 @@
 #include "wrapper/run/monitor.h"
 
 #include "cache/util/clock.h"
+#include "wrapper/run/intercept.h"
 #include "wrapper/run/process.h"
 #include "wrapper/run/signals.h"
+#include "wrapper/run/tracer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,15 +22,20 @@
  * cleaning up short. So unless the wrapper alone got it, the program gets a moment first. */
 enum { GRACE_MS = 50 };
 
+enum { MOST_AT_ONCE = 4096 };
+
 struct monitor {
     struct arena *arena;
     const struct launch *launch;
     struct watch watch;
     struct intercept intercept;
+    struct tracer tracer;
     struct report report;
     int wrapper, signals, socket;
     pid_t root; /* 0 once it has ended. */
     bool has_children, abandoned;
+    bool has_written; /* The first byte for the wrapper. */
+    uint64_t started_ns;
     uint64_t forward_at; /* When to pass a signal on, or 0. */
 };
 
@@ -36,7 +43,9 @@ static _Noreturn void become_program(const struct monitor *monitor, int socket) 
     const struct launch *launch = monitor->launch;
     if (launch->capture)
         capture_redirect(launch->capture);
-    if (launch->method != METHOD_NONE && !intercept_install(&monitor->intercept, socket))
+    char go;
+    if ((launch->method == METHOD_LISTEN && !intercept_install(&monitor->intercept, socket)) ||
+        (launch->method == METHOD_TRACE && recv(socket, &go, 1, 0) != 1))
         _exit(1);
     int error = run_exec(monitor->arena, launch);
     write_all(socket, &error, sizeof error);
@@ -60,24 +69,47 @@ static enum ending start(struct monitor *monitor) {
         return ENDING_NO_RESOURCES;
     monitor->root = child;
     monitor->has_children = true;
-    if (monitor->launch->method != METHOD_NONE &&
-        !intercept_attach(&monitor->intercept, child, monitor->socket))
+    enum method method = monitor->launch->method;
+    if ((method == METHOD_LISTEN && !intercept_attach(&monitor->intercept, monitor->socket)) ||
+        (method == METHOD_TRACE &&
+         !(tracer_attach(&monitor->tracer, child) && write_all(monitor->socket, "", 1))))
         return ENDING_NO_OBSERVER;
     return ENDING_RAN;
+}
+
+static void write_first_byte(struct monitor *monitor, char byte) {
+    if (monitor->has_written)
+        return;
+    monitor->has_written = true;
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    write_all(monitor->wrapper, &byte, 1);
+}
+
+static void take_status(struct monitor *monitor, pid_t pid, int status) {
+    if (WIFSTOPPED(status)) {
+        tracer_resume(&monitor->tracer, pid, status);
+        if (monitor->watch.sightings.reads_input)
+            write_first_byte(monitor, MONITOR_PROMPTS);
+        return;
+    }
+    if (pid == monitor->root) {
+        monitor->report.wait_status = status;
+        monitor->root = 0;
+    }
+    if (monitor->watch.is_traced && !monitor->tracer.released)
+        unknowns_forget(&monitor->watch.unknowns, pid);
 }
 
 static void reap(struct monitor *monitor) {
     int status;
     pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-        if (WIFSTOPPED(status)) {
-            intercept_resume(&monitor->intercept, pid, status);
-        } else if (pid == monitor->root) {
-            monitor->report.wait_status = status;
-            monitor->root = 0;
-        }
+    for (int taken = 0; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0; taken++) {
+        take_status(monitor, pid, status);
+        /* Busy tracees could keep this loop going for ever. One more SIGCHLD brings us back. */
+        if (taken == MOST_AT_ONCE && kill(getpid(), SIGCHLD) == 0)
+            break;
     }
-    monitor->has_children = pid == 0;
+    monitor->has_children = pid >= 0;
 }
 
 static void signal_tree(const struct monitor *monitor, int signal_number) {
@@ -121,6 +153,21 @@ static void serve_burst(struct monitor *monitor) {
     signals_interrupt_waits(false);
 }
 
+/* The same for the tracer, which is also spared a SIGCHLD at each stop. */
+static void trace_burst(struct monitor *monitor) {
+    const struct tracer *tracer = &monitor->tracer;
+    int status;
+    pid_t pid;
+    signals_mute_stops(true);
+    signals_interrupt_waits(true);
+    while (monitor->root && !tracer->released && !tracer->broken && !signals_pending() &&
+           (pid = waitpid(-1, &status, __WALL)) > 0)
+        take_status(monitor, pid, status);
+    signals_interrupt_waits(false);
+    signals_mute_stops(false);
+    reap(monitor);
+}
+
 static void serve_once(struct monitor *monitor) {
     struct pollfd fds[] = {{monitor->intercept.fd, POLLIN, 0},
                            {monitor->signals, POLLIN, 0},
@@ -128,8 +175,12 @@ static void serve_once(struct monitor *monitor) {
     int ready = poll(fds, COUNT(fds), monitor->forward_at ? GRACE_MS / 4 : -1);
     if (fds[1].revents || !ready)
         take_signals(monitor);
-    else if (fds[2].revents)
+    if (fds[2].revents)
         monitor->abandoned = true;
+    else if (monitor->watch.is_traced && !monitor->tracer.released)
+        trace_burst(monitor);
+    else if (fds[1].revents)
+        return;
     else if (fds[0].revents & POLLIN)
         serve_burst(monitor);
     else if (fds[0].revents)
@@ -150,11 +201,12 @@ static void conclude(struct monitor *monitor) {
     struct report *report = &monitor->report;
     struct watch *watch = &monitor->watch;
     bool cut_short = monitor->root || (report->interrupted_by && report->wait_status);
-    if (monitor->intercept.broken)
+    if (monitor->intercept.broken || monitor->tracer.broken)
         report->ending = ENDING_NO_OBSERVER;
+    report->duration_us = (clock_steady_ns() - monitor->started_ns) / NS_PER_US;
     if (cut_short) {
         kill_tree(monitor);
-        recorder_undo(watch->recorder);
+        watch_undo(watch);
     } else if (recv(monitor->socket, &report->error, sizeof report->error, MSG_DONTWAIT) > 0) {
         report->ending = ENDING_NO_EXEC;
     }
@@ -164,6 +216,8 @@ static void conclude(struct monitor *monitor) {
         refuse(&watch->refusal, REASON_INTERRUPTED, NULL);
     if (report->has_survivors)
         refuse(&watch->refusal, REASON_SURVIVOR, NULL);
+    watch->sightings.had_effect |= watch->is_traced && report->has_survivors;
+    watch_finish(watch);
     if (!cut_short && !watch->refusal.reason && monitor->launch->method != METHOD_NONE)
         recorder_finish(watch->recorder, !report->wait_status, &report->findings);
     report->sightings = watch->sightings;
@@ -197,7 +251,8 @@ static const char *get_structure(struct reader *reader, void *into, size_t size)
 }
 
 bool monitor_decode(struct arena *arena, struct bytes message, struct report *report) {
-    struct reader reader = reader_of(message);
+    struct reader reader =
+        reader_of(message.size ? (struct bytes){message.data + 1, message.size - 1} : message);
     struct findings *findings = &report->findings;
     *report = (struct report){0};
     const char *subject = get_structure(&reader, report, sizeof *report);
@@ -221,14 +276,22 @@ static void serve_survivors(struct monitor *monitor) {
     close_all_but(kept, COUNT(kept));
     monitor->wrapper = -1;
     monitor->intercept.watch = NULL;
+    tracer_release(&monitor->tracer);
     while (monitor->has_children)
         serve_once(monitor);
 }
 
 static void supervise(struct monitor *monitor) {
+    while (monitor->root && monitor->report.ending == ENDING_RAN && !monitor->abandoned &&
+           !monitor->intercept.broken && !monitor->tracer.broken && !monitor->watch.sightings.rerun)
+        serve_once(monitor);
+    conclude(monitor);
+}
+
+static void begin(struct monitor *monitor) {
     const struct launch *launch = monitor->launch;
     struct report *report = &monitor->report;
-    uint64_t started = clock_steady_ns();
+    monitor->started_ns = clock_steady_ns();
     report->started_ns = clock_wall_ns();
     watch_start(&monitor->watch);
     if (launch->method == METHOD_NONE && launch->output)
@@ -239,11 +302,30 @@ static void supervise(struct monitor *monitor) {
     if (launch->capture)
         capture_close_channels(launch->capture);
     signals_unblock();
-    while (monitor->root && report->ending == ENDING_RAN && !monitor->abandoned &&
-           !monitor->intercept.broken && !monitor->watch.sightings.rerun)
-        serve_once(monitor);
-    report->duration_us = (clock_steady_ns() - started) / NS_PER_US;
-    conclude(monitor);
+}
+
+/* A program that has started under the tracer goes on unobserved, and only its ending is reported.
+ * Any other has had no effect: with no report, the wrapper runs it again. */
+static void survive_exhaustion(struct monitor *monitor) {
+    struct watch *watch = &monitor->watch;
+    /* After a second time, the wrapper must take the step for killed. */
+    if (watch->refusal.reason == REASON_NO_RESOURCES)
+        (void)raise(SIGKILL);
+    if (!monitor->tracer.has_started) {
+        monitor->tracer.released = true;
+        kill_tree(monitor);
+        _exit(1);
+    }
+    signals_interrupt_waits(false);
+    signals_mute_stops(false);
+    tracer_release(&monitor->tracer);
+    arena_release(monitor->arena);
+    *watch = (struct watch){.arena = watch->arena, .memo = watch->memo, .cwd = watch->cwd};
+    watch->refusal.reason = REASON_NO_RESOURCES;
+    watch_start(watch);
+    watch->sightings.had_effect = true;
+    monitor->report.findings = (struct findings){0};
+    reap(monitor);
 }
 
 _Noreturn void monitor_main(const struct launch *launch, int fd) {
@@ -263,25 +345,25 @@ _Noreturn void monitor_main(const struct launch *launch, int fd) {
                   .memo = &memo,
                   .cwd = launch->cwd,
                   .output = launch->output,
-                  .signal_safe = launch->method == METHOD_TRACE,
+                  .is_traced = launch->method == METHOD_TRACE,
                   .gives_up = launch->gives_up,
                   .stdin_is_keyed = launch->stdin_fd >= 0,
                   .shortcut.source = launch->method == METHOD_LISTEN ? launch->source : NULL},
-        .intercept = {launch->method, &monitor.watch, -1, false, false},
+        .intercept = {&monitor.watch, -1, false, false},
+        .tracer.watch = &monitor.watch,
         .wrapper = fd,
         .signals = signals_catch(),
     };
     if (launch->detour)
         monitor.watch.detour =
             (struct detour){&arena, launch->detour->top, launch->detour->borrowed, {0}};
-    /* With no report, the wrapper runs the step again, unobserved. */
-    if (setjmp(exhausted)) {
-        kill_tree(&monitor);
-        _exit(1);
-    }
+    if (setjmp(exhausted))
+        survive_exhaustion(&monitor);
+    else
+        begin(&monitor);
     supervise(&monitor);
     struct bytes message = encode(&arena, &monitor.report);
-    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    write_first_byte(&monitor, MONITOR_REPORTS);
     write_all(fd, message.data, message.size);
     if (monitor.has_children && launch->method != METHOD_NONE)
         serve_survivors(&monitor);

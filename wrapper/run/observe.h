@@ -1,4 +1,5 @@
-/* Choosing how to observe a program, and starting again when the choice proves wrong. */
+/* Choosing how to observe a program, and starting again when the choice proves wrong.
+ * Only a run that has had no effect is ever started again: see enum rerun. */
 #ifndef WRAPPER_RUN_OBSERVE_H
 #define WRAPPER_RUN_OBSERVE_H
 

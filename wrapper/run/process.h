@@ -3,6 +3,7 @@
 #define WRAPPER_RUN_PROCESS_H
 
 #include "cache/util/files.h"
+#include "cache/util/strvec.h"
 
 #include <sys/types.h>
 
@@ -29,9 +30,23 @@ struct usage process_usage(void);
 /* Appends the set of processors that this process may run on, where the platform has one. */
 void process_describe_affinity(struct buffer *into);
 
+struct inherited {
+    int fd;
+    struct stat status;
+};
+
 /* A path by which we can reach the working directory (`fd` is AT_FDCWD) or a descriptor of
  * another process. NULL if there is none. */
 const char *process_descriptor(struct arena *arena, pid_t pid, int fd);
+/* The same for an entry of its folder in /proc. */
+const char *process_entry(struct arena *arena, pid_t pid, const char *name);
+/* What another process's descriptor is open on. */
+bool process_stat_descriptor(pid_t pid, int fd, struct stat *status);
+/* Empty if they cannot be seen. */
+struct strvec process_arguments(struct arena *arena, pid_t pid);
+/* The files of stdin and of the descriptors above stderr that a program of ours would inherit,
+ * less the null device. Returns the count. */
+size_t process_inherited(struct inherited *files, size_t room);
 /* Whether executing the file would raise privileges. */
 bool process_would_gain_privileges(const char *path);
 

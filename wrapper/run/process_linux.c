@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -197,12 +198,46 @@ void process_describe_affinity(struct buffer *into) {
         buffer_add(into, &set, sizeof set);
 }
 
-const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {
+const char *process_entry(struct arena *arena, pid_t pid, const char *name) {
     long number = number_in_proc(pid);
-    if (!number)
-        return NULL;
-    return fd == AT_FDCWD ? arena_format(arena, "/proc/%ld/cwd", number)
-                          : arena_format(arena, "/proc/%ld/fd/%d", number, fd);
+    return number ? arena_format(arena, "/proc/%ld/%s", number, name) : NULL;
+}
+
+const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {
+    return process_entry(arena, pid, fd == AT_FDCWD ? "cwd" : arena_format(arena, "fd/%d", fd));
+}
+
+bool process_stat_descriptor(pid_t pid, int fd, struct stat *status) {
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%ld/fd/%d", number_in_proc(pid), fd);
+    return stat(path, status) == 0;
+}
+
+struct strvec process_arguments(struct arena *arena, pid_t pid) {
+    struct strvec argv = {0};
+    struct buffer text = {.arena = arena};
+    const char *path = process_entry(arena, pid, "cmdline");
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    bool is_read = fd >= 0 && read_rest(fd, &text, INT_MAX);
+    close_fd(&fd);
+    const char *words = buffer_text(&text);
+    for (size_t at = 0; is_read && at < text.size; at += strlen(words + at) + 1)
+        strvec_push(arena, &argv, words + at);
+    return argv;
+}
+
+size_t process_inherited(struct inherited *files, size_t room) {
+    size_t count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    for (const struct dirent *entry; folder && count < room && (entry = readdir(folder));) {
+        int fd = files[count].fd = (int)strtol(entry->d_name, NULL, 10);
+        count += *entry->d_name != '.' && fd != STDOUT_FILENO && fd != STDERR_FILENO &&
+                 fcntl(fd, F_GETFD) == 0 && fstat(fd, &files[count].status) == 0 &&
+                 !is_null_device(&files[count].status);
+    }
+    if (folder)
+        closedir(folder);
+    return count;
 }
 
 bool process_would_gain_privileges(const char *path) {

@@ -12,8 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Text is held back this long, so that a quick attempt can be run again with nothing shown. */
-enum { HOLD_MS = 1000, LONG_HOLD_MS = 60000 };
+/* Text is held back this long, so that an attempt can be run again with nothing shown. Meanwhile
+ * the step is looked at every LOOK_MS, since one that has gone to sleep may be waiting for an
+ * answer. */
+enum { HOLD_MS = 500, LONG_HOLD_MS = 2000, LOOK_MS = 40, LOOKS_ASLEEP = 3 };
 
 int run_exec(struct arena *arena, const struct launch *launch) {
     if (launch->stdin_fd >= 0 && lseek(launch->stdin_fd, 0, SEEK_SET) == 0)
@@ -31,6 +33,8 @@ struct waiting {
     int signals, report_fd;
     int interrupted_by;
     struct buffer message;
+    uint64_t held_since, last_look; /* The first is 0 while no text is held. */
+    int looks_asleep;
 };
 
 static void read_report(struct waiting *waiting) {
@@ -54,19 +58,51 @@ static void pass_signals_on(struct waiting *waiting) {
     }
 }
 
+static bool has_gone_to_sleep(struct waiting *waiting, uint64_t now) {
+    if (now - waiting->last_look >= LOOK_MS) {
+        struct usage usage = process_usage();
+        waiting->last_look = now;
+        waiting->looks_asleep = usage.is_known && !usage.any_active ? waiting->looks_asleep + 1 : 0;
+    }
+    return waiting->looks_asleep >= LOOKS_ASLEEP;
+}
+
+static void forward_if_due(struct waiting *waiting, uint64_t now) {
+    const struct launch *launch = waiting->launch;
+    if (!capture_is_holding(launch->capture))
+        return;
+    if (!waiting->held_since) {
+        waiting->held_since = waiting->last_look = now;
+        waiting->looks_asleep = 0;
+    }
+    if (launch->prompts || (waiting->message.size && *waiting->message.data == MONITOR_PROMPTS) ||
+        now - waiting->held_since >= (launch->holds_text ? LONG_HOLD_MS : HOLD_MS) ||
+        has_gone_to_sleep(waiting, now)) {
+        capture_forward(launch->capture);
+        waiting->held_since = 0;
+    }
+}
+
+static int patience_ms(const struct waiting *waiting) {
+    const struct launch *launch = waiting->launch;
+    if (waiting->held_since)
+        return LOOK_MS;
+    return launch->share ? GOVERNOR_BEAT_MS : launch->flight ? FLIGHT_BEAT_MS : -1;
+}
+
 static void await_report(struct waiting *waiting) {
     struct capture *capture = waiting->launch->capture;
     struct flight *flight = waiting->launch->flight;
     struct share *share = waiting->launch->share;
     struct rival *rival = waiting->launch->rival;
-    uint64_t started = clock_steady_ms(), last_beat = started, last_measure = started;
+    uint64_t last_beat = clock_steady_ms(), last_measure = last_beat;
     while (waiting->report_fd >= 0) {
         struct pollfd fds[] = {{capture ? capture->channels[STREAM_OUT].reader : -1, POLLIN, 0},
                                {capture ? capture->channels[STREAM_ERR].reader : -1, POLLIN, 0},
                                {waiting->report_fd, POLLIN, 0},
                                {waiting->signals, POLLIN, 0},
                                {rival ? rival->fd : -1, POLLIN, 0}};
-        poll(fds, COUNT(fds), share ? GOVERNOR_BEAT_MS : capture || flight ? FLIGHT_BEAT_MS : -1);
+        poll(fds, COUNT(fds), patience_ms(waiting));
         for (int stream = 0; capture && stream < STREAM_COUNT; stream++)
             if (fds[stream].revents)
                 capture_read(capture, stream);
@@ -80,8 +116,8 @@ static void await_report(struct waiting *waiting) {
                 return;
         }
         uint64_t now = clock_steady_ms();
-        if (capture && now - started > (waiting->launch->holds_text ? LONG_HOLD_MS : HOLD_MS))
-            capture_forward(capture);
+        if (capture && waiting->report_fd >= 0)
+            forward_if_due(waiting, now);
         if (share && now - last_measure >= GOVERNOR_BEAT_MS) {
             last_measure = now;
             governor_beat(share);
@@ -125,16 +161,34 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
     struct waiting waiting = {.launch = launch, .report_fd = -1, .message.arena = arena};
     waiting.interrupted_by = launch->share ? launch->share->interrupted_by : 0;
     waiting.monitor = waiting.interrupted_by ? -1 : start_monitor(launch, &waiting);
-    if (launch->capture)
+    if (launch->capture) {
         capture_close_writers(launch->capture);
+        launch->capture->is_running = true;
+    }
     if (waiting.monitor > 0)
         await_report(&waiting);
     close_fd(&waiting.report_fd);
-    if (!monitor_decode(arena, buffer_bytes(&waiting.message), report))
+    bool is_reported = monitor_decode(arena, buffer_bytes(&waiting.message), report);
+    int status = 0;
+    if (!is_reported)
         *report = (struct report){.ending = ENDING_NO_RESOURCES};
     if (waiting.monitor > 0 && !report->has_survivors)
-        while (waitpid(waiting.monitor, NULL, 0) < 0 && errno == EINTR)
+        while (waitpid(waiting.monitor, &status, 0) < 0 && errno == EINTR)
             ;
+    /* No one knows how far the program got, and only under the listener can it have had no effect.
+     */
+    if (!is_reported && WIFSIGNALED(status) && launch->method != METHOD_LISTEN)
+        *report = (struct report){.wait_status = WTERMSIG(status),
+                                  .sightings.had_effect = true,
+                                  .refusal = {REASON_CRASH, NULL}};
+    if (launch->capture) {
+        launch->capture->is_running = false;
+        drain(launch->capture, report->has_survivors);
+        /* No other attempt will follow, and a second signal would end the wrapper. */
+        if (waiting.interrupted_by || report->interrupted_by)
+            capture_forward(launch->capture);
+        keeper_dismiss(&launch->capture->keeper);
+    }
     signals_stop_catching();
     pass_signals_on(&waiting);
 
@@ -148,7 +202,6 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
                                   .refusal = {REASON_INTERRUPTED, NULL}};
     }
     if (launch->capture) {
-        drain(launch->capture, report->has_survivors);
         if (report->has_survivors)
             capture_hand_over(launch->capture);
         capture_close_channels(launch->capture);

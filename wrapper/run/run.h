@@ -8,13 +8,16 @@
 
 #include "cache/store/flight.h"
 #include "wrapper/run/capture.h"
-#include "wrapper/run/intercept.h"
+#include "wrapper/run/watch.h"
+
+/* How a program is observed: see intercept.h and tracer.h. */
+enum method { METHOD_NONE, METHOD_LISTEN, METHOD_TRACE };
 
 /* Something else that may come up with the same result first. */
 struct rival {
     int fd;                               /* -1 once it is out of the race. */
     void (*hear)(struct rival *rival);    /* Called when that is readable. */
-    void (*dismiss)(struct rival *rival); /* For the caller, once the program has ended first. */
+    void (*dismiss)(struct rival *rival); /* Takes it out of the race. */
     bool has_won;                         /* The program is then killed, and its outputs removed. */
 };
 
@@ -32,6 +35,7 @@ struct launch {
     struct capture *capture;     /* NULL to pass our stdout and stderr on. */
     bool gives_up;       /* It is killed once it turns out to be uncacheable, and not run again. */
     bool holds_text;     /* For longer: another attempt may follow. */
+    bool prompts;        /* It is known to read stdin or a terminal, so no text is held. */
     struct rival *rival; /* Or NULL. */
     struct flight *flight; /* To beat for, or NULL. */
     struct share *share;   /* To measure for, or NULL: see governor.h. */

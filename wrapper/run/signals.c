@@ -79,6 +79,13 @@ void signals_interrupt_waits(bool on) {
     setitimer(ITIMER_REAL, &(struct itimerval){tick, tick}, NULL);
 }
 
+void signals_mute_stops(bool on) {
+    sigaction(SIGCHLD,
+              &(struct sigaction){.sa_sigaction = on_signal,
+                                  .sa_flags = SA_SIGINFO | (on ? SA_NOCLDSTOP : 0)},
+              NULL);
+}
+
 int signals_writer(void) {
     return wake[1];
 }

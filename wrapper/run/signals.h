@@ -18,6 +18,8 @@ int signals_next(bool *from_parent);
 bool signals_pending(void);
 /* While on, a system call that waits fails with EINTR when a signal is caught, and every 50 ms. */
 void signals_interrupt_waits(bool on);
+/* While on, a child that stops sends no SIGCHLD. */
+void signals_mute_stops(bool on);
 /* The other end of that descriptor, which must stay open. */
 int signals_writer(void);
 void signals_stop_catching(void);

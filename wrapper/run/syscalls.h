@@ -10,11 +10,14 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
-/* A filter that answers `verdict` for the calls of interest. Empty on an unknown architecture. */
-struct sock_fprog syscalls_filter(struct arena *arena, uint32_t verdict, bool detours);
+/* A filter that sends the calls of interest to a listener. Empty on an unknown architecture. */
+struct sock_fprog syscalls_filter(struct arena *arena, bool detours);
 
 /* Reports a call at which `pid` is stopped. Fails if the process's memory cannot be read. */
 bool syscalls_report(struct watch *watch, pid_t pid, const struct seccomp_data *call);
+/* The same for any call at all, since the tracer has no filter. */
+bool syscalls_report_traced(struct watch *watch, pid_t pid, const struct seccomp_data *call);
+bool syscalls_are_native(uint32_t architecture);
 /* A null address is read as "". */
 bool syscalls_read_path(pid_t pid, uint64_t address, char path[PATH_MAX]);
 

@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/audit.h>
+#include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -136,6 +138,41 @@ static const struct call {
 #undef CALL
 };
 
+/* The calls that ask for an influence. Only the tracer sees them. */
+static const struct {
+    int number;
+    enum influence influence;
+} questions[] = {
+    {SYS_uname, INFLUENCE_HOST},          {SYS_personality, INFLUENCE_HOST},
+    {SYS_getuid, INFLUENCE_USER},         {SYS_geteuid, INFLUENCE_USER},
+    {SYS_getresuid, INFLUENCE_USER},      {SYS_getgid, INFLUENCE_USER},
+    {SYS_getegid, INFLUENCE_USER},        {SYS_getresgid, INFLUENCE_USER},
+    {SYS_getgroups, INFLUENCE_USER},      {SYS_getrlimit, INFLUENCE_LIMITS},
+    {SYS_prlimit64, INFLUENCE_LIMITS},    {SYS_getpriority, INFLUENCE_LIMITS},
+    {SYS_sysinfo, INFLUENCE_LIMITS},      {SYS_sched_getaffinity, INFLUENCE_CORES},
+    {SYS_clock_gettime, INFLUENCE_CLOCK}, {SYS_gettimeofday, INFLUENCE_CLOCK},
+    {SYS_times, INFLUENCE_CLOCK},         {SYS_getrusage, INFLUENCE_CLOCK},
+    {SYS_getrandom, INFLUENCE_RANDOM},    {SYS_getpid, INFLUENCE_PID},
+    {SYS_getppid, INFLUENCE_PID},         {SYS_gettid, INFLUENCE_PID},
+    {SYS_getpgid, INFLUENCE_PID},         {SYS_getsid, INFLUENCE_PID},
+    {SYS_getcpu, INFLUENCE_KERNEL},
+#ifdef SYS_time
+    {SYS_time, INFLUENCE_CLOCK},          {SYS_getpgrp, INFLUENCE_PID},
+#endif
+};
+
+/* The calls that move data through descriptors, with the positions of those. */
+static const struct {
+    int number;
+    unsigned char from, to;
+} transfers[] = {
+    {SYS_read, 1, 0},    {SYS_readv, 1, 0},           {SYS_pread64, 1, 0},  {SYS_preadv, 1, 0},
+    {SYS_preadv2, 1, 0}, {SYS_recvfrom, 1, 0},        {SYS_recvmsg, 1, 0},  {SYS_write, 0, 1},
+    {SYS_writev, 0, 1},  {SYS_pwrite64, 0, 1},        {SYS_pwritev, 0, 1},  {SYS_pwritev2, 0, 1},
+    {SYS_sendto, 0, 1},  {SYS_sendmsg, 0, 1},         {SYS_sendfile, 2, 1}, {SYS_splice, 1, 3},
+    {SYS_tee, 1, 2},     {SYS_copy_file_range, 1, 3},
+};
+
 struct program {
     struct sock_filter *code;
     unsigned short length;
@@ -166,7 +203,8 @@ static void emit_call(struct program *program, const struct call *call, uint32_t
     emit(program, BPF_RET | BPF_K, 0, 0, call->meaning == HARMLESS ? SECCOMP_RET_ALLOW : verdict);
 }
 
-struct sock_fprog syscalls_filter(struct arena *arena, uint32_t verdict, bool detours) {
+struct sock_fprog syscalls_filter(struct arena *arena, bool detours) {
+    const uint32_t verdict = SECCOMP_RET_USER_NOTIF;
     struct program program = {ARENA_NEW(arena, struct sock_filter, 5 * COUNT(calls) + 8), 0};
     emit(&program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, arch));
     emit(&program, BPF_JMP | BPF_JEQ | BPF_K, 1, 0, NATIVE_ABI);
@@ -238,7 +276,7 @@ static bool report_connect(struct stop *stop) {
     if (address.sun_family == AF_UNIX && *stop->path)
         report(stop, ACTION_CONNECT, 0);
     else
-        watch_refuse(stop->watch, REASON_SOCKET, NULL, false);
+        watch_refuse_effect(stop->watch, REASON_SOCKET, NULL);
     return true;
 }
 
@@ -297,7 +335,7 @@ static bool dispatch(struct stop *stop) {
         return report_connect(stop);
     case SOCKET:
         if ((int)argument(stop, 1) != AF_UNIX || (argument(stop, 2) & 0xf) != SOCK_STREAM)
-            watch_refuse(stop->watch, REASON_SOCKET, NULL, false);
+            watch_refuse_effect(stop->watch, REASON_SOCKET, NULL);
         break;
     case SET_TIMES:
         /* Setting an output's times to now is what delivery does anyway. */
@@ -319,16 +357,30 @@ static bool dispatch(struct stop *stop) {
     return true;
 }
 
-bool syscalls_report(struct watch *watch, pid_t pid, const struct seccomp_data *data) {
+bool syscalls_are_native(uint32_t architecture) {
+    return architecture == NATIVE_ABI;
+}
+
+static bool is_foreign(const struct seccomp_data *data) {
     enum { X32_CALLS = 0x40000000 };
-    if (data->arch != NATIVE_ABI || (data->nr >= X32_CALLS)) {
+    return data->arch != NATIVE_ABI || data->nr >= X32_CALLS;
+}
+
+/* NULL if the table lacks it. */
+static const struct call *find_call(int number) {
+    for (size_t i = 0; i < COUNT(calls); i++)
+        if (calls[i].number == number)
+            return &calls[i];
+    return NULL;
+}
+
+bool syscalls_report(struct watch *watch, pid_t pid, const struct seccomp_data *data) {
+    if (is_foreign(data)) {
         watch_refuse(watch, REASON_FOREIGN_ABI, NULL, true);
         return true;
     }
-    const struct call *call = calls;
-    while (call < calls + COUNT(calls) && call->number != data->nr)
-        call++;
-    if (call == calls + COUNT(calls)) {
+    const struct call *call = find_call(data->nr);
+    if (!call) {
         if (data->nr > 0 && !watch->refusal.reason)
             watch_refuse(watch, REASON_SYSTEM_CALL,
                          arena_format(watch->arena, "number %d", data->nr), false);
@@ -345,6 +397,58 @@ bool syscalls_report(struct watch *watch, pid_t pid, const struct seccomp_data *
     int error = errno;
     watch_refuse(watch, REASON_UNREADABLE, "a path in the memory of one of its processes", false);
     return error == EFAULT || error == ENAMETOOLONG;
+}
+
+/* Whether the filter would have stopped it. */
+static bool is_of_interest(const struct seccomp_data *data) {
+    const struct call *call = find_call(data->nr);
+    if (!call)
+        return data->nr > LAST_KNOWN_CALL;
+    if (call->meaning == STAT && call->flags)
+        return !(data->args[call->flags - 1] & AT_EMPTY_PATH);
+    if (call->meaning == READ)
+        return !(uint32_t)data->args[0];
+    return call->meaning != GETCWD && call->meaning != HARMLESS;
+}
+
+static bool may_be_libc(const struct seccomp_data *data) {
+    return (data->nr == SYS_prlimit64 && (int)data->args[1] == RLIMIT_STACK) ||
+           (data->nr == SYS_getrandom && data->args[1] == sizeof(long) &&
+            (unsigned)data->args[2] == GRND_NONBLOCK);
+}
+
+static bool is_redirection(const struct seccomp_data *data) {
+#ifdef SYS_dup2
+    bool duplicates = data->nr == SYS_dup2 || data->nr == SYS_dup3;
+#else
+    bool duplicates = data->nr == SYS_dup3;
+#endif
+    return duplicates &&
+           ((int)data->args[1] == STDOUT_FILENO || (int)data->args[1] == STDERR_FILENO);
+}
+
+static void report_pathless(struct watch *watch, pid_t pid, const struct seccomp_data *data) {
+    for (size_t i = 0; i < COUNT(questions); i++)
+        if (questions[i].number == data->nr)
+            unknowns_note_call(&watch->unknowns, pid, questions[i].influence, may_be_libc(data));
+    for (size_t i = 0; i < COUNT(transfers); i++) {
+        if (transfers[i].number == data->nr && transfers[i].from)
+            watch_descriptor(watch, pid, (int)data->args[transfers[i].from - 1], USE_TO_READ);
+        if (transfers[i].number == data->nr && transfers[i].to)
+            watch_descriptor(watch, pid, (int)data->args[transfers[i].to - 1], USE_TO_WRITE);
+    }
+    if (is_redirection(data))
+        watch_descriptor(watch, pid, (int)data->args[0], USE_TO_REDIRECT);
+    /* A signal to a process of the step's own has no effect outside it. */
+    if (data->nr == SYS_kill && !unknowns_have(&watch->unknowns, (pid_t)data->args[0]))
+        watch_refuse_effect(watch, REASON_SYSTEM_CALL, "kill");
+}
+
+bool syscalls_report_traced(struct watch *watch, pid_t pid, const struct seccomp_data *data) {
+    if (is_foreign(data))
+        return syscalls_report(watch, pid, data);
+    report_pathless(watch, pid, data);
+    return !is_of_interest(data) || syscalls_report(watch, pid, data);
 }
 
 #endif

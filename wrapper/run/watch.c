@@ -1,7 +1,6 @@
 #include "wrapper/run/watch.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/run/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +15,7 @@
 #define O_TMPFILE 0x7fffffff
 #endif
 
-enum { MOST_LINKS = 40, MOST_INTERPRETERS = 5 };
+enum { MOST_LINKS = 40, MOST_INTERPRETERS = 5, MOST_INHERITED = 64 };
 
 /* Programs size their heaps and thread pools by these; no result depends on them. */
 static const char harmless_kernel_files[] =
@@ -34,15 +33,31 @@ void watch_start(struct watch *watch) {
     watch->time_zone_folder = getenv("TZDIR");
     const char *folder = getenv("CCACHE_DIR");
     watch->ccache_folder = folder && *folder ? folder : NULL;
+    watch->unknowns = (struct unknowns){.arena = watch->arena, .memo = watch->memo};
+    watch->appends = (struct appends){.arena = watch->arena};
+    if (watch->is_traced) {
+        watch->inherited = ARENA_NEW(watch->arena, struct inherited, MOST_INHERITED);
+        watch->inherited_count = process_inherited(watch->inherited, MOST_INHERITED);
+    }
 }
 
 void watch_refuse(struct watch *watch, enum reason reason, const char *subject, bool disturbed) {
     if (disturbed && !watch->sightings.rerun) {
         watch->refusal.reason = REASON_NONE;
-        watch->sightings.rerun = RERUN_UNOBSERVED;
+        watch->must_release = watch->is_traced;
+        watch->sightings.rerun = watch->is_traced ? RERUN_NO : RERUN_UNOBSERVED;
     }
+    /* What an unknown program does in a call that is not understood may be anything. */
+    if (watch->is_traced && (disturbed || (watch->sightings.programs & (1U << PROGRAM_UNKNOWN) &&
+                                           reason != REASON_STDIN)))
+        watch->sightings.had_effect = true;
     if (!watch->refusal.reason)
         refuse(&watch->refusal, reason, subject ? arena_string(watch->arena, subject) : NULL);
+}
+
+void watch_refuse_effect(struct watch *watch, enum reason reason, const char *subject) {
+    watch_refuse(watch, reason, subject, !watch->is_traced);
+    watch->sightings.had_effect |= watch->is_traced;
 }
 
 static struct bytes pid_key(const pid_t *pid) {
@@ -87,16 +102,32 @@ static bool is_kernel_path(const char *path) {
 
 static void open_kernel_path(struct watch *watch, const char *path, unsigned flags, bool trusted) {
     if (matches_any(path, "/dev/fd/* /dev/std* /proc/self/fd/*"))
-        watch_refuse(watch, REASON_DESCRIPTOR, path, false);
+        watch_refuse_effect(watch, REASON_DESCRIPTOR, path);
     else if (!strcmp(path, "/proc/self/environ"))
         watch->sightings.read_environment = true;
     else if (!strcmp(path, "/proc/cpuinfo"))
         watch->sightings.read_processor = true;
     /* A seed: any one result is as good as another. And bash only tests for a terminal. */
-    else if (!(trusted && !strcmp(path, "/dev/urandom")) &&
-             !((flags & O_NONBLOCK) && !strcmp(path, "/dev/tty")) &&
-             !matches_any(path, harmless_kernel_files))
-        watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
+    else if ((trusted && !strcmp(path, "/dev/urandom")) ||
+             ((flags & O_NONBLOCK) && !strcmp(path, "/dev/tty")) ||
+             matches_any(path, harmless_kernel_files))
+        return;
+    else if (!strcmp(path, "/dev/tty") || (flags & O_ACCMODE) != O_RDONLY)
+        watch_refuse_effect(watch, REASON_SPECIAL_FILE, path);
+    else if (!watch->refusal.reason)
+        refuse(&watch->refusal, REASON_SPECIAL_FILE, arena_string(watch->arena, path));
+    watch->sightings.reads_input |= matches_any(path, "/dev/tty /dev/stdin /dev/fd/0");
+}
+
+/* What is read from a pipe or a device is gone from there, and what is written stays written. */
+static bool refuse_if_special(struct watch *watch, const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ||
+        is_null_device(&status))
+        return false;
+    watch_refuse_effect(watch, REASON_SPECIAL_FILE, path);
+    watch->sightings.reads_input |= S_ISCHR(status.st_mode);
+    return true;
 }
 
 static bool is_time_zone(const struct watch *watch, const char *path) {
@@ -116,10 +147,8 @@ static void open_to_read(struct watch *watch, const char *path, unsigned flags,
     if (!only_looks && kind != PROGRAM_GCC_PROPER && kind != PROGRAM_CLANG)
         asks |= ASK_VERBATIM;
     mode_t mode = record_ask(watch->recorder, path, asks, trusted);
-    struct stat status;
-    if (mode && !only_looks && !S_ISREG(mode) && !S_ISDIR(mode) &&
-        !(stat(path, &status) == 0 && is_null_device(&status)))
-        watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
+    if (mode && !only_looks && !S_ISREG(mode) && !S_ISDIR(mode))
+        refuse_if_special(watch, path);
     if (kind != PROGRAM_OFFLOAD && is_time_zone(watch, detour_shown(&watch->detour, path)))
         watch->sightings.clock_readers |= 1U << kind;
 }
@@ -130,10 +159,51 @@ static void keep_inside(struct watch *watch, const char *path) {
         watch_refuse(watch, REASON_ODD_OUTPUT, detour_shown(&watch->detour, path), false);
 }
 
+static bool is_temporary_directory(const struct watch *watch, const char *path) {
+    const char *cwd = detour_shown(&watch->detour, watch->cwd);
+    /* On a detour it need not exist for us. */
+    const char *folder = watch->detour.top ? getenv("TMPDIR") : NULL;
+    return !strcmp(path_tidy(watch->arena, cwd, detour_shown(&watch->detour, path)),
+                   path_tidy(watch->arena, cwd, folder ? folder : temporary_directory()));
+}
+
+/* A second run would make the output and its own temporary files anew, and nothing else. */
+static void note_change(struct watch *watch, const char *path, bool trusted) {
+    if (!trusted && !(watch->output && !strcmp(path, watch->output)) &&
+        !table_get(&watch->temporaries, bytes_of(path)))
+        watch->sightings.had_effect = true;
+}
+
+/* Returns whether the file can still be one of the step's outputs. */
+static bool open_to_append(struct watch *watch, const char *path) {
+    if (recorder_has_write(watch->recorder, path))
+        return true;
+    if (access(path, F_OK) == 0) {
+        watch_refuse_effect(watch, REASON_APPEND, path);
+        return false;
+    }
+    if (!watch->is_traced) {
+        watch->sightings.rerun = RERUN_TRACED;
+        return false;
+    }
+    watch->sightings.had_effect = true;
+    appends_add(&watch->appends, path);
+    return true;
+}
+
 static void open_to_write(struct watch *watch, const char *path, unsigned flags, bool trusted) {
     struct stat status;
-    if (watch->detour.top && !(stat(path, &status) == 0 && is_null_device(&status)))
+    if (refuse_if_special(watch, path))
+        return;
+    if (!(stat(path, &status) == 0 && is_null_device(&status))) {
         keep_inside(watch, path);
+        if (!trusted && (flags & O_EXCL) &&
+            is_temporary_directory(watch, path_parent(watch->arena, path)))
+            table_put(watch->arena, &watch->temporaries, bytes_of(path), watch);
+        note_change(watch, path, trusted);
+        if ((flags & (O_APPEND | O_TRUNC | O_EXCL)) == O_APPEND && !open_to_append(watch, path))
+            return;
+    }
     record_write(watch->recorder, path, (int)flags, trusted);
 }
 
@@ -206,26 +276,54 @@ static void exec_path(struct watch *watch, const char *path, pid_t pid) {
     watch->sightings.programs |= 1U << *kind;
     if (*kind == PROGRAM_OTHER_CACHE)
         watch_refuse(watch, REASON_OTHER_CACHE, path, true);
-    else if (*kind == PROGRAM_UNKNOWN && !watch->signal_safe && !watch->sightings.rerun)
+    else if (*kind == PROGRAM_UNKNOWN && !watch->is_traced && !watch->sightings.rerun)
         watch->sightings.rerun = RERUN_TRACED;
+}
+
+void watch_exec(struct watch *watch, pid_t pid) {
+    unknowns_note_exec(&watch->unknowns, pid, program_is_known(kind_of(watch, pid)));
+}
+
+static void take_input(struct watch *watch) {
+    watch_refuse_effect(watch, REASON_STDIN, NULL);
+    watch->sightings.reads_input = true;
 }
 
 static void read_stdin(struct watch *watch, pid_t pid) {
     struct stat theirs, ours;
     if (watch->stdin_is_keyed)
         return;
-    const char *link = process_descriptor(watch->arena, pid, STDIN_FILENO);
-    if (!link || stat(link, &theirs) != 0 ||
-        (fstat(STDIN_FILENO, &ours) == 0 && same_file(&theirs, &ours)))
+    bool is_seen = process_stat_descriptor(pid, STDIN_FILENO, &theirs);
+    if (is_seen && !(fstat(STDIN_FILENO, &ours) == 0 && same_file(&theirs, &ours)))
+        return;
+    if (is_seen && is_null_device(&theirs))
         watch_refuse(watch, REASON_STDIN, NULL, false);
+    else
+        take_input(watch);
 }
 
-static bool is_temporary_directory(const struct watch *watch, const char *path) {
-    const char *cwd = detour_shown(&watch->detour, watch->cwd);
-    /* On a detour it need not exist for us. */
-    const char *folder = watch->detour.top ? getenv("TMPDIR") : NULL;
-    return !strcmp(path_tidy(watch->arena, cwd, detour_shown(&watch->detour, path)),
-                   path_tidy(watch->arena, cwd, folder ? folder : temporary_directory()));
+void watch_descriptor(struct watch *watch, pid_t pid, int fd, enum descriptor_use use) {
+    struct stat status;
+    bool may_append = use == USE_TO_WRITE && watch->appends.count;
+    bool may_be_inherited =
+        watch->inherited_count && unknowns_process(&watch->unknowns, pid)->conduct != CONDUCT_KNOWN;
+    if ((!may_append && !may_be_inherited) || !process_stat_descriptor(pid, fd, &status))
+        return;
+    if (may_append)
+        appends_begin_write(&watch->appends, pid, &status);
+    for (size_t i = 0; may_be_inherited && i < watch->inherited_count; i++) {
+        int number = watch->inherited[i].fd;
+        if (!same_file(&status, &watch->inherited[i].status))
+            continue;
+        if (number == STDIN_FILENO && use == USE_TO_READ) {
+            take_input(watch);
+        } else {
+            watch->sightings.reads_input |= use == USE_TO_READ;
+            watch_refuse_effect(
+                watch, REASON_DESCRIPTOR,
+                watch->refusal.reason ? NULL : arena_format(watch->arena, "number %d", number));
+        }
+    }
 }
 
 static void change_path(struct watch *watch, const struct event *event, const char *path,
@@ -233,6 +331,8 @@ static void change_path(struct watch *watch, const struct event *event, const ch
     const char *to = event->action == ACTION_RENAME ? resolve(watch, event->pid, event->to) : path;
     keep_inside(watch, path);
     keep_inside(watch, to ? to : path);
+    note_change(watch, path, trusted);
+    note_change(watch, to ? to : path, trusted);
     if (!to || is_kernel_path(path) || is_kernel_path(to))
         watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
     else if (event->action == ACTION_RENAME)
@@ -291,12 +391,12 @@ static bool mind_shortcut(struct watch *watch, const struct event *event) {
     return watch->sightings.rerun;
 }
 
-/* An uncacheable step is still watched for the programs that it runs and the files that it writes,
- * in case it has to be run again or cleaned up after. */
+/* An uncacheable step is still watched for the programs that it runs, the files that it writes and
+ * the pipes that it reads, in case it has to be run again or cleaned up after. */
 void watch_event(struct watch *watch, const struct event *event) {
-    bool only_asks = event->action == ACTION_ASK || event->action == ACTION_READ_STDIN ||
-                     (event->action == ACTION_OPEN && (event->flags & O_ACCMODE) == O_RDONLY);
-    if (mind_shortcut(watch, event) || (watch->refusal.reason && only_asks))
+    bool reads = event->action == ACTION_OPEN && (event->flags & O_ACCMODE) == O_RDONLY &&
+                 !(event->flags & O_CREAT);
+    if (mind_shortcut(watch, event) || (watch->refusal.reason && event->action == ACTION_ASK))
         return;
     if (event->action == ACTION_READ_STDIN) {
         read_stdin(watch, event->pid);
@@ -307,6 +407,12 @@ void watch_event(struct watch *watch, const struct event *event) {
     watch->changed_directory |= event->action == ACTION_CHDIR;
     if (!path || !*path)
         return;
+    if (reads && watch->refusal.reason && !is_kernel_path(path)) {
+        refuse_if_special(watch, path);
+        return;
+    }
+    if (watch->is_traced && event->action == ACTION_OPEN && (event->flags & O_ACCMODE) != O_WRONLY)
+        unknowns_note_read(&watch->unknowns, event->pid, path);
     if (is_cache_folder(watch, path))
         watch_refuse(watch, REASON_OTHER_CACHE, path, false);
     if (is_scratch_of_nvcc(watch, event, path, kind))
@@ -326,9 +432,21 @@ void watch_event(struct watch *watch, const struct event *event) {
     case ACTION_CONNECT:
         /* libc tries the name-service cache, which is usually not there. */
         if (record_ask(watch->recorder, path, ASK_STAT, true))
-            watch_refuse(watch, REASON_SOCKET, path, false);
+            watch_refuse_effect(watch, REASON_SOCKET, path);
         break;
     default:
         change_path(watch, event, path, program_is_known(kind));
     }
+}
+
+void watch_finish(struct watch *watch) {
+    const char *shared = appends_find_shared(&watch->appends);
+    if (shared)
+        refuse(&watch->refusal, REASON_APPEND, shared);
+    watch->sightings.influences = unknowns_influences(&watch->unknowns);
+}
+
+void watch_undo(struct watch *watch) {
+    appends_spare(&watch->appends, watch->recorder);
+    recorder_undo(watch->recorder);
 }

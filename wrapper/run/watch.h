@@ -5,9 +5,12 @@
 
 #include "cache/trace/recorder.h"
 #include "cache/util/table.h"
+#include "wrapper/run/appends.h"
 #include "wrapper/run/detour.h"
+#include "wrapper/run/process.h"
 #include "wrapper/run/program.h"
 #include "wrapper/run/shortcut.h"
+#include "wrapper/run/unknown.h"
 
 enum action {
     ACTION_ASK,  /* `flags` are an enum ask. */
@@ -34,7 +37,8 @@ struct event {
     unsigned flags;
 };
 
-/* When set, the step must be stopped at once and run again. */
+/* When set, the step must be stopped at once and run again. Only a step under the listener ever is.
+ * It has run nothing but known programs, and is stopped before its first call with an effect. */
 enum rerun { RERUN_NO, RERUN_IN_FULL, /* With no shortcut. */ RERUN_TRACED, RERUN_UNOBSERVED };
 
 /* What was seen, besides facts and effects. */
@@ -42,8 +46,11 @@ struct sightings {
     enum rerun rerun;
     unsigned programs;      /* A bit for each enum program_kind that ran. */
     unsigned clock_readers; /* The same, for those that looked up the time zone. */
+    unsigned influences;    /* A bit for each enum influence on a script or an unknown program. */
     bool read_processor, read_environment;
-    bool partial; /* Only the files that the preprocessor lists are known. */
+    bool had_effect;  /* It may have done something that must not be done twice. */
+    bool reads_input; /* It reads stdin or a terminal, so someone may be waiting for its prompt. */
+    bool partial;     /* Only the files that the preprocessor lists are known. */
 };
 
 struct watch {
@@ -51,7 +58,7 @@ struct watch {
     struct memo *memo;
     const char *cwd;
     const char *output;  /* A linker opens this only to replace it. May be NULL. */
-    bool signal_safe;    /* Stopping a program at a call cannot disturb it. */
+    bool is_traced;      /* Otherwise it is under the listener. */
     bool gives_up;       /* No call goes on after a refusal. */
     bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
 
@@ -66,6 +73,14 @@ struct watch {
     struct table kinds;                                       /* By pid. */
     const char *time_zone, *time_zone_folder, *ccache_folder; /* From the environment, or NULL. */
     bool changed_directory;
+
+    /* These are only for a step that is traced. */
+    bool must_release; /* The call just reported needs the step to go on unobserved. */
+    struct unknowns unknowns;
+    struct appends appends;
+    struct table temporaries; /* The paths that it made with O_EXCL in the temporary folder. */
+    struct inherited *inherited;
+    size_t inherited_count;
 };
 
 /* Call with the first group of fields set and the rest zero. */
@@ -73,5 +88,18 @@ void watch_start(struct watch *watch);
 void watch_event(struct watch *watch, const struct event *event);
 /* For a call that cannot be modelled. `disturbed`: nor will it work as it should while observed. */
 void watch_refuse(struct watch *watch, enum reason reason, const char *subject, bool disturbed);
+/* For a call that cannot be modelled, and that must not be made twice. */
+void watch_refuse_effect(struct watch *watch, enum reason reason, const char *subject);
+
+enum descriptor_use { USE_TO_READ, USE_TO_WRITE, USE_TO_REDIRECT };
+
+/* These two are for what only the tracer sees: a use of a descriptor, and an exec that worked. */
+void watch_descriptor(struct watch *watch, pid_t pid, int fd, enum descriptor_use use);
+void watch_exec(struct watch *watch, pid_t pid);
+
+/* Call once the step has ended by itself. */
+void watch_finish(struct watch *watch);
+/* Removes the files that a step that was cut short had begun to write. */
+void watch_undo(struct watch *watch);
 
 #endif
