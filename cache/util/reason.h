@@ -41,7 +41,7 @@
     X(RESPONSE_FILES, "response_file_limit", "the response files are beyond a limit") \
     X(FACTS, "too_many_facts", "the step uses over a million paths") \
     X(OUTPUT_SIZE, "output_too_large", "the step writes over 8 GiB") \
-    X(APPEND, "shared_append", "the step appends to a file that holds more than it wrote itself") \
+    X(SHARED_FILE, "shared_file", "the step appends to a file that was there already, or another job wrote one of its files") \
     X(CHANCE, "reads_chance", "a script or an unknown program reads something that differs on every run")
 /* clang-format on */
 

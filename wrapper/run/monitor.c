@@ -43,6 +43,9 @@ static _Noreturn void become_program(const struct monitor *monitor, int socket) 
     const struct launch *launch = monitor->launch;
     if (launch->capture)
         capture_redirect(launch->capture);
+    /* A question of ccshim's own must not take the input of the step that follows. */
+    if (launch->capture && launch->capture->private)
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     char go;
     if ((launch->method == METHOD_LISTEN && !intercept_install(&monitor->intercept, socket)) ||
         (launch->method == METHOD_TRACE && recv(socket, &go, 1, 0) != 1))
@@ -217,9 +220,8 @@ static void conclude(struct monitor *monitor) {
     if (report->has_survivors)
         refuse(&watch->refusal, REASON_SURVIVOR, NULL);
     watch->sightings.had_effect |= watch->is_traced && report->has_survivors;
-    watch_finish(watch);
-    if (!cut_short && !watch->refusal.reason && monitor->launch->method != METHOD_NONE)
-        recorder_finish(watch->recorder, !report->wait_status, &report->findings);
+    if (!cut_short && monitor->launch->method != METHOD_NONE)
+        watch_finish(watch, !report->wait_status, &report->findings);
     report->sightings = watch->sightings;
     report->refusal = watch->refusal;
 }

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/audit.h>
+#include <linux/fs.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -166,11 +167,11 @@ static const struct {
     int number;
     unsigned char from, to;
 } transfers[] = {
-    {SYS_read, 1, 0},    {SYS_readv, 1, 0},           {SYS_pread64, 1, 0},  {SYS_preadv, 1, 0},
-    {SYS_preadv2, 1, 0}, {SYS_recvfrom, 1, 0},        {SYS_recvmsg, 1, 0},  {SYS_write, 0, 1},
-    {SYS_writev, 0, 1},  {SYS_pwrite64, 0, 1},        {SYS_pwritev, 0, 1},  {SYS_pwritev2, 0, 1},
-    {SYS_sendto, 0, 1},  {SYS_sendmsg, 0, 1},         {SYS_sendfile, 2, 1}, {SYS_splice, 1, 3},
-    {SYS_tee, 1, 2},     {SYS_copy_file_range, 1, 3},
+    {SYS_read, 1, 0},    {SYS_readv, 1, 0},           {SYS_pread64, 1, 0},   {SYS_preadv, 1, 0},
+    {SYS_preadv2, 1, 0}, {SYS_recvfrom, 1, 0},        {SYS_recvmsg, 1, 0},   {SYS_write, 0, 1},
+    {SYS_writev, 0, 1},  {SYS_pwrite64, 0, 1},        {SYS_pwritev, 0, 1},   {SYS_pwritev2, 0, 1},
+    {SYS_sendto, 0, 1},  {SYS_sendmsg, 0, 1},         {SYS_sendfile, 2, 1},  {SYS_splice, 1, 3},
+    {SYS_tee, 1, 2},     {SYS_copy_file_range, 1, 3}, {SYS_ftruncate, 0, 1}, {SYS_fallocate, 0, 1},
 };
 
 struct program {
@@ -437,6 +438,8 @@ static void report_pathless(struct watch *watch, pid_t pid, const struct seccomp
         if (transfers[i].number == data->nr && transfers[i].to)
             watch_descriptor(watch, pid, (int)data->args[transfers[i].to - 1], USE_TO_WRITE);
     }
+    if (data->nr == SYS_ioctl && (uint32_t)data->args[1] == FICLONE)
+        watch_descriptor(watch, pid, (int)data->args[0], USE_TO_WRITE);
     if (is_redirection(data))
         watch_descriptor(watch, pid, (int)data->args[0], USE_TO_REDIRECT);
     /* A signal to a process of the step's own has no effect outside it. */

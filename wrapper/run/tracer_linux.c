@@ -95,7 +95,7 @@ static void take_call(struct tracer *tracer, pid_t pid) {
         return;
     }
     if (info.op == PTRACE_SYSCALL_INFO_EXIT)
-        appends_end_write(&tracer->watch->appends, pid, info.exit.rval);
+        shared_end_call(&tracer->watch->shared, pid, info.exit.rval);
     if (info.op != PTRACE_SYSCALL_INFO_ENTRY)
         return;
     struct seccomp_data call = {.nr = (int)info.entry.nr, .arch = info.arch};

@@ -34,7 +34,7 @@ void watch_start(struct watch *watch) {
     const char *folder = getenv("CCACHE_DIR");
     watch->ccache_folder = folder && *folder ? folder : NULL;
     watch->unknowns = (struct unknowns){.arena = watch->arena, .memo = watch->memo};
-    watch->appends = (struct appends){.arena = watch->arena};
+    watch->shared = (struct shared_files){.arena = watch->arena};
     if (watch->is_traced) {
         watch->inherited = ARENA_NEW(watch->arena, struct inherited, MOST_INHERITED);
         watch->inherited_count = process_inherited(watch->inherited, MOST_INHERITED);
@@ -168,18 +168,21 @@ static bool is_temporary_directory(const struct watch *watch, const char *path) 
 }
 
 /* A second run would make the output and its own temporary files anew, and nothing else. */
-static void note_change(struct watch *watch, const char *path, bool trusted) {
-    if (!trusted && !(watch->output && !strcmp(path, watch->output)) &&
-        !table_get(&watch->temporaries, bytes_of(path)))
-        watch->sightings.had_effect = true;
+static void note_change(struct watch *watch, pid_t pid, const char *path, bool trusted) {
+    bool is_own = trusted || (watch->output && !strcmp(path, watch->output)) ||
+                  table_get(&watch->temporaries, bytes_of(path));
+    watch->sightings.had_effect |= !is_own;
+    if (watch->is_traced)
+        shared_begin_change(&watch->shared, pid, path,
+                            is_own ? SHARING_AS_BEFORE : SHARING_WRITTEN);
 }
 
 /* Returns whether the file can still be one of the step's outputs. */
-static bool open_to_append(struct watch *watch, const char *path) {
+static bool open_to_append(struct watch *watch, pid_t pid, const char *path) {
     if (recorder_has_write(watch->recorder, path))
         return true;
     if (access(path, F_OK) == 0) {
-        watch_refuse_effect(watch, REASON_APPEND, path);
+        watch_refuse_effect(watch, REASON_SHARED_FILE, path);
         return false;
     }
     if (!watch->is_traced) {
@@ -187,34 +190,37 @@ static bool open_to_append(struct watch *watch, const char *path) {
         return false;
     }
     watch->sightings.had_effect = true;
-    appends_add(&watch->appends, path);
+    shared_begin_change(&watch->shared, pid, path, SHARING_APPENDED);
     return true;
 }
 
-static void open_to_write(struct watch *watch, const char *path, unsigned flags, bool trusted) {
+static void open_to_write(struct watch *watch, pid_t pid, const char *path, unsigned flags,
+                          bool trusted) {
     struct stat status;
-    if (refuse_if_special(watch, path))
+    bool exists = stat(path, &status) == 0;
+    if (exists && refuse_if_special(watch, path))
         return;
-    if (!(stat(path, &status) == 0 && is_null_device(&status))) {
+    if (!exists || !is_null_device(&status)) {
         keep_inside(watch, path);
         if (!trusted && (flags & O_EXCL) &&
             is_temporary_directory(watch, path_parent(watch->arena, path)))
             table_put(watch->arena, &watch->temporaries, bytes_of(path), watch);
-        note_change(watch, path, trusted);
-        if ((flags & (O_APPEND | O_TRUNC | O_EXCL)) == O_APPEND && !open_to_append(watch, path))
+        note_change(watch, pid, path, trusted);
+        if ((flags & (O_APPEND | O_TRUNC | O_EXCL)) == O_APPEND &&
+            !open_to_append(watch, pid, path))
             return;
     }
     record_write(watch->recorder, path, (int)flags, trusted);
 }
 
-static void open_path(struct watch *watch, const char *path, unsigned flags,
+static void open_path(struct watch *watch, pid_t pid, const char *path, unsigned flags,
                       enum program_kind kind) {
     if (is_kernel_path(path))
         open_kernel_path(watch, path, flags, program_is_known(kind));
     else if ((flags & O_TMPFILE) == O_TMPFILE)
         record_ask(watch->recorder, path, ASK_STAT, true);
     else if ((flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)))
-        open_to_write(watch, path, flags, program_is_known(kind));
+        open_to_write(watch, pid, path, flags, program_is_known(kind));
     else
         open_to_read(watch, path, flags, kind);
 }
@@ -304,13 +310,13 @@ static void read_stdin(struct watch *watch, pid_t pid) {
 
 void watch_descriptor(struct watch *watch, pid_t pid, int fd, enum descriptor_use use) {
     struct stat status;
-    bool may_append = use == USE_TO_WRITE && watch->appends.count;
+    bool may_be_shared = use == USE_TO_WRITE && watch->shared.count;
     bool may_be_inherited =
         watch->inherited_count && unknowns_process(&watch->unknowns, pid)->conduct != CONDUCT_KNOWN;
-    if ((!may_append && !may_be_inherited) || !process_stat_descriptor(pid, fd, &status))
+    if ((!may_be_shared && !may_be_inherited) || !process_stat_descriptor(pid, fd, &status))
         return;
-    if (may_append)
-        appends_begin_write(&watch->appends, pid, &status);
+    if (may_be_shared)
+        shared_begin_write(&watch->shared, pid, &status);
     for (size_t i = 0; may_be_inherited && i < watch->inherited_count; i++) {
         int number = watch->inherited[i].fd;
         if (!same_file(&status, &watch->inherited[i].status))
@@ -331,8 +337,8 @@ static void change_path(struct watch *watch, const struct event *event, const ch
     const char *to = event->action == ACTION_RENAME ? resolve(watch, event->pid, event->to) : path;
     keep_inside(watch, path);
     keep_inside(watch, to ? to : path);
-    note_change(watch, path, trusted);
-    note_change(watch, to ? to : path, trusted);
+    note_change(watch, event->pid, path, trusted);
+    note_change(watch, event->pid, to ? to : path, trusted);
     if (!to || is_kernel_path(path) || is_kernel_path(to))
         watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
     else if (event->action == ACTION_RENAME)
@@ -424,7 +430,7 @@ void watch_event(struct watch *watch, const struct event *event) {
             record_ask(watch->recorder, path, event->flags, program_is_known(kind));
         break;
     case ACTION_OPEN:
-        open_path(watch, path, event->flags, kind);
+        open_path(watch, event->pid, path, event->flags, kind);
         break;
     case ACTION_EXEC:
         exec_path(watch, path, event->pid);
@@ -439,14 +445,18 @@ void watch_event(struct watch *watch, const struct event *event) {
     }
 }
 
-void watch_finish(struct watch *watch) {
-    const char *shared = appends_find_shared(&watch->appends);
-    if (shared)
-        refuse(&watch->refusal, REASON_APPEND, shared);
+void watch_finish(struct watch *watch, bool succeeded, struct findings *findings) {
+    if (watch->refusal.reason || !recorder_finish(watch->recorder, succeeded, findings))
+        return;
+    /* The recorder has stamped the outputs, so any later change to one is noticed when it is
+     * stored. */
+    const char *spoiled = shared_find_spoiled(&watch->shared);
+    if (spoiled)
+        refuse(&watch->refusal, REASON_SHARED_FILE, spoiled);
     watch->sightings.influences = unknowns_influences(&watch->unknowns);
 }
 
 void watch_undo(struct watch *watch) {
-    appends_spare(&watch->appends, watch->recorder);
+    shared_spare(&watch->shared, watch->recorder);
     recorder_undo(watch->recorder);
 }

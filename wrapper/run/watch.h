@@ -5,10 +5,10 @@
 
 #include "cache/trace/recorder.h"
 #include "cache/util/table.h"
-#include "wrapper/run/appends.h"
 #include "wrapper/run/detour.h"
 #include "wrapper/run/process.h"
 #include "wrapper/run/program.h"
+#include "wrapper/run/shared.h"
 #include "wrapper/run/shortcut.h"
 #include "wrapper/run/unknown.h"
 
@@ -77,7 +77,7 @@ struct watch {
     /* These are only for a step that is traced. */
     bool must_release; /* The call just reported needs the step to go on unobserved. */
     struct unknowns unknowns;
-    struct appends appends;
+    struct shared_files shared;
     struct table temporaries; /* The paths that it made with O_EXCL in the temporary folder. */
     struct inherited *inherited;
     size_t inherited_count;
@@ -97,8 +97,8 @@ enum descriptor_use { USE_TO_READ, USE_TO_WRITE, USE_TO_REDIRECT };
 void watch_descriptor(struct watch *watch, pid_t pid, int fd, enum descriptor_use use);
 void watch_exec(struct watch *watch, pid_t pid);
 
-/* Call once the step has ended by itself. */
-void watch_finish(struct watch *watch);
+/* For a step that has ended by itself. There are no findings if there is a refusal. */
+void watch_finish(struct watch *watch, bool succeeded, struct findings *findings);
 /* Removes the files that a step that was cut short had begun to write. */
 void watch_undo(struct watch *watch);
 
