@@ -31,11 +31,11 @@ enum memo_topic {
     MEMO_SHALLOW_FAILED = 16,
     MEMO_ALIGNMENT = 17,
     MEMO_LAYOUTS_AGREE = 18,
+    MEMO_MENTIONS = 23,
     MEMO_TEXT = 30,
     MEMO_CHECKED = 31,
     MEMO_TRIAL = 40,
     MEMO_NOTICE = 41,
-    MEMO_MENTIONS = 23,
 };
 
 struct memo {

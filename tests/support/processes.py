@@ -45,6 +45,10 @@ def programs_in_session(session: int) -> list[str]:
     return [name for _, name, _ in _session_members(session)]
 
 
+def pids_named(session: int, program: str) -> list[int]:
+    return [pid for pid, name, _ in _session_members(session) if name == program]
+
+
 def _busy_compilers(process: subprocess.Popen[bytes]) -> list[int]:
     assert process.poll() is None, "the compile ended too soon"
     members = _session_members(process.pid)

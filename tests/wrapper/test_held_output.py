@@ -4,11 +4,10 @@ import os
 import select
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from support.processes import wait_until
+from support.processes import pids_named, wait_until
 from support.sandbox import Process, Sandbox
 from support.sources import PLAIN
 
@@ -52,10 +51,7 @@ def test_text_of_a_busy_step_is_shown_and_stored_whole(box: Sandbox) -> None:
     box.write("bin/cc", f'#!/bin/sh\n{loop}\necho second >&2\nexec gcc "$@"\n', 0o755)
     process = box.start(box.launched("bin/cc -c a.c"))
     assert next_text(process) == b"first\n"
-    script = process.pid
-    for _ in ("monitor", "script"):
-        script = int(Path(f"/proc/{script}/task/{script}/children").read_text().split()[0])
-    os.kill(script, signal.SIGUSR1)
+    os.kill(pids_named(process.pid, "cc")[0], signal.SIGUSR1)
     assert box.finish(process).stderr == "second\n"
     box.remove("a.o")
     assert box.run(box.launched("bin/cc -c a.c")).stderr == "first\nsecond\n"

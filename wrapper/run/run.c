@@ -2,6 +2,7 @@
 
 #include "cache/util/clock.h"
 #include "wrapper/governor/governor.h"
+#include "wrapper/run/failure.h"
 #include "wrapper/run/monitor.h"
 #include "wrapper/run/process.h"
 #include "wrapper/run/signals.h"
@@ -16,6 +17,8 @@
  * the step is looked at every LOOK_MS, since one that has gone to sleep may be waiting for an
  * answer. */
 enum { HOLD_MS = 500, LONG_HOLD_MS = 2000, LOOK_MS = 40, LOOKS_ASLEEP = 3 };
+/* A compiler that has begun to report its crash is about to end, and the report is to be hidden. */
+enum { CRASH_HOLD_MS = 6000 };
 
 int run_exec(struct arena *arena, const struct launch *launch) {
     if (launch->stdin_fd >= 0 && lseek(launch->stdin_fd, 0, SEEK_SET) == 0)
@@ -35,6 +38,7 @@ struct waiting {
     struct buffer message;
     uint64_t held_since, last_look; /* The first is 0 while no text is held. */
     int looks_asleep;
+    bool is_crashing;
 };
 
 static void read_report(struct waiting *waiting) {
@@ -62,24 +66,51 @@ static bool has_gone_to_sleep(struct waiting *waiting, uint64_t now) {
     if (now - waiting->last_look >= LOOK_MS) {
         struct usage usage = process_usage();
         waiting->last_look = now;
-        waiting->looks_asleep = usage.is_known && !usage.any_active ? waiting->looks_asleep + 1 : 0;
+        waiting->looks_asleep = usage.is_known && !usage.any_active && !usage.any_stopped
+                                    ? waiting->looks_asleep + 1
+                                    : 0;
     }
     return waiting->looks_asleep >= LOOKS_ASLEEP;
 }
 
-static void forward_if_due(struct waiting *waiting, uint64_t now) {
+static bool reports_crash(const struct capture *capture) {
+    enum { TAIL_SIZE = 64 << 10 };
+    const struct channel *channel = &capture->channels[STREAM_ERR];
+    struct arena arena = {.on_exhaustion = capture->arena->on_exhaustion};
+    uint64_t start = channel->size > TAIL_SIZE ? channel->size - TAIL_SIZE : 0;
+    char *text = arena_alloc(&arena, TAIL_SIZE + 1);
+    size_t size = 0;
+    bool does = channel->size && read_at(channel->copy, text, TAIL_SIZE, start, &size) &&
+                failure_of(&arena, 1 << 8, (struct bytes){text, size}) == FAILURE_CRASH;
+    arena_release(&arena);
+    return does;
+}
+
+static bool is_due(struct waiting *waiting, uint64_t now) {
     const struct launch *launch = waiting->launch;
-    if (!capture_is_holding(launch->capture))
+    uint64_t age = now - waiting->held_since;
+    if (launch->prompts || (waiting->message.size && *waiting->message.data == MONITOR_PROMPTS))
+        return true;
+    if (waiting->is_crashing)
+        return age >= CRASH_HOLD_MS;
+    if (age < (launch->holds_text ? LONG_HOLD_MS : HOLD_MS) && !has_gone_to_sleep(waiting, now))
+        return false;
+    waiting->is_crashing = launch->holds_text && reports_crash(launch->capture);
+    return !waiting->is_crashing;
+}
+
+static void forward_if_due(struct waiting *waiting, uint64_t now) {
+    struct capture *capture = waiting->launch->capture;
+    if (!capture_is_holding(capture))
         return;
     if (!waiting->held_since) {
         waiting->held_since = waiting->last_look = now;
         waiting->looks_asleep = 0;
     }
-    if (launch->prompts || (waiting->message.size && *waiting->message.data == MONITOR_PROMPTS) ||
-        now - waiting->held_since >= (launch->holds_text ? LONG_HOLD_MS : HOLD_MS) ||
-        has_gone_to_sleep(waiting, now)) {
-        capture_forward(launch->capture);
+    if (is_due(waiting, now)) {
+        capture_forward(capture);
         waiting->held_since = 0;
+        waiting->is_crashing = false;
     }
 }
 

@@ -5,6 +5,7 @@
 #include "wrapper/run/mentions.h"
 #include "wrapper/run/process.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -62,11 +63,24 @@ static bool is_in_system(const char *path) {
            path_below(path, "/lib64") || path_below(path, "/etc");
 }
 
+/* Whether it is dash or bash under another name. */
+static bool is_copy_of_shell(const char *path) {
+    enum { LARGEST_SHELL = 4 << 20 };
+    struct stat status;
+    int fd = open_regular(AT_FDCWD, path, &status);
+    bool is_shell = fd >= 0 && status.st_size < LARGEST_SHELL &&
+                    (file_contains(fd, "GNU bash, version") ||
+                     (file_contains(fd, "OPTIND=1") && file_contains(fd, "PPID=")));
+    close_fd(&fd);
+    return is_shell;
+}
+
 static enum conduct conduct_of(const char *path, struct strvec argv, const struct process *before) {
     const char *name = path_name(path);
     if (!strcmp(name, "busybox") && argv.count)
         name = path_name(argv.items[0]);
-    if (matches_any(name, shells))
+    if (matches_any(name, shells) ||
+        (!is_in_system(path) && name == path_name(path) && is_copy_of_shell(path)))
         return CONDUCT_SHELL;
     if (!strcmp(name, "env"))
         return CONDUCT_ENV;
