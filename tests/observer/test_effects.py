@@ -30,7 +30,8 @@ def sources(box: Sandbox) -> None:
     [
         "unshare -U true",
         f"{STRACE} true && cat ../strace",
-        f"sleep 9 & sleep 0.1; timeout 0.3 {STRACE} -p $! 2>&1 | grep -c attached; kill $!",
+        f"rm -f said; sleep 30 & p=$!; {STRACE} -p $p 2>said &\n"
+        "until [ -s said ]; do sleep 0.02; done; grep -c attached said; kill $p; wait",
         "ccache --version",
         "(cd sub && ../bin/toy -c a.c)",
         "bin/confine no-ptrace true",
@@ -129,7 +130,7 @@ def test_death_of_the_monitor_does_not_repeat_a_script(box: Sandbox) -> None:
     "logs", ["echo mine >> log", "echo mine > log", "echo mine > new; mv new log"]
 )
 def test_other_jobs_lines_are_not_stored(box: Sandbox, logs: str) -> None:
-    box.script("bin/cc", f'{logs}\nsleep 0.5\nexec gcc "$@"')
+    box.script("bin/cc", f'{logs}\nsleep 1\nexec gcc "$@"')
     process = box.start(box.launched("bin/cc -c a.c"))
     wait_until(lambda: "sleep" in programs_in_session(process.pid), "the script has logged")
     with (box.work / "log").open("a") as log:

@@ -6,7 +6,7 @@ import pytest
 
 from support.machine import NOBODY, require_root, shell, tool
 from support.sandbox import Sandbox
-from support.sources import MAIN, PLAIN
+from support.sources import PLAIN
 
 pytestmark = pytest.mark.usefixtures("seccomp")
 
@@ -160,12 +160,3 @@ def test_forwarding_hits_whatever_changes(box: Sandbox, script: str | None) -> N
     box.warm(CALL, via=shell('exec "$@"'))
     changes = [name for name in CHANGES if name not in ("group", "machine")]
     assert box.outcome(CALL, via=changed(*changes)) == "hit", box.why()
-
-
-def test_link_with_lto_hits_under_other_makeflags(box: Sandbox) -> None:
-    box.write("a.c", MAIN)
-    box.prepare("gcc -flto -c a.c", "a.o")
-    for flags in ("-k", "-s"):
-        box.remove("program")
-        box.compile("gcc -flto=2 a.o -o program", env={"MAKEFLAGS": flags})
-    assert box.counts() == {"miss": 1, "hit": 1}, box.why()

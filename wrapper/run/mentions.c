@@ -208,7 +208,7 @@ unsigned mentions_in_file(struct memo *memo, const char *path) {
     unsigned found;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return 0;
-    if (status.st_size < WORTH_REMEMBERING || !content_of(memo, AT_FDCWD, path, &status, &content))
+    if (status.st_size < WORTH_REMEMBERING || !content_of(memo, path, &content))
         return search(path, search_data);
     struct bytes key = {(const char *)&content.digest, sizeof content.digest};
     if (!memo_get(memo, MEMO_MENTIONS, key, &found, sizeof found)) {

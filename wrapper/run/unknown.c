@@ -75,7 +75,7 @@ static bool is_copy_of_shell(const char *path) {
     return is_shell;
 }
 
-static enum conduct conduct_of(const char *path, struct strvec argv, const struct process *before) {
+static enum conduct conduct_of(const char *path, struct strvec argv) {
     const char *name = path_name(path);
     if (!strcmp(name, "busybox") && argv.count)
         name = path_name(argv.items[0]);
@@ -84,9 +84,7 @@ static enum conduct conduct_of(const char *path, struct strvec argv, const struc
         return CONDUCT_SHELL;
     if (!strcmp(name, "env"))
         return CONDUCT_ENV;
-    /* gcc has make run the parts of a link with LTO side by side. */
-    if ((before->is_lto_wrapper && matches_any(name, "make gmake")) || is_ours(path) ||
-        (is_in_system(path) && matches_any(name, steady_tools)))
+    if (is_ours(path) || (is_in_system(path) && matches_any(name, steady_tools)))
         return CONDUCT_KNOWN;
     return CONDUCT_OTHER;
 }
@@ -115,9 +113,9 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
     if (!link || !realpath(link, path))
         *path = '\0';
     struct strvec argv = is_known ? (struct strvec){0} : process_arguments(arena, pid);
-    enum conduct conduct = is_known ? CONDUCT_KNOWN : conduct_of(path, argv, process);
+    enum conduct conduct = is_known ? CONDUCT_KNOWN : conduct_of(path, argv);
     unknowns->listers += (conduct == CONDUCT_ENV) - (process->conduct == CONDUCT_ENV);
-    *process = (struct process){conduct, !strcmp(path_name(path), "lto-wrapper"), 0};
+    *process = (struct process){.conduct = conduct};
     uint64_t node = program_node(unknowns, pid);
     table_put(arena, &unknowns->programs, (struct bytes){(const char *)&node, sizeof node},
               memcpy(ARENA_NEW(arena, struct process, 1), process, sizeof *process));

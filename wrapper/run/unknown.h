@@ -21,7 +21,6 @@ enum conduct {
 
 struct process {
     enum conduct conduct;
-    bool is_lto_wrapper;
     unsigned starting_calls; /* The influences that the C library has yet to ask for, for itself. */
 };
 
