@@ -34,6 +34,7 @@ enum memo_topic {
     MEMO_MENTIONS = 23,
     MEMO_TEXT = 30,
     MEMO_CHECKED = 31,
+    MEMO_MOUNT = 32,
     MEMO_TRIAL = 40,
     MEMO_NOTICE = 41,
 };

@@ -217,7 +217,7 @@ static enum verdict check_under_directory(struct walk *walk, const struct group 
     struct look look = {0};
     walk->path[walk->directory_length] = '\0';
     const char *name = walk->directory >= 0 ? "" : *walk->path ? walk->path : ".";
-    stat_trusted(walk->directory, name, 0, &look.target, &look.target_stamp);
+    stat_trusted(walk->check->memo, walk->directory, name, 0, &look.target, &look.target_stamp);
     uint64_t stamp = fact_stamp(ASK_STAT, &look);
     if (!count_stamp(walk, group->covered.data - 1, stamp, group->stamp, &look.target))
         return check_each(walk, group->covered, check_alone);

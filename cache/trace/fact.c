@@ -11,7 +11,9 @@
 static int look_once(int directory, const char *name, int flags, struct stat *status,
                      uint64_t *stamp) {
     *stamp = 0;
-    int error = !*name ? ENOENT : stat_trusted(directory, name, flags, status, stamp) ? 0 : errno;
+    int error = !*name                                                      ? ENOENT
+                : stat_trusted(NULL, directory, name, flags, status, stamp) ? 0
+                                                                            : errno;
     if (error)
         *status = (struct stat){0};
     return error;
@@ -111,7 +113,7 @@ uint64_t fact_stamp(unsigned asks, const struct look *look) {
 
 bool fact_keeps_stamp(const struct fact *fact, int fd) {
     struct look look = {0};
-    return fact->stamp && stat_trusted(fd, "", 0, &look.target, &look.target_stamp) &&
+    return fact->stamp && stat_trusted(NULL, fd, "", 0, &look.target, &look.target_stamp) &&
            fact_stamp(fact->asks, &look) == fact->stamp;
 }
 

@@ -3,11 +3,14 @@
 #ifndef CACHE_TRACE_MOUNT_H
 #define CACHE_TRACE_MOUNT_H
 
+#include "cache/store/memo.h"
 #include "cache/util/files.h"
 
 /* As fstatat, where an empty name means `directory` itself. Within one `*scope`, the same inode
- * number, size and times mean the same file, unchanged. The scope is 0 where they prove nothing. */
-bool mount_stat(int directory, const char *name, int flags, struct stat *status, uint64_t *scope);
+ * number, size and times mean the same file, unchanged. The scope is 0 where they prove nothing.
+ * `memo` only saves time, and may be NULL. */
+bool mount_stat(struct memo *memo, int directory, const char *name, int flags, struct stat *status,
+                uint64_t *scope);
 
 /* Whether every later write to an open regular file that has a scope will move its ctime. A write
  * through a shared mapping need not, so this may have to flush the file's dirty pages. */

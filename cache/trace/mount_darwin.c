@@ -41,7 +41,9 @@ static uint64_t scope_of(const struct stat *status) {
     return status->st_dev == root.st_dev ? boot : 0;
 }
 
-bool mount_stat(int directory, const char *name, int flags, struct stat *status, uint64_t *scope) {
+bool mount_stat(struct memo *memo, int directory, const char *name, int flags, struct stat *status,
+                uint64_t *scope) {
+    (void)memo;
     *scope = 0;
     if ((*name ? fstatat(directory, name, status, flags) : fstat(directory, status)) != 0)
         return false;

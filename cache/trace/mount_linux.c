@@ -5,7 +5,7 @@
 
 #ifdef __linux__
 
-#include "cache/util/digest.h"
+#include "cache/util/clock.h"
 #include "cache/util/paths.h"
 
 #include <errno.h>
@@ -19,6 +19,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Older headers lack these, or clash over them. */
@@ -65,7 +66,7 @@ struct mount {
     bool is_id_unique, forbids_running;
     bool is_foreign_layer; /* Of an overlay, and on another file system than the other layers. */
     bool knows_lifetime;
-    uint64_t lifetime;
+    uint64_t lifetime, lasting_scope;
 };
 
 static uint64_t mix(uint64_t sum, uint64_t value) {
@@ -166,15 +167,36 @@ static uint64_t first_process_id(const struct mount *mount) {
     return field ? hash_of(field, strcspn(field + 1, " ") + 1, namespace.st_ino) | 1 : 0;
 }
 
+/* When the machine started by its present clock, to the nanosecond; or 0. It tells one boot from
+ * another with no system call, but also changes when the clock is set. */
+static uint64_t boot_time(void) {
+    struct timespec before, wall, after;
+    if (clock_gettime(CLOCK_MONOTONIC_COARSE, &before) != 0 ||
+        clock_gettime(CLOCK_REALTIME_COARSE, &wall) != 0 ||
+        clock_gettime(CLOCK_MONOTONIC_COARSE, &after) != 0 || before.tv_nsec != after.tv_nsec)
+        return 0;
+    return (uint64_t)(wall.tv_sec - before.tv_sec) * NS_PER_SECOND +
+           (uint64_t)(wall.tv_nsec - before.tv_nsec);
+}
+
 /* A number that no earlier or later mounting of the device shares, or 0 if there is none. */
-static uint64_t lifetime_of(struct mount *mount) {
-    if (!mount->knows_lifetime) {
-        uint64_t id = superblock_id(mount);
-        if (!id)
-            id = mount->is_id_unique ? mix('m', mount->id) : first_process_id(mount);
-        mount->lifetime = id && boot_id() ? mix(mix(boot_id(), id), mount->device) : 0;
-        mount->knows_lifetime = true;
-    }
+static uint64_t lifetime_of(struct memo *memo, struct mount *mount) {
+    if (mount->knows_lifetime)
+        return mount->lifetime;
+    mount->knows_lifetime = true;
+    const uint64_t name[] = {boot_time(), mount->id, mount->device};
+    struct bytes key = {(const char *)name, sizeof name};
+    /* Asking /proc and /sys would add 3% to a hit. A clock that was never set shows whole seconds
+     * here, and may show the same after each boot. */
+    bool uses_memo = memo && mount->is_id_unique && name[0] % NS_PER_SECOND;
+    if (uses_memo && memo_get(memo, MEMO_MOUNT, key, &mount->lifetime, sizeof mount->lifetime))
+        return mount->lifetime;
+    uint64_t id = superblock_id(mount);
+    if (!id)
+        id = mount->is_id_unique ? mix('m', mount->id) : first_process_id(mount);
+    mount->lifetime = id && boot_id() ? mix(mix(boot_id(), id), mount->device) : 0;
+    if (uses_memo && mount->lifetime)
+        memo_put(memo, MEMO_MOUNT, key, &mount->lifetime, sizeof mount->lifetime);
     return mount->lifetime;
 }
 
@@ -221,7 +243,10 @@ static struct mount *find_mount(int directory, const char *name, int flags,
                             .id = extras->mount_id,
                             .is_id_unique = extras->is_id_unique,
                             .forbids_running = system.f_flags & ST_NOEXEC};
-    mount->is_foreign_layer = mount->type->family == OVERLAY && !S_ISDIR(status->st_mode) &&
+    bool is_overlay = mount->type->family == OVERLAY;
+    /* Each container of an image sees the same inodes under another device. */
+    mount->lasting_scope = mix(mount->type->magic, is_overlay ? 0 : mount->device);
+    mount->is_foreign_layer = is_overlay && !S_ISDIR(status->st_mode) &&
                               !has_device_of_folder(directory, name, flags, status->st_dev);
     return mount;
 }
@@ -237,37 +262,37 @@ static bool is_from_one_local_layer(const struct mount *mount, const struct stat
            (!S_ISDIR(status->st_mode) || status->st_nlink > 1);
 }
 
-static uint64_t scope_of(struct mount *mount, const struct stat *status,
+static uint64_t scope_of(struct memo *memo, struct mount *mount, const struct stat *status,
                          const struct extras *extras) {
     bool is_dated_by_kernel = status->st_ctim.tv_nsec;
     switch (mount->type->family) {
     case DISK:
         /* The file behind a loop device can be edited while it is not mounted. */
-        return is_dated_by_kernel && major(mount->device) != LOOP_MAJOR ? mix(DISK, mount->device)
-                                                                        : lifetime_of(mount);
+        return is_dated_by_kernel && major(mount->device) != LOOP_MAJOR ? mount->lasting_scope
+                                                                        : lifetime_of(memo, mount);
     case MEMORY:
-        return S_ISREG(status->st_mode) ? 0 : mix(MEMORY, mount->device);
+        return S_ISREG(status->st_mode) ? 0 : mount->lasting_scope;
     case IMAGE:
-        return lifetime_of(mount);
+        return lifetime_of(memo, mount);
     case OVERLAY:
-        /* Each container of an image sees the same inodes under another device. */
         return is_dated_by_kernel && is_from_one_local_layer(mount, status, extras)
-                   ? OVERLAY
-                   : lifetime_of(mount);
+                   ? mount->lasting_scope
+                   : lifetime_of(memo, mount);
     case UNTRUSTED:
         break;
     }
     return 0;
 }
 
-bool mount_stat(int directory, const char *name, int flags, struct stat *status, uint64_t *scope) {
+bool mount_stat(struct memo *memo, int directory, const char *name, int flags, struct stat *status,
+                uint64_t *scope) {
     struct extras extras;
     *scope = 0;
     if (!read_status(directory, name, flags, status, &extras))
         return false;
     struct mount *mount = find_mount(directory, name, flags, status, &extras);
-    uint64_t found = mount ? scope_of(mount, status, &extras) : 0;
-    *scope = found ? mix(found, mount->forbids_running) : 0;
+    uint64_t found = mount ? scope_of(memo, mount, status, &extras) : 0;
+    *scope = found ? found ^ (uint64_t)mount->forbids_running << 1 : 0;
     return true;
 }
 

@@ -35,10 +35,10 @@ uint64_t stamp_of(const struct stat *status) {
     return stamp_in((uint64_t)status->st_dev, status);
 }
 
-bool stat_trusted(int directory, const char *name, int flags, struct stat *status,
-                  uint64_t *stamp) {
+bool stat_trusted(struct memo *memo, int directory, const char *name, int flags,
+                  struct stat *status, uint64_t *stamp) {
     uint64_t scope;
-    bool done = mount_stat(directory, name, flags, status, &scope);
+    bool done = mount_stat(memo, directory, name, flags, status, &scope);
     *stamp = scope ? stamp_in(scope, status) : 0;
     return done;
 }
@@ -181,9 +181,9 @@ bool content_at(struct memo *memo, int directory, const char *path, const struct
     int fd = open_regular(directory, path, &now);
     bool vouches = fd >= 0 && will_vouch(fd, status, *stamp);
     bool recalls = !vouches && status->st_size >= WORTH_RECALLING;
-    bool done = fd >= 0 &&
-                read_content(recalls ? memo : NULL, fd, (uint64_t)now.st_size, content) &&
-                stat_trusted(fd, "", 0, &now, &stamp_now) && stamp_of(&now) == stamp_of(status);
+    bool done =
+        fd >= 0 && read_content(recalls ? memo : NULL, fd, (uint64_t)now.st_size, content) &&
+        stat_trusted(memo, fd, "", 0, &now, &stamp_now) && stamp_of(&now) == stamp_of(status);
     close_fd(&fd);
     if (done && vouches && stamp_now == *stamp)
         remember(memo, status, *stamp, content);
@@ -197,7 +197,7 @@ bool content_of(struct memo *memo, const char *path, struct content *content) {
     uint64_t stamp;
     /* Opening a file can refresh what a network file system had cached of its status. */
     for (int tries = 0; tries < 2; tries++) {
-        if (!stat_trusted(AT_FDCWD, path, 0, &status, &stamp) || !S_ISREG(status.st_mode))
+        if (!stat_trusted(memo, AT_FDCWD, path, 0, &status, &stamp) || !S_ISREG(status.st_mode))
             return false;
         if (content_at(memo, AT_FDCWD, path, &status, &stamp, content))
             return true;
@@ -223,7 +223,7 @@ uint64_t version_of(struct memo *memo, const char *path) {
     struct stat status;
     struct content content = {0};
     uint64_t stamp;
-    if (!stat_trusted(AT_FDCWD, path, 0, &status, &stamp))
+    if (!stat_trusted(memo, AT_FDCWD, path, 0, &status, &stamp))
         return 0;
     if (stamp_of(&status) == last_stamp)
         return last_version;

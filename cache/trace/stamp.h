@@ -13,8 +13,9 @@
 /* Not trusted, so only for noticing a change. Never 0, which stands for "no stamp". */
 uint64_t stamp_of(const struct stat *status);
 /* As fstatat, where an empty name means `directory` itself. `*stamp` is the trusted stamp, or 0 if
- * the file system and the mount do not vouch for one: see mount.h. */
-bool stat_trusted(int directory, const char *name, int flags, struct stat *status, uint64_t *stamp);
+ * the file system and the mount do not vouch for one: see mount.h. `memo` may be NULL. */
+bool stat_trusted(struct memo *memo, int directory, const char *name, int flags,
+                  struct stat *status, uint64_t *stamp);
 /* Whether a change made at or after `when_ns` would show in the stamp. */
 bool is_settled(const struct stat *status, int64_t when_ns);
 /* The same for every name of one file or directory. Never 0. */
