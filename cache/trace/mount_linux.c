@@ -26,7 +26,7 @@
 enum { MOUNT_ID_OFFSET = 0x90, HAS_MOUNT_ID = 0x1000, HAS_UNIQUE_MOUNT_ID = 0x4000 };
 #define IOCTL_FIEMAP _IOWR('f', 11, struct fiemap)
 
-enum { LOOP_MAJOR = 7, MOUNTS_KEPT = 16 };
+enum { LOOP_MAJOR = 7, NBD_MAJOR = 43, MOUNTS_KEPT = 16 };
 
 enum family {
     UNTRUSTED, /* FUSE, network file systems, FAT, and whatever is not listed. */
@@ -262,14 +262,18 @@ static bool is_from_one_local_layer(const struct mount *mount, const struct stat
            (!S_ISDIR(status->st_mode) || status->st_nlink > 1);
 }
 
+/* Such a file can be edited while it is not mounted. */
+static bool is_backed_by_file(dev_t device) {
+    return major(device) == LOOP_MAJOR || major(device) == NBD_MAJOR;
+}
+
 static uint64_t scope_of(struct memo *memo, struct mount *mount, const struct stat *status,
                          const struct extras *extras) {
     bool is_dated_by_kernel = status->st_ctim.tv_nsec;
     switch (mount->type->family) {
     case DISK:
-        /* The file behind a loop device can be edited while it is not mounted. */
-        return is_dated_by_kernel && major(mount->device) != LOOP_MAJOR ? mount->lasting_scope
-                                                                        : lifetime_of(memo, mount);
+        return is_dated_by_kernel && !is_backed_by_file(mount->device) ? mount->lasting_scope
+                                                                       : lifetime_of(memo, mount);
     case MEMORY:
         return S_ISREG(status->st_mode) ? 0 : mount->lasting_scope;
     case IMAGE:

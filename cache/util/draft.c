@@ -49,7 +49,6 @@ static void start_cleaner(struct draft *draft) {
     if (!draft->cleaner) {
         char byte;
         close_all_but(ends, 1);
-        close(ends[1]);
         while (read(ends[0], &byte, 1) < 0 && errno == EINTR)
             continue;
         unlink(draft->temporary);

@@ -92,6 +92,60 @@ TEST(facts_move_with_their_root) {
         assert_false(holds(facts, two));
 }
 
+enum { MANY = 10 };
+
+/* Facts whose stamps are all stale, and which the memo has seen to hold. */
+static struct bytes stale_facts(void) {
+    assert_int_equal(mkdir("d", 0755), 0);
+    for (int number = 0; number < MANY; number++)
+        write_text(arena_format(arena, "%d.h", number), arena_format(arena, "%d", number));
+    struct recorder *recorder = start();
+    folder = folder_at(arena, "cache", 1 << 20);
+    assert_true(folder_prepare(&folder));
+    for (int number = 0; number < MANY; number++)
+        record_ask(recorder, arena_format(arena, "%d.h", number), ASK_READ, true);
+    record_ask(recorder, "d/link.h", ASK_READ, true);
+    record_ask(recorder, "d/sub/a.h", ASK_READ, true);
+    struct bytes facts = finish(recorder, no_roots);
+    for (int number = 0; number < MANY; number++)
+        assert_int_equal(chmod(arena_format(arena, "%d.h", number), 0600), 0);
+    clock_sleep_us(30000);
+    assert_true(holds(facts, no_roots) && holds(facts, no_roots));
+    return facts;
+}
+
+TEST(a_remembered_check_hides_no_change) {
+    struct bytes facts = stale_facts();
+    write_text("7.h", "x");
+    assert_false(holds(facts, no_roots));
+    assert_string_equal(check.path, "7.h");
+    write_text("7.h", "7");
+    assert_true(holds(facts, no_roots));
+    write_text("d/link.h", "");
+    assert_false(holds(facts, no_roots));
+}
+
+/* The folder's new stamp is old enough to be remembered, and does not change again. */
+static void appears_unseen(struct bytes facts, const char *path) {
+    clock_sleep_us(1100 * 1000);
+    assert_true(holds(facts, no_roots) && holds(facts, no_roots));
+    write_text(path, "");
+    assert_false(holds(facts, no_roots));
+    assert_int_equal(check.change, CHANGE_APPEARED);
+}
+
+TEST(a_remembered_folder_does_not_cover_a_new_link) {
+    struct bytes facts = stale_facts();
+    assert_int_equal(symlink("../target", "d/link.h"), 0);
+    appears_unseen(facts, "target");
+}
+
+TEST(a_remembered_folder_does_not_cover_a_new_folder) {
+    struct bytes facts = stale_facts();
+    assert_int_equal(mkdir("d/sub", 0755), 0);
+    appears_unseen(facts, "d/sub/a.h");
+}
+
 TEST(a_temporary_is_no_effect_and_an_appended_file_is_also_a_fact) {
     write_text("log", "old");
     struct recorder *recorder = start();
@@ -146,7 +200,9 @@ TEST(a_folder_that_stands_in_may_not_change_even_for_a_moment) {
     assert_int_equal(refusal.reason, REASON_INPUT_CHANGED);
 }
 
-MAIN(CASE(folders_stand_in_for_very_many_absences),
+MAIN(CASE(a_remembered_check_hides_no_change), CASE(a_remembered_folder_does_not_cover_a_new_link),
+     CASE(a_remembered_folder_does_not_cover_a_new_folder),
+     CASE(folders_stand_in_for_very_many_absences),
      CASE(a_folder_that_stands_in_may_not_change_even_for_a_moment),
      CASE(content_decides_and_not_the_stamp), CASE(an_absent_directory_may_appear_without_the_file),
      CASE(a_dangling_link_is_not_covered_by_its_directory), CASE(two_files_may_not_become_one),
