@@ -225,6 +225,9 @@ uint64_t version_of(struct memo *memo, const char *path) {
     uint64_t stamp;
     if (!stat_trusted(memo, AT_FDCWD, path, 0, &status, &stamp))
         return 0;
+    /* With no memo to keep its digest, the file would be read each time. */
+    if (!memo->folder->path && stamp && is_settled(&status, clock_wall_ns()))
+        return stamp;
     if (stamp_of(&status) == last_stamp)
         return last_version;
     last_stamp = stamp_of(&status);

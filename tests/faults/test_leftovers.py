@@ -25,7 +25,7 @@ def product(box: Sandbox) -> bytes:
 
 def kill_at(box: Sandbox, calls: str, when: int) -> None:
     injection = f"--inject={calls}:signal=KILL:when={when}"
-    strace = [tool("strace"), "-o", box.root / "calls", injection]
+    strace = [tool("strace"), "-o", f"{box.root}/calls", injection]
     assert box.run([*strace, *box.launched(COMMAND)]).exit == -9
 
 
@@ -70,7 +70,7 @@ def test_a_draft_is_removed_only_if_its_writer_is_gone(
 
 def test_an_output_is_copied_where_links_are_refused(box: Sandbox, product: bytes) -> None:
     box.remove("out/big.o")
-    strace = [tool("strace"), "-o", box.root / "calls", "--inject=linkat:error=EPERM"]
+    strace = [tool("strace"), "-o", f"{box.root}/calls", "--inject=linkat:error=EPERM"]
     box.succeed([*strace, *box.launched(COMMAND)])
     assert box.counts() == {"miss": 1, "hit": 1}
     assert box.read("out/big.o") == product

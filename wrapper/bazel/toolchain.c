@@ -214,10 +214,11 @@ bool toolchain_update(struct site *site, const struct in_force *in_force, struct
     put_bytes(&design, script_for_compiler(site, "", ""));
     put_string(&design, record->nonce);
     put_strvec(&design, compilers);
+    struct folder nowhere = folder_at(arena, "", 0);
+    struct memo memo = memo_in(&nowhere);
     for (size_t i = 0; i < all.count; i++) {
-        struct stat status = {0};
         put_string(&design, resolved(arena, all.items[i]));
-        put_word(&survey, stat(all.items[i], &status) == 0 ? stamp_of(&status) : 0);
+        put_word(&survey, version_of(&memo, all.items[i]));
     }
     put_bytes(&survey, buffer_bytes(&design));
     put_strvec(&survey, inputs);

@@ -36,13 +36,11 @@ struct strvec agreement_flags(const struct step *host, struct strvec host_flags)
     struct arena *arena = host->arena;
     struct strvec flags = {0}, defines = {0};
     struct buffer key = {.arena = arena};
-    struct stat status = {0};
     uint64_t alignment;
     for (size_t i = 0; i < host_flags.count; i++)
         if (matches_any(host_flags.items[i], "-m* --target=*"))
             strvec_push(arena, &flags, host_flags.items[i]);
-    stat(host->compiler.path, &status);
-    put_word(&key, stamp_of(&status));
+    put_word(&key, version_of(&host->store->memo, host->compiler.path));
     put_string(&key, host->compiler.path);
     put_strvec(&key, flags);
     if (host->command.native)
