@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("support", "differential.harness")
 
 from support.machine import CCSHIM, can_observe  # noqa: E402
+from support.release import build_first_release  # noqa: E402
 from support.sandbox import Sandbox  # noqa: E402
 
 
@@ -82,3 +83,9 @@ def seccomp() -> None:
     """Skip a test that counts on the seccomp observer where that cannot start."""
     if not can_observe():
         pytest.skip("needs a seccomp listener")
+
+
+@pytest.fixture(scope="session")
+def first_release() -> Path:
+    """The ccshim of the first release."""
+    return build_first_release()

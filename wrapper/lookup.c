@@ -3,6 +3,7 @@
 #include "cache/trace/facts.h"
 #include "cache/util/paths.h"
 #include "wrapper/driver/proof.h"
+#include "wrapper/driver/rebase.h"
 #include "wrapper/driver/words.h"
 #include "wrapper/keep.h"
 
@@ -84,7 +85,7 @@ static bool try_match(struct lookup *lookup, struct bytes content, struct match 
     if (!trace_decode(step->arena, content, &match->trace) ||
         !terms_decode(step->arena, match->trace.terms, &match->terms))
         return false;
-    const char *why = terms_check(step, &match->terms, &match->doubts);
+    const char *why = terms_check(step, &match->terms, match->trace.facts, &match->doubts);
     if (why || (why = delivery_plan(delivery, step, &match->trace)))
         return reject(lookup, OTHER_TERMS, why);
     match->check = (struct check){.arena = step->arena,
@@ -149,18 +150,20 @@ bool lookup_exact(struct lookup *lookup, struct hit *hit) {
 static const char *describe_doubts(const struct step *step, const struct match *match) {
     if (match->doubts.macros.count)
         return words_difference(step->arena, match->terms.defines, step->defines);
+    if (!(match->doubts.checks & ROOT_CHECK_MACROS))
+        return arena_format(step->arena, "the result may depend on the path %s, through %s",
+                            match->doubts.roots.items[0],
+                            match->doubts.checks & ROOT_CHECK_INCLUDES ? "where an include leads"
+                                                                       : "the name of a type");
     return arena_format(step->arena,
                         "the result may depend on the path %s, through __FILE__; set relocate = on "
                         "to share results between checkouts",
                         match->doubts.roots.items[0]);
 }
 
-/* What the preprocessor showed holds wherever the same files lie. */
 static void keep_proved(const struct step *step, struct match *match, struct entry_id *id) {
     struct refusal ignored = {0};
-    for (size_t i = 0; i < step->roots.count; i++)
-        if (strvec_has(match->doubts.roots, step->roots.items[i]))
-            match->terms.root_flags[i] &= (unsigned char)~ROOT_VISIBLE;
+    rebase_settle(step, &match->terms);
     match->terms.defines = step->defines;
     *id = (struct entry_id){0};
     if (!step->store->folder.read_only)

@@ -58,8 +58,8 @@ bool questions_decode(struct arena *arena, struct bytes encoded, struct strvec r
         uint64_t asks = get_number(&reader), root = get_number(&reader),
                  shared = get_number(&reader);
         const char *rest = get_string(&reader);
-        if (reader.failed || asks > ASK_ALL || root > roots.count || shared > strlen(path) ||
-            shared + strlen(rest) >= sizeof path)
+        if (reader.failed || (asks & ~(uint64_t)ASK_ALL) || root > roots.count ||
+            shared > strlen(path) || shared + strlen(rest) >= sizeof path)
             return false;
         memcpy(path + shared, rest, strlen(rest) + 1);
         const char *whole = arena_concat(arena, root ? roots.items[root - 1] : "", path);

@@ -146,6 +146,8 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
         return true;
     fact->answer = answer_access(fact->answer, directory, name, asks);
     fact->node = node_of(target);
+    if (asks & ASK_INODE)
+        fact->answer = mix(fact->answer, fact->node);
     int64_t now = clock_wall_ns();
     fact->stamp =
         is_settled(target, now) && is_settled(&look->entry, now) ? fact_stamp(asks, look) : 0;

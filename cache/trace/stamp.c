@@ -1,4 +1,5 @@
 #include "cache/trace/stamp.h"
+#include "cache/trace/includes.h"
 
 #include "cache/trace/mount.h"
 #include "cache/trace/outline.h"
@@ -99,8 +100,7 @@ static bool add_marks(struct bytes text, void *context) {
     if (bytes_contain(text, "incbin") || bytes_contain(text, ".include") ||
         has_phrase(text, "#", "embed"))
         *marks |= MARK_EMBEDS;
-    if (bytes_contain(text, "__PRETTY_FUNCTION__"))
-        *marks |= MARK_PRETTY_FUNCTION;
+    *marks |= includes_marks(text);
     if (enables(text, "-Wdocumentation") || enables(text, "-Weverything") ||
         enables(text, "-Wimplicit-fallthrough=") || enables(text, "-Wc90-c99-compat"))
         *marks |= MARK_READS_COMMENTS;

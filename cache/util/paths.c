@@ -103,3 +103,15 @@ char *path_tidy(struct arena *arena, const char *directory, const char *path) {
     names.count = kept;
     return arena_concat(arena, "/", strvec_join(arena, names, '/'));
 }
+
+char *path_highest(struct arena *arena, const char *path) {
+    char *highest = NULL;
+    for (const char *at = path; (at = strstr(at, "/..")); at++) {
+        if (at[3] && at[3] != '/')
+            continue;
+        char *reached = path_tidy(arena, "/", arena_copy(arena, path, (size_t)(at - path) + 3));
+        if (!highest || path_below(highest, reached))
+            highest = reached;
+    }
+    return highest ? highest : path_tidy(arena, "/", path);
+}

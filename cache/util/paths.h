@@ -23,5 +23,8 @@ char *path_join(struct arena *arena, const char *directory, const char *path);
 char *path_with_extension(struct arena *arena, const char *path, const char *extension);
 /* An absolute path with ".", ".." and doubled slashes worked out, as if there were no links. */
 char *path_tidy(struct arena *arena, const char *directory, const char *path);
+/* The highest folder that the ".." names of an absolute path climb to: "/a" for "/a/b/../c". A path
+ * with none is just tidied. */
+char *path_highest(struct arena *arena, const char *path);
 
 #endif

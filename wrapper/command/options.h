@@ -46,6 +46,7 @@ enum trait {
     TRAIT_HIDES_CWD = 1 << 8, /* From debug information. */
     TRAIT_SYSTEM = 1 << 9,    /* Of a directory: gcc may respell the paths of its headers. */
     TRAIT_LIST = 1 << 10,     /* A comma in its value starts another option. */
+    TRAIT_OPENMP = 1 << 11,
 };
 
 struct option {

@@ -216,7 +216,7 @@ const struct option option_table[] = {
     {"-fno-openmp", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED, "code"},
     {"-fnon-call-exceptions", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "exceptions"},
     {"-fomit-frame-pointer", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, NULL},
-    {"-fopenmp", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED, "code"},
+    {"-fopenmp", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_OPENMP, "code"},
     {"-fopenmp-simd", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "language"},
     {"-foperator-names", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "language"},
     {"-foptimize-sibling-calls", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "code"},

@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/command/nvcc.h"
+#include "wrapper/driver/hashing.h"
 #include "wrapper/driver/proof.h"
 #include "wrapper/driver/roots.h"
 #include "wrapper/run/failure.h"
@@ -388,6 +389,8 @@ bool bind_result(const struct step *step, const struct result *result, struct te
         terms_tie(terms, step, TIE_SPELLING);
     if (!forget_response_files(&binding, !as_typed))
         return refuse(refusal, REASON_INPUT_CHANGED, "a response file");
+    if (!hashing_pin_inodes(step, result, refusal))
+        return false;
     bind_surroundings(&binding);
     bind_places(step, result, rigid || binding.precompiled, terms);
 

@@ -83,14 +83,6 @@ static const char *without_dot_slash(const char *name) {
     return name;
 }
 
-static const char *moved(struct arena *arena, const char *path, struct strvec from,
-                         struct strvec to) {
-    int root = roots_index(from, path);
-    return root < 0 || (size_t)root >= from.count || (size_t)root >= to.count
-               ? path
-               : arena_concat(arena, to.items[root], path + strlen(from.items[root]));
-}
-
 static struct strvec escape_all(struct arena *arena, struct strvec names) {
     struct strvec escaped = {0};
     for (size_t i = 0; i < names.count; i++)
@@ -114,14 +106,14 @@ bool dependencies_rewrite(struct arena *arena, struct bytes text, enum dependenc
     buffer_add_char(&writer.text, ':');
     writer.column++;
     for (size_t i = 0; i < parsed.files.count; i++)
-        write_name(&writer, moved(arena, parsed.files.items[i], from, to), false);
+        write_name(&writer, roots_move(arena, parsed.files.items[i], from, to), false);
     struct strvec phony =
         strvec_split(arena, arena_copy(arena, parsed.tail.data, parsed.tail.size), '\n');
     from = escape_all(arena, from);
     to = escape_all(arena, to);
     for (size_t i = 0; i < phony.count; i++) {
         buffer_add_char(&writer.text, '\n');
-        buffer_add_text(&writer.text, moved(arena, phony.items[i], from, to));
+        buffer_add_text(&writer.text, roots_move(arena, phony.items[i], from, to));
     }
     *rewritten = buffer_bytes(&writer.text);
     return true;

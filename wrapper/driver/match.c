@@ -1,21 +1,14 @@
 /* Checking a trace's terms against a step. */
 #include "wrapper/driver/terms.h"
 
+#include "cache/trace/facts.h"
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
+#include "wrapper/driver/rebase.h"
 #include "wrapper/driver/words.h"
 #include "wrapper/run/program.h"
 
 #include <ctype.h>
-#include <limits.h>
-#include <stdlib.h>
-
-static const char *path_is_held(const struct step *step, const char *path) {
-    return arena_format(step->arena, "the cached result holds the path %s%s", path,
-                        step->settings->of[SETTING_RELOCATE].number
-                            ? ", which relocate could not map out"
-                            : "; set relocate = on to share results between checkouts");
-}
 
 static const char *check_tie(const struct step *step, const struct terms *terms, enum tie tie) {
     struct strvec before = terms->tie_words[tie], now = tie_words(step, tie);
@@ -31,28 +24,16 @@ static const char *check_tie(const struct step *step, const struct terms *terms,
     if (terms->ties & (1U << TIE_ENVIRONMENT))
         return arena_format(step->arena, "the cached result was made in %s, by an unknown program",
                             path);
-    return path_is_held(step, path);
+    return rebase_path_is_held(step, path);
 }
 
 static const char *check_roots(const struct step *step, const struct terms *terms,
-                               struct doubts *doubts) {
-    if (terms->roots.count != step->roots.count)
-        return "the directories that the command names changed";
-    for (size_t i = 0; i < terms->roots.count; i++) {
-        const char *root = step->roots.items[i];
-        char real[PATH_MAX];
-        if (!strcmp(root, terms->roots.items[i]))
-            continue;
-
-        if (terms->root_flags[i] & ROOT_PINNED)
-            return path_is_held(step, terms->roots.items[i]);
-        if ((terms->root_flags[i] & ROOT_CANONICAL) &&
-            (!realpath(root, real) || strcmp(real, root) != 0))
-            return arena_format(step->arena, "the path %s has a link in it", root);
-        if (terms->root_flags[i] & ROOT_VISIBLE)
-            strvec_push(step->arena, &doubts->roots, root);
-    }
-    return NULL;
+                               struct bytes facts, struct doubts *doubts) {
+    struct findings stored = {0};
+    if (rebase_needs_facts(step, terms) &&
+        !facts_decode(step->arena, facts, terms->roots, &stored.facts, &stored.fact_count))
+        return "the stored result was damaged or incomplete";
+    return rebase_check(step, terms, stored, doubts);
 }
 
 static const char *check_searches(const struct step *step, const struct terms *terms) {
@@ -148,12 +129,13 @@ static const char *check_defines(const struct step *step, const struct terms *te
     return words_difference(arena, before, now);
 }
 
-const char *terms_check(const struct step *step, const struct terms *terms, struct doubts *doubts) {
+const char *terms_check(const struct step *step, const struct terms *terms, struct bytes facts,
+                        struct doubts *doubts) {
     *doubts = (struct doubts){0};
     if (ties_are_incomplete(step, terms->ties))
         return "an earlier ccshim stored the result without all that it may depend on";
     const char *why = check_defines(step, terms, doubts);
-    why = why ? why : check_roots(step, terms, doubts);
+    why = why ? why : check_roots(step, terms, facts, doubts);
     for (int tie = 0; !why && tie < TIE_COUNT; tie++)
         if (terms->ties & (1U << tie))
             why = check_tie(step, terms, tie);

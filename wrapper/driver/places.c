@@ -3,12 +3,12 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/driver/bazel_sandbox.h"
+#include "wrapper/driver/hashing.h"
+#include "wrapper/driver/origins.h"
 #include "wrapper/driver/resolved.h"
 #include "wrapper/driver/roots.h"
-#include "wrapper/run/elf.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdlib.h>
 
 struct places {
@@ -94,49 +94,8 @@ static void search_results(const struct places *places) {
         if (fd < 0 || effect->role == OUTPUT_DEPENDENCIES)
             continue;
         roots_search(fd, places->paths, places->held);
-        if (step_has(places->step, TRAIT_DEBUG) && elf_has_compressed_section(fd))
+        if (hashing_hides_paths(places->step, fd))
             hold_all(places);
-    }
-}
-
-static void hold_mentioned(const struct places *places, const char *text) {
-    for (size_t i = 0; i < places->cwd; i++)
-        places->held[i] |= strstr(text, places->paths.items[i]) != NULL;
-}
-
-static void search_text(const struct places *places, const struct fact *fact) {
-    struct stat status;
-    struct digest digest;
-    int fd = open_regular(AT_FDCWD, fact->path, &status);
-    if (fd >= 0 && (fact_keeps_stamp(fact, fd) ||
-                    (digest_file(fd, &digest) && digest_equal(digest, fact->content.digest))))
-        roots_search(fd, places->step->roots, places->held);
-    else
-        hold_all(places);
-    close_fd(&fd);
-}
-
-/* A root that the step could reach by any way but its own arguments would not move with them. */
-static void search_inputs(const struct places *places) {
-    const struct step *step = places->step;
-
-    for (size_t i = 0; i < step->environment.words.count; i++)
-        hold_mentioned(places, step->environment.words.items[i]);
-    FOR_ARGUMENTS (argument, &step->command) {
-        enum role role = argument->option->role;
-        if (role == ROLE_PLAIN && !(argument->option->traits & TRAIT_HIDES_CWD))
-            hold_mentioned(places, argument->value);
-    }
-    if (!step->roots.count)
-        return;
-    /* clang names a lambda's type by its file, whatever the prefix maps say. */
-    if (result_ran(places->result, PROGRAM_CLANG) && step_may_be_cxx(step) &&
-        findings_have_mark(places->findings, MARK_PRETTY_FUNCTION, false))
-        hold_all(places);
-    FOR_FACTS (fact, places->findings) {
-        if (fact_has_content(fact) && fact->content.kind == CONTENT_TEXT &&
-            !is_system_path(fact->path))
-            search_text(places, fact);
     }
 }
 
@@ -151,19 +110,10 @@ static void bind_facts(const struct places *places, struct terms *terms) {
         places->held[index] |= (size_t)index >= places->cwd;
         has_sources[index] |= fact_has_content(fact);
     }
-    for (size_t i = 0; i < places->cwd; i++) {
-        const char *root = places->paths.items[i];
-        if (!has_sources[i])
-            continue;
-        bool visible = !roots_are_mapped(step, root, TRAIT_MAPS_MACRO);
-        terms->root_flags[i] |= visible ? ROOT_VISIBLE : 0;
-        /* Only a plain compile can be put to the proof. */
-        places->held[i] |= visible && !step_is_plain_compile(step);
-        /* Assembly may have a string in pieces. */
-        places->held[i] |= step->command.mode == MODE_ASSEMBLY;
-        places->held[i] |=
-            step_has(step, TRAIT_DEBUG) && !roots_are_mapped(step, root, TRAIT_MAPS_DEBUG);
-    }
+    for (size_t i = 0; i < places->cwd; i++)
+        if (has_sources[i])
+            terms->root_flags[i] |=
+                hashing_root_flags(step, places->result, places->paths.items[i]);
 }
 
 static void bind_programs(const struct places *places) {
@@ -206,7 +156,7 @@ void bind_places(const struct step *step, const struct result *result, bool rigi
             hold_all(&places);
         bind_facts(&places, terms);
         search_results(&places);
-        search_inputs(&places);
+        origins_find(step, places.findings, terms->root_flags);
     }
     if (places.held[places.cwd] && leave_bazel_sandbox(step, result)) {
         places.held[places.cwd] = false;
@@ -217,8 +167,12 @@ void bind_places(const struct step *step, const struct result *result, bool rigi
     bool records_cwd = step_has(step, TRAIT_DEBUG) && !step_has(step, TRAIT_HIDES_CWD) &&
                        !roots_are_mapped(step, logical, TRAIT_MAPS_DEBUG) && step->command.source &&
                        step->command.source->language;
+    /* Only a plain compile can be put to the preprocessor. */
     for (size_t i = 0; i < places.cwd; i++)
-        terms->root_flags[i] |= places.held[i] ? ROOT_PINNED : 0;
+        if (places.held[i] ||
+            ((terms->root_flags[i] & ROOT_CHECKS) && !step_is_plain_compile(step)))
+            terms->root_flags[i] |= ROOT_PINNED;
+    terms_tie(terms, step, TIE_INFLUENCES_SOUGHT);
     if (places.held[places.cwd])
         terms_tie(terms, step, TIE_CWD);
     if (places.held[places.cwd + 1] || records_cwd)

@@ -2,12 +2,15 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/driver/includes.h"
+#include "wrapper/driver/rebase.h"
 #include "wrapper/driver/roots.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
+
+enum { TEXT_LIMIT = 256 << 20 };
 
 static bool is_word(char c) {
     return isalnum((unsigned char)c) || c == '_';
@@ -95,9 +98,25 @@ bool ask_compiler(const struct step *step, struct strvec arguments, struct captu
     return report_succeeded(&report) && !capture->incomplete && !report.has_survivors;
 }
 
-/* Preprocesses with `prelude` read first. */
+/* Reads and removes a dependency file, and leaves out the prelude. */
+static bool take_list(struct arena *arena, const char *path, const char *prelude,
+                      struct strvec *listed) {
+    struct bytes text;
+    struct dependencies parsed;
+    bool done =
+        read_file(arena, path, TEXT_LIMIT, &text) && dependencies_parse(arena, text, &parsed);
+    unlink(path);
+    for (size_t i = 0; done && i < parsed.files.count; i++)
+        if (strcmp(path_name(parsed.files.items[i]), path_name(prelude)) != 0)
+            strvec_push(arena, listed, parsed.files.items[i]);
+    return done;
+}
+
+/* Preprocesses with `prelude` read first. `listed` gets the files that were read, unless it is
+ * NULL.
+ */
 static bool preprocess_after(const struct step *step, const char *prelude, struct strvec macros,
-                             struct capture *capture) {
+                             struct capture *capture, struct strvec *listed) {
     struct arena *arena = step->arena;
     const char *path =
         includes_special_file(step) ? NULL : write_temporary(arena, bytes_of(prelude));
@@ -110,32 +129,77 @@ static bool preprocess_after(const struct step *step, const char *prelude, struc
     if (macros.count)
         strvec_push(arena, &arguments, "-dD");
     strvec_extend(arena, &arguments, preprocessor_arguments(step, macros));
+    const char *list = arena_concat(arena, path, ".d");
+    if (listed)
+        strvec_extend(arena, &arguments,
+                      strvec_of(arena, (const char *[]){"-MD", "-MT", "x", "-MF", list, NULL}));
     bool done = ask_compiler(step, arguments, capture);
+    done &= !listed || take_list(arena, list, path, listed);
     unlink(path);
     return done;
 }
 
-/* These yield a path after preprocessing. clang names a lambda's type by its file. */
-static bool may_name_its_file(int preprocessed, bool is_clang_cxx) {
-    return file_contains(preprocessed, "__builtin_FILE") ||
-           file_contains(preprocessed, "__builtin_source_location") ||
-           (is_clang_cxx && (file_contains(preprocessed, "__PRETTY_FUNCTION__") ||
-                             file_contains(preprocessed, "__builtin_FUNCTION")));
+static const char *skip_string(const char *at) {
+    for (at++; *at && *at != '"'; at++)
+        at += *at == '\\' && at[1];
+    return at + (*at != '\0');
 }
 
-static bool holds_a_root(const struct step *step, int preprocessed, struct strvec roots) {
-    bool *found = ARENA_NEW(step->arena, bool, roots.count);
-    if (!roots.count || preprocessed < 0)
+/* Whether the text from an assertion's handler to `name` is only its other arguments. The name is
+ * then no more than a pointer to text, which a search of the object finds. */
+static bool is_argument(const char *handler, const char *name) {
+    const char *at = handler + strcspn(handler, "("), *next = NULL;
+    for (at += *at != '\0'; at < name; at = next) {
+        if (*at == '"')
+            next = skip_string(at);
+        else if (isdigit((unsigned char)*at) || strchr(", \n", *at))
+            next = at + 1;
+        else if (!(next = after_prefix(at, "__extension__")) &&
+                 !(next = after_prefix(at, "__builtin_FILE ()")) &&
+                 !(next = after_prefix(at, "__builtin_LINE ()")))
+            return false;
+    }
+    const char *after = name + strlen("__PRETTY_FUNCTION__");
+    after += strspn(after, " \n");
+    return at == name && (*after == ')' || *after == ',');
+}
+
+/* clang names a lambda or an unnamed type by its file, and a function by its types. */
+static bool may_name_types(struct bytes text) {
+    const char *handler = NULL, *next = strstr(text.data, "_assert_fail");
+    if (strlen(text.data) != text.size || text.size == TEXT_LIMIT ||
+        strstr(text.data, "__builtin_FUNC") || strstr(text.data, "__builtin_source_location") ||
+        strstr(text.data, "__FUNCSIG__"))
+        return true;
+    for (const char *at = text.data; (at = strstr(at, "__PRETTY_FUNCTION__")); at++) {
+        for (; next && next < at; next = strstr(next + 1, "_assert_fail"))
+            handler = next;
+        if (!handler || !is_argument(handler, at))
+            return true;
+    }
+    return false;
+}
+
+static bool holds_a_root(const struct step *step, const struct capture *capture,
+                         const struct doubts *doubts) {
+    int preprocessed = capture->channels[STREAM_OUT].copy;
+    bool *found = ARENA_NEW(step->arena, bool, doubts->roots.count);
+    if (preprocessed < 0)
         return false;
-    roots_search(preprocessed, roots, found);
-    bool is_clang = program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_CLANG;
-    return memchr(found, true, roots.count) ||
-           may_name_its_file(preprocessed, is_clang && step_may_be_cxx(step));
+    if (doubts->checks & ROOT_CHECK_MACROS) {
+        roots_search(preprocessed, doubts->roots, found);
+        /* The two builtins yield a path after preprocessing. */
+        if (memchr(found, true, doubts->roots.count) ||
+            file_contains(preprocessed, "__builtin_FILE") ||
+            file_contains(preprocessed, "__builtin_source_location"))
+            return true;
+    }
+    return (doubts->checks & ROOT_CHECK_TYPE_NAMES) &&
+           may_name_types(capture_text(capture, STREAM_OUT, TEXT_LIMIT));
 }
 
 /* The compiler proper expands the macros in some pragmas, which -E leaves as they are. */
 static bool may_use_macros(const struct capture *capture, struct strvec macros) {
-    enum { TEXT_LIMIT = 256 << 20 };
     struct bytes text = capture_text(capture, STREAM_OUT, TEXT_LIMIT);
     const char *end = text.data + text.size, *at = text.data;
     while ((at = memmem(at, (size_t)(end - at), "#pragma ", strlen("#pragma ")))) {
@@ -161,9 +225,13 @@ bool proof_settles(const struct step *step, const struct doubts *doubts) {
                                                name, name));
     }
     struct capture capture;
-    bool proved = preprocess_after(step, buffer_text(&prelude), doubts->macros, &capture) &&
+    struct strvec listed = {0};
+    bool lists = doubts->checks & ROOT_CHECK_INCLUDES;
+    bool proved = preprocess_after(step, buffer_text(&prelude), doubts->macros, &capture,
+                                   lists ? &listed : NULL) &&
                   !(doubts->macros.count && may_use_macros(&capture, doubts->macros)) &&
-                  !holds_a_root(step, capture.channels[STREAM_OUT].copy, doubts->roots);
+                  !holds_a_root(step, &capture, doubts) &&
+                  (!lists || rebase_confirms(step, doubts, listed));
     capture_release(&capture);
     return proved;
 }
@@ -171,7 +239,7 @@ bool proof_settles(const struct step *step, const struct doubts *doubts) {
 bool proof_of_timelessness(const struct step *step) {
     struct capture capture;
     bool proved = preprocess_after(step, "#pragma GCC poison __DATE__ __TIME__ __TIMESTAMP__\n",
-                                   (struct strvec){0}, &capture);
+                                   (struct strvec){0}, &capture, NULL);
     capture_release(&capture);
     return proved;
 }

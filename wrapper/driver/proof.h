@@ -10,7 +10,7 @@
 /* Whether any of the macros is named in a file that the step read: reason enough not to ask. */
 bool proof_is_hopeless(const struct fact *facts, size_t count, struct strvec macros);
 
-/* Whether the step uses none of the macros, and no token of it holds one of the roots. */
+/* Whether the step uses none of the macros, and passes the checks of the roots that moved. */
 bool proof_settles(const struct step *step, const struct doubts *doubts);
 /* Whether it uses none of __DATE__, __TIME__ and __TIMESTAMP__. */
 bool proof_of_timelessness(const struct step *step);

@@ -1,16 +1,22 @@
 /* The paths that a step resolved, one readlink at a time.
  *
  * gcc resolves its inputs and its output, only to see whether they are one file. It also resolves
- * each system header, and then uses whichever spelling is shorter: so the result can depend on
- * where the project lies even when the command names nothing by absolute path. */
+ * each system header, and then uses whichever spelling is shorter. So the result can depend on
+ * where the project lies even when the command names nothing by absolute path, and a header's path
+ * may show no sign of the word that led to it. */
 #ifndef WRAPPER_DRIVER_RESOLVED_H
 #define WRAPPER_DRIVER_RESOLVED_H
 
 #include "wrapper/driver/bind.h"
 
 /* Returns false, having changed nothing, if the result holds only where it was made. Otherwise
- * clears the asks of the facts that cannot matter, and frees the rest from the directory. */
+ * drops the facts that cannot matter, and frees the rest from the directory. */
 bool bind_resolved_paths(const struct step *step, struct findings *findings, bool succeeded,
                          bool is_gcc, struct terms *terms);
+
+/* Whether the fact is about a path outside the system's folders that the step resolved. */
+bool was_resolved(const struct fact *fact);
+/* Whether a flag or a variable adds a folder of system headers that is not the system's own. */
+bool has_own_system_folder(const struct step *step);
 
 #endif

@@ -45,6 +45,14 @@ int roots_index(struct strvec roots, const char *path) {
     return -1;
 }
 
+const char *roots_move(struct arena *arena, const char *path, struct strvec from,
+                       struct strvec to) {
+    int root = roots_index(from, path);
+    return root < 0 || (size_t)root >= to.count
+               ? path
+               : arena_concat(arena, to.items[root], path + strlen(from.items[root]));
+}
+
 static const char *mapped_prefix(struct arena *arena, const struct argument *map) {
     return arena_copy(arena, map->value, strcspn(map->value, "="));
 }
@@ -88,6 +96,12 @@ static int in_tree_order(const void *left, const void *right) {
     return (*a == '/' ? 1 : *a * 2) - (*b == '/' ? 1 : *b * 2);
 }
 
+/* gcc spells the headers of /sdk/bin/../include as /sdk/include/..., so the root must be /sdk. */
+static bool gcc_may_tidy(const struct step *step, const struct argument *argument) {
+    return (argument->option->traits & TRAIT_SYSTEM) && strstr(argument->value, "/..") &&
+           program_kind_of(&step->store->memo, step->compiler.path) != PROGRAM_CLANG;
+}
+
 struct roots *roots_find(const struct step *step) {
     struct arena *arena = step->arena;
     struct roots *roots = ARENA_NEW(arena, struct roots, 1);
@@ -100,6 +114,8 @@ struct roots *roots_find(const struct step *step) {
         const char *directory = directory_of(arena, argument);
         if (directory)
             add_candidate(arena, &all, directory);
+        if (directory && gcc_may_tidy(step, argument))
+            add_candidate(arena, &all, path_highest(arena, directory));
     }
     if (!all.count)
         return roots;
@@ -181,6 +197,11 @@ struct strvec roots_finish(struct roots *roots, struct strvec *recipe) {
     FOR_ARGUMENTS (map, &step->command) {
         const char *prefix =
             map->option->role == ROLE_PREFIX_MAP ? mapped_prefix(arena, map) : NULL;
+        /* A map of /a also rewrites the start of /a-build. */
+        if (prefix && *prefix && step_has(step, TRAIT_DEBUG) && !has_suffix(prefix, "/") &&
+            after_prefix(step_logical_cwd(step), prefix) &&
+            !path_below(step_logical_cwd(step), prefix))
+            strvec_push(arena, recipe, arena_concat(arena, WORD_OTHER "the directory ", prefix));
         for (size_t i = 0; prefix && i < roots->used.count; i++) {
             const char *rest = after_prefix(roots->used.items[i], prefix);
             if (rest && *rest)

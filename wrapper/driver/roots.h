@@ -2,8 +2,8 @@
  *
  * They are the outermost of its include directories, its sources' directories, its prefix maps and
  * its working directory, leaving out the system's. The key numbers them instead of naming them, and
- * a trace's facts are checked under wherever they are now. So a second checkout needs no setting,
- * and a poor choice of roots can only cost a hit. */
+ * a trace's facts are checked under wherever they are now. So a second checkout needs no setting.
+ * rebase.h decides whether a result may move. */
 #ifndef WRAPPER_DRIVER_ROOTS_H
 #define WRAPPER_DRIVER_ROOTS_H
 
@@ -19,6 +19,8 @@ struct strvec roots_finish(struct roots *roots, struct strvec *recipe);
 
 /* The index of the root that `path` is or lies under, or -1. */
 int roots_index(struct strvec roots, const char *path);
+/* `path` with its root in `from` replaced by the one at the same index of `to`. */
+const char *roots_move(struct arena *arena, const char *path, struct strvec from, struct strvec to);
 /* Whether one of the command's prefix maps with this trait replaces all of `path`'s root. */
 bool roots_are_mapped(const struct step *step, const char *path, enum trait trait);
 bool is_system_path(const char *path);

@@ -32,6 +32,7 @@ struct bytes terms_encode(struct arena *arena, const struct terms *terms) {
 
     put_strvec(&buffer, terms->searches);
     put_bytes(&buffer, terms->recipe);
+    put_strvec(&buffer, terms->confirmed_roots);
     return buffer_bytes(&buffer);
 }
 
@@ -53,6 +54,8 @@ bool terms_decode(struct arena *arena, struct bytes encoded, struct terms *terms
 
     terms->searches = get_strvec(arena, &reader);
     terms->recipe = get_bytes(&reader);
+    if (reader_more(&reader))
+        terms->confirmed_roots = get_strvec(arena, &reader);
     return !reader.failed && ties < (1U << TIE_COUNT) && flags.size == terms->roots.count &&
            terms->searches.count % 2 == 0;
 }
@@ -61,5 +64,6 @@ uint64_t terms_identity(struct arena *arena, const struct terms *terms) {
     struct buffer buffer = {.arena = arena};
     put_ties(&buffer, terms);
     put_strvec(&buffer, terms->roots);
+    put_strvec(&buffer, terms->confirmed_roots);
     return hash_of(buffer.data, buffer.size, 0);
 }

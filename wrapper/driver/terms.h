@@ -5,11 +5,15 @@
 #include "wrapper/driver/dependencies.h"
 #include "wrapper/driver/ties.h"
 
-/* Stored: never renumber. */
+/* What it takes to use a result with one of its roots elsewhere. Stored: never renumber. */
 enum root_flag {
-    ROOT_PINNED = 1,    /* The result holds it. */
-    ROOT_VISIBLE = 2,   /* __FILE__ would show it. That none is used must be proved to move it. */
-    ROOT_CANONICAL = 4, /* It may move only to a path with no link in it. */
+    ROOT_PINNED = 1,    /* It cannot be. */
+    ROOT_CANONICAL = 4, /* The new path must have no link in it. */
+    /* The preprocessor must show that: */
+    ROOT_CHECK_MACROS = 2,     /* __FILE__ and its kin put the root in no token; */
+    ROOT_CHECK_TYPE_NAMES = 8, /* nothing asks for the name of a type, which may have its file; */
+    ROOT_CHECK_INCLUDES = 16,  /* each include leads to the same file, moved. */
+    ROOT_CHECKS = ROOT_CHECK_MACROS | ROOT_CHECK_TYPE_NAMES | ROOT_CHECK_INCLUDES,
 };
 
 struct terms {
@@ -17,6 +21,7 @@ struct terms {
     struct strvec tie_words[TIE_COUNT];
     struct strvec roots;
     unsigned char *root_flags;
+    struct strvec confirmed_roots; /* Other roots, at which ROOT_CHECK_INCLUDES has passed. */
     struct strvec defines;
     bool ignores_unused_macros;
     enum dependency_style dependency_style;
@@ -39,10 +44,15 @@ uint64_t terms_identity(struct arena *arena, const struct terms *terms);
 /* What only the preprocessor can settle: see proof.h. */
 struct doubts {
     struct strvec macros; /* That only one of the two steps defines, or that they define apart. */
-    struct strvec roots;
+    struct strvec roots;  /* That have moved, and need one of the `checks`. */
+    unsigned checks;      /* Of enum root_flag. */
+    struct strvec old_roots;
+    struct findings stored; /* The facts, under `old_roots`. */
 };
 
-/* NULL if the terms are met, perhaps with doubts. Otherwise why not, as a clause. */
-const char *terms_check(const struct step *step, const struct terms *terms, struct doubts *doubts);
+/* NULL if the terms are met, perhaps with doubts. Otherwise why not, as a clause. `facts` are the
+ * trace's, encoded. */
+const char *terms_check(const struct step *step, const struct terms *terms, struct bytes facts,
+                        struct doubts *doubts);
 
 #endif

@@ -47,7 +47,8 @@ struct audit audit_facts(const struct step *step, struct worker_report *worker) 
 const char *audit_objection(const struct audit *audit, const struct product *product) {
     for (size_t i = 0; i < product->fact_count; i++) {
         const struct fact *fact = &product->facts[i];
-        if (fact->content.marks & (MARK_DISPUTED | (fact->asks & ASK_TIME ? MARK_OTHER_TIME : 0)))
+        if ((fact->asks & ASK_INODE) ||
+            fact->content.marks & (MARK_DISPUTED | (fact->asks & ASK_TIME ? MARK_OTHER_TIME : 0)))
             return fact->path;
     }
     return audit->stray_program;

@@ -4,6 +4,7 @@
 #include "cache/remote/questions.h"
 #include "cache/util/clock.h"
 #include "wrapper/driver/proof.h"
+#include "wrapper/driver/rebase.h"
 #include "wrapper/mend/probe.h"
 #include "wrapper/remote/arrival.h"
 #include "wrapper/remote/parochial.h"
@@ -97,7 +98,8 @@ static bool decode_terms(const struct step *step, struct bytes encoded, struct t
 }
 
 static bool decode_record(const struct step *step, struct reader *reader,
-                          const struct selection *selection, struct product *product) {
+                          const struct selection *selection, struct product *product,
+                          struct bytes *absent) {
     struct arena *arena = step->arena;
     product->terms = selection->terms;
     for (size_t i = 0; i < selection->fact_count; i++)
@@ -106,7 +108,7 @@ static bool decode_record(const struct step *step, struct reader *reader,
            cas_digest_equal(get_cas_digest(reader), selection->key) &&
            arrival_decode_trace(arena, get_bytes(reader), &product->trace) &&
            decode_terms(step, get_bytes(reader), &product->terms) &&
-           questions_decode(arena, get_bytes(reader), step->roots, &product->facts,
+           questions_decode(arena, *absent = get_bytes(reader), step->roots, &product->facts,
                             &product->fact_count) &&
            !reader->failed;
 }
@@ -120,18 +122,29 @@ static bool absences_hold(const struct step *step, struct fact *absent, size_t c
     return cas_digest_equal(libraries, content_of_loader_cache(step->arena, absent, count));
 }
 
-/* Without relocate, only the preprocessor can tell that __FILE__ did not show the writer's
- * checkout. */
-static bool roots_may_move(const struct step *step, struct terms *terms) {
-    struct doubts doubts = {{0}, {0}};
-    for (size_t i = 0; i < step->roots.count; i++) {
-        if ((terms->root_flags[i] & ROOT_VISIBLE) &&
-            strcmp(terms->roots.items[i], step->roots.items[i]) != 0) {
-            strvec_push(step->arena, &doubts.roots, step->roots.items[i]);
-            terms->root_flags[i] &= (unsigned char)~ROOT_VISIBLE;
-        }
-    }
-    return !doubts.roots.count || (step_is_plain_compile(step) && proof_settles(step, &doubts));
+/* The product's facts as its writer spelled them, under its own roots. */
+static bool facts_as_stored(const struct step *step, const struct product *product,
+                            struct bytes present, struct bytes absent, struct findings *stored) {
+    struct strvec roots = product->terms.roots;
+    if (!questions_decode(step->arena, present, roots, &stored->facts, &stored->fact_count) ||
+        !questions_decode(step->arena, absent, roots, &stored->facts, &stored->fact_count))
+        return false;
+    for (size_t i = 0; i < stored->fact_count; i++)
+        stored->facts[i].kind = product->facts[i].kind;
+    return true;
+}
+
+static bool holds_under_our_roots(const struct step *step, struct product *product,
+                                  struct bytes present, struct bytes absent) {
+    struct findings stored = {0};
+    struct doubts doubts = {0};
+    if ((rebase_needs_facts(step, &product->terms) &&
+         !facts_as_stored(step, product, present, absent, &stored)) ||
+        rebase_check(step, &product->terms, stored, &doubts) ||
+        (doubts.checks && !(step_is_plain_compile(step) && proof_settles(step, &doubts))))
+        return false;
+    rebase_settle(step, &product->terms);
+    return true;
 }
 
 enum verdict { ACCEPTED, STALE, BROKEN };
@@ -140,9 +153,10 @@ static enum verdict judge(struct remote *remote, const struct step *step, struct
                           const struct selection *selection, struct product *product) {
     struct reader record = reader_of(arrival_record(step->arena, reply));
     const char *flaw = NULL;
+    struct bytes absent = {"", 0};
     if (*reply->text)
         flaw = reply->text;
-    else if (!decode_record(step, &record, selection, product) ||
+    else if (!decode_record(step, &record, selection, product, &absent) ||
              !arrival_take_files(step, reply, product))
         flaw = "it is malformed";
     else if (!arrival_is_confined(step, &product->trace))
@@ -154,7 +168,7 @@ static enum verdict judge(struct remote *remote, const struct step *step, struct
     size_t present = selection->fact_count;
     return absences_hold(step, product->facts + present, product->fact_count - present,
                          get_cas_digest(&record)) &&
-                   roots_may_move(step, &product->terms)
+                   holds_under_our_roots(step, product, selection->questions, absent)
                ? ACCEPTED
                : STALE;
 }

@@ -4,11 +4,9 @@
 #include "cache/remote/questions.h"
 #include "cache/trace/layout.h"
 #include "cache/util/paths.h"
+#include "wrapper/driver/rebase.h"
 #include "wrapper/driver/words.h"
 #include "wrapper/remote/parochial.h"
-
-#include <limits.h>
-#include <stdlib.h>
 
 /* Part of every key, so entries of two versions never meet. */
 enum { SELECTOR_VERSION = 1, MOST_SEARCHES = 256 };
@@ -42,19 +40,13 @@ struct cas_digest selector_key(const struct step *step) {
     return cas_digest_of(buffer_bytes(&text));
 }
 
-static bool is_pinned(const char *root, unsigned flags) {
-    char real[PATH_MAX];
-    return (flags & ROOT_PINNED) ||
-           ((flags & ROOT_CANONICAL) && (!realpath(root, real) || strcmp(real, root) != 0));
-}
-
 static void put_terms(struct buffer *text, const struct step *step, const struct terms *terms) {
     /* A tie that came after the first ten leaves alone the keys of results without it. */
     for (int tie = 0; tie < TIE_COUNT; tie++)
         if (tie <= TIE_NVCC_ENVIRONMENT || (terms->ties & (1U << tie)))
             put_strvec(text, terms->tie_words[tie]);
     for (size_t i = 0; i < step->roots.count; i++)
-        put_string(text, is_pinned(step->roots.items[i], terms->root_flags[i])
+        put_string(text, rebase_is_pinned(step->roots.items[i], terms->root_flags[i])
                              ? step->roots.items[i]
                              : "");
     for (size_t i = 1; i < terms->searches.count; i += 2) {
@@ -140,8 +132,10 @@ bool selection_take(const struct step *step, struct bytes selector, struct selec
     struct reader reader = reader_of(selector);
     uint64_t version = get_number(&reader);
     *selection = (struct selection){.minds_locale = get_number(&reader)};
-    if (version != SELECTOR_VERSION || !take_terms(step, &reader, &selection->terms) ||
-        !questions_decode(step->arena, get_bytes(&reader), step->roots, &selection->facts,
+    if (version != SELECTOR_VERSION || !take_terms(step, &reader, &selection->terms))
+        return false;
+    selection->questions = get_bytes(&reader);
+    if (!questions_decode(step->arena, selection->questions, step->roots, &selection->facts,
                           &selection->fact_count) ||
         reader.failed)
         return false;

@@ -19,6 +19,7 @@
 struct selection {
     struct terms terms; /* Only its ties, roots and searches. */
     bool minds_locale;
+    struct bytes questions; /* The facts' paths, encoded. Only from selection_take. */
     struct fact *facts;
     size_t fact_count;
     struct cas_digest key;

@@ -1,0 +1,45 @@
+#include "wrapper/driver/outdated.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/driver/bind.h"
+#include "wrapper/driver/resolved.h"
+
+static bool has_word(const struct step *step, const char *patterns) {
+    const struct strvec words = step->command.expansion.words;
+    for (size_t i = 0; i < words.count; i++)
+        if (matches_any(words.items[i], patterns))
+            return true;
+    return false;
+}
+
+static enum program_kind compiler_kind(const struct step *step) {
+    return program_kind_of(&step->store->memo, step->compiler.path);
+}
+
+/* Such an entry kept the links that gcc followed only if it also found a header among them. */
+bool outdated_needs_facts(const struct step *step, const struct terms *terms) {
+    return !(terms->ties & (1U << TIE_INFLUENCES_SOUGHT | 1U << TIE_CWD)) &&
+           has_own_system_folder(step) && compiler_kind(step) != PROGRAM_CLANG;
+}
+
+static bool has_resolved_header(const struct step *step, struct findings stored) {
+    FOR_FACTS (fact, &stored) {
+        if (fact->kind == FACT_FILE && was_resolved(fact) && step->command.source &&
+            strcmp(path_name(fact->path), path_name(step->command.source->value)) != 0)
+            return true;
+    }
+    return false;
+}
+
+const char *outdated_check(const struct step *step, const struct terms *terms,
+                           struct findings stored) {
+    if (terms->ties & (1U << TIE_INFLUENCES_SOUGHT))
+        return NULL;
+    /* With these flags, clang's result can depend on inodes and on LLVM_OVERRIDE_PRODUCER. */
+    bool may_be_wrong =
+        !strvec_equal(terms->roots, step->roots) ||
+        (has_word(step, "-fopenmp* -fiopenmp -qopenmp -flto* -emit-llvm* -fembed-bitcode*") &&
+         compiler_kind(step) != PROGRAM_GCC) ||
+        (outdated_needs_facts(step, terms) && !has_resolved_header(step, stored));
+    return may_be_wrong ? "an older ccshim stored the result, and it may not hold here" : NULL;
+}
