@@ -62,6 +62,8 @@ static unsigned extra_counters(const struct account *account) {
     return (account->rules.count ? 1U << COUNTER_MENDED : 0) |
            (account->fallback ? 1U << COUNTER_FALLBACKS : 0) |
            (account->is_remote ? 1U << remote : 0) |
+           (account->is_verified ? 1U << COUNTER_VERIFIED : 0) |
+           (account->is_mismatch ? 1U << COUNTER_MISMATCHES : 0) |
            (account->trouble ? 1U << COUNTER_REMOTE_ERRORS : 0);
 }
 

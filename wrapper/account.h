@@ -12,13 +12,14 @@ struct account {
     uint64_t compiler_us; /* What a hit's result once took to make. */
     int wait_status;
     uint64_t peak_memory;
-    uint64_t waited_us;    /* For memory. */
-    const char *culprit;   /* The file whose change caused the miss, or NULL. */
-    const char *trouble;   /* With the remote or the agent, or NULL. */
-    const char *why_local; /* With remote execution on, or NULL. */
-    bool is_remote;        /* The hit came from there, or the miss was run there. */
-    struct strvec rules;   /* The names of those that fired. */
-    const char *fallback;  /* What was done about a failure, or NULL. */
+    uint64_t waited_us;            /* For memory. */
+    const char *culprit;           /* The file whose change caused the miss, or NULL. */
+    const char *trouble;           /* With the remote or the agent, or NULL. */
+    const char *why_local;         /* With remote execution on, or NULL. */
+    bool is_remote;                /* The hit came from there, or the miss was run there. */
+    bool is_verified, is_mismatch; /* Of a hit under `cache = verify`. */
+    struct strvec rules;           /* The names of those that fired. */
+    const char *fallback;          /* What was done about a failure, or NULL. */
 };
 
 /* Never fails, and prints nothing. `started_ns` is by the steady clock. */

@@ -7,6 +7,7 @@
 #include "wrapper/lookup.h"
 #include "wrapper/run_anywhere.h"
 #include "wrapper/run_here.h"
+#include "wrapper/verify.h"
 
 #include <errno.h>
 
@@ -61,6 +62,10 @@ void attempt_plan(struct attempt *attempt) {
         attempt->observer = USE_COMPILER;
 }
 
+static bool verifies(const struct attempt *attempt) {
+    return attempt_setting(attempt, SETTING_CACHE) == CACHE_VERIFY;
+}
+
 static bool serve(struct attempt *attempt, struct hit *hit) {
     struct account *account = &attempt->account;
     enum delivered delivered = deliver(&hit->delivery, hit->exit_code ? &attempt->capture : NULL);
@@ -88,12 +93,18 @@ bool attempt_store(struct attempt *attempt, struct product *product) {
     return true;
 }
 
-bool attempt_serve(struct attempt *attempt, struct product *product) {
-    struct hit hit = {.duration_us = product->trace.duration_us, .remark = "from the remote cache"};
-    if (delivery_plan(&hit.delivery, &attempt->step, &product->trace))
+static bool load_hit(const struct step *step, struct product *product, struct hit *hit) {
+    *hit =
+        (struct hit){.duration_us = product->trace.duration_us, .remark = "from the remote cache"};
+    if (delivery_plan(&hit->delivery, step, &product->trace))
         return false;
-    delivery_draw_from(&hit.delivery, product->fds);
-    if (!delivery_load(&hit.delivery, &product->terms) || !serve(attempt, &hit))
+    delivery_draw_from(&hit->delivery, product->fds);
+    return delivery_load(&hit->delivery, &product->terms);
+}
+
+bool attempt_serve(struct attempt *attempt, struct product *product) {
+    struct hit hit;
+    if (!load_hit(&attempt->step, product, &hit) || !serve(attempt, &hit))
         return false;
     attempt->account.is_remote = attempt->call->settled = true;
     attempt_store(attempt, product);
@@ -110,7 +121,10 @@ static bool look_up_remotely(struct attempt *attempt) {
         store_prepare(store, &attempt->unstorable);
     if (!remote_look_up(attempt->call->remote, &attempt->step, &product))
         return false;
-    bool served = attempt_serve(attempt, &product);
+    struct hit hit;
+    bool served = !verifies(attempt) && attempt_serve(attempt, &product);
+    if (verifies(attempt) && load_hit(&attempt->step, &product, &hit))
+        verify_expect(attempt, &hit, true);
     product_close(&product);
     return served;
 }
@@ -125,12 +139,17 @@ bool attempt_look_up(struct attempt *attempt) {
         attempt->observer = USE_INQUIRY;
     attempt->lookup = lookup_begin(&attempt->step);
     attempt->account.why = NULL;
+    attempt->verification = NULL;
     if (attempt_setting(attempt, SETTING_CACHE) == CACHE_REFRESH) {
         attempt->account.why = "the cache setting is refresh";
         return false;
     }
-    if ((lookup_exact(attempt->lookup, &hit) || lookup_near(attempt->lookup, &hit)) &&
-        serve(attempt, &hit))
+    bool found = lookup_exact(attempt->lookup, &hit) || lookup_near(attempt->lookup, &hit);
+    if (found && verifies(attempt)) {
+        verify_expect(attempt, &hit, false);
+        return false;
+    }
+    if (found && serve(attempt, &hit))
         return true;
     return attempt->observer != USE_NONE && look_up_remotely(attempt);
 }
@@ -145,6 +164,8 @@ static bool run_cached(struct attempt *attempt) {
     struct flight flight = {.fd = -1};
     struct hit hit;
     step->command.native |= native_is_hidden(step);
+    if (attempt->verification)
+        return verify_run(attempt);
     if (!attempt->account.why)
         attempt->account.why = lookup_explain(attempt->lookup);
     attempt->account.culprit = lookup_culprit(attempt->lookup);
@@ -161,7 +182,7 @@ static bool run_cached(struct attempt *attempt) {
         return attempt_bypass(attempt, attempt->unstorable);
     if (program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_OTHER_CACHE)
         return attempt_bypass(attempt, (struct refusal){REASON_OTHER_CACHE, step->compiler.path});
-    if (stores && attempt_setting(attempt, SETTING_CACHE) != CACHE_REFRESH &&
+    if (stores && attempt_setting(attempt, SETTING_CACHE) != CACHE_REFRESH && !verifies(attempt) &&
         flight_join(&flight, &step->store->folder, FLIGHT_STEP, flight_name(step))) {
         bool served = lookup_exact(attempt->lookup, &hit) && serve(attempt, &hit);
         if (served || attempt->observer == USE_NONE) {

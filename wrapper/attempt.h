@@ -46,8 +46,9 @@ struct attempt {
     struct inquiry inquiry;
     const struct findings *findings; /* Of an observed run, or NULL. */
     struct lookup *lookup;
-    struct refusal unstorable; /* Why the local cache will not take its result, if so. */
-    struct rival *rival;       /* While it races a worker. */
+    struct verification *verification; /* The hit that is being checked, or NULL. */
+    struct refusal unstorable;         /* Why the local cache will not take its result, if so. */
+    struct rival *rival;               /* While it races a worker. */
     bool interrupted;
     bool had_effect; /* Its run may have done something that must not be done twice. */
 };

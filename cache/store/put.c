@@ -236,3 +236,22 @@ bool store_put(struct store *store, const struct new_entry *entry, struct entry_
     ZSTD_freeCCtx(writer.compressor);
     return done;
 }
+
+struct removal {
+    const struct folder *folder;
+    const struct entry_id *id;
+};
+
+static bool remove_entry(struct db *db, void *context) {
+    const struct removal *removal = context;
+    struct ledger ledger = ledger_open(db, removal->folder);
+    if (ledger_tick(&ledger, removal->id))
+        ledger_remove(&ledger, removal->id);
+    ledger_close(&ledger);
+    return true;
+}
+
+void store_remove(struct store *store, const struct entry_id *id) {
+    db_write(&store->memo, 0, remove_entry, &(struct removal){&store->folder, id},
+             (struct db_result){0}, &(struct refusal){0});
+}

@@ -56,6 +56,9 @@ struct new_entry {
 bool store_put(struct store *store, const struct new_entry *entry, struct entry_id *id,
                struct refusal *refusal);
 
+/* Removes an entry, if it is still there and the store can be written. */
+void store_remove(struct store *store, const struct entry_id *id);
+
 /* Notes a call in the journal, and thereby marks its entry as used. */
 void store_record(struct store *store, const struct record *record);
 

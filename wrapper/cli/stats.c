@@ -22,6 +22,8 @@ static const char *const counter_keys[COUNTER_COUNT] = {
     [COUNTER_REMOTE_ERRORS] = "remote_errors",
     [COUNTER_UPLOADS] = "remote_uploads",
     [COUNTER_UPLOAD_ERRORS] = "remote_upload_errors",
+    [COUNTER_VERIFIED] = "verified",
+    [COUNTER_MISMATCHES] = "mismatches",
 };
 
 static void print_json(const struct cli *cli, const struct totals *totals, uint64_t size) {
@@ -75,6 +77,9 @@ static void print_text(const struct cli *cli, const struct totals *totals, uint6
     printf("Hits        %" PRIu64, count[COUNTER_HITS]);
     if (calls)
         printf(" (%.1f%% of calls)", 100.0 * (double)count[COUNTER_HITS] / (double)calls);
+    if (count[COUNTER_VERIFIED])
+        printf("\n  Verified  %" PRIu64 ", of which %" PRIu64 " differed", count[COUNTER_VERIFIED],
+               count[COUNTER_MISMATCHES]);
     printf("\nMisses      %" PRIu64 "\n", count[COUNTER_MISSES]);
     printf("Bypassed    %" PRIu64 "\n", count[COUNTER_BYPASSED]);
     for (int reason = 1; reason < REASON_COUNT; reason++)
