@@ -36,6 +36,7 @@ BUILDS = {
     "empty file": "$CC -c empty.c",
     "named test": "cp main.c test.c && $CC -c test.c",
     "in a temporary folder": "d=$(mktemp -d) && cp main.c $d && cd $d && $CC -c $d/main.c",
+    "built elsewhere": "d=$(mktemp -d) && cp main.c $d && $CC -c $d/main.c -o $(mktemp -d)/main.o",
     "generated on a pipe": "cat real.c | $CC -x c -c - -o t.o && grep -q triple t.o",
     "errors of a real source thrown away": "$CC -c real.c 2>$NULL",
     "errors in a log": "$CC -c main.c 2>log",

@@ -56,26 +56,47 @@ static bool discards_errors(void) {
     return fstat(STDERR_FILENO, &status) == 0 && is_null_device(&status);
 }
 
-/* Named by mktemp, or with a pid; or in such a folder, which the command does not run in. */
-static bool is_temporary(const struct step *step, const char *path) {
-    enum { LEAST_RANDOM_NAME = 6 };
-    struct arena *arena = step->arena;
-    const char *cwd = step->cwd ? step->cwd : "/", *whole = path_tidy(arena, cwd, path);
-    const char *name = path_name(whole), *folder = path_parent(arena, whole);
-    const char *temporary = path_tidy(arena, cwd, temporary_directory());
-    size_t length = strcspn(name + 1, ".") + 1, digits = 0, capitals = 0;
-    for (size_t i = 0; i < length && name[i]; i++) {
+static const char *whole_path(const struct step *step, const char *path) {
+    return path_tidy(step->arena, step->cwd ? step->cwd : "/", path);
+}
+
+/* As mktemp or a pid would give it. */
+static bool has_temporary_name(const struct step *step, const char *path) {
+    enum { LEAST_RANDOM_NAME = 10, LEAST_PID = 3 };
+    const char *name = path_name(path), *folder = path_parent(step->arena, whole_path(step, path));
+    size_t length = strcspn(name, "."), digits = 0, capitals = 0;
+    for (size_t i = 0; i < length; i++) {
         digits += isdigit((unsigned char)name[i]) != 0;
         capitals += i && isupper((unsigned char)name[i]);
     }
-    if (matches_any(name, "tmp.* .tmp* _tmp*") || (after_prefix(name, "tmp") && length > 8) ||
-        (after_prefix(name, "ztest") && digits) || after_prefix(path_name(folder), ".tmp"))
+    if (matches_any(name, "tmp.* .tmp* _tmp*") ||
+        (matches_any(name, "tmp* ztest*") && (length >= LEAST_RANDOM_NAME || digits >= LEAST_PID)))
         return true;
     /* setuptools puts the object under the source's whole path. */
-    if (!strcmp(folder, temporary) || has_suffix(folder, "/tmp"))
-        return length >= LEAST_RANDOM_NAME ? digits + capitals : digits > 2;
-    return !strcmp(path_parent(arena, folder), temporary) && !path_below(cwd, folder) &&
-           (after_prefix(path_name(folder), "tmp") || strpbrk(path_name(folder), ".0123456789"));
+    return (!strcmp(folder, whole_path(step, temporary_directory())) ||
+            has_suffix(folder, "/tmp")) &&
+           (digits >= LEAST_PID || (length >= LEAST_RANDOM_NAME && digits + capitals));
+}
+
+/* Whether both files lie in a folder that was made for them, away from where the build runs. */
+static bool have_temporary_folder(const struct step *step, const char *source, const char *output) {
+    struct arena *arena = step->arena;
+    const char *folder = path_parent(arena, whole_path(step, source)), *name = path_name(folder);
+    if (strcmp(folder, path_parent(arena, whole_path(step, output))) != 0 ||
+        path_below(whole_path(step, "."), folder))
+        return false;
+    return after_prefix(name, ".tmp") ||
+           (!strcmp(path_parent(arena, folder), whole_path(step, temporary_directory())) &&
+            (after_prefix(name, "tmp") || strpbrk(name, ".0123456789")));
+}
+
+static bool uses_temporary_files(const struct step *step, const char *source,
+                                 const struct argument *output) {
+    /* It is ccshim that names the output of a device pass. */
+    return has_temporary_name(step, source) ||
+           (output && step->side != SIDE_DEVICE &&
+            (has_temporary_name(step, output->value) ||
+             have_temporary_folder(step, source, output->value)));
 }
 
 static bool is_named_as_probe(const char *path) {
@@ -99,12 +120,13 @@ bool probe_is_likely(const struct step *step, bool by_caller) {
         return false;
     const char *source = command->source->value;
     if (substance == SUBSTANCE_NONE &&
-        (command->mode == MODE_CHECK || strvec_has(command->expansion.words, "-dM") ||
-         (output && !strcmp(output->value, "-")) || is_named_as_probe(source)))
+        (is_null(source) || command->mode == MODE_CHECK ||
+         strvec_has(command->expansion.words, "-dM") || (output && !strcmp(output->value, "-")) ||
+         is_named_as_probe(source)))
         return true;
     if (substance <= SUBSTANCE_MAIN &&
         (sample_is_stdin(source) || after_prefix(source, "/dev/fd/") ||
-         is_temporary(step, source) || (output && is_temporary(step, output->value))))
+         uses_temporary_files(step, source, output)))
         return true;
     if (!by_caller)
         return false;

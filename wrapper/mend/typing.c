@@ -138,17 +138,17 @@ static const char *fault_of_flag(struct arena *arena, const char *word, bool is_
 
 const char *typing_check_flags(struct arena *arena, struct strvec words, bool are_patterns) {
     for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i], *next = i + 1 < words.count ? words.items[i + 1] : NULL;
+        const char *word = words.items[i], *next = i + 1 < words.count ? words.items[i + 1] : "";
         const char *fault = NULL;
         if (*word != '-')
             fault = i && may_be_value(words.items[i - 1], word)
                         ? NULL
                         : fault_of_input(word, are_patterns);
         else if (!takes_next_word(word))
-            fault = next && *next != '-' && !strcmp(word, "-std")
+            fault = !strcmp(word, "-std") && isalpha((unsigned char)*next)
                         ? NULL
                         : fault_of_flag(arena, word, are_patterns);
-        else if (!next || (*next == '-' && !matches_any(word, "-X* -mllvm --*")))
+        else if (i + 1 == words.count || (*next == '-' && !matches_any(word, "-X* -mllvm --*")))
             fault = are_patterns ? "has no value; follow it with * to match any" : "has no value";
         else
             i++;
