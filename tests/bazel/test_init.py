@@ -225,6 +225,14 @@ def test_paths_in_rules_keep_their_meaning(box: Sandbox) -> None:
     assert (value(box), value(box, "lib/v.c")) == ("V", "7")
 
 
+@pytest.mark.parametrize("pattern", ["ws/", "./ws/lib", "../work/ws/lib/*"])
+def test_source_from_above_the_workspace_keeps_its_meaning(box: Sandbox, pattern: str) -> None:
+    box.write("sandbox/lib/v.c", "V\n")
+    box.write(".ccshim.conf", defines(1, f"source = {pattern}\n"))
+    init(box)
+    assert (value(box), value(box, "lib/v.c")) == ("1" if pattern == "ws/" else "V", "1")
+
+
 def test_edits_to_ccshim_conf_apply_and_survive(box: Sandbox) -> None:
     name = "ws/.ccshim/ccshim.conf"
     init(box)

@@ -46,9 +46,10 @@ static void add_source_twins(struct buffer *into, const struct site *site,
     struct arena *arena = into->arena;
     struct strvec globs = rule_words(arena, rule, KEY_SOURCE);
     for (size_t i = 0; i < globs.count; i++) {
-        const char *whole = path_join(arena, path_parent(arena, rule->file), globs.items[i]);
-        const char *inside = path_below(whole, site->workspace);
-        if (inside && *inside && strcmp(inside + 1, globs.items[i]) != 0)
+        const char *whole = path_tidy(arena, path_parent(arena, rule->file), globs.items[i]);
+        const char *inside =
+            path_below(site->workspace, whole) ? "/*" : path_below(whole, site->workspace);
+        if (inside && strcmp(inside + 1, globs.items[i]) != 0)
             buffer_add_text(into, arena_format(arena, "source = %s\n", quoted(arena, inside + 1)));
     }
 }
