@@ -24,7 +24,7 @@ struct client {
     bool broken;         /* The agent cannot be reached, and is not tried again. */
     const char *trouble; /* Of the latest failure, as a clause. */
     enum fault fault;
-    struct wait wait; /* For the answer to the latest request. */
+    struct wait_timer wait; /* For the answer to the latest request. */
     const char *awaited;
 };
 

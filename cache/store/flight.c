@@ -36,7 +36,8 @@ static void write_slot(struct flight *flight, uint64_t beats) {
 
 enum turn { LEADING, LEADER_LEFT, LEADER_STALE, NO_LOCKS };
 
-static enum turn wait_for_lock(struct flight *flight, struct wait *wait, const char *awaited) {
+static enum turn wait_for_lock(struct flight *flight, struct wait_timer *wait,
+                               const char *awaited) {
     struct flock lock = {.l_type = F_WRLCK, .l_start = (off_t)flight->offset, .l_len = 1};
     uint64_t last_beat = 0, changed_at = clock_steady_ms(), pause = 500;
     enum turn result = LEADING;
@@ -64,7 +65,7 @@ bool flight_join(struct flight *flight, const struct folder *folder, enum flight
     const char *awaited = kind == FLIGHT_STEP
                               ? "an identical step that is already running, to share its result"
                               : "another call that is hashing the same large file";
-    struct wait wait = wait_begin();
+    struct wait_timer wait = wait_begin();
     *flight = (struct flight){.fd = folder_open(folder, file, O_RDWR | O_CREAT), .name = name};
     for (uint64_t takeover = 0; flight->fd >= 0 && takeover < TAKEOVERS; takeover++) {
         flight->offset = hash_of(&name, sizeof name, takeover) >> 2;

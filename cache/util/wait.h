@@ -1,6 +1,6 @@
 /* Telling the user why a call has been waiting for more than a few seconds.
  *
- *     struct wait wait = wait_begin();
+ *     struct wait_timer wait = wait_begin();
  *     while (!is_ready())
  *         if (wait_turns_long(&wait))
  *             wait_explain("a free core");
@@ -11,15 +11,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct wait {
+struct wait_timer {
     uint64_t long_at_ms; /* 0 once it has turned long, or if it is never to. */
 };
 
-struct wait wait_begin(void);
+struct wait_timer wait_begin(void);
 /* True once in a wait. */
-bool wait_turns_long(struct wait *wait);
+bool wait_turns_long(struct wait_timer *wait);
 /* The time until it turns long, or `most_ms` if that is less. */
-int wait_left_ms(const struct wait *wait, int most_ms);
+int wait_left_ms(const struct wait_timer *wait, int most_ms);
 
 /* `awaited` completes "is waiting for". Does nothing in a process that has set no listener. */
 void wait_explain(const char *awaited);

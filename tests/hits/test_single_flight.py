@@ -108,7 +108,7 @@ def test_different_steps_do_not_wait_for_each_other(box: Sandbox) -> None:
 @pytest.mark.slow
 def test_a_long_wait_is_explained_once_and_not_stored(box: Sandbox) -> None:
     box.write("a.c", PLAIN)
-    box.script("bin/cc", 'sleep 4.5; exec gcc "$@"')
+    box.script("bin/cc", 'sleep 6; exec gcc "$@"')
     calls = [box.start(box.launched("bin/cc -c a.c -o 1.o")) for _ in range(2)]
     leader, follower = sorted(box.finish(call).stderr for call in calls)
     [line] = follower.splitlines()

@@ -98,7 +98,10 @@ class Machine(Sandbox):
 
     def compile_at_once(self, commands: list[str]) -> None:
         processes = [self.start(self.launched(command)) for command in commands]
-        assert {self.finish(process, timeout=300) for process in processes} == {Result(0, "", "")}
+        for result in [self.finish(process, timeout=300) for process in processes]:
+            # On a busy machine a call may have had to wait, and said so.
+            said = re.sub(r"(?m)^ccshim: \S+ is waiting for .*\n", "", result.stderr)
+            assert (result.exit, result.stdout, said) == (0, "", "")
 
     def outcomes(self) -> list[str]:
         return [describe(call) for call in self.log()]

@@ -31,7 +31,7 @@ def test_waiting_for_the_remote_cache(team: Team, proxy: Proxy) -> None:
     ids=["queued", "executing"],
 )
 def test_waiting_for_a_worker(team: Team, proxy: Proxy, stage: int, said: str) -> None:
-    one = team.machine(proxy, remote_exec="on", remote_queue_timeout="4s", remote_exec_timeout="4s")
+    one = team.machine(proxy, remote_exec="on", remote_queue_timeout="5s", remote_exec_timeout="5s")
     faults.stall_operations(proxy, stage)
     result = one.run(one.launched(COMMAND))
     assert (result.exit, result.stderr) == (0, said)

@@ -175,7 +175,7 @@ static uint64_t running_mark(const struct share *share) {
 
 static void wait_for_room(struct share *share, struct flight *flight) {
     int signals = signals_catch();
-    struct wait wait = wait_begin();
+    struct wait_timer wait = wait_begin();
     uint64_t looked_at = clock_steady_ms(), moved_at = looked_at, mark = running_mark(share);
     do {
         if (wait_turns_long(&wait))
