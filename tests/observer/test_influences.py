@@ -121,7 +121,10 @@ def test_program_that_reads_the_clock_or_chance_is_not_cached(box: Sandbox, valu
 
 @pytest.mark.parametrize(
     "body",
-    ['puts(getenv("MAKEFLAGS") ?: "");', "extern char **environ; while (*environ) puts(*environ++);"],
+    [
+        'puts(getenv("MAKEFLAGS") ?: "");',
+        "extern char **environ; while (*environ) puts(*environ++);",
+    ],
     ids=["by-name", "all"],
 )
 def test_variable_that_a_program_reads_counts(box: Sandbox, body: str) -> None:

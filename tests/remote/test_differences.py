@@ -61,6 +61,14 @@ def test_the_worker_uses_our_assembler_or_none(team: Team) -> None:
     assert "local" in one.why()
 
 
+@pytest.mark.parametrize("mode", ["on", "race"])
+def test_a_script_runs_once_although_a_worker_is_free(team: Team, mode: str) -> None:
+    one = team.machine(team.server(), remote_exec=mode)
+    one.wrap_tool("cc1", f"echo run >> {one.root}/runs")
+    one.compile("gcc -c a.c", env={"COMPILER_PATH": "tools"})
+    assert one.read(one.root / "runs") == b"run\n"
+
+
 def test_native_from_a_variable_stays_local(team: Team) -> None:
     one = team.machine(team.server(), remote_exec="on")
     one.expect("miss", "clang -c a.c", env={"CCC_OVERRIDE_OPTIONS": "#+-march=native"})

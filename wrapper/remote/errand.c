@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/command/nvcc.h"
+#include "wrapper/driver/scripted.h"
 #include "wrapper/driver/words.h"
 #include "wrapper/mend/probe.h"
 
@@ -75,6 +76,7 @@ const char *errand_obstacle(const struct step *step) {
         return "it asks for this machine's processor";
     enum program_kind kind = program_kind_of(&step->store->memo, step->compiler.path);
     if (step->environment.preloads || step_has(step, TRAIT_SCRIPTED) ||
+        step_may_run_scripts(step) ||
         !(is_nvcc ? kind == PROGRAM_OFFLOAD : kind == PROGRAM_GCC || kind == PROGRAM_CLANG))
         return "it runs a script or a program that ccshim does not know";
     return NULL;

@@ -84,7 +84,9 @@ static enum conduct conduct_of(const char *path, struct strvec argv) {
         return CONDUCT_SHELL;
     if (!strcmp(name, "env"))
         return CONDUCT_ENV;
-    if (is_ours(path) || (is_in_system(path) && matches_any(name, steady_tools)))
+    /* The compiler of ComputeCpp is a clang. */
+    if (is_ours(path) || !strcmp(name, "compute++") ||
+        (is_in_system(path) && matches_any(name, steady_tools)))
         return CONDUCT_KNOWN;
     return CONDUCT_OTHER;
 }

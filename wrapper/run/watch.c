@@ -334,11 +334,13 @@ void watch_descriptor(struct watch *watch, pid_t pid, int fd, enum descriptor_us
 
 static void change_path(struct watch *watch, const struct event *event, const char *path,
                         bool trusted) {
-    const char *to = event->action == ACTION_RENAME ? resolve(watch, event->pid, event->to) : path;
     keep_inside(watch, path);
-    keep_inside(watch, to ? to : path);
     note_change(watch, event->pid, path, trusted);
-    note_change(watch, event->pid, to ? to : path, trusted);
+    const char *to = event->action == ACTION_RENAME ? resolve(watch, event->pid, event->to) : path;
+    if (to && to != path) {
+        keep_inside(watch, to);
+        note_change(watch, event->pid, to, trusted);
+    }
     if (!to || is_kernel_path(path) || is_kernel_path(to))
         watch_refuse(watch, REASON_SPECIAL_FILE, path, false);
     else if (event->action == ACTION_RENAME)
