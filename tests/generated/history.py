@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import subprocess
 from collections import Counter
 from dataclasses import dataclass, field
@@ -44,7 +45,9 @@ def effects_of(argv: list[str], call: Call, env: dict[str, str]) -> Effects:
         check=False,
     )
     effects = {"exit": str(done.returncode)}
-    effects |= {"stdout": done.stdout.decode("latin-1"), "stderr": done.stderr.decode("latin-1")}
+    effects["stdout"] = done.stdout.decode("latin-1")
+    # gcc's temporary files have random names.
+    effects["stderr"] = re.sub(r"/cc\w{6}\.s", "/temporary.s", done.stderr.decode("latin-1"))
     for name in (call.argv[-1], "a.d"):
         with contextlib.suppress(FileNotFoundError):
             effects[name] = (call.cwd / name).read_bytes().decode("latin-1")
