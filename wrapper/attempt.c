@@ -3,8 +3,10 @@
 #include "wrapper/command/nvcc.h"
 #include "wrapper/driver/native.h"
 #include "wrapper/driver/relocate.h"
+#include "wrapper/driver/scripted.h"
 #include "wrapper/keep.h"
 #include "wrapper/lookup.h"
+#include "wrapper/message.h"
 #include "wrapper/run_anywhere.h"
 #include "wrapper/run_here.h"
 #include "wrapper/verify.h"
@@ -69,8 +71,13 @@ static bool verifies(const struct attempt *attempt) {
 static bool serve(struct attempt *attempt, struct hit *hit) {
     struct account *account = &attempt->account;
     enum delivered delivered = deliver(&hit->delivery, hit->exit_code ? &attempt->capture : NULL);
-    if (delivered == STREAM_REFUSED)
+    /* Running a script now would repeat what has just been replayed. */
+    if (delivered == STREAM_REFUSED && step_may_run_scripts(&attempt->step)) {
+        say(attempt->step.arena, "cannot write what %s printed", attempt->step.compiler.name);
+        hit->exit_code = 1;
+    } else if (delivered == STREAM_REFUSED) {
         return attempt_bypass(attempt, (struct refusal){REASON_UNDELIVERED, strerror(errno)});
+    }
     if (delivered == NOT_DELIVERED) {
         account->why = "the stored result was incomplete, or could not be written";
         return false;
@@ -214,7 +221,7 @@ bool attempt_is_repeatable(const struct attempt *attempt) {
     enum reason reason = attempt->account.refusal.reason;
     const struct command *command = &attempt->step.command;
     bool reads_stdin = command->source && !strcmp(command->source->value, "-");
-    return !attempt->interrupted && !attempt->had_effect && reason != REASON_STDIN &&
+    return !attempt->interrupted && !attempt->took_input && reason != REASON_STDIN &&
            reason != REASON_DESCRIPTOR && reason != REASON_SPECIAL_FILE &&
            reason != REASON_UNDELIVERED && reason != REASON_NO_COMPILER &&
            !attempt->capture.channels[STREAM_OUT].forwarded &&

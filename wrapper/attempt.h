@@ -50,7 +50,8 @@ struct attempt {
     struct refusal unstorable;         /* Why the local cache will not take its result, if so. */
     struct rival *rival;               /* While it races a worker. */
     bool interrupted;
-    bool had_effect; /* Its run may have done something that must not be done twice. */
+    bool had_effect; /* Its run may have done something that a working build must not do twice. */
+    bool took_input; /* Its run may have read something that another run would not find. */
 };
 
 /* Parses and mends. Runs nothing but a probe of the compiler. */

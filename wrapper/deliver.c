@@ -125,10 +125,10 @@ static bool write_file(const struct parcel *parcel) {
     if (parcel->draft && set_mode(effect, parcel->staged_fd) && draft_publish(parcel->draft))
         return true;
     bool anew = !parcel->existed || (effect->replace && unlink(effect->path) == 0);
-    int fd =
-        open(effect->path,
-             O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | (anew ? O_CREAT | O_EXCL : O_TRUNC),
-             effect->mode);
+    int fd = open(effect->path,
+                  O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK |
+                      (anew ? O_CREAT | O_EXCL | O_APPEND : O_TRUNC),
+                  effect->mode);
     if (fd < 0)
         return false;
     bool written = pour(parcel, fd) && set_mode(effect, fd);

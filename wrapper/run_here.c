@@ -45,6 +45,11 @@ static struct launch launch_of(struct attempt *attempt) {
     return launch;
 }
 
+static bool stdin_can_run_out(void) {
+    struct stat status;
+    return fstat(STDIN_FILENO, &status) != 0 || !S_ISCHR(status.st_mode);
+}
+
 static void take_ending(struct attempt *attempt, const struct launch *launch,
                         const struct report *report) {
     if (attempt->step.response_file)
@@ -62,9 +67,11 @@ static void take_ending(struct attempt *attempt, const struct launch *launch,
     attempt->had_effect |=
         report->sightings.had_effect ||
         (may_run_again && launch->method == METHOD_NONE && step_may_run_scripts(&attempt->step));
+    bool was_unseen = launch->method == METHOD_NONE || report->sightings.was_released;
+    attempt->took_input |=
+        report->sightings.reads_input || (attempt->had_effect && was_unseen && stdin_can_run_out());
     /* This is the call's result, even if ccshim itself runs out of memory from here on. */
     if (attempt->had_effect && report->wait_status) {
-        capture_forward(&attempt->capture);
         attempt->call->settled = true;
         attempt->call->wait_status = report->wait_status;
     }

@@ -104,9 +104,6 @@ static bool add_marks(struct bytes text, void *context) {
     if (enables(text, "-Wdocumentation") || enables(text, "-Weverything") ||
         enables(text, "-Wimplicit-fallthrough=") || enables(text, "-Wc90-c99-compat"))
         *marks |= MARK_READS_COMMENTS;
-    if (bytes_contain(text, "EPOCHSECONDS") || bytes_contain(text, "EPOCHREALTIME") ||
-        has_phrase(text, "$", "RANDOM") || has_phrase(text, "${", "RANDOM"))
-        *marks |= MARK_SHELL_CLOCK;
     return false;
 }
 

@@ -25,10 +25,9 @@ enum content_kind { CONTENT_TEXT, CONTENT_BINARY, CONTENT_GCC_PCH, CONTENT_CLANG
 
 /* Phrases in a text that make more than its tokens matter.  */
 enum mark {
-    MARK_DATES = 1,          /* #pragma GCC dependency, which compares mtimes. */
-    MARK_EMBEDS = 2,         /* A way to include a file byte for byte. */
-    MARK_READS_COMMENTS = 8, /* A pragma may turn on a warning about comments. */
-    MARK_SHELL_CLOCK = 16,   /* A shell variable that changes with no system call to show for it. */
+    MARK_DATES = 1,              /* #pragma GCC dependency, which compares mtimes. */
+    MARK_EMBEDS = 2,             /* A way to include a file byte for byte. */
+    MARK_READS_COMMENTS = 8,     /* A pragma may turn on a warning about comments. */
     MARK_INCLUDES_ANY_PATH = 32, /* An include names a macro or an absolute path. */
     MARK_INCLUDES_PARENT = 64,   /* An include has ".." in its name. */
     MARK_SYSTEM_HEADER = 128,    /* A pragma may make it a system header. */

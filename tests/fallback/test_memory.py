@@ -1,16 +1,14 @@
 """A compiler that is killed, or that runs out of memory, is not one that crashed."""
 
-import os
 import signal
-from collections.abc import Callable
 
 import pytest
 
 from fallback.attempts import announcement, recover
 from support.machine import is_sanitized, shell
-from support.processes import kill_compiler, pids_named, wait_until, wait_until_compiling
+from support.processes import kill_compiler, wait_until_compiling
 from support.rules import configure, own_lines, rejected
-from support.sandbox import Process, Sandbox
+from support.sandbox import Sandbox
 from support.sources import PLAIN, SLOW_CXX
 
 KILLED = "Killed signal terminated program cc1"
@@ -62,39 +60,23 @@ def test_a_killed_compiler_is_run_again(box: Sandbox, compiler: str, status: int
     assert box.outcome(command) == "hit"
 
 
-def kill_stand_in(call: Process, before: Callable[[], object] = lambda: None) -> bool:
-    """Kill the `sleep` that stands in for a pass. Returns False if the call ends without one."""
-    wait_until(lambda: call.poll() is not None or pids_named(call.pid, "sleep"), "a pass starts")
-    for pid in pids_named(call.pid, "sleep"):
-        before()
-        os.kill(pid, signal.SIGKILL)
-        wait_until(lambda pid=pid: pid not in pids_named(call.pid, "sleep"), "the pass has ended")
-        return True
-    return False
-
-
-@pytest.mark.usefixtures("seccomp")
 @pytest.mark.parametrize(("setting", "tries"), [("", TRIES), ("off", 1)])
 def test_a_compiler_that_is_always_killed_fails(box: Sandbox, setting: str, tries: int) -> None:
     box.write("a.c", PLAIN)
-    box.wrap_tool("cc1", before='[ "$1" = -E ] || exec sleep 60')
-    call = box.start(box.launched("gcc -Btools/ -c a.c"), env={"CCSHIM_FALLBACK": setting})
-    kills = 0
-    while kill_stand_in(call):
-        kills += 1
-    result = box.finish(call)
-    assert (result.exit, result.stderr.count(KILLED), kills) == (1, 1, tries)
+    kills = box.root / "kills"
+    box.wrap_tool("cc1", before=f'[ "$1" = -E ] || {{ echo >>{kills}; kill -KILL $$; }}')
+    result = box.run(box.launched("gcc -Btools/ -c a.c"), env={"CCSHIM_FALLBACK": setting})
+    assert (result.exit, result.stderr.count(KILLED)) == (1, 1)
+    assert len(kills.read_text()) == tries
     assert (sum(box.counts().values()), box.stats()["fallbacks"]) == (1, 0)
 
 
-@pytest.mark.usefixtures("seccomp")
 def test_a_killed_linker_is_run_again(box: Sandbox) -> None:
     box.write("a.c", PLAIN)
     box.prepare("gcc -fPIC -c a.c", "a.o")
-    box.wrap_tool("ld", before='case "$*" in *a.o*) [ -f killed ] || exec sleep 60 ;; esac')
-    call = box.start(box.launched("gcc -Btools/ -shared a.o -o a.so"))
-    assert kill_stand_in(call, lambda: box.write("killed", ""))
-    announcement(box.finish(call))
+    once = f'case "$*" in *a.o*) mkdir {box.root}/killed 2>&- && kill -KILL $$ ;; esac'
+    box.wrap_tool("ld", before=once)
+    recover(box, "gcc -Btools/ -shared a.o -o a.so")
     assert " T f" in box.prepare("nm -D a.so")
 
 

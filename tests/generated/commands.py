@@ -69,7 +69,7 @@ class Command:
         flags += sometimes(0.05, rng.choice(["--sysroot=", "-isysroot"]) + spell("sdk"))
         flags += sometimes(0.02, f"-I={first}/vendor")
         owner = rng.choice([first, first, checkout])
-        flags += sometimes(0.25, f'-DCFG="{owner}/app/inc/cfg.h"')
+        flags += sometimes(0.4, f'-DCFG="{owner}/app/inc/cfg.h"')
         flags += sometimes(0.1, f'-DDATA="{owner}/app/inc"')
         base = self.project.base
         flags += sometimes(0.1, f"-DTOP={base}", f"-DNAME={owner.relative_to(base)}")

@@ -106,7 +106,7 @@ class Project:
         rng = self.rng
         lines = [guarded(rng.choice([f"<{name}>", f"<{name}>", f'"{name}"'])) for name in HEADERS]
         lines += [guarded(rng.choice(OPERANDS))] * (rng.random() < 0.4)
-        lines += [rng.choice(COMPUTED)] * (rng.random() < 0.4)
+        lines += [rng.choice([*COMPUTED, *COMPUTED[:1] * 2])] * (rng.random() < 0.5)
         if not name.endswith(".S"):
             lines += ["int f(int x) { return x + 1; }"]
             lines += [rng.choice(USES_OF_PATHS)] * (rng.random() < 0.2)

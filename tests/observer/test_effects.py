@@ -105,10 +105,12 @@ def test_stdout_that_takes_nothing_does_not_repeat_a_script(box: Sandbox, full: 
 
 @pytest.mark.parametrize("cache", ["on", "off"])
 @pytest.mark.parametrize("death", ["KILL", "SEGV"])
-def test_crash_does_not_repeat_a_script(box: Sandbox, death: str, cache: str) -> None:
-    box.wrap_tool("as", f"{COUNT}\nkill -{death} $$")
+def test_crash_does_not_repeat_a_script_that_read_stdin(
+    box: Sandbox, death: str, cache: str
+) -> None:
+    box.wrap_tool("as", f"{COUNT}\nread line\nkill -{death} $$")
     env = {"CCSHIM_FALLBACK": "arm-linux-gnueabihf-gcc gcc-12 clang", "CCSHIM_CACHE": cache}
-    assert box.run(box.launched("gcc -Btools/ -c a.c"), env=env).exit != 0
+    assert box.run(box.launched("gcc -Btools/ -c a.c"), env=env, stdin="line\n").exit != 0
     assert box.read("count") == b"1\n"
 
 

@@ -345,8 +345,6 @@ static void bind_surroundings(const struct binding *binding) {
     if (step->names.main && step_has(step, TRAIT_DEBUG) &&
         !result_ran(binding->result, PROGRAM_CLANG))
         terms_tie(terms, step, TIE_SEED);
-    if (ties_are_incomplete(step, terms->ties))
-        terms_tie(terms, step, TIE_INFLUENCES_SOUGHT);
     note_searches(binding);
 }
 

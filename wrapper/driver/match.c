@@ -132,8 +132,6 @@ static const char *check_defines(const struct step *step, const struct terms *te
 const char *terms_check(const struct step *step, const struct terms *terms, struct bytes facts,
                         struct doubts *doubts) {
     *doubts = (struct doubts){0};
-    if (ties_are_incomplete(step, terms->ties))
-        return "an earlier ccshim stored the result without all that it may depend on";
     const char *why = check_defines(step, terms, doubts);
     why = why ? why : check_roots(step, terms, facts, doubts);
     for (int tie = 0; !why && tie < TIE_COUNT; tie++)

@@ -18,8 +18,8 @@ static enum program_kind compiler_kind(const struct step *step) {
 
 /* Such an entry kept the links that gcc followed only if it also found a header among them. */
 bool outdated_needs_facts(const struct step *step, const struct terms *terms) {
-    return !(terms->ties & (1U << TIE_INFLUENCES_SOUGHT | 1U << TIE_CWD)) &&
-           has_own_system_folder(step) && compiler_kind(step) != PROGRAM_CLANG;
+    return !(terms->ties & (1U << TIE_CURRENT | 1U << TIE_CWD)) && has_own_system_folder(step) &&
+           compiler_kind(step) != PROGRAM_CLANG;
 }
 
 static bool has_resolved_header(const struct step *step, struct findings stored) {
@@ -33,10 +33,13 @@ static bool has_resolved_header(const struct step *step, struct findings stored)
 
 const char *outdated_check(const struct step *step, const struct terms *terms,
                            struct findings stored) {
-    if (terms->ties & (1U << TIE_INFLUENCES_SOUGHT))
+    if (terms->ties & (1U << TIE_CURRENT))
         return NULL;
-    /* With these flags, clang's result can depend on inodes and on LLVM_OVERRIDE_PRODUCER. */
+    /* What a script learned was not all noted, and a file that was appended to was stored whole.
+     * With the flags below, clang's result can depend on inodes and on LLVM_OVERRIDE_PRODUCER. */
+    const unsigned of_scripts = 1U << TIE_ENVIRONMENT | 1U << TIE_PROCESSOR;
     bool may_be_wrong =
+        (terms->ties & of_scripts) == of_scripts || step_may_append(step) ||
         !strvec_equal(terms->roots, step->roots) ||
         (has_word(step, "-fopenmp* -fiopenmp -qopenmp -flto* -emit-llvm* -fembed-bitcode*") &&
          compiler_kind(step) != PROGRAM_GCC) ||

@@ -1,4 +1,4 @@
-/* Entries without TIE_INFLUENCES_SOUGHT come from a version that shared results on weaker grounds.
+/* Entries without TIE_CURRENT come from a version that shared results on weaker grounds.
  * They still hit, except in the cases where they could be wrong. */
 #ifndef WRAPPER_DRIVER_OUTDATED_H
 #define WRAPPER_DRIVER_OUTDATED_H

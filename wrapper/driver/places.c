@@ -172,7 +172,7 @@ void bind_places(const struct step *step, const struct result *result, bool rigi
         if (places.held[i] ||
             ((terms->root_flags[i] & ROOT_CHECKS) && !step_is_plain_compile(step)))
             terms->root_flags[i] |= ROOT_PINNED;
-    terms_tie(terms, step, TIE_INFLUENCES_SOUGHT);
+    terms_tie(terms, step, TIE_CURRENT);
     if (places.held[places.cwd])
         terms_tie(terms, step, TIE_CWD);
     if (places.held[places.cwd + 1] || records_cwd)

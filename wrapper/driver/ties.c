@@ -77,7 +77,7 @@ struct strvec tie_words(const struct step *step, enum tie tie) {
         return machine_limits(arena);
     case TIE_CORES:
         return machine_cores(arena);
-    case TIE_INFLUENCES_SOUGHT:
+    case TIE_CURRENT:
     case TIE_COUNT:
         break;
     case TIE_EPOCH:
@@ -98,10 +98,4 @@ bool step_may_append(const struct step *step) {
                                         "*-info-output-file=*"))
             return true;
     return false;
-}
-
-bool ties_are_incomplete(const struct step *step, unsigned ties) {
-    const unsigned of_scripts = 1U << TIE_ENVIRONMENT | 1U << TIE_PROCESSOR;
-    return !(ties & (1U << TIE_INFLUENCES_SOUGHT)) &&
-           ((ties & of_scripts) == of_scripts || step_may_append(step));
 }

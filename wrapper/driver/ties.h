@@ -28,16 +28,12 @@ enum tie {
     TIE_USER,
     TIE_LIMITS,
     TIE_CORES,
-    TIE_INFLUENCES_SOUGHT, /* Has no words: see ties_are_incomplete. */
+    TIE_CURRENT, /* Has no words. Every new entry has it: see outdated.h. */
     TIE_COUNT
 };
 
 /* The step's present words for a tie. */
 struct strvec tie_words(const struct step *step, enum tie tie);
-
-/* Whether a result with these ties (a bit for each) must never be served. The first release did not
- * look for influences, and stored files that a step had only appended to. */
-bool ties_are_incomplete(const struct step *step, unsigned ties);
 
 /* Whether the command or a variable may make a known compiler append to a file. */
 bool step_may_append(const struct step *step);

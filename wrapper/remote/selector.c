@@ -112,8 +112,6 @@ static bool take_terms(const struct step *step, struct reader *reader, struct te
     size_t searches = get_count(reader);
     if (ties >= 1U << TIE_COUNT || flags.size != step->roots.count || searches > MOST_SEARCHES)
         return false;
-    if (ties_are_incomplete(step, (unsigned)ties))
-        return false;
     terms->roots = step->roots;
     terms->root_flags = (unsigned char *)arena_copy(arena, flags.data, flags.size);
     for (int tie = 0; tie < TIE_COUNT; tie++)

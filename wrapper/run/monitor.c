@@ -325,7 +325,7 @@ static void survive_exhaustion(struct monitor *monitor) {
     *watch = (struct watch){.arena = watch->arena, .memo = watch->memo, .cwd = watch->cwd};
     watch->refusal.reason = REASON_NO_RESOURCES;
     watch_start(watch);
-    watch->sightings.had_effect = true;
+    watch->sightings.had_effect = watch->sightings.was_released = true;
     monitor->report.findings = (struct findings){0};
     reap(monitor);
 }

@@ -210,7 +210,7 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
      */
     if (!is_reported && WIFSIGNALED(status) && launch->method != METHOD_LISTEN)
         *report = (struct report){.wait_status = WTERMSIG(status),
-                                  .sightings.had_effect = true,
+                                  .sightings = {.had_effect = true, .reads_input = true},
                                   .refusal = {REASON_CRASH, NULL}};
     if (launch->capture) {
         launch->capture->is_running = false;

@@ -44,7 +44,7 @@ void watch_start(struct watch *watch) {
 void watch_refuse(struct watch *watch, enum reason reason, const char *subject, bool disturbed) {
     if (disturbed && !watch->sightings.rerun) {
         watch->refusal.reason = REASON_NONE;
-        watch->must_release = watch->is_traced;
+        watch->must_release = watch->sightings.was_released = watch->is_traced;
         watch->sightings.rerun = watch->is_traced ? RERUN_NO : RERUN_UNOBSERVED;
     }
     /* What an unknown program does in a call that is not understood may be anything. */

@@ -48,9 +48,10 @@ struct sightings {
     unsigned clock_readers; /* The same, for those that looked up the time zone. */
     unsigned influences;    /* A bit for each enum influence on a script or an unknown program. */
     bool read_processor, read_environment;
-    bool had_effect;  /* It may have done something that must not be done twice. */
-    bool reads_input; /* It reads stdin or a terminal, so someone may be waiting for its prompt. */
-    bool partial;     /* Only the files that the preprocessor lists are known. */
+    bool had_effect;   /* It may have done something that must not be done twice. */
+    bool was_released; /* It went on unobserved. */
+    bool reads_input;  /* It reads stdin or a terminal, so someone may be waiting for its prompt. */
+    bool partial;      /* Only the files that the preprocessor lists are known. */
 };
 
 struct watch {
