@@ -40,7 +40,7 @@ install: all
 	install -m 644 $(OUT)/man/ccshim.1 $(man_dir)/man1/
 	install -m 644 $(OUT)/man/ccshim.conf.5 $(man_dir)/man5/
 	for name in $(DROP_INS) ccshim-agent; do ln -sf ccshim.1 $(man_dir)/man1/$$name.1 || exit; done
-	install -m 644 README.md LICENSE $(doc_dir)/
+	install -m 644 README.md CHANGELOG.md LICENSE $(doc_dir)/
 	install -m 644 $(MANUAL) $(doc_dir)/docs/
 	install -m 644 packaging/completion/ccshim.bash $(bash_dir)/ccshim
 	install -m 644 packaging/completion/ccshim.zsh $(zsh_dir)/_ccshim
@@ -50,7 +50,7 @@ uninstall:
 	for name in ccshim ccshim-agent $(DROP_INS); do \
 	    rm -f $(bin_dir)/$$name $(man_dir)/man1/$$name.1 || exit; done
 	for name in $(COMPILER_LINKS); do rm -f $(links_dir)/$$name || exit; done
-	for name in README.md LICENSE $(MANUAL); do rm -f $(doc_dir)/$$name || exit; done
+	for name in README.md CHANGELOG.md LICENSE $(MANUAL); do rm -f $(doc_dir)/$$name || exit; done
 	rm -f $(man_dir)/man5/ccshim.conf.5 $(bash_dir)/ccshim $(zsh_dir)/_ccshim
 	rmdir $(links_dir) $(doc_dir)/docs $(doc_dir) 2>/dev/null || true
 
