@@ -7,20 +7,17 @@ package(default_visibility = ["//visibility:public"])
 cc_binary(
     name = "ccshim",
     srcs = [
-        "//wrapper:main.c",
-        "//wrapper:startup.c",
+        "//wrapper/main:main.c",
+        "//wrapper/main:startup.c",
     ],
     copts = COPTS,
     linkopts = STATIC_LINKOPTS,
-    deps = [
-        "//cache",
-        "//wrapper",
-    ],
+    deps = ["//wrapper/main:layer"],
 )
 
 cc_binary(
     name = "ccshim-agent",
-    deps = ["//cache/agent"],
+    deps = ["//cache/agent:layer"],
 )
 
 [

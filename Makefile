@@ -13,17 +13,20 @@ FLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
 else ifeq ($(shell uname -s),Linux)
 # Loading shared libraries would take longer than the rest of a hit.
 FLAGS += -ffunction-sections -fdata-sections
-# See wrapper/startup.c and cache/remote/sha256.c.
+# See wrapper/main/startup.c and cache/util/sha256.c.
 STARTUP_WRAPS := -Wl,--wrap=_dl_get_origin,--wrap=OPENSSL_cpuid_setup,-u,OPENSSL_cpuid_setup
 STATIC ?= -static -Wl,--gc-sections $(STARTUP_WRAPS)
 endif
 
-objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $1))
+# The folders in a list of tools/build_defs/layers.bzl, and their objects.
+LAYER_LISTS := tools/build_defs/layers.bzl
+layers = $(shell sed -n '/^$1_LAYERS/,/^]/s/^ *"\(.*\)",$$/\1/p' $(LAYER_LISTS))
+objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(addsuffix /*.c,$(call layers,$1))))
 PROTOS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOS:%.proto=$(OUT)/generated/%.pb-c.c)
-CACHE_OBJECTS := $(call objects,cache/util/*.c cache/store/*.c cache/trace/*.c cache/remote/*.c)
-OBJECTS := $(CACHE_OBJECTS) $(call objects,wrapper/*.c wrapper/*/*.c)
-AGENT_OBJECTS := $(call objects,cache/agent/*.c) $(GENERATED:.c=.o)
+CACHE_OBJECTS := $(call objects,SHARED)
+OBJECTS := $(CACHE_OBJECTS) $(call objects,WRAPPER)
+AGENT_OBJECTS := $(call objects,AGENT) $(GENERATED:.c=.o)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
 DROP_INS := ccshim-cc ccshim-c++ ccshim-nvcc ccshim-computecpp
 
@@ -31,6 +34,9 @@ all: wrapper $(OUT)/bin/ccshim-agent
 wrapper: $(addprefix $(OUT)/bin/,ccshim $(DROP_INS))
 generated: $(GENERATED)
 unit-tests: $(UNIT_TESTS)
+
+layers:
+	awk -f tools/lib/layers.awk $(LAYER_LISTS) $$(find cache wrapper -name '*.[ch]')
 
 # A linker writes in small pieces, which Linux caches as such: a copy starts a tenth sooner.
 $(OUT)/bin/ccshim: $(OBJECTS)
@@ -69,5 +75,5 @@ clean:
 
 include packaging/install.mk tests/fuzz/fuzz.mk
 -include $(OBJECTS:.o=.d) $(AGENT_OBJECTS:.o=.d) $(wildcard $(OUT)/obj/tests/unit/*.d)
-.PHONY: all wrapper generated unit-tests clean
+.PHONY: layers all wrapper generated unit-tests clean
 .SECONDARY:

@@ -1,25 +1,11 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//tools/build_defs:flags.bzl", "COPTS")
+load("//tools/build_defs:layers.bzl", "layer")
 
-# The only target that links gRPC, which takes longer to load than a whole hit does.
-cc_library(
-    name = "agent",
-    srcs = glob(
-        [
-            "*.c",
-            "*.h",
-        ],
-        allow_empty = True,
-    ),
-    copts = COPTS,
+# The only layer that links gRPC, which takes longer to load than a whole hit does.
+layer(
+    name = "layer",
     linkopts = [
         "-lgrpc",
         "-lgpr",
     ],
-    linkstatic = True,
-    visibility = ["//:__pkg__"],
-    deps = [
-        "//cache",
-        "//proto",
-    ],
+    deps = ["//proto"],
 )

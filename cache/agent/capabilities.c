@@ -8,7 +8,7 @@ enum { BATCH_LIMIT = 1 << 20 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct capabilities known;
 
-struct inquiry {
+struct compiler_observer {
     struct rpc rpc;
     struct capabilities found;
 };
@@ -21,7 +21,7 @@ static bool has_zstd(const V2(Compressor__Value) * values, size_t count) {
 }
 
 static bool take_capabilities(struct rpc *rpc, const void *response) {
-    struct capabilities *found = &((struct inquiry *)rpc)->found;
+    struct capabilities *found = &((struct compiler_observer *)rpc)->found;
     const V2(ServerCapabilities) *server = response;
     const V2(CacheCapabilities) *cache = server->cache_capabilities;
     found->executes =
@@ -53,19 +53,21 @@ bool capabilities_learn(struct task *task, bool afresh) {
     V2(GetCapabilitiesRequest) *request =
         proto_new(&task->arena, V2_TYPE(get_capabilities_request));
     request->instance_name = instance_of(task);
-    struct inquiry inquiry = {{V2_METHOD("Capabilities/GetCapabilities"), request,
-                               V2_TYPE(server_capabilities), .take = take_capabilities},
-                              {.known = true,
-                               .accepts_results = true,
-                               .reads_batches = true,
-                               .writes_batches = true,
-                               .batch_limit = BATCH_LIMIT,
-                               .blob_limit = UINT64_MAX}};
-    rpc_run(task, &(struct rpc *){&inquiry.rpc}, 1);
-    if (inquiry.rpc.code != GRPC_STATUS_UNIMPLEMENTED && !rpc_check(&inquiry.rpc))
+    struct compiler_observer compiler_observer = {{V2_METHOD("Capabilities/GetCapabilities"),
+                                                   request, V2_TYPE(server_capabilities),
+                                                   .take = take_capabilities},
+                                                  {.known = true,
+                                                   .accepts_results = true,
+                                                   .reads_batches = true,
+                                                   .writes_batches = true,
+                                                   .batch_limit = BATCH_LIMIT,
+                                                   .blob_limit = UINT64_MAX}};
+    rpc_run(task, &(struct rpc *){&compiler_observer.rpc}, 1);
+    if (compiler_observer.rpc.code != GRPC_STATUS_UNIMPLEMENTED &&
+        !rpc_check(&compiler_observer.rpc))
         return false;
     pthread_mutex_lock(&lock);
-    known = inquiry.found;
+    known = compiler_observer.found;
     pthread_mutex_unlock(&lock);
     return true;
 }

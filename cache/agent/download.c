@@ -204,7 +204,8 @@ bool cas_download(struct task *task, struct cas_blob *blobs, size_t count) {
     if (total > RESULT_SIZE_LIMIT || !has_room_for(total))
         return task_fail(task, GRPC_STATUS_DATA_LOSS, "an entry is too large to download");
     for (struct cas_blob *blob = blobs; blob < blobs + count; blob++) {
-        blob->fd = total <= IN_MEMORY_LIMIT ? create_scratch(&task->arena) : home_scratch(&home);
+        blob->fd =
+            total <= IN_MEMORY_LIMIT ? create_scratch(&task->arena) : agent_folder_scratch(&home);
         if (blob->fd < 0)
             return task_fail_with_errno(task, "make a temporary file");
         if (blob->data || !blob->digest.size)

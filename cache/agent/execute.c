@@ -3,8 +3,8 @@
 #include "cache/agent/breaker.h"
 #include "cache/agent/capabilities.h"
 #include "cache/agent/inputs.h"
+#include "cache/agent/job_slots.h"
 #include "cache/agent/operation.h"
-#include "cache/agent/seats.h"
 
 #include <stdlib.h>
 
@@ -162,7 +162,7 @@ static bool run(struct task *task, const struct message *request, struct message
 }
 
 bool execute(struct task *task, const struct message *request, struct message *reply) {
-    seat_take(task, SEAT_NONE);
+    job_slot_take(task, JOB_SLOT_NONE);
     task->patience_ms *= BUSY_PATIENCE;
     task->is_patient = task->expects_load = true;
     if (!breaker_is_closed(task) || !capabilities_learn(task, false))
@@ -170,7 +170,7 @@ bool execute(struct task *task, const struct message *request, struct message *r
     if (!capabilities_known().executes)
         return task_fail(task, GRPC_STATUS_UNIMPLEMENTED, "the server does not offer execution");
     if (request->number)
-        seat_offer(task);
+        job_slot_offer(task);
     breaker_count_operation(1);
     bool done = run(task, request, reply);
     breaker_count_operation(-1);

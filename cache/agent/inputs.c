@@ -1,6 +1,6 @@
 #include "cache/agent/inputs.h"
 
-#include "cache/agent/seats.h"
+#include "cache/agent/job_slots.h"
 #include "cache/util/clock.h"
 
 enum { PLACES = 1 << 16, WAYS = 4, TRUST_MS = 5 * 60 * 1000, SUPPLY_WAIT_MS = 30000 };
@@ -98,13 +98,13 @@ static bool ask_wrapper(struct task *task, const struct claims *claims, struct m
 /* A seat bounds the memory in batches. A racing wrapper has a seat already, and keeps that. */
 static bool upload_claimed(struct task *task, const struct claims *claims) {
     struct message supply = {.file_count = 0};
-    bool needs_seat = task->seat != SEAT_COMPILE;
+    bool needs_job_slot = task->job_slot != JOB_SLOT_COMPILE;
     bool done = cas_find(task, claims->blobs, claims->count) &&
-                (!needs_seat || seat_take(task, SEAT_UPLOAD)) &&
+                (!needs_job_slot || job_slot_take(task, JOB_SLOT_UPLOAD)) &&
                 ask_wrapper(task, claims, &supply) &&
                 cas_upload(task, claims->blobs, claims->count);
-    if (needs_seat)
-        seat_take(task, SEAT_NONE);
+    if (needs_job_slot)
+        job_slot_take(task, JOB_SLOT_NONE);
     message_close_files(&supply);
     return done;
 }

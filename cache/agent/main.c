@@ -1,5 +1,5 @@
 /* ccshim-agent: keeps the connection to the remote warm, and serves wrappers until it is idle.
- * cache/remote/spawn.h says how it is started, and protocol.h what it is asked. */
+ * cache/ipc/spawn.h says how it is started, and protocol.h what it is asked. */
 #include "cache/agent/breaker.h"
 #include "cache/agent/headers.h"
 #include "cache/agent/queue.h"
@@ -66,7 +66,7 @@ static bool owns_socket(const struct server *server) {
 
 /* Makes way for another agent. With `new_name`, a flush can still reach this one. */
 static void vacate(struct server *server, const char *new_name) {
-    int lock = home_lock(&(struct folder){.arena = &server->arena, .path = "."});
+    int lock = agent_folder_lock(&(struct folder){.arena = &server->arena, .path = "."});
     if (owns_socket(server) && (!new_name || rename(server->agent.socket_name, new_name) != 0))
         unlink(server->agent.socket_name);
     close_fd(&lock);
@@ -76,10 +76,10 @@ static void vacate(struct server *server, const char *new_name) {
 
 static void retire_others(struct server *server) {
     struct folder home = {.arena = &server->arena, .path = "."};
-    struct strvec names = home_list(&home, SOCKET_SUFFIX);
+    struct strvec names = agent_folder_list(&home, SOCKET_SUFFIX);
     for (size_t i = 0; i < names.count; i++) {
         int other = strcmp(names.items[i], server->agent.socket_name) != 0
-                        ? home_connect(&home, names.items[i])
+                        ? agent_folder_connect(&home, names.items[i])
                         : -1;
         if (other >= 0)
             message_send(other, &(struct message){.kind = MESSAGE_RETIRE}, 0);

@@ -2,7 +2,7 @@
 #ifndef CACHE_AGENT_MESSAGES_H
 #define CACHE_AGENT_MESSAGES_H
 
-#include "cache/remote/sha256.h"
+#include "cache/util/sha256.h"
 #include "proto/bytestream.pb-c.h"
 #include "proto/operations.pb-c.h"
 #include "proto/remote_execution.pb-c.h"

@@ -3,8 +3,8 @@
 #include "cache/agent/breaker.h"
 #include "cache/agent/capabilities.h"
 #include "cache/agent/channel.h"
+#include "cache/agent/job_slots.h"
 #include "cache/agent/rpc.h"
-#include "cache/agent/seats.h"
 #include "cache/util/clock.h"
 
 /* Servers commonly allow 100 calls on a connection. */
@@ -84,9 +84,9 @@ static bool is_still_wanted(struct rpc *rpc) {
     struct task *task = rpc->task;
     const struct setting *of = task->settings->of;
     uint64_t now = clock_steady_ms();
-    task->beat_number = !following->is_queued;
+    task->heartbeat_number = !following->is_queued;
     if (following->races)
-        seat_offer(task);
+        job_slot_offer(task);
     if (!breaker_spares_operations(task))
         return rpc_reject(rpc, task->code, task->trouble);
     if (following->is_queued &&
@@ -143,16 +143,16 @@ static void follow(struct task *task, struct following *following, struct cas_di
 }
 
 static void cancel(const struct task *task, const char *name) {
-    struct task errand = task_new(task->settings, task->abandoned ? -1 : task->wrapper);
+    struct task exec_request = task_new(task->settings, task->abandoned ? -1 : task->wrapper);
     Google__Longrunning__CancelOperationRequest *request =
-        proto_new(&errand.arena, &google__longrunning__cancel_operation_request__descriptor);
+        proto_new(&exec_request.arena, &google__longrunning__cancel_operation_request__descriptor);
     request->name = (char *)name;
-    errand.action_id = task->action_id;
-    if (breaker_is_closed(&errand))
-        rpc_run_one(&errand,
+    exec_request.action_id = task->action_id;
+    if (breaker_is_closed(&exec_request))
+        rpc_run_one(&exec_request,
                     &(struct rpc){.method = "/google.longrunning.Operations/CancelOperation",
                                   .request = request});
-    task_release(&errand);
+    task_release(&exec_request);
 }
 
 bool operation_run(struct task *task, struct cas_digest action, bool races, struct result *result) {
@@ -172,10 +172,10 @@ bool operation_run(struct task *task, struct cas_digest action, bool races, stru
                                   .running_since_ms = now};
     *result = (struct result){0};
     follow(task, &following, action);
-    task->beat_number = 0;
+    task->heartbeat_number = 0;
     leave_lane(following.rpc.lane);
     if (task->abandoned)
-        seat_take(task, SEAT_NONE);
+        job_slot_take(task, JOB_SLOT_NONE);
     if (!following.is_done && following.name)
         cancel(task, following.name);
     /* A worker was lost, and the server is well. */

@@ -126,7 +126,7 @@ static bool await_server(struct task *task) {
         task_forgive(task);
         if (flushing)
             break;
-        task_sleep(task, BEAT_MS);
+        task_sleep(task, HEARTBEAT_MS);
     }
     return true;
 }
@@ -201,7 +201,7 @@ bool queue_start(const struct settings *settings) {
 bool queue_flush(struct task *task, uint64_t deadline_ms) {
     pthread_mutex_lock(&lock);
     queue.flushes++;
-    while ((task->beat_number = queue.length) && clock_steady_ms() < deadline_ms &&
+    while ((task->heartbeat_number = queue.length) && clock_steady_ms() < deadline_ms &&
            task_wait(task, &emptied, &lock))
         ;
     queue.flushes--;

@@ -215,7 +215,7 @@ static void try_each(struct task *task, struct rpc *const *calls, size_t count) 
         open += exchanges[i].pending > 0;
     }
     while (open) {
-        grpc_event event = grpc_completion_queue_next(queue, after_ms(BEAT_MS), NULL);
+        grpc_event event = grpc_completion_queue_next(queue, after_ms(HEARTBEAT_MS), NULL);
         if (event.type == GRPC_OP_COMPLETE) {
             const struct tag *tag = event.tag;
             handle(tag->exchange, tag->event, event.success);

@@ -4,9 +4,9 @@
 #include "cache/agent/capabilities.h"
 #include "cache/agent/entries.h"
 #include "cache/agent/execute.h"
+#include "cache/agent/job_slots.h"
 #include "cache/agent/queue.h"
 #include "cache/agent/rpc.h"
-#include "cache/agent/seats.h"
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
 #include "cache/util/version.h"
@@ -49,7 +49,7 @@ static bool describe_agent(struct task *task, struct message *reply) {
         bytes_of(task->settings->of[SETTING_REMOTE].text);
     add_number(task, reply, "queued_uploads", queue_length());
     add_number(task, reply, "executing", breaker_operations());
-    add_number(task, reply, "local_cores", seat_cores());
+    add_number(task, reply, "local_cores", job_slot_cores());
     add_number(task, reply, "calls", traffic.calls);
     add_number(task, reply, "bytes_uploaded", traffic.bytes_sent);
     add_number(task, reply, "bytes_downloaded", traffic.bytes_received);
@@ -88,8 +88,9 @@ static bool serve(struct agent *agent, struct task *task, struct message *reques
         return queue_add(task, request);
     case MESSAGE_EXECUTE:
         return execute(task, request, reply);
-    case MESSAGE_SEAT:
-        return request->number < SEAT_KIND_COUNT && seat_take(task, (enum seat)request->number);
+    case MESSAGE_JOB_SLOT:
+        return request->number < JOB_SLOT_KIND_COUNT &&
+               job_slot_take(task, (enum job_slot)request->number);
     case MESSAGE_STATUS:
         return describe_agent(task, reply);
     case MESSAGE_CHECK:
@@ -107,12 +108,12 @@ static bool serve(struct agent *agent, struct task *task, struct message *reques
 }
 
 /* Returns false once the wrapper has gone. `*seat` is the one that the connection holds. */
-static bool serve_next(const struct session *session, enum seat *seat) {
+static bool serve_next(const struct session *session, enum job_slot *job_slot) {
     struct arena arena = {0};
     struct message request, reply = {.kind = MESSAGE_DONE};
     bool open = message_receive(&arena, session->socket, &request, -1);
     struct task task = task_new(&session->agent->settings, session->socket);
-    task.seat = *seat;
+    task.job_slot = *job_slot;
     if (open && !serve(session->agent, &task, &request, &reply)) {
         message_close_files(&reply);
         reply = (struct message){MESSAGE_FAILED, fault_of(task.code),
@@ -121,8 +122,8 @@ static bool serve_next(const struct session *session, enum seat *seat) {
     }
     open = open && task_tell(&task, &reply);
     if (!open)
-        seat_take(&task, SEAT_NONE);
-    *seat = task.seat;
+        job_slot_take(&task, JOB_SLOT_NONE);
+    *job_slot = task.job_slot;
     message_close_files(&request);
     message_close_files(&reply);
     task_release(&task);
@@ -139,7 +140,7 @@ static void end_session(struct agent *agent, int socket) {
 static void *run_session(void *argument) {
     struct session session = *(struct session *)argument;
     free(argument);
-    for (enum seat seat = SEAT_NONE; serve_next(&session, &seat);)
+    for (enum job_slot job_slot = JOB_SLOT_NONE; serve_next(&session, &job_slot);)
         if (session.agent->stopping)
             write_all(session.agent->wake, "", 1);
     end_session(session.agent, session.socket);

@@ -2,7 +2,7 @@
 #ifndef CACHE_AGENT_SESSION_H
 #define CACHE_AGENT_SESSION_H
 
-#include "cache/util/settings.h"
+#include "cache/config/settings.h"
 
 #include <stdatomic.h>
 

@@ -11,7 +11,7 @@ struct task task_new(const struct settings *settings, int wrapper) {
     return (struct task){.settings = settings,
                          .wrapper = wrapper,
                          .started_ms = now,
-                         .beat_ms = now,
+                         .heartbeat_ms = now,
                          .patience_ms = settings->of[SETTING_REMOTE_TIMEOUT].number,
                          .action_id = ""};
 }
@@ -41,25 +41,26 @@ void task_forgive(struct task *task) {
 
 bool task_tell(struct task *task, const struct message *message) {
     task->abandoned = task->abandoned || !message_send(task->wrapper, message, WRAPPER_PATIENCE_MS);
-    task->beat_ms = clock_steady_ms();
+    task->heartbeat_ms = clock_steady_ms();
     return !task->abandoned || task_fail(task, GRPC_STATUS_CANCELLED, "the wrapper has gone");
 }
 
 bool task_tick(struct task *task) {
-    if (task->wrapper < 0 || (!task->abandoned && clock_steady_ms() - task->beat_ms < BEAT_MS))
+    if (task->wrapper < 0 ||
+        (!task->abandoned && clock_steady_ms() - task->heartbeat_ms < HEARTBEAT_MS))
         return true;
-    return task_tell(task, &(struct message){MESSAGE_BEAT, .number = task->beat_number});
+    return task_tell(task, &(struct message){MESSAGE_HEARTBEAT, .number = task->heartbeat_number});
 }
 
 bool task_sleep(struct task *task, uint64_t milliseconds) {
     uint64_t deadline = clock_steady_ms() + milliseconds;
     for (uint64_t now; task_tick(task) && (now = clock_steady_ms()) < deadline;)
-        clock_sleep_us(1000 * (deadline - now < BEAT_MS ? deadline - now : BEAT_MS));
+        clock_sleep_us(1000 * (deadline - now < HEARTBEAT_MS ? deadline - now : HEARTBEAT_MS));
     return !task->abandoned;
 }
 
 bool task_wait(struct task *task, pthread_cond_t *condition, pthread_mutex_t *held) {
-    int64_t until = clock_wall_ns() + (int64_t)BEAT_MS * NS_PER_MS;
+    int64_t until = clock_wall_ns() + (int64_t)HEARTBEAT_MS * NS_PER_MS;
     pthread_cond_timedwait(condition, held,
                            &(struct timespec){until / NS_PER_SECOND, until % NS_PER_SECOND});
     pthread_mutex_unlock(held);

@@ -2,8 +2,8 @@
 #ifndef CACHE_AGENT_TASK_H
 #define CACHE_AGENT_TASK_H
 
-#include "cache/remote/home.h"
-#include "cache/remote/protocol.h"
+#include "cache/ipc/agent_folder.h"
+#include "cache/ipc/protocol.h"
 
 #include <grpc/status.h>
 #include <pthread.h>
@@ -11,10 +11,10 @@
 struct task {
     struct arena arena;
     const struct settings *settings;
-    int wrapper;    /* Its socket, or -1 if no one is waiting. */
-    enum seat seat; /* That it holds. */
-    uint64_t started_ms, beat_ms;
-    uint64_t beat_number;
+    int wrapper;            /* Its socket, or -1 if no one is waiting. */
+    enum job_slot job_slot; /* That it holds. */
+    uint64_t started_ms, heartbeat_ms;
+    uint64_t heartbeat_number;
     bool abandoned; /* The wrapper has gone. */
 
     uint64_t patience_ms; /* With a server that says nothing. */
@@ -35,7 +35,7 @@ bool task_fail(struct task *task, grpc_status_code code, const char *trouble);
 bool task_fail_with_errno(struct task *task, const char *doing);
 void task_forgive(struct task *task);
 
-/* Whatever waits must call one of these every BEAT_MS. They fail once the wrapper has gone. */
+/* Whatever waits must call one of these every HEARTBEAT_MS. They fail once the wrapper has gone. */
 bool task_tick(struct task *task);
 bool task_sleep(struct task *task, uint64_t milliseconds);
 /* Waits for the condition or for a tick, whichever comes first. */

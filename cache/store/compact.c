@@ -48,14 +48,14 @@ static bool copy_items(struct db *db, void *context) {
     return true;
 }
 
-bool db_compact(const struct folder *folder, struct refusal *refusal) {
+bool db_compact(const struct folder *folder, struct bypass *bypass) {
     const char *path = folder_file(folder, DB_FILE ".new");
     int only_one = folder_lock(folder, "compact.lock", true, 0);
     int lock = only_one < 0 ? -1 : folder_lock(folder, DB_LOCK, false, WRITE_WAIT_MS);
-    bool done = lock >= 0 || refuse(refusal, REASON_STORE_LOCKED, folder_file(folder, DB_LOCK));
+    bool done = lock >= 0 || refuse(bypass, REASON_STORE_LOCKED, folder_file(folder, DB_LOCK));
     if (done) {
         unlink(path);
-        done = db_read(folder, copy_items, (void *)path, refusal);
+        done = db_read(folder, copy_items, (void *)path, bypass);
         unlink(path);
     }
     close_fd(&lock);

@@ -1,7 +1,7 @@
 #include "cache/store/db.h"
 
+#include "cache/store/corruption.h"
 #include "cache/store/transaction.h"
-#include "cache/store/triage.h"
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
 
@@ -185,7 +185,7 @@ static bool transact(struct db *db, db_body *body, void *context) {
         mdb_txn_abort(db->txn);
     mdb_env_close(db->env);
     db->env = NULL;
-    if (db->error && triage_finds_damage(folder_file(db->folder, DB_FILE), db->error, map_size(db)))
+    if (db->error && corruption_is_found(folder_file(db->folder, DB_FILE), db->error, map_size(db)))
         db->error = MDB_CORRUPTED;
     return wanted && !db->error;
 }
@@ -239,24 +239,24 @@ static const char *failure_at(const struct folder *folder, const char *name, con
                         : cause;
 }
 
-static bool conclude(const struct db *db, bool done, struct refusal *refusal) {
+static bool conclude(const struct db *db, bool done, struct bypass *bypass) {
     int error = db->error;
     if (!error)
         return done;
     if (is_damage(error) && discard(db))
-        return refuse(refusal, REASON_STORE_DAMAGED, NULL);
+        return refuse(bypass, REASON_STORE_DAMAGED, NULL);
     if (is_damage(error)) {
         const char *cause =
             arena_concat(db->folder->arena, "damaged, and cannot be removed: ", strerror(errno));
-        return refuse(refusal, REASON_NO_FOLDER, failure_at(db->folder, DB_FILE, cause));
+        return refuse(bypass, REASON_NO_FOLDER, failure_at(db->folder, DB_FILE, cause));
     }
     if (error == NEWER_FORMAT || error == MDB_VERSION_MISMATCH)
-        return refuse(refusal, REASON_STORE_NEWER, db->folder->path);
+        return refuse(bypass, REASON_STORE_NEWER, db->folder->path);
     /* LMDB reports a short write as EIO. */
     if (error == ENOSPC || error == EDQUOT || error == EFBIG || (error == EIO && db->writing))
-        return refuse(refusal, REASON_STORE_FULL, db->folder->path);
+        return refuse(bypass, REASON_STORE_FULL, db->folder->path);
     bool denied = db->writing && (error == EACCES || error == EROFS || error == EPERM);
-    return refuse(refusal, denied ? REASON_NO_FOLDER : REASON_STORE_FAILED,
+    return refuse(bypass, denied ? REASON_NO_FOLDER : REASON_STORE_FAILED,
                   failure_at(db->folder, DB_FILE, mdb_strerror(error)));
 }
 
@@ -266,21 +266,21 @@ static bool stat_file(struct db *db) {
     return check(db, S_ISREG(db->file.st_mode) ? 0 : MDB_INVALID);
 }
 
-bool db_read(const struct folder *folder, db_body *body, void *context, struct refusal *refusal) {
+bool db_read(const struct folder *folder, db_body *body, void *context, struct bypass *bypass) {
     int lock = folder_lock(folder, DB_LOCK, false, READ_WAIT_MS);
     /* Where the lock file is gone no one is writing: a writer makes it first. */
     struct db db = {.folder = folder, .locked = lock >= 0 || errno == ENOENT};
     bool done = stat_file(&db) && (!db.file.st_size || transact_guarded(&db, body, context));
     if (!db.locked && is_damage(db.error))
-        done = refuse(refusal, REASON_STORE_LOCKED, NULL);
+        done = refuse(bypass, REASON_STORE_LOCKED, NULL);
     else
-        done = conclude(&db, done, refusal);
+        done = conclude(&db, done, bypass);
     close_fd(&lock);
     return done;
 }
 
 /* A holder that is stopped costs the full wait once; after that, calls barely wait for it. */
-static int lock_to_write(struct memo *memo, struct refusal *refusal) {
+static int lock_to_write(struct memo *memo, struct bypass *bypass) {
     static const struct bytes only = {"", 0};
     int64_t stalled_at = 0, now = clock_wall_ns() / NS_PER_SECOND;
     memo_get(memo, MEMO_LOCK_STALLED, only, &stalled_at, sizeof stalled_at);
@@ -288,7 +288,7 @@ static int lock_to_write(struct memo *memo, struct refusal *refusal) {
     int lock = folder_lock(memo->folder, DB_LOCK, true, stalled ? STALLED_WAIT_MS : WRITE_WAIT_MS);
     bool timed_out = lock < 0 && errno == EWOULDBLOCK;
     if (lock < 0)
-        refuse(refusal, timed_out ? REASON_STORE_LOCKED : REASON_NO_FOLDER,
+        refuse(bypass, timed_out ? REASON_STORE_LOCKED : REASON_NO_FOLDER,
                timed_out ? folder_file(memo->folder, DB_LOCK)
                          : failure_at(memo->folder, DB_LOCK, strerror(errno)));
     if (timed_out || stalled) {
@@ -314,7 +314,7 @@ static bool transact_apart(struct db *db, db_body *body, void *context, struct d
         jmp_buf exhausted;
         /* What libc says of a wrecked heap is no part of the compiler's output. */
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-        triage_restrain((uint64_t)db->file.st_size, db->growth, on_fault);
+        corruption_limit_resources((uint64_t)db->file.st_size, db->growth, on_fault);
         db->folder->arena->on_exhaustion = &exhausted;
         if (setjmp(exhausted))
             _exit(1);
@@ -336,10 +336,9 @@ static bool transact_apart(struct db *db, db_body *body, void *context, struct d
 }
 
 bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool *cramped,
-                     db_body *body, void *context, struct db_result result,
-                     struct refusal *refusal) {
+                     db_body *body, void *context, struct db_result result, struct bypass *bypass) {
     *cramped = false;
-    int lock = lock_to_write(memo, refusal);
+    int lock = lock_to_write(memo, bypass);
     if (lock < 0)
         return false;
     struct db db;
@@ -359,13 +358,12 @@ bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool 
         if (is_damage(db.error))
             discard(&db);
     }
-    done = !*cramped && conclude(&db, done, refusal);
+    done = !*cramped && conclude(&db, done, bypass);
     close_fd(&lock);
     return done;
 }
 
 bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
-              struct db_result result, struct refusal *refusal) {
-    return db_write_within(memo, growth, UINT64_MAX, &(bool){false}, body, context, result,
-                           refusal);
+              struct db_result result, struct bypass *bypass) {
+    return db_write_within(memo, growth, UINT64_MAX, &(bool){false}, body, context, result, bypass);
 }

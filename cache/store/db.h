@@ -27,18 +27,17 @@ typedef bool db_body(struct db *db, void *context);
 
 /* A reader that cannot get the lock soon goes on without it, and copies what it reads. A missing
  * file reads as an empty one without calling `body`. */
-bool db_read(const struct folder *folder, db_body *body, void *context, struct refusal *refusal);
+bool db_read(const struct folder *folder, db_body *body, void *context, struct bypass *bypass);
 /* `growth` estimates the bytes to be added. `body` is run again if they did not fit. It runs in a
  * child, since LMDB writing to a damaged page can wreck the heap before it faults; so of what it
  * changes in memory, only `result` comes back. */
 bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
-              struct db_result result, struct refusal *refusal);
+              struct db_result result, struct bypass *bypass);
 
 /* The same, but the file may not grow beyond `ceiling` bytes. If that is why it fails, it sets
  * `*cramped` and gives no refusal. */
 bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool *cramped,
-                     db_body *body, void *context, struct db_result result,
-                     struct refusal *refusal);
+                     db_body *body, void *context, struct db_result result, struct bypass *bypass);
 
 enum db_found { DB_ABSENT, DB_SOUND, DB_DAMAGED };
 
@@ -59,6 +58,6 @@ void db_condemn(struct db *db);
 /* Bytes in pages that are in use. */
 uint64_t db_used(struct db *db);
 /* Rewrites the file without its free pages. Builds can read meanwhile. */
-bool db_compact(const struct folder *folder, struct refusal *refusal);
+bool db_compact(const struct folder *folder, struct bypass *bypass);
 
 #endif

@@ -16,7 +16,7 @@ enum { MEMO_VALUE_SIZE = 40 };
 enum memo_topic {
     MEMO_FILE = 1,
     MEMO_PROGRAM = 2,
-    MEMO_HABIT = 3,
+    MEMO_OBSERVER_HINT = 3,
     MEMO_LATEST_KEY = 4,
     MEMO_WAS_STORED = 5,
     MEMO_LOCK_STALLED = 6,

@@ -1,7 +1,7 @@
 /* Writing: chunks are compressed with no lock held, then added a batch to a transaction. */
 #include "cache/store/store.h"
 
-#include "cache/store/ledger.h"
+#include "cache/store/lru.h"
 #include "cache/util/files.h"
 #include "cache/util/os.h"
 
@@ -20,7 +20,7 @@ struct writer {
     struct store *store;
     const struct new_entry *entry;
     struct entry_id *id;
-    struct refusal *refusal;
+    struct bypass *bypass;
     ZSTD_CCtx *compressor;
     char *plain;
     bool entry_written;
@@ -31,24 +31,24 @@ struct writer {
     uint64_t batch_size;
 };
 
-bool store_prepare(struct store *store, struct refusal *refusal) {
+bool store_prepare(struct store *store, struct bypass *bypass) {
     struct folder *folder = &store->folder;
     if (store->is_prepared)
         return true;
     if (!folder->path)
-        return refuse(refusal, REASON_NO_FOLDER, "dir, XDG_CACHE_HOME and HOME are all unset");
+        return refuse(bypass, REASON_NO_FOLDER, "dir, XDG_CACHE_HOME and HOME are all unset");
     if (!folder_prepare(folder))
-        return refuse(refusal, REASON_NO_FOLDER,
+        return refuse(bypass, REASON_NO_FOLDER,
                       arena_format(folder->arena, "%s: %s", folder->path, strerror(errno)));
     if (store->memo.fd < 0)
         memo_release(&store->memo);
     store->is_prepared = !os_is_network_folder(folder->path);
-    return store->is_prepared || refuse(refusal, REASON_NETWORK_FOLDER, folder->path);
+    return store->is_prepared || refuse(bypass, REASON_NETWORK_FOLDER, folder->path);
 }
 
 /* Removes the entries that the new one repeats or that are damaged, and the least recently used
  * if the key has too many. */
-static void retire_siblings(struct ledger *ledger, const struct writer *writer) {
+static void retire_siblings(struct lru *lru, const struct writer *writer) {
     struct key prefix = entry_key('E', writer->id), after = entry_key('E', writer->id);
     prefix.size = VARIANT_PREFIX_SIZE;
     struct entry_id siblings[ENTRIES_PER_KEY + 1], id;
@@ -57,49 +57,49 @@ static void retire_siblings(struct ledger *ledger, const struct writer *writer) 
     struct header header;
     for (enum db_found found;
          count < COUNT(siblings) &&
-         (found = db_next(ledger->db, KEY_BYTES(prefix), KEY_BYTES(after), &item)) &&
+         (found = db_next(lru->db, KEY_BYTES(prefix), KEY_BYTES(after), &item)) &&
          entry_key_parse(item.key, &id);) {
         after = key_copy(item.key);
-        if (found == DB_SOUND && header_decode(ledger->folder->arena, item.value, &header) &&
+        if (found == DB_SOUND && header_decode(lru->folder->arena, item.value, &header) &&
             header.number != writer->entry->identity)
             siblings[count++] = id;
         else
-            ledger_remove(ledger, &id);
+            lru_remove(lru, &id);
     }
     if (count < ENTRIES_PER_KEY)
         return;
-    ledger_apply_hits(ledger, false);
+    lru_apply_hits(lru, false);
     const struct entry_id *oldest = siblings;
     for (size_t i = 1; i < count; i++)
-        if (ledger_tick(ledger, &siblings[i]) < ledger_tick(ledger, oldest))
+        if (lru_tick(lru, &siblings[i]) < lru_tick(lru, oldest))
             oldest = &siblings[i];
-    ledger_remove(ledger, oldest);
+    lru_remove(lru, oldest);
 }
 
-static void add_entry(struct ledger *ledger, const struct writer *writer) {
+static void add_entry(struct lru *lru, const struct writer *writer) {
     const struct new_entry *entry = writer->entry;
     struct header header = {entry->identity,
-                            ARENA_NEW(ledger->folder->arena, struct blob, entry->blob_count),
+                            ARENA_NEW(lru->folder->arena, struct blob, entry->blob_count),
                             entry->blob_count, entry->content};
     for (size_t i = 0; i < entry->blob_count; i++)
         header.blobs[i] = entry->blobs[i].blob;
-    *writer->id = ledger_add(ledger, entry->key, &header);
-    retire_siblings(ledger, writer);
+    *writer->id = lru_add(lru, entry->key, &header);
+    retire_siblings(lru, writer);
 }
 
 static bool write_batch(struct db *db, void *context) {
     const struct writer *writer = context;
-    struct ledger ledger = ledger_open(db, &writer->store->folder);
-    ledger_make_room(&ledger, writer->batch_size, EVICTIONS_PER_TRANSACTION);
+    struct lru lru = lru_open(db, &writer->store->folder);
+    lru_make_room(&lru, writer->batch_size, EVICTIONS_PER_TRANSACTION);
     if (!writer->entry_written)
-        add_entry(&ledger, writer);
-    else if (!ledger_tick(&ledger, writer->id))
+        add_entry(&lru, writer);
+    else if (!lru_tick(&lru, writer->id))
         return false;
     for (size_t i = 0; i < writer->chunk_count; i++) {
         struct key key = chunk_key(writer->chunks[i].digest, writer->chunks[i].index);
         db_put(db, KEY_BYTES(key), writer->chunks[i].frame);
     }
-    ledger_close(&ledger);
+    lru_close(&lru);
     return true;
 }
 
@@ -112,12 +112,12 @@ struct clearing {
 static bool clear_space(struct db *db, void *context) {
     struct clearing *clearing = context;
     const struct writer *writer = clearing->writer;
-    struct ledger ledger = ledger_open(db, &writer->store->folder);
+    struct lru lru = lru_open(db, &writer->store->folder);
     uint64_t used = db_used(db);
     clearing->evicted =
-        ledger_shrink(&ledger, used > clearing->bytes ? used - clearing->bytes : 0,
-                      EVICTIONS_PER_TRANSACTION, writer->entry_written ? writer->id : NULL);
-    ledger_close(&ledger);
+        lru_shrink(&lru, used > clearing->bytes ? used - clearing->bytes : 0,
+                   EVICTIONS_PER_TRANSACTION, writer->entry_written ? writer->id : NULL);
+    lru_close(&lru);
     return true;
 }
 
@@ -133,12 +133,12 @@ static bool write_within_limit(struct writer *writer) {
         bool cramped;
         if (db_write_within(&store->memo, 2 * writer->batch_size, ceiling, &cramped, write_batch,
                             writer, (struct db_result){writer->id, sizeof *writer->id},
-                            writer->refusal))
+                            writer->bypass))
             return true;
         size_t evicted_before = clearing.evicted;
         if (!cramped || !db_write(&store->memo, 0, clear_space, &clearing,
                                   (struct db_result){&clearing.evicted, sizeof clearing.evicted},
-                                  writer->refusal))
+                                  writer->bypass))
             return false;
         /* Pages come free only in the transaction after next. */
         if (round == MOST_CLEARINGS || (!evicted_before && !clearing.evicted))
@@ -149,10 +149,10 @@ static bool write_within_limit(struct writer *writer) {
 static bool flush(struct writer *writer) {
     struct store *store = writer->store;
     writer->total_size += writer->batch_size;
-    if (writer->total_size > ledger_capacity(&store->folder))
-        return refuse(writer->refusal, REASON_TOO_LARGE, "see max_size");
+    if (writer->total_size > lru_capacity(&store->folder))
+        return refuse(writer->bypass, REASON_TOO_LARGE, "see max_size");
     if (!write_within_limit(writer))
-        return refuse(writer->refusal, REASON_TOO_LARGE, "it was evicted half-way; see max_size");
+        return refuse(writer->bypass, REASON_TOO_LARGE, "it was evicted half-way; see max_size");
     writer->entry_written = true;
     writer->chunk_count = writer->batch_size = 0;
     return true;
@@ -171,14 +171,14 @@ static bool add_chunk(struct writer *writer, const struct blob_source *source, u
     size_t size = chunk_size(source->blob, index), got, room = ZSTD_compressBound(CHUNK_SIZE);
     if (!read_at(source->fd, writer->plain, size, index * CHUNK_SIZE, &got) || got != size ||
         (!index && !is_unchanged(source, (struct bytes){writer->plain, size})))
-        return refuse(writer->refusal, REASON_INPUT_CHANGED, "an output was overwritten");
+        return refuse(writer->bypass, REASON_INPUT_CHANGED, "an output was overwritten");
     char **frame = &writer->frames[writer->chunk_count];
     if (!*frame)
         *frame = arena_alloc(writer->store->folder.arena, room);
     size =
         ZSTD_compressCCtx(writer->compressor, *frame, room, writer->plain, size, COMPRESSION_LEVEL);
     if (ZSTD_isError(size))
-        return refuse(writer->refusal, REASON_STORE_FAILED, ZSTD_getErrorName(size));
+        return refuse(writer->bypass, REASON_STORE_FAILED, ZSTD_getErrorName(size));
     writer->chunks[writer->chunk_count++] =
         (struct chunk){source->blob.digest, index, {*frame, size}};
     writer->batch_size += size + PAGE_OVERHEAD;
@@ -203,7 +203,7 @@ static bool add_blob(struct writer *writer, const struct blob_source *source) {
 
 /* Without this, a blob that cannot fit would evict everything before that came to light. */
 static bool could_fit(struct writer *writer) {
-    uint64_t capacity = ledger_capacity(&writer->store->folder), size = writer->batch_size;
+    uint64_t capacity = lru_capacity(&writer->store->folder), size = writer->batch_size;
     const struct new_entry *entry = writer->entry;
     for (size_t i = 0; i < entry->blob_count; i++)
         size += entry->blobs[i].blob.size;
@@ -217,19 +217,19 @@ static bool could_fit(struct writer *writer) {
             if (read_at(s->fd, writer->plain, CHUNK_SIZE, at, &got))
                 size += ZSTD_compressCCtx(writer->compressor, frame, room, writer->plain, got,
                                           COMPRESSION_LEVEL);
-    return size <= capacity || refuse(writer->refusal, REASON_TOO_LARGE, "see max_size");
+    return size <= capacity || refuse(writer->bypass, REASON_TOO_LARGE, "see max_size");
 }
 
 bool store_put(struct store *store, const struct new_entry *entry, struct entry_id *id,
-               struct refusal *refusal) {
+               struct bypass *bypass) {
     struct writer writer = {.store = store,
                             .entry = entry,
                             .id = id,
-                            .refusal = refusal,
+                            .bypass = bypass,
                             .plain = arena_alloc(store->folder.arena, CHUNK_SIZE),
                             .compressor = ZSTD_createCCtx(),
                             .batch_size = entry->content.size};
-    bool done = writer.compressor ? could_fit(&writer) : refuse(refusal, REASON_NO_RESOURCES, NULL);
+    bool done = writer.compressor ? could_fit(&writer) : refuse(bypass, REASON_NO_RESOURCES, NULL);
     for (size_t i = 0; done && i < entry->blob_count; i++)
         done = add_blob(&writer, &entry->blobs[i]);
     done = done && flush(&writer);
@@ -244,14 +244,14 @@ struct removal {
 
 static bool remove_entry(struct db *db, void *context) {
     const struct removal *removal = context;
-    struct ledger ledger = ledger_open(db, removal->folder);
-    if (ledger_tick(&ledger, removal->id))
-        ledger_remove(&ledger, removal->id);
-    ledger_close(&ledger);
+    struct lru lru = lru_open(db, removal->folder);
+    if (lru_tick(&lru, removal->id))
+        lru_remove(&lru, removal->id);
+    lru_close(&lru);
     return true;
 }
 
 void store_remove(struct store *store, const struct entry_id *id) {
     db_write(&store->memo, 0, remove_entry, &(struct removal){&store->folder, id},
-             (struct db_result){0}, &(struct refusal){0});
+             (struct db_result){0}, &(struct bypass){0});
 }

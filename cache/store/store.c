@@ -1,7 +1,7 @@
 /* Reading: all that a hit needs. */
 #include "cache/store/store.h"
 
-#include "cache/store/ledger.h"
+#include "cache/store/lru.h"
 #include "cache/util/files.h"
 
 #include <zstd.h>
@@ -48,9 +48,9 @@ static bool visit_entries(struct db *db, void *context) {
 }
 
 bool store_find(struct store *store, const struct store_key *key, bool other_variants,
-                entry_visitor *visit, void *context, struct refusal *refusal) {
+                entry_visitor *visit, void *context, struct bypass *bypass) {
     struct search search = {store, key, other_variants, visit, context};
-    bool done = db_read(&store->folder, visit_entries, &search, refusal);
+    bool done = db_read(&store->folder, visit_entries, &search, bypass);
     store->reading = NULL;
     return done;
 }
@@ -81,7 +81,7 @@ static bool load_span(struct db *db, void *context) {
 }
 
 static bool load(struct span *span) {
-    struct refusal ignored = {0};
+    struct bypass ignored = {0};
     if (span->store->reading)
         load_span(span->store->reading, span);
     else if (span->next < span->end)
@@ -121,15 +121,15 @@ bool store_copy_blob(struct store *store, struct blob blob, int fd) {
 }
 
 static bool apply_rotated_journal(struct db *db, void *context) {
-    struct ledger ledger = ledger_open(db, context);
-    ledger_apply_hits(&ledger, true);
-    ledger_close(&ledger);
+    struct lru lru = lru_open(db, context);
+    lru_apply_hits(&lru, true);
+    lru_close(&lru);
     return true;
 }
 
 void store_record(struct store *store, const struct record *record) {
     bool full;
-    struct refusal ignored = {0};
+    struct bypass ignored = {0};
     if (journal_append(&store->folder, record, &full) && full && journal_rotate(&store->folder) &&
         !store->folder.read_only)
         db_write(&store->memo, 0, apply_rotated_journal, &store->folder, (struct db_result){0},

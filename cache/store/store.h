@@ -25,14 +25,14 @@ struct store {
 void store_init(struct store *store, struct folder folder);
 void store_release(struct store *store);
 /* Readies the folder for store_put. */
-bool store_prepare(struct store *store, struct refusal *refusal);
+bool store_prepare(struct store *store, struct bypass *bypass);
 
 /* Returns true to end the search. `content` is valid only during the call. */
 typedef bool entry_visitor(const struct entry_id *id, struct bytes content, void *context);
 
 /* Visits the entries under `key`, newest first, or else those of the family's other variants. */
 bool store_find(struct store *store, const struct store_key *key, bool other_variants,
-                entry_visitor *visit, void *context, struct refusal *refusal);
+                entry_visitor *visit, void *context, struct bypass *bypass);
 
 /* Both fail if any part is missing or damaged. The first also works inside a visitor; the second
  * needs little memory and holds no lock while it writes. */
@@ -54,7 +54,7 @@ struct new_entry {
 
 /* Adds an entry, and evicts a few of the least recently used if the store is at its limit. */
 bool store_put(struct store *store, const struct new_entry *entry, struct entry_id *id,
-               struct refusal *refusal);
+               struct bypass *bypass);
 
 /* Removes an entry, if it is still there and the store can be written. */
 void store_remove(struct store *store, const struct entry_id *id);

@@ -1,7 +1,7 @@
 /* A compiler tries each header in each include folder, so absent paths grow as the product of the
  * two. Once a step has very many, a folder's list of names stands in for the rest. That is as
  * exact, and keeps the trace small; the price is a miss when an unrelated file is added there. */
-#include "cache/trace/touch.h"
+#include "cache/trace/access.h"
 
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
@@ -77,5 +77,5 @@ void absences_confirm(struct recorder *recorder) {
     struct stat status;
     for (const struct crowd *crowd = recorder->listed; crowd; crowd = crowd->next_listed)
         if (stat(crowd->path, &status) != 0 || stamp_of(&status) != crowd->stamp)
-            refuse(recorder->refusal, REASON_INPUT_CHANGED, crowd->path);
+            refuse(recorder->bypass, REASON_INPUT_CHANGED, crowd->path);
 }

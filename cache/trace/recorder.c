@@ -1,4 +1,4 @@
-#include "cache/trace/touch.h"
+#include "cache/trace/access.h"
 
 #include "cache/util/paths.h"
 
@@ -9,9 +9,9 @@
 enum { MOST_PATHS = 1000 * 1000 };
 
 struct recorder *recorder_new(struct arena *arena, struct memo *memo, const char *cwd,
-                              struct refusal *refusal) {
+                              struct bypass *bypass) {
     struct recorder *recorder = ARENA_NEW(arena, struct recorder, 1);
-    *recorder = (struct recorder){.arena = arena, .memo = memo, .cwd = cwd, .refusal = refusal};
+    *recorder = (struct recorder){.arena = arena, .memo = memo, .cwd = cwd, .bypass = bypass};
     return recorder;
 }
 
@@ -47,7 +47,7 @@ static struct touch *find_touch(struct recorder *recorder, const char *path, str
         table_put(recorder->arena, &recorder->by_path, bytes_of(path), touch);
         *ARENA_PUSH(recorder->arena, recorder->touches, recorder->count) = touch;
         if (recorder->count > MOST_PATHS)
-            refuse(recorder->refusal, REASON_FACTS, NULL);
+            refuse(recorder->bypass, REASON_FACTS, NULL);
     }
     return touch;
 }
@@ -65,9 +65,9 @@ static void learn_now(struct recorder *recorder, struct touch *touch, const stru
     struct fact *fact = ARENA_NEW(recorder->arena, struct fact, 1);
     *fact = (struct fact){.path = touch->path, .asks = asks};
     if (!fact_learn(recorder->memo, AT_FDCWD, touch->path, look, fact))
-        refuse(recorder->refusal, REASON_UNREADABLE, touch->path);
+        refuse(recorder->bypass, REASON_UNREADABLE, touch->path);
     if (touch->early && !digest_equal(touch->early->content.digest, fact->content.digest))
-        refuse(recorder->refusal, REASON_INPUT_CHANGED, touch->path);
+        refuse(recorder->bypass, REASON_INPUT_CHANGED, touch->path);
     touch->early = fact;
 }
 
@@ -107,9 +107,9 @@ bool record_readlink(struct recorder *recorder, const char *path) {
 static void begin_writing(struct recorder *recorder, struct touch *touch, const struct look *look,
                           unsigned asks, bool trusted) {
     if (S_ISLNK(look->entry.st_mode))
-        refuse(recorder->refusal, REASON_ODD_OUTPUT, touch->path);
+        refuse(recorder->bypass, REASON_ODD_OUTPUT, touch->path);
     else if (touch->state != touch_state(look))
-        refuse(recorder->refusal, REASON_INPUT_CHANGED, touch->path);
+        refuse(recorder->bypass, REASON_INPUT_CHANGED, touch->path);
     bool depends = asks || (touch->asks & ASK_READ) || (touch->asks && touch->untrusted);
     if (depends)
         learn_now(recorder, touch, look, touch->asks | asks);
@@ -139,7 +139,7 @@ static bool open_would_write(struct recorder *recorder, const char *path, const 
     if (S_ISREG(mode) && !(flags & O_EXCL) && access(path, W_OK) == 0)
         return true;
     if (mode && !S_ISREG(mode) && !S_ISDIR(mode) && !is_null_device(&look->target))
-        refuse(recorder->refusal, REASON_SPECIAL_FILE, arena_string(recorder->arena, path));
+        refuse(recorder->bypass, REASON_SPECIAL_FILE, arena_string(recorder->arena, path));
     record_ask(recorder, path, ASK_STAT | ASK_LSTAT | ASK_CAN_WRITE, true);
     return false;
 }
@@ -160,7 +160,7 @@ static void replace_entry(struct recorder *recorder, struct touch *touch, const 
                           unsigned asks, bool trusted) {
     if (!touch->write) {
         if (look->entry.st_mode && !S_ISREG(look->entry.st_mode))
-            refuse(recorder->refusal, REASON_ODD_OUTPUT, touch->path);
+            refuse(recorder->bypass, REASON_ODD_OUTPUT, touch->path);
         if (!directory_allows(recorder, touch->path))
             return;
         begin_writing(recorder, touch, look, asks, trusted);
@@ -185,7 +185,7 @@ void record_rename(struct recorder *recorder, const char *from, const char *to, 
         return;
     }
     if (!source->write || !S_ISREG(look.entry.st_mode))
-        refuse(recorder->refusal, REASON_SYSTEM_CALL, "rename of a file that it did not write");
+        refuse(recorder->bypass, REASON_SYSTEM_CALL, "rename of a file that it did not write");
     else
         source->write->replaced = true;
     struct touch *target = look_again(recorder, to, &look);
@@ -212,7 +212,7 @@ void record_change(struct recorder *recorder, const char *path) {
     if (look.target_error || is_null_device(&look.target))
         record_ask(recorder, path, ASK_STAT, true);
     else if (!touch->write)
-        refuse(recorder->refusal, REASON_SYSTEM_CALL,
+        refuse(recorder->bypass, REASON_SYSTEM_CALL,
                arena_concat(recorder->arena, "a change to ", path));
 }
 

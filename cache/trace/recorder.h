@@ -10,10 +10,10 @@
 #ifndef CACHE_TRACE_RECORDER_H
 #define CACHE_TRACE_RECORDER_H
 
-#include "cache/trace/effect.h"
 #include "cache/trace/fact.h"
+#include "cache/trace/output.h"
 
-struct findings {
+struct recording {
     struct fact *facts;
     size_t fact_count;
     struct effect *effects; /* In the order first written. Their blobs are not yet known. */
@@ -22,9 +22,9 @@ struct findings {
 
 struct recorder;
 
-/* Whatever cannot be recorded is noted in `refusal`, which must outlive the recorder. */
+/* Whatever cannot be recorded is noted in `bypass`, which must outlive the recorder. */
 struct recorder *recorder_new(struct arena *arena, struct memo *memo, const char *cwd,
-                              struct refusal *refusal);
+                              struct bypass *bypass);
 /* Optional: where the step is likely to write. */
 void recorder_expect_output(struct recorder *recorder, const char *path);
 
@@ -47,7 +47,7 @@ bool recorder_has_write(const struct recorder *recorder, const char *path);
 /* Keeps recorder_undo from removing the file. Afterwards the recording cannot be finished. */
 void recorder_forget_write(struct recorder *recorder, const char *path);
 
-bool recorder_finish(struct recorder *recorder, bool succeeded, struct findings *findings);
+bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording *recording);
 /* Removes the files that an interrupted step had begun to write from scratch. */
 void recorder_undo(const struct recorder *recorder);
 

@@ -1,8 +1,8 @@
 #include "cache/trace/stamp.h"
-#include "cache/trace/includes.h"
+#include "cache/trace/include_marks.h"
 
 #include "cache/trace/mount.h"
-#include "cache/trace/outline.h"
+#include "cache/trace/strip_comments.h"
 #include "cache/util/clock.h"
 
 #include <fcntl.h>

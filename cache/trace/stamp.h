@@ -36,7 +36,8 @@ enum mark {
 
 struct content {
     struct digest digest;
-    struct digest outline; /* See outline.h. The digest again, for what is not a small text. */
+    struct digest
+        outline; /* See strip_comments.h. The digest again, for what is not a small text. */
     enum content_kind kind;
     unsigned marks;
 };

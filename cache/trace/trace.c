@@ -54,7 +54,7 @@ struct bytes trace_encode(struct arena *arena, const struct trace *trace) {
     put_number(&buffer, trace->effect_count);
     for (size_t i = 0; i < trace->effect_count; i++)
         put_effect(&buffer, &trace->effects[i]);
-    put_bytes(&buffer, trace->terms);
+    put_bytes(&buffer, trace->constraints);
     put_bytes(&buffer, trace->facts);
     return buffer_bytes(&buffer);
 }
@@ -71,7 +71,7 @@ bool trace_decode(struct arena *arena, struct bytes encoded, struct trace *trace
         trace->streams[stream] = get_blob(&reader);
     for (size_t left = get_count(&reader); left && !reader.failed; left--)
         get_effect(&reader, ARENA_PUSH(arena, trace->effects, trace->effect_count));
-    trace->terms = get_bytes(&reader);
+    trace->constraints = get_bytes(&reader);
     trace->facts = get_bytes(&reader);
     return !reader.failed;
 }

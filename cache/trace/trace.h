@@ -2,13 +2,13 @@
 #ifndef CACHE_TRACE_TRACE_H
 #define CACHE_TRACE_TRACE_H
 
-#include "cache/trace/effect.h"
+#include "cache/trace/output.h"
 
 enum stream { STREAM_OUT, STREAM_ERR, STREAM_COUNT };
 
 struct trace {
-    struct bytes terms; /* What else must be so. Only the wrapper can read them. */
-    struct bytes facts; /* See facts.h. */
+    struct bytes constraints; /* What else must be so. Only the wrapper can read them. */
+    struct bytes facts;       /* See facts.h. */
     int exit_code;
     uint64_t duration_us, peak_memory;
     struct blob streams[STREAM_COUNT];

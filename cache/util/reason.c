@@ -8,9 +8,9 @@ static const struct {
 #undef AS_ROW
 };
 
-bool refuse(struct refusal *refusal, enum reason reason, const char *subject) {
-    if (!refusal->reason)
-        *refusal = (struct refusal){reason, subject};
+bool refuse(struct bypass *bypass, enum reason reason, const char *subject) {
+    if (!bypass->reason)
+        *bypass = (struct bypass){reason, subject};
     return false;
 }
 

@@ -53,13 +53,13 @@ enum reason {
 };
 
 /* Why something was not done. The first refusal stands; later ones are ignored. */
-struct refusal {
+struct bypass {
     enum reason reason;
     const char *subject; /* The path, flag or error at fault, or NULL. */
 };
 
 /* Always returns false, so that a function can fail with `return refuse(...)`. */
-bool refuse(struct refusal *refusal, enum reason reason, const char *subject);
+bool refuse(struct bypass *bypass, enum reason reason, const char *subject);
 
 /* The counter's name in `stats` and `log`. */
 const char *reason_name(enum reason reason);

@@ -44,5 +44,5 @@ void fuzz_one(struct arena *arena, struct bytes input) {
         arena, choice, strvec_split(arena, arena_copy(arena, input.data, input.size), '\n'));
     check_parse(arena, &step->command);
     mend(step, &(struct mending){.pretend = true});
-    step_plan(step, &(struct refusal){0});
+    step_plan(step, &(struct bypass){0});
 }

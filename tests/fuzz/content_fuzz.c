@@ -1,12 +1,12 @@
 /* What is read from a step's files and messages: sources, version scripts, objects, diagnostics. */
 #include "tests/fuzz/harness.h"
 
-#include "cache/trace/outline.h"
-#include "wrapper/driver/assembly.h"
+#include "cache/trace/strip_comments.h"
+#include "wrapper/compiler/elf.h"
+#include "wrapper/compiler/failure.h"
 #include "wrapper/mend/exports.h"
 #include "wrapper/mend/libraries.h"
-#include "wrapper/run/elf.h"
-#include "wrapper/run/failure.h"
+#include "wrapper/observe/compiler/assembly.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

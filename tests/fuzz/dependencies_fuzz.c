@@ -1,7 +1,7 @@
 /* Dependency files: read, and written again for another target and root. */
 #include "tests/fuzz/harness.h"
 
-#include "wrapper/driver/dependencies.h"
+#include "wrapper/compiler/dependencies.h"
 
 void fuzz_seeds(struct arena *arena) {
     (void)arena;

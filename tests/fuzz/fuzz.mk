@@ -6,8 +6,7 @@ FUZZ_FLAGS := $(filter-out -fsanitize=%,$(FLAGS)) -$(FUZZ_LEVEL) -gline-tables-o
 FUZZ_FLAGS += -fno-sanitize-recover=all
 FUZZ_WRAPPED := open_regular read_file run_program identity_of rules_built_in
 # No target needs these, and leaving them out shortens the build.
-FUZZ_UNUSED := $(addprefix $(OUT)/obj/wrapper/,main.o cli/% bazel/% report/% attempt.o pipeline.o \
-    fallback.o governor/% plan/% remote/offload.o remote/errand.o remote/worker_%)
+FUZZ_UNUSED := $(addprefix $(OUT)/obj/wrapper/,main/% cli/% driver/% pipeline/% governor/%)
 FUZZ_OBJECTS := $(patsubst $(OUT)/%,$(FUZZ_OUT)/%,$(filter-out $(FUZZ_UNUSED),$(OBJECTS)))
 
 $(FUZZ_OUT)/obj/%.o: %.c tests/fuzz/fuzz.mk

@@ -1,7 +1,7 @@
 #include "tests/fuzz/harness.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/mend/identity.h"
+#include "wrapper/compiler/identity.h"
 #include "wrapper/mend/rule.h"
 
 #include <errno.h>

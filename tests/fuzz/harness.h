@@ -5,7 +5,7 @@
 #ifndef TESTS_FUZZ_HARNESS_H
 #define TESTS_FUZZ_HARNESS_H
 
-#include "wrapper/driver/step.h"
+#include "wrapper/step/step.h"
 
 /* Gives the inputs to start from, by `seed`. Making them here keeps them true to the formats. */
 void fuzz_seeds(struct arena *arena);

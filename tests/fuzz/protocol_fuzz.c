@@ -1,7 +1,7 @@
 /* The agent's protocol: bytes arrive on a socket, and each message must survive being sent on. */
 #include "tests/fuzz/harness.h"
 
-#include "cache/remote/protocol.h"
+#include "cache/ipc/protocol.h"
 
 #include <errno.h>
 #include <sys/socket.h>

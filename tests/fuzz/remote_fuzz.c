@@ -2,12 +2,12 @@
  * through a whole look-up, with this file in the agent's place. */
 #include "tests/fuzz/harness.h"
 
-#include "cache/remote/questions.h"
 #include "cache/trace/facts.h"
-#include "wrapper/deliver.h"
-#include "wrapper/remote/arrival.h"
-#include "wrapper/remote/audit.h"
-#include "wrapper/remote/remote.h"
+#include "cache/trace/portable_facts.h"
+#include "wrapper/remote_cache/remote.h"
+#include "wrapper/remote_cache/validate.h"
+#include "wrapper/remote_exec/verify_inputs.h"
+#include "wrapper/result/restore.h"
 
 enum part { SELECTOR, RECORD, JOB, REPORT, PART_COUNT };
 
@@ -66,22 +66,22 @@ static struct step *planned_step(struct arena *arena) {
     struct step *step = pretend_step(
         arena, 0, strvec_split(arena, "-c a.c -MD -MF a.d -I/project/include -Wl,-Map=m", ' '));
     step->stdin_fd = -1;
-    REQUIRE(step_plan(step, &(struct refusal){0}));
+    REQUIRE(step_plan(step, &(struct bypass){0}));
     return step;
 }
 
 static bool look_up(const struct step *step) {
     struct remote remote = {.client = client_new(step->arena, step->settings, NULL, NULL)};
-    struct product product;
-    struct delivery delivery;
-    if (!remote_look_up(&remote, step, &product))
+    struct result result;
+    struct restoration restoration;
+    if (!remote_look_up(&remote, step, &result))
         return false;
-    delivery_plan(&delivery, step, &product.trace);
-    for (size_t i = 0; i < product.trace.effect_count; i++)
-        REQUIRE(product.trace.effects[i].role || strcmp(product.trace.effects[i].path, "a.c") != 0);
-    facts_encode(step->arena, product.facts, product.fact_count, step->roots, 0, &(uint64_t){0});
-    terms_encode(step->arena, &product.terms);
-    product_close(&product);
+    restore_prepare(&restoration, step, &result.trace);
+    for (size_t i = 0; i < result.trace.effect_count; i++)
+        REQUIRE(result.trace.effects[i].role || strcmp(result.trace.effects[i].path, "a.c") != 0);
+    facts_encode(step->arena, result.facts, result.fact_count, step->roots, 0, &(uint64_t){0});
+    constraints_encode(step->arena, &result.constraints);
+    result_close(&result);
     return true;
 }
 
@@ -94,17 +94,17 @@ void fuzz_seeds(struct arena *arena) {
     struct effect effect = {"a.o", .suits_plain = true, .mode = 0644,
                             .blob = {digest_of(object, 0), object.size}};
     int fds[] = {-1, -1, file_with(arena, object)};
-    struct product product = {{.effects = &effect, .effect_count = 1},
-                              {.roots = step->roots,
-                               .root_flags = arena_alloc(arena, step->roots.count),
-                               .searches = strvec_split(arena, "none ", ' ')},
-                              facts,
-                              COUNT(facts),
-                              0,
-                              fds};
-    terms_tie(&product.terms, step, TIE_CWD);
+    struct result result = {{.effects = &effect, .effect_count = 1},
+                            {.roots = step->roots,
+                             .root_flags = arena_alloc(arena, step->roots.count),
+                             .searches = strvec_split(arena, "none ", ' ')},
+                            facts,
+                            COUNT(facts),
+                            0,
+                            fds};
+    constraints_add(&result.constraints, step, CONTEXT_CWD);
     struct remote remote = {.client = client_new(arena, step->settings, NULL, NULL)};
-    remote_publish(&remote, step, &product);
+    remote_publish(&remote, step, &result);
     REQUIRE(look_up(step));
     seed_as(arena, SELECTOR, published[SELECTOR]);
     seed_as(arena, RECORD, published[RECORD]);
@@ -112,7 +112,7 @@ void fuzz_seeds(struct arena *arena) {
     struct node node = {NODE_FILE, "/project/a.c", "in/0", false, 1};
     struct job job = {"/project", "gcc", "a.o", "a.c", step->command.typed, .nodes = &node, 1};
     struct worker_report worker = {
-        "", {.findings = {facts, COUNT(facts), NULL, 0}}, .trace = product.trace};
+        "", {.recording = {facts, COUNT(facts), NULL, 0}}, .trace = result.trace};
     seed_as(arena, JOB, job_encode(arena, &job));
     seed_as(arena, REPORT, worker_report_encode(arena, &worker));
 }
@@ -121,11 +121,11 @@ static void try_report(const struct step *step, struct bytes encoded) {
     struct worker_report worker;
     if (!worker_report_decode(step->arena, encoded, &worker))
         return;
-    arrival_is_confined(step, &worker.trace);
-    struct audit audit = audit_facts(step, &worker);
-    const struct findings *findings = &worker.report.findings;
-    audit_objection(
-        &audit, &(struct product){.facts = findings->facts, .fact_count = findings->fact_count});
+    validate_outputs(step, &worker.trace);
+    struct audit audit = verify_inputs(step, &worker);
+    const struct recording *recording = &worker.report.recording;
+    input_check_objection(
+        &audit, &(struct result){.facts = recording->facts, .fact_count = recording->fact_count});
 }
 
 void fuzz_one(struct arena *arena, struct bytes input) {

@@ -18,5 +18,5 @@ void fuzz_one(struct arena *arena, struct bytes input) {
     put_file("r", input);
     struct expansion expansion = response_expand(arena, strvec_split(arena, "@r", ' '));
     REQUIRE(expansion.file_count > 1 || strvec_equal(expansion.words, words));
-    REQUIRE(expansion.doubtful || !expansion.excess.reason);
+    REQUIRE(expansion.is_ambiguous || !expansion.excess.reason);
 }

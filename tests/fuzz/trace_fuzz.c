@@ -5,7 +5,7 @@
 #include "cache/trace/facts.h"
 #include "cache/trace/recorder.h"
 #include "cache/util/clock.h"
-#include "wrapper/deliver.h"
+#include "wrapper/result/restore.h"
 
 #include <unistd.h>
 
@@ -14,24 +14,24 @@ enum part { ENTRY, TRACE, TERMS, FACTS, PART_COUNT };
 static struct step *planned_step(struct arena *arena) {
     struct step *step =
         pretend_step(arena, 0, strvec_split(arena, "-c a.c -MD -DA=1 -DB -I/project/include", ' '));
-    REQUIRE(step_plan(step, &(struct refusal){0}));
+    REQUIRE(step_plan(step, &(struct bypass){0}));
     return step;
 }
 
 static struct bytes sample_facts(const struct step *step) {
-    struct refusal refusal = {0};
-    struct findings findings;
+    struct bypass bypass = {0};
+    struct recording recording;
     put_file("a.c", bytes_of("int a; /* b */\n"));
     put_file("twin.c", bytes_of("int a; /* b */\n"));
     mkdir("folder", 0755);
     REQUIRE(symlink("a.c", "link") == 0 || access("link", F_OK) == 0);
     clock_sleep_us(30000);
-    struct recorder *recorder = recorder_new(step->arena, &step->store->memo, ".", &refusal);
+    struct recorder *recorder = recorder_new(step->arena, &step->store->memo, ".", &bypass);
     struct strvec paths = strvec_split(step->arena, "a.c twin.c link folder folder/a no/b", ' ');
     for (size_t i = 0; i < paths.count; i++)
         record_ask(recorder, paths.items[i], ASK_READ | ASK_OUTLINE | 1U << i, i % 2);
-    REQUIRE(recorder_finish(recorder, true, &findings));
-    return facts_encode(step->arena, findings.facts, findings.fact_count, step->roots,
+    REQUIRE(recorder_finish(recorder, true, &recording));
+    return facts_encode(step->arena, recording.facts, recording.fact_count, step->roots,
                         clock_wall_ns(), &(uint64_t){0});
 }
 
@@ -40,16 +40,16 @@ void fuzz_seeds(struct arena *arena) {
     struct blob blob = {{1, 2}, 3};
     struct effect effects[] = {{"a.o", OUTPUT_MAIN, .suits_plain = true, .blob = blob},
                                {"folder", .kind = EFFECT_MKDIR, .before = 1}};
-    struct terms terms = {.roots = strvec_split(arena, "/elsewhere", ' '),
-                          .root_flags = (unsigned char[]){ROOT_VISIBLE},
-                          .defines = strvec_split(arena, "f-DA=2 f-DB f-DC=\"d\"", ' '),
-                          .ignores_unused_macros = true,
-                          .searches = strvec_split(arena, "as ", ' ')};
+    struct constraints constraints = {.roots = strvec_split(arena, "/elsewhere", ' '),
+                                      .root_flags = (unsigned char[]){ROOT_VISIBLE},
+                                      .defines = strvec_split(arena, "f-DA=2 f-DB f-DC=\"d\"", ' '),
+                                      .ignores_unused_macros = true,
+                                      .searches = strvec_split(arena, "as ", ' ')};
     struct trace trace = {.facts = sample_facts(step), .effects = effects, .effect_count = 2};
-    for (int tie = 0; tie < TIE_COUNT; tie++) {
-        terms_tie(&terms, step, tie);
-        seed_as(arena, TERMS, trace.terms = terms_encode(arena, &terms));
-        terms.ties = 0;
+    for (int context_part = 0; context_part < CONTEXT_COUNT; context_part++) {
+        constraints_add(&constraints, step, context_part);
+        seed_as(arena, TERMS, trace.constraints = constraints_encode(arena, &constraints));
+        constraints.context = 0;
     }
     seed_as(arena, FACTS, trace.facts);
     seed_as(arena, TRACE, trace_encode(arena, &trace));
@@ -57,13 +57,14 @@ void fuzz_seeds(struct arena *arena) {
             header_encode(arena, &(struct header){1, &blob, 1, trace_encode(arena, &trace)}));
 }
 
-static void try_terms(const struct step *step, struct bytes encoded) {
-    struct terms terms, again;
-    if (!terms_decode(step->arena, encoded, &terms))
+static void try_constraints(const struct step *step, struct bytes encoded) {
+    struct constraints constraints, again;
+    if (!constraints_decode(step->arena, encoded, &constraints))
         return;
-    REQUIRE(terms_decode(step->arena, terms_encode(step->arena, &terms), &again));
-    REQUIRE(terms_identity(step->arena, &terms) == terms_identity(step->arena, &again));
-    terms_check(step, &terms, &(struct doubts){0});
+    REQUIRE(constraints_decode(step->arena, constraints_encode(step->arena, &constraints), &again));
+    REQUIRE(constraints_identity(step->arena, &constraints) ==
+            constraints_identity(step->arena, &again));
+    constraints_check(step, &constraints, &(struct pending_checks){0});
 }
 
 static void try_facts(const struct step *step, struct bytes encoded) {
@@ -80,13 +81,13 @@ static void try_facts(const struct step *step, struct bytes encoded) {
 
 static void try_trace(const struct step *step, struct bytes encoded) {
     struct trace trace, again;
-    struct delivery delivery;
+    struct restoration restoration;
     if (!trace_decode(step->arena, encoded, &trace))
         return;
     REQUIRE(trace_decode(step->arena, trace_encode(step->arena, &trace), &again));
     REQUIRE(again.effect_count == trace.effect_count && again.facts.size == trace.facts.size);
-    delivery_plan(&delivery, step, &trace);
-    try_terms(step, trace.terms);
+    restore_prepare(&restoration, step, &trace);
+    try_constraints(step, trace.constraints);
     try_facts(step, trace.facts);
 }
 
@@ -99,7 +100,7 @@ void fuzz_one(struct arena *arena, struct bytes input) {
     else if (part == TRACE)
         try_trace(step, input);
     else if (part == TERMS)
-        try_terms(step, input);
+        try_constraints(step, input);
     else if (part == FACTS)
         try_facts(step, input);
 }

@@ -76,7 +76,8 @@ class Command:
         flags += sometimes(0.2, "-g")
         mapped = rng.choice([f"{checkout}"] * 5 + [f"{checkout}/", f"{checkout}/app", f"{first}"])
         flags += sometimes(0.4, f"{rng.choice(MAPS)}={mapped}=.")
-        flags += sometimes(0.7, rng.choice(["-MD", "-MD", "-MMD"]), "-MF", "a.d", *sometimes(0.3, "-MP"))
+        listing = [rng.choice(["-MD", "-MD", "-MMD"]), "-MF", "a.d", *sometimes(0.3, "-MP")]
+        flags += sometimes(0.7, *listing)
         flags += sometimes(0.1, "-O1")
         mode = rng.choice(["-c"] * 20 + ["-S", "-E"])
         source = spell(f"app/src/{rng.choice(SOURCES)}", rng.choice([usual, usual, "relative", ""]))

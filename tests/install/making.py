@@ -39,7 +39,7 @@ def commands(box: Sandbox) -> dict[str, set[str]]:
 
 def settings() -> dict[str, set[str]]:
     """Each setting, with its choices if it has any."""
-    source = (REPOSITORY / "cache/util/settings.c").read_text()
+    source = (REPOSITORY / "cache/config/settings.c").read_text()
     rows = re.findall(r'\[SETTING_\w+\] =\s+\{"(\w+)",\s+"[^"]*",\s+\w+,\s+\{([^}]*)\}', source)
     assert len(rows) == len(re.findall(r"^ +\[SETTING_\w+\] =", source, re.M)) > 20
     return {name: set(re.findall(r'"(.*?)"', choices)) for name, choices in rows}

@@ -11,10 +11,7 @@ load("//tools/build_defs:flags.bzl", "COPTS")
         ),
         copts = COPTS,
         linkopts = ["-lcmocka"],
-        deps = [
-            "//cache",
-            "//wrapper",
-        ],
+        deps = ["//wrapper/main:layer"],
     )
     for source in glob(["*_test.c"])
 ]

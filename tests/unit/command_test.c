@@ -1,7 +1,7 @@
 #include "tests/unit/fixture.h"
 
-#include "wrapper/command/command.h"
-#include "wrapper/driver/dependencies.h"
+#include "wrapper/args/command.h"
+#include "wrapper/compiler/dependencies.h"
 
 static struct command parse(const char *text) {
     return command_parse(arena, split(text));
@@ -65,8 +65,8 @@ TEST(response_files_nest_and_loops_end) {
     write_text("loop", "@loop @loop");
     struct expansion expansion = response_expand(arena, split("@outer"));
     assert_string_equal(joined(expansion.words), "-c|-DX=\"y\"|-I z|a b.c");
-    assert_false(expansion.doubtful);
-    assert_true(response_expand(arena, split("@loop")).doubtful);
+    assert_false(expansion.is_ambiguous);
+    assert_true(response_expand(arena, split("@loop")).is_ambiguous);
     assert_false(response_split(arena, (struct bytes){"a\\\0b", 4}, &(struct strvec){0}));
     struct strvec again = {0};
     assert_true(response_split(arena, response_join(arena, expansion.words), &again));

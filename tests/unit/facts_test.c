@@ -6,22 +6,22 @@
 
 static struct folder folder;
 static struct memo memo;
-static struct refusal refusal;
-static struct findings findings;
+static struct bypass bypass;
+static struct recording recording;
 static struct check check;
 
 static struct recorder *start(void) {
     clock_sleep_us(30000); /* For stamps to settle. */
     folder = folder_at(arena, "", 0);
     memo = memo_in(&folder);
-    refusal = (struct refusal){0};
-    return recorder_new(arena, &memo, test_directory, &refusal);
+    bypass = (struct bypass){0};
+    return recorder_new(arena, &memo, test_directory, &bypass);
 }
 
 static struct bytes finish(struct recorder *recorder, struct strvec roots) {
     uint64_t identity;
-    assert_true(recorder_finish(recorder, true, &findings));
-    return facts_encode(arena, findings.facts, findings.fact_count, roots, clock_wall_ns(),
+    assert_true(recorder_finish(recorder, true, &recording));
+    return facts_encode(arena, recording.facts, recording.fact_count, roots, clock_wall_ns(),
                         &identity);
 }
 
@@ -156,11 +156,11 @@ TEST(a_temporary_is_no_effect_and_an_appended_file_is_also_a_fact) {
     assert_int_equal(rename("temporary", "output"), 0);
     record_write(recorder, "log", O_WRONLY | O_APPEND, true);
     write_text("log", "older");
-    assert_true(recorder_finish(recorder, true, &findings));
-    assert_int_equal(findings.effect_count, 2);
-    assert_string_equal(findings.effects[0].path, "output");
-    assert_int_equal(findings.fact_count, 1);
-    assert_true(digest_equal(findings.facts[0].content.digest, digest_of(bytes_of("old"), 0)));
+    assert_true(recorder_finish(recorder, true, &recording));
+    assert_int_equal(recording.effect_count, 2);
+    assert_string_equal(recording.effects[0].path, "output");
+    assert_int_equal(recording.fact_count, 1);
+    assert_true(digest_equal(recording.facts[0].content.digest, digest_of(bytes_of("old"), 0)));
 }
 
 TEST(an_input_that_changes_meanwhile_is_refused) {
@@ -168,8 +168,8 @@ TEST(an_input_that_changes_meanwhile_is_refused) {
     write_text("a", "one");
     record_ask(recorder, "a", ASK_READ, true);
     write_text("a", "two");
-    assert_false(recorder_finish(recorder, true, &findings));
-    assert_int_equal(refusal.reason, REASON_INPUT_CHANGED);
+    assert_false(recorder_finish(recorder, true, &recording));
+    assert_int_equal(bypass.reason, REASON_INPUT_CHANGED);
 }
 
 static struct recorder *seek_in_vain(void) {
@@ -183,7 +183,7 @@ static struct recorder *seek_in_vain(void) {
 
 TEST(folders_stand_in_for_very_many_absences) {
     struct bytes facts = finish(seek_in_vain(), no_roots);
-    assert_true(findings.fact_count < 201000 && holds(facts, no_roots));
+    assert_true(recording.fact_count < 201000 && holds(facts, no_roots));
     assert_int_equal(mkdir("none", 0755) | mkdir("none/deep", 0755), 0);
     assert_false(holds(facts, no_roots));
     assert_int_equal(rmdir("none/deep") || rmdir("none"), 0);
@@ -196,8 +196,8 @@ TEST(a_folder_that_stands_in_may_not_change_even_for_a_moment) {
     struct recorder *recorder = seek_in_vain();
     write_text("d/209999.h", "");
     assert_int_equal(unlink("d/209999.h"), 0);
-    assert_false(recorder_finish(recorder, true, &findings));
-    assert_int_equal(refusal.reason, REASON_INPUT_CHANGED);
+    assert_false(recorder_finish(recorder, true, &recording));
+    assert_int_equal(bypass.reason, REASON_INPUT_CHANGED);
 }
 
 MAIN(CASE(a_remembered_check_hides_no_change), CASE(a_remembered_folder_does_not_cover_a_new_link),

@@ -4,7 +4,7 @@
 
 #include "cache/util/files.h"
 #include "cache/util/strvec.h"
-#include "wrapper/command/response.h"
+#include "wrapper/args/response.h"
 
 #include <fcntl.h>
 #include <ftw.h>

@@ -1,9 +1,9 @@
 #include "tests/unit/fixture.h"
 
+#include "wrapper/compiler/failure.h"
 #include "wrapper/mend/exports.h"
 #include "wrapper/mend/flags.h"
 #include "wrapper/mend/rule.h"
-#include "wrapper/run/failure.h"
 
 #include <signal.h>
 

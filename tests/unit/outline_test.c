@@ -1,6 +1,6 @@
 #include "tests/unit/fixture.h"
 
-#include "cache/trace/outline.h"
+#include "cache/trace/strip_comments.h"
 
 static const char *outline(const char *text) {
     char *copy = arena_string(arena, text);

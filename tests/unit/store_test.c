@@ -1,10 +1,10 @@
 #include "tests/unit/fixture.h"
 
 #include "cache/store/db.h"
-#include "cache/store/upkeep.h"
+#include "cache/store/maintenance.h"
 
 static struct store store;
-static struct refusal refusal;
+static struct bypass bypass;
 
 /* Damage can make LMDB copy out of bounds, and ask for any amount of memory. */
 const char *__asan_default_suppressions(void) {
@@ -16,9 +16,9 @@ const char *__asan_default_options(void) {
 }
 
 static void open_store(uint64_t max_size) {
-    refusal = (struct refusal){0};
+    bypass = (struct bypass){0};
     store_init(&store, folder_at(arena, "cache", max_size));
-    assert_true(store_prepare(&store, &refusal));
+    assert_true(store_prepare(&store, &bypass));
 }
 
 /* Does not compress. */
@@ -37,7 +37,7 @@ static bool put(uint64_t name, struct bytes content, struct entry_id *id) {
     write_bytes("blob", content);
     struct blob_source source = {blob_of(content), open("blob", O_RDONLY)};
     struct new_entry entry = {{{name, name}, 0}, 0, bytes_of("entry"), &source, 1};
-    bool done = store_put(&store, &entry, id, &refusal);
+    bool done = store_put(&store, &entry, id, &bypass);
     close(source.fd);
     return done;
 }
@@ -51,7 +51,7 @@ static bool count_entry(const struct entry_id *id, struct bytes content, void *c
 
 static int entries(uint64_t name) {
     int count = 0;
-    store_find(&store, &(struct store_key){{name, name}, 0}, false, count_entry, &count, &refusal);
+    store_find(&store, &(struct store_key){{name, name}, 0}, false, count_entry, &count, &bypass);
     return count;
 }
 
@@ -86,7 +86,7 @@ TEST(the_least_recently_used_goes_first) {
     assert_true(entries(1) && entries(59) && has_blob(noise(1, 50000)));
     assert_false(entries(2) || has_blob(noise(2, 50000)));
     assert_false(put(99, noise(99, 2 << 20), &id));
-    assert_int_equal(refusal.reason, REASON_TOO_LARGE);
+    assert_int_equal(bypass.reason, REASON_TOO_LARGE);
     assert_true(entries(59));
     store_release(&store);
 }
@@ -150,11 +150,11 @@ TEST(no_damaged_byte_keeps_the_store_out_of_use) {
         write_bytes("cache/v1/data.mdb", (struct bytes){damaged, sound.size});
         bool works = false;
         for (int call = 0; call < 3 && !works; call++) {
-            refusal = (struct refusal){0};
+            bypass = (struct bypass){0};
             works = put(4, content, &id) && entries(4) && has_blob(content);
         }
         if (!works)
-            fail_msg("byte %zu: %s", at, reason_name(refusal.reason));
+            fail_msg("byte %zu: %s", at, reason_name(bypass.reason));
         store.folder.arena = arena;
         arena_release(&passing);
     }
@@ -173,10 +173,10 @@ TEST(a_newer_format_is_neither_read_nor_written) {
     open_store(1 << 20);
     assert_true(put(1, noise(1, 100), &id));
     assert_true(
-        db_write(&store.memo, 0, write_newer_version, NULL, (struct db_result){0}, &refusal));
+        db_write(&store.memo, 0, write_newer_version, NULL, (struct db_result){0}, &bypass));
     assert_true(read_file(arena, "cache/v1/data.mdb", 1 << 20, &before));
     assert_false(entries(1) || put(2, noise(2, 100), &id));
-    assert_int_equal(refusal.reason, REASON_STORE_NEWER);
+    assert_int_equal(bypass.reason, REASON_STORE_NEWER);
     assert_true(read_file(arena, "cache/v1/data.mdb", 1 << 20, &after));
     assert_true(digest_equal(digest_of(before, 0), digest_of(after, 0)));
     store_release(&store);

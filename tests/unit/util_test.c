@@ -1,7 +1,7 @@
 #include "tests/unit/fixture.h"
 
+#include "cache/config/settings.h"
 #include "cache/util/paths.h"
-#include "cache/util/settings.h"
 
 TEST(encoding_round_trips_and_every_truncation_fails) {
     struct buffer buffer = {.arena = arena};

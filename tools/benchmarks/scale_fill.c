@@ -5,7 +5,7 @@
  *
  * The second form prints the most bytes of disk that the folder took, then the bytes that it
  * stored. */
-#include "cache/store/ledger.h"
+#include "cache/store/lru.h"
 #include "cache/trace/trace.h"
 #include "cache/util/files.h"
 
@@ -46,7 +46,7 @@ struct batch {
 static bool add_small_entries(struct db *db, void *context) {
     const struct batch *batch = context;
     struct arena *arena = batch->store->folder.arena;
-    struct ledger ledger = ledger_open(db, &batch->store->folder);
+    struct lru lru = lru_open(db, &batch->store->folder);
     ZSTD_CCtx *compressor = ZSTD_createCCtx();
     uint64_t state = batch->first << 32;
     char frame[ZSTD_COMPRESSBOUND(SMALL_SIZE)];
@@ -54,24 +54,24 @@ static bool add_small_entries(struct db *db, void *context) {
         struct bytes object = noise(arena, &state, SMALL_SIZE);
         struct blob blob = {digest_of(object, 0), object.size};
         struct bytes trace = trace_for(arena, blob, noise(arena, &state, SMALL_SIZE));
-        ledger_add(&ledger, (struct store_key){digest_of(trace, 0), 0},
-                   &(struct header){i, &blob, 1, trace});
+        lru_add(&lru, (struct store_key){digest_of(trace, 0), 0},
+                &(struct header){i, &blob, 1, trace});
         struct key key = chunk_key(blob.digest, 0);
         size_t size =
             ZSTD_compressCCtx(compressor, frame, sizeof frame, object.data, object.size, 1);
         db_put(db, KEY_BYTES(key), (struct bytes){frame, size});
     }
-    ledger_close(&ledger);
+    lru_close(&lru);
     ZSTD_freeCCtx(compressor);
     return compressor;
 }
 
-static bool add_many(struct store *store, uint64_t count, struct refusal *refusal) {
+static bool add_many(struct store *store, uint64_t count, struct bypass *bypass) {
     for (struct batch batch = {store, 0, 0}; batch.first < count; batch.first += batch.count) {
         uint64_t left = count - batch.first;
         batch.count = left < ENTRIES_PER_TRANSACTION ? left : ENTRIES_PER_TRANSACTION;
         if (!db_write(&store->memo, (batch.first + batch.count) * BYTES_PER_ENTRY,
-                      add_small_entries, &batch, (struct db_result){0}, refusal))
+                      add_small_entries, &batch, (struct db_result){0}, bypass))
             return false;
     }
     return true;
@@ -99,7 +99,7 @@ static size_t draw_size(uint64_t *state, uint64_t largest) {
 }
 
 static bool add_one(struct store *store, uint64_t *state, uint64_t largest, struct record *record,
-                    uint64_t *stored, struct refusal *refusal) {
+                    uint64_t *stored, struct bypass *bypass) {
     struct arena *arena = store->folder.arena;
     struct bytes object = noise(arena, state, draw_size(state, largest));
     struct blob_source source = {{digest_of(object, 0), object.size}, create_scratch(arena)};
@@ -107,7 +107,7 @@ static bool add_one(struct store *store, uint64_t *state, uint64_t largest, stru
         trace_for(arena, source.blob, noise(arena, state, draw_size(state, 64 << 10)));
     struct new_entry entry = {{digest_of(trace, 0), 0}, 0, trace, &source, 1};
     bool done = write_all(source.fd, object.data, object.size) &&
-                store_put(store, &entry, &record->entry, refusal);
+                store_put(store, &entry, &record->entry, bypass);
     close_fd(&source.fd);
     *stored += object.size + trace.size;
     return done;
@@ -115,7 +115,7 @@ static bool add_one(struct store *store, uint64_t *state, uint64_t largest, stru
 
 /* Hits on earlier entries make them leave in another order than they came. The second half is of
  * larger entries, which must find room among the gaps that the first left. */
-static bool churn(struct store *store, uint64_t count, uint64_t seed, struct refusal *refusal) {
+static bool churn(struct store *store, uint64_t count, uint64_t seed, struct bypass *bypass) {
     struct arena *lasting = store->folder.arena;
     struct record *records = ARENA_NEW(lasting, struct record, count);
     uint64_t state = seed << 40, peak = 0, stored = 0;
@@ -125,7 +125,7 @@ static bool churn(struct store *store, uint64_t count, uint64_t seed, struct ref
         store->folder.arena = &arena;
         uint64_t largest = i < count / 2 ? 32 << 10 : store->folder.max_size / 32;
         records[i].outcome = OUTCOME_HIT;
-        done = add_one(store, &state, largest, &records[i], &stored, refusal);
+        done = add_one(store, &state, largest, &records[i], &stored, bypass);
         store_record(store, &records[draw(&state) % (i + 1)]);
         uint64_t used = disk_use(&store->folder);
         peak = used > peak ? used : peak;
@@ -139,7 +139,7 @@ static bool churn(struct store *store, uint64_t count, uint64_t seed, struct ref
 int main(int argc, char **argv) {
     static struct arena arena;
     struct store store;
-    struct refusal refusal = {0};
+    struct bypass bypass = {0};
     bool is_many = argc == 5 && !strcmp(argv[3], "many");
     if (!is_many && !(argc == 6 && !strcmp(argv[3], "churn"))) {
         fputs("usage: fill-store DIR MAX_SIZE many COUNT | DIR MAX_SIZE churn COUNT SEED\n",
@@ -148,11 +148,11 @@ int main(int argc, char **argv) {
     }
     uint64_t count = strtoull(argv[4], NULL, 10);
     store_init(&store, folder_at(&arena, argv[1], strtoull(argv[2], NULL, 10)));
-    bool done = store_prepare(&store, &refusal) &&
-                (is_many ? add_many(&store, count, &refusal)
-                         : churn(&store, count, strtoull(argv[5], NULL, 10), &refusal));
+    bool done = store_prepare(&store, &bypass) &&
+                (is_many ? add_many(&store, count, &bypass)
+                         : churn(&store, count, strtoull(argv[5], NULL, 10), &bypass));
     if (!done)
-        fprintf(stderr, "fill-store: %s\n", reason_text(refusal.reason));
+        fprintf(stderr, "fill-store: %s\n", reason_text(bypass.reason));
     store_release(&store);
     return !done;
 }

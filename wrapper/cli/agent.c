@@ -2,11 +2,11 @@
  */
 #include "wrapper/cli/cli.h"
 
-#include "cache/remote/client.h"
+#include "cache/ipc/client.h"
 #include "cache/util/paths.h"
 #include "cache/util/progress.h"
-#include "wrapper/json.h"
-#include "wrapper/message.h"
+#include "wrapper/print/json.h"
+#include "wrapper/print/message.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -38,9 +38,9 @@ static int start(const struct cli *cli) {
 
 /* The socket that matches the settings comes first. */
 static struct strvec list_sockets(const struct cli *cli, struct folder *home) {
-    *home = home_find(cli->arena, cli->settings, false);
-    struct strvec all = home_list(home, SOCKET_SUFFIX);
-    const char *own = home_socket_name(cli->arena, cli->settings);
+    *home = agent_folder_find(cli->arena, cli->settings, false);
+    struct strvec all = agent_folder_list(home, SOCKET_SUFFIX);
+    const char *own = agent_folder_socket_name(cli->arena, cli->settings);
     for (size_t i = 1; i < all.count; i++) {
         if (!strcmp(all.items[i], own)) {
             all.items[i] = all.items[0];
@@ -56,7 +56,7 @@ static bool ask(struct client *client, const char *socket, enum message_kind kin
                 struct message *reply) {
     struct progress progress = {.label = "Uploading"};
     uint64_t most = 0;
-    *reply = (struct message){.kind = MESSAGE_BEAT};
+    *reply = (struct message){.kind = MESSAGE_HEARTBEAT};
     bool heard =
         client_attach(client, socket) && client_send(client, &(struct message){.kind = kind});
     while (heard && (heard = client_receive(client, reply)) && reply->kind != MESSAGE_DONE) {
@@ -105,7 +105,7 @@ static int flush(const struct cli *cli) {
             client_close(&client);
         }
     }
-    struct strvec failures = home_take_failures(&home);
+    struct strvec failures = agent_folder_take_failures(&home);
     if (failures.count == 1)
         say(cli->arena, "an upload failed: %s", failures.items[0]);
     else if (failures.count)

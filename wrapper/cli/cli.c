@@ -2,8 +2,8 @@
 
 #include "cache/util/paths.h"
 #include "cache/util/version.h"
-#include "wrapper/message.h"
-#include "wrapper/remote/job.h"
+#include "wrapper/print/message.h"
+#include "wrapper/remote_exec/job.h"
 
 #include <errno.h>
 #include <stdio.h>

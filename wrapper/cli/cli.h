@@ -2,7 +2,7 @@
 #ifndef WRAPPER_CLI_CLI_H
 #define WRAPPER_CLI_CLI_H
 
-#include "wrapper/attempt.h"
+#include "wrapper/pipeline/attempt.h"
 
 struct cli {
     struct arena *arena;

@@ -1,7 +1,7 @@
 #include "wrapper/cli/cli.h"
 
-#include "cache/util/spelling.h"
-#include "wrapper/message.h"
+#include "cache/config/spelling.h"
+#include "wrapper/print/message.h"
 
 #include <stdio.h>
 

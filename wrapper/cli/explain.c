@@ -2,10 +2,10 @@
 #include "wrapper/cli/cli.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/fallback.h"
-#include "wrapper/json.h"
-#include "wrapper/message.h"
-#include "wrapper/plan/plan.h"
+#include "wrapper/driver/plan.h"
+#include "wrapper/pipeline/fallback.h"
+#include "wrapper/print/json.h"
+#include "wrapper/print/message.h"
 
 #include <stdio.h>
 
@@ -45,9 +45,9 @@ static void list_fallbacks(struct arena *arena, struct attempt *attempt,
                            struct explanation *explanation) {
     static const enum failure failures[] = {FAILURE_CRASH, FAILURE_STARVED, FAILURE_ORDINARY};
     for (size_t kind = 0; kind < COUNT(failures); kind++) {
-        struct ladder ladder = fallback_ladder(attempt, failures[kind], NULL);
-        for (size_t i = 0; i < ladder.count; i++) {
-            struct strvec argv = argv_of(ladder.attempts[i]);
+        struct chain chain = fallback_chain(attempt, failures[kind], NULL);
+        for (size_t i = 0; i < chain.count; i++) {
+            struct strvec argv = argv_of(chain.attempts[i]);
             size_t same = 0;
             while (same < explanation->fallback_count &&
                    !strvec_equal(explanation->fallbacks[same], argv))
@@ -130,7 +130,7 @@ static bool add_pass(const struct cli *cli, const struct pass *pass,
         say(arena, "%s", problem);
         return false;
     }
-    struct attempt *attempt = attempt_new(call, (struct rung){0}, true);
+    struct attempt *attempt = attempt_new(call, (struct fallback_choice){0}, true);
     *ARENA_PUSH(arena, explanation->passes, explanation->pass_count) = attempt;
     for (size_t i = 0; i < attempt->mending.fired.count; i++)
         *ARENA_PUSH(arena, explanation->fired.items, explanation->fired.count) =

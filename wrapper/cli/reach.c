@@ -1,7 +1,7 @@
 #include "wrapper/cli/reach.h"
 
 #include "cache/util/files.h"
-#include "wrapper/message.h"
+#include "wrapper/print/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

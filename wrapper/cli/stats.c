@@ -1,11 +1,11 @@
 #include "wrapper/cli/cli.h"
 
-#include "cache/store/upkeep.h"
+#include "cache/store/maintenance.h"
 #include "cache/util/os.h"
 #include "wrapper/cli/reach.h"
 #include "wrapper/cli/troubles.h"
-#include "wrapper/json.h"
-#include "wrapper/message.h"
+#include "wrapper/print/json.h"
+#include "wrapper/print/message.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "wrapper/cli/troubles.h"
 
-#include "cache/remote/protocol.h"
+#include "cache/ipc/protocol.h"
 #include "cache/util/paths.h"
 
 static void consider(const struct record *record, void *context) {

@@ -1,9 +1,9 @@
 #include "wrapper/cli/cli.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/account.h"
 #include "wrapper/cli/reach.h"
-#include "wrapper/message.h"
+#include "wrapper/pipeline/call_record.h"
+#include "wrapper/print/message.h"
 
 #include <limits.h>
 #include <stdio.h>

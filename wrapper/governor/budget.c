@@ -1,7 +1,7 @@
 #include "wrapper/governor/budget.h"
 
+#include "cache/config/settings.h"
 #include "cache/util/paths.h"
-#include "cache/util/settings.h"
 
 #include <stdlib.h>
 

@@ -28,13 +28,13 @@ static const char *origin_of(struct arena *arena, const struct setting *setting)
 }
 
 const char *governor_describe_wait(const struct share *share) {
-    struct arena *arena = share->roster.arena;
+    struct arena *arena = share->reservations.arena;
     const struct claim *own = &share->claim;
     size_t running = 0, ahead = 0;
     uint64_t claimed = 0;
     bool is_behind_retry = false;
-    for (size_t i = 0; i < share->roster.count; i++) {
-        const struct claim *other = &share->roster.claims[i];
+    for (size_t i = 0; i < share->reservations.count; i++) {
+        const struct claim *other = &share->reservations.claims[i];
         bool runs = other->id != own->id && (other->flags & CLAIM_RUNNING);
         is_behind_retry |=
             other->id != own->id && (other->flags & CLAIM_ALONE) && other->ceiling >= own->ceiling;
@@ -62,11 +62,11 @@ const char *governor_describe(const struct settings *settings, const struct fold
     const struct setting *setting = &settings->of[SETTING_MEMORY];
     const char *origin = origin_of(arena, setting);
     struct budget budget = budget_of(setting->text);
-    struct roster roster;
+    struct reservations reservations;
     *problem = NULL;
     if (budget.kind == BUDGET_OFF && strcmp(setting->text, "off") != 0)
         *problem = "the machine's memory cannot be read; set memory (CCSHIM_MEMORY) to a size";
-    else if (budget.kind != BUDGET_OFF && !roster_open(&roster, folder))
+    else if (budget.kind != BUDGET_OFF && !reservations_open(&reservations, folder))
         *problem = arena_format(arena,
                                 "steps are not held to the budget; make %s or the cache's "
                                 "folder writable",
@@ -74,14 +74,14 @@ const char *governor_describe(const struct settings *settings, const struct fold
     if (budget.kind == BUDGET_OFF || *problem)
         return arena_format(arena, "no budget (%s)", origin);
 
-    roster_read(&roster);
-    const char *path = roster.copies[0].path;
-    roster_close(&roster);
+    reservations_read(&reservations);
+    const char *path = reservations.copies[0].path;
+    reservations_close(&reservations);
     size_t running = 0;
-    for (size_t i = 0; i < roster.count; i++)
-        running += roster.claims[i].flags & CLAIM_RUNNING;
-    uint64_t in_use = policy_in_use(roster.claims, roster.count, budget.ceiling);
+    for (size_t i = 0; i < reservations.count; i++)
+        running += reservations.claims[i].flags & CLAIM_RUNNING;
+    uint64_t in_use = policy_in_use(reservations.claims, reservations.count, budget.ceiling);
     return arena_format(arena, "%s (%s%s); %zu running and %zu waiting in %s",
                         size_text(arena, budget_limit(&budget, in_use)), origin,
-                        basis_of(arena, &budget), running, roster.count - running, path);
+                        basis_of(arena, &budget), running, reservations.count - running, path);
 }

@@ -4,8 +4,8 @@
 #include "cache/util/paths.h"
 #include "cache/util/wait.h"
 #include "wrapper/governor/policy.h"
-#include "wrapper/run/process.h"
-#include "wrapper/run/signals.h"
+#include "wrapper/process/process.h"
+#include "wrapper/process/signals.h"
 
 #include <poll.h>
 #include <sys/random.h>
@@ -18,7 +18,7 @@ enum {
     PIPE_PATIENCE_MS = 1000,
     /* After being stopped together, running steps get this long to renew their claims. */
     GAP_MS = 2000,
-    RECOVERY_MS = 3 * GOVERNOR_BEAT_MS,
+    RECOVERY_MS = 3 * GOVERNOR_HEARTBEAT_MS,
     /* A running step that has not grown for this long has shown its size better than a guess. */
     SETTLED_MS = 3000,
 };
@@ -74,15 +74,15 @@ static uint64_t need_after_standstill(const struct share *share, uint64_t stands
 /* Others may take a waiting step's word for it that it is there, so that is taken back. */
 static void depart(struct share *share) {
     if (!(share->claim.flags & CLAIM_RUNNING))
-        roster_write(&share->roster, &(struct claim){.flags = CLAIM_STUCK});
-    roster_close(&share->roster);
+        reservations_write(&share->reservations, &(struct claim){.flags = CLAIM_STUCK});
+    reservations_close(&share->reservations);
 }
 
 /* A retry has had to queue once already, so it goes ahead of all that wait for a first run. */
 static void skip_the_queue(struct share *share) {
-    roster_read(&share->roster);
-    for (size_t i = 0; i < share->roster.count; i++) {
-        const struct claim *other = &share->roster.claims[i];
+    reservations_read(&share->reservations);
+    for (size_t i = 0; i < share->reservations.count; i++) {
+        const struct claim *other = &share->reservations.claims[i];
         if (!(other->flags & (CLAIM_RUNNING | CLAIM_ALONE)) &&
             other->arrived_ns <= share->claim.arrived_ns)
             share->claim.arrived_ns = other->arrived_ns - 1;
@@ -105,8 +105,9 @@ static bool arrive(struct share *share, const struct step *step) {
     share->claim.need = need_of(share);
     if (getentropy(&share->claim.id, sizeof share->claim.id) != 0)
         share->claim.id = share->claim.arrived_ns;
-    if (share->budget.kind == BUDGET_OFF || !roster_open(&share->roster, &step->store->folder) ||
-        !roster_take_seat(&share->roster))
+    if (share->budget.kind == BUDGET_OFF ||
+        !reservations_open(&share->reservations, &step->store->folder) ||
+        !reservations_take_slot(&share->reservations))
         return false;
     if (share->alone)
         skip_the_queue(share);
@@ -116,20 +117,20 @@ static bool arrive(struct share *share, const struct step *step) {
 static bool announce(struct share *share, bool running) {
     share->claim.flags &= ~(uint64_t)CLAIM_RUNNING;
     share->claim.flags |= running ? CLAIM_RUNNING : 0;
-    return roster_write(&share->roster, &share->claim);
+    return reservations_write(&share->reservations, &share->claim);
 }
 
 /* A roster that fails holds no one up. */
 static bool has_room(struct share *share, bool running) {
-    struct roster *roster = &share->roster;
+    struct reservations *reservations = &share->reservations;
     struct claim *claim = &share->claim;
     if (!announce(share, running))
         return true;
-    roster_read(roster);
-    claim->limit =
-        budget_limit(&share->budget, policy_in_use(roster->claims, roster->count, claim->ceiling));
-    roster->claims[roster->count] = *claim;
-    return policy_admits(roster->claims, ++roster->count, claim);
+    reservations_read(reservations);
+    claim->limit = budget_limit(
+        &share->budget, policy_in_use(reservations->claims, reservations->count, claim->ceiling));
+    reservations->claims[reservations->count] = *claim;
+    return policy_admits(reservations->claims, ++reservations->count, claim);
 }
 
 /* It claims to run and then looks, so that two steps never take the same room. */
@@ -155,25 +156,25 @@ static void pause_for(int signals, uint64_t milliseconds) {
 static uint64_t next_pause_ms(const struct share *share) {
     enum { SHORTEST_MS = 5, PER_ELDER_MS = 4 };
     uint64_t pause = SHORTEST_MS;
-    for (size_t i = 0; i < share->roster.count; i++) {
-        const struct claim *other = &share->roster.claims[i];
+    for (size_t i = 0; i < share->reservations.count; i++) {
+        const struct claim *other = &share->reservations.claims[i];
         if (!(other->flags & CLAIM_RUNNING) && other->arrived_ns < share->claim.arrived_ns)
             pause += PER_ELDER_MS;
     }
-    return pause < FLIGHT_BEAT_MS ? pause : FLIGHT_BEAT_MS;
+    return pause < SINGLE_FLIGHT_HEARTBEAT_MS ? pause : SINGLE_FLIGHT_HEARTBEAT_MS;
 }
 
 /* A number that changes whenever a step starts or ends. */
 static uint64_t running_mark(const struct share *share) {
     uint64_t mark = 0;
-    for (size_t i = 0; i < share->roster.count; i++) {
-        const struct claim *other = &share->roster.claims[i];
+    for (size_t i = 0; i < share->reservations.count; i++) {
+        const struct claim *other = &share->reservations.claims[i];
         mark += (other->flags & CLAIM_RUNNING) && other->id != share->claim.id ? other->id : 0;
     }
     return mark;
 }
 
-static void wait_for_room(struct share *share, struct flight *flight) {
+static void wait_for_room(struct share *share, struct single_flight *single_flight) {
     int signals = signals_catch();
     struct wait_timer wait = wait_begin();
     uint64_t looked_at = clock_steady_ms(), moved_at = looked_at, mark = running_mark(share);
@@ -181,8 +182,8 @@ static void wait_for_room(struct share *share, struct flight *flight) {
         if (wait_turns_long(&wait))
             wait_explain(governor_describe_wait(share));
         pause_for(signals, next_pause_ms(share));
-        if (flight)
-            flight_beat(flight);
+        if (single_flight)
+            single_flight_heartbeat(single_flight);
         if (clock_steady_ms() - looked_at > GAP_MS && announce(share, false)) {
             pause_for(signals, RECOVERY_MS);
             mark = 0;
@@ -202,7 +203,7 @@ static void wait_for_room(struct share *share, struct flight *flight) {
 static bool starts_now(struct share *share, const struct step *step) {
     if (!arrive(share, step) || try_to_start(share))
         return true;
-    if (!roster_has_ancestor(&share->roster))
+    if (!reservations_has_ancestor(&share->reservations))
         return false;
     depart(share);
     return true;
@@ -216,17 +217,18 @@ static void begin(struct share *share) {
     /* It may have got in on a lowered guess, and those behind it must not do so all at once. */
     if (share->claim.need < share->full_need) {
         share->claim.need = share->full_need;
-        roster_write(&share->roster, &share->claim);
+        reservations_write(&share->reservations, &share->claim);
     }
     share->window = (struct window){.opened_ms = share->busy_at_ms};
 }
 
-void governor_admit(struct share *share, const struct step *step, struct flight *flight) {
+void governor_admit(struct share *share, const struct step *step,
+                    struct single_flight *single_flight) {
     if (share->is_admitted)
         return;
     if (!starts_now(share, step)) {
         uint64_t since_ns = clock_steady_ns();
-        wait_for_room(share, flight);
+        wait_for_room(share, single_flight);
         share->waited_us += (clock_steady_ns() - since_ns) / NS_PER_US;
     }
     begin(share);
@@ -244,9 +246,9 @@ bool governor_try_admit(struct share *share, const struct step *step) {
 
 /* A step that is short of a processor, or swapping, is busy. One that only polls is not. */
 static bool is_busy(struct window *window, const struct usage *usage, uint64_t now) {
-    enum { WINDOW_MS = 1000, WORK_MS = 200, ACTIVE_BEATS = 5 };
-    window->active_beats += usage->any_active;
-    bool busy = !usage->is_known || window->active_beats >= ACTIVE_BEATS ||
+    enum { WINDOW_MS = 1000, WORK_MS = 200, ACTIVE_HEARTBEATS = 5 };
+    window->active_heartbeats += usage->any_active;
+    bool busy = !usage->is_known || window->active_heartbeats >= ACTIVE_HEARTBEATS ||
                 usage->processor_ms >= window->processor_ms + WORK_MS;
     if (busy || now - window->opened_ms >= WINDOW_MS)
         *window = (struct window){now, usage->processor_ms, 0};
@@ -268,7 +270,7 @@ static void revise_need(struct share *share, const struct usage *usage, uint64_t
         is_settled ? smaller(share->full_need, share->peak + share->peak / 2) : share->full_need;
 }
 
-void governor_beat(struct share *share) {
+void governor_heartbeat(struct share *share) {
     struct usage usage = process_usage();
     struct claim *claim = &share->claim;
     uint64_t now = clock_steady_ms();
@@ -283,7 +285,7 @@ void governor_beat(struct share *share) {
     claim->flags |= idle_ms > IDLE_MS ? CLAIM_IDLE : 0;
     if (idle_ms > share->patience_ms || (usage.any_stopped && idle_ms > IDLE_MS))
         claim->flags |= CLAIM_STUCK;
-    roster_write(&share->roster, claim);
+    reservations_write(&share->reservations, claim);
 }
 
 void governor_leave(struct share *share, const struct report *report) {

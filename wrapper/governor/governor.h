@@ -13,9 +13,9 @@
 
 #include "wrapper/governor/budget.h"
 #include "wrapper/governor/peaks.h"
-#include "wrapper/governor/roster.h"
+#include "wrapper/governor/reservations.h"
 
-enum { GOVERNOR_BEAT_MS = 100 };
+enum { GOVERNOR_HEARTBEAT_MS = 100 };
 
 /* Starts as zeros, must not move, and may be used again after leaving. */
 struct share {
@@ -27,25 +27,27 @@ struct share {
     bool is_admitted, is_named;
     struct peaks peaks;
     struct budget budget;
-    struct roster roster;
+    struct reservations reservations;
     struct claim claim;
     uint64_t patience_ms; /* For which it keeps its claim while idle. */
     uint64_t busy_at_ms;
     uint64_t full_need;         /* What it claims while it is still growing. */
     uint64_t level, grew_at_ms; /* Its memory when it last grew by much, and the time. */
     struct window {
-        uint64_t opened_ms, processor_ms, active_beats;
+        uint64_t opened_ms, processor_ms, active_heartbeats;
     } window; /* In which it has yet to show that it is busy. */
 };
 
-/* Waits for room, beating for `flight` unless that is NULL. Does nothing if the share is admitted
- * already. If a signal ends the wait, run_program starts nothing and reports that signal. */
-void governor_admit(struct share *share, const struct step *step, struct flight *flight);
+/* Waits for room, beating for `single_flight` unless that is NULL. Does nothing if the share is
+ * admitted already. If a signal ends the wait, run_program starts nothing and reports that signal.
+ */
+void governor_admit(struct share *share, const struct step *step,
+                    struct single_flight *single_flight);
 /* Admits the step now, or returns false and holds nothing. It takes no room that is due to another.
  */
 bool governor_try_admit(struct share *share, const struct step *step);
-/* Measures this process's descendants and renews the claim. Call it every GOVERNOR_BEAT_MS. */
-void governor_beat(struct share *share);
+/* Measures this process's descendants and renews the claim. Call it every GOVERNOR_HEARTBEAT_MS. */
+void governor_heartbeat(struct share *share);
 /* Frees the share, sets `peak` and learns from it. `report` is NULL if nothing was run. */
 void governor_leave(struct share *share, const struct report *report);
 /* After leaving: the step died for lack of memory, so it needs more than it was seen to take. */

@@ -1,8 +1,8 @@
 #include "wrapper/governor/guess.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/command/nvcc.h"
-#include "wrapper/mend/probe.h"
+#include "wrapper/compiler/nvcc.h"
+#include "wrapper/step/probe.h"
 
 static const uint64_t mebibyte = 1 << 20;
 

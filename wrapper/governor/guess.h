@@ -2,7 +2,7 @@
 #ifndef WRAPPER_GOVERNOR_GUESS_H
 #define WRAPPER_GOVERNOR_GUESS_H
 
-#include "wrapper/driver/step.h"
+#include "wrapper/step/step.h"
 
 struct guess {
     uint64_t likely;

@@ -2,8 +2,8 @@
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
-#include "wrapper/governor/roster.h"
-#include "wrapper/mend/probe.h"
+#include "wrapper/governor/reservations.h"
+#include "wrapper/step/probe.h"
 
 #include <fcntl.h>
 
@@ -73,7 +73,7 @@ static struct memo *memo_of(struct peaks *peaks) {
                  ? folder_open(folder, "peaks", O_RDWR | O_CREAT)
                  : -1;
     if (fd < 0)
-        fd = roster_open_shared(folder->arena, "peaks-v1", &path);
+        fd = reservations_open_shared(folder->arena, "peaks-v1", &path);
     peaks->memo = (struct memo){folder, fd, true};
     return &peaks->memo;
 }

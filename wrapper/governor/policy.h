@@ -10,7 +10,7 @@
 #ifndef WRAPPER_GOVERNOR_POLICY_H
 #define WRAPPER_GOVERNOR_POLICY_H
 
-#include "wrapper/governor/roster.h"
+#include "wrapper/governor/reservations.h"
 
 /* `claims` holds every claim, `own` too, and is sorted by arrival as a side effect. */
 bool policy_admits(struct claim *claims, size_t count, const struct claim *own);

@@ -2,7 +2,7 @@
 
 #include "cache/util/paths.h"
 
-#include "wrapper/command/nvcc.h"
+#include "wrapper/compiler/nvcc.h"
 #include "wrapper/mend/typing.h"
 
 #include <fnmatch.h>

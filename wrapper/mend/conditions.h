@@ -2,11 +2,11 @@
 #ifndef WRAPPER_MEND_CONDITIONS_H
 #define WRAPPER_MEND_CONDITIONS_H
 
+#include "wrapper/compiler/failure.h"
+#include "wrapper/compiler/identity.h"
 #include "wrapper/mend/flags.h"
-#include "wrapper/mend/identity.h"
-#include "wrapper/mend/probe.h"
 #include "wrapper/mend/rule.h"
-#include "wrapper/run/failure.h"
+#include "wrapper/step/probe.h"
 
 struct situation {
     const struct step *step;

@@ -2,10 +2,10 @@
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
-#include "wrapper/driver/proof.h"
 #include "wrapper/mend/exports.h"
 #include "wrapper/mend/libraries.h"
 #include "wrapper/mend/trial.h"
+#include "wrapper/step/preprocessor_check.h"
 
 #include <stdio.h>
 #include <unistd.h>

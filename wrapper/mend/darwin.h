@@ -2,8 +2,8 @@
 #ifndef WRAPPER_MEND_DARWIN_H
 #define WRAPPER_MEND_DARWIN_H
 
-#include "wrapper/driver/step.h"
 #include "wrapper/mend/flags.h"
+#include "wrapper/step/step.h"
 
 /* With `pretend`, no file is written. */
 void darwin_translate(const struct step *step, const char *what, struct flags *flags, bool pretend);

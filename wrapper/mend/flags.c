@@ -98,7 +98,7 @@ static void add_linker_words(struct parser *parser, struct strvec words, size_t 
         struct expansion file = {0};
         if (*words.items[i] == '@' && !parser->wanted)
             file = response_expand(parser->flags->arena, (struct strvec){words.items + i, 1});
-        if (!file.words.count || file.doubtful)
+        if (!file.words.count || file.is_ambiguous)
             file = (struct expansion){.words = {words.items + i, 1}};
         parser->flags->has_linker_response |= file.file_count > 0;
         for (size_t j = 0; j < file.words.count; j++)

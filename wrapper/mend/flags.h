@@ -6,7 +6,7 @@
 #ifndef WRAPPER_MEND_FLAGS_H
 #define WRAPPER_MEND_FLAGS_H
 
-#include "wrapper/command/command.h"
+#include "wrapper/args/command.h"
 
 struct flag {
     const char *text;

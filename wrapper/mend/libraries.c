@@ -1,8 +1,8 @@
 #include "wrapper/mend/libraries.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/driver/proof.h"
-#include "wrapper/run/elf.h"
+#include "wrapper/compiler/elf.h"
+#include "wrapper/step/preprocessor_check.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -2,9 +2,9 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
-#include "wrapper/command/nvcc.h"
+#include "wrapper/compiler/gpus.h"
+#include "wrapper/compiler/nvcc.h"
 #include "wrapper/mend/darwin.h"
-#include "wrapper/mend/gpus.h"
 #include "wrapper/mend/libraries.h"
 #include "wrapper/mend/openmp.h"
 #include "wrapper/mend/trial.h"
@@ -173,9 +173,9 @@ static bool works_as_typed(struct mender *mender, const struct rule *rule) {
     struct situation *situation = &mender->situation;
     struct step *step = mender->step;
     const struct flags *flags = &situation->flags;
-    const char *doubts = rule_text(step->arena, rule, KEY_UNLESS_WORKS);
-    bool always = !strcmp(doubts, "always");
-    struct flags patterns = flags_parse(step->arena, always ? "" : doubts);
+    const char *pending_checks = rule_text(step->arena, rule, KEY_UNLESS_WORKS);
+    bool always = !strcmp(pending_checks, "always");
+    struct flags patterns = flags_parse(step->arena, always ? "" : pending_checks);
     bool links_libgomp =
         step->command.mode == MODE_LINK && rule->of[KEY_NEEDS].count && flags_have(flags, "-lgomp");
     bool works = translates(rule, "libomp-first");
@@ -333,7 +333,7 @@ static void apply_built_in(struct mender *mender) {
 
 void mend(struct step *step, struct mending *mending) {
     bool enabled = step->settings->of[SETTING_MEND].number;
-    if ((!enabled && !mending->rung) || step->command.expansion.doubtful)
+    if ((!enabled && !mending->fallback_choice) || step->command.expansion.is_ambiguous)
         return;
     struct command typed = step->command;
     struct compiler chosen = step->compiler;
@@ -344,14 +344,14 @@ void mend(struct step *step, struct mending *mending) {
     for (size_t i = 0; enabled && i < mending->of_user.count; i++)
         if (!mending->of_user.items[i].of[KEY_FAILURE].count)
             apply(&mender, &mending->of_user.items[i]);
-    mending->rung_fired = mending->rung && apply(&mender, mending->rung);
+    mending->fallback_fired = mending->fallback_choice && apply(&mender, mending->fallback_choice);
     if (enabled && !mender.runaway && !mender.situation.probe)
         apply_built_in(&mender);
     if (mender.runaway) {
         step->compiler = chosen;
         mending->problem = mender.runaway;
         mending->fired.count = mending->drop_count = 0;
-        mending->rung_fired = false;
+        mending->fallback_fired = false;
     }
     if (!mending->fired.count)
         return;

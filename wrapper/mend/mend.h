@@ -12,13 +12,13 @@ struct drop {
 
 struct mending {
     struct rules of_user;
-    const char *self;        /* For compiler_find. */
-    const struct rule *rung; /* A rule with a failure, to apply as well; or NULL. */
+    const char *self;                   /* For compiler_find. */
+    const struct rule *fallback_choice; /* A rule with a failure, to apply as well; or NULL. */
     bool as_fallback;
     bool pretend; /* Leave no file, and take no notice of who is calling. */
 
     struct rules fired;
-    bool rung_fired;
+    bool fallback_fired;
     struct drop *drops; /* The first for each pattern, rule by rule. None on a probe. */
     size_t drop_count;
     const char *warning; /* For the user: a rule lost something that they would miss. */

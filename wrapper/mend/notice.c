@@ -1,9 +1,9 @@
 #include "wrapper/mend/notice.h"
 
 #include "cache/util/clock.h"
-#include "wrapper/governor/roster.h"
-#include "wrapper/mend/caller.h"
-#include "wrapper/message.h"
+#include "wrapper/governor/reservations.h"
+#include "wrapper/print/message.h"
+#include "wrapper/step/caller.h"
 
 #include <sys/file.h>
 #include <unistd.h>
@@ -40,7 +40,7 @@ static bool is_news(const struct step *step, struct bytes key) {
     const char *path;
     struct folder smallest = {0};
     struct memo shared = {.folder = &smallest,
-                          .fd = roster_open_shared(step->arena, "notices-v1", &path),
+                          .fd = reservations_open_shared(step->arena, "notices-v1", &path),
                           .opened = true};
     struct memo *memo = shared.fd >= 0 ? &shared : &step->store->memo;
     uint64_t now_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS), then_ms = 0;

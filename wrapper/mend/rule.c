@@ -1,7 +1,7 @@
 #include "wrapper/mend/rule.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/command/response.h"
+#include "wrapper/args/response.h"
 #include "wrapper/mend/flags.h"
 #include "wrapper/mend/typing.h"
 

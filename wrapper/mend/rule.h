@@ -2,7 +2,7 @@
 #ifndef WRAPPER_MEND_RULE_H
 #define WRAPPER_MEND_RULE_H
 
-#include "cache/util/settings.h"
+#include "cache/config/settings.h"
 
 enum rule_key {
     /* Conditions. */

@@ -3,9 +3,9 @@
 #include "cache/trace/stamp.h"
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
-#include "wrapper/command/nvcc.h"
-#include "wrapper/driver/proof.h"
-#include "wrapper/mend/identity.h"
+#include "wrapper/compiler/identity.h"
+#include "wrapper/compiler/nvcc.h"
+#include "wrapper/step/preprocessor_check.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -107,7 +107,7 @@ static bool works(struct trial *trial) {
         return answer.works;
     bool result = false;
     if (run(trial, &result) && trial->can_be_remembered && !store->folder.read_only &&
-        store_prepare(store, &(struct refusal){0}))
+        store_prepare(store, &(struct bypass){0}))
         memo_put(&store->memo, MEMO_TRIAL, key, &(struct answer){now_ns, result}, sizeof answer);
     return result;
 }

@@ -3,8 +3,8 @@
 #ifndef WRAPPER_MEND_TRIAL_H
 #define WRAPPER_MEND_TRIAL_H
 
-#include "wrapper/driver/step.h"
 #include "wrapper/mend/flags.h"
+#include "wrapper/step/step.h"
 
 /* Whether an empty program builds with those of the flags that match the patterns, and those that
  * choose the toolchain. */

@@ -1,8 +1,8 @@
 #include "wrapper/mend/typing.h"
 
+#include "cache/config/spelling.h"
 #include "cache/util/paths.h"
-#include "cache/util/spelling.h"
-#include "wrapper/command/options.h"
+#include "wrapper/args/options.h"
 
 #include <ctype.h>
 

@@ -1,0 +1,12 @@
+/* Starting the agent. Whoever holds the home's lock makes the socket and hands it over, so there is
+ * one agent however many wrappers race, and none of them waits for it to load. */
+#ifndef CACHE_IPC_SPAWN_H
+#define CACHE_IPC_SPAWN_H
+
+#include "cache/ipc/agent_folder.h"
+
+/* Returns a connection to it, or -1 with a clause in `*problem`. `self` may be NULL. */
+int spawn_agent(const struct folder *home, const struct settings *settings, const char *self,
+                const char **problem);
+
+#endif

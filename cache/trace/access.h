@@ -1,0 +1,60 @@
+/* What recorder.c gathers while a step runs, and recorder_finish.c makes sense of afterwards. */
+#ifndef CACHE_TRACE_ACCESS_H
+#define CACHE_TRACE_ACCESS_H
+
+#include "cache/trace/recorder.h"
+#include "cache/util/table.h"
+
+struct touch {
+    const char *path;
+    unsigned asks;  /* Before any write. */
+    bool untrusted; /* Such a caller asked or wrote. */
+    bool is_link;
+    mode_t mode;           /* Of the target, at first sight. */
+    uint64_t state;        /* touch_state at first sight. */
+    uint64_t first_seen;   /* In the recorder's count of calls. */
+    struct fact *early;    /* Learned at once, since the end of the step would be too late. */
+    struct writing *write; /* NULL unless the step changed the path. */
+};
+
+struct writing {
+    struct stat before;
+    uint64_t started;
+    bool depends;  /* On what was there: `early` holds that fact. */
+    bool scratch;  /* A directory that nothing will miss. */
+    bool unique;   /* Made with O_EXCL or mkdir. */
+    bool clears;   /* It would have been, had it held anything. */
+    bool replaced; /* The old file was unlinked or renamed over. */
+};
+
+struct recorder {
+    struct arena *arena;
+    struct memo *memo;
+    const char *cwd;
+    struct bypass *bypass;
+    struct table by_path;
+    struct touch **touches;
+    size_t count;
+    uint64_t calls;
+    struct table crowds; /* By path: see absence.c. */
+    struct crowd *listed;
+    const char *output;
+};
+
+/* A folder in which a very large step seeks many files in vain. */
+struct crowd {
+    const char *path;
+    size_t absences;
+    uint64_t stamp; /* 0 until its list of names stands in for them. */
+    struct crowd *next_listed;
+};
+
+/* Returns true if the path is absent, and a fact about a folder above it now says as much. */
+bool absence_is_covered(struct recorder *recorder, const char *path);
+/* Refuses if such a folder has changed since. */
+void absences_confirm(struct recorder *recorder);
+
+/* Changes when the path comes to lead elsewhere, or its file is modified. */
+uint64_t touch_state(const struct look *look);
+
+#endif

@@ -1,0 +1,20 @@
+/* What stands for a file's content between machines. */
+#ifndef CACHE_TRACE_CONTENT_SHA256_H
+#define CACHE_TRACE_CONTENT_SHA256_H
+
+#include "cache/trace/fact.h"
+#include "cache/util/sha256.h"
+
+#define LOADER_CACHE "/etc/ld.so.cache"
+
+/* The SHA-256 of the very bytes that the fact was learned from, or of their outline. Fails if it is
+ * not remembered and the file has changed. */
+bool content_digest(struct memo *memo, const struct fact *fact, bool of_outline,
+                    struct cas_digest *digest);
+
+/* The loader's cache lists every library on the machine, so it differs everywhere. This digests
+ * only its entries for the names that the facts are about. */
+struct cas_digest content_of_loader_cache(struct arena *arena, const struct fact *facts,
+                                          size_t count);
+
+#endif

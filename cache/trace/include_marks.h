@@ -1,0 +1,12 @@
+/* Finds the preprocessor directives by which a text can reach a path that no search folder of the
+ * command leads to. It reads text and not tokens, so it may report too much. */
+#ifndef CACHE_TRACE_INCLUDE_MARKS_H
+#define CACHE_TRACE_INCLUDE_MARKS_H
+
+#include "cache/util/buffer.h"
+
+/* Returns those of MARK_INCLUDES_ANY_PATH, MARK_INCLUDES_PARENT, MARK_SYSTEM_HEADER and
+ * MARK_NAMES_FILE that apply. See stamp.h. */
+unsigned includes_marks(struct bytes text);
+
+#endif

@@ -1,0 +1,23 @@
+/* Facts without their answers: what a step asked, for another machine to ask of its own files.
+ *
+ *   questions = (asks root shared rest)*
+ *
+ * `root` is 0, or one more than the index of the root that the path continues. They are sorted, and
+ * each path is the first `shared` bytes of the one before, and then `rest`. */
+#ifndef CACHE_TRACE_PORTABLE_FACTS_H
+#define CACHE_TRACE_PORTABLE_FACTS_H
+
+#include "cache/trace/fact.h"
+#include "cache/util/strvec.h"
+
+/* Sorts the facts into the order in which they are encoded, which is the same under any roots. */
+struct bytes questions_encode(struct arena *arena, struct fact *facts, size_t count,
+                              struct strvec roots);
+/* Appends facts that have only their path and asks. Fails if there are too many. */
+bool questions_decode(struct arena *arena, struct bytes encoded, struct strvec roots,
+                      struct fact **facts, size_t *count);
+
+/* Fills in a fact from this machine's files. Fails for one of the kernel's. */
+bool question_answer(struct memo *memo, struct fact *fact);
+
+#endif

@@ -1,0 +1,63 @@
+/* A compiler's arguments, parsed. The compiler always gets `typed`; the rest is for ccshim. */
+#ifndef WRAPPER_ARGS_COMMAND_H
+#define WRAPPER_ARGS_COMMAND_H
+
+#include "wrapper/args/options.h"
+#include "wrapper/args/response.h"
+
+/* The earliest stage that the command stops after. */
+enum mode { MODE_PREPROCESS, MODE_CHECK, MODE_ASSEMBLY, MODE_OBJECT, MODE_LINK };
+
+enum language {
+    LANGUAGE_NONE, /* For the linker, or unknown. */
+    LANGUAGE_C,
+    LANGUAGE_CXX,
+    LANGUAGE_ASSEMBLY,
+    LANGUAGE_OTHER, /* Headers to precompile, preprocessed text, modules, CUDA and so on. */
+};
+
+struct argument {
+    const struct option *option;
+    const char *value;      /* Never NULL. */
+    size_t first, count;    /* Its place in `expansion.words`. */
+    enum language language; /* Of an input. */
+};
+
+struct command {
+    struct strvec typed;
+    struct expansion expansion;
+    struct argument *arguments;
+    size_t count;
+
+    enum mode mode;
+    unsigned traits; /* Of all its options together. */
+    /* The first word whose meaning is not known, or NULL. With one, the summary may be wrong. */
+    const char *opaque;
+    const struct argument *source; /* The first input that is compiled, else the first input. */
+    size_t input_count;
+    bool native; /* It asks for the features of this processor. */
+};
+
+struct command command_parse(struct arena *arena, struct strvec typed);
+
+/* The last argument with the role, or NULL. `count` may be NULL. */
+const struct argument *command_find(const struct command *command, enum role role, size_t *count);
+/* Appends the words that spelled the argument. */
+void command_spell(struct arena *arena, const struct command *command,
+                   const struct argument *argument, struct strvec *words);
+
+/* The arguments, in an order shared by every command that differs only where order has no effect.
+ */
+const struct argument **command_in_order(struct arena *arena, const struct command *command);
+
+/* The macro that a -D or -U is about. */
+struct bytes macro_name(const char *value);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare. */
+#define FOR_ARGUMENTS(item, from)                                                                  \
+    for (const struct argument *item = (from)->arguments;                                          \
+         item < (from)->arguments + (from)->count; item++)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif

@@ -1,0 +1,71 @@
+#include "wrapper/args/options.h"
+
+#include "cache/util/paths.h"
+
+const struct option option_unknown = {"", FORM_JOINED, ROLE_OPAQUE, 0, NULL};
+const struct option option_input = {"", FORM_JOINED, ROLE_INPUT, 0, "input"};
+
+static bool fits(const struct option *option, const char *rest, const char **value) {
+    *value = rest;
+    switch (option->form) {
+    case FORM_FLAG:
+        return !*rest;
+    case FORM_TOGGLE:
+        return !*rest || *rest == '=';
+    case FORM_JOINED:
+        return true;
+    case FORM_SEPARATE:
+    case FORM_EITHER:
+        *value = *rest ? rest : NULL;
+        return !*rest || option->form == FORM_EITHER;
+    case FORM_LONG:
+        *value = *rest ? rest + 1 : NULL;
+        return !*rest || (*rest == '=' && rest[1]);
+    }
+    return false;
+}
+
+/* Every name that `word` starts with sorts at or before it, the longest last. */
+static const struct option *search(const char *word, const char **value) {
+    size_t low = 0, high = option_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(option_table[middle].name, word) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (low-- && option_table[low].name[1] == word[1]) {
+        const char *rest = after_prefix(word, option_table[low].name);
+        if (rest && fits(&option_table[low], rest, value))
+            return &option_table[low];
+    }
+    return NULL;
+}
+
+const struct option *option_find(const char *word, const char **value) {
+    if (word[0] != '-' || !word[1]) {
+        *value = word;
+        return &option_input;
+    }
+    const struct option *option = search(word, value);
+    const char *negated = option ? NULL : after_prefix(word, "-fno-");
+    char positive[80] = "-f";
+    if (negated && strlen(negated) + 3 <= sizeof positive) {
+        memcpy(positive + 2, negated, strlen(negated) + 1);
+        option = search(positive, value);
+        option = option && option->form == FORM_TOGGLE ? option : NULL;
+    }
+    if (!option || option->form == FORM_TOGGLE)
+        *value = word;
+    return option ? option : &option_unknown;
+}
+
+const char *option_spell(struct arena *arena, const struct option *option, const char *value) {
+    if (option->form == FORM_TOGGLE || !*option->name)
+        return value;
+    bool spaced = option->form == FORM_SEPARATE || (option->form == FORM_EITHER && option->name[2]);
+    const char *joint = option->form == FORM_LONG ? "=" : spaced ? " " : "";
+    return arena_concat(arena, *joint ? arena_concat(arena, option->name, joint) : option->name,
+                        value);
+}

@@ -1,0 +1,40 @@
+/* Reading the user's rc files for the two options that bazel-init takes over. */
+#ifndef WRAPPER_CLI_BAZEL_BAZELRC_H
+#define WRAPPER_CLI_BAZEL_BAZELRC_H
+
+#include "wrapper/cli/bazel/site.h"
+
+enum rc_value {
+    /* Variables, by --repo_env and --action_env. One with no value is the environment's. */
+    RC_REPO_CC,
+    RC_ACTION_CC,
+    RC_REPO_PATH,
+    RC_ACTION_PATH,
+    RC_STATUS, /* --workspace_status_command. */
+    RC_VALUE_COUNT
+};
+
+/* What the lines for one command and --config come to, with imports and each --config in them. */
+struct rc_section {
+    const char *name; /* Such as "build" or "build:clang". `common` counts as `build`. */
+    const char *of[RC_VALUE_COUNT]; /* Each is NULL unless given. */
+};
+
+struct rc_choices {
+    struct rc_section *sections; /* The first is "build". */
+    size_t count;
+    const char *importer;  /* The file that imports .ccshim/bazelrc, or NULL. */
+    bool may_run_remotely; /* Some line has --remote_executor or --modify_execution_info. */
+    struct strvec notes;   /* On lines that keep builds from going through ccshim. */
+};
+
+/* Reads the system's file, the workspace's and the one in HOME, and passes over what it cannot. */
+struct rc_choices rc_read(const struct site *site);
+
+/* The path in the last try-import of a file that bazel-init wrote, or NULL. */
+const char *rc_last_import(struct arena *arena, const char *path);
+
+/* One word of an rc file. */
+const char *rc_word(struct arena *arena, const char *text);
+
+#endif

@@ -1,0 +1,89 @@
+#include "wrapper/cli/bazel/borrow.h"
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "wrapper/cli/bazel/bazelrc.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { SIZE_LIMIT = 4 << 20, MOST_ANCESTORS = 8 };
+
+const char *borrow_folder_in_use(const struct site *site) {
+    struct arena *arena = site->arena;
+    const char *rc = rc_last_import(arena, site_file(site, "bazelrc"));
+    if (rc && access(rc, F_OK) == 0) {
+        const char *folder = path_parent(arena, rc);
+        /* The wrappers of a folder that has no spare are too old to be borrowed. */
+        bool can_lend = access(path_join(arena, folder, "spare.bazelrc"), F_OK) == 0;
+        return can_lend || !strcmp(folder, site->folder) ? folder : NULL;
+    }
+    rc = rc_last_import(arena, site_file(site, "spare.bazelrc"));
+    return rc && access(rc, F_OK) == 0 ? path_parent(arena, rc) : NULL;
+}
+
+static const char *workspace_of(struct arena *arena, const char *output_base) {
+    struct bytes text;
+    return read_file(arena, path_join(arena, output_base, "DO_NOT_BUILD_HERE"), PATH_MAX, &text)
+               ? text.data
+               : NULL;
+}
+
+const char *borrow_workspace_of(struct arena *arena, const char *repository) {
+    return workspace_of(arena, path_parent(arena, path_parent(arena, repository)));
+}
+
+bool borrow_redirect(struct site *site, const char *repository) {
+    struct arena *arena = site->arena;
+    struct site probed = {.arena = arena, .folder = repository};
+    const char *toolchain = site_file(site, site->record.toolchain);
+    const char *link = site_file(&probed, "extra_tools/ccshim");
+    /* The second line puts the unwatched settings into the keys of Bazel's actions. */
+    const char *lines = arena_format(arena, "%s\n%s\n", site->folder, toolchain);
+    return (site_write(&probed, BORROWER_FILE, bytes_of(lines), 0666) &&
+            symlink(path_join(arena, toolchain, "inputs"), link) == 0) ||
+           site_fail(site, link);
+}
+
+/* From the arguments of Bazel's server, which is an ancestor of this process. NULL without /proc.
+ */
+static const char *find_output_base(struct arena *arena) {
+    long process = getppid();
+    for (int i = 0; i < MOST_ANCESTORS; i++) {
+        struct bytes words, status;
+        if (!read_file(arena, arena_format(arena, "/proc/%ld/cmdline", process), SIZE_LIMIT,
+                       &words) ||
+            !read_file(arena, arena_format(arena, "/proc/%ld/status", process), SIZE_LIMIT,
+                       &status))
+            return NULL;
+        for (const char *word = words.data; word < words.data + words.size;
+             word += strlen(word) + 1)
+            if (after_prefix(word, "--output_base="))
+                return after_prefix(word, "--output_base=");
+        const char *parent = strstr(status.data, "\nPPid:");
+        process = parent ? strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
+    }
+    return NULL;
+}
+
+bool borrow_awaits_probe(const struct site *site, const char *lender) {
+    struct arena *arena = site->arena;
+    const char *base = find_output_base(arena),
+               *workspace = base ? workspace_of(arena, base) : NULL;
+    struct site built, external = {.arena = arena};
+    struct strvec repositories = {0};
+    if (!workspace || !site_find(arena, workspace, &built) ||
+        strcmp(built.folder, site->folder) != 0)
+        return false;
+    external.folder = path_join(arena, base, "external");
+    site_list(&external, "*local_config_cc", "", &repositories);
+    /* An output base that has served the original is not probed again. */
+    for (size_t i = 0; i < repositories.count; i++) {
+        struct bytes text;
+        if (read_file(arena, path_join(arena, repositories.items[i], "BUILD"), SIZE_LIMIT, &text) &&
+            strstr(text.data, arena_concat(arena, lender, "/toolchain-")))
+            return false;
+    }
+    return true;
+}

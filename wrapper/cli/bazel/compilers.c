@@ -1,0 +1,110 @@
+#include "wrapper/cli/bazel/compilers.h"
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "wrapper/args/response.h"
+#include "wrapper/cli/bazel/child.h"
+#include "wrapper/compiler/compiler.h"
+#include "wrapper/compiler/program.h"
+#include "wrapper/driver/plan.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+/* CC may already name ccshim in one way or another. */
+static const char *without_ccshim(struct arena *arena, const struct settings *settings,
+                                  const char *cc) {
+    const char *space = strchr(cc, ' '), *wrapper = strstr(cc, "/.ccshim/toolchain-");
+    if (space && access(cc, X_OK) != 0 &&
+        plan_is_launcher(path_name(arena_copy(arena, cc, (size_t)(space - cc)))))
+        cc = ini_trim(arena, space);
+    if (wrapper && (wrapper = strchr(wrapper + strlen("/.ccshim/"), '/')))
+        return wrapper;
+    if (!strcmp(path_name(cc), "ccshim-c++"))
+        return settings->of[SETTING_CXX].text;
+    return !strcmp(path_name(cc), "ccshim-cc") ? settings->of[SETTING_CC].text : cc;
+}
+
+const char *compilers_resolve(const struct site *site, const struct settings *settings,
+                              const char *cc, const char **problem) {
+    struct arena *arena = site->arena;
+    struct store store;
+    struct compiler compiler;
+    const char *name = without_ccshim(arena, settings, ini_trim(arena, cc));
+    if (strchr(name, '/'))
+        name = path_join(arena, site->workspace, name);
+    store_init(&store, folder_at(arena, "", 0));
+    if (compiler_find(&store.memo, *name ? name : "gcc", site->record.program, &compiler, problem))
+        return NULL;
+    return path_tidy(arena, site->workspace, compiler.path);
+}
+
+bool compilers_are_same(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
+}
+
+struct strvec compilers_of_rules(const struct site *site, const struct in_force *in_force) {
+    struct arena *arena = site->arena;
+    const struct settings *settings = &in_force->settings;
+    struct strvec names = {0}, paths = {0};
+    response_split(arena, bytes_of(settings->of[SETTING_FALLBACK].text), &names);
+    for (size_t i = 0; i < in_force->rules.count; i++) {
+        const struct rule *rule = &in_force->rules.items[i];
+        const char *name = rule->of[KEY_USE].count ? rule_words(arena, rule, KEY_USE).items[0] : "";
+        strvec_push(arena, &names,
+                    strchr(name, '/') ? path_join(arena, path_parent(arena, rule->file), name)
+                                      : name);
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        const char *problem, *name = names.items[i];
+        const char *path = *name ? compilers_resolve(site, settings, name, &problem) : NULL;
+        if (path)
+            strvec_push(arena, &paths, path);
+    }
+    return paths;
+}
+
+static void add_part(struct arena *arena, struct strvec *parts, const char *name) {
+    const char *path = *name && !strchr(name, '/')
+                           ? program_search(arena, name, program_search_path(), NULL, NULL)
+                           : name;
+    if (path && *path == '/' && !strvec_has(*parts, path))
+        strvec_push(arena, parts, path);
+}
+
+struct strvec compilers_parts(struct arena *arena, const char *compiler) {
+    static const char *const programs[] = {"cc1", "cc1plus", "collect2", "as",
+                                           "ld",  "ld.gold", "ld.lld"};
+    struct strvec parts = {0};
+    add_part(arena, &parts, compiler);
+    for (size_t i = 0; i < COUNT(programs); i++) {
+        const char *argv[] = {compiler, arena_concat(arena, "-print-prog-name=", programs[i]),
+                              NULL};
+        add_part(arena, &parts, ini_trim(arena, child_ask(arena, argv, NULL)));
+    }
+    /* Most of a distribution's clang is in its libraries, which the loader lists when so asked. */
+    struct strvec lines = strvec_split(
+        arena, child_ask(arena, (const char *[]){compiler, NULL}, "LD_TRACE_LOADED_OBJECTS"), '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *path = strstr(lines.items[i], " => /"), *end = strstr(lines.items[i], " (0x");
+        if (path && end > path && matches_any(lines.items[i], "*libclang* *libLLVM*"))
+            add_part(arena, &parts, arena_copy(arena, path + 4, (size_t)(end - path - 4)));
+    }
+    return parts;
+}
+
+struct strvec compilers_neighbours(struct arena *arena, const char *compiler) {
+    const char *parent = path_parent(arena, compiler);
+    struct strvec paths = {0};
+    struct stat status;
+    DIR *folder = opendir(parent);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (matches_any(entry->d_name, "as ld ld.* ld64* *-as *-ld *-ld.*") &&
+            fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
+            strvec_push(arena, &paths, path_join(arena, parent, entry->d_name));
+    if (folder)
+        closedir(folder);
+    strvec_sort(&paths);
+    return paths;
+}

@@ -1,0 +1,89 @@
+#include "wrapper/cli/bazel/scripts.h"
+
+#include "wrapper/cli/bazel/borrow.h"
+#include "wrapper/cli/bazel/stale.h"
+
+#define PREAMBLE                                                                                   \
+    "#!/bin/sh\n"                                                                                  \
+    "# Written by `ccshim bazel-init`. Edits are lost.\n"
+
+/* A command refuses to run if it finds a bad setting, so it starts where it finds the fewest. */
+#define IN_NEUTRAL_PLACE "cd / && unset HOME XDG_CONFIG_HOME CCSHIM_CONFIG && exec "
+
+struct bytes script_for_compiler(const struct site *site, const char *toolchain, const char *real) {
+    struct arena *arena = site->arena;
+    return bytes_of(arena_format(
+        arena,
+        PREAMBLE
+        "ccshim=%s\n"
+        "folder=%s\n"
+        "toolchain=%s\n"
+        "case $0 in\n"
+        "*\"$toolchain\"/*) compiler=${0#*\"$toolchain\"} ;;\n"
+        "*) compiler=%s ;;\n"
+        "esac\n"
+        "\n"
+        "# Bazel's probes get the bare compiler, and leave it the files to watch.\n"
+        "case $PWD in */external/*local_config_cc)\n"
+        "    if [ ! -L extra_tools/ccshim ]; then\n"
+        "        mkdir -p extra_tools\n"
+        "        (probe=$PWD && " IN_NEUTRAL_PLACE "\\\n"
+        "            \"$ccshim\" bazel-init --for-probe \"$folder\" \"$probe\") "
+        "</dev/null >/dev/null 2>&1\n"
+        "        [ -L extra_tools/ccshim ] || ln -s \"$folder/$toolchain/inputs\" "
+        "extra_tools/ccshim\n"
+        "    fi\n"
+        "    exec \"$compiler\" \"$@\"\n"
+        "esac\n"
+        "[ -x \"$ccshim\" ] || exec \"$compiler\" \"$@\"\n"
+        "\n"
+        "# The first build of a workspace that was moved or copied has borrowed this wrapper.\n"
+        "toolchain=$folder/$toolchain\n"
+        "for borrower in external/*local_config_cc/" BORROWER_FILE "; do\n"
+        "    [ ! -f \"$borrower\" ] || IFS= read -r folder <\"$borrower\"\n"
+        "done\n"
+        "\n"
+        "# A temporary file, if the settings have changed since in-force.conf was written.\n"
+        "fresh=$(" IN_NEUTRAL_PLACE "\\\n"
+        "    \"$ccshim\" bazel-init --for-action \"$folder\" \"$toolchain\" \"$compiler\")\n"
+        "[ $? != %d ] || exit 1\n"
+        "export CCSHIM_CONFIG=\"${fresh:-$folder/in-force.conf}\"\n"
+        "[ -n \"$fresh\" ] || exec \"$ccshim\" \"$compiler\" \"$@\"\n"
+        "trap 'rm -f \"$fresh\"' EXIT\n"
+        "trap 'exit 1' HUP INT TERM\n"
+        "\"$ccshim\" \"$compiler\" \"$@\"\n",
+        shell_word(arena, site->record.program), shell_word(arena, site->folder),
+        shell_word(arena, toolchain), shell_word(arena, real), EXIT_STALE));
+}
+
+struct bytes script_for_status(const struct site *site) {
+    return bytes_of(arena_format(site->arena,
+                                 PREAMBLE "ccshim=%s\n"
+                                          "workspace=$PWD\n"
+                                          "if [ -x \"$ccshim\" ]; then\n"
+                                          "    (" IN_NEUTRAL_PLACE "\\\n"
+                                          "        \"$ccshim\" bazel-init --for-build "
+                                          "\"$workspace\") </dev/null >&2\n"
+                                          "    [ $? != %d ] || exit 1\n"
+                                          "fi\n"
+                                          "exec /bin/sh .ccshim/users-status \"$@\"\n",
+                                 shell_word(site->arena, site->record.program), EXIT_STALE));
+}
+
+struct bytes script_for_users_status(struct arena *arena, const struct rc_choices *choices) {
+    struct buffer text = {.arena = arena};
+    buffer_add_text(&text, PREAMBLE "if [ -f .ccshim/" STALE_FILE " ]; then\n"
+                                    "    cat .ccshim/" STALE_FILE " >&2\n"
+                                    "    rm -f .ccshim/" STALE_FILE "\n"
+                                    "    exit 1\n"
+                                    "fi\n"
+                                    "case $1 in\n");
+    for (const struct rc_section *s = choices->sections; s < choices->sections + choices->count;
+         s++)
+        if (s->of[RC_STATUS])
+            buffer_add_text(&text, arena_format(arena, "%s) exec /bin/sh -c %s ;;\n",
+                                                shell_word(arena, s->name),
+                                                shell_word(arena, s->of[RC_STATUS])));
+    buffer_add_text(&text, "esac\n");
+    return buffer_bytes(&text);
+}

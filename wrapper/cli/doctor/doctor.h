@@ -1,0 +1,21 @@
+/* What the parts of `ccshim doctor` share. Each check prints one line, and a problem its fix. */
+#ifndef WRAPPER_CLI_DOCTOR_DOCTOR_H
+#define WRAPPER_CLI_DOCTOR_DOCTOR_H
+
+#include "wrapper/cli/cli.h"
+
+struct doctor {
+    const struct cli *cli;
+    size_t problems;
+};
+
+/* `topic` is one word, such as "cache". */
+void doctor_ok(struct doctor *doctor, const char *topic, const char *finding);
+/* Worth knowing, but builds work as they should: it does not change the exit code. */
+void doctor_note(struct doctor *doctor, const char *topic, const char *finding, const char *fix);
+void doctor_problem(struct doctor *doctor, const char *topic, const char *finding, const char *fix);
+
+/* The agent, the remote cache and remote execution: remote.c. */
+void doctor_check_remote(struct doctor *doctor);
+
+#endif

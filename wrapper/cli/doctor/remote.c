@@ -1,0 +1,121 @@
+#include "wrapper/cli/doctor/doctor.h"
+
+#include "cache/ipc/client.h"
+#include "cache/util/clock.h"
+#include "cache/util/paths.h"
+#include "wrapper/cli/troubles.h"
+
+#include <inttypes.h>
+
+enum { RECENT_MS = 60 * 60 * 1000 };
+
+static const char *fix_for(const struct client *client) {
+    bool uses_tls = !matches_any(client->settings->of[SETTING_REMOTE].text, "grpc://* unix:*");
+    switch (client->fault) {
+    case FAULT_UNREACHABLE:
+        return uses_tls ? "check the address in remote and that the server is up; for TLS check "
+                          "tls_certificate, tls_client_certificate and tls_client_key, or use "
+                          "grpc:// if the server has none"
+                        : "check the address in remote and that the server is up; use grpcs:// if "
+                          "it needs TLS";
+    case FAULT_SLOW:
+        return "check the server and the network, or raise remote_timeout";
+    case FAULT_CREDENTIALS:
+        return "check remote_header, credential_helper and the tls_ settings, and renew what has "
+               "expired";
+    case FAULT_REQUEST:
+        return "check remote_instance_name, and that the server is a Bazel remote cache over gRPC "
+               "with SHA-256";
+    default:
+        return "see the server's log";
+    }
+}
+
+static void check_server(struct doctor *doctor, struct client *client) {
+    struct arena *arena = doctor->cli->arena;
+    const struct setting *of = doctor->cli->settings->of;
+    const char *address = of[SETTING_REMOTE].text;
+    struct message can;
+    if (!client_call(client, &(struct message){.kind = MESSAGE_CHECK}, &can)) {
+        doctor_problem(doctor, "remote", arena_format(arena, "%s: %s", address, client->trouble),
+                       fix_for(client));
+        return;
+    }
+    doctor_ok(doctor, "remote",
+              arena_format(arena, "%s answers in %" PRIu64 " ms%s", address,
+                           message_find(&can, "round_trip_ms").number,
+                           message_find(&can, "zstd").number ? ", with zstd" : ""));
+    if (of[SETTING_REMOTE_UPLOAD].number && !message_find(&can, "accepts_results").number)
+        doctor_problem(doctor, "remote", "the server takes no results from this client",
+                       "use credentials that may write, or set remote_upload = off");
+    if (of[SETTING_REMOTE_EXEC].number && !message_find(&can, "executes").number)
+        doctor_problem(doctor, "remote", "the server does not offer execution",
+                       "name one that does, or set remote_exec = off");
+    else if (of[SETTING_REMOTE_EXEC].number)
+        doctor_ok(doctor, "remote", "the server offers execution");
+}
+
+static const char *recent(struct arena *arena, struct trouble trouble) {
+    uint64_t age_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS) - trouble.time_ms;
+    return trouble.text && age_ms < RECENT_MS
+               ? arena_format(arena, "%" PRIu64 " min ago, %s", age_ms / 60000, trouble.text)
+               : NULL;
+}
+
+static void check_history(struct doctor *doctor) {
+    struct arena *arena = doctor->cli->arena;
+    const struct setting *of = doctor->cli->settings->of;
+    struct troubles troubles = troubles_find(&doctor->cli->store->folder);
+    const char *of_call = recent(arena, troubles.of[TROUBLE_OF_CALL]),
+               *of_upload = recent(arena, troubles.of[TROUBLE_OF_UPLOAD]),
+               *of_worker = recent(arena, troubles.of[TROUBLE_OF_WORKER]);
+    if (of_call)
+        doctor_note(doctor, "remote", of_call,
+                    "the step was done locally; if it goes on, see the server's log");
+    if (of_upload && of[SETTING_REMOTE_UPLOAD].number &&
+        troubles.of[TROUBLE_OF_UPLOAD].time_ms > troubles.uploaded_ms)
+        doctor_note(doctor, "remote", of_upload,
+                    "check that the server is up and lets you write, or set remote_upload = off");
+    if (of_worker && of[SETTING_REMOTE_EXEC].number)
+        doctor_problem(doctor, "workers", of_worker,
+                       "give the workers this machine's compiler and system headers, and let them "
+                       "use seccomp, and user namespaces if they can; "
+                       "remote_default_exec_properties can choose "
+                       "an image or a pool. `ccshim stats --zero` forgets this");
+}
+
+void doctor_check_remote(struct doctor *doctor) {
+    const struct cli *cli = doctor->cli;
+    struct arena *arena = cli->arena;
+    const struct settings *settings = cli->settings;
+    const char *address = settings->of[SETTING_REMOTE].text;
+    if (!*address) {
+        if (settings->of[SETTING_REMOTE_EXEC].number)
+            doctor_problem(doctor, "remote", "remote_exec is set, but no remote",
+                           "set remote to the server's address");
+        else
+            doctor_ok(doctor, "remote", "none is set, so no agent is needed");
+        return;
+    }
+    if (settings->withheld)
+        doctor_note(doctor, "remote", settings->withheld,
+                    arena_format(arena,
+                                 "if you trust it, add `trusted_remotes = %s` to your own settings",
+                                 address));
+    struct client client = client_new(arena, settings, NULL, cli->call->self);
+    struct message status;
+    if (client_call(&client, &(struct message){.kind = MESSAGE_STATUS}, &status)) {
+        doctor_ok(doctor, "agent",
+                  arena_format(arena,
+                               "running as process %" PRIu64 ", with %" PRIu64 " uploads queued",
+                               message_find(&status, "pid").number,
+                               message_find(&status, "queued_uploads").number));
+        check_server(doctor, &client);
+    } else {
+        doctor_problem(doctor, "agent", client.trouble,
+                       "install ccshim-agent beside ccshim and see that `ccshim-agent --version` "
+                       "runs; kill one that hangs");
+    }
+    client_close(&client);
+    check_history(doctor);
+}

@@ -1,0 +1,13 @@
+/* One build's steps against time, as SVG, with a bar for each step. A build too large for that
+ * gets a column for each slice of time instead, as high as the steps that were running then. */
+#ifndef WRAPPER_CLI_REPORT_TIMELINE_H
+#define WRAPPER_CLI_REPORT_TIMELINE_H
+
+#include "wrapper/cli/report/history.h"
+
+void timeline_write(struct buffer *page, const struct build *build);
+
+/* The class that gives the kind its colour. */
+const char *kind_class(enum kind kind);
+
+#endif

@@ -1,0 +1,25 @@
+/* Which environment variables can reach a result. */
+#ifndef WRAPPER_COMPILER_ENVIRONMENT_H
+#define WRAPPER_COMPILER_ENVIRONMENT_H
+
+#include "cache/config/settings.h"
+#include "wrapper/compiler/influence.h"
+
+struct environment {
+    struct strvec
+        words; /* For those that known compilers, linkers, the loader or the locale read. */
+    const char *opaque; /* One that acts as an unknown flag would, or NULL. */
+    bool preloads;      /* Unknown code is loaded into every program. */
+};
+
+struct environment environment_for_key(struct arena *arena, const struct settings *settings);
+
+/* Those that only nvcc and its passes read. */
+struct strvec environment_of_nvcc(struct arena *arena);
+
+/* For unknown programs: the variables of one influence, with their values digested. Those of
+ * INFLUENCE_NONE are all the rest. */
+struct strvec environment_of_influence(struct arena *arena, const struct settings *settings,
+                                       enum influence influence);
+
+#endif

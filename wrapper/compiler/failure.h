@@ -1,0 +1,26 @@
+/* How a step ended. Neither the exit code nor any one word tells: gcc exits with 1 when it crashes,
+ * and `#error internal compiler error` is an ordinary error. */
+#ifndef WRAPPER_COMPILER_FAILURE_H
+#define WRAPPER_COMPILER_FAILURE_H
+
+#include "cache/util/strvec.h"
+
+enum failure {
+    FAILURE_NONE,
+    FAILURE_ORDINARY, /* The compiler rejected its input, and would again. */
+    FAILURE_CRASH,
+    FAILURE_STARVED,    /* Killed, or short of memory. */
+    FAILURE_OBSTRUCTED, /* Told to stop, or short of disk or another resource. */
+    FAILURE_UNCLEAR,
+};
+
+/* `diagnostics` is what the step printed to stderr. */
+enum failure failure_of(struct arena *arena, int wait_status, struct bytes diagnostics);
+
+/* Whether limits or a full disk could have caused a failure that reads like an ordinary one. */
+bool failure_may_be_circumstantial(void);
+
+/* The lines of some diagnostics, without their colours and links. */
+struct strvec diagnostic_lines(struct arena *arena, struct bytes diagnostics);
+
+#endif

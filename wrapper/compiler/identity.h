@@ -1,0 +1,32 @@
+/* Which compiler it is, and what it builds for. The compiler is asked once, and remembered. */
+#ifndef WRAPPER_COMPILER_IDENTITY_H
+#define WRAPPER_COMPILER_IDENTITY_H
+
+#include "wrapper/step/step.h"
+
+/* Remembered in the memo: never renumber. */
+enum family { FAMILY_UNKNOWN, FAMILY_GCC, FAMILY_LLVM_CLANG, FAMILY_APPLE_CLANG, FAMILY_NVCC };
+
+struct identity {
+    enum family family;
+    unsigned version[3];
+    const char *triple;          /* With the command's flags taken into account. "" if unknown. */
+    const char *os;              /* "darwin", "linux", "windows" or "". */
+    struct strvec architectures; /* Several for a universal binary. */
+};
+
+struct identity identity_of(const struct step *step);
+
+/* Appends what the compiler's answers depend on: its file, and the variables that steer it. Returns
+ * whether the file is there. */
+bool identity_describe(const struct step *step, struct buffer *key);
+
+/* What the compiler prints when given this flag alone, or "". */
+const char *identity_ask(const struct step *step, const char *flag);
+
+const char *family_name(enum family family);
+/* The word for a triple's or -arch's architecture: "x86_64", "i386", "arm64", "arm" or as given. */
+const char *architecture_word(struct arena *arena, const char *triple);
+const char *host_architecture(struct arena *arena);
+
+#endif

@@ -1,0 +1,24 @@
+/* Words: the readable pieces that keys and ties are made of. Comparing two lists of them says why
+ * a step missed. The first letter of a word is its kind. */
+#ifndef WRAPPER_COMPILER_KEY_FIELDS_H
+#define WRAPPER_COMPILER_KEY_FIELDS_H
+
+#include "cache/util/digest.h"
+#include "cache/util/strvec.h"
+
+#define FIELD_FLAG "f"
+#define FIELD_ROOTED_FLAG "r" /* One whose path starts at a root. */
+#define FIELD_COMPILER "p"
+#define FIELD_VARIABLE "v" /* NAME=value. The value is never shown. */
+#define FIELD_CONTENT "c"  /* A digest, then the name of what was digested. */
+#define FIELD_OTHER "o"    /* Reads as a noun. */
+
+const char *field_for_content(struct arena *arena, const char *name, struct digest digest);
+struct digest fields_digest(struct arena *arena, struct strvec words);
+/* A copy with `kind` before each string. */
+struct strvec fields_of_kind(struct arena *arena, const char *kind, struct strvec strings);
+
+/* The first difference as a clause, such as "the flag -O2 became -O3". NULL if there is none. */
+const char *fields_difference(struct arena *arena, struct strvec before, struct strvec now);
+
+#endif

@@ -1,0 +1,29 @@
+/* Finding the influences that a text or a program names. Each function returns a bit for each.
+ *
+ * Reading a variable takes no system call, and a shell asks for its pid, its user, the host's name
+ * and the time whether or not the script wants them. So for these, only the names tell. */
+#ifndef WRAPPER_COMPILER_MENTIONS_H
+#define WRAPPER_COMPILER_MENTIONS_H
+
+#include "cache/store/memo.h"
+#include "wrapper/compiler/influence.h"
+
+/* Text that builds names, or lists what is set, could learn any of these. */
+enum {
+    INFLUENCES_BY_ANY_NAME = INFLUENCES_OF_VARIABLES | 1U << INFLUENCE_HOST | 1U << INFLUENCE_USER
+};
+
+/* In commands for a shell, which must be followed by a NUL. */
+unsigned mentions_in_script(struct bytes text);
+/* In anything else: the names of variables. */
+unsigned mentions_in_data(struct bytes data);
+
+/* A file that a shell has opened. */
+unsigned mentions_in_script_file(const char *path);
+/* Any other file. A program that uses `environ` counts as naming every variable. */
+unsigned mentions_in_file(struct memo *memo, const char *path);
+/* The functions of the C library that a shared library names. This is for code that runs inside a
+ * compiler, whose system calls cannot be told from the compiler's own. */
+unsigned mentions_of_functions(const char *path);
+
+#endif

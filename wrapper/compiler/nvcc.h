@@ -1,0 +1,36 @@
+/* nvcc's command line, and TensorFlow's crosstool convention for it. All of this works on words:
+ * nvcc's options are not gcc's, and a command for it is keyed as typed. */
+#ifndef WRAPPER_COMPILER_NVCC_H
+#define WRAPPER_COMPILER_NVCC_H
+
+#include "cache/util/strvec.h"
+
+bool nvcc_is_named(const char *compiler);
+
+enum nvcc_route {
+    ROUTE_NVCC,      /* nvcc's own command line. */
+    ROUTE_CROSSTOOL, /* `-x cuda`: see nvcc_from_crosstool. */
+    ROUTE_HOST,      /* A gcc command line with no CUDA source. */
+    ROUTE_EITHER,    /* Valid for both. */
+};
+
+/* What a command given to ccshim-nvcc is meant for. */
+enum nvcc_route nvcc_route(struct arena *arena, struct strvec words);
+struct strvec nvcc_from_crosstool(struct arena *arena, struct strvec words);
+/* Hands the flags that nvcc would reject to the host compiler or the linker. */
+struct strvec nvcc_forward_host_flags(struct arena *arena, struct strvec words);
+
+/* With the contents of each --options-file in its place. */
+struct strvec nvcc_expand(struct arena *arena, struct strvec words);
+/* With this host compiler in place of any other. */
+struct strvec nvcc_with_host(struct arena *arena, struct strvec words, const char *host);
+bool nvcc_names_host(struct strvec words);
+
+/* Without the -gencode and -arch options for architectures outside `supported` ("compute_75"),
+ * whose names go to `dropped`. Unchanged if none would remain. */
+struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
+                                      struct strvec supported, struct strvec *dropped);
+/* Whether the word stops nvcc short of linking, and is not -c. */
+bool nvcc_names_phase(const char *word);
+
+#endif

@@ -1,0 +1,15 @@
+/* Comparing how two compiles of one source lay out the types that its kernels share with the host.
+ *
+ * Those are the kernels' function objects, whatever can be reached from them by members, pointers
+ * and accessors, and the structs that device code casts a pointer to. SYCL's own classes differ by
+ * design, so of them only the template arguments count. */
+#ifndef WRAPPER_DRIVER_LAYOUTS_H
+#define WRAPPER_DRIVER_LAYOUTS_H
+
+#include "wrapper/driver/types.h"
+
+bool layouts_have_kernels(struct types types);
+/* NULL if they agree. Otherwise the first difference, as a clause. */
+const char *layouts_difference(struct arena *arena, struct types device, struct types host);
+
+#endif

@@ -1,0 +1,67 @@
+/* The steps that run or wait, in all of one user's builds.
+ *
+ * It is kept twice: in a folder of the user's that builds with any cache share, and in the cache's
+ * folder, for sandboxes and containers that share only that. Two steps see each other if they can
+ * write to one copy in common.
+ *
+ * A copy is the file steps-v1: an array of `struct claim` in the machine's byte order. Each process
+ * writes its own seat alone, and holds a record lock on it. A seat with no lock is empty whatever
+ * it says, so a killed process frees its room at once, in any pid namespace. There is no lock on
+ * the whole file, which a stopped process could keep.
+ *
+ * A process opens one roster at a time: closing any descriptor of a file drops all of its locks. */
+#ifndef WRAPPER_GOVERNOR_RESERVATIONS_H
+#define WRAPPER_GOVERNOR_RESERVATIONS_H
+
+#include "cache/store/folder.h"
+
+/* A claim that has not been renewed for this long belongs to a stopped process. */
+enum { RESERVATION_STALE_MS = 5000 };
+
+enum claim_flag {
+    CLAIM_RUNNING = 1 << 0,
+    CLAIM_ALONE = 1 << 1,
+    CLAIM_IDLE = 1 << 2,  /* It has done no work of late. */
+    CLAIM_STUCK = 1 << 3, /* Nor for so long that it no longer counts. */
+};
+
+struct claim {
+    uint64_t id;                     /* Random. */
+    uint64_t arrived_ns, renewed_ms; /* By the steady clock. */
+    uint64_t flags;
+    uint64_t need, in_use;
+    uint64_t ceiling, limit; /* Of its budget: see budget.h. */
+};
+
+struct reservations_copy {
+    int fd;
+    const char *path;
+    size_t slot;
+};
+
+struct reservations {
+    struct arena *arena;
+    struct reservations_copy copies[2];
+    size_t copy_count;
+    struct claim *claims; /* The others', as last read, with room for one more. */
+    size_t count, capacity;
+};
+
+/* Opens or creates a file in the folder that all of the user's builds can reach, sandboxed or not,
+ * and no other user can. Returns -1 if there is no such folder. */
+int reservations_open_shared(struct arena *arena, const char *name, const char **path);
+
+/* These three drop each copy that fails them, and fail if none is left. */
+bool reservations_open(struct reservations *reservations, const struct folder *folder);
+bool reservations_take_slot(struct reservations *reservations);
+/* Sets the claim's time of renewal. */
+bool reservations_write(struct reservations *reservations, struct claim *claim);
+
+/* Reads the claims of other processes, less the stale and the stuck. */
+void reservations_read(struct reservations *reservations);
+/* Whether an ancestor of this process has a seat. */
+bool reservations_has_ancestor(const struct reservations *reservations);
+/* Harmless on a roster that is closed, or all zeros. */
+void reservations_close(struct reservations *reservations);
+
+#endif

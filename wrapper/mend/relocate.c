@@ -1,0 +1,61 @@
+#include "wrapper/mend/relocate.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/compiler/program.h"
+#include "wrapper/step/bazel_sandbox.h"
+
+#include <unistd.h>
+
+static bool has_any(struct arena *arena, const char *directory, const char *const *names) {
+    for (; *names; names++)
+        if (access(path_join(arena, directory, *names), F_OK) == 0)
+            return true;
+    return false;
+}
+
+static const char *checkout_root(struct arena *arena, const char *source, const char *cwd) {
+    static const char *const tops[] = {".git", ".hg", "WORKSPACE", "MODULE.bazel", NULL};
+    static const char *const parts[] = {"CMakeLists.txt", "configure", "meson.build", NULL};
+    const char *start = path_parent(arena, source), *highest = NULL, *shared = NULL;
+    for (const char *at = start; strcmp(at, "/") != 0; at = path_parent(arena, at))
+        if (has_any(arena, at, tops))
+            return at;
+    for (const char *at = start; strcmp(at, "/") != 0; at = path_parent(arena, at)) {
+        highest = has_any(arena, at, parts) ? at : highest;
+        shared = !shared && path_below(cwd, at) ? at : shared;
+    }
+    return highest ? highest : shared ? shared : start;
+}
+
+static void add_map(struct arena *arena, struct strvec *arguments, const char *directory) {
+    if (strcmp(directory, "/") != 0 && !strchr(directory, '='))
+        strvec_push(
+            arena, arguments,
+            arena_concat(arena, arena_concat(arena, "-ffile-prefix-map=", directory), "=."));
+}
+
+void relocate(struct step *step) {
+    struct arena *arena = step->arena;
+    const struct argument *source = step->command.source;
+    if (!source || !source->language || source->language == LANGUAGE_ASSEMBLY ||
+        step->side > SIDE_HOST)
+        return;
+    enum program_kind kind = program_kind_of(&step->store->memo, step->compiler.path);
+    if (kind != PROGRAM_GCC && kind != PROGRAM_CLANG &&
+        !matches_any(path_name(step->compiler.path), "*gcc* *g++* *clang* cc c++"))
+        return;
+    const char *cwd = step_logical_cwd(step);
+    /* Such a compile shows no path to map, and a map would put its sandbox's number in the key. */
+    if (!strcmp(cwd, BAZEL_PWD) && *source->value != '/' && strstr(step->cwd, "/execroot/"))
+        return;
+    cwd = path_below(cwd, "/proc") ? step->cwd : cwd;
+    const char *root = checkout_root(arena, path_tidy(arena, cwd, source->value), cwd);
+
+    /* They go first, so that the user's own maps take precedence. */
+    struct strvec arguments = {0};
+    if (!path_below(cwd, root) && step_has(step, TRAIT_DEBUG))
+        add_map(arena, &arguments, cwd);
+    add_map(arena, &arguments, root);
+    strvec_extend(arena, &arguments, step->command.typed);
+    step->command = command_parse(arena, arguments);
+}

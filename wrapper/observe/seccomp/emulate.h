@@ -1,0 +1,15 @@
+/* Making a stopped process's call for it, on the paths that its detour leads to. */
+#ifndef WRAPPER_OBSERVE_SECCOMP_EMULATE_H
+#define WRAPPER_OBSERVE_SECCOMP_EMULATE_H
+
+#ifdef __linux__
+
+#include "wrapper/observe/seccomp/syscalls.h"
+
+/* Leaves `*response` alone if the call may simply go on. Returns false if it can neither go on nor
+ * be made here. Needs Linux 5.9. */
+bool emulate_call(struct policy *policy, int listener, const struct seccomp_notif *request,
+                  struct seccomp_notif_resp *response);
+
+#endif
+#endif

@@ -1,0 +1,106 @@
+/* Judges each system call of an observed step: which are facts and effects for the recorder, which
+ * are noise, and which make the step uncacheable. It knows nothing of how calls are intercepted. */
+#ifndef WRAPPER_OBSERVE_SECCOMP_POLICY_H
+#define WRAPPER_OBSERVE_SECCOMP_POLICY_H
+
+#include "cache/trace/recorder.h"
+#include "cache/util/table.h"
+#include "wrapper/compiler/program.h"
+#include "wrapper/observe/seccomp/realpath_skip.h"
+#include "wrapper/observe/seccomp/redirect.h"
+#include "wrapper/observe/seccomp/shared_files.h"
+#include "wrapper/observe/seccomp/unknown_programs.h"
+#include "wrapper/process/process.h"
+
+enum action {
+    ACTION_ASK,  /* `flags` are an enum ask. */
+    ACTION_OPEN, /* `flags` are open's. */
+    ACTION_EXEC,
+    ACTION_REMOVE,
+    ACTION_RENAME,
+    ACTION_MKDIR,
+    ACTION_CHANGE,
+    ACTION_CHDIR,
+    ACTION_CONNECT,
+    ACTION_READ_STDIN,
+};
+
+struct place {
+    int directory; /* The caller's descriptor, or AT_FDCWD. */
+    const char *path;
+};
+
+struct event {
+    pid_t pid;
+    enum action action;
+    struct place at, to; /* `to` is for ACTION_RENAME. */
+    unsigned flags;
+};
+
+/* When set, the step must be stopped at once and run again. Only a step under the listener ever is.
+ * It has run nothing but known programs, and is stopped before its first call with an effect. */
+enum rerun { RERUN_NO, RERUN_IN_FULL, /* With no shortcut. */ RERUN_TRACED, RERUN_UNOBSERVED };
+
+/* What was seen, besides facts and effects. */
+struct observations {
+    enum rerun rerun;
+    unsigned programs;      /* A bit for each enum program_kind that ran. */
+    unsigned clock_readers; /* The same, for those that looked up the time zone. */
+    unsigned influences;    /* A bit for each enum influence on a script or an unknown program. */
+    bool read_processor, read_environment;
+    bool had_side_effect; /* It may have done something that must not be done twice. */
+    bool was_released;    /* It went on unobserved. */
+    bool reads_input; /* It reads stdin or a terminal, so someone may be waiting for its prompt. */
+    bool partial;     /* Only the files that the preprocessor lists are known. */
+};
+
+struct policy {
+    struct arena *arena;
+    struct memo *memo;
+    const char *cwd;
+    const char *output;  /* A linker opens this only to replace it. May be NULL. */
+    bool is_traced;      /* Otherwise it is under the listener. */
+    bool gives_up;       /* No call goes on after a refusal. */
+    bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
+
+    struct realpath_skip realpath_skip; /* With only its source set. */
+    struct redirect redirect;
+
+    bool took_redirect; /* A path of the call just reported did. */
+    int denial; /* The errno that the call just reported is to fail with, or 0 to let it be. */
+    struct recorder *recorder;
+    struct bypass bypass;
+    struct observations observations;
+    struct table kinds;                                       /* By pid. */
+    const char *time_zone, *time_zone_folder, *ccache_folder; /* From the environment, or NULL. */
+    bool changed_directory;
+
+    /* These are only for a step that is traced. */
+    bool must_release; /* The call just reported needs the step to go on unobserved. */
+    struct unknowns unknowns;
+    struct shared_files shared;
+    struct table temporaries; /* The paths that it made with O_EXCL in the temporary folder. */
+    struct inherited *inherited;
+    size_t inherited_count;
+};
+
+/* Call with the first group of fields set and the rest zero. */
+void policy_start(struct policy *policy);
+void policy_event(struct policy *policy, const struct event *event);
+/* For a call that cannot be modelled. `disturbed`: nor will it work as it should while observed. */
+void policy_refuse(struct policy *policy, enum reason reason, const char *subject, bool disturbed);
+/* For a call that cannot be modelled, and that must not be made twice. */
+void policy_refuse_side_effect(struct policy *policy, enum reason reason, const char *subject);
+
+enum descriptor_use { USE_TO_READ, USE_TO_WRITE, USE_TO_REDIRECT };
+
+/* These two are for what only the tracer sees: a use of a descriptor, and an exec that worked. */
+void watch_descriptor(struct policy *policy, pid_t pid, int fd, enum descriptor_use use);
+void policy_exec(struct policy *policy, pid_t pid);
+
+/* For a step that has ended by itself. There are no findings if there is a refusal. */
+void policy_finish(struct policy *policy, bool succeeded, struct recording *recording);
+/* Removes the files that a step that was cut short had begun to write. */
+void policy_undo(struct policy *policy);
+
+#endif

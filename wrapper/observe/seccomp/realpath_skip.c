@@ -1,0 +1,38 @@
+#include "wrapper/observe/seccomp/realpath_skip.h"
+
+#include "cache/util/paths.h"
+
+bool realpath_skip_take(struct realpath_skip *realpath_skip, pid_t pid) {
+    realpath_skip->owed |= pid == realpath_skip->compiler;
+    return pid == realpath_skip->compiler;
+}
+
+/* Records the facts that the readlinks would have given. */
+static bool is_shortest(struct recorder *recorder, struct arena *arena, const char *cwd,
+                        const char *path) {
+    char *real = path_tidy(arena, cwd, path);
+    if (strstr(path, "..") || strlen(real) < strlen(path))
+        return false;
+    size_t known = *path == '/' ? 0 : strlen(cwd);
+    for (char *end = real + strlen(real); end > real + known; end = strrchr(real, '/')) {
+        *end = '\0';
+        if (record_readlink(recorder, real))
+            return false;
+    }
+    return true;
+}
+
+bool realpath_skip_settle(struct realpath_skip *realpath_skip, struct recorder *recorder,
+                          struct arena *arena, const char *cwd, pid_t pid, const char *path,
+                          bool opens, mode_t mode) {
+    if (opens && !realpath_skip->compiler && realpath_skip->source &&
+        !strcmp(path, realpath_skip->source))
+        realpath_skip->compiler = pid;
+    if (!realpath_skip->owed || pid != realpath_skip->compiler)
+        return true;
+    /* It looks for a precompiled header first, beside the path that it has settled on. */
+    if (!opens)
+        return !mode;
+    realpath_skip->owed = false;
+    return !mode || is_shortest(recorder, arena, cwd, path);
+}

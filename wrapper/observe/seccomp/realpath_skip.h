@@ -1,0 +1,30 @@
+/* Sparing most of the calls with which gcc resolves the paths of system headers.
+ *
+ * Before cc1 opens a candidate header it resolves the path, with one readlink for each name in it.
+ * That is two thirds of all its calls. It uses the result only if that is shorter, and the path as
+ * it stands if resolving fails. So the first readlink is made to fail, and when the open shows what
+ * the path was, it is resolved here. If anything could have made it shorter, the step is stopped
+ * before the open and run again with no shortcut. */
+#ifndef WRAPPER_OBSERVE_SECCOMP_REALPATH_SKIP_H
+#define WRAPPER_OBSERVE_SECCOMP_REALPATH_SKIP_H
+
+#include "cache/trace/recorder.h"
+
+#include <sys/types.h>
+
+struct realpath_skip {
+    const char *source; /* NULL to take none. cc1 resolves only headers once it has opened this. */
+    pid_t compiler;     /* The cc1 that has. */
+    bool owed;          /* A readlink was failed, and the path has yet to show. */
+};
+
+/* Whether to fail this readlink. */
+bool realpath_skip_take(struct realpath_skip *realpath_skip, pid_t pid);
+
+/* Call for every other call of cc1's on a path, with the mode of what is there. Returns false if
+ * the step must be run again. */
+bool realpath_skip_settle(struct realpath_skip *realpath_skip, struct recorder *recorder,
+                          struct arena *arena, const char *cwd, pid_t pid, const char *path,
+                          bool opens, mode_t mode);
+
+#endif

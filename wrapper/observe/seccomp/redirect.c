@@ -1,0 +1,52 @@
+#include "wrapper/observe/seccomp/redirect.h"
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+enum verdict { IS_SYSTEMS = 1, IS_OURS, IS_ABSENT };
+
+static enum verdict judge(struct redirect *redirect, struct bytes start) {
+    enum verdict *known = table_get(&redirect->verdicts, start);
+    if (known)
+        return *known;
+    struct stat inside, outside;
+    const char *path = arena_copy(redirect->arena, start.data, start.size);
+    if (stat(arena_concat(redirect->arena, redirect->top, path), &inside) != 0)
+        return IS_ABSENT;
+    known = ARENA_NEW(redirect->arena, enum verdict, 1);
+    *known = stat(path, &outside) == 0 && same_file(&inside, &outside) ? IS_SYSTEMS : IS_OURS;
+    table_put(redirect->arena, &redirect->verdicts, start, known);
+    return *known;
+}
+
+/* A compiler may notice that /usr is the same folder as /usr/bin/.. is. */
+static bool holds_borrowed(const struct redirect *redirect, const char *path) {
+    for (size_t i = 0; i < redirect->borrowed.count; i++)
+        if (path_below(redirect->borrowed.items[i], path))
+            return true;
+    return !path[1];
+}
+
+const char *redirect_real(struct redirect *redirect, const char *path) {
+    if (!redirect->top || *path != '/' || holds_borrowed(redirect, path))
+        return path;
+    enum verdict verdict = IS_OURS;
+    for (size_t end = 1; verdict == IS_OURS && path[end - 1]; end++)
+        if (!path[end] || path[end] == '/')
+            verdict = judge(redirect, (struct bytes){path, end});
+    return verdict == IS_SYSTEMS ? path : arena_concat(redirect->arena, redirect->top, path);
+}
+
+const char *redirect_shown(const struct redirect *redirect, const char *real) {
+    const char *rest = redirect->top ? path_below(real, redirect->top) : NULL;
+    return !rest ? real : *rest ? rest : "/";
+}
+
+bool redirect_strays(const struct redirect *redirect, const char *real) {
+    char folder[PATH_MAX];
+    return redirect->top && realpath(path_parent(redirect->arena, real), folder) &&
+           !path_below(folder, redirect->top);
+}

@@ -1,0 +1,25 @@
+/* Linux system calls: which ones to stop at, and what each means to the watch. */
+#ifndef WRAPPER_OBSERVE_SECCOMP_SYSCALLS_H
+#define WRAPPER_OBSERVE_SECCOMP_SYSCALLS_H
+
+#ifdef __linux__
+
+#include "wrapper/observe/seccomp/policy.h"
+
+#include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+
+/* A filter that sends the calls of interest to a listener. Empty on an unknown architecture. */
+struct sock_fprog syscalls_filter(struct arena *arena, bool redirects);
+
+/* Reports a call at which `pid` is stopped. Fails if the process's memory cannot be read. */
+bool syscalls_report(struct policy *policy, pid_t pid, const struct seccomp_data *call);
+/* The same for any call at all, since the tracer has no filter. */
+bool syscalls_report_traced(struct policy *policy, pid_t pid, const struct seccomp_data *call);
+bool syscalls_are_native(uint32_t architecture);
+/* A null address is read as "". */
+bool syscalls_read_path(pid_t pid, uint64_t address, char path[PATH_MAX]);
+
+#endif
+#endif

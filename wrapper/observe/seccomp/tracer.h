@@ -1,0 +1,27 @@
+/* Stopping a process tree at every system call with ptrace: tracer_linux.c, tracer_other.c.
+ *
+ * Nothing is installed in the processes, so they can be let go at any moment, and are then just as
+ * they would be bare. */
+#ifndef WRAPPER_OBSERVE_SECCOMP_TRACER_H
+#define WRAPPER_OBSERVE_SECCOMP_TRACER_H
+
+#include "wrapper/observe/seccomp/policy.h"
+
+struct tracer {
+    struct policy *policy;
+    pid_t *tracees; /* All that there have been. */
+    size_t tracee_count;
+    pid_t stopped;    /* The one that is being dealt with, or 0. */
+    bool has_started; /* The program has. */
+    bool broken;      /* Its calls cannot be seen, and it has not started. */
+    bool released;
+};
+
+/* The child must be waiting, and must not exec until this returns. */
+bool tracer_attach(struct tracer *tracer, pid_t child);
+/* Deals with a stop that waitpid reported, and lets the process go on. */
+void tracer_resume(struct tracer *tracer, pid_t pid, int status);
+/* Lets every process go, each at its next stop. Takes no memory. */
+void tracer_release(struct tracer *tracer);
+
+#endif

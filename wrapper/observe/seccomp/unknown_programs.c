@@ -1,0 +1,173 @@
+#include "wrapper/observe/seccomp/unknown_programs.h"
+
+#include "cache/trace/stamp.h"
+#include "cache/util/paths.h"
+#include "wrapper/compiler/mentions.h"
+#include "wrapper/process/process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+
+static const char shells[] = "sh ash dash bash ksh ksh93 mksh zsh";
+
+/* In /usr these use the clock and chance only for temporary names and for timing themselves. */
+static const char steady_tools[] = "sed cp mv strip *-strip mold f951 gfortran* *-gfortran*";
+
+/* These name variables for the sake of calls that are watched in other ways. */
+static const char system_files[] = "libc.so* libc-2.* ld-* ld.so.cache libselinux.so* "
+                                   "locale-archive LC_* *.mo gconv-modules*";
+
+static struct bytes pid_key(const pid_t *pid) {
+    return (struct bytes){(const char *)pid, sizeof *pid};
+}
+
+static uint64_t program_node(const struct unknowns *unknowns, pid_t pid) {
+    struct stat status;
+    const char *link = process_entry(unknowns->arena, pid, "exe");
+    return link && stat(link, &status) == 0 ? node_of(&status) : 0;
+}
+
+struct process *unknowns_process(struct unknowns *unknowns, pid_t pid) {
+    struct process *process = table_get(&unknowns->processes, pid_key(&pid));
+    if (process)
+        return process;
+    uint64_t node = program_node(unknowns, pid);
+    const struct process *like =
+        table_get(&unknowns->programs, (struct bytes){(const char *)&node, sizeof node});
+    process = ARENA_NEW(unknowns->arena, struct process, 1);
+    /* Until the first exec, the process is still ccshim. */
+    *process = like ? *like
+                    : (struct process){.conduct = unknowns->programs.entries ? CONDUCT_OTHER
+                                                                             : CONDUCT_KNOWN};
+    table_put(unknowns->arena, &unknowns->processes, pid_key(&pid), process);
+    return process;
+}
+
+bool unknowns_have(const struct unknowns *unknowns, pid_t pid) {
+    return table_get(&unknowns->processes, pid_key(&pid));
+}
+
+void unknowns_forget(struct unknowns *unknowns, pid_t pid) {
+    table_put(unknowns->arena, &unknowns->processes, pid_key(&pid), NULL);
+}
+
+static bool is_ours(const char *path) {
+    struct stat theirs, ours;
+    return stat(path, &theirs) == 0 && stat("/proc/self/exe", &ours) == 0 &&
+           same_file(&theirs, &ours);
+}
+
+static bool is_in_system(const char *path) {
+    return path_below(path, "/usr") || path_below(path, "/bin") || path_below(path, "/lib") ||
+           path_below(path, "/lib64") || path_below(path, "/etc");
+}
+
+/* Whether it is dash or bash under another name. */
+static bool is_copy_of_shell(const char *path) {
+    enum { LARGEST_SHELL = 4 << 20 };
+    struct stat status;
+    int fd = open_regular(AT_FDCWD, path, &status);
+    bool is_shell = fd >= 0 && status.st_size < LARGEST_SHELL &&
+                    (file_contains(fd, "GNU bash, version") ||
+                     (file_contains(fd, "OPTIND=1") && file_contains(fd, "PPID=")));
+    close_fd(&fd);
+    return is_shell;
+}
+
+static enum conduct conduct_of(const char *path, struct strvec argv) {
+    const char *name = path_name(path);
+    if (!strcmp(name, "busybox") && argv.count)
+        name = path_name(argv.items[0]);
+    if (matches_any(name, shells) ||
+        (!is_in_system(path) && name == path_name(path) && is_copy_of_shell(path)))
+        return CONDUCT_SHELL;
+    if (!strcmp(name, "env"))
+        return CONDUCT_ENV;
+    /* The compiler of ComputeCpp is a clang. */
+    if (is_ours(path) || !strcmp(name, "compute++") ||
+        (is_in_system(path) && matches_any(name, steady_tools)))
+        return CONDUCT_KNOWN;
+    return CONDUCT_OTHER;
+}
+
+/* A script's own text is searched when the shell opens it. */
+static unsigned in_shell_arguments(struct strvec argv) {
+    bool has_commands = false;
+    for (size_t i = 1; i < argv.count; i++) {
+        const char *word = argv.items[i];
+        if (*word != '-' && *word != '+')
+            return has_commands ? mentions_in_script(bytes_of(word)) : 0;
+        if (word[0] && word[1] != '-' && strchr(word, 's'))
+            break;
+        has_commands |= word[1] != '-' && strchr(word, 'c');
+        i += word[1] != '-' && strpbrk(word, "oO");
+    }
+    /* Its commands come from its stdin, where they cannot be searched. */
+    return INFLUENCES_BY_ANY_NAME | 1U << INFLUENCE_LIMITS;
+}
+
+void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
+    struct arena *arena = unknowns->arena;
+    struct process *process = unknowns_process(unknowns, pid);
+    char path[PATH_MAX] = "";
+    const char *link = process_entry(arena, pid, "exe");
+    if (!link || !realpath(link, path))
+        *path = '\0';
+    struct strvec argv = is_known ? (struct strvec){0} : process_arguments(arena, pid);
+    enum conduct conduct = is_known ? CONDUCT_KNOWN : conduct_of(path, argv);
+    unknowns->listers += (conduct == CONDUCT_ENV) - (process->conduct == CONDUCT_ENV);
+    *process = (struct process){.conduct = conduct};
+    uint64_t node = program_node(unknowns, pid);
+    table_put(arena, &unknowns->programs, (struct bytes){(const char *)&node, sizeof node},
+              memcpy(ARENA_NEW(arena, struct process, 1), process, sizeof *process));
+    process->starting_calls = 1U << INFLUENCE_LIMITS | 1U << INFLUENCE_RANDOM;
+
+    if (conduct == CONDUCT_SHELL)
+        unknowns->influences |= in_shell_arguments(argv);
+    if (conduct == CONDUCT_OTHER)
+        unknowns->influences |=
+            *path ? mentions_in_file(unknowns->memo, path) : INFLUENCES_OF_VARIABLES;
+    for (size_t i = 1; conduct > CONDUCT_SHELL && i < argv.count; i++)
+        unknowns->influences |= mentions_in_data(bytes_of(argv.items[i]));
+}
+
+/* The file is one of the kernel's that known programs may read freely. */
+static enum influence influence_of_kernel_file(const char *path) {
+    if (matches_any(path, "/sys/devices/system/cpu /sys/devices/system/cpu/online "
+                          "/sys/devices/system/cpu/possible /proc/cpuinfo"))
+        return INFLUENCE_CORES;
+    if (matches_any(path, "/proc/filesystems /proc/mounts /proc/self/maps /proc/self/exe "
+                          "/proc/self/cmdline /proc/self/environ /proc/self/fd /proc/sys/crypto/* "
+                          "/proc/sys/kernel/ngroups_max /sys/fs/selinux*"))
+        return INFLUENCE_NONE;
+    return INFLUENCE_KERNEL;
+}
+
+void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path) {
+    enum conduct conduct = unknowns_process(unknowns, pid)->conduct;
+    if (conduct == CONDUCT_KNOWN ||
+        (is_in_system(path) && matches_any(path_name(path), system_files)))
+        return;
+    if (path_below(path, "/proc") || path_below(path, "/sys")) {
+        enum influence influence = influence_of_kernel_file(path);
+        unknowns->influences |= influence == INFLUENCE_NONE ? 0 : 1U << influence;
+    } else {
+        unknowns->influences |= conduct == CONDUCT_SHELL ? mentions_in_script_file(path)
+                                                         : mentions_in_file(unknowns->memo, path);
+    }
+}
+
+void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum influence influence,
+                        bool may_be_libc) {
+    struct process *process = unknowns_process(unknowns, pid);
+    unsigned bit = 1U << influence;
+    if (may_be_libc && (process->starting_calls & bit))
+        process->starting_calls &= ~bit;
+    else if (process->conduct == CONDUCT_OTHER)
+        unknowns->influences |= bit;
+}
+
+unsigned unknowns_influences(const struct unknowns *unknowns) {
+    return unknowns->influences | (unknowns->listers > 0 ? INFLUENCES_OF_VARIABLES : 0);
+}

@@ -1,0 +1,52 @@
+/* Watching the scripts and unknown programs of a traced step for their influences.
+ *
+ * A shell is judged by the text that it reads. Any other program is judged by its system calls,
+ * and by the variables that are named in it, in its arguments or in a file that it reads. */
+#ifndef WRAPPER_OBSERVE_SECCOMP_UNKNOWN_PROGRAMS_H
+#define WRAPPER_OBSERVE_SECCOMP_UNKNOWN_PROGRAMS_H
+
+#include "cache/store/memo.h"
+#include "cache/util/strvec.h"
+#include "cache/util/table.h"
+#include "wrapper/compiler/influence.h"
+
+#include <sys/types.h>
+
+enum conduct {
+    CONDUCT_KNOWN, /* No influence reaches its results. */
+    CONDUCT_SHELL,
+    CONDUCT_ENV, /* It prints every variable, unless it runs another program. */
+    CONDUCT_OTHER,
+};
+
+struct process {
+    enum conduct conduct;
+    unsigned starting_calls; /* The influences that the C library has yet to ask for, for itself. */
+};
+
+/* Start with the first two fields set and the rest zero. */
+struct unknowns {
+    struct arena *arena;
+    struct memo *memo;
+    struct table processes; /* By pid. */
+    struct table programs;  /* By node: how a process that runs it starts out. */
+    unsigned influences;
+    int listers; /* How many times `env` has started, and not gone on to another program. */
+};
+
+/* One that has not been seen is taken for a fork or a thread of whatever runs the same program. */
+struct process *unknowns_process(struct unknowns *unknowns, pid_t pid);
+bool unknowns_have(const struct unknowns *unknowns, pid_t pid);
+void unknowns_forget(struct unknowns *unknowns, pid_t pid);
+
+/* The process has become another program, which has yet to run. */
+void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known);
+void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path);
+/* The process asks the system for something. `may_be_libc`: in the way that the C library does
+ * once in every program, for the size of the stack and for the key of its heap. */
+void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum influence influence,
+                        bool may_be_libc);
+
+unsigned unknowns_influences(const struct unknowns *unknowns);
+
+#endif

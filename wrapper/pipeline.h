@@ -1,9 +1,0 @@
-#ifndef WRAPPER_PIPELINE_H
-#define WRAPPER_PIPELINE_H
-
-#include "wrapper/attempt.h"
-
-/* Does what the compiler would have, and settles the call. */
-void pipeline_run(struct call *call);
-
-#endif

@@ -1,0 +1,31 @@
+/* What became of a call, for `stats`, `why` and the log. */
+#ifndef WRAPPER_PIPELINE_CALL_RECORD_H
+#define WRAPPER_PIPELINE_CALL_RECORD_H
+
+#include "wrapper/step/step.h"
+
+struct call_record {
+    enum outcome outcome;
+    struct bypass bypass; /* Of a bypass. */
+    const char *why;      /* Of a miss, or a remark on a hit. May be NULL. */
+    struct entry_id entry;
+    uint64_t compiler_us; /* What a hit's result once took to make. */
+    int wait_status;
+    uint64_t peak_memory;
+    uint64_t waited_us;            /* For memory. */
+    const char *culprit;           /* The file whose change caused the miss, or NULL. */
+    const char *trouble;           /* With the remote or the agent, or NULL. */
+    const char *why_local;         /* With remote execution on, or NULL. */
+    bool is_remote;                /* The hit came from there, or the miss was run there. */
+    bool is_verified, is_mismatch; /* Of a hit under `cache = verify`. */
+    struct strvec rules;           /* The names of those that fired. */
+    const char *fallback;          /* What was done about a failure, or NULL. */
+};
+
+/* Never fails, and prints nothing. `started_ns` is by the steady clock. */
+void call_record_write(const struct step *step, const struct call_record *call_record,
+                       uint64_t started_ns);
+
+const char *outcome_name(enum outcome outcome);
+
+#endif

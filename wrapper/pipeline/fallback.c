@@ -1,0 +1,257 @@
+#include "wrapper/pipeline/fallback.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/compiler/nvcc.h"
+#include "wrapper/result/crashes.h"
+
+#include "wrapper/print/message.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { MOST_ATTEMPTS = 8, MOST_RETRIES = 2 };
+
+static const char *fallback_setting(const struct attempt *attempt) {
+    return attempt->step.settings->of[SETTING_FALLBACK].text;
+}
+
+static bool is_off(const struct attempt *attempt) {
+    return !strcmp(fallback_setting(attempt), "off");
+}
+
+static bool is_same_program(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
+}
+
+/* A stand-in must build for the same target: clang can be told to, and gcc cannot. */
+static bool aim(const struct attempt *first, struct fallback_choice *fallback_choice) {
+    struct step other = first->step;
+    other.compiler = *fallback_choice->compiler;
+    struct identity wanted = identity_of(&first->step), offered = identity_of(&other);
+    if (!wanted.family || !offered.family ||
+        (!strcmp(wanted.os, offered.os) &&
+         strvec_equal(wanted.architectures, offered.architectures)))
+        return true;
+    fallback_choice->target = wanted.triple;
+    return offered.family == FAMILY_LLVM_CLANG || offered.family == FAMILY_APPLE_CLANG;
+}
+
+static void add_compiler(struct attempt *first, const char *name, struct chain *chain) {
+    const struct step *step = &first->step;
+    struct compiler *compiler = ARENA_NEW(step->arena, struct compiler, 1);
+    struct fallback_choice fallback_choice = {.compiler = compiler};
+    const char *problem;
+    if (compiler_find_like(&step->store->memo, name, &step->compiler, first->call->self, compiler,
+                           &problem))
+        first->mending.problem = arena_concat(step->arena, "fallback: ", problem);
+    else if (!is_same_program(compiler->path, step->compiler.path) && aim(first, &fallback_choice))
+        *ARENA_PUSH(step->arena, chain->attempts, chain->count) =
+            attempt_new(first->call, fallback_choice, first->mending.pretend);
+}
+
+static void add_host(struct attempt *first, const char *name, struct chain *chain) {
+    const struct step *step = &first->step;
+    struct compiler host;
+    const char *problem;
+    if (compiler_find_like(&step->store->memo, name, &(struct compiler){.name = "c++"},
+                           first->call->self, &host, &problem))
+        first->mending.problem = arena_concat(step->arena, "fallback: ", problem);
+    else
+        *ARENA_PUSH(step->arena, chain->attempts, chain->count) = attempt_new(
+            first->call, (struct fallback_choice){.host = host.path}, first->mending.pretend);
+}
+
+static bool rejects_its_host(const struct bytes *diagnostics) {
+    return diagnostics && (bytes_contain(*diagnostics, "unsupported GNU version") ||
+                           bytes_contain(*diagnostics, "unsupported clang version"));
+}
+
+struct chain fallback_chain(struct attempt *first, enum failure failure,
+                            const struct bytes *diagnostics) {
+    struct arena *arena = first->step.arena;
+    const struct rules *rules = &first->call->rules;
+    struct chain chain = {0};
+    if (is_off(first) || probe_of(&first->step))
+        return chain;
+    for (size_t i = 0; i < rules->count && first->step.settings->of[SETTING_MEND].number; i++) {
+        const struct rule *rule = &rules->items[i];
+        if (!rule_changes_command(rule) || !failure_meets(arena, rule, failure, diagnostics))
+            continue;
+        struct attempt *attempt = attempt_new(first->call, (struct fallback_choice){.rule = rule},
+                                              first->mending.pretend);
+        if (attempt->mending.fallback_fired)
+            *ARENA_PUSH(arena, chain.attempts, chain.count) = attempt;
+    }
+    struct strvec names = {0};
+    /* They are host compilers: nothing stands in for nvcc itself, or for a device pass. */
+    bool is_nvcc = nvcc_is_named(first->step.compiler.path);
+    if (is_nvcc ? failure == FAILURE_CRASH || rejects_its_host(diagnostics)
+                : failure == FAILURE_CRASH && first->step.side == SIDE_HOST)
+        response_split(arena, bytes_of(fallback_setting(first)), &names);
+    for (size_t i = 0; i < names.count; i++)
+        (is_nvcc ? add_host : add_compiler)(first, names.items[i], &chain);
+    return chain;
+}
+
+/* A changed rule is another rung. */
+static uint64_t fallback_name(const struct attempt *attempt) {
+    struct buffer text = {.arena = attempt->step.arena};
+    put_string(&text, attempt->fallback_choice.host ? attempt->fallback_choice.host
+                                                    : attempt->step.compiler.path);
+    for (int key = 0; attempt->mending.fallback_choice && key < KEY_LOSSY; key++)
+        put_strvec(&text, attempt->mending.fallback_choice->of[key]);
+    return hash_of(text.data, text.size, 0);
+}
+
+static const char *subject_of(const struct attempt *attempt) {
+    const struct step *step = &attempt->step;
+    const struct argument *source = step->command.source;
+    const char *output = step_output(step);
+    return source && source->language ? source->value : output ? output : "this step";
+}
+
+static const char *verb_for(enum failure failure) {
+    return failure == FAILURE_CRASH     ? "crashed"
+           : failure == FAILURE_STARVED ? "was killed or ran out of memory"
+                                        : "failed";
+}
+
+static struct attempt *announce(const struct attempt *first, enum failure failure,
+                                struct attempt *winner) {
+    struct arena *arena = first->step.arena;
+    const struct rule *rule = winner->mending.fallback_choice;
+    const char *remedy = "a retry succeeded";
+    if (strcmp(winner->step.compiler.path, first->step.compiler.path) != 0)
+        remedy = arena_format(arena, "used %s instead", winner->step.compiler.name);
+    if (winner->fallback_choice.host)
+        remedy = arena_format(arena, "used %s as its host compiler", winner->fallback_choice.host);
+    if (rule)
+        remedy = arena_format(arena, "%s, by rule %s", *remedy == 'a' ? "used other flags" : remedy,
+                              rule->name);
+    winner->call_record.fallback = arena_format(arena, "%s %s on %s; %s", first->step.compiler.name,
+                                                verb_for(failure), subject_of(first), remedy);
+    if (probe_of(&first->step) == PROBE_NONE)
+        say(arena, "%s", winner->call_record.fallback);
+    return winner;
+}
+
+static bool succeeds(const struct attempt *first, struct attempt *next) {
+    /* A source on stdin has been read already. */
+    if (first->step.stdin_fd >= 0 && lseek(first->step.stdin_fd, 0, SEEK_SET) == 0)
+        dup2(first->step.stdin_fd, STDIN_FILENO);
+    attempt_plan(next);
+    while (!attempt_look_up(next) && !attempt_run(next))
+        ;
+    return !next->call_record.wait_status;
+}
+
+struct attempt *fallback_recall(struct attempt *first) {
+    uint64_t name;
+    if (first->observer == USE_NONE || is_off(first) ||
+        (!*fallback_setting(first) && !first->call->rules.count) ||
+        first->step.settings->of[SETTING_CACHE].number == CACHE_REFRESH ||
+        !crash_recall(&first->step, &name))
+        return NULL;
+    struct chain chain = fallback_chain(first, FAILURE_CRASH, NULL);
+    for (size_t i = 0; i < chain.count; i++) {
+        struct attempt *fallback_choice = chain.attempts[i];
+        if (fallback_name(fallback_choice) == name)
+            return succeeds(first, fallback_choice)
+                       ? announce(first, FAILURE_CRASH, fallback_choice)
+                   : fallback_choice->interrupted ? fallback_choice
+                                                  : NULL;
+    }
+    return NULL;
+}
+
+/* Under `ulimit -v`, running out can look like any crash. */
+static enum failure classify(const struct attempt *attempt) {
+    enum { NEAR_BYTES = 128 << 20 };
+    enum failure failure = failure_of(attempt->step.arena, attempt->call_record.wait_status,
+                                      attempt_diagnostics(attempt));
+    struct rlimit limit;
+    uint64_t peak = attempt->call_record.peak_memory;
+    if (failure == FAILURE_CRASH && getrlimit(RLIMIT_AS, &limit) == 0 &&
+        limit.rlim_cur != RLIM_INFINITY &&
+        (peak > limit.rlim_cur / 2 || peak + NEAR_BYTES > limit.rlim_cur))
+        return FAILURE_STARVED;
+    return failure;
+}
+
+static enum failure learn_from(struct attempt *attempt) {
+    enum failure failure = classify(attempt);
+    if (failure == FAILURE_STARVED && !attempt->interrupted)
+        governor_raise(&attempt->share);
+    return failure;
+}
+
+static const char *crash_note(struct attempt *first, size_t fallbacks_tried) {
+    const struct step *step = &first->step;
+    struct arena *arena = step->arena;
+    if (first->mending.problem || fallbacks_tried)
+        return arena_format(arena, "%s crashed on %s, and no fallback worked%s%s",
+                            step->compiler.name, subject_of(first),
+                            first->mending.problem ? "; " : "",
+                            first->mending.problem ? first->mending.problem : "");
+    struct strvec others = compiler_list_others(arena, &step->compiler, first->call->self);
+    return arena_format(arena, "%s crashed on %s; to try another compiler when that happens, %s%s",
+                        step->compiler.name, subject_of(first),
+                        others.count ? "set fallback (CCSHIM_FALLBACK) to any of: "
+                                     : "install one and set fallback (CCSHIM_FALLBACK) to its name",
+                        strvec_join(arena, others, ' '));
+}
+
+static struct attempt *give_up(struct attempt *first, enum failure failure,
+                               size_t fallbacks_tried) {
+    struct arena *arena = first->step.arena;
+    attempt_show(first);
+    if (first->interrupted || probe_of(&first->step))
+        return first;
+    const char *note = mend_explain_failure(&first->step, &first->typed, first->call->rules,
+                                            failure, attempt_diagnostics(first));
+    if (!note && failure == FAILURE_CRASH && !is_off(first))
+        note = crash_note(first, fallbacks_tried);
+    if (!note && failure == FAILURE_STARVED && !is_off(first))
+        note = arena_format(arena, "%s %s on %s; run fewer jobs at once, or give it more memory",
+                            first->step.compiler.name, verb_for(failure), subject_of(first));
+    if (note)
+        say(arena, "note: %s", note);
+    return first;
+}
+
+struct attempt *fallback_recover(struct attempt *first) {
+    enum failure failure = learn_from(first);
+    struct attempt *latest = first;
+    int attempts = 1;
+    if (is_off(first) || !attempt_is_repeatable(first))
+        return give_up(first, failure, 0);
+    for (; failure == FAILURE_STARVED && attempts <= MOST_RETRIES; attempts++) {
+        uint64_t waited_us = latest->share.waited_us;
+        latest = attempt_new(first->call, (struct fallback_choice){0}, false);
+        latest->share.alone = true;
+        latest->share.waited_us = waited_us;
+        if (succeeds(first, latest))
+            return announce(first, failure, latest);
+        if (latest->interrupted)
+            return latest;
+        /* With the memory it needed, the compiler has given its real answer. */
+        if ((failure = learn_from(latest)) != FAILURE_STARVED)
+            first = latest;
+    }
+    struct bytes diagnostics = attempt_diagnostics(first);
+    struct chain chain = fallback_chain(first, failure, &diagnostics);
+    for (size_t i = 0; i < chain.count && attempts++ < MOST_ATTEMPTS; i++) {
+        latest = chain.attempts[i];
+        latest->share.alone = failure == FAILURE_STARVED;
+        if (succeeds(first, latest)) {
+            /* Lack of memory may pass, and an error is in the cache already. */
+            if (failure == FAILURE_CRASH && first->recording)
+                crash_remember(&first->step, first->recording, fallback_name(latest));
+            return announce(first, failure, latest);
+        }
+        if (latest->interrupted)
+            return latest;
+    }
+    return give_up(first, failure, chain.count);
+}

@@ -1,0 +1,192 @@
+#include "wrapper/pipeline/verify.h"
+
+#include "cache/util/clock.h"
+#include "wrapper/pipeline/run_here.h"
+#include "wrapper/print/message.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* How often the compiler must repeat a result before the stored one is taken to be wrong. */
+enum { CONFIRMING_RUNS = 2 };
+
+/* A result, as a digest of each of its parts: these three, and then each file. */
+enum { PART_EXIT_STATUS = STREAM_COUNT, PART_OTHER_FILES, PART_FILES };
+
+struct verification {
+    struct entry_id id;
+    bool is_remote;
+    struct strvec names; /* Of the parts. */
+    uint64_t *expected;
+};
+
+static uint64_t digest_part(struct digest digest, uint64_t size, mode_t mode) {
+    uint64_t values[] = {size ? digest.low : 0, size ? digest.high : 0, mode & (S_IFMT | S_IXUSR)};
+    return hash_of(values, sizeof values, 0);
+}
+
+static uint64_t expected_part(const struct restored_file *restored_file, mode_t mode) {
+    /* A dependency file has been adapted to this step, and no longer has its blob's digest. */
+    return restored_file->data
+               ? digest_part(digest_of((struct bytes){restored_file->data, restored_file->size}, 0),
+                             restored_file->size, mode)
+               : digest_part(restored_file->effect.blob.digest, restored_file->effect.blob.size,
+                             mode);
+}
+
+void verify_expect(struct attempt *attempt, const struct hit *hit, bool is_remote) {
+    struct arena *arena = attempt->step.arena;
+    const struct restoration *restoration = &hit->restoration;
+    struct verification *check = attempt->verification = ARENA_NEW(arena, struct verification, 1);
+    const char *names[] = {"standard output", "standard error", "the exit status",
+                           "the set of files written", NULL};
+    *check =
+        (struct verification){hit->id, is_remote, strvec_of(arena, names),
+                              ARENA_NEW(arena, uint64_t, PART_FILES + restoration->file_count)};
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        check->expected[stream] = expected_part(&restoration->streams[stream], 0);
+    check->expected[PART_EXIT_STATUS] = (uint64_t)exit_status(hit->exit_code);
+    for (size_t i = 0; i < restoration->file_count; i++) {
+        const struct effect *effect = &restoration->files[i].effect;
+        mode_t mode = effect->kind == EFFECT_WRITE   ? S_IFREG | effect->mode
+                      : effect->kind == EFFECT_MKDIR ? S_IFDIR
+                                                     : 0;
+        check->expected[check->names.count] = expected_part(&restoration->files[i], mode);
+        strvec_push(arena, &check->names, effect->path);
+    }
+}
+
+static uint64_t actual_file(const char *path) {
+    struct stat status;
+    struct digest digest = {0};
+    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return digest_part(digest, 0, access(path, F_OK) == 0 ? S_IFDIR : 0);
+    int fd = open_regular(AT_FDCWD, path, &status);
+    if (fd >= 0)
+        digest_file(fd, &digest);
+    close_fd(&fd);
+    return digest_part(digest, (uint64_t)status.st_size, status.st_mode);
+}
+
+static uint64_t *actual_parts(const struct attempt *attempt) {
+    struct strvec names = attempt->verification->names;
+    struct strvec files = {names.items + PART_FILES, names.count - PART_FILES};
+    uint64_t *parts = ARENA_NEW(attempt->step.arena, uint64_t, names.count);
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        const struct channel *channel = &attempt->capture.channels[stream];
+        struct digest digest = {0};
+        if (channel->size)
+            digest_file(channel->copy, &digest);
+        parts[stream] = digest_part(digest, channel->size, 0);
+    }
+    parts[PART_EXIT_STATUS] = (uint64_t)attempt->call_record.wait_status;
+    for (size_t i = 0; i < attempt->recording->effect_count; i++) {
+        const struct effect *effect = &attempt->recording->effects[i];
+        if (effect->kind != EFFECT_REMOVE && !strvec_has(files, effect->path))
+            parts[PART_OTHER_FILES] += hash_of(effect->path, strlen(effect->path), 0);
+    }
+    for (size_t i = 0; i < files.count; i++)
+        parts[PART_FILES + i] = actual_file(files.items[i]);
+    return parts;
+}
+
+/* A run that crashed, was interrupted or had an input change under it proves nothing. */
+static bool is_comparable(const struct attempt *attempt) {
+    return attempt->recording && !attempt->interrupted &&
+           (attempt->call_record.outcome == OUTCOME_MISS ||
+            (attempt->unstorable.reason &&
+             attempt->call_record.bypass.reason == attempt->unstorable.reason));
+}
+
+/* Another run changes nothing unless the step builds on what is at its outputs. */
+static bool may_run_again(const struct attempt *attempt) {
+    for (size_t i = 0; i < attempt->recording->effect_count; i++)
+        if (!attempt->recording->effects[i].suits_plain)
+            return false;
+    return true;
+}
+
+static bool run_once(struct attempt *attempt) {
+    attempt->recording = NULL;
+    return run_and_keep(attempt, &(struct single_flight){.fd = -1});
+}
+
+/* Some formats hold the time in whole seconds. */
+static void await_next_second(void) {
+    usleep((useconds_t)((NS_PER_SECOND - clock_wall_ns() % NS_PER_SECOND) / NS_PER_US + 20000));
+}
+
+static bool run_again(struct attempt *attempt) {
+    /* A successful run's text has gone out, and is not to be added to. */
+    attempt->capture.withheld = !attempt->call_record.wait_status;
+    await_next_second();
+    bool has_run = run_once(attempt);
+    attempt->capture.withheld &= !attempt->call_record.wait_status;
+    return has_run && is_comparable(attempt);
+}
+
+static const char *first_difference(const struct verification *check, const uint64_t *parts) {
+    for (size_t i = check->names.count; i--;)
+        if (parts[i] != check->expected[i])
+            return check->names.items[i];
+    return NULL;
+}
+
+/* Runs the compiler again to see which parts it varies by itself, and takes those as matching. */
+static bool excuse_random_parts(struct attempt *attempt, uint64_t *parts) {
+    const struct verification *check = attempt->verification;
+    for (int run = 0; run < CONFIRMING_RUNS && first_difference(check, parts); run++) {
+        if (!may_run_again(attempt) || !run_again(attempt))
+            return false;
+        const uint64_t *again = actual_parts(attempt);
+        for (size_t i = 0; i < check->names.count; i++)
+            parts[i] = parts[i] == again[i] ? parts[i] : check->expected[i];
+    }
+    return true;
+}
+
+static void drop_entry(const struct attempt *attempt) {
+    if (!attempt->verification->is_remote)
+        store_remove(attempt->step.store, &attempt->verification->id);
+}
+
+static void judge(struct attempt *attempt) {
+    const struct verification *check = attempt->verification;
+    const struct argument *source = attempt->step.command.source;
+    struct call_record *call_record = &attempt->call_record;
+    uint64_t *parts = actual_parts(attempt);
+    bool is_same = !first_difference(check, parts);
+    if (!is_same && !excuse_random_parts(attempt, parts)) {
+        drop_entry(attempt);
+        call_record->why =
+            "the stored result differed, and the step could not be repeated to see why";
+        return;
+    }
+    const char *difference = first_difference(check, parts);
+    call_record->outcome = OUTCOME_HIT;
+    call_record->is_remote = check->is_remote;
+    call_record->is_verified = true;
+    call_record->why =
+        is_same ? "verified" : "verified, except for what the compiler makes at random";
+    if (!difference)
+        return;
+    call_record->is_mismatch = true;
+    call_record->why = arena_format(
+        attempt->step.arena, "mismatch: the %s cache's result differs from the compiler's in %s",
+        check->is_remote ? "remote" : "local", difference);
+    say(attempt->step.arena, "%s: %s; the compiler's result is used",
+        source ? source->value : attempt->step.compiler.path, call_record->why);
+    drop_entry(attempt);
+}
+
+bool verify_run(struct attempt *attempt) {
+    struct call *call = attempt->call;
+    struct remote *remote = call->remote;
+    /* A result is uploaded only if it differs, by the runs that confirm that. */
+    call->remote = NULL;
+    bool has_run = run_once(attempt);
+    call->remote = remote;
+    if (has_run && is_comparable(attempt))
+        judge(attempt);
+    return has_run;
+}

@@ -1,0 +1,17 @@
+/* The forked half of run.h. */
+#ifndef WRAPPER_PROCESS_MONITOR_H
+#define WRAPPER_PROCESS_MONITOR_H
+
+#include "wrapper/process/run.h"
+
+/* The first byte that the monitor writes. It sends MONITOR_PROMPTS as soon as the program reads
+ * stdin or a terminal; otherwise it sends the other, just before the report. */
+enum { MONITOR_PROMPTS = '?', MONITOR_REPORTS = '.' };
+
+/* Runs the program, writes that byte and the report to `fd`, and ends the process. */
+_Noreturn void monitor_main(const struct launch *launch, int fd);
+
+/* Fails if the monitor died before it had written everything. */
+bool monitor_decode(struct arena *arena, struct bytes message, struct report *report);
+
+#endif

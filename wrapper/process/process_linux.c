@@ -1,0 +1,249 @@
+#include "wrapper/process/process.h"
+
+#ifdef __linux__
+
+/* /proc may belong to an outer pid namespace, as after `unshare -pf`. So its numbers and ours are
+ * never mixed: processes are found by walking it from /proc/self, and translated through pidfds. */
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+enum { MOST_PROCESSES = 4096 };
+
+struct family {
+    long members[MOST_PROCESSES];
+    size_t count;
+};
+
+void process_adopt_orphans(void) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+static const char *read_text(const char *path, char *text, size_t room) {
+    size_t got = 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !read_at(fd, text, room - 1, 0, &got))
+        got = 0;
+    close_fd(&fd);
+    text[got] = '\0';
+    return text;
+}
+
+static long own_number(void) {
+    char text[32] = "";
+    return readlink("/proc/self", text, sizeof text - 1) > 0 ? strtol(text, NULL, 10) : 0;
+}
+
+/* The number that /proc has for one of our pids, or 0. */
+static long number_in_proc(pid_t pid) {
+    if (own_number() == getpid())
+        return pid;
+    char path[64], text[512];
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+    const char *line = strstr(read_text(path, text, sizeof text), "\nPid:");
+    close_fd(&fd);
+    long number = line ? strtol(line + strlen("\nPid:"), NULL, 10) : 0;
+    return number > 0 ? number : 0;
+}
+
+static void add_children(struct family *family, long parent) {
+    char path[320], text[4096];
+    (void)snprintf(path, sizeof path, "/proc/%ld/task", parent);
+    DIR *tasks = opendir(path);
+    for (const struct dirent *task; tasks && (task = readdir(tasks));) {
+        (void)snprintf(path, sizeof path, "/proc/%ld/task/%s/children", parent, task->d_name);
+        char *next = task->d_name[0] == '.' ? "" : (char *)read_text(path, text, sizeof text);
+        for (long child; family->count < MOST_PROCESSES && (child = strtol(next, &next, 10)) > 0 &&
+                         *next == ' ';)
+            family->members[family->count++] = child;
+    }
+    if (tasks)
+        closedir(tasks);
+}
+
+static void find_descendants(struct family *family) {
+    family->count = 0;
+    add_children(family, own_number());
+    for (size_t i = 0; i < family->count; i++)
+        add_children(family, family->members[i]);
+}
+
+void process_signal_descendants(int signal_number, pid_t spared) {
+    struct family family;
+    long spared_number = spared ? number_in_proc(spared) : 0;
+    bool same_numbers = own_number() == getpid();
+    find_descendants(&family);
+    for (size_t i = 0; i < family.count; i++) {
+        char path[64];
+        if (family.members[i] == spared_number)
+            continue;
+        (void)snprintf(path, sizeof path, "/proc/%ld", family.members[i]);
+        int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd >= 0 && syscall(SYS_pidfd_send_signal, fd, signal_number, NULL, 0) && same_numbers)
+            kill((pid_t)family.members[i], signal_number);
+        close_fd(&fd);
+    }
+}
+
+/* The fields of /proc/N/stat, by their numbers in proc(5). */
+enum { STAT_STATE = 3, STAT_PARENT, STAT_FIRST_TIME = 14, STAT_LAST_TIME = 17, STAT_PAGES = 24 };
+
+struct status {
+    bool is_stopped, is_active;
+    long parent;
+    uint64_t ticks, memory;
+};
+
+static struct status status_of(long number) {
+    struct status status = {0};
+    char path[64], text[1024];
+    (void)snprintf(path, sizeof path, "/proc/%ld/stat", number);
+    char *next = strrchr(read_text(path, text, sizeof text), ')');
+    if (!next || !next[1] || !next[2])
+        return status;
+    status.is_stopped = next[2] == 'T' || next[2] == 't';
+    status.is_active = next[2] == 'R' || next[2] == 'D';
+    next += 3;
+    for (int field = STAT_STATE + 1; field <= STAT_PAGES; field++) {
+        uint64_t value = strtoull(next, &next, 10);
+        if (field == STAT_PARENT)
+            status.parent = (long)value;
+        else if (field >= STAT_FIRST_TIME && field <= STAT_LAST_TIME)
+            status.ticks += value;
+        else if (field == STAT_PAGES)
+            status.memory = value * (uint64_t)sysconf(_SC_PAGESIZE);
+    }
+    return status;
+}
+
+bool process_any_stopped(void) {
+    struct family family;
+    find_descendants(&family);
+    for (size_t i = 0; i < family.count; i++)
+        if (status_of(family.members[i]).is_stopped)
+            return true;
+    return false;
+}
+
+/* The pid that a process has in its own namespace, and how deep that lies below /proc's. */
+static pid_t innermost_pid(long number, int *depth) {
+    char path[64], text[4096];
+    (void)snprintf(path, sizeof path, "/proc/%ld/status", number);
+    char *next = strstr(read_text(path, text, sizeof text), "\nNSpid:");
+    next = next ? next + strlen("\nNSpid:") : NULL;
+    for (*depth = 0; next && *next == '\t'; ++*depth)
+        number = strtol(next, &next, 10);
+    return (pid_t)number;
+}
+
+size_t process_ancestors(pid_t *ancestors, size_t room) {
+    int own_depth, depth;
+    size_t count = 0;
+    long number = own_number();
+    innermost_pid(number, &own_depth);
+    while (count < room && (number = status_of(number).parent) > 0) {
+        ancestors[count] = innermost_pid(number, &depth);
+        if (depth != own_depth)
+            break;
+        count++;
+    }
+    return count;
+}
+
+/* Counts the pages that forked processes share once, but takes milliseconds for each gigabyte. */
+static uint64_t proportional_memory(const struct family *family) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < family->count; i++) {
+        char path[64], text[512];
+        (void)snprintf(path, sizeof path, "/proc/%ld/smaps_rollup", family->members[i]);
+        const char *line = strstr(read_text(path, text, sizeof text), "\nPss:");
+        bytes += line ? strtoull(line + strlen("\nPss:"), NULL, 10) * 1024
+                      : status_of(family->members[i]).memory;
+    }
+    return bytes;
+}
+
+struct usage process_usage(void) {
+    enum { TOLERANCE = 64 << 20 };
+    struct family family;
+    find_descendants(&family);
+    struct usage usage = {.is_known = family.count > 0};
+    uint64_t largest = 0;
+    for (size_t i = 0; i < family.count; i++) {
+        struct status status = status_of(family.members[i]);
+        usage.memory += status.memory;
+        usage.processor_ms += status.ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
+        usage.any_stopped |= status.is_stopped;
+        usage.any_active |= status.is_active;
+        largest = status.memory > largest ? status.memory : largest;
+    }
+    if (usage.memory - largest > TOLERANCE + largest / 8)
+        usage.memory = proportional_memory(&family);
+    return usage;
+}
+
+void process_describe_affinity(struct buffer *into) {
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set) == 0)
+        buffer_add(into, &set, sizeof set);
+}
+
+const char *process_entry(struct arena *arena, pid_t pid, const char *name) {
+    long number = number_in_proc(pid);
+    return number ? arena_format(arena, "/proc/%ld/%s", number, name) : NULL;
+}
+
+const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {
+    return process_entry(arena, pid, fd == AT_FDCWD ? "cwd" : arena_format(arena, "fd/%d", fd));
+}
+
+bool process_stat_descriptor(pid_t pid, int fd, struct stat *status) {
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%ld/fd/%d", number_in_proc(pid), fd);
+    return stat(path, status) == 0;
+}
+
+struct strvec process_arguments(struct arena *arena, pid_t pid) {
+    struct strvec argv = {0};
+    struct buffer text = {.arena = arena};
+    const char *path = process_entry(arena, pid, "cmdline");
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    bool is_read = fd >= 0 && read_rest(fd, &text, INT_MAX);
+    close_fd(&fd);
+    const char *words = buffer_text(&text);
+    for (size_t at = 0; is_read && at < text.size; at += strlen(words + at) + 1)
+        strvec_push(arena, &argv, words + at);
+    return argv;
+}
+
+size_t process_inherited(struct inherited *files, size_t room) {
+    size_t count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    for (const struct dirent *entry; folder && count < room && (entry = readdir(folder));) {
+        int fd = files[count].fd = (int)strtol(entry->d_name, NULL, 10);
+        count += *entry->d_name != '.' && fd != STDOUT_FILENO && fd != STDERR_FILENO &&
+                 fcntl(fd, F_GETFD) == 0 && fstat(fd, &files[count].status) == 0 &&
+                 !is_null_device(&files[count].status);
+    }
+    if (folder)
+        closedir(folder);
+    return count;
+}
+
+bool process_would_gain_privileges(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && ((status.st_mode & (S_ISUID | S_ISGID)) ||
+                                        getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+#endif

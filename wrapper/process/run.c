@@ -1,0 +1,242 @@
+#include "wrapper/process/run.h"
+
+#include "cache/util/clock.h"
+#include "wrapper/compiler/failure.h"
+#include "wrapper/governor/governor.h"
+#include "wrapper/process/monitor.h"
+#include "wrapper/process/process.h"
+#include "wrapper/process/signals.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Text is held back this long, so that an attempt can be run again with nothing shown. Meanwhile
+ * the step is looked at every LOOK_MS, since one that has gone to sleep may be waiting for an
+ * answer. */
+enum { HOLD_MS = 500, LONG_HOLD_MS = 2000, LOOK_MS = 40, LOOKS_ASLEEP = 3 };
+/* A compiler that has begun to report its crash is about to end, and the report is to be hidden. */
+enum { CRASH_HOLD_MS = 6000 };
+
+int run_exec(struct arena *arena, const struct launch *launch) {
+    if (launch->stdin_fd >= 0 && lseek(launch->stdin_fd, 0, SEEK_SET) == 0)
+        dup2(launch->stdin_fd, STDIN_FILENO);
+    putenv((char *)launch->variable);
+    signals_restore();
+    /* The path has a slash, so this searches nothing; but it runs a script with no #! line. */
+    execvp(launch->path, strvec_array(arena, launch->argv));
+    return errno;
+}
+
+struct waiting {
+    const struct launch *launch;
+    pid_t monitor;
+    int signals, report_fd;
+    int interrupted_by;
+    struct buffer message;
+    uint64_t held_since, last_look; /* The first is 0 while no text is held. */
+    int looks_asleep;
+    bool is_crashing;
+};
+
+static void read_report(struct waiting *waiting) {
+    enum { PIECE_SIZE = 64 * 1024 };
+    char *room = buffer_reserve(&waiting->message, PIECE_SIZE);
+    ssize_t size = read(waiting->report_fd, room, PIECE_SIZE);
+    if (size > 0)
+        waiting->message.size += (size_t)size;
+    else if (size == 0 || errno != EINTR)
+        close_fd(&waiting->report_fd);
+}
+
+static void pass_signals_on(struct waiting *waiting) {
+    bool from_parent;
+    for (int number; (number = signals_next(&from_parent));) {
+        if (number == SIGCHLD)
+            continue;
+        waiting->interrupted_by = number;
+        if (waiting->report_fd >= 0)
+            kill(waiting->monitor, number);
+    }
+}
+
+static bool has_gone_to_sleep(struct waiting *waiting, uint64_t now) {
+    if (now - waiting->last_look >= LOOK_MS) {
+        struct usage usage = process_usage();
+        waiting->last_look = now;
+        waiting->looks_asleep = usage.is_known && !usage.any_active && !usage.any_stopped
+                                    ? waiting->looks_asleep + 1
+                                    : 0;
+    }
+    return waiting->looks_asleep >= LOOKS_ASLEEP;
+}
+
+static bool reports_crash(const struct capture *capture) {
+    enum { TAIL_SIZE = 64 << 10 };
+    const struct channel *channel = &capture->channels[STREAM_ERR];
+    struct arena arena = {.on_exhaustion = capture->arena->on_exhaustion};
+    uint64_t start = channel->size > TAIL_SIZE ? channel->size - TAIL_SIZE : 0;
+    char *text = arena_alloc(&arena, TAIL_SIZE + 1);
+    size_t size = 0;
+    bool does = channel->size && read_at(channel->copy, text, TAIL_SIZE, start, &size) &&
+                failure_of(&arena, 1 << 8, (struct bytes){text, size}) == FAILURE_CRASH;
+    arena_release(&arena);
+    return does;
+}
+
+static bool is_due(struct waiting *waiting, uint64_t now) {
+    const struct launch *launch = waiting->launch;
+    uint64_t age = now - waiting->held_since;
+    if (launch->prompts || (waiting->message.size && *waiting->message.data == MONITOR_PROMPTS))
+        return true;
+    if (waiting->is_crashing)
+        return age >= CRASH_HOLD_MS;
+    if (age < (launch->holds_text ? LONG_HOLD_MS : HOLD_MS) && !has_gone_to_sleep(waiting, now))
+        return false;
+    waiting->is_crashing = launch->holds_text && reports_crash(launch->capture);
+    return !waiting->is_crashing;
+}
+
+static void forward_if_due(struct waiting *waiting, uint64_t now) {
+    struct capture *capture = waiting->launch->capture;
+    if (!capture_is_holding(capture))
+        return;
+    if (!waiting->held_since) {
+        waiting->held_since = waiting->last_look = now;
+        waiting->looks_asleep = 0;
+    }
+    if (is_due(waiting, now)) {
+        capture_forward(capture);
+        waiting->held_since = 0;
+        waiting->is_crashing = false;
+    }
+}
+
+static int patience_ms(const struct waiting *waiting) {
+    const struct launch *launch = waiting->launch;
+    if (waiting->held_since)
+        return LOOK_MS;
+    return launch->share           ? GOVERNOR_HEARTBEAT_MS
+           : launch->single_flight ? SINGLE_FLIGHT_HEARTBEAT_MS
+                                   : -1;
+}
+
+static void await_report(struct waiting *waiting) {
+    struct capture *capture = waiting->launch->capture;
+    struct single_flight *single_flight = waiting->launch->single_flight;
+    struct share *share = waiting->launch->share;
+    struct remote_race *remote_race = waiting->launch->remote_race;
+    uint64_t last_heartbeat = clock_steady_ms(), last_measure = last_heartbeat;
+    while (waiting->report_fd >= 0) {
+        struct pollfd fds[] = {{capture ? capture->channels[STREAM_OUT].reader : -1, POLLIN, 0},
+                               {capture ? capture->channels[STREAM_ERR].reader : -1, POLLIN, 0},
+                               {waiting->report_fd, POLLIN, 0},
+                               {waiting->signals, POLLIN, 0},
+                               {remote_race ? remote_race->fd : -1, POLLIN, 0}};
+        poll(fds, COUNT(fds), patience_ms(waiting));
+        for (int stream = 0; capture && stream < STREAM_COUNT; stream++)
+            if (fds[stream].revents)
+                capture_read(capture, stream);
+        if (fds[STREAM_COUNT].revents)
+            read_report(waiting);
+        if (fds[STREAM_COUNT + 1].revents)
+            pass_signals_on(waiting);
+        if (remote_race && fds[STREAM_COUNT + 2].revents && waiting->report_fd >= 0) {
+            remote_race->hear(remote_race);
+            if (remote_race->has_won)
+                return;
+        }
+        uint64_t now = clock_steady_ms();
+        if (capture && waiting->report_fd >= 0)
+            forward_if_due(waiting, now);
+        if (share && now - last_measure >= GOVERNOR_HEARTBEAT_MS) {
+            last_measure = now;
+            governor_heartbeat(share);
+        }
+        if (single_flight && now - last_heartbeat >= SINGLE_FLIGHT_HEARTBEAT_MS) {
+            last_heartbeat = now;
+            if (!process_any_stopped())
+                single_flight_heartbeat(single_flight);
+        }
+    }
+}
+
+static void drain(struct capture *capture, bool has_survivors) {
+    /* A survivor might never stop printing. What the program itself left fits in fewer reads. */
+    enum { READS_FOR_A_FULL_CHANNEL = 64 };
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        for (int reads = 0; capture_read(capture, stream);)
+            if (has_survivors && ++reads == READS_FOR_A_FULL_CHANNEL)
+                break;
+}
+
+static pid_t start_monitor(const struct launch *launch, struct waiting *waiting) {
+    int ends[2];
+    if ((launch->capture && !capture_open(launch->capture)) ||
+        (waiting->signals = signals_catch()) < 0 || !make_pipe(ends))
+        return -1;
+    /* Until the monitor has a pipe of its own, a signal to it would land in ours. */
+    signals_defer();
+    pid_t monitor = fork();
+    if (monitor == 0) {
+        close(ends[0]);
+        monitor_main(launch, ends[1]);
+    }
+    signals_resume();
+    close(ends[1]);
+    waiting->report_fd = ends[0];
+    return monitor;
+}
+
+void run_program(struct arena *arena, const struct launch *launch, struct report *report) {
+    struct waiting waiting = {.launch = launch, .report_fd = -1, .message.arena = arena};
+    waiting.interrupted_by = launch->share ? launch->share->interrupted_by : 0;
+    waiting.monitor = waiting.interrupted_by ? -1 : start_monitor(launch, &waiting);
+    if (launch->capture) {
+        capture_close_writers(launch->capture);
+        launch->capture->is_running = true;
+    }
+    if (waiting.monitor > 0)
+        await_report(&waiting);
+    close_fd(&waiting.report_fd);
+    bool is_reported = monitor_decode(arena, buffer_bytes(&waiting.message), report);
+    int status = 0;
+    if (!is_reported)
+        *report = (struct report){.ending = ENDING_NO_RESOURCES};
+    if (waiting.monitor > 0 && !report->has_survivors)
+        while (waitpid(waiting.monitor, &status, 0) < 0 && errno == EINTR)
+            ;
+    /* No one knows how far the program got, and only under the listener can it have had no effect.
+     */
+    if (!is_reported && WIFSIGNALED(status) && launch->method != METHOD_LISTEN)
+        *report = (struct report){.wait_status = WTERMSIG(status),
+                                  .observations = {.had_side_effect = true, .reads_input = true},
+                                  .bypass = {REASON_CRASH, NULL}};
+    if (launch->capture) {
+        launch->capture->is_running = false;
+        drain(launch->capture, report->has_survivors);
+        /* No other attempt will follow, and a second signal would end the wrapper. */
+        if (waiting.interrupted_by || report->interrupted_by)
+            capture_forward(launch->capture);
+        keeper_dismiss(&launch->capture->keeper);
+    }
+    signals_stop_catching();
+    pass_signals_on(&waiting);
+
+    /* A signal that came too early or too late for the program still ends the call. */
+    bool unheard = waiting.interrupted_by && !report->interrupted_by;
+    if (unheard || (report->interrupted_by && (report->ending || report->observations.rerun))) {
+        int number = unheard ? waiting.interrupted_by : report->interrupted_by;
+        *report = (struct report){.wait_status = number,
+                                  .interrupted_by = number,
+                                  .has_survivors = report->has_survivors,
+                                  .bypass = {REASON_INTERRUPTED, NULL}};
+    }
+    if (launch->capture) {
+        if (report->has_survivors)
+            capture_hand_over(launch->capture);
+        capture_close_channels(launch->capture);
+    }
+}

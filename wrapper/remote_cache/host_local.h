@@ -1,0 +1,15 @@
+/* Facts that differ from one machine to the next, and that cannot have reached a certain result. */
+#ifndef WRAPPER_REMOTE_CACHE_HOST_LOCAL_H
+#define WRAPPER_REMOTE_CACHE_HOST_LOCAL_H
+
+#include "wrapper/result/save.h"
+
+/* Whether the result may depend on the locale. A compiler uses it for what it prints, and for
+ * listings. */
+bool minds_locale(const struct step *step, const struct result *result);
+bool is_locale_word(const char *word);
+
+/* Drops those facts from a bound product. */
+void drop_host_local_facts(const struct step *step, struct result *result);
+
+#endif

@@ -1,0 +1,288 @@
+#include "wrapper/remote_cache/remote.h"
+
+#include "cache/trace/content_sha256.h"
+#include "cache/trace/portable_facts.h"
+#include "cache/util/clock.h"
+#include "wrapper/remote_cache/host_local.h"
+#include "wrapper/remote_cache/selector.h"
+#include "wrapper/remote_cache/validate.h"
+#include "wrapper/step/preprocessor_check.h"
+#include "wrapper/step/probe.h"
+#include "wrapper/step/rebase.h"
+
+#include <sys/statvfs.h>
+
+enum {
+    RECORD_VERSION = 1,
+    GENERATIONS = 4,
+    MOST_FETCHES = 8,
+    SELECTIONS_LIMIT = 32 << 20,
+    CONSTRAINTS_LIMIT = 1 << 20
+};
+
+struct remote *remote_new(const struct step *step, const char *self) {
+    if (!*step->settings->of[SETTING_REMOTE].text)
+        return NULL;
+    struct remote *remote = ARENA_NEW(step->arena, struct remote, 1);
+    remote->client = client_new(step->arena, step->settings, &step->store->memo, self);
+    return remote;
+}
+
+bool remote_note(struct remote *remote, const char *trouble) {
+    if (!remote->trouble)
+        remote->trouble = trouble ? trouble : remote->client.trouble;
+    return false;
+}
+
+/* Standard input is known only by a weak digest, and Bazel's probes take less than a round trip. */
+static bool is_shareable(const struct step *step) {
+    return step->stdin_fd < 0 && probe_of(step) != PROBE_TOOLCHAIN;
+}
+
+static bool would_execute_remotely(const struct step *step) {
+    return step->settings->of[SETTING_REMOTE_EXEC].number;
+}
+
+static unsigned *generation_of(struct remote *remote, const struct selection *selection) {
+    struct bytes key = {(const char *)selection->key.hash, SHA256_SIZE};
+    unsigned *generation = table_get(&remote->generations, key);
+    if (!generation) {
+        generation = ARENA_NEW(remote->client.arena, unsigned, 1);
+        table_put(remote->client.arena, &remote->generations, key, generation);
+    }
+    return generation;
+}
+
+/* When all are broken the first is written again, which helps where overwriting is allowed. */
+static struct cas_digest current_key(struct remote *remote, const struct selection *selection) {
+    struct cas_digest key = selection->key;
+    key.hash[0] ^= (unsigned char)(*generation_of(remote, selection) % GENERATIONS);
+    return key;
+}
+
+static struct bytes encode_record(const struct step *step, const struct result *result,
+                                  const struct selection *selection) {
+    struct arena *arena = step->arena;
+    struct buffer record = {.arena = arena}, constraints = record;
+    struct fact *absent = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < result->fact_count; i++)
+        if (result->facts[i].answer == ANSWER_ABSENT)
+            *ARENA_PUSH(arena, absent, count) = result->facts[i];
+    put_strvec(&constraints, result->constraints.roots);
+    put_strvec(&constraints, result->constraints.dependency_targets);
+    put_number(&constraints, result->constraints.dependency_style);
+    put_number(&constraints, result->constraints.ignores_unused_macros);
+    put_number(&record, RECORD_VERSION);
+    put_cas_digest(&record, selection->key);
+    put_bytes(&record, remote_encode_trace(arena, &result->trace));
+    put_bytes(&record, buffer_bytes(&constraints));
+    put_bytes(&record, questions_encode(arena, absent, count, step->roots));
+    put_cas_digest(&record, content_of_loader_cache(arena, absent, count));
+    return buffer_bytes(&record);
+}
+
+/* The writer's roots and targets are those that its dependency file has. */
+static bool decode_constraints(const struct step *step, struct bytes encoded,
+                               struct constraints *constraints) {
+    struct reader reader = reader_of(encoded);
+    if (encoded.size > CONSTRAINTS_LIMIT)
+        return false;
+    constraints->roots = get_strvec(step->arena, &reader);
+    constraints->dependency_targets = get_strvec(step->arena, &reader);
+    uint64_t style = get_number(&reader);
+    constraints->dependency_style =
+        style <= STYLE_CLANG ? (enum dependency_style)style : STYLE_UNKNOWN;
+    constraints->ignores_unused_macros = get_number(&reader);
+    constraints->defines = step->defines;
+    constraints->key_fields = constraints_key_fields(step);
+    return !reader.failed && constraints->roots.count == step->roots.count;
+}
+
+static bool decode_record(const struct step *step, struct reader *reader,
+                          const struct selection *selection, struct result *result,
+                          struct bytes *absent) {
+    struct arena *arena = step->arena;
+    result->constraints = selection->constraints;
+    for (size_t i = 0; i < selection->fact_count; i++)
+        *ARENA_PUSH(arena, result->facts, result->fact_count) = selection->facts[i];
+    return get_number(reader) == RECORD_VERSION &&
+           cas_digest_equal(get_cas_digest(reader), selection->key) &&
+           remote_decode_trace(arena, get_bytes(reader), &result->trace) &&
+           decode_constraints(step, get_bytes(reader), &result->constraints) &&
+           questions_decode(arena, *absent = get_bytes(reader), step->roots, &result->facts,
+                            &result->fact_count) &&
+           !reader->failed;
+}
+
+/* A library that the writer's loader did not find must not be in our loader's cache either. */
+static bool absences_hold(const struct step *step, struct fact *absent, size_t count,
+                          struct cas_digest libraries) {
+    for (size_t i = 0; i < count; i++)
+        if (!question_answer(&step->store->memo, &absent[i]) || absent[i].answer != ANSWER_ABSENT)
+            return false;
+    return cas_digest_equal(libraries, content_of_loader_cache(step->arena, absent, count));
+}
+
+/* The product's facts as its writer spelled them, under its own roots. */
+static bool facts_as_stored(const struct step *step, const struct result *result,
+                            struct bytes present, struct bytes absent, struct recording *stored) {
+    struct strvec roots = result->constraints.roots;
+    if (!questions_decode(step->arena, present, roots, &stored->facts, &stored->fact_count) ||
+        !questions_decode(step->arena, absent, roots, &stored->facts, &stored->fact_count))
+        return false;
+    for (size_t i = 0; i < stored->fact_count; i++)
+        stored->facts[i].kind = result->facts[i].kind;
+    return true;
+}
+
+static bool holds_under_our_roots(const struct step *step, struct result *result,
+                                  struct bytes present, struct bytes absent) {
+    struct recording stored = {0};
+    struct pending_checks pending_checks = {0};
+    if ((rebase_needs_facts(step, &result->constraints) &&
+         !facts_as_stored(step, result, present, absent, &stored)) ||
+        rebase_check(step, &result->constraints, stored, &pending_checks) ||
+        (pending_checks.checks &&
+         !(step_is_plain_compile(step) && preprocessor_confirms(step, &pending_checks))))
+        return false;
+    rebase_settle(step, &result->constraints);
+    return true;
+}
+
+enum verdict { ACCEPTED, STALE, BROKEN };
+
+static enum verdict judge(struct remote *remote, const struct step *step, struct message *reply,
+                          const struct selection *selection, struct result *result) {
+    struct reader record = reader_of(remote_read_record(step->arena, reply));
+    const char *flaw = NULL;
+    struct bytes absent = {"", 0};
+    if (*reply->text)
+        flaw = reply->text;
+    else if (!decode_record(step, &record, selection, result, &absent) ||
+             !remote_take_files(step, reply, result))
+        flaw = "it is malformed";
+    else if (!validate_outputs(step, &result->trace))
+        flaw = "it would write outside the step's own outputs";
+    if (flaw) {
+        remote_note(remote, arena_concat(step->arena, "an entry was refused: ", flaw));
+        return BROKEN;
+    }
+    size_t present = selection->fact_count;
+    return absences_hold(step, result->facts + present, result->fact_count - present,
+                         get_cas_digest(&record)) &&
+                   holds_under_our_roots(step, result, selection->questions, absent)
+               ? ACCEPTED
+               : STALE;
+}
+
+static size_t find_selections(struct remote *remote, const struct step *step,
+                              struct selection *selections) {
+    struct message request = {MESSAGE_FIND, .number = would_execute_remotely(step)}, reply;
+    size_t count = 0, memory = 0;
+    message_add(step->arena, &request, NULL)->digest = selector_key(step);
+    if (!client_call(&remote->client, &request, &reply))
+        return remote_note(remote, NULL);
+    if (*reply.text)
+        remote_note(remote, arena_concat(step->arena, "an entry was refused: ", reply.text));
+    for (size_t i = 0; i < reply.file_count && memory < SELECTIONS_LIMIT; i++) {
+        struct stat status;
+        size_t size = fstat(reply.files[i], &status) == 0 ? (size_t)status.st_size : 0;
+        char *selector = arena_alloc(step->arena, size);
+        read_at(reply.files[i], selector, size, 0, &size);
+        bool taken = selection_take(step, (struct bytes){selector, size}, &selections[count]);
+        for (size_t f = 0; f < selections[count].fact_count; f++)
+            memory += sizeof(struct fact) + strlen(selections[count].facts[f].path);
+        count += taken;
+    }
+    message_close_files(&reply);
+    return count;
+}
+
+bool remote_look_up(struct remote *remote, const struct step *step, struct result *result) {
+    if (!is_shareable(step))
+        return false;
+    int64_t started_ns = clock_wall_ns();
+    struct selection *selections = ARENA_NEW(step->arena, struct selection, MOST_FILES);
+    size_t count = find_selections(remote, step, selections);
+    for (int fetches = 0; count && fetches < MOST_FETCHES; fetches++) {
+        struct message request = {MESSAGE_FETCH, .number = would_execute_remotely(step)}, reply;
+        for (size_t i = 0; i < count; i++)
+            message_add(step->arena, &request, NULL)->digest = current_key(remote, &selections[i]);
+        if (!client_call(&remote->client, &request, &reply))
+            return remote_note(remote, NULL);
+        if (reply.number >= count)
+            break;
+        selections += reply.number;
+        count -= reply.number;
+        *result = (struct result){.started_ns = started_ns};
+        enum verdict verdict = judge(remote, step, &reply, selections, result);
+        message_close_files(&reply);
+        if (verdict == ACCEPTED)
+            return true;
+        result_close(result);
+        if (verdict == STALE || ++*generation_of(remote, selections) == GENERATIONS) {
+            selections++;
+            count--;
+        }
+    }
+    return false;
+}
+
+static bool spool_text(struct arena *arena, struct message *request, const char *name,
+                       struct bytes text) {
+    message_add(arena, request, name)->digest.size = text.size;
+    return write_all(request->files[0], text.data, text.size);
+}
+
+/* The copy is of the bytes that were stored only if the file still has their digest afterwards. */
+static bool spool_blobs(struct arena *arena, struct message *request, const struct result *result) {
+    for (size_t i = 0; i < result_blob_count(result); i++) {
+        const struct blob *blob = result_blob(result, i);
+        uint64_t copied = 0;
+        struct digest now;
+        if (!blob->size)
+            continue;
+        message_add(arena, request, arena_format(arena, "%zu", i))->digest.size = blob->size;
+        if (!copy_from(result->fds[i], &copied, request->files[0]) || copied != blob->size ||
+            !digest_file(result->fds[i], &now) || !digest_equal(now, blob->digest))
+            return false;
+    }
+    return true;
+}
+
+/* The queue must never be what fills the build's disk. */
+static bool has_room(int spool, const struct result *result) {
+    uint64_t wanted = 128 << 20;
+    struct statvfs disk;
+    for (size_t i = 0; i < result_blob_count(result); i++)
+        wanted += 2 * result_blob(result, i)->size;
+    return fstatvfs(spool, &disk) != 0 || !disk.f_blocks || wanted / disk.f_frsize < disk.f_bavail;
+}
+
+void remote_publish(struct remote *remote, const struct step *step, struct result *result) {
+    struct arena *arena = step->arena;
+    struct selection selection;
+    if (!remote_uploads(step->settings) || !is_shareable(step) ||
+        !validate_outputs(step, &result->trace))
+        return;
+    drop_host_local_facts(step, result);
+    struct bytes selector = selection_make(step, result, &selection);
+    if (!selector.size)
+        return;
+    struct folder home = agent_folder_find(arena, step->settings, false);
+    struct message request = {MESSAGE_PUBLISH, .files = {agent_folder_scratch(&home)},
+                              .file_count = 1},
+                   reply;
+    message_add(arena, &request, NULL)->digest = selector_key(step);
+    message_add(arena, &request, NULL)->digest = current_key(remote, &selection);
+    if (!has_room(request.files[0], result))
+        remote_note(remote, "the disk is too full to queue an upload");
+    else if (!spool_text(arena, &request, SELECTOR_FILE, selector) ||
+             !spool_text(arena, &request, RECORD_FILE, encode_record(step, result, &selection)) ||
+             !spool_blobs(arena, &request, result))
+        remote_note(remote, "the result could not be copied for uploading");
+    else if (!client_call(&remote->client, &request, &reply))
+        remote_note(remote, NULL);
+    message_close_files(&request);
+}

@@ -1,0 +1,39 @@
+/* The remote cache, as a step sees it. A failure is never more than a miss: it is noted in
+ * `trouble`.
+ *
+ * Under a result's key (selector.h) are its files, and a record:
+ *
+ *   record = version key trace roots targets style ignores_unused_macros absent_paths
+ * absent_libraries
+ *
+ * A server may keep a broken result and refuse a new one in its place, so a key has GENERATIONS: a
+ * machine that finds one broken asks for the next, and writes the first that is free. */
+#ifndef WRAPPER_REMOTE_CACHE_REMOTE_H
+#define WRAPPER_REMOTE_CACHE_REMOTE_H
+
+#include "cache/ipc/client.h"
+#include "wrapper/result/save.h"
+
+/* One for a call, however many attempts it takes. */
+struct remote {
+    struct client client;
+    const char *trouble;      /* The first, or NULL. */
+    struct table generations; /* By a result's key: the number of broken ones. */
+};
+
+/* NULL if no remote is set. Touches nothing. */
+struct remote *remote_new(const struct step *step, const char *self);
+/* Always returns false. NULL stands for the client's trouble. */
+bool remote_note(struct remote *remote, const char *trouble);
+
+/* Finds a result whose terms and facts hold here. Close the product afterwards. */
+bool remote_look_up(struct remote *remote, const struct step *step, struct result *result);
+/* Copies the result and queues it, if the settings allow and other machines would accept it. */
+void remote_publish(struct remote *remote, const struct step *step, struct result *result);
+
+static inline bool remote_uploads(const struct settings *settings) {
+    return settings->of[SETTING_REMOTE_UPLOAD].number &&
+           settings->of[SETTING_CACHE].number != CACHE_READ_ONLY;
+}
+
+#endif

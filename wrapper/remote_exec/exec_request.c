@@ -1,0 +1,153 @@
+#include "wrapper/remote_exec/exec_request.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/compiler/key_fields.h"
+#include "wrapper/compiler/nvcc.h"
+#include "wrapper/step/probe.h"
+#include "wrapper/step/scripted.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* Of a FIELD_VARIABLE. */
+static const char *variable_name(struct arena *arena, const char *word) {
+    return arena_copy(arena, word + 1, strcspn(word + 1, "="));
+}
+
+static bool compiles_for_nvcc(const struct command *command) {
+    bool compiles = command->mode == MODE_OBJECT;
+    for (size_t i = 0; i < command->expansion.words.count; i++) {
+        const char *word = command->expansion.words.items[i];
+        if (matches_any(word, "-dlink --device-link -lib --lib"))
+            return false;
+        compiles |= command->mode == MODE_LINK && nvcc_names_phase(word);
+    }
+    return compiles;
+}
+
+static bool writes_a_file(const struct step *step) {
+    const struct argument *output = command_find(&step->command, ROLE_OUTPUT, NULL);
+    struct stat status;
+    return !output ||
+           (strcmp(output->value, "-") != 0 &&
+            (lstat(output->value, &status) == 0 ? S_ISREG(status.st_mode) : errno == ENOENT));
+}
+
+/* A scan would drain it. */
+static bool includes_a_pipe(const struct step *step) {
+    struct stat status;
+    FOR_ARGUMENTS (argument, &step->command) {
+        if (argument->option->role == ROLE_HEADER && stat(argument->value, &status) == 0 &&
+            S_ISFIFO(status.st_mode))
+            return true;
+    }
+    return false;
+}
+
+/* Its value may be a secret, and a worker's inputs are there for anyone who can read the cache. */
+static bool reads_users_variable(const struct step *step) {
+    const char *patterns = step->settings->of[SETTING_KEY_ENV].text;
+    struct strvec words = step->environment.words;
+    for (size_t i = 0; *patterns && i < words.count; i++)
+        if (matches_any(variable_name(step->arena, words.items[i]), patterns))
+            return true;
+    return false;
+}
+
+const char *exec_request_obstacle(const struct step *step) {
+    const struct command *command = &step->command;
+    bool is_nvcc = nvcc_is_named(step->compiler.path);
+    if (probe_of(step))
+        return "it is a probe";
+    if (is_nvcc ? !compiles_for_nvcc(command)
+                : command->mode != MODE_OBJECT && command->mode != MODE_ASSEMBLY)
+        return command->mode == MODE_LINK &&
+                       !(command->source && command->source->language == LANGUAGE_OTHER)
+                   ? "it is a link"
+                   : "it makes no object";
+    if (!command->source || !command->source->language || step->stdin_fd >= 0 ||
+        !writes_a_file(step) || includes_a_pipe(step))
+        return "its source or its output is not a plain file";
+    if (reads_users_variable(step))
+        return "it depends on a variable of key_env";
+    if (command->native)
+        return "it asks for this machine's processor";
+    enum program_kind kind = program_kind_of(&step->store->memo, step->compiler.path);
+    if (step->environment.preloads || step_has(step, TRAIT_SCRIPTED) ||
+        step_may_run_scripts(step) ||
+        !(is_nvcc ? kind == PROGRAM_OFFLOAD : kind == PROGRAM_GCC || kind == PROGRAM_CLANG))
+        return "it runs a script or a program that ccshim does not know";
+    return NULL;
+}
+
+const char *exec_request_obstacle_in(const struct constraints *constraints) {
+    if (constraints->context & (1U << CONTEXT_ENVIRONMENT))
+        return "it runs a script or a program that ccshim does not know";
+    return constraints->context & (1U << CONTEXT_PROCESSOR) ? "it asks for this machine's processor"
+                                                            : NULL;
+}
+
+static void add_variable(struct arena *arena, struct strvec *environment, const char *name) {
+    const char *value = getenv(name);
+    if (value)
+        strvec_push(arena, environment, arena_format(arena, "%s=%s", name, value));
+}
+
+/* `words` are FIELD_VARIABLEs. */
+static void add_variables(struct arena *arena, struct strvec *environment, struct strvec words,
+                          const char *withheld) {
+    for (size_t i = 0; i < words.count; i++) {
+        const char *name = variable_name(arena, words.items[i]);
+        if (*words.items[i] == *FIELD_VARIABLE && !matches_any(name, withheld))
+            add_variable(arena, environment, name);
+    }
+}
+
+/* Only the variables that a result may depend on: the rest may hold secrets. */
+static struct strvec environment_of(const struct step *step) {
+    struct arena *arena = step->arena;
+    struct strvec environment = {0};
+    add_variable(arena, &environment, "PATH");
+    add_variable(arena, &environment, "PWD");
+    strvec_push(arena, &environment, arena_concat(arena, "TMPDIR=", temporary_directory()));
+    add_variables(arena, &environment, step->environment.words, "CCSHIM_*");
+    add_variables(arena, &environment, context_fields(step, CONTEXT_DISPLAY), "CCSHIM_*");
+    add_variables(arena, &environment, context_fields(step, CONTEXT_EPOCH), "CCSHIM_*");
+    if (nvcc_is_named(step->compiler.path))
+        add_variables(arena, &environment, context_fields(step, CONTEXT_NVCC_ENVIRONMENT),
+                      "*KEY* *TOKEN* *SECRET* *PASS* *AUTH* *CRED*");
+    return environment;
+}
+
+struct message exec_request_build(const struct input_root *input_root) {
+    const struct step *step = input_root->step;
+    struct arena *arena = step->arena;
+    const char *output = step_output(step), *source = step_realpath_skip_source(step);
+    struct job job = {step->cwd,
+                      step->compiler.path,
+                      output ? output : "",
+                      source ? source : "",
+                      step_argv(step, step->command.typed),
+                      environment_of(step),
+                      capture_would_merge(),
+                      .nodes = input_root->nodes,
+                      .node_count = input_root->node_count};
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct winsize size;
+        job.columns[fd] = ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col + 1U : 0;
+    }
+    struct message request = {MESSAGE_EXECUTE,
+                              step->settings->of[SETTING_REMOTE_EXEC].number == EXEC_RACE,
+                              .text = "./" WORKER_PROGRAM "\n" WORKER_FLAG};
+    for (size_t i = 0; i < input_root->inputs.item_count; i++) {
+        struct item *input = message_add(arena, &request, NULL);
+        *input = input_root->inputs.items[i];
+        input->number = !strcmp(input->name, WORKER_PROGRAM);
+    }
+    struct item *item = message_add(arena, &request, JOB_FILE);
+    item->data = job_encode(arena, &job);
+    item->digest = cas_digest_of(item->data);
+    return request;
+}

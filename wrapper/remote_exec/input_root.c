@@ -1,0 +1,266 @@
+#include "wrapper/remote_exec/input_root.h"
+
+#include "cache/trace/content_sha256.h"
+#include "cache/trace/portable_facts.h"
+#include "cache/util/paths.h"
+#include "wrapper/compiler/elf.h"
+#include "wrapper/step/infer.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40, MOST_LISTED = 4096 };
+
+static const char *const system_folders[] = {
+    "/bin",        "/sbin",        "/lib",         "/lib32",     "/lib64",
+    "/libx32",     "/etc",         "/dev",         "/proc",      "/sys",
+    "/usr/bin",    "/usr/sbin",    "/usr/lib",     "/usr/lib32", "/usr/lib64",
+    "/usr/libx32", "/usr/libexec", "/usr/include", "/usr/share", NULL};
+
+struct spot {
+    const char *path, *target;
+    mode_t mode; /* 0 if nothing is there. */
+    bool is_borrowed, is_filled;
+    size_t node; /* Unless it lies inside what is borrowed. */
+};
+
+static const struct spot top = {.path = "", .mode = S_IFDIR};
+
+/* `folder` is a directory. */
+static struct spot *enter(struct input_root *input_root, const struct spot *folder,
+                          struct bytes name) {
+    struct arena *arena = input_root->step->arena;
+    char path[2 * PATH_MAX], target[PATH_MAX] = "";
+    size_t length = strlen(folder->path);
+    struct stat status;
+    if (length + name.size >= PATH_MAX)
+        return ARENA_NEW(arena, struct spot, 1);
+    memcpy(path, folder->path, length);
+    path[length] = '/';
+    memcpy(path + length + 1, name.data, name.size);
+    path[length + 1 + name.size] = '\0';
+    struct spot *spot = table_get(&input_root->spots, bytes_of(path));
+    if (spot)
+        return spot;
+    spot = ARENA_NEW(arena, struct spot, 1);
+    *spot =
+        (struct spot){arena_string(arena, path), "", lstat(path, &status) == 0 ? status.st_mode : 0,
+                      .is_borrowed = folder->is_borrowed && strcmp(path, "/dev/shm") != 0};
+    table_put(arena, &input_root->spots, bytes_of(path), spot);
+    if (S_ISLNK(spot->mode) && readlink(path, target, sizeof target - 1) > 0)
+        spot->target = arena_string(arena, target);
+    if (spot->is_borrowed || !(S_ISDIR(spot->mode) || S_ISREG(spot->mode) || *spot->target))
+        return spot;
+    spot->is_borrowed = S_ISDIR(spot->mode) && strvec_has(input_root->borrowed, path);
+    spot->node = input_root->node_count;
+    input_root->changes++;
+    *ARENA_PUSH(arena, input_root->nodes, input_root->node_count) =
+        (struct node){spot->is_borrowed     ? NODE_BORROWED
+                      : S_ISDIR(spot->mode) ? NODE_FOLDER
+                      : *spot->target       ? NODE_LINK
+                                            : NODE_FILE,
+                      spot->path, spot->target, (spot->mode & 0111) != 0, 0};
+    return spot;
+}
+
+static const struct spot *parent_of(const struct input_root *input_root, const struct spot *spot) {
+    const char *slash = strrchr(spot->path, '/');
+    const struct spot *parent =
+        slash ? table_get(&input_root->spots,
+                          (struct bytes){spot->path, (size_t)(slash - spot->path)})
+              : NULL;
+    return parent ? parent : &top;
+}
+
+/* Follows the path as the kernel would, and returns the last spot that it came to. */
+static const struct spot *walk(struct input_root *input_root, const struct spot *at,
+                               const char *path, int *links_left) {
+    at = *path == '/' ? &top : at;
+    while (*(path += strspn(path, "/")) && S_ISDIR(at->mode) &&
+           !matches_any(at->path, "/proc /sys")) {
+        struct bytes name = {path, strcspn(path, "/")};
+        path += name.size;
+        if (name.size <= 2 && strspn(name.data, ".") == name.size) {
+            at = name.size == 2 ? parent_of(input_root, at) : at;
+            continue;
+        }
+        const struct spot *next = enter(input_root, at, name);
+        at = S_ISLNK(next->mode) && --*links_left > 0
+                 ? walk(input_root, at, next->target, links_left)
+                 : next;
+    }
+    return at;
+}
+
+static const struct spot *reach(struct input_root *input_root, const char *path) {
+    int links_left = MOST_LINKS;
+    const struct spot *start =
+        *path == '/' ? &top : walk(input_root, &top, input_root->step->cwd, &links_left);
+    return walk(input_root, start, path, &links_left);
+}
+
+bool input_root_borrows(struct input_root *input_root, const char *path) {
+    return reach(input_root, path)->is_borrowed;
+}
+
+static bool learn(const struct input_root *input_root, const char *path, struct fact *fact,
+                  struct cas_digest *digest) {
+    struct memo *memo = &input_root->step->store->memo;
+    *fact = (struct fact){.path = path, .asks = ASK_READ};
+    return question_answer(memo, fact) && fact_has_content(fact) &&
+           content_digest(memo, fact, false, digest);
+}
+
+static void add_input(struct input_root *input_root, const char *path, const char *name,
+                      struct cas_digest digest) {
+    struct arena *arena = input_root->step->arena;
+    message_add(arena, &input_root->inputs, name)->digest = digest;
+    strvec_push(arena, &input_root->sources, path);
+    input_root->size += digest.size;
+}
+
+bool input_root_send_self(struct input_root *input_root) {
+    static const char path[] = "/proc/self/exe";
+    struct memo *memo = &input_root->step->store->memo;
+    struct cas_digest digest;
+    struct stat status = {0};
+    int fd = open_regular(AT_FDCWD, path, &status);
+    uint64_t version = version_of(memo, path);
+    struct bytes key = {(const char *)&version, sizeof version};
+    bool known = fd >= 0 && memo_get(memo, MEMO_OWN_SHA256, key, &digest, sizeof digest);
+    if (fd >= 0 && !known) {
+        known = cas_digest_file(fd, 0, elf_loaded_size(fd), -1, &digest) && digest.size;
+        if (known)
+            memo_put(memo, MEMO_OWN_SHA256, key, &digest, sizeof digest);
+    }
+    close_fd(&fd);
+    if (known)
+        add_input(input_root, path, WORKER_PROGRAM, digest);
+    return known;
+}
+
+/* Until then a file is only a name. One that cannot be read stays so, and the facts will show it.
+ */
+static void fill_file(struct input_root *input_root, const struct spot *spot) {
+    struct arena *arena = input_root->step->arena;
+    struct fact fact;
+    struct cas_digest digest;
+    if (!learn(input_root, spot->path, &fact, &digest))
+        return;
+    const char *name =
+        digest.size ? arena_concat(arena, INPUT_FOLDER, cas_digest_hex(arena, digest)) : "";
+    input_root->nodes[spot->node].target = name;
+    input_root->nodes[spot->node].mtime_ns = fact.mtime_ns;
+    input_root->changes++;
+    if (*name && !table_get(&input_root->sent, bytes_of(name))) {
+        table_put(arena, &input_root->sent, bytes_of(name), arena);
+        add_input(input_root, spot->path, name, digest);
+    }
+}
+
+static void fill_folder(struct input_root *input_root, const struct spot *spot) {
+    DIR *stream = opendir(spot->path);
+    const struct dirent *entry;
+    for (int count = 0; stream && count < MOST_LISTED && (entry = readdir(stream)); count++)
+        if (!matches_any(entry->d_name, ". .."))
+            enter(input_root, spot, bytes_of(entry->d_name));
+    if (stream)
+        closedir(stream);
+}
+
+void input_root_add(struct input_root *input_root, const char *path, unsigned asks) {
+    struct spot *spot = (struct spot *)reach(input_root, path);
+    bool is_file = S_ISREG(spot->mode) && (asks & (ASK_READ | ASK_STAT | ASK_LSTAT));
+    bool is_listed = S_ISDIR(spot->mode) && (asks & ASK_READ) && spot != &top;
+    if (spot->is_borrowed || spot->is_filled || !(is_file || is_listed))
+        return;
+    spot->is_filled = true;
+    (is_file ? fill_file : fill_folder)(input_root, spot);
+}
+
+void input_root_add_facts(struct input_root *input_root, const struct recording *recording) {
+    FOR_FACTS (fact, recording) {
+        if (fact->answer != ANSWER_ABSENT)
+            input_root_add(input_root, fact->path, fact->asks);
+    }
+}
+
+static bool lies_in(struct input_root *input_root, const struct spot *spot, const char *path) {
+    const char *home = getenv("HOME"), *place = reach(input_root, path)->path;
+    return *place && path_below(spot->path, place) &&
+           !(home && path_below(home, place) &&
+             strcmp(path_parent(input_root->step->arena, spot->path), place) != 0);
+}
+
+static bool is_the_steps_business(struct input_root *input_root, const char *path) {
+    const struct step *step = input_root->step;
+    const struct spot *spot = reach(input_root, path);
+    const char *program =
+        program_search(step->arena, path_name(path), program_search_path(), NULL, NULL);
+    if ((program && reach(input_root, program) == spot) ||
+        lies_in(input_root, spot, input_root->toolchain) || lies_in(input_root, spot, "."))
+        return true;
+    FOR_ARGUMENTS (argument, &step->command) {
+        const char *equals = strrchr(argument->value, '=');
+        const char *named = argument->option->role == ROLE_INPUT
+                                ? path_parent(step->arena, argument->value)
+                            : equals ? equals + 1
+                                     : argument->value;
+        if (*named && lies_in(input_root, spot, named))
+            return true;
+    }
+    return false;
+}
+
+void input_root_grant(struct input_root *input_root, const char *path, unsigned asks) {
+    input_root_add(input_root, path,
+                   is_the_steps_business(input_root, path) && *path_name(path) != '.' ? asks : 0);
+}
+
+static void borrow_toolchain(struct input_root *input_root) {
+    static const char *const shared_prefix[] = {"/usr/local/bin", "/usr/local/lib",
+                                                "/usr/local/libexec", NULL};
+    struct arena *arena = input_root->step->arena;
+    char real[PATH_MAX];
+    if (!realpath(input_root->step->compiler.path, real))
+        return;
+    const char *prefix = input_root->toolchain = path_parent(arena, path_parent(arena, real));
+    if (path_below(real, "/nix/store"))
+        strvec_push(arena, &input_root->borrowed, "/nix/store");
+    else if (!strcmp(prefix, "/usr/local"))
+        strvec_extend(arena, &input_root->borrowed, strvec_of(arena, shared_prefix));
+    else if (matches_any(prefix, "/opt/* /usr/local/*") &&
+             !path_below(input_root->step->cwd, prefix))
+        strvec_push(arena, &input_root->borrowed, prefix);
+}
+
+struct input_root input_root_new(const struct step *step) {
+    struct arena *arena = step->arena;
+    const struct expansion *expansion = &step->command.expansion;
+    struct input_root input_root = {step, .borrowed = strvec_of(arena, system_folders),
+                                    .toolchain = "/"};
+    borrow_toolchain(&input_root);
+    for (size_t i = 0; i < input_root.borrowed.count; i++)
+        reach(&input_root, input_root.borrowed.items[i]);
+    const char *folders[] = {".", step_logical_cwd(step), temporary_directory(), "/tmp"};
+    for (size_t i = 0; i < COUNT(folders); i++)
+        reach(&input_root, folders[i]);
+    input_root_add(&input_root, step->compiler.path, ASK_READ);
+    /* No scan runs it. */
+    const char *assembler = program_search(arena, "as", program_search_path(), NULL, NULL);
+    if (assembler)
+        input_root_add(&input_root, assembler, ASK_READ);
+    for (size_t i = 0; i < expansion->file_count; i++)
+        input_root_add(&input_root, expansion->files[i].path, ASK_READ);
+    FOR_ARGUMENTS (argument, &step->command) {
+        enum role role = argument->option->role;
+        if (role == ROLE_OUTPUT || role == ROLE_DEPENDENCY_FILE)
+            reach(&input_root, path_parent(arena, argument->value));
+        else if (role == ROLE_DIRECTORY || role == ROLE_HEADER || argument == step->command.source)
+            input_root_add(&input_root, argument->value, role == ROLE_DIRECTORY ? 0 : ASK_STAT);
+    }
+    return input_root;
+}

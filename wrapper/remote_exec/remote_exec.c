@@ -1,0 +1,329 @@
+#include "wrapper/remote_exec/remote_exec.h"
+
+#include "cache/util/clock.h"
+#include "cache/util/paths.h"
+#include "wrapper/compiler/key_fields.h"
+#include "wrapper/remote_cache/host_local.h"
+#include "wrapper/remote_cache/validate.h"
+#include "wrapper/remote_exec/verify_inputs.h"
+#include "wrapper/result/lookup.h"
+#include "wrapper/step/probe.h"
+
+#include <fcntl.h>
+
+enum { MOST_ROUNDS = 8, MOST_FAILURES = 5, UNFIT_SECONDS = 60 };
+#define INPUTS_LIMIT (2ULL << 30)
+
+static void stay_local(struct remote_exec *remote_exec, const char *why) {
+    remote_exec->state = REMOTE_EXEC_LOCAL;
+    remote_exec->why_local = why;
+}
+
+/* The failures running of one compiler's steps. A few, or one that would befall them all, keep them
+ * local. */
+struct streak {
+    int64_t when, failures;
+};
+
+static struct bytes streak_key(const struct step *step) {
+    return bytes_of(arena_concat(step->arena, agent_folder_socket_name(step->arena, step->settings),
+                                 step->compiler.path));
+}
+
+static unsigned recent_failures(const struct step *step) {
+    struct streak streak;
+    int64_t now = clock_wall_ns() / NS_PER_SECOND;
+    bool is_recent = memo_get(&step->store->memo, MEMO_WORKERS_UNFIT, streak_key(step), &streak,
+                              sizeof streak) &&
+                     streak.when <= now && now - streak.when < UNFIT_SECONDS;
+    return is_recent ? (unsigned)streak.failures : 0;
+}
+
+static void set_failures(const struct step *step, unsigned failures) {
+    const struct streak streak = {clock_wall_ns() / NS_PER_SECOND, failures};
+    memo_put(&step->store->memo, MEMO_WORKERS_UNFIT, streak_key(step), &streak, sizeof streak);
+}
+
+/* `weight` is 0 for what the agent sees to, 1 for a failure, or MOST_FAILURES. NULL is the client's
+ * trouble. */
+static void fail(struct remote_exec *remote_exec, unsigned weight, const char *trouble) {
+    if (weight)
+        set_failures(remote_exec->step, recent_failures(remote_exec->step) + weight);
+    remote_note(remote_exec->remote, trouble);
+    stay_local(remote_exec, "remote execution failed");
+}
+
+static bool take_job_slot(struct remote_exec *remote_exec, enum job_slot job_slot) {
+    struct client *client = &remote_exec->remote->client;
+    struct message reply = {.kind = MESSAGE_HEARTBEAT};
+    bool heard = client_send(client, &(struct message){MESSAGE_JOB_SLOT, .number = job_slot});
+    while (heard && reply.kind != MESSAGE_DONE) {
+        single_flight_heartbeat(remote_exec->single_flight);
+        heard = client_receive(client, &reply);
+    }
+    return heard;
+}
+
+void remote_exec_await_core(struct remote_exec *remote_exec) {
+    if (!remote_exec->has_job_slot && !probe_of(remote_exec->step))
+        take_job_slot(remote_exec, JOB_SLOT_COMPILE);
+}
+
+static void send_exec_request(struct remote_exec *remote_exec) {
+    struct message request = exec_request_build(&remote_exec->input_root);
+    remote_exec->rounds++;
+    remote_exec->has_job_slot = false;
+    if (remote_exec->input_root.size > INPUTS_LIMIT)
+        stay_local(remote_exec, "its inputs are too large to send");
+    else if (!client_send(&remote_exec->remote->client, &request))
+        fail(remote_exec, 0, NULL);
+}
+
+static bool scan_further(struct remote_exec *remote_exec) {
+    bool scanned;
+    do {
+        remote_exec->scan = scan_next(&remote_exec->input_root, remote_exec->scan);
+        scanned = scan_run(&remote_exec->input_root, remote_exec->scan);
+    } while (!scanned && remote_exec->scan == SCAN_SHALLOW);
+    return scanned;
+}
+
+static void scan_and_send(struct remote_exec *remote_exec) {
+    if (!take_job_slot(remote_exec, JOB_SLOT_SCAN))
+        fail(remote_exec, 0, NULL);
+    else if (!scan_further(remote_exec))
+        stay_local(remote_exec, "its inputs could not be scanned");
+    else
+        send_exec_request(remote_exec);
+}
+
+static const char *obstacle_in(const struct step *step, const struct constraints *constraints,
+                               const struct trace *trace) {
+    return validate_outputs(step, trace) ? exec_request_obstacle_in(constraints)
+                                         : "it writes files that a worker may not";
+}
+
+static bool has_same_flags(const struct step *step, const struct constraints *constraints) {
+    struct reader reader = reader_of(constraints->key_fields);
+    struct strvec before = get_strvec(step->arena, &reader);
+    bool same = before.count == step->key_fields.count;
+    for (size_t i = 0; same && i < before.count; i++)
+        same = *before.items[i] == *FIELD_CONTENT ||
+               !strcmp(before.items[i], step->key_fields.items[i]);
+    return same;
+}
+
+static bool works_in_borrowed_folder(struct input_root *input_root) {
+    const char *output = step_output(input_root->step);
+    return input_root_borrows(input_root, ".") ||
+           input_root_borrows(input_root, temporary_directory()) ||
+           (output && input_root_borrows(input_root, path_parent(input_root->step->arena, output)));
+}
+
+void remote_exec_begin(struct remote_exec *remote_exec) {
+    const struct step *step = remote_exec->step;
+    struct constraints constraints;
+    struct recording earlier;
+    const char *obstacle = exec_request_obstacle(step);
+    bool has_precedent = !obstacle && lookup_precedent(step, &constraints, &earlier);
+    if (has_precedent && has_same_flags(step, &constraints))
+        obstacle = obstacle_in(
+            step, &constraints,
+            &(struct trace){.effects = earlier.effects, .effect_count = earlier.effect_count});
+    if (!obstacle && recent_failures(step) >= MOST_FAILURES)
+        obstacle = "the workers failed this compiler a moment ago; see ccshim doctor";
+    /* There is no use in scanning for a server that has just failed the lookup. */
+    enum fault fault = remote_exec->remote->client.fault;
+    if (!obstacle && fault != FAULT_OTHER && fault != FAULT_SLOW)
+        obstacle = "the server is out of service";
+    if (obstacle) {
+        stay_local(remote_exec, obstacle);
+        return;
+    }
+    remote_exec->input_root = input_root_new(step);
+    if (works_in_borrowed_folder(&remote_exec->input_root)) {
+        stay_local(remote_exec, "it runs in one of the system's folders");
+    } else if (!input_root_send_self(&remote_exec->input_root)) {
+        stay_local(remote_exec, "ccshim cannot read its own program, to send it");
+    } else if (has_precedent) {
+        input_root_add_facts(&remote_exec->input_root, &earlier);
+        send_exec_request(remote_exec);
+    } else {
+        scan_and_send(remote_exec);
+    }
+}
+
+static bool spool_input(const struct input_root *input_root, uint64_t index, int spool) {
+    struct stat status;
+    struct cas_digest now;
+    if (index >= input_root->sources.count)
+        return false;
+    struct cas_digest digest = input_root->inputs.items[index].digest;
+    int fd = open_regular(AT_FDCWD, input_root->sources.items[index], &status);
+    bool same = fd >= 0 && cas_digest_file(fd, 0, digest.size, spool, &now) &&
+                cas_digest_equal(now, digest);
+    close_fd(&fd);
+    return same;
+}
+
+static void supply(struct remote_exec *remote_exec, const struct message *need) {
+    struct client *client = &remote_exec->remote->client;
+    struct message spool = {MESSAGE_SUPPLY, .files = {agent_folder_scratch(&client->home)},
+                            .file_count = 1};
+    bool whole = true;
+    for (size_t i = 0; whole && i < need->item_count; i++)
+        whole = spool_input(&remote_exec->input_root, need->items[i].number, spool.files[0]);
+    if (!whole) {
+        client_close(client);
+        remote_exec->has_job_slot = false;
+        stay_local(remote_exec, "an input changed, or could not be copied");
+    } else if (!client_send(client, &spool)) {
+        fail(remote_exec, 0, NULL);
+    }
+    message_close_files(&spool);
+}
+
+/* Returns false if the worker had all that it looked for. */
+static bool send_again(struct remote_exec *remote_exec, const struct input_check *input_check) {
+    struct input_root *input_root = &remote_exec->input_root;
+    size_t changes = input_root->changes;
+    bool lacked = false;
+    FOR_FACTS (fact, &input_check->disputed) {
+        input_root_grant(input_root, fact->path, fact->asks);
+        lacked |= (fact->asks & ASK_READ) && !input_root_borrows(input_root, fact->path);
+    }
+    if (lacked && remote_exec->scan == SCAN_SHALLOW)
+        scan_distrust_shallow(remote_exec->step);
+    if (remote_exec->is_racing || remote_exec->rounds == MOST_ROUNDS)
+        return false;
+    /* One header that is new may well include others. */
+    if (lacked && (remote_exec->scan < SCAN_LISTED ||
+                   (remote_exec->scan == SCAN_LISTED && input_root->changes == changes)))
+        scan_and_send(remote_exec);
+    else if (input_root->changes != changes)
+        send_exec_request(remote_exec);
+    else
+        return false;
+    return true;
+}
+
+/* Returns false if the worker's own folders are not to blame. */
+static bool blame_worker(struct remote_exec *remote_exec, const struct input_check *input_check,
+                         const char *objection) {
+    bool is_program = false;
+    const char *path = input_check_foreign_file(input_check, &remote_exec->input_root, &is_program);
+    if (objection && !is_program)
+        path = input_root_borrows(&remote_exec->input_root, objection) ? objection : NULL;
+    if (path)
+        fail(remote_exec, is_program ? MOST_FAILURES : 1,
+             arena_format(remote_exec->step->arena,
+                          WORKER_TROUBLE "has another compiler or other system headers: "
+                                         "its %s is not the same as this machine's",
+                          path));
+    return path;
+}
+
+static struct capture capture_of(const struct step *step, const struct result *result) {
+    struct capture capture = capture_new(step->arena, true);
+    capture.merged = capture_would_merge();
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        capture.channels[stream].copy = result->fds[stream];
+        capture.channels[stream].size = result->trace.streams[stream].size;
+    }
+    return capture;
+}
+
+/* Returns NULL, or why the result is of no use whatever its facts. */
+static const char *infer_for_result(struct remote_exec *remote_exec, struct worker_report *worker) {
+    const struct step *step = remote_exec->step;
+    struct result *result = &remote_exec->result;
+    struct report *report = &worker->report;
+    struct capture capture = capture_of(step, result);
+    if (report->bypass.reason ||
+        !infer_constraints(step,
+                           &(struct finished_run){report, &capture, result->fds + STREAM_COUNT},
+                           &result->constraints, &report->bypass))
+        return report->bypass.subject
+                   ? arena_format(step->arena, "%s (%.300s)", reason_text(report->bypass.reason),
+                                  report->bypass.subject)
+                   : reason_text(report->bypass.reason);
+    result->facts = report->recording.facts;
+    result->fact_count = report->recording.fact_count;
+    drop_host_local_facts(step, result);
+    return obstacle_in(step, &result->constraints, &result->trace);
+}
+
+static void weigh(struct remote_exec *remote_exec, struct worker_report *worker) {
+    struct input_check input_check = verify_inputs(remote_exec->step, worker);
+    bool failed = worker->report.wait_status;
+    const char *obstacle = failed ? NULL : infer_for_result(remote_exec, worker);
+    const char *objection =
+        failed || obstacle ? NULL : input_check_objection(&input_check, &remote_exec->result);
+    if (obstacle)
+        stay_local(remote_exec, obstacle);
+    else if (!failed && !objection && input_check.same_likenesses)
+        remote_exec->state = REMOTE_EXEC_DONE;
+    else if (send_again(remote_exec, &input_check) ||
+             ((failed || objection) && blame_worker(remote_exec, &input_check, objection)))
+        return;
+    else if (failed)
+        stay_local(remote_exec, "it failed on the worker, and errors are confirmed here");
+    else
+        stay_local(remote_exec, objection
+                                    ? arena_format(remote_exec->step->arena,
+                                                   "%s was not the same on the worker", objection)
+                                    : "two of its files are one here, and were not on the worker");
+}
+
+static void conclude(struct remote_exec *remote_exec, struct message *reply) {
+    struct arena *arena = remote_exec->step->arena;
+    struct worker_report worker;
+    bool sound = worker_report_decode(arena, remote_read_record(arena, reply), &worker);
+    remote_exec->result = (struct result){.trace = worker.trace, .started_ns = clock_wall_ns()};
+    for (size_t i = 0; sound && i < worker.trace.effect_count; i++)
+        sound = worker.trace.effects[i].role == OUTPUT_LITERAL;
+    if (sound && *worker.problem)
+        fail(remote_exec, MOST_FAILURES,
+             arena_format(arena, WORKER_TROUBLE "could not run the compiler: %.300s",
+                          worker.problem));
+    else if (!sound || !remote_take_files(remote_exec->step, reply, &remote_exec->result))
+        fail(remote_exec, 1, "the worker's result is malformed");
+    else
+        weigh(remote_exec, &worker);
+    if (remote_exec->state != REMOTE_EXEC_DONE)
+        result_close(&remote_exec->result);
+    else if (recent_failures(remote_exec->step))
+        set_failures(remote_exec->step, 0);
+}
+
+void remote_exec_advance(struct remote_exec *remote_exec) {
+    struct client *client = &remote_exec->remote->client;
+    struct message reply;
+    single_flight_heartbeat(remote_exec->single_flight);
+    /* While a compiler is at work, here or on a worker, the step is not waiting. */
+    if (remote_exec->is_racing)
+        client->wait = wait_begin();
+    if (!client_receive(client, &reply))
+        fail(remote_exec,
+             client->socket < 0 || client->fault == FAULT_UNREACHABLE ? 0
+             : client->fault == FAULT_OTHER                           ? 1
+                                                                      : MOST_FAILURES,
+             NULL);
+    else if (reply.kind == MESSAGE_HEARTBEAT && reply.number)
+        client->wait = wait_begin();
+    else if (reply.kind == MESSAGE_JOB_SLOT_GRANTED)
+        remote_exec->has_job_slot = true;
+    else if (reply.kind == MESSAGE_NEED)
+        supply(remote_exec, &reply);
+    else if (reply.kind == MESSAGE_DONE)
+        conclude(remote_exec, &reply);
+    message_close_files(&reply);
+}
+
+void remote_exec_end(struct remote_exec *remote_exec) {
+    if (remote_exec->state == REMOTE_EXEC_RUNNING) {
+        client_close(&remote_exec->remote->client);
+        stay_local(remote_exec, "a local core finished first");
+    }
+    result_close(&remote_exec->result);
+}

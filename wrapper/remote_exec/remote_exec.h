@@ -1,0 +1,38 @@
+/* Running one step by remote execution. Whatever goes wrong, it is left to be run here.
+ *
+ * Its inputs are those of its last result, or else of a scan. If the worker turns out to have
+ * looked for more that is here, it is sent again with that. */
+#ifndef WRAPPER_REMOTE_EXEC_REMOTE_EXEC_H
+#define WRAPPER_REMOTE_EXEC_REMOTE_EXEC_H
+
+#include "wrapper/remote_cache/remote.h"
+#include "wrapper/remote_exec/exec_request.h"
+#include "wrapper/remote_exec/scan.h"
+
+struct remote_exec {
+    struct remote *remote;
+    const struct step *step;
+    struct single_flight *single_flight; /* To beat for while it waits. */
+    enum { REMOTE_EXEC_RUNNING, REMOTE_EXEC_DONE, REMOTE_EXEC_LOCAL } state;
+    bool has_job_slot;     /* A local core is ours, to race on. */
+    bool is_racing;        /* Set by the caller: it is not worth sending again. */
+    struct result result;  /* When done. Its facts hold here. */
+    const char *why_local; /* As a clause. */
+
+    struct input_root input_root;
+    enum scan scan; /* The latest. */
+    int rounds;
+};
+
+/* Call with the first three fields set and the rest zero. */
+void remote_exec_begin(struct remote_exec *remote_exec);
+/* Takes one message from the agent, which sends several a second. */
+void remote_exec_advance(struct remote_exec *remote_exec);
+/* Cancels it if it is running, and closes its product. */
+void remote_exec_end(struct remote_exec *remote_exec);
+
+/* Waits until a local core is free, so that a build with a hundred jobs does not run them all here.
+ */
+void remote_exec_await_core(struct remote_exec *remote_exec);
+
+#endif

@@ -1,0 +1,76 @@
+#include "wrapper/remote_exec/verify_inputs.h"
+
+#include "cache/trace/content_sha256.h"
+#include "cache/trace/layout.h"
+#include "cache/trace/portable_facts.h"
+#include "cache/util/paths.h"
+
+/* Beside those of enum mark. They stay with a fact however binding respells its path. */
+enum { MARK_DISPUTED = 1 << 29, MARK_OTHER_TIME = 1 << 30 };
+
+static bool agrees(const struct step *step, const struct worker_report *worker,
+                   const struct fact *theirs, const struct fact *ours) {
+    const struct recording *recording = &worker->report.recording;
+    if (ours->answer != theirs->answer || ours->kind != theirs->kind)
+        return false;
+    return digest_equal(ours->content.digest, theirs->content.digest) ||
+           (!strcmp(ours->path, LOADER_CACHE) &&
+            cas_digest_equal(
+                worker->loader_cache,
+                content_of_loader_cache(step->arena, recording->facts, recording->fact_count)));
+}
+
+struct input_check verify_inputs(const struct step *step, struct worker_report *worker) {
+    struct arena *arena = step->arena;
+    struct input_check input_check = {.same_likenesses = true};
+    struct likeness there = {.arena = arena}, here = there;
+    FOR_FACTS (theirs, &worker->report.recording) {
+        struct fact ours = {.path = theirs->path, .asks = theirs->asks};
+        if (!question_answer(&step->store->memo, &ours) || !agrees(step, worker, theirs, &ours)) {
+            theirs->content.marks = MARK_DISPUTED;
+            *ARENA_PUSH(arena, input_check.disputed.facts, input_check.disputed.fact_count) =
+                *theirs;
+            /* Binding forgets where PATH led nowhere. */
+            if ((ours.asks & ASK_CAN_RUN) && (ours.kind == FACT_FILE || theirs->kind == FACT_FILE))
+                input_check.stray_program = ours.path;
+            continue;
+        }
+        ours.content.marks |=
+            ours.kind == FACT_FILE && ours.mtime_ns != theirs->mtime_ns ? MARK_OTHER_TIME : 0;
+        likeness_add(&there, theirs);
+        likeness_add(&here, &ours);
+        *theirs = ours;
+    }
+    input_check.same_likenesses = there.sum == here.sum;
+    return input_check;
+}
+
+const char *input_check_objection(const struct input_check *input_check,
+                                  const struct result *result) {
+    for (size_t i = 0; i < result->fact_count; i++) {
+        const struct fact *fact = &result->facts[i];
+        if ((fact->asks & ASK_INODE) ||
+            fact->content.marks & (MARK_DISPUTED | (fact->asks & ASK_TIME ? MARK_OTHER_TIME : 0)))
+            return fact->path;
+    }
+    return input_check->stray_program;
+}
+
+const char *input_check_foreign_file(const struct input_check *input_check,
+                                     struct input_root *input_root, bool *is_program) {
+    const char *header = NULL;
+    *is_program = false;
+    FOR_FACTS (fact, &input_check->disputed) {
+        struct stat status;
+        bool runs = (fact->asks & ASK_RUN) || strstr(path_name(fact->path), ".so") ||
+                    (stat(fact->path, &status) == 0 && S_ISREG(status.st_mode) &&
+                     (status.st_mode & S_IXUSR));
+        if (!(runs || (fact->asks & ASK_READ)) || !input_root_borrows(input_root, fact->path))
+            continue;
+        /* The loader's cache differs because of a library, which says more. */
+        if ((*is_program = runs && strcmp(fact->path, LOADER_CACHE) != 0))
+            return fact->path;
+        header = header ? header : fact->path;
+    }
+    return header;
+}

@@ -1,0 +1,25 @@
+/* Setting a worker's facts against this machine. */
+#ifndef WRAPPER_REMOTE_EXEC_VERIFY_INPUTS_H
+#define WRAPPER_REMOTE_EXEC_VERIFY_INPUTS_H
+
+#include "wrapper/remote_exec/input_root.h"
+#include "wrapper/result/save.h"
+
+struct input_check {
+    struct recording disputed; /* The worker's facts that are not so here. */
+    const char *stray_program; /* One that only one of the two would find on its search, or NULL. */
+    bool same_likenesses;
+};
+
+/* Replaces each fact that holds here with this machine's own, stamps and all, and marks the rest.
+ */
+struct input_check verify_inputs(const struct step *step, struct worker_report *worker);
+
+/* The path of a fact that the bound product still depends on, and that does not hold; or NULL. */
+const char *input_check_objection(const struct input_check *input_check,
+                                  const struct result *result);
+/* A program or header in the worker's own folders that is not as it is here; or NULL. */
+const char *input_check_foreign_file(const struct input_check *input_check,
+                                     struct input_root *input_root, bool *is_program);
+
+#endif

@@ -1,0 +1,34 @@
+/* Finding a stored result that is right for a step, or else the reason why there is none. */
+#ifndef WRAPPER_RESULT_LOOKUP_H
+#define WRAPPER_RESULT_LOOKUP_H
+
+#include "wrapper/result/restore.h"
+
+struct hit {
+    struct entry_id id;
+    int exit_code;
+    uint64_t duration_us; /* That the compiler took. */
+    struct restoration restoration;
+    const char *remark; /* What differed harmlessly, or NULL. */
+};
+
+/* Quick, and runs nothing. */
+struct lookup;
+struct lookup *lookup_begin(const struct step *step);
+bool lookup_exact(struct lookup *lookup, struct hit *hit);
+/* After that has failed: tries results that differ by an unused macro or by where the project lies.
+ * May run the preprocessor, and stores what it proves. */
+bool lookup_near(struct lookup *lookup, struct hit *hit);
+/* After both have failed: why, as a clause. */
+const char *lookup_explain(struct lookup *lookup);
+/* The file that the explanation blames, or NULL. */
+const char *lookup_culprit(const struct lookup *lookup);
+
+/* The latest result for the same source, however stale: its terms, facts and effects. */
+bool lookup_precedent(const struct step *step, struct constraints *constraints,
+                      struct recording *recording);
+
+/* Lets a later miss of the same source be explained. */
+void lookup_remember(const struct step *step);
+
+#endif

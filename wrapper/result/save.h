@@ -1,0 +1,38 @@
+/* Storing a result: one that has just been made here, or one that came from elsewhere. */
+#ifndef WRAPPER_RESULT_SAVE_H
+#define WRAPPER_RESULT_SAVE_H
+
+#include "wrapper/step/infer.h"
+
+/* A result with all that it depends on, before it is encoded. */
+struct result {
+    struct trace trace; /* Less its terms and facts. */
+    struct constraints constraints;
+    struct fact *facts;
+    size_t fact_count;
+    int64_t started_ns; /* Before any of the facts was learned. */
+    int *fds;           /* Hold the streams and then the effects; -1 for what is empty. */
+};
+
+/* From a step that has just run. Close the product afterwards, even if this fails. */
+bool result_gather(const struct step *step, struct report *report, const struct capture *capture,
+                   struct result *result, struct bypass *bypass);
+/* The part of that which digests what `fds` hold. */
+bool result_identify(struct result *result, struct bypass *bypass);
+void result_close(struct result *result);
+
+static inline size_t result_blob_count(const struct result *result) {
+    return STREAM_COUNT + result->trace.effect_count;
+}
+
+/* What `fds[index]` holds. */
+struct blob *result_blob(const struct result *result, size_t index);
+
+bool save_result(const struct step *step, struct result *result, struct entry_id *id,
+                 struct bypass *bypass);
+/* `fds` are as in a product; NULL if the store has the blobs. */
+bool save_trace(const struct step *step, struct trace *trace, const struct constraints *constraints,
+                uint64_t facts_identity, const int *fds, struct entry_id *id,
+                struct bypass *bypass);
+
+#endif

@@ -1,0 +1,25 @@
+/* What the platform tells of the processes above this one, and of its standard input:
+ * ancestor_linux.c, ancestor_other.c. */
+#ifndef WRAPPER_STEP_ANCESTOR_H
+#define WRAPPER_STEP_ANCESTOR_H
+
+#include "cache/util/strvec.h"
+
+struct ancestor {
+    long pid, parent;
+    uint64_t started; /* Tells it from others that have had its pid. */
+    bool has_terminal;
+    bool is_fork; /* It still runs its parent's program, as a subshell does. */
+    char name[16];
+};
+
+bool ancestor_read(long pid, struct ancestor *ancestor);
+/* The start of its command line. Empty if unknown. */
+struct strvec ancestor_arguments(struct arena *arena, long pid);
+/* Whether its own stderr leads anywhere but the null device. True if unknown. */
+bool ancestor_keeps_errors(long pid);
+
+/* Copies what waits in the pipe on stdin, and leaves it there. */
+bool peek_at_pipe(char *text, size_t room, size_t *size);
+
+#endif

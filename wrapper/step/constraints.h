@@ -1,0 +1,59 @@
+/* Terms: what, besides its facts, must be so for a trace to serve another step with its key. */
+#ifndef WRAPPER_STEP_CONSTRAINTS_H
+#define WRAPPER_STEP_CONSTRAINTS_H
+
+#include "wrapper/compiler/dependencies.h"
+#include "wrapper/step/context.h"
+
+/* What it takes to use a result with one of its roots elsewhere. Stored: never renumber. */
+enum root_flag {
+    ROOT_PINNED = 1,    /* It cannot be. */
+    ROOT_CANONICAL = 4, /* The new path must have no link in it. */
+    /* The preprocessor must show that: */
+    ROOT_CHECK_MACROS = 2,     /* __FILE__ and its kin put the root in no token; */
+    ROOT_CHECK_TYPE_NAMES = 8, /* nothing asks for the name of a type, which may have its file; */
+    ROOT_CHECK_INCLUDES = 16,  /* each include leads to the same file, moved. */
+    ROOT_CHECKS = ROOT_CHECK_MACROS | ROOT_CHECK_TYPE_NAMES | ROOT_CHECK_INCLUDES,
+};
+
+struct constraints {
+    unsigned context; /* A bit for each. */
+    struct strvec context_fields[CONTEXT_COUNT];
+    struct strvec roots;
+    unsigned char *root_flags;
+    struct strvec confirmed_roots; /* Other roots, at which ROOT_CHECK_INCLUDES has passed. */
+    struct strvec defines;
+    bool ignores_unused_macros;
+    enum dependency_style dependency_style;
+    struct strvec dependency_targets;
+
+    struct strvec searches;  /* In pairs: a name that was sought on PATH, and what was found. */
+    struct bytes key_fields; /* An encoded strvec, for `why`. */
+};
+
+void constraints_add(struct constraints *constraints, const struct step *step,
+                     enum context_part context_part);
+/* The step's `key_fields`: no words if it has very many. */
+struct bytes constraints_key_fields(const struct step *step);
+
+struct bytes constraints_encode(struct arena *arena, const struct constraints *constraints);
+/* The terms point into `encoded`. */
+bool constraints_decode(struct arena *arena, struct bytes encoded, struct constraints *constraints);
+/* The same for terms that ask the same. */
+uint64_t constraints_identity(struct arena *arena, const struct constraints *constraints);
+
+/* What only the preprocessor can settle: see preprocessor_check.h. */
+struct pending_checks {
+    struct strvec macros; /* That only one of the two steps defines, or that they define apart. */
+    struct strvec roots;  /* That have moved, and need one of the `checks`. */
+    unsigned checks;      /* Of enum root_flag. */
+    struct strvec old_roots;
+    struct recording stored; /* The facts, under `old_roots`. */
+};
+
+/* NULL if the terms are met, perhaps with doubts. Otherwise why not, as a clause. `facts` are the
+ * trace's, encoded. */
+const char *constraints_check(const struct step *step, const struct constraints *constraints,
+                              struct bytes facts, struct pending_checks *pending_checks);
+
+#endif

@@ -1,0 +1,90 @@
+#include "wrapper/step/hashing.h"
+
+#include "wrapper/compiler/elf.h"
+#include "wrapper/compiler/identity.h"
+#include "wrapper/step/roots.h"
+
+#include <fcntl.h>
+
+enum {
+    /* The first versions of clang that are known to apply -fmacro-prefix-map to __builtin_FILE, and
+     * to the names of lambdas and unnamed types. */
+    CLANG_MAPS_BUILTINS = 14,
+    CLANG_MAPS_TYPE_NAMES = 17,
+};
+
+/* The targets with ELF or Mach-O objects. Windows and AIX name some symbols by a hash of the
+ * source's path. */
+static bool has_known_format(int object) {
+    char head[20];
+    size_t got;
+    if (!read_at(object, head, sizeof head, 0, &got) || got < sizeof head)
+        return false;
+    return elf_machine((struct bytes){head, got}) || !memcmp(head + 1, "\xfa\xed\xfe", 3);
+}
+
+static bool has_known_target(const struct step *step, const struct finished_run *run) {
+    const struct recording *recording = &run->report->recording;
+    for (size_t i = 0; step->command.mode == MODE_OBJECT && i < recording->effect_count; i++)
+        if (recording->effects[i].role != OUTPUT_DEPENDENCIES && run->effect_fds[i] >= 0 &&
+            !has_known_format(run->effect_fds[i]))
+            return false;
+    return true;
+}
+
+unsigned hashing_root_flags(const struct step *step, const struct finished_run *run,
+                            const char *root) {
+    bool is_clang = run_used(run, PROGRAM_CLANG), is_debug = step_has(step, TRAIT_DEBUG);
+    struct identity identity = is_clang ? identity_of(step) : (struct identity){0};
+    unsigned version = identity.version[0], flags = 0;
+    if (!roots_are_mapped(step, root, TRAIT_MAPS_MACRO) ||
+        (is_clang && version < CLANG_MAPS_BUILTINS))
+        flags |= ROOT_CHECK_MACROS;
+    if (is_clang && step_may_be_cxx(step) && (flags || version < CLANG_MAPS_TYPE_NAMES))
+        flags |= ROOT_CHECK_TYPE_NAMES;
+
+    /* Assembly may have a string in pieces. */
+    bool is_known = step->command.mode != MODE_ASSEMBLY && has_known_target(step, run) &&
+                    !(is_clang && !strcmp(identity.os, "windows")) &&
+                    (!is_debug || roots_are_mapped(step, root, TRAIT_MAPS_DEBUG));
+    /* For assembly, clang's debug information has a checksum of the preprocessed text. */
+    if (is_clang && is_debug)
+        is_known &= step_is_plain_compile(step);
+    return is_known ? flags : ROOT_PINNED;
+}
+
+bool hashing_hides_paths(const struct step *step, int output) {
+    /* gcc keeps OpenMP's device code as compressed LTO sections. */
+    return (step_has(step, TRAIT_DEBUG) && elf_has_compressed_section(output)) ||
+           (step_has(step, TRAIT_OPENMP) && file_contains(output, ".gnu.offload_lto_"));
+}
+
+static bool uses_inodes(const struct step *step, const struct finished_run *run) {
+    const struct argument *source = step->command.source;
+    const struct channel *out = &run->capture->channels[STREAM_OUT];
+    if (!source || !source->language || run_used(run, PROGRAM_GCC_PROPER))
+        return false;
+    for (size_t i = 0; i < run->report->recording.effect_count; i++)
+        if (run->effect_fds[i] >= 0 && file_contains(run->effect_fds[i], "__omp_offloading_"))
+            return true;
+    return out->size && file_contains(out->copy, "__omp_offloading_");
+}
+
+bool hashing_pin_inodes(const struct step *step, const struct finished_run *run,
+                        struct bypass *bypass) {
+    if (!uses_inodes(step, run))
+        return true;
+    FOR_FACTS (fact, &run->report->recording) {
+        struct fact pinned = {.path = fact->path, .asks = fact->asks | ASK_INODE};
+        struct look look;
+        if (!fact_has_content(fact) || fact->content.kind != CONTENT_TEXT || (fact->asks & ASK_RUN))
+            continue;
+        look_at(AT_FDCWD, fact->path, &look);
+        if (!fact_learn(&step->store->memo, AT_FDCWD, fact->path, &look, &pinned) ||
+            pinned.node != fact->node || !digest_equal(pinned.content.digest, fact->content.digest))
+            return refuse(bypass, REASON_INPUT_CHANGED, fact->path);
+        pinned.content.marks = fact->content.marks;
+        *fact = pinned;
+    }
+    return true;
+}

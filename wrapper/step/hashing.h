@@ -1,0 +1,20 @@
+/* Whether a result may depend on a path that no search of its bytes would find.
+ *
+ * Compilers hash paths into constants, symbols and checksums, and compress them. So this lists the
+ * compilers, targets and features that are known to do neither, and distrusts the rest. */
+#ifndef WRAPPER_STEP_HASHING_H
+#define WRAPPER_STEP_HASHING_H
+
+#include "wrapper/step/infer.h"
+
+/* The enum root_flag bits for a root that holds some of the step's sources. */
+unsigned hashing_root_flags(const struct step *step, const struct finished_run *run,
+                            const char *root);
+/* Whether an output may hide any path, even the working directory. */
+bool hashing_hides_paths(const struct step *step, int output);
+/* clang names an OpenMP target region by the device and inode of its file. If the result has such a
+ * name, this makes the inodes facts. It fails if a file has been replaced meanwhile. */
+bool hashing_pin_inodes(const struct step *step, const struct finished_run *run,
+                        struct bypass *bypass);
+
+#endif

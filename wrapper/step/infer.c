@@ -1,0 +1,403 @@
+#include "wrapper/step/infer.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/compiler/failure.h"
+#include "wrapper/compiler/mentions.h"
+#include "wrapper/compiler/nvcc.h"
+#include "wrapper/step/hashing.h"
+#include "wrapper/step/preprocessor_check.h"
+#include "wrapper/step/roots.h"
+
+#include <stdlib.h>
+
+enum { TEXT_LIMIT = 4 << 20 };
+
+struct inference {
+    const struct step *step;
+    const struct finished_run *run;
+    struct recording *recording;
+    struct constraints *constraints;
+    bool predictable; /* Only known programs ran, and nothing gave them flags behind our back. */
+    bool precompiled; /* It reads or writes a compiler's own memory image. */
+    bool has_text;
+};
+
+void drop_unasked(struct recording *recording) {
+    size_t kept = 0;
+    FOR_FACTS (fact, recording) {
+        if (fact->asks)
+            recording->facts[kept++] = *fact;
+    }
+    recording->fact_count = kept;
+}
+
+bool recording_has_mark(const struct recording *recording, enum mark mark, bool system_too) {
+    FOR_FACTS (fact, recording) {
+        if ((fact->content.marks & mark) && (system_too || !is_system_path(fact->path)))
+            return true;
+    }
+    return false;
+}
+
+static bool reads(const struct inference *inference, const char *names) {
+    FOR_FACTS (fact, inference->recording) {
+        if (fact_has_content(fact) && matches_any(path_name(fact->path), names))
+            return true;
+    }
+    return false;
+}
+
+static bool reads_kind(const struct inference *inference, enum content_kind kind) {
+    FOR_FACTS (fact, inference->recording) {
+        if (fact_has_content(fact) && fact->content.kind == kind)
+            return true;
+    }
+    return false;
+}
+
+static bool writes(const struct inference *inference, const char *names) {
+    for (size_t i = 0; i < inference->recording->effect_count; i++)
+        if (matches_any(path_name(inference->recording->effects[i].path), names))
+            return true;
+    return false;
+}
+
+static bool writes_clang_ast(const struct inference *inference) {
+    for (size_t i = 0; i < inference->recording->effect_count; i++) {
+        char magic[4] = "";
+        size_t got;
+        int fd = inference->run->effect_fds[i];
+        if (fd >= 0 && read_at(fd, magic, sizeof magic, 0, &got) && !memcmp(magic, "CPCH", 4))
+            return true;
+    }
+    return writes(inference, "*.pch *.pcm");
+}
+
+static void pin_times(const struct inference *inference) {
+    FOR_FACTS (fact, inference->recording) {
+        if (fact->kind == FACT_FILE && (fact->asks & (ASK_STAT | ASK_READ)) &&
+            !(fact->asks & ASK_RUN) && fact->content.kind != CONTENT_CLANG_AST)
+            fact->asks |= ASK_TIME;
+    }
+}
+
+static bool infer_from_clock(const struct inference *inference, struct bypass *bypass) {
+    const struct step *step = inference->step;
+    unsigned readers = inference->run->report->observations.clock_readers;
+    bool only_gcc = readers == 1U << PROGRAM_GCC_PROPER && inference->predictable;
+    /* Linkers date some formats by it; and only glibc is known to show a look at the calendar. */
+    if (readers || step->command.mode == MODE_LINK || step->opaque ||
+        !reads(inference, "libc.so.6"))
+        constraints_add(inference->constraints, step, CONTEXT_EPOCH);
+    if (!readers)
+        return true;
+    /* gcc then takes the date from the variable, but __TIMESTAMP__ still from the mtime. */
+    const char *epoch = getenv("SOURCE_DATE_EPOCH");
+    if (only_gcc && epoch && *epoch) {
+        pin_times(inference);
+        return true;
+    }
+    /* gcc notes in a module when it was built, which nothing reads. */
+    return (only_gcc && writes(inference, "*.gcm") && preprocessor_finds_no_clock(step)) ||
+           refuse(bypass, REASON_CLOCK, NULL);
+}
+
+static bool is_preloaded(const char *name) {
+    const char *lists[] = {getenv("LD_PRELOAD"), getenv("LD_AUDIT")};
+    return (lists[0] && strstr(lists[0], name)) || (lists[1] && strstr(lists[1], name));
+}
+
+static bool is_named_by_flag(const struct step *step, const char *name) {
+    FOR_ARGUMENTS (argument, &step->command) {
+        if ((argument->option->traits & TRAIT_SCRIPTED) && strstr(argument->value, name))
+            return true;
+    }
+    return false;
+}
+
+/* Specs, plugins and preloaded libraries act inside known programs, so only their text can tell.
+ * What is preloaded into every program, such as an allocator, has its own uses for the clock. */
+static unsigned influences_inside(const struct inference *inference) {
+    const struct step *step = inference->step;
+    const unsigned steady = (1U << INFLUENCE_CLOCK) - 1;
+    unsigned found = 0;
+    FOR_FACTS (fact, inference->recording) {
+        const char *name = path_name(fact->path);
+        if (!fact_has_content(fact) || (fact->asks & ASK_RUN))
+            continue;
+        bool is_named = step_has(step, TRAIT_SCRIPTED) && is_named_by_flag(step, name);
+        if (is_named || is_preloaded(name) || matches_any(name, "specs *.specs"))
+            found |= mentions_in_file(&step->store->memo, fact->path) |
+                     (mentions_of_functions(fact->path) & (is_named ? ~0U : steady));
+    }
+    return found;
+}
+
+static bool infer_from_influences(const struct inference *inference, struct bypass *bypass) {
+    const struct observations *observations = &inference->run->report->observations;
+    unsigned influences = observations->influences |
+                          (observations->read_environment ? INFLUENCES_OF_VARIABLES : 0) |
+                          (inference->predictable ? 0 : influences_inside(inference));
+    if (influences & (1U << INFLUENCE_CLOCK))
+        return refuse(bypass, REASON_CLOCK, "in a script or an unknown program");
+    if (influences >= 1U << INFLUENCE_RANDOM)
+        return refuse(bypass, REASON_CHANCE,
+                      influences & (1U << INFLUENCE_RANDOM) ? "a random number"
+                      : influences & (1U << INFLUENCE_PID)  ? "a process id"
+                                                            : "the kernel's figures of the moment");
+    for (int influence = 0; influence < INFLUENCE_CLOCK; influence++)
+        if (influences & (1U << influence))
+            constraints_add(inference->constraints, inference->step,
+                            (enum context_part)(CONTEXT_PATH + influence));
+    return true;
+}
+
+static bool infer_from_failure(const struct inference *inference, struct bypass *bypass) {
+    const struct finished_run *run = inference->run;
+    struct bytes text = capture_text(run->capture, STREAM_ERR, TEXT_LIMIT);
+    enum failure failure = failure_of(inference->step->arena, run->report->wait_status, text);
+    if (failure == FAILURE_CRASH || failure == FAILURE_STARVED || failure == FAILURE_OBSTRUCTED)
+        return refuse(bypass, REASON_CRASH, NULL);
+    /* Translated messages cannot be told apart. */
+    if (failure == FAILURE_UNCLEAR ||
+        (failure &&
+         (text.size == TEXT_LIMIT || reads(inference, "*.mo") || failure_may_be_circumstantial())))
+        return refuse(bypass, REASON_FAILURE, NULL);
+    return true;
+}
+
+/* Other messages are about the command line, and may quote it or follow its order. */
+static bool is_about_sources(const struct inference *inference, struct bytes text) {
+    struct arena *arena = inference->step->arena;
+    struct strvec lines = diagnostic_lines(arena, text);
+    struct table files = {0};
+    if (!text.size)
+        return true;
+    FOR_FACTS (fact, inference->recording) {
+        if (fact_has_content(fact) && !(fact->asks & ASK_RUN))
+            table_put(arena, &files, bytes_of(fact->path), fact);
+    }
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i], *colon = strchr(line, ':');
+        bool is_quoted = i + 1 < lines.count && strchr(lines.items[i + 1], '^');
+        if (colon && *line != ' ' && !is_quoted && !after_prefix(line, "In ") &&
+            !table_get(&files, (struct bytes){line, (size_t)(colon - line)}))
+            return false;
+    }
+    return text.size < TEXT_LIMIT && !bytes_contain(text, "<command");
+}
+
+static bool output_contains(const struct inference *inference, size_t effect, const char *text) {
+    int fd = inference->run->effect_fds[effect];
+    return fd >= 0 && file_contains(fd, text);
+}
+
+static enum dependency_style find_style(const struct inference *inference, size_t effect) {
+    const struct step *step = inference->step;
+    enum dependency_style style = run_used(inference->run, PROGRAM_CLANG) ? STYLE_CLANG : STYLE_GCC;
+    size_t size = inference->recording->effects[effect].blob.size;
+    char *data = arena_alloc(step->arena, size < TEXT_LIMIT ? size : 0);
+    struct bytes again;
+    bool reproduced = size < TEXT_LIMIT &&
+                      read_at(inference->run->effect_fds[effect], data, size, 0, &size) &&
+                      dependencies_rewrite(step->arena, (struct bytes){data, size}, style,
+                                           step->names.targets, step->roots, step->roots, &again) &&
+                      again.size == size && !memcmp(again.data, data, size);
+    return reproduced ? style : STYLE_UNKNOWN;
+}
+
+/* Returns whether the result would be the same under other output names. */
+static bool assign_roles(const struct inference *inference) {
+    const struct step *step = inference->step;
+    const struct names *names = &step->names;
+    bool free = true;
+    for (size_t i = 0; names->main && i < inference->recording->effect_count; i++) {
+        struct effect *effect = &inference->recording->effects[i];
+        if (effect->kind == EFFECT_WRITE && !strcmp(effect->path, names->main)) {
+            effect->role = OUTPUT_MAIN;
+            /* CodeView records the object's name. */
+            free &= !step_has(step, TRAIT_DEBUG) || !output_contains(inference, i, ".debug$S");
+        } else if (effect->kind == EFFECT_WRITE && names->dependencies &&
+                   !strcmp(effect->path, names->dependencies) &&
+                   (inference->constraints->dependency_style = find_style(inference, i))) {
+            effect->role = OUTPUT_DEPENDENCIES;
+            inference->constraints->dependency_targets = names->targets;
+        } else {
+            free = false;
+        }
+    }
+    return free;
+}
+
+/* Response files are in the key by their words. Returns false if one changed in between. */
+static bool forget_response_files(const struct inference *inference, bool forget) {
+    const struct step *step = inference->step;
+    const struct expansion *expansion = &step->command.expansion;
+    struct table digests = {0};
+    for (size_t i = 0; i < expansion->file_count; i++) {
+        struct response_file *file = &expansion->files[i];
+        const char *spellings[] = {file->path, path_join(step->arena, step->cwd, file->path)};
+        for (size_t j = 0; j < COUNT(spellings); j++) {
+            const struct digest *earlier = table_get(&digests, bytes_of(spellings[j]));
+            if (earlier && !digest_equal(*earlier, file->digest))
+                return false;
+            table_put(step->arena, &digests, bytes_of(spellings[j]), &file->digest);
+        }
+    }
+    FOR_FACTS (fact, inference->recording) {
+        const struct digest *digest = table_get(&digests, bytes_of(fact->path));
+        if (digest && fact_has_content(fact) && !digest_equal(fact->content.digest, *digest))
+            return false;
+        if ((digest && forget) || (step->response_file && !strcmp(fact->path, step->response_file)))
+            fact->asks = 0;
+    }
+    drop_unasked(inference->recording);
+    return true;
+}
+
+static void allow_comment_edits(const struct inference *inference) {
+    const struct step *step = inference->step;
+    bool is_clang = run_used(inference->run, PROGRAM_CLANG);
+    /* clang's debug information has a checksum of each file; and its assembler is not a program of
+     * its own, whose reading could be told apart. */
+    if (step_has(step, TRAIT_COMMENTS) || step_has(step, TRAIT_MACROS) ||
+        recording_has_mark(inference->recording, MARK_READS_COMMENTS, true) ||
+        (is_clang && (step_has(step, TRAIT_DEBUG) ||
+                      recording_has_mark(inference->recording, MARK_EMBEDS, true))))
+        return;
+    FOR_FACTS (fact, inference->recording) {
+        const char *extension = path_extension(fact->path);
+        if (fact_has_content(fact) && !(fact->asks & (ASK_VERBATIM | ASK_RUN | ASK_TIME)) &&
+            !is_system_path(fact->path) &&
+            (!is_clang ||
+             matches_any(extension, ".c .cc .cpp .cxx .c++ .C .h .hh .hpp .hxx .inl .tcc")))
+            fact->asks |= ASK_OUTLINE;
+    }
+}
+
+/* For each of PATH's folders: whether a search may find a program there without having tried
+ * another folder in vain. Some searches pass over folders that are relative or missing. */
+static struct table survey_path(struct arena *arena, const char *folders) {
+    struct strvec list = strvec_split(arena, folders, ':');
+    struct table on_path = {0};
+    bool may_be_first = true;
+    for (size_t i = 0; i < list.count; i++) {
+        const char *inside = path_join(arena, *list.items[i] ? list.items[i] : ".", "x");
+        const char *folder = path_parent(arena, inside);
+        struct stat status;
+        if (!table_get(&on_path, bytes_of(folder)))
+            table_put(arena, &on_path, bytes_of(folder),
+                      arena_copy(arena, &may_be_first, sizeof(bool)));
+        if (may_be_first && *folder == '/' && stat(folder, &status) == 0 && S_ISDIR(status.st_mode))
+            may_be_first = false;
+    }
+    return on_path;
+}
+
+/* PATH counts only by what it leads to, so its dead ends are no facts. A known program that goes
+ * straight to a later folder, as nvcc does to its own, has not searched PATH at all. */
+static void note_searches(const struct inference *inference) {
+    const struct step *step = inference->step;
+    struct arena *arena = step->arena;
+    const char *folders = program_search_path(),
+               *own_folder = path_parent(arena, step->compiler.path);
+    struct table on_path = survey_path(arena, folders), noted = {0};
+    FOR_FACTS (fact, inference->recording) {
+        const char *name = path_name(fact->path);
+        const char *folder =
+            fact->asks & (ASK_STAT | ASK_CAN_RUN) && *name ? path_parent(arena, fact->path) : NULL;
+        const bool *may_be_first = folder ? table_get(&on_path, bytes_of(folder)) : NULL;
+        if (!may_be_first ||
+            (!*may_be_first && fact->kind != FACT_ABSENT && inference->predictable))
+            continue;
+        /* The compiler's own name was sought when the key was made. */
+        if (!table_get(&noted, bytes_of(name)) && strcmp(name, step->compiler.name) != 0) {
+            const char *found = program_search(arena, name, folders, NULL, NULL);
+            table_put(arena, &noted, bytes_of(name), arena);
+            strvec_push(arena, &inference->constraints->searches, name);
+            strvec_push(arena, &inference->constraints->searches, found ? found : "");
+        }
+        if (fact->kind == FACT_ABSENT && (fact->asks & ASK_CAN_RUN) &&
+            strcmp(folder, own_folder) != 0)
+            fact->asks = 0;
+    }
+    drop_unasked(inference->recording);
+}
+
+static void infer_from_context(const struct inference *inference) {
+    const struct step *step = inference->step;
+    const struct capture *capture = inference->run->capture;
+    struct constraints *constraints = inference->constraints;
+    bool executes_remotely = run_used(inference->run, PROGRAM_OFFLOAD),
+         is_nvcc = nvcc_is_named(step->compiler.path);
+    if (executes_remotely && is_nvcc)
+        constraints_add(constraints, step, CONTEXT_NVCC_ENVIRONMENT);
+    if (!inference->predictable || (executes_remotely && !is_nvcc) ||
+        inference->run->report->observations.read_environment)
+        constraints_add(constraints, step, CONTEXT_ENVIRONMENT);
+    if (!inference->predictable || capture->channels[STREAM_ERR].size ||
+        (inference->has_text && step->opaque))
+        constraints_add(constraints, step, CONTEXT_DISPLAY);
+    if (!inference->predictable || (capture->channels[STREAM_ERR].size &&
+                                    (capture->merged || capture->channels[STREAM_OUT].size)))
+        constraints_add(constraints, step, CONTEXT_MERGING);
+    if (!inference->predictable || step->command.native ||
+        inference->run->report->observations.read_processor)
+        constraints_add(constraints, step, CONTEXT_PROCESSOR);
+    if (step->names.main && step_has(step, TRAIT_DEBUG) && !run_used(inference->run, PROGRAM_CLANG))
+        constraints_add(constraints, step, CONTEXT_SEED);
+    note_searches(inference);
+}
+
+bool infer_constraints(const struct step *step, const struct finished_run *run,
+                       struct constraints *constraints, struct bypass *bypass) {
+    const struct channel *channels = run->capture->channels;
+    struct inference inference = {step,
+                                  run,
+                                  &run->report->recording,
+                                  constraints,
+                                  false,
+                                  false,
+                                  channels[STREAM_OUT].size || channels[STREAM_ERR].size};
+    *constraints = (struct constraints){.roots = step->roots,
+                                        .root_flags = arena_alloc(step->arena, step->roots.count),
+                                        .defines = step->defines,
+                                        .key_fields = constraints_key_fields(step)};
+    inference.predictable = !run_used(run, PROGRAM_UNKNOWN) && !step_has(step, TRAIT_SCRIPTED) &&
+                            !step->environment.preloads &&
+                            !reads(&inference, "specs *.specs *.cfg");
+    /* clang records the mtimes of a precompiled file's sources, and checks them. */
+    bool has_clang_ast = reads_kind(&inference, CONTENT_CLANG_AST) ||
+                         (run_used(run, PROGRAM_CLANG) && writes_clang_ast(&inference));
+    inference.precompiled = has_clang_ast || reads_kind(&inference, CONTENT_GCC_PCH) ||
+                            reads(&inference, "*.gch *.pch *.pcm *.gcm");
+    if (!infer_from_failure(&inference, bypass) || !infer_from_clock(&inference, bypass) ||
+        !infer_from_influences(&inference, bypass))
+        return false;
+    if (has_clang_ast || recording_has_mark(inference.recording, MARK_DATES, true))
+        pin_times(&inference);
+
+    bool rigid = !inference.predictable || step->opaque || run_used(run, PROGRAM_OFFLOAD);
+    bool names_are_free = assign_roles(&inference);
+    bool about_sources =
+        is_about_sources(&inference, capture_text(run->capture, STREAM_ERR, TEXT_LIMIT));
+    /* After #line, gcc quotes a file that the preprocessor never read. */
+    if (!about_sources && run->report->observations.partial)
+        return refuse(bypass, REASON_NOT_PLAIN, "a diagnostic is about none of its sources");
+    bool as_typed = rigid || !names_are_free || !report_succeeded(run->report) || !about_sources;
+    if (as_typed)
+        constraints_add(constraints, step, CONTEXT_SPELLING);
+    if (!forget_response_files(&inference, !as_typed))
+        return refuse(bypass, REASON_INPUT_CHANGED, "a response file");
+    if (!hashing_pin_inodes(step, run, bypass))
+        return false;
+    infer_from_context(&inference);
+    infer_path_constraints(step, run, rigid || inference.precompiled, constraints);
+
+    /* A diagnostic can quote a comment, or suggest the name of a macro. */
+    if (!as_typed && !inference.precompiled && !inference.has_text && step_is_plain_compile(step)) {
+        constraints->ignores_unused_macros = !step_has(step, TRAIT_MACROS);
+        allow_comment_edits(&inference);
+    }
+    return true;
+}

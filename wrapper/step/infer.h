@@ -1,0 +1,39 @@
+/* After a step has run: deciding how widely its result may be shared. When in doubt, narrowly. */
+#ifndef WRAPPER_STEP_INFER_H
+#define WRAPPER_STEP_INFER_H
+
+#include "wrapper/process/run.h"
+#include "wrapper/step/constraints.h"
+
+struct finished_run {
+    struct report *report;
+    const struct capture *capture;
+    const int *effect_fds; /* Open on each file that was written; otherwise -1. */
+};
+
+/* Works out the terms, gives effects their roles, and leaves the facts that are to be stored.
+ * Fails if the result may not be stored at all. */
+bool infer_constraints(const struct step *step, const struct finished_run *run,
+                       struct constraints *constraints, struct bypass *bypass);
+
+/* The part of that which concerns directories: infer_paths.c. `rigid` rules out any other. */
+void infer_path_constraints(const struct step *step, const struct finished_run *run, bool rigid,
+                            struct constraints *constraints);
+
+static inline bool run_used(const struct finished_run *run, enum program_kind kind) {
+    return run->report->observations.programs & (1U << kind);
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare. */
+#define FOR_FACTS(item, recording)                                                                 \
+    for (struct fact *item = (recording)->facts,                                                   \
+                     *item##_end = item ? item + (recording)->fact_count : NULL;                   \
+         item != item##_end; item++)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Removes the facts whose `asks` have been cleared. */
+void drop_unasked(struct recording *recording);
+bool recording_has_mark(const struct recording *recording, enum mark mark, bool system_too);
+
+#endif

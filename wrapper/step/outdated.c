@@ -1,0 +1,48 @@
+#include "wrapper/step/outdated.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/step/infer.h"
+#include "wrapper/step/resolved.h"
+
+static bool has_word(const struct step *step, const char *patterns) {
+    const struct strvec words = step->command.expansion.words;
+    for (size_t i = 0; i < words.count; i++)
+        if (matches_any(words.items[i], patterns))
+            return true;
+    return false;
+}
+
+static enum program_kind compiler_kind(const struct step *step) {
+    return program_kind_of(&step->store->memo, step->compiler.path);
+}
+
+/* Such an entry kept the links that gcc followed only if it also found a header among them. */
+bool outdated_needs_facts(const struct step *step, const struct constraints *constraints) {
+    return !(constraints->context & (1U << CONTEXT_CURRENT | 1U << CONTEXT_CWD)) &&
+           has_own_system_folder(step) && compiler_kind(step) != PROGRAM_CLANG;
+}
+
+static bool has_resolved_header(const struct step *step, struct recording stored) {
+    FOR_FACTS (fact, &stored) {
+        if (fact->kind == FACT_FILE && was_resolved(fact) && step->command.source &&
+            strcmp(path_name(fact->path), path_name(step->command.source->value)) != 0)
+            return true;
+    }
+    return false;
+}
+
+const char *outdated_check(const struct step *step, const struct constraints *constraints,
+                           struct recording stored) {
+    if (constraints->context & (1U << CONTEXT_CURRENT))
+        return NULL;
+    /* What a script learned was not all noted, and a file that was appended to was stored whole.
+     * With the flags below, clang's result can depend on inodes and on LLVM_OVERRIDE_PRODUCER. */
+    const unsigned of_scripts = 1U << CONTEXT_ENVIRONMENT | 1U << CONTEXT_PROCESSOR;
+    bool may_be_wrong =
+        (constraints->context & of_scripts) == of_scripts || step_may_append(step) ||
+        !strvec_equal(constraints->roots, step->roots) ||
+        (has_word(step, "-fopenmp* -fiopenmp -qopenmp -flto* -emit-llvm* -fembed-bitcode*") &&
+         compiler_kind(step) != PROGRAM_GCC) ||
+        (outdated_needs_facts(step, constraints) && !has_resolved_header(step, stored));
+    return may_be_wrong ? "an older ccshim stored the result, and it may not hold here" : NULL;
+}

@@ -1,0 +1,246 @@
+#include "wrapper/step/preprocessor_check.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/step/rebase.h"
+#include "wrapper/step/roots.h"
+#include "wrapper/step/special_includes.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { TEXT_LIMIT = 256 << 20 };
+
+static bool is_word(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+/* A name at the edge of a piece counts as a mention. */
+static bool mentions_any(struct bytes piece, void *context) {
+    const struct strvec *names = context;
+    const char *end = piece.data + piece.size;
+    for (size_t i = 0; i < names->count; i++) {
+        size_t length = strlen(names->items[i]);
+        for (const char *at = piece.data;
+             (at = memmem(at, (size_t)(end - at), names->items[i], length)); at++)
+            if ((at == piece.data || !is_word(at[-1])) &&
+                (at + length == end || !is_word(at[length])))
+                return true;
+    }
+    return false;
+}
+
+bool macros_are_mentioned(const struct fact *facts, size_t count, struct strvec macros) {
+    enum { LONGEST_NAME = 256 };
+    bool mentioned = false;
+    for (size_t i = 0; i < count && macros.count && !mentioned; i++) {
+        struct stat status;
+        if (!fact_has_content(&facts[i]) || (facts[i].asks & ASK_RUN) ||
+            strstr(path_name(facts[i].path), ".so") || strstr(facts[i].path, "/locale/") ||
+            strstr(facts[i].path, "/gconv/"))
+            continue;
+        int fd = open_regular(AT_FDCWD, facts[i].path, &status);
+        mentioned = fd < 0 || search_file(fd, LONGEST_NAME, mentions_any, &macros);
+        close_fd(&fd);
+    }
+    return mentioned;
+}
+
+struct strvec preprocessor_arguments(const struct step *step, struct strvec macros) {
+    struct strvec arguments = {0};
+    FOR_ARGUMENTS (argument, &step->command) {
+        enum role role = argument->option->role;
+        struct bytes name = macro_name(argument->value);
+        if (role == ROLE_MODE || role == ROLE_OUTPUT || role == ROLE_DEPENDENCIES ||
+            role == ROLE_DEPENDENCY_FILE || role == ROLE_DEPENDENCY_TARGET ||
+            !strcmp(argument->option->name, "-MP") ||
+            (role == ROLE_DEFINE &&
+             strvec_has(macros, arena_copy(step->arena, name.data, name.size))))
+            continue;
+        command_spell(step->arena, &step->command, argument, &arguments);
+    }
+    strvec_push(step->arena, &arguments, "-E");
+    return arguments;
+}
+
+const char *write_temporary(struct arena *arena, struct bytes content) {
+    const char *path;
+    int fd =
+        create_unique(arena, arena_concat(arena, temporary_directory(), "/ccshim-"), 0600, &path);
+    bool written = fd >= 0 && write_all(fd, content.data, content.size);
+    if (fd >= 0 && !written)
+        unlink(path);
+    close_fd(&fd);
+    return written ? path : NULL;
+}
+
+bool ask_compiler(const struct step *step, struct strvec arguments, struct capture *capture) {
+    /* Words that came from a response file may be too many for a command line. */
+    const char *response = step->command.expansion.file_count || step->needs_response_file
+                               ? write_temporary(step->arena, response_join(step->arena, arguments))
+                               : NULL;
+    if (response)
+        arguments = strvec_of(step->arena,
+                              (const char *[]){arena_concat(step->arena, "@", response), NULL});
+    struct report report = {.ending = ENDING_NO_RESOURCES};
+    struct launch launch = step_launch(step, arguments);
+    launch.stdin_fd = create_scratch(step->arena);
+    launch.capture = capture;
+    *capture = capture_new(step->arena, true);
+    if (launch.stdin_fd >= 0)
+        run_program(step->arena, &launch, &report);
+    close_fd(&launch.stdin_fd);
+    if (response)
+        unlink(response);
+    if (report.interrupted_by)
+        kill(getpid(), report.interrupted_by);
+    return report_succeeded(&report) && !capture->incomplete && !report.has_survivors;
+}
+
+/* Reads and removes a dependency file, and leaves out the prelude. */
+static bool take_list(struct arena *arena, const char *path, const char *prelude,
+                      struct strvec *listed) {
+    struct bytes text;
+    struct dependencies parsed;
+    bool done =
+        read_file(arena, path, TEXT_LIMIT, &text) && dependencies_parse(arena, text, &parsed);
+    unlink(path);
+    for (size_t i = 0; done && i < parsed.files.count; i++)
+        if (strcmp(path_name(parsed.files.items[i]), path_name(prelude)) != 0)
+            strvec_push(arena, listed, parsed.files.items[i]);
+    return done;
+}
+
+/* Preprocesses with `prelude` read first. `listed` gets the files that were read, unless it is
+ * NULL.
+ */
+static bool preprocess_after(const struct step *step, const char *prelude, struct strvec macros,
+                             struct capture *capture, struct strvec *listed) {
+    struct arena *arena = step->arena;
+    const char *path =
+        includes_special_file(step) ? NULL : write_temporary(arena, bytes_of(prelude));
+    *capture = capture_new(arena, true);
+    if (!path)
+        return false;
+    struct strvec arguments =
+        strvec_of(arena, (const char *[]){"-include", path, "-w", "-P", NULL});
+    /* Poison spares the macros that were defined before it, so those are printed and searched. */
+    if (macros.count)
+        strvec_push(arena, &arguments, "-dD");
+    strvec_extend(arena, &arguments, preprocessor_arguments(step, macros));
+    const char *list = arena_concat(arena, path, ".d");
+    if (listed)
+        strvec_extend(arena, &arguments,
+                      strvec_of(arena, (const char *[]){"-MD", "-MT", "x", "-MF", list, NULL}));
+    bool done = ask_compiler(step, arguments, capture);
+    done &= !listed || take_list(arena, list, path, listed);
+    unlink(path);
+    return done;
+}
+
+static const char *skip_string(const char *at) {
+    for (at++; *at && *at != '"'; at++)
+        at += *at == '\\' && at[1];
+    return at + (*at != '\0');
+}
+
+/* Whether the text from an assertion's handler to `name` is only its other arguments. The name is
+ * then no more than a pointer to text, which a search of the object finds. */
+static bool is_argument(const char *handler, const char *name) {
+    const char *at = handler + strcspn(handler, "("), *next = NULL;
+    for (at += *at != '\0'; at < name; at = next) {
+        if (*at == '"')
+            next = skip_string(at);
+        else if (isdigit((unsigned char)*at) || strchr(", \n", *at))
+            next = at + 1;
+        else if (!(next = after_prefix(at, "__extension__")) &&
+                 !(next = after_prefix(at, "__builtin_FILE ()")) &&
+                 !(next = after_prefix(at, "__builtin_LINE ()")))
+            return false;
+    }
+    const char *after = name + strlen("__PRETTY_FUNCTION__");
+    after += strspn(after, " \n");
+    return at == name && (*after == ')' || *after == ',');
+}
+
+/* clang names a lambda or an unnamed type by its file, and a function by its types. */
+static bool may_name_types(struct bytes text) {
+    const char *handler = NULL, *next = strstr(text.data, "_assert_fail");
+    if (strlen(text.data) != text.size || text.size == TEXT_LIMIT ||
+        strstr(text.data, "__builtin_FUNC") || strstr(text.data, "__builtin_source_location") ||
+        strstr(text.data, "__FUNCSIG__"))
+        return true;
+    for (const char *at = text.data; (at = strstr(at, "__PRETTY_FUNCTION__")); at++) {
+        for (; next && next < at; next = strstr(next + 1, "_assert_fail"))
+            handler = next;
+        if (!handler || !is_argument(handler, at))
+            return true;
+    }
+    return false;
+}
+
+static bool holds_a_root(const struct step *step, const struct capture *capture,
+                         const struct pending_checks *pending_checks) {
+    int preprocessed = capture->channels[STREAM_OUT].copy;
+    bool *found = ARENA_NEW(step->arena, bool, pending_checks->roots.count);
+    if (preprocessed < 0)
+        return false;
+    if (pending_checks->checks & ROOT_CHECK_MACROS) {
+        roots_search(preprocessed, pending_checks->roots, found);
+        /* The two builtins yield a path after preprocessing. */
+        if (memchr(found, true, pending_checks->roots.count) ||
+            file_contains(preprocessed, "__builtin_FILE") ||
+            file_contains(preprocessed, "__builtin_source_location"))
+            return true;
+    }
+    return (pending_checks->checks & ROOT_CHECK_TYPE_NAMES) &&
+           may_name_types(capture_text(capture, STREAM_OUT, TEXT_LIMIT));
+}
+
+/* The compiler proper expands the macros in some pragmas, which -E leaves as they are. */
+static bool may_use_macros(const struct capture *capture, struct strvec macros) {
+    struct bytes text = capture_text(capture, STREAM_OUT, TEXT_LIMIT);
+    const char *end = text.data + text.size, *at = text.data;
+    while ((at = memmem(at, (size_t)(end - at), "#pragma ", strlen("#pragma ")))) {
+        at += strlen("#pragma ");
+        const char *line = arena_copy(capture->arena, at, strcspn(at, "\n"));
+        const char *packing = after_prefix(line, "pack"), *second = strchr(line, ' ');
+        bool is_literal =
+            packing ? !packing[strspn(packing, "( pusho,0123456789)")]
+                    : second && matches_any(second + 1, "diagnostic* visibility* system_header* "
+                                                        "push_options* pop_options* target*");
+        if (!is_literal)
+            return true;
+    }
+    return text.size == TEXT_LIMIT || mentions_any(text, &macros);
+}
+
+bool preprocessor_confirms(const struct step *step, const struct pending_checks *pending_checks) {
+    struct buffer prelude = {.arena = step->arena};
+    for (size_t i = 0; i < pending_checks->macros.count; i++) {
+        const char *name = pending_checks->macros.items[i];
+        buffer_add_text(&prelude, arena_format(step->arena,
+                                               "#ifdef %s\n#error\n#endif\n#pragma GCC poison %s\n",
+                                               name, name));
+    }
+    struct capture capture;
+    struct strvec listed = {0};
+    bool lists = pending_checks->checks & ROOT_CHECK_INCLUDES;
+    bool proved =
+        preprocess_after(step, buffer_text(&prelude), pending_checks->macros, &capture,
+                         lists ? &listed : NULL) &&
+        !(pending_checks->macros.count && may_use_macros(&capture, pending_checks->macros)) &&
+        !holds_a_root(step, &capture, pending_checks) &&
+        (!lists || rebase_confirms(step, pending_checks, listed));
+    capture_release(&capture);
+    return proved;
+}
+
+bool preprocessor_finds_no_clock(const struct step *step) {
+    struct capture capture;
+    bool proved = preprocess_after(step, "#pragma GCC poison __DATE__ __TIME__ __TIMESTAMP__\n",
+                                   (struct strvec){0}, &capture, NULL);
+    capture_release(&capture);
+    return proved;
+}

@@ -1,0 +1,28 @@
+/* Asking the preprocessor what reading files cannot tell, since token pasting can make any name.
+ * This happens only when a stored result is otherwise a match, never in a cold build. */
+#ifndef WRAPPER_STEP_PREPROCESSOR_CHECK_H
+#define WRAPPER_STEP_PREPROCESSOR_CHECK_H
+
+#include "cache/trace/fact.h"
+#include "wrapper/process/run.h"
+#include "wrapper/step/constraints.h"
+
+/* Whether any of the macros is named in a file that the step read: reason enough not to ask. */
+bool macros_are_mentioned(const struct fact *facts, size_t count, struct strvec macros);
+
+/* Whether the step uses none of the macros, and passes the checks of the roots that moved. */
+bool preprocessor_confirms(const struct step *step, const struct pending_checks *pending_checks);
+/* Whether it uses none of __DATE__, __TIME__ and __TIMESTAMP__. */
+bool preprocessor_finds_no_clock(const struct step *step);
+
+/* The step's arguments less its mode and outputs, and less any definition of `macros`. */
+struct strvec preprocessor_arguments(const struct step *step, struct strvec macros);
+
+/* The path of a new file for the caller to unlink, or NULL. */
+const char *write_temporary(struct arena *arena, struct bytes content);
+
+/* Runs the compiler for ccshim's own purposes, with no input. Release the capture afterwards.
+ * Fails unless it exits with 0. If it is interrupted, this process ends likewise. */
+bool ask_compiler(const struct step *step, struct strvec arguments, struct capture *capture);
+
+#endif

@@ -1,0 +1,144 @@
+#include "wrapper/step/probe.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/step/caller.h"
+#include "wrapper/step/sample.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Of autoconf, SCons, CMake, Meson, cargo's cc, pybind11, numpy, QEMU and libvpx. */
+static const char feature_files[] =
+    "conftest conftest.* conftest_* conftst* libconftest* cmTC_* CMakeCCompiler* CMakeCXXCompiler* "
+    "sanitycheck* flag_check.* flagcheck.* _configtest* qemu-conf.* vpx-conf-*";
+
+/* Of CMake, Meson, SCons, waf, ffmpeg and qmake. Most paths fail the first, quick test. */
+static bool is_feature_path(const char *path) {
+    return matches_any(path_name(path), feature_files) ||
+           ((strstr(path, "CMake") || strstr(path, "meson-private") || strstr(path, "conf")) &&
+            matches_any(path, "*CMakeFiles/CMakeTmp* *CMakeFiles/CMakeScratch* *CMakeFiles/cmTC_* "
+                              "*meson-private* *.sconf_temp/* *conf_check_* */ffconf.* "
+                              "*/config.tests/*"));
+}
+
+enum probe probe_of(const struct step *step) {
+    const struct command *command = &step->command;
+    const struct argument *output = command_find(command, ROLE_OUTPUT, NULL);
+    const char *cwd = step->cwd ? step->cwd : "";
+    const char *source = command->source ? command->source->value : "";
+    bool has_libraries = false;
+    FOR_ARGUMENTS (argument, command) {
+        has_libraries |=
+            !strcmp(argument->option->name, "-l") || !strcmp(argument->option->name, "-Wl,");
+    }
+    if (strstr(path_name(cwd), "local_config_cc") || has_suffix(source, "tools/cpp/empty.cc") ||
+        (!strcmp(path_name(source), "empty.cc") && output &&
+         !strcmp(path_name(output->value), "null")) ||
+        (!strcmp(source, "-") && command->mode == MODE_PREPROCESS &&
+         strvec_has(command->expansion.words, "-v")) ||
+        (!command->source && !(output && has_libraries)))
+        return PROBE_TOOLCHAIN;
+    if (!strcmp(source, "/dev/null") || is_feature_path(source) ||
+        (output && is_feature_path(output->value)) ||
+        is_feature_path(arena_concat(step->arena, cwd, "/")))
+        return PROBE_FEATURE;
+    return PROBE_NONE;
+}
+
+static bool is_null(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && is_null_device(&status);
+}
+
+static bool discards_errors(void) {
+    struct stat status;
+    return fstat(STDERR_FILENO, &status) == 0 && is_null_device(&status);
+}
+
+static const char *whole_path(const struct step *step, const char *path) {
+    return path_tidy(step->arena, step->cwd ? step->cwd : "/", path);
+}
+
+/* As mktemp or a pid would give it. */
+static bool has_temporary_name(const struct step *step, const char *path) {
+    enum { LEAST_RANDOM_NAME = 10, LEAST_PID = 3 };
+    const char *name = path_name(path), *folder = path_parent(step->arena, whole_path(step, path));
+    size_t length = strcspn(name, "."), digits = 0, capitals = 0;
+    for (size_t i = 0; i < length; i++) {
+        digits += isdigit((unsigned char)name[i]) != 0;
+        capitals += i && isupper((unsigned char)name[i]);
+    }
+    if (matches_any(name, "tmp.* .tmp* _tmp*") ||
+        (matches_any(name, "tmp* ztest*") && (length >= LEAST_RANDOM_NAME || digits >= LEAST_PID)))
+        return true;
+    /* setuptools puts the object under the source's whole path. */
+    return (!strcmp(folder, whole_path(step, temporary_directory())) ||
+            has_suffix(folder, "/tmp")) &&
+           (digits >= LEAST_PID || (length >= LEAST_RANDOM_NAME && digits + capitals));
+}
+
+/* Whether both files lie in a folder that was made for them, away from where the build runs. */
+static bool have_temporary_folder(const struct step *step, const char *source, const char *output) {
+    struct arena *arena = step->arena;
+    const char *folder = path_parent(arena, whole_path(step, source)), *name = path_name(folder);
+    if (strcmp(folder, path_parent(arena, whole_path(step, output))) != 0 ||
+        path_below(whole_path(step, "."), folder))
+        return false;
+    return after_prefix(name, ".tmp") ||
+           (!strcmp(path_parent(arena, folder), whole_path(step, temporary_directory())) &&
+            (after_prefix(name, "tmp") || strpbrk(name, ".0123456789")));
+}
+
+static bool uses_temporary_files(const struct step *step, const char *source,
+                                 const struct argument *output) {
+    /* It is ccshim that names the output of a device pass. */
+    return has_temporary_name(step, source) ||
+           (output && step->side != SIDE_DEVICE &&
+            (has_temporary_name(step, output->value) ||
+             have_temporary_folder(step, source, output->value)));
+}
+
+static bool is_named_as_probe(const char *path) {
+    return matches_any(path_name(path), "*probe* *check* try.* try_* try-* has_* have_* test_flag* "
+                                        "testflag* flagtest* flag_test* autotest.*");
+}
+
+/* make sets MAKELEVEL for its recipes, and before version 4.4 not for $(shell ...). */
+static bool is_asked_by_makefile(const struct caller *caller) {
+    return caller->is_direct && matches_any(caller->nearest.name, "make gmake") &&
+           !getenv("MAKELEVEL");
+}
+
+bool probe_is_likely(const struct step *step, bool by_caller) {
+    const struct command *command = &step->command;
+    const struct argument *output = command_find(command, ROLE_OUTPUT, NULL);
+    if (output && is_null(output->value))
+        return true;
+    enum substance substance = sample_substance(step);
+    if (substance == SUBSTANCE_LARGE)
+        return false;
+    const char *source = command->source->value;
+    if (substance == SUBSTANCE_NONE &&
+        (is_null(source) || command->mode == MODE_CHECK ||
+         strvec_has(command->expansion.words, "-dM") || (output && !strcmp(output->value, "-")) ||
+         is_named_as_probe(source)))
+        return true;
+    if (substance <= SUBSTANCE_MAIN &&
+        (sample_is_stdin(source) || after_prefix(source, "/dev/fd/") ||
+         uses_temporary_files(step, source, output)))
+        return true;
+    if (!by_caller)
+        return false;
+    const struct caller *caller = caller_find();
+    /* Discarded errors mean nothing if those of the whole build are. */
+    if (substance <= SUBSTANCE_MAIN &&
+        (is_asked_by_makefile(caller) ||
+         (discards_errors() && ancestor_keeps_errors(caller->nearest.pid))))
+        return true;
+    return caller_is_configure(step->arena);
+}
+
+const char *probe_name(enum probe probe) {
+    return probe == PROBE_FEATURE ? "feature" : probe == PROBE_TOOLCHAIN ? "toolchain" : "";
+}

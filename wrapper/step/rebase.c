@@ -1,0 +1,131 @@
+#include "wrapper/step/rebase.h"
+
+#include "cache/util/paths.h"
+#include "cache/util/table.h"
+#include "wrapper/step/infer.h"
+#include "wrapper/step/outdated.h"
+#include "wrapper/step/roots.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+
+const char *rebase_path_is_held(const struct step *step, const char *path) {
+    return arena_format(step->arena, "the cached result holds the path %s%s", path,
+                        step->settings->of[SETTING_RELOCATE].number
+                            ? ", which relocate could not map out"
+                            : "; set relocate = on to share results between checkouts");
+}
+
+bool rebase_is_pinned(const char *root, unsigned flags) {
+    char real[PATH_MAX];
+    return (flags & ROOT_PINNED) ||
+           ((flags & ROOT_CANONICAL) && (!realpath(root, real) || strcmp(real, root) != 0));
+}
+
+bool rebase_needs_facts(const struct step *step, const struct constraints *constraints) {
+    return !strvec_equal(constraints->roots, step->roots) ||
+           outdated_needs_facts(step, constraints);
+}
+
+static bool has_moved(const struct step *step, struct strvec old_roots, int root) {
+    return root >= 0 && strcmp(old_roots.items[root], step->roots.items[root]) != 0;
+}
+
+/* A path that stays must not come to lie under a root, where it would pass for one that moves.
+ * Nor may a prefix map start or cease to cover it: a map of /a also covers /ab. */
+static const char *check_fixed_paths(const struct step *step, const struct constraints *constraints,
+                                     struct recording stored, size_t root) {
+    const char *old = constraints->roots.items[root], *now = step->roots.items[root];
+    bool has_map = step_has(step, TRAIT_MAPS_DEBUG | TRAIT_MAPS_MACRO);
+    FOR_FACTS (fact, &stored) {
+        bool is_near = path_below(fact->path, now) ||
+                       (has_map && (fact->asks & ASK_READ) &&
+                        (after_prefix(fact->path, now) || after_prefix(fact->path, old)));
+        if (is_near && roots_index(constraints->roots, fact->path) < 0)
+            return rebase_path_is_held(step, fact->path);
+    }
+    return NULL;
+}
+
+const char *rebase_check(const struct step *step, const struct constraints *constraints,
+                         struct recording stored, struct pending_checks *pending_checks) {
+    if (constraints->roots.count != step->roots.count)
+        return "the directories that the command names changed";
+    const char *why = outdated_check(step, constraints, stored);
+    for (size_t i = 0; !why && i < constraints->roots.count; i++) {
+        const char *root = step->roots.items[i];
+        unsigned flags = constraints->root_flags[i];
+        if (!has_moved(step, constraints->roots, (int)i))
+            continue;
+        if (rebase_is_pinned(root, flags))
+            return flags & ROOT_PINNED
+                       ? rebase_path_is_held(step, constraints->roots.items[i])
+                       : arena_format(step->arena, "the path %s has a link in it", root);
+        why = check_fixed_paths(step, constraints, stored, i);
+        if (strvec_equal(constraints->confirmed_roots, step->roots))
+            flags &= ~(unsigned)ROOT_CHECK_INCLUDES;
+        if (flags & ROOT_CHECKS)
+            strvec_push(step->arena, &pending_checks->roots, root);
+        pending_checks->checks |= flags & ROOT_CHECKS;
+    }
+    pending_checks->old_roots = constraints->roots;
+    pending_checks->stored = stored;
+    return why;
+}
+
+/* The fact is one that the preprocessor's list does not account for. */
+static bool may_be_unlisted(const struct step *step, const struct pending_checks *pending_checks,
+                            const struct fact *fact) {
+    struct stat status;
+    /* gcc reached this header by resolving a path, which may lead elsewhere now. */
+    if (!has_moved(step, pending_checks->old_roots,
+                   roots_index(pending_checks->old_roots, fact->path)))
+        return !fact_has_content(fact) || !(fact->asks & ASKS_OF_ENTRY) || (fact->asks & ASK_RUN) ||
+               is_system_path(fact->path) || strstr(path_name(fact->path), ".so");
+    /* No list has what was sought in vain, so it must be absent from the old place too. */
+    if (fact->kind == FACT_ABSENT)
+        return stat(fact->path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
+    return !fact_has_content(fact);
+}
+
+static const char *without_dots(struct arena *arena, const char *path) {
+    struct strvec names = strvec_split(arena, path, '/'), kept = {0};
+    for (size_t i = 0; i < names.count; i++)
+        if (*names.items[i] ? strcmp(names.items[i], ".") != 0 : !i)
+            strvec_push(arena, &kept, names.items[i]);
+    return strvec_join(arena, kept, '/');
+}
+
+bool rebase_confirms(const struct step *step, const struct pending_checks *pending_checks,
+                     struct strvec listed) {
+    struct arena *arena = step->arena;
+    struct table is_listed = {0}, was_read = {0};
+    for (size_t i = 0; i < listed.count; i++) {
+        listed.items[i] = without_dots(arena, listed.items[i]);
+        table_put(arena, &is_listed, bytes_of(listed.items[i]), arena);
+    }
+    FOR_FACTS (fact, &pending_checks->stored) {
+        struct bytes path = bytes_of(without_dots(
+            arena, roots_move(arena, fact->path, pending_checks->old_roots, step->roots)));
+        if (fact_has_content(fact))
+            table_put(arena, &was_read, path, arena);
+        if (!table_get(&is_listed, path) && !may_be_unlisted(step, pending_checks, fact))
+            return false;
+    }
+    for (size_t i = 0; i < listed.count; i++)
+        if (!table_get(&was_read, bytes_of(listed.items[i])))
+            return false;
+    return true;
+}
+
+/* That no token holds a path is true wherever the same files lie. Where an include leads is not. */
+void rebase_settle(const struct step *step, struct constraints *constraints) {
+    for (size_t i = 0; i < step->roots.count; i++) {
+        if (!has_moved(step, constraints->roots, (int)i))
+            continue;
+        constraints->root_flags[i] &= (unsigned char)~(ROOT_CHECK_MACROS | ROOT_CHECK_TYPE_NAMES);
+        if (constraints->root_flags[i] & ROOT_CHECK_INCLUDES)
+            constraints->confirmed_roots = step->roots;
+    }
+}

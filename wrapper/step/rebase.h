@@ -1,0 +1,30 @@
+/* Decides whether a result that was made under other roots may be used under a step's. Local and
+ * remote hits both go through here. Nothing moves unless the stored flags say that it can. */
+#ifndef WRAPPER_STEP_REBASE_H
+#define WRAPPER_STEP_REBASE_H
+
+#include "wrapper/step/constraints.h"
+
+/* Whether the root's flags keep a result from being used at `root`, unless it was made there. */
+bool rebase_is_pinned(const char *root, unsigned flags);
+
+/* Whether rebase_check will look at the facts. */
+bool rebase_needs_facts(const struct step *step, const struct constraints *constraints);
+
+/* `stored` are the facts under the roots that the result was made with. Returns why the result
+ * cannot be used, or NULL. It may add doubts, which the preprocessor must then settle. */
+const char *rebase_check(const struct step *step, const struct constraints *constraints,
+                         struct recording stored, struct pending_checks *pending_checks);
+
+/* For ROOT_CHECK_INCLUDES: whether the files that the preprocessor lists here are the stored ones,
+ * moved. */
+bool rebase_confirms(const struct step *step, const struct pending_checks *pending_checks,
+                     struct strvec listed);
+
+/* Updates the terms once the doubts are settled, so that the next hit need not ask again. */
+void rebase_settle(const struct step *step, struct constraints *constraints);
+
+/* The clause for a result that holds `path`. */
+const char *rebase_path_is_held(const struct step *step, const char *path);
+
+#endif

@@ -1,0 +1,264 @@
+#include "wrapper/step/resolved.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/step/roots.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+struct survey {
+    const struct step *step;
+    const struct recording *recording;
+    struct table inputs;  /* By node. */
+    struct table headers; /* By node: those that were resolved. */
+    bool any_inside, any_outside;
+    struct strvec system_folders; /* Where gcc may have resolved a header, as they were spelled. */
+    bool has_relative_folder, has_inside_folder;
+};
+
+static struct bytes node_key(const uint64_t *node) {
+    return (struct bytes){(const char *)node, sizeof *node};
+}
+
+static bool is_inside(const struct step *step, const char *path) {
+    return *path != '/' || path_below(path, step->cwd) || roots_index(step->roots, path) >= 0;
+}
+
+static bool is_above(const struct step *step, const char *path) {
+    for (size_t i = 0; i < step->roots.count; i++)
+        if (path_below(step->roots.items[i], path))
+            return true;
+    return path_below(step->cwd, path);
+}
+
+/* Before version 2.33, glibc resolves a path with lstat. */
+bool was_resolved(const struct fact *fact) {
+    return (fact->asks & ASKS_OF_ENTRY) && !(fact->asks & ASK_RUN) && !is_system_path(fact->path);
+}
+
+static void add_folder(struct arena *arena, struct strvec *folders, const char *folder) {
+    if (!is_system_path(folder) || strstr(folder, ".."))
+        strvec_push(arena, folders, *folder ? folder : ".");
+}
+
+static bool is_sysroot(const struct option *option) {
+    return option->group && !strcmp(option->group, "sysroot");
+}
+
+static struct strvec own_system_folders(const struct step *step) {
+    struct strvec folders = {0};
+    FOR_ARGUMENTS (argument, &step->command) {
+        if ((argument->option->traits & TRAIT_SYSTEM) || is_sysroot(argument->option))
+            add_folder(step->arena, &folders, argument->value);
+    }
+    for (size_t i = 0; i < step->environment.words.count; i++) {
+        const char *list = strstr(step->environment.words.items[i], "_INCLUDE_PATH=");
+        struct strvec parts = {0};
+        if (list && strchr(list, '=')[1])
+            parts = strvec_split(step->arena, strchr(list, '=') + 1, ':');
+        for (size_t j = 0; j < parts.count; j++)
+            add_folder(step->arena, &folders, parts.items[j]);
+    }
+    return folders;
+}
+
+bool has_own_system_folder(const struct step *step) {
+    return own_system_folders(step).count;
+}
+
+/* After `#pragma GCC system_header`, gcc resolves whatever the file includes, from any folder. */
+static void find_system_folders(struct survey *survey) {
+    const struct step *step = survey->step;
+    struct strvec *folders = &survey->system_folders;
+    *folders = own_system_folders(step);
+    FOR_FACTS (fact, survey->recording) {
+        if (fact->content.marks & MARK_SYSTEM_HEADER)
+            add_folder(step->arena, folders, path_parent(step->arena, fact->path));
+    }
+    for (size_t i = 0; i < folders->count; i++) {
+        survey->has_relative_folder |= *folders->items[i] != '/';
+        survey->has_inside_folder |= is_inside(step, folders->items[i]);
+    }
+}
+
+static void find_headers(struct survey *survey) {
+    struct arena *arena = survey->step->arena;
+    FOR_ARGUMENTS (argument, &survey->step->command) {
+        struct stat status;
+        if (argument->option->role == ROLE_INPUT && stat(argument->value, &status) == 0)
+            table_put(arena, &survey->inputs, node_key(&(uint64_t){node_of(&status)}), arena);
+    }
+    FOR_FACTS (fact, survey->recording) {
+        if (!was_resolved(fact) || fact->kind != FACT_FILE ||
+            table_get(&survey->inputs, node_key(&fact->node)))
+            continue;
+        table_put(arena, &survey->headers, node_key(&fact->node), arena);
+        *(is_inside(survey->step, fact->path) ? &survey->any_inside : &survey->any_outside) = true;
+    }
+}
+
+static bool belongs_to_toolchain(const struct survey *survey, const char *path) {
+    FOR_FACTS (fact, survey->recording) {
+        const char *end =
+            fact_has_content(fact) && (fact->asks & ASK_RUN) ? strstr(fact->path, "/bin/") : NULL;
+        const char *prefix =
+            end ? arena_copy(survey->step->arena, fact->path, (size_t)(end - fact->path)) : "";
+        if (*prefix == '/' && path_below(path, prefix) && !is_above(survey->step, prefix))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the step would have spelled the path so without resolving anything. */
+static bool is_accounted_for(const struct survey *survey, const char *path) {
+    const struct step *step = survey->step;
+    if (belongs_to_toolchain(survey, path))
+        return true;
+    FOR_ARGUMENTS (argument, &step->command) {
+        const struct option *option = argument->option;
+        const char *folder = argument->value;
+        if (*folder != '/' || survey->has_relative_folder ||
+            !(is_sysroot(option) || option->role == ROLE_DIRECTORY))
+            continue;
+        if (strstr(folder, "/.") || strstr(folder, "//") || has_suffix(folder, "/"))
+            folder = path_tidy(step->arena, "/", folder);
+        if (path_below(path, folder))
+            return true;
+    }
+    return false;
+}
+
+/* Such a folder's headers get paths that do not move as the folder does. */
+static bool climbs_elsewhere(const struct survey *survey, const char *folder) {
+    const struct step *step = survey->step;
+    int root = roots_index(step->roots, folder);
+    if (!strstr(folder, ".."))
+        return false;
+    if (root >= 0)
+        return !path_below(path_highest(step->arena, folder), step->roots.items[root]);
+    const char *tidy = path_tidy(step->arena, step->cwd, folder);
+    if (*folder == '/')
+        return roots_index(step->roots, tidy) >= 0;
+    return is_system_path(tidy) || belongs_to_toolchain(survey, tidy);
+}
+
+/* Adds each link that resolving `path` follows. */
+static void add_links(struct arena *arena, struct table *links, const char *path, int links_left) {
+    struct strvec names = strvec_split(arena, path, '/');
+    const char *at = "/";
+    char target[PATH_MAX];
+    for (size_t i = 0; i < names.count && links_left; i++) {
+        const char *next = path_tidy(arena, at, names.items[i]);
+        ssize_t size = readlink(next, target, sizeof target - 1);
+        if (size > 0) {
+            target[size] = '\0';
+            table_put(arena, links, bytes_of(next), arena);
+            names.items[i] = path_join(arena, at, target);
+            add_links(arena, links,
+                      strvec_join(arena, (struct strvec){names.items + i, names.count - i}, '/'),
+                      links_left - 1);
+            return;
+        }
+        at = next;
+    }
+}
+
+static struct table links_to_own_files(const struct step *step) {
+    enum { MOST_LINKS = 40 };
+    struct table links = {0};
+    FOR_ARGUMENTS (argument, &step->command) {
+        if (argument->option->role == ROLE_INPUT || argument->option->role == ROLE_OUTPUT)
+            add_links(step->arena, &links, path_join(step->arena, step->cwd, argument->value),
+                      MOST_LINKS);
+    }
+    return links;
+}
+
+/* A link to a folder can put a header anywhere, even among the system's. */
+static bool follows_link_to_header(const struct survey *survey) {
+    const struct step *step = survey->step;
+    bool any_of_its_own = survey->any_inside || (survey->any_outside && survey->has_inside_folder);
+    struct table own = {0};
+    bool knows_own = false;
+    FOR_FACTS (fact, survey->recording) {
+        if (!was_resolved(fact) || !fact->is_link)
+            continue;
+        if (any_of_its_own && (is_inside(step, fact->path) || is_above(step, fact->path)))
+            return true;
+        if (fact->kind != FACT_DIRECTORY || !survey->system_folders.count)
+            continue;
+        if (!knows_own)
+            own = links_to_own_files(step);
+        knows_own = true;
+        /* One outside the project stays a fact for as long as any header is found outside. */
+        if (!table_get(&own, bytes_of(fact->path)) &&
+            (is_inside(step, fact->path) || survey->any_inside || !survey->any_outside))
+            return true;
+    }
+    return false;
+}
+
+static bool depends_on_place(const struct survey *survey) {
+    for (size_t i = 0; i < survey->system_folders.count; i++)
+        if (climbs_elsewhere(survey, survey->system_folders.items[i]))
+            return true;
+    if (follows_link_to_header(survey))
+        return true;
+    FOR_FACTS (fact, survey->recording) {
+        if (!fact_has_content(fact) || !table_get(&survey->headers, node_key(&fact->node)))
+            continue;
+        /* Without "..", a relative path is the shorter one anywhere. */
+        if (*fact->path == '/' ? !is_accounted_for(survey, fact->path)
+                               : strstr(fact->path, "..") != NULL)
+            return true;
+    }
+    return false;
+}
+
+static bool matters(const struct survey *survey, const struct fact *fact, bool succeeded,
+                    bool is_gcc) {
+    const struct step *step = survey->step;
+    if (is_above(step, fact->path))
+        return fact->is_link && survey->any_outside;
+    if (is_inside(step, fact->path))
+        return survey->any_inside || (fact->is_link && !succeeded);
+    return survey->any_outside || (!is_gcc && step->command.mode != MODE_LINK);
+}
+
+bool infer_from_resolved_paths(const struct step *step, struct recording *recording, bool succeeded,
+                               bool is_gcc, struct constraints *constraints) {
+    struct survey survey = {.step = step, .recording = recording};
+    if (is_gcc) {
+        find_system_folders(&survey);
+        find_headers(&survey);
+        if (depends_on_place(&survey))
+            return false;
+    }
+    /* An include with ".." in its name can leave a root, or enter one, without showing it. */
+    bool may_climb = (survey.any_inside || survey.has_inside_folder) &&
+                     recording_has_mark(recording, MARK_INCLUDES_PARENT, false);
+    for (size_t i = 0; i < step->roots.count; i++)
+        constraints->root_flags[i] |=
+            (survey.any_inside ? ROOT_CANONICAL : 0) | (may_climb ? ROOT_CHECK_INCLUDES : 0);
+
+    struct recording kept = {.effects = recording->effects,
+                             .effect_count = recording->effect_count};
+    FOR_FACTS (fact, recording) {
+        bool is_step = fact->asks == ASK_READLINK && !is_system_path(fact->path);
+        if (is_step && !matters(&survey, fact, succeeded, is_gcc))
+            continue;
+        /* A step of resolving a relative path moves with the working directory, not with a root. */
+        const char *in_cwd = path_below(fact->path, step->cwd);
+        bool is_rooted = roots_index(step->roots, fact->path) >= 0;
+        if (is_step && in_cwd && *in_cwd && (!is_rooted || survey.has_relative_folder)) {
+            struct fact *relative = ARENA_PUSH(step->arena, kept.facts, kept.fact_count);
+            *relative = *fact;
+            relative->path = in_cwd + 1;
+            if (!is_rooted)
+                continue;
+        }
+        *ARENA_PUSH(step->arena, kept.facts, kept.fact_count) = *fact;
+    }
+    *recording = kept;
+    return true;
+}

@@ -1,0 +1,22 @@
+/* The paths that a step resolved, one readlink at a time.
+ *
+ * gcc resolves its inputs and its output, only to see whether they are one file. It also resolves
+ * each system header, and then uses whichever spelling is shorter. So the result can depend on
+ * where the project lies even when the command names nothing by absolute path, and a header's path
+ * may show no sign of the word that led to it. */
+#ifndef WRAPPER_STEP_RESOLVED_H
+#define WRAPPER_STEP_RESOLVED_H
+
+#include "wrapper/step/infer.h"
+
+/* Returns false, having changed nothing, if the result holds only where it was made. Otherwise
+ * drops the facts that cannot matter, and frees the rest from the directory. */
+bool infer_from_resolved_paths(const struct step *step, struct recording *recording, bool succeeded,
+                               bool is_gcc, struct constraints *constraints);
+
+/* Whether the fact is about a path outside the system's folders that the step resolved. */
+bool was_resolved(const struct fact *fact);
+/* Whether a flag or a variable adds a folder of system headers that is not the system's own. */
+bool has_own_system_folder(const struct step *step);
+
+#endif

@@ -1,0 +1,249 @@
+#include "wrapper/step/roots.h"
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "cache/util/table.h"
+#include "wrapper/compiler/dependencies.h"
+#include "wrapper/compiler/key_fields.h"
+
+#include <stdlib.h>
+
+struct roots {
+    const struct step *step;
+    struct strvec candidates; /* None lies under another. */
+    struct strvec used;
+    struct table numbers; /* By candidate: its index in `used`, or -1. */
+};
+
+bool is_system_path(const char *path) {
+    static const char *const folders[] = {"/usr/include",
+                                          "/usr/lib",
+                                          "/usr/lib64",
+                                          "/usr/libexec",
+                                          "/usr/bin",
+                                          "/usr/share",
+                                          "/usr/local/include",
+                                          "/usr/local/lib",
+                                          "/lib",
+                                          "/lib64",
+                                          "/bin",
+                                          "/etc",
+                                          "/proc",
+                                          "/dev/null",
+                                          "/Library/Developer"};
+    for (size_t i = 0; i < COUNT(folders); i++)
+        if (path_below(path, folders[i]))
+            return true;
+    return !strcmp(path, "/") || !strcmp(path, "/usr") || !strcmp(path, "/usr/local") ||
+           !strcmp(path, "/dev");
+}
+
+int roots_index(struct strvec roots, const char *path) {
+    for (size_t i = 0; i < roots.count && *path == '/'; i++)
+        if (path_below(path, roots.items[i]))
+            return (int)i;
+    return -1;
+}
+
+const char *roots_move(struct arena *arena, const char *path, struct strvec from,
+                       struct strvec to) {
+    int root = roots_index(from, path);
+    return root < 0 || (size_t)root >= to.count
+               ? path
+               : arena_concat(arena, to.items[root], path + strlen(from.items[root]));
+}
+
+static const char *mapped_prefix(struct arena *arena, const struct argument *map) {
+    return arena_copy(arena, map->value, strcspn(map->value, "="));
+}
+
+/* The directory that the argument names or lies in, or NULL. */
+static const char *directory_of(struct arena *arena, const struct argument *argument) {
+    if (*argument->value != '/')
+        return NULL;
+    switch (argument->option->role) {
+    case ROLE_DIRECTORY:
+        return argument->value;
+    case ROLE_PREFIX_MAP:
+        return mapped_prefix(arena, argument);
+    case ROLE_INPUT:
+    case ROLE_HEADER:
+        return path_parent(arena, argument->value);
+    default:
+        return NULL;
+    }
+}
+
+/* A root ends before the first name that is empty, "." or "..". */
+static void add_candidate(struct arena *arena, struct strvec *candidates, const char *directory) {
+    size_t length = 0;
+    for (size_t name; directory[length] == '/'; length += name + 1) {
+        name = strcspn(directory + length + 1, "/");
+        if (name <= 2 && strspn(directory + length + 1, ".") == name)
+            break;
+    }
+    const char *root = arena_copy(arena, directory, length);
+    if (length && !is_system_path(root) && dependencies_name_is_plain(root))
+        strvec_push(arena, candidates, root);
+}
+
+/* With slashes first, everything under a directory comes straight after it. */
+static int in_tree_order(const void *left, const void *right) {
+    const unsigned char *a = *(const unsigned char *const *)left;
+    const unsigned char *b = *(const unsigned char *const *)right;
+    while (*a && *a == *b)
+        a++, b++;
+    return (*a == '/' ? 1 : *a * 2) - (*b == '/' ? 1 : *b * 2);
+}
+
+/* gcc spells the headers of /sdk/bin/../include as /sdk/include/..., so the root must be /sdk. */
+static bool gcc_may_tidy(const struct step *step, const struct argument *argument) {
+    return (argument->option->traits & TRAIT_SYSTEM) && strstr(argument->value, "/..") &&
+           program_kind_of(&step->store->memo, step->compiler.path) != PROGRAM_CLANG;
+}
+
+struct roots *roots_find(const struct step *step) {
+    struct arena *arena = step->arena;
+    struct roots *roots = ARENA_NEW(arena, struct roots, 1);
+    struct strvec all = {0};
+    roots->step = step;
+    /* A linker finds paths inside its inputs. */
+    if (step->command.mode == MODE_LINK)
+        return roots;
+    FOR_ARGUMENTS (argument, &step->command) {
+        const char *directory = directory_of(arena, argument);
+        if (directory)
+            add_candidate(arena, &all, directory);
+        if (directory && gcc_may_tidy(step, argument))
+            add_candidate(arena, &all, path_highest(arena, directory));
+    }
+    if (!all.count)
+        return roots;
+    add_candidate(arena, &all, step->cwd);
+    qsort(all.items, all.count, sizeof *all.items, in_tree_order);
+    struct strvec *outermost = &roots->candidates;
+    for (size_t i = 0; i < all.count; i++)
+        if (!outermost->count || !path_below(all.items[i], outermost->items[outermost->count - 1]))
+            strvec_push(arena, outermost, all.items[i]);
+    int *numbers = ARENA_NEW(arena, int, outermost->count);
+    for (size_t i = 0; i < outermost->count; i++) {
+        numbers[i] = -1;
+        table_put(arena, &roots->numbers, bytes_of(outermost->items[i]), &numbers[i]);
+    }
+    return roots;
+}
+
+static const char *respell(struct roots *roots, const char *path) {
+    struct arena *arena = roots->step->arena;
+    struct bytes root = {path, 0};
+    int *found = NULL;
+    while (!found && path[root.size] == '/') {
+        root.size += 1 + strcspn(path + root.size + 1, "/");
+        found = table_get(&roots->numbers, root);
+    }
+    if (!found)
+        return NULL;
+    if (*found < 0) {
+        *found = (int)roots->used.count;
+        strvec_push(arena, &roots->used, arena_copy(arena, root.data, root.size));
+    }
+    int number = *found;
+    struct buffer text = {.arena = arena};
+    buffer_add_text(&text, "<root ");
+    for (int rest = number; rest >= 0; rest = rest / 26 - 1)
+        buffer_add_char(&text, (char)('A' + rest % 26));
+    buffer_add_char(&text, '>');
+    buffer_add_text(&text, path + strlen(roots->used.items[number]));
+    return buffer_text(&text);
+}
+
+const char *roots_respell(struct roots *roots, const struct argument *argument) {
+    struct arena *arena = roots->step->arena;
+    if (!roots->candidates.count || !directory_of(arena, argument))
+        return NULL;
+    if (argument->option->role != ROLE_PREFIX_MAP)
+        return respell(roots, argument->value);
+    const char *prefix = respell(roots, mapped_prefix(arena, argument));
+    return prefix ? arena_concat(arena, prefix, strchr(argument->value, '=')) : NULL;
+}
+
+bool roots_are_mapped(const struct step *step, const char *path, enum trait trait) {
+    FOR_ARGUMENTS (map, &step->command) {
+        if (!(map->option->traits & trait))
+            continue;
+        const char *prefix = mapped_prefix(step->arena, map);
+        if (*prefix == '/' && path_below(path, prefix))
+            return true;
+        /* "/checkout/=" covers the files under "/checkout". */
+        if (!strcmp(prefix, arena_concat(step->arena, path, "/")) && strcmp(path, step->cwd) != 0 &&
+            strcmp(path, step_logical_cwd(step)) != 0)
+            return true;
+    }
+    return false;
+}
+
+struct strvec roots_finish(struct roots *roots, struct strvec *key_fields) {
+    const struct step *step = roots->step;
+    struct arena *arena = step->arena;
+    /* What a map leaves of a path is part of the result. */
+    if (step_has(step, TRAIT_DEBUG) && step_has(step, TRAIT_MAPS_DEBUG)) {
+        const char *cwd = step_logical_cwd(step);
+        if (roots_are_mapped(step, cwd, TRAIT_MAPS_DEBUG)) {
+            const char *rooted = respell(roots, cwd);
+            strvec_push(arena, key_fields,
+                        arena_concat(arena, FIELD_OTHER "the directory ", rooted ? rooted : cwd));
+        }
+    }
+    FOR_ARGUMENTS (map, &step->command) {
+        const char *prefix =
+            map->option->role == ROLE_PREFIX_MAP ? mapped_prefix(arena, map) : NULL;
+        /* A map of /a also rewrites the start of /a-build. */
+        if (prefix && *prefix && step_has(step, TRAIT_DEBUG) && !has_suffix(prefix, "/") &&
+            after_prefix(step_logical_cwd(step), prefix) &&
+            !path_below(step_logical_cwd(step), prefix))
+            strvec_push(arena, key_fields,
+                        arena_concat(arena, FIELD_OTHER "the directory ", prefix));
+        for (size_t i = 0; prefix && i < roots->used.count; i++) {
+            const char *rest = after_prefix(roots->used.items[i], prefix);
+            if (rest && *rest)
+                strvec_push(
+                    arena, key_fields,
+                    arena_concat(arena, FIELD_OTHER "the directory ", roots->used.items[i]));
+        }
+    }
+    return roots->used;
+}
+
+struct search {
+    struct strvec paths;
+    bool *found;
+    bool starts[256]; /* The second bytes of the paths. */
+};
+
+static bool search_piece(struct bytes piece, void *context) {
+    const struct search *search = context;
+    const char *end = piece.data + piece.size;
+    for (const char *at = piece.data; (at = memchr(at, '/', (size_t)(end - at))) && at + 1 < end;
+         at++) {
+        for (size_t i = 0; search->starts[(unsigned char)at[1]] && i < search->paths.count; i++) {
+            const char *path = search->paths.items[i], *text = at;
+            while (*path && text < end && *path == *text)
+                path++, text++;
+            search->found[i] |= !*path;
+        }
+    }
+    return false;
+}
+
+void roots_search(int fd, struct strvec paths, bool *found) {
+    struct search search = {paths, found, {0}};
+    size_t longest = 0;
+    for (size_t i = 0; i < paths.count; i++) {
+        size_t length = strlen(paths.items[i]);
+        longest = length > longest ? length : longest;
+        search.starts[(unsigned char)paths.items[i][1]] = true;
+        found[i] |= length < 2;
+    }
+    if (paths.count && search_file(fd, longest, search_piece, &search))
+        memset(found, true, paths.count);
+}

@@ -1,0 +1,32 @@
+/* Roots: the directories that a command names by absolute path, such as a checkout's.
+ *
+ * They are the outermost of its include directories, its sources' directories, its prefix maps and
+ * its working directory, leaving out the system's. The key numbers them instead of naming them, and
+ * a trace's facts are checked under wherever they are now. So a second checkout needs no setting.
+ * rebase.h decides whether a result may move. */
+#ifndef WRAPPER_STEP_ROOTS_H
+#define WRAPPER_STEP_ROOTS_H
+
+#include "wrapper/step/step.h"
+
+struct roots;
+
+struct roots *roots_find(const struct step *step);
+/* The argument's value with its root as a number, or NULL if it has none. */
+const char *roots_respell(struct roots *roots, const struct argument *argument);
+/* Returns the roots that were used, by number, and adds what else the key must say of them. */
+struct strvec roots_finish(struct roots *roots, struct strvec *key_fields);
+
+/* The index of the root that `path` is or lies under, or -1. */
+int roots_index(struct strvec roots, const char *path);
+/* `path` with its root in `from` replaced by the one at the same index of `to`. */
+const char *roots_move(struct arena *arena, const char *path, struct strvec from, struct strvec to);
+/* Whether one of the command's prefix maps with this trait replaces all of `path`'s root. */
+bool roots_are_mapped(const struct step *step, const char *path, enum trait trait);
+bool is_system_path(const char *path);
+
+/* Sets found[i] for each of `paths` that occurs in the file. One that cannot be read has them all.
+ */
+void roots_search(int fd, struct strvec paths, bool *found);
+
+#endif

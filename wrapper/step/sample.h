@@ -1,0 +1,18 @@
+/* How much a step's input does. Probes compile programs that do nothing of use. */
+#ifndef WRAPPER_STEP_SAMPLE_H
+#define WRAPPER_STEP_SAMPLE_H
+
+#include "wrapper/step/step.h"
+
+enum substance {
+    SUBSTANCE_NONE,  /* It is empty, or has one variable, or one function that only returns. */
+    SUBSTANCE_MAIN,  /* It is short, and main is its only function. */
+    SUBSTANCE_SMALL, /* It is short. */
+    SUBSTANCE_LARGE, /* Or unreadable, or one of several. */
+};
+
+bool sample_is_stdin(const char *path);
+/* Takes nothing away from stdin. */
+enum substance sample_substance(const struct step *step);
+
+#endif

@@ -1,0 +1,47 @@
+#include "wrapper/step/scripted.h"
+
+#include "cache/util/paths.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool is_unknown(const struct step *step, const char *path) {
+    return path && access(path, X_OK) == 0 &&
+           !program_is_known(program_kind_of(&step->store->memo, path));
+}
+
+static bool finds_unknown(const struct step *step, const char *name) {
+    struct arena *arena = step->arena;
+    const char *folders = getenv("COMPILER_PATH");
+    FOR_ARGUMENTS (argument, &step->command) {
+        if (!strcmp(argument->option->name, "-B") &&
+            (is_unknown(step, arena_concat(arena, argument->value, name)) ||
+             is_unknown(step, path_join(arena, argument->value, name))))
+            return true;
+    }
+    return (folders && is_unknown(step, program_search(arena, name, folders, NULL, NULL))) ||
+           is_unknown(step, program_search(arena, name, program_search_path(), NULL, NULL));
+}
+
+static bool names_unknown(const struct step *step, const char *word) {
+    const char *linker = after_prefix(word, "-fuse-ld=");
+    linker = linker ? linker : after_prefix(word, "--ld-path=");
+    if (linker)
+        return strchr(linker, '/') ? is_unknown(step, linker)
+                                   : finds_unknown(step, arena_concat(step->arena, "ld.", linker));
+    return matches_any(word, "-wrapper -specs* --specs*");
+}
+
+bool step_may_run_scripts(const struct step *step) {
+    static const char *const passes[] = {"cc1", "cc1plus", "as"}, *const linkers[] = {"collect2",
+                                                                                      "ld"};
+    const struct strvec words = step->command.expansion.words;
+    bool found = is_unknown(step, step->compiler.path);
+    for (size_t i = 0; i < words.count; i++)
+        found |= names_unknown(step, words.items[i]);
+    for (size_t i = 0; i < COUNT(passes); i++)
+        found |= finds_unknown(step, passes[i]);
+    for (size_t i = 0; i < COUNT(linkers) && step->command.mode == MODE_LINK; i++)
+        found |= finds_unknown(step, linkers[i]);
+    return found;
+}

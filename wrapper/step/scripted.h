@@ -1,0 +1,11 @@
+/* Telling, without observing it, whether a step runs a script or an unknown program. */
+#ifndef WRAPPER_STEP_SCRIPTED_H
+#define WRAPPER_STEP_SCRIPTED_H
+
+#include "wrapper/step/step.h"
+
+/* Goes by the compiler, by the flags that name programs, and by the passes and linkers that the
+ * compiler would find through -B, COMPILER_PATH and PATH. */
+bool step_may_run_scripts(const struct step *step);
+
+#endif

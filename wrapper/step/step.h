@@ -1,0 +1,85 @@
+/* A step: one run of a compiler, and the key that its results are stored under.
+ *
+ * The key leaves out whatever usually makes no difference: output names, the directories that the
+ * project lies in, comments. Whether it made none this time is known only after the step has been
+ * observed, and goes into the trace's terms (constraints.h). */
+#ifndef WRAPPER_STEP_STEP_H
+#define WRAPPER_STEP_STEP_H
+
+#include "cache/store/store.h"
+#include "wrapper/args/command.h"
+#include "wrapper/compiler/compiler.h"
+#include "wrapper/compiler/environment.h"
+#include "wrapper/process/run.h"
+
+/* For struct effect. Stored: never renumber. */
+enum output_role { OUTPUT_LITERAL, OUTPUT_MAIN, OUTPUT_DEPENDENCIES };
+
+/* Outputs whose names are not in the key. Otherwise all of this is zero. */
+struct names {
+    const char *main, *dependencies;
+    struct strvec targets; /* Of the dependency file, escaped. */
+};
+
+/* Whose code a step compiles. */
+enum side { SIDE_HOST, SIDE_DEVICE, SIDE_BOTH, SIDE_NEITHER };
+
+struct step {
+    struct arena *arena;
+    const struct settings *settings;
+    struct store *store;
+    const char *cwd;
+    struct compiler compiler;
+    enum side side;
+    struct command command;
+    bool needs_response_file; /* Its words came from one, and may be too many for a command line. */
+    const char *response_file; /* The one that was made for them, while the step runs. */
+
+    /* The rest is set by step_plan. */
+    struct environment environment;
+    const char *opaque; /* The flag or variable that rules out any normalizing, or NULL. */
+    struct names names;
+    struct strvec roots;      /* See roots.h. */
+    struct strvec defines;    /* The -D and -U words, which choose the variant. */
+    struct strvec key_fields; /* The words that choose the family. */
+    struct store_key key;
+    int stdin_fd; /* A copy of stdin, if that is a source; otherwise -1. */
+};
+
+/* Fails if the step can be seen to be uncacheable before it runs. */
+bool step_plan(struct step *step, struct bypass *bypass);
+/* Adds words to the recipe, and so changes the key. */
+void step_extend_key(struct step *step, struct strvec words);
+
+/* What a step of this process has taken from stdin, which is gone from there; or -1. */
+int step_copy_of_stdin(void);
+
+/* The directory that compilers record: $PWD if that is a name for the working directory. */
+const char *step_logical_cwd(const struct step *step);
+/* The argument of -o, or the name that stands in for it; NULL if unknown. */
+const char *step_output(const struct step *step);
+/* argv for the compiler: `arguments` after its name. */
+struct strvec step_argv(const struct step *step, struct strvec arguments);
+
+struct launch step_launch(const struct step *step, struct strvec arguments);
+/* The first word that names one of the caller's descriptors, or NULL. */
+const char *step_uses_descriptors(const struct step *step);
+
+static inline bool step_has(const struct step *step, enum trait trait) {
+    return step->command.traits & trait;
+}
+
+static inline bool step_may_be_cxx(const struct step *step) {
+    return !step->command.source || step->command.source->language != LANGUAGE_C ||
+           strstr(step->compiler.name, "++");
+}
+
+/* Whether it turns one C or C++ file into an object or assembly, with known flags alone. */
+bool step_is_plain_compile(const struct step *step);
+
+/* For struct launch. */
+static inline const char *step_realpath_skip_source(const struct step *step) {
+    return step_is_plain_compile(step) ? step->command.source->value : NULL;
+}
+
+#endif
