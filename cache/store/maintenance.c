@@ -22,16 +22,13 @@ static struct folder untouched(const struct store *store) {
     return folder;
 }
 
-bool store_is_readable(const struct store *store) {
+bool store_size(const struct store *store, uint64_t *size) {
     struct folder folder = untouched(store);
-    return db_read(&folder, measure, &(uint64_t){0}, &(struct bypass){0});
-}
-
-uint64_t store_size(const struct store *store) {
-    struct folder folder = untouched(store);
-    uint64_t size = 0;
-    struct bypass ignored = {0};
-    return db_read(&folder, measure, &size, &ignored) ? size : 0;
+    *size = 0;
+    if (db_read(&folder, measure, size, &(struct bypass){0}))
+        return true;
+    *size = 0;
+    return false;
 }
 
 struct census {
@@ -244,8 +241,8 @@ static bool trim_batch(struct db *db, void *context) {
 }
 
 static uint64_t excess_kib(const struct store *store) {
-    uint64_t size = store_size(store), capacity = lru_capacity(&store->folder);
-    return size > capacity ? (size - capacity) >> 10 : 0;
+    uint64_t size, capacity = lru_capacity(&store->folder);
+    return store_size(store, &size) && size > capacity ? (size - capacity) >> 10 : 0;
 }
 
 static bool evict_excess(struct store *store, uint64_t *evicted, struct bypass *bypass) {
@@ -275,7 +272,7 @@ bool store_trim(struct store *store, uint64_t *evicted, struct bypass *bypass) {
     /* A write would replace a damaged file without a word. */
     if (!db_read(&store->folder, measure, &size, bypass) || !evict_excess(store, evicted, bypass))
         return false;
-    size = store_size(store);
+    store_size(store, &size);
     if (stat(path, &file) != 0 ||
         ((uint64_t)file.st_size <= store->folder.max_size && (uint64_t)file.st_size / 2 <= size))
         return true;

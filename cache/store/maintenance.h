@@ -13,10 +13,9 @@ struct verdict {
     bool partial;        /* Time ran out first. */
 };
 
-/* Whether the store can be opened, or is absent. Damage is left in place. */
-bool store_is_readable(const struct store *store);
-/* Bytes that entries and blobs take up; 0 if the store cannot be read. */
-uint64_t store_size(const struct store *store);
+/* The bytes that entries and blobs take up; 0 for a store that is absent. Fails, with a size of 0,
+ * if the store cannot be read. Damage is left in place. */
+bool store_size(const struct store *store, uint64_t *size);
 /* Checks every record's checksum and every blob's digest, and removes what is damaged. */
 bool store_verify(struct store *store, struct verdict *verdict, struct bypass *bypass);
 /* The same check for about `limit_ms`, but nothing is removed or discarded. */

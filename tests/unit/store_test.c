@@ -21,6 +21,12 @@ static void open_store(uint64_t max_size) {
     assert_true(store_prepare(&store, &bypass));
 }
 
+static uint64_t size_of_store(void) {
+    uint64_t size;
+    assert_true(store_size(&store, &size));
+    return size;
+}
+
 /* Does not compress. */
 static struct bytes noise(uint64_t seed, size_t size) {
     char *data = arena_alloc(arena, size + sizeof seed);
@@ -70,7 +76,7 @@ TEST(a_blob_of_many_transactions_is_stored_once) {
     assert_true(put(1, content, &id) && put(1, content, &id) && put(2, content, &id));
     assert_true(has_blob(content));
     assert_int_equal(entries(1), 1);
-    assert_true(store_size(&store) < 6 << 20);
+    assert_true(size_of_store() < 6 << 20);
     store_release(&store);
 }
 
@@ -81,7 +87,7 @@ TEST(the_least_recently_used_goes_first) {
     for (uint64_t name = 2; name < 60; name++) {
         assert_true(put(name, noise(name, 50000), &id));
         store_record(&store, &(struct record){.outcome = OUTCOME_HIT, .entry = favourite});
-        assert_true(store_size(&store) <= 1 << 20);
+        assert_true(size_of_store() <= 1 << 20);
     }
     assert_true(entries(1) && entries(59) && has_blob(noise(1, 50000)));
     assert_false(entries(2) || has_blob(noise(2, 50000)));

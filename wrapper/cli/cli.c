@@ -2,6 +2,9 @@
 
 #include "cache/util/paths.h"
 #include "cache/util/version.h"
+#include "wrapper/cli/bazel/init.h"
+#include "wrapper/cli/doctor/doctor.h"
+#include "wrapper/cli/report/report.h"
 #include "wrapper/print/message.h"
 #include "wrapper/remote_exec/job.h"
 
@@ -152,15 +155,4 @@ int cli_run(const struct cli *cli, struct strvec words) {
         return code;
     say(cli->arena, "cannot write to standard output: %s", strerror(errno));
     return 1;
-}
-
-const char *format_size(struct arena *arena, uint64_t bytes) {
-    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
-    if (bytes < 1024)
-        return arena_format(arena, "%u bytes", (unsigned)bytes);
-    size_t unit = 0;
-    double amount = (double)bytes / 1024;
-    for (; amount >= 1024 && unit + 1 < COUNT(units); unit++)
-        amount /= 1024;
-    return arena_format(arena, "%.1f %s", amount, units[unit]);
 }

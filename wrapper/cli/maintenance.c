@@ -3,7 +3,7 @@
 
 #include "cache/store/db.h"
 #include "cache/store/maintenance.h"
-#include "wrapper/cli/reach.h"
+#include "wrapper/cli/common/format.h"
 #include "wrapper/print/message.h"
 
 #include <inttypes.h>
@@ -25,7 +25,7 @@ int cli_verify(const struct cli *cli, struct strvec arguments) {
     struct verdict verdict;
     struct bypass bypass = {0};
     (void)arguments;
-    if (!reach_file(cli, DB_FILE))
+    if (!cli_can_read(cli, DB_FILE))
         return 1;
     if (!store_verify(cli->store, &verdict, &bypass))
         return complain(cli, &bypass);
@@ -44,19 +44,19 @@ int cli_verify(const struct cli *cli, struct strvec arguments) {
 }
 
 int cli_trim(const struct cli *cli, struct strvec arguments) {
-    uint64_t evicted;
+    uint64_t evicted, size;
     struct bypass bypass = {0};
     (void)arguments;
-    if (!reach_file(cli, DB_FILE))
+    if (!cli_can_read(cli, DB_FILE))
         return 1;
     if (!store_trim(cli->store, &evicted, &bypass)) {
         if (bypass.reason != REASON_STORE_DAMAGED)
             return complain(cli, &bypass);
         puts(discarded);
     }
+    store_size(cli->store, &size);
     printf("Evicted %" PRIu64 " %s; the cache holds %s of %s.\n", evicted, entries(evicted),
-           format_size(cli->arena, store_size(cli->store)),
-           format_size(cli->arena, cli->store->folder.max_size));
+           format_size(cli->arena, size), format_size(cli->arena, cli->store->folder.max_size));
     return 0;
 }
 

@@ -2,8 +2,8 @@
 
 #include "cache/store/maintenance.h"
 #include "cache/util/os.h"
-#include "wrapper/cli/reach.h"
-#include "wrapper/cli/troubles.h"
+#include "wrapper/cli/common/format.h"
+#include "wrapper/cli/common/troubles.h"
 #include "wrapper/print/json.h"
 #include "wrapper/print/message.h"
 
@@ -26,8 +26,10 @@ static const char *const counter_keys[COUNTER_COUNT] = {
     [COUNTER_MISMATCHES] = "mismatches",
 };
 
-static void print_json(const struct cli *cli, const struct totals *totals, uint64_t size) {
+static void print_json(const struct cli *cli, const struct totals *totals) {
     json_t *object = json_object(), *reasons = json_object();
+    uint64_t size;
+    store_size(cli->store, &size);
     for (size_t i = 0; i < COUNT(counter_keys); i++)
         if (counter_keys[i])
             json_add_number(object, counter_keys[i], totals->counters[i]);
@@ -39,15 +41,6 @@ static void print_json(const struct cli *cli, const struct totals *totals, uint6
             json_add_number(reasons, reason_name(reason), totals->reasons[reason]);
     json_object_set_new(object, "bypassed_by_reason", reasons);
     printf("%s", json_finish(cli->arena, object));
-}
-
-static const char *format_duration(struct arena *arena, uint64_t microseconds) {
-    uint64_t seconds = microseconds / 1000000;
-    if (seconds < 60)
-        return arena_format(arena, "%.2f s", (double)microseconds / 1e6);
-    if (seconds < 3600)
-        return arena_format(arena, "%" PRIu64 " min %" PRIu64 " s", seconds / 60, seconds % 60);
-    return arena_format(arena, "%" PRIu64 " h %" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
 }
 
 static void print_remote(const struct cli *cli, const uint64_t *count) {
@@ -67,10 +60,11 @@ static void print_remote(const struct cli *cli, const uint64_t *count) {
         printf("  Latest    %s\n", printable(cli->arena, latest));
 }
 
-static void print_text(const struct cli *cli, const struct totals *totals, uint64_t size) {
+static void print_text(const struct cli *cli, const struct totals *totals) {
     struct arena *arena = cli->arena;
     const uint64_t *count = totals->counters;
-    uint64_t calls = count[COUNTER_HITS] + count[COUNTER_MISSES] + count[COUNTER_BYPASSED];
+    uint64_t calls = count[COUNTER_HITS] + count[COUNTER_MISSES] + count[COUNTER_BYPASSED], size;
+    bool is_readable = store_size(cli->store, &size);
     printf("Cache       %s\n", printable(arena, cli->settings->of[SETTING_DIR].text));
     printf("Size        %s of %s\n", format_size(arena, size),
            format_size(arena, cli->store->folder.max_size));
@@ -89,11 +83,13 @@ static void print_text(const struct cli *cli, const struct totals *totals, uint6
     printf("Mended      %" PRIu64 "\nFallbacks   %" PRIu64 "\n", count[COUNTER_MENDED],
            count[COUNTER_FALLBACKS]);
     print_remote(cli, count);
-    printf("Time saved  %s\n", format_duration(arena, count[COUNTER_SAVED_US]));
-    const char *unrecorded = reach_why_unrecorded(cli);
+    double saved = (double)count[COUNTER_SAVED_US] / 1e6;
+    printf("Time saved  %s\n", saved < 60 ? arena_format(arena, "%.2f s", saved)
+                                          : format_duration(arena, count[COUNTER_SAVED_US]));
+    const char *unrecorded = cli_why_unrecorded(cli);
     if (unrecorded)
         printf("Your calls are neither stored nor counted: %s.\n", printable(arena, unrecorded));
-    if (!store_is_readable(cli->store))
+    if (!is_readable)
         printf("The store cannot be read, so its size is unknown; see ccshim doctor.\n");
     if (os_is_network_folder(cli->store->folder.path))
         printf("Nothing is stored: %s.\n", reason_text(REASON_NETWORK_FOLDER));
@@ -102,7 +98,7 @@ static void print_text(const struct cli *cli, const struct totals *totals, uint6
 int cli_stats(const struct cli *cli, struct strvec arguments) {
     const struct folder *folder = &cli->store->folder;
     bool full;
-    if (!reach_file(cli, "journal"))
+    if (!cli_can_read(cli, "journal"))
         return 1;
     if (strvec_has(arguments, "--zero") &&
         !journal_append(folder, &(struct record){.outcome = OUTCOME_ZERO}, &full) &&
@@ -111,7 +107,6 @@ int cli_stats(const struct cli *cli, struct strvec arguments) {
         return 1;
     }
     struct totals totals = journal_totals(folder);
-    (strvec_has(arguments, "--json") ? print_json : print_text)(cli, &totals,
-                                                                store_size(cli->store));
+    (strvec_has(arguments, "--json") ? print_json : print_text)(cli, &totals);
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "wrapper/cli/cli.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/cli/reach.h"
 #include "wrapper/pipeline/call_record.h"
 #include "wrapper/print/message.h"
 
@@ -46,9 +45,9 @@ static void consider(const struct record *record, void *context) {
 int cli_why(const struct cli *cli, struct strvec arguments) {
     struct arena *arena = cli->arena;
     struct query query = {.arena = arena, .file = arguments.count ? arguments.items[0] : NULL};
-    if (!reach_file(cli, "journal"))
+    if (!cli_can_read(cli, "journal"))
         return 1;
-    const char *unrecorded = reach_why_unrecorded(cli);
+    const char *unrecorded = cli_why_unrecorded(cli);
     if (unrecorded)
         say(arena, "your own calls are not on record, since %s", unrecorded);
     if (query.file)

@@ -1,5 +1,5 @@
 /* `ccshim bazel-init`, and the calls that its scripts make back to it. */
-#include "wrapper/cli/cli.h"
+#include "wrapper/cli/bazel/init.h"
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"

@@ -4,6 +4,7 @@
 #include "cache/store/maintenance.h"
 #include "cache/util/os.h"
 #include "cache/util/paths.h"
+#include "wrapper/cli/common/format.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -168,9 +169,9 @@ void doctor_check_cache(struct doctor *doctor) {
                 : elsewhere);
         return;
     }
-    uint64_t size = store_size(cli->store);
+    uint64_t size;
     bool exists = place == folder->path;
-    if (store_is_readable(cli->store))
+    if (store_size(cli->store, &size))
         doctor_ok(doctor, "cache",
                   exists ? arena_format(arena, "%s holds %s of %s", dir, format_size(arena, size),
                                         format_size(arena, folder->max_size))

@@ -2,7 +2,9 @@
 #ifndef WRAPPER_CLI_DOCTOR_DOCTOR_H
 #define WRAPPER_CLI_DOCTOR_DOCTOR_H
 
-#include "wrapper/cli/cli.h"
+#include "wrapper/cli/common/context.h"
+
+int cli_doctor(const struct cli *cli, struct strvec arguments);
 
 struct doctor {
     const struct cli *cli;

@@ -3,7 +3,7 @@
 #include "cache/ipc/client.h"
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
-#include "wrapper/cli/troubles.h"
+#include "wrapper/cli/common/troubles.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,5 @@
 #include "wrapper/cli/report/html.h"
 
-#include <inttypes.h>
-#include <time.h>
-
 static bool is_shown(uint32_t code) {
     bool controls = code < ' ' || (code >= 0x7f && code < 0xa0);
     bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
@@ -43,38 +40,6 @@ const char *html_escape(struct arena *arena, const char *text) {
         text += length ? length : 1;
     }
     return buffer_text(&safe);
-}
-
-const char *spell_count(struct arena *arena, uint64_t count) {
-    return count < 1000 ? arena_format(arena, "%" PRIu64, count)
-                        : arena_format(arena, "%s,%03" PRIu64, spell_count(arena, count / 1000),
-                                       count % 1000);
-}
-
-const char *spell_amount(struct arena *arena, uint64_t count, const char *one, const char *many) {
-    return arena_format(arena, "%s %s", spell_count(arena, count), count == 1 ? one : many);
-}
-
-const char *spell_duration(struct arena *arena, uint64_t microseconds) {
-    uint64_t seconds = microseconds / 1000000;
-    if (!microseconds)
-        return "0 s";
-    if (!seconds)
-        return arena_format(arena, "%.*f ms", microseconds < 10000, (double)microseconds / 1e3);
-    if (seconds < 60)
-        return arena_format(arena, "%.1f s", (double)microseconds / 1e6);
-    if (seconds < 3600)
-        return arena_format(arena, "%" PRIu64 " min %" PRIu64 " s", seconds / 60, seconds % 60);
-    return arena_format(arena, "%" PRIu64 " h %" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
-}
-
-const char *spell_moment(struct arena *arena, uint64_t microseconds) {
-    time_t seconds = (time_t)(microseconds / 1000000);
-    struct tm local;
-    char text[64];
-    return localtime_r(&seconds, &local) && strftime(text, sizeof text, "%F %T %Z", &local)
-               ? arena_string(arena, text)
-               : "an unknown time";
 }
 
 double percentage(uint64_t part, uint64_t whole) {

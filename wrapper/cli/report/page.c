@@ -1,9 +1,13 @@
 #include "wrapper/cli/report/page.h"
 
 #include "cache/util/clock.h"
+#include "cache/util/embed.h"
 #include "cache/util/version.h"
+#include "wrapper/cli/common/format.h"
 #include "wrapper/cli/report/html.h"
 #include "wrapper/cli/report/timeline.h"
+
+EMBED_TEXT(page_style, "wrapper/cli/report/style.css");
 
 enum { MOST_BUILDS = 20, OPEN_BUILDS = 3 };
 
@@ -36,34 +40,34 @@ static void write_figures(struct buffer *page, const struct history *history) {
     const struct build *whole = &history->whole;
     size_t misses = whole->kinds[KIND_MISS] + whole->kinds[KIND_REMOTE_RUN];
     html(page, "<p>From %s to %s</p>\n<dl class=\"figures\">\n",
-         spell_moment(arena, whole->start_us), spell_moment(arena, whole->end_us));
+         format_moment(arena, whole->start_us), format_moment(arena, whole->end_us));
     write_figure(page, "Hit rate", hit_rate(arena, whole),
-                 spell_amount(arena, build_hits(whole), "hit", "hits"));
-    write_figure(page, "Time saved", spell_duration(arena, whole->saved_us),
+                 format_amount(arena, build_hits(whole), "hit", "hits"));
+    write_figure(page, "Time saved", format_duration(arena, whole->saved_us),
                  "summed over the hits");
     write_figure(
-        page, "Time compiling", spell_duration(arena, whole->compiling_us),
-        arena_format(arena, "%s, %s", spell_amount(arena, misses, "miss", "misses"),
-                     spell_amount(arena, whole->kinds[KIND_BYPASS], "bypass", "bypasses")));
+        page, "Time compiling", format_duration(arena, whole->compiling_us),
+        arena_format(arena, "%s, %s", format_amount(arena, misses, "miss", "misses"),
+                     format_amount(arena, whole->kinds[KIND_BYPASS], "bypass", "bypasses")));
     write_figure(
-        page, "Steps", spell_count(arena, whole->count),
-        arena_concat(arena, "in ", spell_amount(arena, history->build_count, "build", "builds")));
+        page, "Steps", format_count(arena, whole->count),
+        arena_concat(arena, "in ", format_amount(arena, history->build_count, "build", "builds")));
     html(page, "</dl>\n");
 }
 
 static void write_summary(struct buffer *page, const struct build *build) {
     struct arena *arena = page->arena;
     html(page, "<summary><span class=\"when\"><b>%s</b><small>%s</small></span>",
-         spell_moment(arena, build->start_us), html_escape(arena, build->folder));
+         format_moment(arena, build->start_us), html_escape(arena, build->folder));
     html(page, "<span>%s in %s</span><span class=\"shares\">",
-         spell_amount(arena, build->count, "step", "steps"),
-         spell_duration(arena, build->end_us - build->start_us));
+         format_amount(arena, build->count, "step", "steps"),
+         format_duration(arena, build->end_us - build->start_us));
     for (int kind = 0; kind < KIND_COUNT; kind++)
         if (build->kinds[kind])
             html(page, "<i class=\"%s\" style=\"flex:%zu\"></i>", kind_class(kind),
                  build->kinds[kind]);
     html(page, "</span><span>%s hits</span><span>%s saved</span></summary>\n",
-         hit_rate(arena, build), spell_duration(arena, build->saved_us));
+         hit_rate(arena, build), format_duration(arena, build->saved_us));
 }
 
 static void write_builds(struct buffer *page, const struct history *history,
@@ -84,7 +88,7 @@ static void write_builds(struct buffer *page, const struct history *history,
     }
     if (count > MOST_BUILDS)
         html(page, "<p>The totals and the tables also count %s.</p>\n",
-             spell_amount(page->arena, count - MOST_BUILDS, "earlier build", "earlier builds"));
+             format_amount(page->arena, count - MOST_BUILDS, "earlier build", "earlier builds"));
 }
 
 struct bytes page_render(struct arena *arena, const struct history *history, const char *dir,
@@ -105,6 +109,6 @@ struct bytes page_render(struct arena *arena, const struct history *history, con
     html(&page,
          "<footer>Written by ccshim " CCSHIM_VERSION " at %s, from the cache in <code>%s</code>"
          "</footer>\n</main></body></html>\n",
-         spell_moment(arena, (uint64_t)clock_wall_ns() / NS_PER_US), html_escape(arena, dir));
+         format_moment(arena, (uint64_t)clock_wall_ns() / NS_PER_US), html_escape(arena, dir));
     return buffer_bytes(&page);
 }

@@ -10,7 +10,4 @@ struct bytes page_render(struct arena *arena, const struct history *history, con
 
 #define PAGE_START "<!DOCTYPE html>"
 
-/* In style.c. */
-extern const char page_style[];
-
 #endif

@@ -1,11 +1,9 @@
-/* `ccshim report`: puts the page in its file, without harm to what is there. */
-#include "wrapper/cli/cli.h"
+#include "wrapper/cli/report/report.h"
 
 #include "cache/util/draft.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
-#include "wrapper/cli/reach.h"
-#include "wrapper/cli/report/html.h"
+#include "wrapper/cli/common/format.h"
 #include "wrapper/cli/report/page.h"
 #include "wrapper/print/message.h"
 
@@ -94,7 +92,7 @@ int cli_report(const struct cli *cli, struct strvec arguments) {
         say(arena, "%s exists and is not an HTML page; name a file such as report.html", path);
         return 1;
     }
-    if (!reach_file(cli, "journal"))
+    if (!cli_can_read(cli, "journal"))
         return 1;
     struct history history = history_load(&cli->store->folder);
     struct table reasons = reasons_of_rules(cli);
@@ -105,7 +103,7 @@ int cli_report(const struct cli *cli, struct strvec arguments) {
     }
     if (!to_stdout)
         printf("Wrote %s: %s in %s.\n", printable(arena, path),
-               spell_amount(arena, history.whole.count, "step", "steps"),
-               spell_amount(arena, history.build_count, "build", "builds"));
+               format_amount(arena, history.whole.count, "step", "steps"),
+               format_amount(arena, history.build_count, "build", "builds"));
     return 0;
 }

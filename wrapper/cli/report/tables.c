@@ -1,6 +1,6 @@
 #include "wrapper/cli/report/tables.h"
 
-#include "wrapper/cli/cli.h"
+#include "wrapper/cli/common/format.h"
 #include "wrapper/cli/report/html.h"
 
 #include <stdlib.h>
@@ -15,18 +15,19 @@ static const struct {
     size_t most_rows;
 } topics[TOPIC_COUNT] = {
     [SLOWEST] = {"slowest", "Slowest files", "No compiler had to run.", "File", "Longest run",
-                 spell_duration, 10},
+                 format_duration, 10},
     [HUNGRIEST] = {"hungriest", "Hungriest files", "No compiler ran on this machine.", "File",
                    "Peak memory", format_size, 10},
     [HEADERS] = {"headers", "Headers that caused the most misses", "No header caused a miss.",
-                 "Header", "Misses", spell_count, 10},
+                 "Header", "Misses", format_count, 10},
     [RULES] = {"rules", "Rules that fired", "No command needed mending.", "Rule", "Steps",
-               spell_count, 50},
+               format_count, 50},
     [FALLBACKS] = {"fallbacks", "Fallbacks", "No step needed one.", "What happened", "Steps",
-                   spell_count, 20},
-    [BYPASSES] = {"bypasses", "Bypasses", "No step was bypassed.", "Reason", "Steps", spell_count,
+                   format_count, 20},
+    [BYPASSES] = {"bypasses", "Bypasses", "No step was bypassed.", "Reason", "Steps", format_count,
                   REASON_COUNT},
-    [TROUBLES] = {"troubles", "Trouble with the remote", NULL, "Message", "Times", spell_count, 10},
+    [TROUBLES] = {"troubles", "Trouble with the remote", NULL, "Message", "Times", format_count,
+                  10},
 };
 
 struct row {
@@ -122,9 +123,9 @@ static void write_cell_text(struct buffer *page, const char *tag, const char *te
 
 static void write_row(struct buffer *page, enum topic topic, const struct row *row, uint64_t top) {
     struct arena *arena = page->arena;
-    const char *remark =
-        row->cost_us ? arena_concat(arena, spell_duration(arena, row->cost_us), " to compile again")
-                     : row->remark;
+    const char *remark = row->cost_us ? arena_concat(arena, format_duration(arena, row->cost_us),
+                                                     " to compile again")
+                                      : row->remark;
     html(page, "<tr><td>");
     write_cell_text(page, "code", row->name);
     if (remark && *remark)
@@ -149,7 +150,7 @@ static void write_ranking(struct buffer *page, enum topic topic, struct ranking 
         write_row(page, topic, ranking->rows[i], ranking->rows[0]->value);
     html(page, "</tbody></table>");
     if (ranking->count > most)
-        html(page, "<p>And %s more.</p>", spell_count(page->arena, ranking->count - most));
+        html(page, "<p>And %s more.</p>", format_count(page->arena, ranking->count - most));
     html(page, "</section>\n");
 }
 

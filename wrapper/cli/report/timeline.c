@@ -1,6 +1,7 @@
 #include "wrapper/cli/report/timeline.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/cli/common/format.h"
 #include "wrapper/cli/report/html.h"
 
 enum {
@@ -72,9 +73,9 @@ static const char *describe(struct arena *arena, const struct build_event *event
     const struct record *record = &event->record;
     struct buffer text = {.arena = arena};
     html(&text, "%s\n%s, %s", html_escape(arena, file), kinds[event->kind].one,
-         spell_duration(arena, record->duration_us));
+         format_duration(arena, record->duration_us));
     if (record->waited_us)
-        html(&text, ", of which %s waiting for memory", spell_duration(arena, record->waited_us));
+        html(&text, ", of which %s waiting for memory", format_duration(arena, record->waited_us));
     if (record->exit_code)
         html(&text, ", exit code %u", (unsigned)record->exit_code);
     const char *remarks[] = {record->why, record->fallback, record->trouble};
@@ -178,8 +179,8 @@ static void draw_columns(const struct chart *chart) {
         for (int kind = 0; kind < KIND_COUNT; kind++)
             if (slices[i].started[kind])
                 html(page, "\n%s started",
-                     spell_amount(page->arena, slices[i].started[kind], kinds[kind].one,
-                                  kinds[kind].many));
+                     format_amount(page->arena, slices[i].started[kind], kinds[kind].one,
+                                   kinds[kind].many));
         if (slices[i].failures)
             html(page, "\n%zu of them failed", slices[i].failures);
         html(page, "</title>");
@@ -207,7 +208,7 @@ static void draw_axis(const struct chart *chart) {
         html(chart->page, "<line x1=\"%.2f%%\" x2=\"%.2f%%\" y2=\"100%%\"/>", left, left);
         if (left < last_labelled_tick)
             html(chart->page, "<text x=\"%.2f%%\" dx=\"4\" y=\"12\">%s</text>\n", left,
-                 spell_duration(chart->page->arena, tick * interval));
+                 format_duration(chart->page->arena, tick * interval));
     }
 }
 
@@ -218,12 +219,12 @@ static void write_legend(struct buffer *page, const struct build *build, bool ha
     for (int kind = 0; kind < KIND_COUNT; kind++)
         if (build->kinds[kind])
             html(page, item, kinds[kind].class,
-                 spell_amount(arena, build->kinds[kind], kinds[kind].one, kinds[kind].many));
+                 format_amount(arena, build->kinds[kind], kinds[kind].one, kinds[kind].many));
     if (build->failures)
-        html(page, item, "failed", spell_amount(arena, build->failures, "failed", "failed"));
+        html(page, item, "failed", format_amount(arena, build->failures, "failed", "failed"));
     if (build->waited_us)
         html(page, item, has_bars ? "miss wait" : "",
-             arena_concat(arena, spell_duration(arena, build->waited_us), " waiting for memory"));
+             arena_concat(arena, format_duration(arena, build->waited_us), " waiting for memory"));
     html(page, "</ul>\n");
 }
 

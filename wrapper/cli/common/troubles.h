@@ -1,6 +1,7 @@
-/* What has gone wrong with the remote since the counters were last reset, going by the journal. */
-#ifndef WRAPPER_CLI_TROUBLES_H
-#define WRAPPER_CLI_TROUBLES_H
+/* Finds in the journal the latest remote error of each kind since the counters were last reset.
+ * `stats` and `doctor` show them. */
+#ifndef WRAPPER_CLI_COMMON_TROUBLES_H
+#define WRAPPER_CLI_COMMON_TROUBLES_H
 
 #include "cache/store/journal.h"
 

@@ -1,4 +1,4 @@
-#include "wrapper/cli/troubles.h"
+#include "wrapper/cli/common/troubles.h"
 
 #include "cache/ipc/protocol.h"
 #include "cache/util/paths.h"

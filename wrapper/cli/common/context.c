@@ -1,4 +1,4 @@
-#include "wrapper/cli/reach.h"
+#include "wrapper/cli/common/context.h"
 
 #include "cache/util/files.h"
 #include "wrapper/print/message.h"
@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-bool reach_file(const struct cli *cli, const char *name) {
+bool cli_can_read(const struct cli *cli, const char *name) {
     const char *path = folder_file(&cli->store->folder, name);
     struct stat status;
     int fd = open_regular(AT_FDCWD, path, &status);
@@ -19,7 +19,7 @@ bool reach_file(const struct cli *cli, const char *name) {
     return reached;
 }
 
-const char *reach_why_unrecorded(const struct cli *cli) {
+const char *cli_why_unrecorded(const struct cli *cli) {
     const struct folder *folder = &cli->store->folder;
     const char *path = folder_file(folder, "journal");
     if (access(path, F_OK) != 0 && errno == ENOENT)
