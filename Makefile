@@ -60,6 +60,7 @@ $(OUT)/obj/%.o: %.c Makefile
 	$(CC) $(FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(OUT)/obj/wrapper/mend/rule.o: wrapper/mend/builtin.conf
+$(OUT)/obj/wrapper/cli/report/page.o: wrapper/cli/report/style.css
 
 $(OUT)/generated/%.pb-c.c: %.proto
 	@mkdir -p $(@D)

@@ -1,5 +1,6 @@
 #include "wrapper/mend/rule.h"
 
+#include "cache/util/embed.h"
 #include "cache/util/paths.h"
 #include "wrapper/args/response.h"
 #include "wrapper/mend/flags.h"
@@ -8,17 +9,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#ifdef __APPLE__
-#define SYMBOL(name) "_" #name
-#define READ_ONLY_SECTION ".const"
-#else
-#define SYMBOL(name) #name
-#define READ_ONLY_SECTION ".section .rodata"
-#endif
-__asm__(READ_ONLY_SECTION
-        "\n" SYMBOL(builtin_rules) ":\n"
-                                   ".incbin \"wrapper/mend/builtin.conf\"\n.byte 0\n.text\n");
-extern const char builtin_rules[] __attribute__((visibility("hidden")));
+EMBED_TEXT(builtin_rules, "wrapper/mend/builtin.conf");
 
 static const struct {
     const char *name;
