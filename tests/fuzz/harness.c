@@ -12,14 +12,14 @@
 
 static const struct {
     const char *path;
-    enum family family;
+    const char *family;
     const char *triple, *os;
 } compilers[] = {
-    {"./gcc", FAMILY_GCC, "x86_64-linux-gnu", "linux"},
-    {"./clang", FAMILY_LLVM_CLANG, "x86_64-pc-linux-gnu", "linux"},
-    {"./clang++", FAMILY_APPLE_CLANG, "arm64-apple-darwin23", "darwin"},
-    {"./g++", FAMILY_GCC, "aarch64-linux-gnu", "linux"},
-    {"./nvcc", FAMILY_NVCC, "", ""},
+    {"./gcc", "gcc", "x86_64-linux-gnu", "linux"},
+    {"./clang", "llvm-clang", "x86_64-pc-linux-gnu", "linux"},
+    {"./clang++", "apple-clang", "arm64-apple-darwin23", "darwin"},
+    {"./g++", "gcc", "aarch64-linux-gnu", "linux"},
+    {"./nvcc", "nvcc", "", ""},
 };
 static size_t chosen;
 
@@ -96,11 +96,17 @@ void __wrap_run_program(struct arena *arena, const struct launch *launch, struct
     *report = (struct report){.ending = ENDING_NO_RESOURCES};
 }
 
-struct identity __wrap_identity_of(const struct step *step) {
+struct identity __wrap_identity_of(struct store *store, const struct compiler *compiler,
+                                   const struct command *command) {
+    (void)compiler, (void)command;
+    struct arena *arena = store->folder.arena;
     struct identity identity = {
-        compilers[chosen].family, {12, 2, 0}, compilers[chosen].triple, compilers[chosen].os, {0}};
-    strvec_push(step->arena, &identity.architectures,
-                architecture_word(step->arena, identity.triple));
+        NULL, {12, 2, 0}, compilers[chosen].triple, compilers[chosen].os, {0}};
+    FOR_FAMILIES (family) {
+        if (!strcmp(family->name, compilers[chosen].family))
+            identity.family = family;
+    }
+    strvec_push(arena, &identity.architectures, architecture_word(arena, identity.triple));
     return identity;
 }
 

@@ -1,7 +1,7 @@
 /* nvcc's command lines and the crosstool convention, a word to a line. */
 #include "tests/fuzz/harness.h"
 
-#include "wrapper/compiler/nvcc.h"
+#include "wrapper/compiler/nvcc_words.h"
 
 void fuzz_seeds(struct arena *arena) {
     static const char *const commands[] = {

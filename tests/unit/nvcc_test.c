@@ -1,6 +1,6 @@
 #include "tests/unit/fixture.h"
 
-#include "wrapper/compiler/nvcc.h"
+#include "wrapper/compiler/nvcc_words.h"
 
 static const char *forwarded(const char *text) {
     return joined(nvcc_forward_host_flags(arena, split(text)));

@@ -9,20 +9,53 @@ static enum language language_named(const char *name) {
                                              : LANGUAGE_OTHER;
 }
 
-static enum language language_of(const char *path, const char *chosen) {
-    const char *extension = path_extension(path);
+static const struct extension {
+    const char *names;
+    enum language language;
+    bool is_usual, is_handwritten;
+} extensions[] = {
+    {".c", LANGUAGE_C, true, true},
+    {".cc .cpp .cxx .c++ .C", LANGUAGE_CXX, true, true},
+    {".o .a .so .lo .obj .os .lib .dylib .tbd .ld .lds", LANGUAGE_NONE, false, false},
+    {".h .hh .hpp .hxx .inl .tcc", LANGUAGE_OTHER, true, true},
+    {".cp .CPP", LANGUAGE_CXX, false, true},
+    {".S .sx", LANGUAGE_ASSEMBLY, false, true},
+    {".s", LANGUAGE_ASSEMBLY, false, false},
+    {".cu .cuh .H .inc .ipp", LANGUAGE_OTHER, false, true},
+    {"*", LANGUAGE_OTHER, false, false},
+};
+
+static const struct extension *extension_of(const char *path) {
+    const struct extension *row = extensions;
+    for (const char *name = path_extension(path); !matches_any(name, row->names);)
+        row++;
+    return row;
+}
+
+bool extension_is_c(const char *path) {
+    enum language language = extension_of(path)->language;
+    return language == LANGUAGE_C || language == LANGUAGE_CXX;
+}
+
+bool extension_is_usual(const char *path) {
+    return extension_of(path)->is_usual;
+}
+
+bool extension_is_handwritten(const char *path) {
+    return extension_of(path)->is_handwritten;
+}
+
+static enum language language_of(const struct dialect *dialect, const char *path,
+                                 const char *chosen) {
     if (strcmp(chosen, "none") != 0)
         return language_named(chosen);
-    if (!strcmp(extension, ".c") || !strcmp(path, "-"))
+    if (!strcmp(path, "-"))
         return LANGUAGE_C;
-    if (matches_any(extension, ".cc .cpp .cxx .c++ .cp .C .CPP"))
-        return LANGUAGE_CXX;
-    if (matches_any(extension, ".s .S .sx"))
-        return LANGUAGE_ASSEMBLY;
-    return matches_any(extension, ".o .a .so .lo .obj .os .lib .dylib .tbd .ld .lds") ||
-                   !*extension || strstr(path_name(path), ".so.")
-               ? LANGUAGE_NONE
-               : LANGUAGE_OTHER;
+    if (dialect->extensions && matches_any(path_extension(path), dialect->extensions))
+        return LANGUAGE_DIALECT;
+    enum language language = extension_of(path)->language;
+    bool is_for_linker = !*path_extension(path) || strstr(path_name(path), ".so.");
+    return language == LANGUAGE_OTHER && is_for_linker ? LANGUAGE_NONE : language;
 }
 
 static enum mode mode_named(const char *name) {
@@ -43,7 +76,8 @@ static bool is_opaque(const struct argument *argument) {
            (option->role == ROLE_INPUT && *argument->value == '@');
 }
 
-static void summarize(struct command *command, struct argument *argument, const char **language) {
+static void summarize(struct command *command, const struct dialect *dialect,
+                      struct argument *argument, const char **language) {
     const struct option *option = argument->option;
     const char *word = command->expansion.words.items[argument->first];
     command->traits |= option->traits;
@@ -52,7 +86,7 @@ static void summarize(struct command *command, struct argument *argument, const 
     } else if (option->role == ROLE_MODE && mode_named(option->name) < command->mode) {
         command->mode = mode_named(option->name);
     } else if (option->role == ROLE_INPUT) {
-        argument->language = language_of(word, *language);
+        argument->language = language_of(dialect, word, *language);
         if (!command->source || (argument->language && !command->source->language))
             command->source = argument;
         command->input_count++;
@@ -64,6 +98,11 @@ static void summarize(struct command *command, struct argument *argument, const 
 }
 
 struct command command_parse(struct arena *arena, struct strvec typed) {
+    return command_parse_as(arena, &(struct dialect){0}, typed);
+}
+
+struct command command_parse_as(struct arena *arena, const struct dialect *dialect,
+                                struct strvec typed) {
     struct command command = {typed, response_expand(arena, typed), .mode = MODE_LINK};
     struct strvec words = command.expansion.words;
     const char *language = "none";
@@ -71,14 +110,18 @@ struct command command_parse(struct arena *arena, struct strvec typed) {
     for (size_t i = 0; i < words.count; i += command.arguments[command.count++].count) {
         struct argument *argument = &command.arguments[command.count];
         *argument = (struct argument){.first = i, .count = 1};
-        argument->option = option_find(words.items[i], &argument->value);
+        argument->option = dialect->options
+                               ? option_find_in(dialect, words.items[i], &argument->value)
+                               : &option_unknown;
+        if (argument->option == &option_unknown)
+            argument->option = option_find(words.items[i], &argument->value);
         if (!argument->value && i + 1 < words.count) {
             argument->value = words.items[i + argument->count++];
         } else if (!argument->value) {
             argument->option = &option_unknown;
             argument->value = words.items[i];
         }
-        summarize(&command, argument, &language);
+        summarize(&command, dialect, argument, &language);
     }
     if (!command.opaque && command.expansion.is_ambiguous)
         command.opaque = "a response file";

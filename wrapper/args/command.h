@@ -13,7 +13,8 @@ enum language {
     LANGUAGE_C,
     LANGUAGE_CXX,
     LANGUAGE_ASSEMBLY,
-    LANGUAGE_OTHER, /* Headers to precompile, preprocessed text, modules, CUDA and so on. */
+    LANGUAGE_DIALECT, /* The own language of the compiler: see struct dialect. */
+    LANGUAGE_OTHER,   /* Headers to precompile, preprocessed text, modules, CUDA and so on. */
 };
 
 struct argument {
@@ -39,6 +40,15 @@ struct command {
 };
 
 struct command command_parse(struct arena *arena, struct strvec typed);
+struct command command_parse_as(struct arena *arena, const struct dialect *dialect,
+                                struct strvec typed);
+
+/* Whether the file's extension is that of a C or C++ source, not a header. */
+bool extension_is_c(const char *path);
+/* Whether it is one of the usual ones of C and C++ sources and headers. */
+bool extension_is_usual(const char *path);
+/* Whether it is that of any source or header that people write, and compilers do not. */
+bool extension_is_handwritten(const char *path);
 
 /* The last argument with the role, or NULL. `count` may be NULL. */
 const struct argument *command_find(const struct command *command, enum role role, size_t *count);

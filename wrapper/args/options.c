@@ -26,34 +26,41 @@ static bool fits(const struct option *option, const char *rest, const char **val
 }
 
 /* Every name that `word` starts with sorts at or before it, the longest last. */
-static const struct option *search(const char *word, const char **value) {
-    size_t low = 0, high = option_count;
+static const struct option *search(const struct dialect *dialect, const char *word,
+                                   const char **value) {
+    const struct option *table = dialect->options;
+    size_t low = 0, high = dialect->option_count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (strcmp(option_table[middle].name, word) <= 0)
+        if (strcmp(table[middle].name, word) <= 0)
             low = middle + 1;
         else
             high = middle;
     }
-    while (low-- && option_table[low].name[1] == word[1]) {
-        const char *rest = after_prefix(word, option_table[low].name);
-        if (rest && fits(&option_table[low], rest, value))
-            return &option_table[low];
+    while (low-- && table[low].name[1] == word[1]) {
+        const char *rest = after_prefix(word, table[low].name);
+        if (rest && fits(&table[low], rest, value))
+            return &table[low];
     }
     return NULL;
 }
 
 const struct option *option_find(const char *word, const char **value) {
+    return option_find_in(&(struct dialect){option_table, option_count, NULL}, word, value);
+}
+
+const struct option *option_find_in(const struct dialect *dialect, const char *word,
+                                    const char **value) {
     if (word[0] != '-' || !word[1]) {
         *value = word;
         return &option_input;
     }
-    const struct option *option = search(word, value);
+    const struct option *option = search(dialect, word, value);
     const char *negated = option ? NULL : after_prefix(word, "-fno-");
     char positive[80] = "-f";
     if (negated && strlen(negated) + 3 <= sizeof positive) {
         memcpy(positive + 2, negated, strlen(negated) + 1);
-        option = search(positive, value);
+        option = search(dialect, positive, value);
         option = option && option->form == FORM_TOGGLE ? option : NULL;
     }
     if (!option || option->form == FORM_TOGGLE)

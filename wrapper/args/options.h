@@ -58,6 +58,13 @@ struct option {
     const char *group;
 };
 
+/* What one compiler adds to gcc's command line. */
+struct dialect {
+    const struct option *options; /* In strcmp order. They take precedence over option_table. */
+    size_t option_count;
+    const char *extensions; /* Of sources in its own language, or NULL. */
+};
+
 /* Sorted by name. */
 extern const struct option option_table[];
 extern const size_t option_count;
@@ -67,6 +74,9 @@ extern const struct option option_unknown, option_input;
 /* The row with the longest name that fits `word`. `*value` is the rest of the word, or NULL if the
  * value is the next word. A toggle's value is the whole word. */
 const struct option *option_find(const char *word, const char **value);
+/* The same, among the options of a dialect alone. */
+const struct option *option_find_in(const struct dialect *dialect, const char *word,
+                                    const char **value);
 
 /* One spelling for all of them: "-Ifoo", "-isystem foo", "--sysroot=foo". */
 const char *option_spell(struct arena *arena, const struct option *option, const char *value);

@@ -159,7 +159,7 @@ int cli_explain(const struct cli *cli, struct strvec arguments) {
             return 1;
     if (!explanation.passes)
         return 1;
-    explanation.identity = identity_of(&explanation.passes[0]->step);
+    explanation.identity = step_identity(&explanation.passes[0]->step);
     explanation.probe = probe_of(&explanation.passes[0]->step);
     if (!explanation.probe && probe_is_likely(&explanation.passes[0]->step, false))
         explanation.probe = PROBE_FEATURE;

@@ -38,7 +38,7 @@ static bool leads_back(const char *path, const struct stat *status, void *contex
     bool excluded = same_file(status, &exclusions->self) ||
                     (exclusions->entered.count &&
                      strvec_has(exclusions->entered, token_of(memo->folder->arena, status)) &&
-                     !program_is_known(program_kind_of(memo, path)));
+                     !program_is_known(program_traits(memo, path)));
     exclusions->skipped |= excluded;
     exclusions->latest = *status;
     return excluded;

@@ -1,7 +1,6 @@
 #include "wrapper/compiler/dependencies.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/step/roots.h"
 
 bool dependencies_name_is_plain(const char *name) {
     for (const char *c = name; *c; c++)
@@ -50,6 +49,13 @@ bool dependencies_parse(struct arena *arena, struct bytes text, struct dependenc
         }
     }
     return false;
+}
+
+const char *path_move(struct arena *arena, const char *path, struct strvec from, struct strvec to) {
+    for (size_t i = 0; i < from.count && i < to.count && *path == '/'; i++)
+        if (path_below(path, from.items[i]))
+            return arena_concat(arena, to.items[i], path + strlen(from.items[i]));
+    return path;
 }
 
 struct writer {
@@ -106,14 +112,14 @@ bool dependencies_rewrite(struct arena *arena, struct bytes text, enum dependenc
     buffer_add_char(&writer.text, ':');
     writer.column++;
     for (size_t i = 0; i < parsed.files.count; i++)
-        write_name(&writer, roots_move(arena, parsed.files.items[i], from, to), false);
+        write_name(&writer, path_move(arena, parsed.files.items[i], from, to), false);
     struct strvec phony =
         strvec_split(arena, arena_copy(arena, parsed.tail.data, parsed.tail.size), '\n');
     from = escape_all(arena, from);
     to = escape_all(arena, to);
     for (size_t i = 0; i < phony.count; i++) {
         buffer_add_char(&writer.text, '\n');
-        buffer_add_text(&writer.text, roots_move(arena, phony.items[i], from, to));
+        buffer_add_text(&writer.text, path_move(arena, phony.items[i], from, to));
     }
     *rewritten = buffer_bytes(&writer.text);
     return true;

@@ -19,6 +19,9 @@ const char *dependencies_escape(struct arena *arena, const char *name);
 /* Fails on what it does not understand. */
 bool dependencies_parse(struct arena *arena, struct bytes text, struct dependencies *parsed);
 
+/* If `path` lies under a folder of `from`: the same path under the folder of `to` at that index. */
+const char *path_move(struct arena *arena, const char *path, struct strvec from, struct strvec to);
+
 /* The file for other targets, with paths under `from` moved to the same index of `to`. Targets are
  * written as they are. */
 bool dependencies_rewrite(struct arena *arena, struct bytes text, enum dependency_style style,

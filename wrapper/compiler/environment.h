@@ -3,6 +3,7 @@
 #define WRAPPER_COMPILER_ENVIRONMENT_H
 
 #include "cache/config/settings.h"
+#include "wrapper/compiler/family.h"
 #include "wrapper/compiler/influence.h"
 
 struct environment {
@@ -14,8 +15,8 @@ struct environment {
 
 struct environment environment_for_key(struct arena *arena, const struct settings *settings);
 
-/* Those that only nvcc and its passes read. */
-struct strvec environment_of_nvcc(struct arena *arena);
+/* The family's own variables, with their values digested. */
+struct strvec environment_of_family(struct arena *arena, const struct compiler_family *family);
 
 /* For unknown programs: the variables of one influence, with their values digested. Those of
  * INFLUENCE_NONE are all the rest. */

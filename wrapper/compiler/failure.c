@@ -2,6 +2,7 @@
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
+#include "wrapper/compiler/family.h"
 
 #include <ctype.h>
 #include <signal.h>
@@ -9,56 +10,25 @@
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 
-static const char *const starved[] = {
-    "Killed",
-    "out of memory",
-    "Out of memory",
-    "memory exhausted",
-    "Cannot allocate memory",
-    "std::bad_alloc",
-    "Allocation failed",
-    "failed to map segment",
-};
+static const char *const *const starved = STRINGS(
+    "Killed", "out of memory", "Out of memory", "memory exhausted", "Cannot allocate memory",
+    "std::bad_alloc", "Allocation failed", "failed to map segment");
 /* Trying again will not help, and another compiler would fare no better. */
-static const char *const obstructed[] = {
-    "No space left",
-    "Disk quota exceeded",
-    "File too large",
-    "size limit exceeded",
-    "time limit exceeded",
-    "Too many open files",
-    "Resource temporarily unavailable",
-    "Terminated",
-    "Interrupt",
-    "Hangup",
-    "Broken pipe",
-};
-static const char *const crashed[] = {
-    "internal compiler error",
-    "signal terminated program",
-    "terminated with signal",
-    "failed due to signal",
-    "frontend command failed",
-    "unable to execute command",
-    "PLEASE submit a bug report",
-    "Please submit a full bug report",
-    "LLVM ERROR",
-    "Segmentation fault",
-    "internal error",
-    "Internal error",
-    "error in backend",
-};
-static const char *const unclear[] = {
-    "Input/output error",  "Stale file handle", "Interrupted system call",
-    "Broken pipe",         "Text file busy",    "Read-only file system",
-    "Bad file descriptor", "Connection ",       "timed out",
-};
+static const char *const *const obstructed =
+    STRINGS("No space left", "Disk quota exceeded", "File too large", "size limit exceeded",
+            "time limit exceeded", "Too many open files", "Resource temporarily unavailable",
+            "Terminated", "Interrupt", "Hangup", "Broken pipe");
+/* Each family has more. */
+static const char *const *const crashed =
+    STRINGS("Segmentation fault", "internal error", "Internal error");
+static const char *const *const unclear = STRINGS(
+    "Input/output error", "Stale file handle", "Interrupted system call", "Broken pipe",
+    "Text file busy", "Read-only file system", "Bad file descriptor", "Connection ", "timed out");
 
 /* Lines with these go on to name something in the source. */
-static const char *const naming[] = {
-    ": In ",        ": in function",       ": note: ",         "): error: ",
-    "): warning",   "undefined reference", "undefined symbol", "multiple definition",
-    "referenced by"};
+static const char *const *const naming =
+    STRINGS(": In ", ": in function", ": note: ", "): error: ", "): warning", "undefined reference",
+            "undefined symbol", "multiple definition", "referenced by");
 
 static const char *skip_escape(const char *at, const char *end) {
     if (at + 1 < end && at[1] == '[') {
@@ -86,10 +56,10 @@ static bool is_word(char c) {
     return isalnum((unsigned char)c) || c == '_';
 }
 
-static bool says_any(const char *line, const char *const *phrases, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        size_t length = strlen(phrases[i]);
-        for (const char *at = line; (at = strstr(at, phrases[i])); at++)
+static bool says_any(const char *line, const char *const *phrases) {
+    FOR_STRINGS (phrase, phrases) {
+        size_t length = strlen(phrase);
+        for (const char *at = line; (at = strstr(at, phrase)); at++)
             if ((at == line || !is_word(at[-1])) &&
                 !(is_word(at[length - 1]) && is_word(at[length])))
                 return true;
@@ -105,9 +75,10 @@ static bool is_users_text(struct strvec lines, size_t index) {
     located = located ? located : strstr(line, ": fatal error: ");
     located = located && (!warned || located < warned) ? located : warned;
 
-    for (size_t i = 0; i < COUNT(naming); i++)
-        if (strstr(line, naming[i]))
+    FOR_STRINGS (phrase, naming) {
+        if (strstr(line, phrase))
             return true;
+    }
     const char *after_number = line + strspn(line, " +0123456789");
     return *after_number == '|' || after_prefix(after_number, ".\t") ||
            (strchr(next, '^') && !next[strspn(next, " \t~^")]) ||
@@ -129,15 +100,18 @@ enum failure failure_of(struct arena *arena, int wait_status, struct bytes diagn
     struct strvec lines = diagnostic_lines(arena, diagnostics);
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i];
-        bool says_starved = says_any(line, starved, COUNT(starved));
+        bool says_starved = says_any(line, starved);
         has_error |= strstr(line, "error") || strstr(line, "Error");
-        bool says_obstructed = says_any(line, obstructed, COUNT(obstructed));
-        is_unclear |= says_starved || says_obstructed || says_any(line, unclear, COUNT(unclear));
+        bool says_obstructed = says_any(line, obstructed);
+        is_unclear |= says_starved || says_obstructed || says_any(line, unclear);
         if (is_users_text(lines, i))
             continue;
         is_starved |= says_starved;
         is_obstructed |= says_obstructed;
-        is_crash |= says_any(line, crashed, COUNT(crashed));
+        is_crash |= says_any(line, crashed);
+        FOR_FAMILIES (family) {
+            is_crash |= says_any(line, family->crash_messages);
+        }
     }
     return is_obstructed              ? FAILURE_OBSTRUCTED
            : is_starved               ? FAILURE_STARVED

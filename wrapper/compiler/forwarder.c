@@ -43,7 +43,7 @@ const char *forwarder_target(struct memo *memo, const char *path, const struct s
         return NULL;
     const char *target = parse(arena, script.data);
     return target && !strcmp(path_name(target), path_name(path)) && access(path, X_OK) == 0 &&
-                   access(target, X_OK) == 0 && program_is_known(program_kind_of(memo, target))
+                   access(target, X_OK) == 0 && program_is_known(program_traits(memo, target))
                ? target
                : NULL;
 }

@@ -2,8 +2,7 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
-#include "wrapper/compiler/program.h"
-#include "wrapper/step/preprocessor_check.h"
+#include "wrapper/compiler/ask.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -15,9 +14,8 @@ struct remembered {
     char triple[MEMO_VALUE_SIZE - 4]; /* Cut short if need be: the start says enough. */
 };
 
-const char *family_name(enum family family) {
-    static const char *const names[] = {"unknown", "gcc", "llvm-clang", "apple-clang", "nvcc"};
-    return names[family];
+const char *family_name(const struct compiler_family *family) {
+    return family ? family->name : "unknown";
 }
 
 const char *architecture_word(struct arena *arena, const char *triple) {
@@ -34,13 +32,10 @@ const char *host_architecture(struct arena *arena) {
     return uname(&system) == 0 ? architecture_word(arena, system.machine) : "";
 }
 
-const char *identity_ask(const struct step *step, const char *flag) {
+const char *identity_ask(struct store *store, const struct compiler *compiler, const char *flag) {
     enum { ANSWER_LIMIT = 4096 };
-    struct step bare = *step;
     struct capture capture;
-    bare.command = (struct command){0};
-    bare.needs_response_file = false;
-    bool answered = ask_compiler(&bare, (struct strvec){&flag, 1}, &capture);
+    bool answered = compiler_ask(&store->memo, compiler, (struct strvec){&flag, 1}, &capture);
     const char *answer = answered ? capture_text(&capture, STREAM_OUT, ANSWER_LIMIT).data : "";
     capture_release(&capture);
     return answer;
@@ -61,21 +56,22 @@ static void parse_version(const char *text, unsigned char version[3]) {
     }
 }
 
-static struct remembered probe(const struct step *step) {
+static struct remembered probe(struct store *store, const struct compiler *compiler) {
     struct remembered result = {0};
-    const char *banner = identity_ask(step, "--version");
-    result.family =
-        strstr(banner, "Apple clang") || strstr(banner, "Apple LLVM") ? FAMILY_APPLE_CLANG
-        : strstr(banner, "clang version") || strstr(banner, "oneAPI") ? FAMILY_LLVM_CLANG
-        : strstr(banner, "Cuda compiler")                             ? FAMILY_NVCC
-        : strstr(banner, "Free Software Foundation")                  ? FAMILY_GCC
-                                                                      : FAMILY_UNKNOWN;
+    const char *banner = identity_ask(store, compiler, "--version");
+    const struct compiler_family *found = NULL;
+    FOR_FAMILIES (family) {
+        FOR_STRINGS (text, family->banners) {
+            found = strstr(banner, text) ? family : found;
+        }
+    }
+    result.family = found ? found->number : 0;
     parse_version(banner, result.version);
     const char *triple =
-        result.family && result.family != FAMILY_NVCC ? identity_ask(step, "-dumpmachine") : "";
+        found && !found->has_own_syntax ? identity_ask(store, compiler, "-dumpmachine") : "";
     size_t length = strcspn(triple, " \r\n");
-    /* Every GNU program has the same banner. */
-    if (result.family == FAMILY_GCC && !length)
+    /* Every GNU program has gcc's banner, but only a compiler has a target of its own. */
+    if (found && !found->has_own_syntax && !found->takes_target && !length)
         return (struct remembered){0};
     memcpy(result.triple, triple,
            length < sizeof result.triple ? length : sizeof result.triple - 1);
@@ -95,18 +91,18 @@ static void put_variables_of_script(struct buffer *key, const char *script) {
     }
 }
 
-bool identity_describe(const struct step *step, struct buffer *key) {
+bool identity_describe(struct store *store, const struct compiler *compiler, struct buffer *key) {
     enum { LONGEST_SCRIPT = 64 << 10 };
     struct bytes text;
-    uint64_t version = version_of(&step->store->memo, step->compiler.path);
+    uint64_t version = version_of(&store->memo, compiler->path);
     const char *override = getenv("CCC_OVERRIDE_OPTIONS");
     put_word(key, version);
     /* clang takes its target from the name that it is called by. */
-    put_string(key, step->compiler.path);
+    put_string(key, compiler->path);
     if (override)
         put_string(key, override);
-    if (!program_is_known(program_kind_of(&step->store->memo, step->compiler.path)) &&
-        read_file(step->arena, step->compiler.path, LONGEST_SCRIPT, &text) &&
+    if (!program_is_known(program_traits(&store->memo, compiler->path)) &&
+        read_file(store->folder.arena, compiler->path, LONGEST_SCRIPT, &text) &&
         after_prefix(text.data, "#!")) {
         put_string(key, program_search_path());
         put_variables_of_script(key, text.data);
@@ -114,34 +110,39 @@ bool identity_describe(const struct step *step, struct buffer *key) {
     return version;
 }
 
-static struct remembered recall(const struct step *step) {
+static struct remembered recall(struct store *store, const struct compiler *compiler) {
     struct remembered result;
-    struct buffer key = {.arena = step->arena};
-    bool exists = identity_describe(step, &key);
-    if (!memo_get(&step->store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result)) {
+    struct buffer key = {.arena = store->folder.arena};
+    bool exists = identity_describe(store, compiler, &key);
+    if (!memo_get(&store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result)) {
         struct bypass ignored = {0};
-        result = probe(step);
-        if (exists && !step->store->folder.read_only && store_prepare(step->store, &ignored))
-            memo_put(&step->store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result);
+        result = probe(store, compiler);
+        if (exists && !store->folder.read_only && store_prepare(store, &ignored))
+            memo_put(&store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result);
     }
     return result;
 }
 
-struct identity identity_of(const struct step *step) {
-    struct arena *arena = step->arena;
-    struct remembered known = recall(step);
-    struct identity identity = {known.family <= FAMILY_NVCC ? (enum family)known.family
-                                                            : FAMILY_UNKNOWN,
+struct identity identity_of(struct store *store, const struct compiler *compiler,
+                            const struct command *command) {
+    struct arena *arena = store->folder.arena;
+    struct remembered known = recall(store, compiler);
+    struct identity identity = {NULL,
                                 {known.version[0], known.version[1], known.version[2]},
                                 arena_copy(arena, known.triple, sizeof known.triple),
                                 "",
                                 {0}};
+    FOR_FAMILIES (family) {
+        if (known.family && family->number == known.family)
+            identity.family = family;
+    }
+    bool has_one_target =
+        identity.family && !identity.family->takes_target && !identity.family->has_own_syntax;
     const char *width = "";
     struct strvec named = {0};
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, command) {
         const char *name = argument->option->name;
-        if (identity.family != FAMILY_GCC &&
-            (!strcmp(name, "-target") || !strcmp(name, "--target=")))
+        if (!has_one_target && (!strcmp(name, "-target") || !strcmp(name, "--target=")))
             identity.triple = argument->value;
         else if (!strcmp(name, "-arch"))
             strvec_push(arena, &named, architecture_word(arena, argument->value));
@@ -155,7 +156,7 @@ struct identity identity_of(const struct step *step) {
                                                                         : "";
     if (*width && matches_any(architecture, "x86_64 i386"))
         architecture = *width == '3' ? "i386" : "x86_64";
-    else if (*width && identity.family != FAMILY_GCC && matches_any(architecture, "arm64 arm"))
+    else if (*width && !has_one_target && matches_any(architecture, "arm64 arm"))
         architecture = *width == '3' ? "arm" : "arm64";
     if (named.count && !strcmp(identity.os, "darwin"))
         identity.architectures = named;

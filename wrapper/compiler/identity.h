@@ -2,29 +2,27 @@
 #ifndef WRAPPER_COMPILER_IDENTITY_H
 #define WRAPPER_COMPILER_IDENTITY_H
 
-#include "wrapper/step/step.h"
-
-/* Remembered in the memo: never renumber. */
-enum family { FAMILY_UNKNOWN, FAMILY_GCC, FAMILY_LLVM_CLANG, FAMILY_APPLE_CLANG, FAMILY_NVCC };
+#include "wrapper/compiler/family.h"
 
 struct identity {
-    enum family family;
+    const struct compiler_family *family; /* NULL if unknown. */
     unsigned version[3];
     const char *triple;          /* With the command's flags taken into account. "" if unknown. */
     const char *os;              /* "darwin", "linux", "windows" or "". */
     struct strvec architectures; /* Several for a universal binary. */
 };
 
-struct identity identity_of(const struct step *step);
+struct identity identity_of(struct store *store, const struct compiler *compiler,
+                            const struct command *command);
 
 /* Appends what the compiler's answers depend on: its file, and the variables that steer it. Returns
  * whether the file is there. */
-bool identity_describe(const struct step *step, struct buffer *key);
+bool identity_describe(struct store *store, const struct compiler *compiler, struct buffer *key);
 
 /* What the compiler prints when given this flag alone, or "". */
-const char *identity_ask(const struct step *step, const char *flag);
+const char *identity_ask(struct store *store, const struct compiler *compiler, const char *flag);
 
-const char *family_name(enum family family);
+const char *family_name(const struct compiler_family *family);
 /* The word for a triple's or -arch's architecture: "x86_64", "i386", "arm64", "arm" or as given. */
 const char *architecture_word(struct arena *arena, const char *triple);
 const char *host_architecture(struct arena *arena);

@@ -3,34 +3,12 @@
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/elf.h"
+#include "wrapper/compiler/family.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-static const struct {
-    const char *names; /* Of the real file, less any version at its end. */
-    const char *mark;
-    enum program_kind kind;
-} known[] = {
-    {"ccache sccache buildcache distcc icecc recc", "", PROGRAM_OTHER_CACHE},
-    {"gcc g++ cc c++ cpp *-gcc *-g++ *-cc *-c++ *-cpp", "COLLECT_GCC_OPTIONS", PROGRAM_GCC},
-    {"collect2 lto-wrapper", "COLLECT_GCC", PROGRAM_GCC},
-    {"cc1 cc1plus cc1obj cc1objplus lto1", "GGC heuristics", PROGRAM_GCC_PROPER},
-    {"clang clang++ cc c++ gcc g++ *-clang *-clang++", "CCC_OVERRIDE_OPTIONS", PROGRAM_CLANG},
-    {"as *-as", "GNU assembler", PROGRAM_BINUTILS},
-    {"ld ld.bfd *-ld *-ld.bfd", "GNU ld ", PROGRAM_BINUTILS},
-    {"ld.gold *-ld.gold", "GNU gold", PROGRAM_BINUTILS},
-    {"lld ld.lld ld64.lld", "LLD_VERSION", PROGRAM_BINUTILS},
-    {"nvcc cudafe++ cicc ptxas fatbinary nvlink", "NVIDIA", PROGRAM_OFFLOAD},
-    {"icpx icx dpcpp", "Intel", PROGRAM_OFFLOAD},
-    {"clang-offload-* llvm-link llvm-spirv llvm-foreach llvm-objcopy llc sycl-post-link "
-     "file-table-tform append-file spirv-to-ir-wrapper",
-     "LLVM", PROGRAM_OFFLOAD},
-    {"llvm-symbolizer", "llvm-symbolizer", PROGRAM_BINUTILS},
-    {"objcopy *-objcopy", "--extract-dwo", PROGRAM_BINUTILS},
-};
 
 static const char *without_version(char *name) {
     for (const char *flavour = "-posix\0-win32\0"; *flavour; flavour += strlen(flavour) + 1)
@@ -42,37 +20,49 @@ static const char *without_version(char *name) {
     return name;
 }
 
-static enum program_kind examine(int fd, const char *path) {
+static unsigned examine(int fd, const char *path) {
     char real[PATH_MAX], head[2];
     size_t got;
     if (!realpath(path, real) || !read_at(fd, head, sizeof head, 0, &got) || got < sizeof head ||
         (head[0] >= ' ' && head[0] < 0x7f))
-        return PROGRAM_UNKNOWN;
+        return 1U << PROGRAM_UNKNOWN;
     const char *name = without_version((char *)path_name(real));
-    for (size_t i = 0; i < COUNT(known); i++)
-        if (matches_any(name, known[i].names) && file_contains(fd, known[i].mark))
-            return known[i].kind;
-    return PROGRAM_UNKNOWN;
+    FOR_FAMILIES (family) {
+        for (const struct known_program *row = family->programs; row && row->names; row++)
+            if (matches_any(name, row->names) && file_contains(fd, row->mark))
+                return row->traits;
+    }
+    return 1U << PROGRAM_UNKNOWN;
 }
 
-enum program_kind program_kind_of(struct memo *memo, const char *path) {
+/* Part of the memo's key, so that any edit to a family's programs has them examined again. */
+static uint64_t hash_of_known_programs(void) {
+    static uint64_t hash;
+    if (hash)
+        return hash;
+    FOR_FAMILIES (family) {
+        for (const struct known_program *row = family->programs; row && row->names; row++) {
+            hash = hash_of(row->names, strlen(row->names), hash + row->traits);
+            hash = hash_of(row->mark, strlen(row->mark), hash);
+        }
+    }
+    return hash;
+}
+
+unsigned program_traits(struct memo *memo, const char *path) {
     struct stat status;
-    uint64_t version = version_of(memo, path);
-    if (!version)
-        return PROGRAM_UNKNOWN;
-    /* What an older table did not know is examined again. */
-    const uint64_t name[] = {version, COUNT(known)};
+    unsigned traits = 1U << PROGRAM_UNKNOWN;
+    const uint64_t version = version_of(memo, path), name[] = {version, hash_of_known_programs()};
     struct bytes key = {(const char *)name, sizeof name};
-    unsigned char kind = PROGRAM_UNKNOWN;
-    if (!memo_get(memo, MEMO_PROGRAM, key, &kind, sizeof kind)) {
+    if (version && !memo_get(memo, MEMO_PROGRAM, key, &traits, sizeof traits)) {
         int fd = open_regular(AT_FDCWD, path, &status);
         if (fd >= 0)
-            kind = (unsigned char)examine(fd, path);
+            traits = examine(fd, path);
         if (fd >= 0 && version_of(memo, path) == version)
-            memo_put(memo, MEMO_PROGRAM, key, &kind, sizeof kind);
+            memo_put(memo, MEMO_PROGRAM, key, &traits, sizeof traits);
         close_fd(&fd);
     }
-    return kind < PROGRAM_KIND_COUNT ? (enum program_kind)kind : PROGRAM_UNKNOWN;
+    return traits;
 }
 
 const char *program_interpreter(struct arena *arena, const char *path, bool *is_script) {

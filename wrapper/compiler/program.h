@@ -1,5 +1,8 @@
-/* What kind of program a file is. A name alone proves nothing, so each known one must also hold a
- * string that the real program does. */
+/* Recognizing a program by its file, and finding one on PATH.
+ *
+ * A program is known if a compiler family lists it (family.h), which means that its result depends
+ * only on its arguments, its files and a few variables. The family also gives it traits: the ways
+ * in which it behaves that other code must allow for. Answers are remembered in the memo. */
 #ifndef WRAPPER_COMPILER_PROGRAM_H
 #define WRAPPER_COMPILER_PROGRAM_H
 
@@ -8,24 +11,44 @@
 
 #include <sys/types.h>
 
-/* Remembered in the memo: never renumber. */
-enum program_kind {
-    PROGRAM_UNKNOWN,    /* Scripts too. It may read any variable, and mind any signal. */
-    PROGRAM_GCC,        /* The driver and its helpers. */
-    PROGRAM_GCC_PROPER, /* cc1 and its kin. */
-    PROGRAM_CLANG,
-    PROGRAM_BINUTILS, /* Assemblers and linkers. */
+/* The numbers of bits. A run has the traits of all its programs together. */
+enum program_trait {
+    PROGRAM_UNKNOWN, /* Scripts too. It may read any variable, and react to any signal. */
     PROGRAM_OTHER_CACHE,
-    /* The drivers and passes of nvcc and DPC++, and the shell that nvcc runs them by. Their looks
-       at the clock do not reach the result. */
-    PROGRAM_OFFLOAD,
-    PROGRAM_KIND_COUNT
+    /* Of a driver. */
+    PROGRAM_C_DRIVER,              /* Takes gcc's options, prefix maps included, for C and C++. */
+    PROGRAM_RESOLVES_OWN_PATH,     /* Acts the same through any link to its folder. */
+    PROGRAM_LISTS_LIBRARY_FOLDERS, /* Looks for the linker's folders even when it does not link. */
+    PROGRAM_LISTS_HEADERS,         /* -M and -v show all that a compile will read. */
+    PROGRAM_KEEPS_HEADER_PATHS,    /* Never respells the path of a system header. */
+    PROGRAM_SEEKS_TOOLKITS,        /* Looks for CUDA and ROCm, needed or not. */
+    /* Of a program that reads sources. */
+    PROGRAM_SKIPS_COMMENTS,    /* Reads files as C or C++, so their comments rarely matter. */
+    PROGRAM_RESOLVES_HEADERS,  /* Calls realpath on system headers. */
+    PROGRAM_OBEYS_EPOCH,       /* Takes the date from SOURCE_DATE_EPOCH, if that is set. */
+    PROGRAM_IGNORES_INODES,    /* Never names an OpenMP kernel after its source's inode. */
+    PROGRAM_INTEGRATED,        /* Is its own driver and assembler. */
+    PROGRAM_HASHES_SOURCES,    /* Puts their checksums in debug information, and paths in types. */
+    PROGRAM_WRITES_ASTS,       /* Its precompiled files record the mtimes of their sources. */
+    PROGRAM_OMITS_FLAGS,       /* Does not list its flags in debug information. */
+    PROGRAM_WIDE_DEPENDENCIES, /* Writes dependency files in STYLE_CLANG, not STYLE_GCC. */
+    /* Opens the old output without using its content, as lld does to delete it later. */
+    PROGRAM_OPENS_OLD_OUTPUT,
+    /* Part of a compiler with a pass for each device, or the shell that runs the passes. It looks
+     * at the clock to no effect, and its results hold only in the same folder. */
+    PROGRAM_MULTI_PASS,
 };
 
-enum program_kind program_kind_of(struct memo *memo, const char *path);
+enum { TRAITS_OF_TOOL = 1U << PROGRAM_OPENS_OLD_OUTPUT };
 
-static inline bool program_is_known(enum program_kind kind) {
-    return kind != PROGRAM_UNKNOWN && kind != PROGRAM_OTHER_CACHE;
+unsigned program_traits(struct memo *memo, const char *path);
+
+static inline bool program_has(unsigned traits, enum program_trait trait) {
+    return traits & (1U << trait);
+}
+
+static inline bool program_is_known(unsigned traits) {
+    return !(traits & (1U << PROGRAM_UNKNOWN | 1U << PROGRAM_OTHER_CACHE));
 }
 
 /* The file that the kernel loads to run this one: its #! interpreter or its ELF loader. NULL if

@@ -2,7 +2,7 @@
 #include "wrapper/driver/plan.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/compiler/nvcc.h"
+#include "wrapper/compiler/nvcc_words.h"
 #include "wrapper/mend/libraries.h"
 
 #include <limits.h>

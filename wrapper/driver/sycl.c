@@ -142,12 +142,12 @@ static bool find_target(struct sycl *sycl, const char *self) {
     host.command = sycl->command;
     if (compiler_find(&host.store->memo, sycl->host, self, &host.compiler, &sycl->plan->problem))
         return false;
-    struct identity identity = identity_of(&host);
+    struct identity identity = step_identity(&host);
     const char *architecture = identity.architectures.items[0];
     sycl->narrow = matches_any(architecture, "arm i386");
     sycl->cross = identity.family && strcmp(architecture, host_architecture(host.arena)) != 0;
     sycl->triple = strcmp(architecture, "i386") != 0 ? identity.triple : "i386-linux-gnu";
-    sycl->host_is_clang = identity.family == FAMILY_LLVM_CLANG;
+    sycl->host_is_clang = !strcmp(family_name(identity.family), "llvm-clang");
     sycl->alignment = agreement_flags(&host, sycl->command.expansion.words);
     strvec_extend(host.arena, &sycl->for_device, sycl->alignment);
     return true;

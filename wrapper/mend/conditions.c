@@ -2,14 +2,13 @@
 
 #include "cache/util/paths.h"
 
-#include "wrapper/compiler/nvcc.h"
 #include "wrapper/mend/typing.h"
 
 #include <fnmatch.h>
 
 const struct identity *situation_identity(struct situation *situation) {
     if (!situation->identified)
-        situation->identity = identity_of(situation->step);
+        situation->identity = step_identity(situation->step);
     situation->identified = true;
     return &situation->identity;
 }
@@ -24,7 +23,7 @@ static bool any_glob(struct strvec patterns, const char *text) {
 static bool is_kind_of_step(const struct step *step, const char *kinds) {
     const struct command *command = &step->command;
     bool compiles = command->source && command->source->language;
-    bool both = step->side == SIDE_BOTH || nvcc_is_named(step->compiler.path);
+    bool both = step->side == SIDE_BOTH || step_family(step)->with_host;
     return !*kinds || ((both || step->side == SIDE_HOST) && matches_any("host", kinds)) ||
            ((both || step->side == SIDE_DEVICE) && matches_any("device", kinds)) ||
            (compiles && matches_any("compile", kinds)) ||
@@ -102,10 +101,11 @@ bool command_meets(const struct situation *situation, const struct rule *rule) {
            (!of[KEY_LACKS].count || !has_any(situation, rule, KEY_LACKS));
 }
 
-static bool is_of_family(const struct identity *identity, const char *families) {
-    bool is_clang = identity->family == FAMILY_LLVM_CLANG || identity->family == FAMILY_APPLE_CLANG;
-    return !*families || matches_any(family_name(identity->family), families) ||
-           (is_clang && matches_any("clang", families));
+static bool is_of_family(const struct identity *identity, struct strvec names) {
+    for (size_t i = 0; identity->family && i < names.count; i++)
+        if (matches_any(names.items[i], identity->family->rule_names))
+            return true;
+    return !names.count;
 }
 
 /* For a universal binary, all of its architectures must be meant. */
@@ -151,13 +151,15 @@ bool compiler_meets(struct situation *situation, const struct rule *rule) {
     if (!(of[KEY_COMPILER].count + of[KEY_VERSION].count + of[KEY_TARGET].count +
           of[KEY_ARCH].count + of[KEY_CROSS].count))
         return true;
-    /* Its name tells, so that no other compiler need be probed for it. */
-    if (!strcmp(rule_text(arena, rule, KEY_COMPILER), "nvcc") &&
-        !nvcc_is_named(situation->step->compiler.path))
-        return false;
+    /* Such a compiler is known by its name, so no other need be run to rule it out. */
+    FOR_FAMILIES (family) {
+        if (family->has_own_syntax && family != step_family(situation->step) &&
+            !strcmp(rule_text(arena, rule, KEY_COMPILER), family->name))
+            return false;
+    }
     const struct identity *identity = situation_identity(situation);
     struct strvec targets = rule_words(arena, rule, KEY_TARGET);
-    return is_of_family(identity, rule_text(arena, rule, KEY_COMPILER)) &&
+    return is_of_family(identity, rule_words(arena, rule, KEY_COMPILER)) &&
            has_version(identity, rule_words(arena, rule, KEY_VERSION)) &&
            (!targets.count || has_triple(arena, identity, targets) ||
             any_glob(targets, identity->os) || builds_for(arena, identity, targets)) &&

@@ -262,7 +262,7 @@ bool provide_libomp(const struct step *step, const struct identity *identity, st
     }
     /* With no link to fail yet, Apple clang is worth mending regardless; so is its link, which
      * then names the library that is really missing. */
-    return identity->family == FAMILY_APPLE_CLANG;
+    return !strcmp(family_name(identity->family), "apple-clang");
 }
 
 const char *diagnose_architecture(const struct flags *flags, const struct identity *identity,

@@ -3,8 +3,8 @@
 #define WRAPPER_MEND_LIBRARIES_H
 
 #include "cache/util/table.h"
-#include "wrapper/compiler/identity.h"
 #include "wrapper/mend/flags.h"
+#include "wrapper/step/step.h"
 
 /* Where -l looks: the folders that the command and LIBRARY_PATH name, and those of its sysroot. */
 struct library_path {

@@ -2,8 +2,7 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
-#include "wrapper/compiler/gpus.h"
-#include "wrapper/compiler/nvcc.h"
+
 #include "wrapper/mend/darwin.h"
 #include "wrapper/mend/libraries.h"
 #include "wrapper/mend/openmp.h"
@@ -189,17 +188,23 @@ static bool works_as_typed(struct mender *mender, const struct rule *rule) {
     return works;
 }
 
-static bool translate_for_nvcc(struct mender *mender, const struct rule *rule) {
+static const struct compiler_family *translator_of(const struct rule *rule) {
+    return rule->of[KEY_TRANSLATE].count ? family_translating(rule->of[KEY_TRANSLATE].items[0])
+                                         : NULL;
+}
+
+static bool translate_by_family(struct mender *mender, const struct rule *rule) {
+    const struct compiler_family *family = translator_of(rule);
     struct arena *arena = mender->step->arena;
     const char *warning = NULL;
     struct strvec words = flags_spell(&mender->situation.flags);
-    struct strvec translated =
-        gpus_translate(mender->step, rule->of[KEY_TRANSLATE].items[0], words, &warning);
+    struct strvec translated = family->translate(mender->step->store, &mender->step->compiler,
+                                                 rule->of[KEY_TRANSLATE].items[0], words, &warning);
     /* The words of an options file, and which are values, are not in the memo's key. */
     mender->candidate = true;
     bool is_same = strvec_equal(words, translated);
     if ((is_same && !mender->step->command.expansion.file_count) || spares_probe(mender, rule) ||
-        (!is_same && trial_of_nvcc(mender->step, words)))
+        (!is_same && trial_of_dry_run(mender->step, family, words)))
         return false;
     if (warning)
         mender->mending->warning = warning;
@@ -212,8 +217,8 @@ static bool translate_for_nvcc(struct mender *mender, const struct rule *rule) {
 /* Returns whether it has replaced the flags whole. */
 static bool translate(struct mender *mender, const struct rule *rule) {
     struct situation *situation = &mender->situation;
-    if (translates(rule, "nvcc-*"))
-        return translate_for_nvcc(mender, rule);
+    if (translator_of(rule))
+        return translate_by_family(mender, rule);
     mender->circumstantial |= translates(rule, "version-script");
     if (translates(rule, "libomp-first"))
         openmp_put_libomp_first(mender->step, situation_identity(situation), &situation->flags);
@@ -247,7 +252,7 @@ static bool fires(struct mender *mender, const struct rule *rule) {
            (of[KEY_TRANSLATE].count || of[KEY_USE].count ||
             edit_flags(&situation->flags, rule, true)) &&
            compiler_meets(situation, rule) &&
-           (translates(rule, "nvcc-*") || !spares_probe(mender, rule)) &&
+           (translator_of(rule) || !spares_probe(mender, rule)) &&
            !(of[KEY_UNLESS_LIBRARY].count &&
              finds_library(mender, of[KEY_UNLESS_LIBRARY].items[0])) &&
            !works_as_typed(mender, rule) && (!of[KEY_NEEDS].count || can_use_libomp(mender, rule));
@@ -355,10 +360,10 @@ void mend(struct step *step, struct mending *mending) {
     }
     if (!mending->fired.count)
         return;
-    struct command mended = command_parse(step->arena, flags_spell(&mender.situation.flags));
+    struct command mended = step_parse(step, flags_spell(&mender.situation.flags));
     step->needs_response_file |=
         (typed.expansion.file_count || mender.situation.flags.has_linker_response) &&
-        !nvcc_is_named(step->compiler.path);
+        !step_family(step)->has_own_syntax;
     step->command = mended;
 }
 
@@ -384,9 +389,13 @@ static const char *note_of(struct situation *situation, const struct rule *rule,
         note =
             substitute_text(arena, note, "{arch}",
                             strvec_join(arena, situation_identity(situation)->architectures, '+'));
-    if (strstr(note, "{gpus}"))
-        note =
-            substitute_text(arena, note, "{gpus}", strvec_join(arena, gpus_supported(step), ' '));
+    if (strstr(note, "{gpus}")) {
+        const struct compiler_family *family = situation_identity(situation)->family;
+        struct strvec gpus = family && family->list_gpus
+                                 ? family->list_gpus(step->store, &step->compiler)
+                                 : (struct strvec){0};
+        note = substitute_text(arena, note, "{gpus}", strvec_join(arena, gpus, ' '));
+    }
     note = substitute_text(arena, note, "{compiler}", step->compiler.name);
     return substitute_text(arena, note, "{flag}",
                            flag ? strvec_join(arena, flag->words, ' ') : "the flag");

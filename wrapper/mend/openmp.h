@@ -3,8 +3,8 @@
 #ifndef WRAPPER_MEND_OPENMP_H
 #define WRAPPER_MEND_OPENMP_H
 
-#include "wrapper/compiler/identity.h"
 #include "wrapper/mend/flags.h"
+#include "wrapper/step/step.h"
 
 /* Whether the link has either fault, or names a libgomp that is not there. */
 bool openmp_link_is_broken(const struct step *step, const struct identity *identity,

@@ -40,8 +40,7 @@ void relocate(struct step *step) {
     if (!source || !source->language || source->language == LANGUAGE_ASSEMBLY ||
         step->side > SIDE_HOST)
         return;
-    enum program_kind kind = program_kind_of(&step->store->memo, step->compiler.path);
-    if (kind != PROGRAM_GCC && kind != PROGRAM_CLANG &&
+    if (!step_compiler_has(step, PROGRAM_C_DRIVER) &&
         !matches_any(path_name(step->compiler.path), "*gcc* *g++* *clang* cc c++"))
         return;
     const char *cwd = step_logical_cwd(step);
@@ -57,5 +56,5 @@ void relocate(struct step *step) {
         add_map(arena, &arguments, cwd);
     add_map(arena, &arguments, root);
     strvec_extend(arena, &arguments, step->command.typed);
-    step->command = command_parse(arena, arguments);
+    step->command = step_parse(step, arguments);
 }

@@ -3,6 +3,7 @@
 #include "cache/util/embed.h"
 #include "cache/util/paths.h"
 #include "wrapper/args/response.h"
+#include "wrapper/compiler/family.h"
 #include "wrapper/mend/flags.h"
 #include "wrapper/mend/typing.h"
 
@@ -23,7 +24,7 @@ static const struct {
     [KEY_FAILURE] = {"failure", "crash memory error", false},
     [KEY_MESSAGE] = {"message", NULL, false},
     [KEY_AS_FALLBACK] = {"as_fallback", "yes no", true},
-    [KEY_COMPILER] = {"compiler", "gcc clang llvm-clang apple-clang nvcc", false},
+    [KEY_COMPILER] = {"compiler", "", false},
     [KEY_VERSION] = {"version", NULL, false},
     [KEY_TARGET] = {"target", NULL, false},
     [KEY_ARCH] =
@@ -37,8 +38,7 @@ static const struct {
     [KEY_REPLACE] = {"replace", NULL, false},
     [KEY_ADD] = {"add", NULL, false},
     [KEY_TRANSLATE] = {"translate",
-                       "whole-archive as-needed gc-sections rpath version-script nvcc-host-flags "
-                       "nvcc-architectures libomp-first",
+                       "whole-archive as-needed gc-sections rpath version-script libomp-first",
                        true},
     [KEY_USE] = {"use", NULL, true},
     [KEY_NOTE] = {"note", NULL, false},
@@ -47,6 +47,22 @@ static const struct {
     [KEY_UNLESS_WORKS] = {"unless_works", NULL, false},
     [KEY_WHY] = {"why", NULL, false},
 };
+
+/* The key's own, and those that the compiler families add. */
+static const char *choices_of(struct arena *arena, enum rule_key key) {
+    if (key != KEY_COMPILER && key != KEY_TRANSLATE)
+        return keys[key].choices;
+    struct strvec words =
+        key == KEY_COMPILER ? (struct strvec){0} : strvec_split(arena, keys[key].choices, ' ');
+    FOR_FAMILIES (family) {
+        const char *more = key == KEY_COMPILER ? family->rule_names : family->translations;
+        struct strvec added = more ? strvec_split(arena, more, ' ') : (struct strvec){0};
+        for (size_t i = 0; i < added.count; i++)
+            if (!strvec_has(words, added.items[i]))
+                strvec_push(arena, &words, added.items[i]);
+    }
+    return strvec_join(arena, words, ' ');
+}
 
 struct loader {
     struct arena *arena;
@@ -175,8 +191,9 @@ static const char *check_word(struct arena *arena, int key, const char *word) {
         version_meets(any_version, word, &valid);
     if (!valid)
         return arena_format(arena, "\"%s\" is not like 12, >=12 or <14.1", word);
-    if (keys[key].choices && (strchr(word, ',') || !matches_any(word, keys[key].choices)))
-        return arena_format(arena, "\"%s\" is not one of: %s", word, keys[key].choices);
+    const char *choices = choices_of(arena, key);
+    if (choices && (strchr(word, ',') || !matches_any(word, choices)))
+        return arena_format(arena, "\"%s\" is not one of: %s", word, choices);
     if (count_wildcards(word) > MOST_WILDCARDS)
         return "a word has more than four *";
     if (key == KEY_UNLESS_LIBRARY &&

@@ -4,7 +4,7 @@
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/identity.h"
-#include "wrapper/compiler/nvcc.h"
+
 #include "wrapper/step/preprocessor_check.h"
 
 #include <dirent.h>
@@ -33,15 +33,19 @@ struct answer {
     uint64_t works;
 };
 
+static void put_variables(struct buffer *key, const char *const *names) {
+    FOR_STRINGS (name, names) {
+        const char *value = getenv(name);
+        put_string(key, value ? value : "");
+    }
+}
+
 static struct trial trial_new(const struct step *step) {
-    static const char *const variables[] = {
-        "PATH",         "SDKROOT",           "DEVELOPER_DIR",
-        "LIBRARY_PATH", "NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS"};
     struct trial trial = {.step = step, .key = {.arena = step->arena}};
-    trial.can_be_remembered = identity_describe(step, &trial.key);
-    for (size_t i = 0; i < COUNT(variables); i++) {
-        const char *value = getenv(variables[i]);
-        put_string(&trial.key, value ? value : "");
+    trial.can_be_remembered = identity_describe(step->store, &step->compiler, &trial.key);
+    put_variables(&trial.key, STRINGS("PATH", "SDKROOT", "DEVELOPER_DIR", "LIBRARY_PATH"));
+    FOR_FAMILIES (family) {
+        put_variables(&trial.key, family->flag_variables);
     }
     return trial;
 }
@@ -183,16 +187,18 @@ bool trial_of_link(const struct step *step, const struct flags *flags, struct st
     return works(&trial);
 }
 
-bool trial_of_nvcc(const struct step *step, struct strvec words) {
+bool trial_of_dry_run(const struct step *step, const struct compiler_family *family,
+                      struct strvec words) {
     struct trial trial = trial_new(step);
-    struct command command = command_parse(step->arena, nvcc_expand(step->arena, words));
-    strvec_push(step->arena, &trial.words, "--dryrun");
+    struct command command = command_parse(step->arena, family->expand(step->arena, words));
+    strvec_push(step->arena, &trial.words, family->dry_run_flag);
     strvec_extend(step->arena, &trial.words, words);
     FOR_ARGUMENTS (argument, &command) {
         enum role role = argument->option->role;
-        /* The value of an option that only nvcc has is taken for an input. */
+        /* The value of an option that only this family has is taken for an input. */
         if (role <= ROLE_PLAIN || role == ROLE_MODE || role == ROLE_LANGUAGE ||
-            (role == ROLE_INPUT && !matches_any(argument->value, "*.cu *.cc *.cpp *.c *.o *.a"))) {
+            (role == ROLE_INPUT && !extension_is_handwritten(argument->value) &&
+             !matches_any(argument->value, "*.o *.a"))) {
             put_string(&trial.key, argument->option->name);
             put_string(&trial.key, argument->value);
         }

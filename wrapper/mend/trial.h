@@ -12,7 +12,8 @@ bool trial_of_flags(const struct step *step, const struct flags *flags,
                     const struct flags *patterns);
 /* Whether the link itself works. The answer is kept for as long as `files` stay the same. */
 bool trial_of_link(const struct step *step, const struct flags *flags, struct strvec files);
-/* Whether nvcc accepts its options. */
-bool trial_of_nvcc(const struct step *step, struct strvec words);
+/* Whether the compiler accepts the words in a dry run. */
+bool trial_of_dry_run(const struct step *step, const struct compiler_family *family,
+                      struct strvec words);
 
 #endif

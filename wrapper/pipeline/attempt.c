@@ -1,6 +1,5 @@
 #include "wrapper/pipeline/attempt.h"
 
-#include "wrapper/compiler/nvcc.h"
 #include "wrapper/mend/relocate.h"
 #include "wrapper/pipeline/run_anywhere.h"
 #include "wrapper/pipeline/run_here.h"
@@ -44,8 +43,8 @@ struct attempt *attempt_new(struct call *call, struct fallback_choice fallback_c
         strvec_extend(arena, &arguments, call->arguments);
     }
     if (fallback_choice.host)
-        arguments = nvcc_with_host(arena, arguments, fallback_choice.host);
-    attempt->typed = step->command = command_parse(arena, arguments);
+        arguments = step_family(step)->with_host(arena, arguments, fallback_choice.host);
+    attempt->typed = step->command = step_parse(step, arguments);
     mend(step, &attempt->mending);
     if (step->cwd && attempt_setting(attempt, SETTING_RELOCATE))
         relocate(step);
@@ -192,7 +191,7 @@ static bool run_cached(struct attempt *attempt) {
         !step->store->folder.read_only && store_prepare(step->store, &attempt->unstorable);
     if (!stores && !executes_remotely && !publishes)
         return attempt_bypass(attempt, attempt->unstorable);
-    if (program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_OTHER_CACHE)
+    if (step_compiler_has(step, PROGRAM_OTHER_CACHE))
         return attempt_bypass(attempt, (struct bypass){REASON_OTHER_CACHE, step->compiler.path});
     if (stores && attempt_setting(attempt, SETTING_CACHE) != CACHE_REFRESH && !verifies(attempt) &&
         single_flight_join(&single_flight, &step->store->folder, SINGLE_FLIGHT_STEP,

@@ -1,7 +1,6 @@
 #include "wrapper/pipeline/fallback.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/compiler/nvcc.h"
 #include "wrapper/result/crashes.h"
 
 #include "wrapper/print/message.h"
@@ -28,13 +27,13 @@ static bool is_same_program(const char *a, const char *b) {
 static bool aim(const struct attempt *first, struct fallback_choice *fallback_choice) {
     struct step other = first->step;
     other.compiler = *fallback_choice->compiler;
-    struct identity wanted = identity_of(&first->step), offered = identity_of(&other);
+    struct identity wanted = step_identity(&first->step), offered = step_identity(&other);
     if (!wanted.family || !offered.family ||
         (!strcmp(wanted.os, offered.os) &&
          strvec_equal(wanted.architectures, offered.architectures)))
         return true;
     fallback_choice->target = wanted.triple;
-    return offered.family == FAMILY_LLVM_CLANG || offered.family == FAMILY_APPLE_CLANG;
+    return offered.family->takes_target;
 }
 
 static void add_compiler(struct attempt *first, const char *name, struct chain *chain) {
@@ -62,9 +61,13 @@ static void add_host(struct attempt *first, const char *name, struct chain *chai
             first->call, (struct fallback_choice){.host = host.path}, first->mending.pretend);
 }
 
-static bool rejects_its_host(const struct bytes *diagnostics) {
-    return diagnostics && (bytes_contain(*diagnostics, "unsupported GNU version") ||
-                           bytes_contain(*diagnostics, "unsupported clang version"));
+static bool rejects_its_host(const struct compiler_family *family,
+                             const struct bytes *diagnostics) {
+    FOR_STRINGS (message, family->host_rejections) {
+        if (diagnostics && bytes_contain(*diagnostics, message))
+            return true;
+    }
+    return false;
 }
 
 struct chain fallback_chain(struct attempt *first, enum failure failure,
@@ -85,12 +88,12 @@ struct chain fallback_chain(struct attempt *first, enum failure failure,
     }
     struct strvec names = {0};
     /* They are host compilers: nothing stands in for nvcc itself, or for a device pass. */
-    bool is_nvcc = nvcc_is_named(first->step.compiler.path);
-    if (is_nvcc ? failure == FAILURE_CRASH || rejects_its_host(diagnostics)
-                : failure == FAILURE_CRASH && first->step.side == SIDE_HOST)
+    const struct compiler_family *family = step_family(&first->step);
+    if (family->with_host ? failure == FAILURE_CRASH || rejects_its_host(family, diagnostics)
+                          : failure == FAILURE_CRASH && first->step.side == SIDE_HOST)
         response_split(arena, bytes_of(fallback_setting(first)), &names);
     for (size_t i = 0; i < names.count; i++)
-        (is_nvcc ? add_host : add_compiler)(first, names.items[i], &chain);
+        (family->with_host ? add_host : add_compiler)(first, names.items[i], &chain);
     return chain;
 }
 

@@ -44,8 +44,8 @@ static bool is_toolkit_search(const struct step *step, const struct fact *fact) 
 
 void drop_host_local_facts(const struct step *step, struct result *result) {
     bool drops_locale = !minds_locale(step, result);
-    bool drops_toolkits = is_routine(step, result) &&
-                          program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_CLANG;
+    bool drops_toolkits =
+        is_routine(step, result) && step_compiler_has(step, PROGRAM_SEEKS_TOOLKITS);
     size_t kept = 0;
     for (size_t i = 0; i < result->fact_count; i++) {
         const struct fact *fact = &result->facts[i];

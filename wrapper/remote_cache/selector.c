@@ -22,10 +22,7 @@ static const char *in_usr(struct arena *arena, const char *program) {
 /* clang spells its headers' paths by the folder that it was found in. gcc resolves that first. */
 static const char *portable_program(const struct step *step, const char *program) {
     const char *other = in_usr(step->arena, program);
-    return other != program &&
-                   program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_GCC
-               ? other
-               : program;
+    return other != program && step_compiler_has(step, PROGRAM_RESOLVES_OWN_PATH) ? other : program;
 }
 
 struct cas_digest selector_key(const struct step *step) {
@@ -45,7 +42,7 @@ static void put_constraints(struct buffer *text, const struct step *step,
                             const struct constraints *constraints) {
     /* A tie that came after the first ten leaves alone the keys of results without it. */
     for (int context_part = 0; context_part < CONTEXT_COUNT; context_part++)
-        if (context_part <= CONTEXT_NVCC_ENVIRONMENT ||
+        if (context_part <= CONTEXT_FAMILY_ENVIRONMENT ||
             (constraints->context & (1U << context_part)))
             put_strvec(text, constraints->context_fields[context_part]);
     for (size_t i = 0; i < step->roots.count; i++)

@@ -55,9 +55,7 @@ static bool is_own_output(const struct step *step, const char *path) {
         return false;
     if ((output && !strcmp(path, output)) || (dependencies && !strcmp(path, dependencies->value)))
         return true;
-    if ((exists && is_input(command, &status)) ||
-        matches_any(path_extension(path),
-                    ".c .cc .cpp .cxx .c++ .C .cu .cuh .h .hh .hpp .hxx .H .inc .inl .ipp .tcc .S"))
+    if ((exists && is_input(command, &status)) || extension_is_handwritten(path))
         return false;
     if (!command_find(command, ROLE_OUTPUT, NULL) && command->source &&
         is_named_after(arena, path, path_name(command->source->value)))

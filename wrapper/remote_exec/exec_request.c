@@ -2,7 +2,6 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/compiler/key_fields.h"
-#include "wrapper/compiler/nvcc.h"
 #include "wrapper/step/probe.h"
 #include "wrapper/step/scripted.h"
 
@@ -14,17 +13,6 @@
 /* Of a FIELD_VARIABLE. */
 static const char *variable_name(struct arena *arena, const char *word) {
     return arena_copy(arena, word + 1, strcspn(word + 1, "="));
-}
-
-static bool compiles_for_nvcc(const struct command *command) {
-    bool compiles = command->mode == MODE_OBJECT;
-    for (size_t i = 0; i < command->expansion.words.count; i++) {
-        const char *word = command->expansion.words.items[i];
-        if (matches_any(word, "-dlink --device-link -lib --lib"))
-            return false;
-        compiles |= command->mode == MODE_LINK && nvcc_names_phase(word);
-    }
-    return compiles;
 }
 
 static bool writes_a_file(const struct step *step) {
@@ -58,13 +46,13 @@ static bool reads_users_variable(const struct step *step) {
 
 const char *exec_request_obstacle(const struct step *step) {
     const struct command *command = &step->command;
-    bool is_nvcc = nvcc_is_named(step->compiler.path);
+    const struct compiler_family *family = step_family(step);
     if (probe_of(step))
         return "it is a probe";
-    if (is_nvcc ? !compiles_for_nvcc(command)
-                : command->mode != MODE_OBJECT && command->mode != MODE_ASSEMBLY)
+    if (family->has_own_syntax ? !family->makes_object(command)
+                               : command->mode != MODE_OBJECT && command->mode != MODE_ASSEMBLY)
         return command->mode == MODE_LINK &&
-                       !(command->source && command->source->language == LANGUAGE_OTHER)
+                       !(command->source && command->source->language >= LANGUAGE_DIALECT)
                    ? "it is a link"
                    : "it makes no object";
     if (!command->source || !command->source->language || step->stdin_fd >= 0 ||
@@ -74,10 +62,10 @@ const char *exec_request_obstacle(const struct step *step) {
         return "it depends on a variable of key_env";
     if (command->native)
         return "it asks for this machine's processor";
-    enum program_kind kind = program_kind_of(&step->store->memo, step->compiler.path);
+
     if (step->environment.preloads || step_has(step, TRAIT_SCRIPTED) ||
         step_may_run_scripts(step) ||
-        !(is_nvcc ? kind == PROGRAM_OFFLOAD : kind == PROGRAM_GCC || kind == PROGRAM_CLANG))
+        !step_compiler_has(step, family->with_host ? PROGRAM_MULTI_PASS : PROGRAM_C_DRIVER))
         return "it runs a script or a program that ccshim does not know";
     return NULL;
 }
@@ -115,9 +103,9 @@ static struct strvec environment_of(const struct step *step) {
     add_variables(arena, &environment, step->environment.words, "CCSHIM_*");
     add_variables(arena, &environment, context_fields(step, CONTEXT_DISPLAY), "CCSHIM_*");
     add_variables(arena, &environment, context_fields(step, CONTEXT_EPOCH), "CCSHIM_*");
-    if (nvcc_is_named(step->compiler.path))
-        add_variables(arena, &environment, context_fields(step, CONTEXT_NVCC_ENVIRONMENT),
-                      "*KEY* *TOKEN* *SECRET* *PASS* *AUTH* *CRED*");
+
+    add_variables(arena, &environment, context_fields(step, CONTEXT_FAMILY_ENVIRONMENT),
+                  "*KEY* *TOKEN* *SECRET* *PASS* *AUTH* *CRED*");
     return environment;
 }
 

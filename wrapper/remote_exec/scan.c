@@ -3,7 +3,6 @@
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/dependencies.h"
-#include "wrapper/compiler/nvcc.h"
 #include "wrapper/observe/seccomp/seccomp_observer.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/special_includes.h"
@@ -16,7 +15,7 @@ static struct strvec scan_arguments(const struct step *step) {
     struct strvec all = preprocessor_arguments(step, (struct strvec){0}), kept = {0};
     for (size_t i = 0; i + 1 < all.count; i++) {
         const char *word = all.items[i];
-        if (!nvcc_names_phase(word) &&
+        if (!(step_family(step)->has_own_syntax && step_family(step)->stops_before_link(word)) &&
             !matches_any(word, "-save-temps* --save-temps -keep --keep -Wp,-M* -ftime-trace*"))
             strvec_push(step->arena, &kept, word);
     }
@@ -47,10 +46,11 @@ static bool shallow_may_suffice(const struct step *step) {
 
 enum scan scan_next(struct input_root *input_root, enum scan last) {
     const struct step *step = input_root->step;
-    bool is_gcc = program_kind_of(&step->store->memo, step->compiler.path) == PROGRAM_GCC;
+
     /* Only an observed scan is stopped before it opens a pipe or a device. */
-    if (last >= SCAN_LISTED || !is_gcc || !step_is_plain_compile(step) ||
-        !input_root_borrows(input_root, step->compiler.path) || includes_special_file(step))
+    if (last >= SCAN_LISTED || !step_compiler_has(step, PROGRAM_LISTS_HEADERS) ||
+        !step_is_plain_compile(step) || !input_root_borrows(input_root, step->compiler.path) ||
+        includes_special_file(step))
         return SCAN_OBSERVED;
     return !last && shallow_may_suffice(step) ? SCAN_SHALLOW : SCAN_LISTED;
 }
@@ -114,9 +114,9 @@ static bool scan_observed(struct input_root *input_root) {
         if (report.recording.effects[i].replace)
             unlink(report.recording.effects[i].path);
     input_root_add_facts(input_root, &report.recording);
-    /* nvcc cannot scan every command, and what it lacks shows in the worker's facts. */
+    /* Such a compiler cannot scan every command, and what it lacks shows in the worker's facts. */
     return report.ending == ENDING_RAN &&
-           ((!report.wait_status && !report.bypass.reason) || nvcc_is_named(step->compiler.path));
+           ((!report.wait_status && !report.bypass.reason) || step_family(step)->has_own_syntax);
 }
 
 bool scan_run(struct input_root *input_root, enum scan scan) {

@@ -56,8 +56,8 @@ struct strvec context_fields(const struct step *step, enum context_part context_
                 command_spell(arena, &step->command, argument, &words);
         }
         return fields_of_kind(arena, FIELD_FLAG, words);
-    case CONTEXT_NVCC_ENVIRONMENT:
-        return environment_of_nvcc(arena);
+    case CONTEXT_FAMILY_ENVIRONMENT:
+        return environment_of_family(arena, step_family(step));
     case CONTEXT_MERGING:
         strvec_push(arena, &words,
                     capture_would_merge() ? FIELD_OTHER "one stream for stdout and stderr"

@@ -16,7 +16,7 @@ enum context_part {
     CONTEXT_SEED,
     CONTEXT_EPOCH,   /* SOURCE_DATE_EPOCH and the time zone. */
     CONTEXT_MERGING, /* Whether stdout and stderr are one stream. */
-    CONTEXT_NVCC_ENVIRONMENT,
+    CONTEXT_FAMILY_ENVIRONMENT,
     /* These ten are in the order of enum influence. */
     CONTEXT_PATH,
     CONTEXT_MAKE,

@@ -34,11 +34,12 @@ static bool has_known_target(const struct step *step, const struct finished_run 
 
 unsigned hashing_root_flags(const struct step *step, const struct finished_run *run,
                             const char *root) {
-    bool is_clang = run_used(run, PROGRAM_CLANG), is_debug = step_has(step, TRAIT_DEBUG);
-    struct identity identity = is_clang ? identity_of(step) : (struct identity){0};
+    bool is_clang = run_used(run, PROGRAM_HASHES_SOURCES), is_debug = step_has(step, TRAIT_DEBUG);
+    struct identity identity = is_clang ? step_identity(step) : (struct identity){0};
     unsigned version = identity.version[0], flags = 0;
-    if (!roots_are_mapped(step, root, TRAIT_MAPS_MACRO) ||
-        (is_clang && version < CLANG_MAPS_BUILTINS))
+    /* No preprocessor check can be made for a dialect, so origins.c asks its family instead. */
+    if (!step_is_in_dialect(step) && (!roots_are_mapped(step, root, TRAIT_MAPS_MACRO) ||
+                                      (is_clang && version < CLANG_MAPS_BUILTINS)))
         flags |= ROOT_CHECK_MACROS;
     if (is_clang && step_may_be_cxx(step) && (flags || version < CLANG_MAPS_TYPE_NAMES))
         flags |= ROOT_CHECK_TYPE_NAMES;
@@ -62,7 +63,7 @@ bool hashing_hides_paths(const struct step *step, int output) {
 static bool uses_inodes(const struct step *step, const struct finished_run *run) {
     const struct argument *source = step->command.source;
     const struct channel *out = &run->capture->channels[STREAM_OUT];
-    if (!source || !source->language || run_used(run, PROGRAM_GCC_PROPER))
+    if (!source || !source->language || run_used(run, PROGRAM_IGNORES_INODES))
         return false;
     for (size_t i = 0; i < run->report->recording.effect_count; i++)
         if (run->effect_fds[i] >= 0 && file_contains(run->effect_fds[i], "__omp_offloading_"))

@@ -3,7 +3,6 @@
 #include "cache/util/paths.h"
 #include "wrapper/compiler/failure.h"
 #include "wrapper/compiler/mentions.h"
-#include "wrapper/compiler/nvcc.h"
 #include "wrapper/step/hashing.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/roots.h"
@@ -84,7 +83,7 @@ static void pin_times(const struct inference *inference) {
 static bool infer_from_clock(const struct inference *inference, struct bypass *bypass) {
     const struct step *step = inference->step;
     unsigned readers = inference->run->report->observations.clock_readers;
-    bool only_gcc = readers == 1U << PROGRAM_GCC_PROPER && inference->predictable;
+    bool only_gcc = readers == 1U << PROGRAM_OBEYS_EPOCH && inference->predictable;
     /* Linkers date some formats by it; and only glibc is known to show a look at the calendar. */
     if (readers || step->command.mode == MODE_LINK || step->opaque ||
         !reads(inference, "libc.so.6"))
@@ -194,7 +193,8 @@ static bool output_contains(const struct inference *inference, size_t effect, co
 
 static enum dependency_style find_style(const struct inference *inference, size_t effect) {
     const struct step *step = inference->step;
-    enum dependency_style style = run_used(inference->run, PROGRAM_CLANG) ? STYLE_CLANG : STYLE_GCC;
+    enum dependency_style style =
+        run_used(inference->run, PROGRAM_WIDE_DEPENDENCIES) ? STYLE_CLANG : STYLE_GCC;
     size_t size = inference->recording->effects[effect].blob.size;
     char *data = arena_alloc(step->arena, size < TEXT_LIMIT ? size : 0);
     struct bytes again;
@@ -222,7 +222,7 @@ static bool assign_roles(const struct inference *inference) {
                    (inference->constraints->dependency_style = find_style(inference, i))) {
             effect->role = OUTPUT_DEPENDENCIES;
             inference->constraints->dependency_targets = names->targets;
-        } else {
+        } else if (!step_is_side_output(step, effect->path)) {
             free = false;
         }
     }
@@ -257,20 +257,18 @@ static bool forget_response_files(const struct inference *inference, bool forget
 
 static void allow_comment_edits(const struct inference *inference) {
     const struct step *step = inference->step;
-    bool is_clang = run_used(inference->run, PROGRAM_CLANG);
+    bool is_integrated = run_used(inference->run, PROGRAM_INTEGRATED);
     /* clang's debug information has a checksum of each file; and its assembler is not a program of
      * its own, whose reading could be told apart. */
     if (step_has(step, TRAIT_COMMENTS) || step_has(step, TRAIT_MACROS) ||
         recording_has_mark(inference->recording, MARK_READS_COMMENTS, true) ||
-        (is_clang && (step_has(step, TRAIT_DEBUG) ||
-                      recording_has_mark(inference->recording, MARK_EMBEDS, true))))
+        (run_used(inference->run, PROGRAM_HASHES_SOURCES) && step_has(step, TRAIT_DEBUG)) ||
+        (is_integrated && recording_has_mark(inference->recording, MARK_EMBEDS, true)))
         return;
     FOR_FACTS (fact, inference->recording) {
-        const char *extension = path_extension(fact->path);
+
         if (fact_has_content(fact) && !(fact->asks & (ASK_VERBATIM | ASK_RUN | ASK_TIME)) &&
-            !is_system_path(fact->path) &&
-            (!is_clang ||
-             matches_any(extension, ".c .cc .cpp .cxx .c++ .C .h .hh .hpp .hxx .inl .tcc")))
+            !is_system_path(fact->path) && (!is_integrated || extension_is_usual(fact->path)))
             fact->asks |= ASK_OUTLINE;
     }
 }
@@ -328,11 +326,11 @@ static void infer_from_context(const struct inference *inference) {
     const struct step *step = inference->step;
     const struct capture *capture = inference->run->capture;
     struct constraints *constraints = inference->constraints;
-    bool executes_remotely = run_used(inference->run, PROGRAM_OFFLOAD),
-         is_nvcc = nvcc_is_named(step->compiler.path);
-    if (executes_remotely && is_nvcc)
-        constraints_add(constraints, step, CONTEXT_NVCC_ENVIRONMENT);
-    if (!inference->predictable || (executes_remotely && !is_nvcc) ||
+    bool is_multi_pass = run_used(inference->run, PROGRAM_MULTI_PASS);
+    bool lists_variables = step_family(step)->variables;
+    if (lists_variables && (is_multi_pass || inference->predictable))
+        constraints_add(constraints, step, CONTEXT_FAMILY_ENVIRONMENT);
+    if (!inference->predictable || (is_multi_pass && !lists_variables) ||
         inference->run->report->observations.read_environment)
         constraints_add(constraints, step, CONTEXT_ENVIRONMENT);
     if (!inference->predictable || capture->channels[STREAM_ERR].size ||
@@ -344,7 +342,8 @@ static void infer_from_context(const struct inference *inference) {
     if (!inference->predictable || step->command.native ||
         inference->run->report->observations.read_processor)
         constraints_add(constraints, step, CONTEXT_PROCESSOR);
-    if (step->names.main && step_has(step, TRAIT_DEBUG) && !run_used(inference->run, PROGRAM_CLANG))
+    if (step->names.main && step_has(step, TRAIT_DEBUG) &&
+        !run_used(inference->run, PROGRAM_OMITS_FLAGS))
         constraints_add(constraints, step, CONTEXT_SEED);
     note_searches(inference);
 }
@@ -368,7 +367,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
                             !reads(&inference, "specs *.specs *.cfg");
     /* clang records the mtimes of a precompiled file's sources, and checks them. */
     bool has_clang_ast = reads_kind(&inference, CONTENT_CLANG_AST) ||
-                         (run_used(run, PROGRAM_CLANG) && writes_clang_ast(&inference));
+                         (run_used(run, PROGRAM_WRITES_ASTS) && writes_clang_ast(&inference));
     inference.precompiled = has_clang_ast || reads_kind(&inference, CONTENT_GCC_PCH) ||
                             reads(&inference, "*.gch *.pch *.pcm *.gcm");
     if (!infer_from_failure(&inference, bypass) || !infer_from_clock(&inference, bypass) ||
@@ -377,7 +376,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     if (has_clang_ast || recording_has_mark(inference.recording, MARK_DATES, true))
         pin_times(&inference);
 
-    bool rigid = !inference.predictable || step->opaque || run_used(run, PROGRAM_OFFLOAD);
+    bool rigid = !inference.predictable || step->opaque || run_used(run, PROGRAM_MULTI_PASS);
     bool names_are_free = assign_roles(&inference);
     bool about_sources =
         is_about_sources(&inference, capture_text(run->capture, STREAM_ERR, TEXT_LIMIT));

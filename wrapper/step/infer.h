@@ -20,8 +20,8 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
 void infer_path_constraints(const struct step *step, const struct finished_run *run, bool rigid,
                             struct constraints *constraints);
 
-static inline bool run_used(const struct finished_run *run, enum program_kind kind) {
-    return run->report->observations.programs & (1U << kind);
+static inline bool run_used(const struct finished_run *run, enum program_trait trait) {
+    return run->report->observations.programs & (1U << trait);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare. */

@@ -148,11 +148,11 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
     if (rigid || runs_lto(&places)) {
         hold_all(&places);
     } else {
-        if (step_is_plain_compile(step) && run_used(run, PROGRAM_GCC))
+        if (step_is_plain_compile(step) && run_used(run, PROGRAM_LISTS_LIBRARY_FOLDERS))
             forget_library_folders(&places);
         infer_from_programs(&places);
         if (!infer_from_resolved_paths(step, places.recording, report_succeeded(run->report),
-                                       run_used(run, PROGRAM_GCC_PROPER), constraints))
+                                       run_used(run, PROGRAM_RESOLVES_HEADERS), constraints))
             hold_all(&places);
         infer_from_facts(&places, constraints);
         search_results(&places);

@@ -1,9 +1,8 @@
 #include "wrapper/step/native.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/compiler/nvcc.h"
 
-extern char **environ;
+#include <stdlib.h>
 
 static bool any_asks(struct strvec words) {
     for (size_t i = 0; i < words.count; i++)
@@ -15,11 +14,12 @@ static bool any_asks(struct strvec words) {
 bool native_is_hidden(const struct step *step) {
     if (!step->opaque)
         return false;
-    if (!nvcc_is_named(step->compiler.path))
-        return any_asks(step->environment.words);
-    for (char **variable = environ; *variable; variable++)
-        if (after_prefix(*variable, "NVCC_") && strstr(*variable, "=native"))
+    const struct compiler_family *family = step_family(step);
+    FOR_STRINGS (name, family->flag_variables) {
+        const char *flags = getenv(name);
+        if (flags && strstr(flags, "=native"))
             return true;
+    }
     return any_asks(step->environment.words) ||
-           any_asks(nvcc_expand(step->arena, step->command.typed));
+           (family->expand && any_asks(family->expand(step->arena, step->command.typed)));
 }

@@ -51,6 +51,23 @@ static void add_moving_folder(struct origins *origins, const char *folder) {
         table_put(arena, &origins->folders, bytes_of(path_tidy(arena, "/", folder)), arena);
 }
 
+static void ask_family(const struct origins *origins, const char *text) {
+    const struct compiler_family *family = step_family(origins->step);
+    if (step_is_in_dialect(origins->step) &&
+        (!text || !family->may_hide_path || family->may_hide_path(text)))
+        flag_all(origins, ROOT_PINNED);
+}
+
+/* NULL if it has changed since the step read it, or is too long. */
+static const char *text_of(struct arena *arena, const struct fact *fact) {
+    enum { SIZE_LIMIT = 16 << 20 };
+    struct bytes text;
+    return read_file(arena, fact->path, SIZE_LIMIT, &text) && strlen(text.data) == text.size &&
+                   digest_equal(digest_of(text, 0), fact->content.digest)
+               ? text.data
+               : NULL;
+}
+
 static void add_argument(struct origins *origins, const struct argument *argument) {
     const struct option *option = argument->option;
     const char *value = argument->value;
@@ -69,6 +86,7 @@ static void add_argument(struct origins *origins, const struct argument *argumen
         break;
     case ROLE_DEFINE:
         flag_mentioned(origins, value, ROOT_CHECK_INCLUDES);
+        ask_family(origins, arena_concat(origins->step->arena, "#define ", value));
         break;
     case ROLE_PLAIN:
         /* Under the sysroot "/" only the system's folders are searched. */
@@ -131,11 +149,13 @@ static void add_file(const struct origins *origins, const struct fact *fact) {
     const struct step *step = origins->step;
     bool is_text = fact->content.kind == CONTENT_TEXT;
     int root = roots_index(origins->roots, fact->path);
-    if (root >= 0 &&
-        (!is_text || (fact->asks & ASK_VERBATIM) || !is_in_moving_folder(origins, fact->path)))
+    bool is_source = step_is_in_dialect(step) || (is_text && !(fact->asks & ASK_VERBATIM));
+    if (root >= 0 && (!is_source || !is_in_moving_folder(origins, fact->path)))
         origins->flags[root] |= ROOT_CHECK_INCLUDES;
     if (!is_text)
         return;
+    if (step_is_in_dialect(step))
+        ask_family(origins, text_of(step->arena, fact));
     if (fact->content.marks & (MARK_INCLUDES_ANY_PATH | MARK_EMBEDS | MARK_DATES))
         flag_all(origins, ROOT_CHECK_INCLUDES);
     if (is_system_path(fact->path))
@@ -156,6 +176,9 @@ void origins_find(const struct step *step, const struct recording *recording,
     origins.flags = flags;
     if (!step->roots.count)
         return;
+    if (step_is_in_dialect(step) &&
+        step_identity(step).version[0] < step_family(step)->shows_paths_since)
+        flag_all(&origins, ROOT_PINNED);
     for (size_t i = 0; i < step->environment.words.count; i++)
         add_fixed_text(&origins, strchr(step->environment.words.items[i], '='));
     FOR_ARGUMENTS (argument, &step->command) {

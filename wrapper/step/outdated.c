@@ -12,14 +12,10 @@ static bool has_word(const struct step *step, const char *patterns) {
     return false;
 }
 
-static enum program_kind compiler_kind(const struct step *step) {
-    return program_kind_of(&step->store->memo, step->compiler.path);
-}
-
 /* Such an entry kept the links that gcc followed only if it also found a header among them. */
 bool outdated_needs_facts(const struct step *step, const struct constraints *constraints) {
     return !(constraints->context & (1U << CONTEXT_CURRENT | 1U << CONTEXT_CWD)) &&
-           has_own_system_folder(step) && compiler_kind(step) != PROGRAM_CLANG;
+           has_own_system_folder(step) && !step_compiler_has(step, PROGRAM_KEEPS_HEADER_PATHS);
 }
 
 static bool has_resolved_header(const struct step *step, struct recording stored) {
@@ -42,7 +38,8 @@ const char *outdated_check(const struct step *step, const struct constraints *co
         (constraints->context & of_scripts) == of_scripts || step_may_append(step) ||
         !strvec_equal(constraints->roots, step->roots) ||
         (has_word(step, "-fopenmp* -fiopenmp -qopenmp -flto* -emit-llvm* -fembed-bitcode*") &&
-         compiler_kind(step) != PROGRAM_GCC) ||
+         (!step_compiler_has(step, PROGRAM_C_DRIVER) ||
+          step_compiler_has(step, PROGRAM_INTEGRATED))) ||
         (outdated_needs_facts(step, constraints) && !has_resolved_header(step, stored));
     return may_be_wrong ? "an older ccshim stored the result, and it may not hold here" : NULL;
 }

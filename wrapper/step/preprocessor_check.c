@@ -1,13 +1,14 @@
 #include "wrapper/step/preprocessor_check.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/compiler/ask.h"
 #include "wrapper/step/rebase.h"
 #include "wrapper/step/roots.h"
 #include "wrapper/step/special_includes.h"
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <signal.h>
+
 #include <unistd.h>
 
 enum { TEXT_LIMIT = 256 << 20 };
@@ -83,19 +84,10 @@ bool ask_compiler(const struct step *step, struct strvec arguments, struct captu
     if (response)
         arguments = strvec_of(step->arena,
                               (const char *[]){arena_concat(step->arena, "@", response), NULL});
-    struct report report = {.ending = ENDING_NO_RESOURCES};
-    struct launch launch = step_launch(step, arguments);
-    launch.stdin_fd = create_scratch(step->arena);
-    launch.capture = capture;
-    *capture = capture_new(step->arena, true);
-    if (launch.stdin_fd >= 0)
-        run_program(step->arena, &launch, &report);
-    close_fd(&launch.stdin_fd);
+    bool succeeded = compiler_ask(&step->store->memo, &step->compiler, arguments, capture);
     if (response)
         unlink(response);
-    if (report.interrupted_by)
-        kill(getpid(), report.interrupted_by);
-    return report_succeeded(&report) && !capture->incomplete && !report.has_survivors;
+    return succeeded;
 }
 
 /* Reads and removes a dependency file, and leaves out the prelude. */

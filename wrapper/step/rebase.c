@@ -107,7 +107,7 @@ bool rebase_confirms(const struct step *step, const struct pending_checks *pendi
     }
     FOR_FACTS (fact, &pending_checks->stored) {
         struct bytes path = bytes_of(without_dots(
-            arena, roots_move(arena, fact->path, pending_checks->old_roots, step->roots)));
+            arena, path_move(arena, fact->path, pending_checks->old_roots, step->roots)));
         if (fact_has_content(fact))
             table_put(arena, &was_read, path, arena);
         if (!table_get(&is_listed, path) && !may_be_unlisted(step, pending_checks, fact))

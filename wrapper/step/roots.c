@@ -45,14 +45,6 @@ int roots_index(struct strvec roots, const char *path) {
     return -1;
 }
 
-const char *roots_move(struct arena *arena, const char *path, struct strvec from,
-                       struct strvec to) {
-    int root = roots_index(from, path);
-    return root < 0 || (size_t)root >= to.count
-               ? path
-               : arena_concat(arena, to.items[root], path + strlen(from.items[root]));
-}
-
 static const char *mapped_prefix(struct arena *arena, const struct argument *map) {
     return arena_copy(arena, map->value, strcspn(map->value, "="));
 }
@@ -99,7 +91,7 @@ static int in_tree_order(const void *left, const void *right) {
 /* gcc spells the headers of /sdk/bin/../include as /sdk/include/..., so the root must be /sdk. */
 static bool gcc_may_tidy(const struct step *step, const struct argument *argument) {
     return (argument->option->traits & TRAIT_SYSTEM) && strstr(argument->value, "/..") &&
-           program_kind_of(&step->store->memo, step->compiler.path) != PROGRAM_CLANG;
+           !step_compiler_has(step, PROGRAM_KEEPS_HEADER_PATHS);
 }
 
 struct roots *roots_find(const struct step *step) {

@@ -19,8 +19,7 @@ struct strvec roots_finish(struct roots *roots, struct strvec *key_fields);
 
 /* The index of the root that `path` is or lies under, or -1. */
 int roots_index(struct strvec roots, const char *path);
-/* `path` with its root in `from` replaced by the one at the same index of `to`. */
-const char *roots_move(struct arena *arena, const char *path, struct strvec from, struct strvec to);
+
 /* Whether one of the command's prefix maps with this trait replaces all of `path`'s root. */
 bool roots_are_mapped(const struct step *step, const char *path, enum trait trait);
 bool is_system_path(const char *path);

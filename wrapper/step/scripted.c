@@ -7,7 +7,7 @@
 
 static bool is_unknown(const struct step *step, const char *path) {
     return path && access(path, X_OK) == 0 &&
-           !program_is_known(program_kind_of(&step->store->memo, path));
+           !program_is_known(program_traits(&step->store->memo, path));
 }
 
 static bool finds_unknown(const struct step *step, const char *name) {

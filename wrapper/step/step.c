@@ -4,7 +4,6 @@
 #include "cache/util/paths.h"
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/compiler/key_fields.h"
-#include "wrapper/compiler/nvcc.h"
 #include "wrapper/step/roots.h"
 
 #include <errno.h>
@@ -60,7 +59,8 @@ static bool compiles_one_file(const struct step *step) {
 
 bool step_is_plain_compile(const struct step *step) {
     const struct argument *source = step->command.source;
-    return compiles_one_file(step) && source->language != LANGUAGE_ASSEMBLY &&
+    return compiles_one_file(step) &&
+           (source->language == LANGUAGE_C || source->language == LANGUAGE_CXX) &&
            strcmp(source->value, "-") != 0;
 }
 
@@ -107,7 +107,8 @@ static struct names choose_names(const struct step *step) {
     command_find(&step->command, ROLE_OUTPUT, &outputs);
     struct names names = {.main =
                               compiles_one_file(step) && outputs < 2 ? step_output(step) : NULL};
-    if (names.main && is_ordinary_output(names.main) && name_dependencies(step, &names))
+    if (names.main && is_ordinary_output(names.main) && !step_is_side_output(step, names.main) &&
+        name_dependencies(step, &names))
         return names;
     return (struct names){0};
 }
@@ -241,8 +242,8 @@ bool step_plan(struct step *step, struct bypass *bypass) {
         return false;
     step->environment = environment_for_key(arena, step->settings);
     step->opaque = step->command.opaque ? step->command.opaque : step->environment.opaque;
-    if (!step->opaque && nvcc_is_named(step->compiler.path))
-        step->opaque = "nvcc";
+    if (!step->opaque && step_family(step)->has_own_syntax)
+        step->opaque = step_family(step)->name;
     if (!step->opaque && has_too_many_places(&step->command))
         step->opaque = "its 4,000 or more absolute paths";
     step->names = choose_names(step);

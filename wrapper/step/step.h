@@ -7,9 +7,11 @@
 #define WRAPPER_STEP_STEP_H
 
 #include "cache/store/store.h"
+#include "cache/util/paths.h"
 #include "wrapper/args/command.h"
 #include "wrapper/compiler/compiler.h"
 #include "wrapper/compiler/environment.h"
+#include "wrapper/compiler/identity.h"
 #include "wrapper/process/run.h"
 
 /* For struct effect. Stored: never renumber. */
@@ -67,6 +69,31 @@ const char *step_uses_descriptors(const struct step *step);
 
 static inline bool step_has(const struct step *step, enum trait trait) {
     return step->command.traits & trait;
+}
+
+static inline const struct compiler_family *step_family(const struct step *step) {
+    return family_called(step->compiler.path);
+}
+
+static inline bool step_compiler_has(const struct step *step, enum program_trait trait) {
+    return program_has(program_traits(&step->store->memo, step->compiler.path), trait);
+}
+
+static inline struct identity step_identity(const struct step *step) {
+    return identity_of(step->store, &step->compiler, &step->command);
+}
+
+static inline struct command step_parse(const struct step *step, struct strvec arguments) {
+    return command_parse_as(step->arena, &step_family(step)->dialect, arguments);
+}
+
+/* Whether its source is in the family's own language, such as Fortran. */
+static inline bool step_is_in_dialect(const struct step *step) {
+    return step->command.source && step->command.source->language == LANGUAGE_DIALECT;
+}
+
+static inline bool step_is_side_output(const struct step *step, const char *path) {
+    return step_family(step)->side_outputs && matches_any(path, step_family(step)->side_outputs);
 }
 
 static inline bool step_may_be_cxx(const struct step *step) {

@@ -101,7 +101,7 @@ static void check(struct survey *survey, const struct candidate *candidate) {
 }
 
 static const char *extension_for(const char *name) {
-    return strstr(path_name(name), "nvcc")               ? ".cu"
+    return family_called(name)->extension                ? family_called(name)->extension
            : matches_any(path_name(name), "*++* *icpx*") ? ".cc"
                                                          : ".c";
 }

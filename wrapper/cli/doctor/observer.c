@@ -9,7 +9,7 @@ static const char *known_program(struct memo *memo) {
     for (size_t i = 0; i < COUNT(names); i++) {
         const char *path =
             program_search(memo->folder->arena, names[i], program_search_path(), NULL, NULL);
-        if (path && program_is_known(program_kind_of(memo, path)))
+        if (path && program_is_known(program_traits(memo, path)))
             return path;
     }
     return NULL;

@@ -65,7 +65,7 @@ static int compile_twice(const struct cli *cli, const struct compiler *compiler,
     call.arguments = strvec_of(arena, words);
     call.has_streams = true;
 
-    struct identity identity = identity_of(&call.step);
+    struct identity identity = step_identity(&call.step);
     if (identity.family)
         write_text(path_join(arena, scratch, "identity"),
                    arena_format(arena, "%s %u.%u.%u", family_name(identity.family),

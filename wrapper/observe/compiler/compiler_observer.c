@@ -17,7 +17,7 @@ static bool refuse_as_not_plain(struct compiler_observer *compiler_observer, con
 }
 
 static bool is_clang(const struct compiler_observer *compiler_observer) {
-    return compiler_observer->programs & (1U << PROGRAM_CLANG);
+    return compiler_observer->programs & (1U << PROGRAM_INTEGRATED);
 }
 
 static bool add_program(struct compiler_observer *compiler_observer, const char *name,
@@ -26,11 +26,11 @@ static bool add_program(struct compiler_observer *compiler_observer, const char 
     const char *path = strchr(name, '/')
                            ? name
                            : program_search(step->arena, name, program_search_path(), NULL, NULL);
-    enum program_kind kind = path ? program_kind_of(&step->store->memo, path) : PROGRAM_UNKNOWN;
-    if (!program_is_known(kind) || kind == PROGRAM_OFFLOAD)
+    unsigned kind = path ? program_traits(&step->store->memo, path) : 1U << PROGRAM_UNKNOWN;
+    if (!program_is_known(kind) || program_has(kind, PROGRAM_MULTI_PASS))
         return refuse_as_not_plain(compiler_observer,
                                    arena_concat(step->arena, "an unknown program, ", name));
-    compiler_observer->programs |= 1U << kind;
+    compiler_observer->programs |= kind;
     record_ask(compiler_observer->recorder, path, ASK_READ | ASK_RUN, true);
     strvec_push(step->arena, words, arena_concat(step->arena, FIELD_COMPILER, path));
     return true;

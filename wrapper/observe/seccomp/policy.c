@@ -1,6 +1,7 @@
 #include "wrapper/observe/seccomp/policy.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/compiler/family.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -66,12 +67,12 @@ static struct bytes pid_key(const pid_t *pid) {
 }
 
 /* A thread, or a child that has yet to exec, is taken for the least known program so far. */
-static enum program_kind kind_of(const struct policy *policy, pid_t pid) {
-    const enum program_kind *kind = table_get(&policy->kinds, pid_key(&pid));
+static unsigned kind_of(const struct policy *policy, pid_t pid) {
+    const unsigned *kind = table_get(&policy->kinds, pid_key(&pid));
     if (kind)
         return *kind;
-    return policy->observations.programs & (1U << PROGRAM_UNKNOWN) ? PROGRAM_UNKNOWN
-                                                                   : PROGRAM_BINUTILS;
+    return policy->observations.programs & (1U << PROGRAM_UNKNOWN) ? 1U << PROGRAM_UNKNOWN
+                                                                   : TRAITS_OF_TOOL;
 }
 
 /* The path as we would have to spell it, or NULL. */
@@ -140,20 +141,21 @@ static bool is_time_zone(const struct policy *policy, const char *path) {
            (folder && *folder && after_prefix(path, folder));
 }
 
-static void open_to_read(struct policy *policy, const char *path, unsigned flags,
-                         enum program_kind kind) {
+static void open_to_read(struct policy *policy, const char *path, unsigned flags, unsigned kind) {
     bool trusted = program_is_known(kind);
     /* lld holds the old output open, so that deleting it can finish in the background. */
-    bool only_looks = (flags & O_PATH) ||
-                      (kind == PROGRAM_BINUTILS && policy->output && !strcmp(path, policy->output));
+    bool only_looks = (flags & O_PATH) || (program_has(kind, PROGRAM_OPENS_OLD_OUTPUT) &&
+                                           policy->output && !strcmp(path, policy->output));
     unsigned asks = (only_looks ? ASK_STAT : ASK_READ) | (flags & O_NOFOLLOW ? ASK_READLINK : 0);
-    if (!only_looks && kind != PROGRAM_GCC_PROPER && kind != PROGRAM_CLANG)
+    if (!only_looks && !program_has(kind, PROGRAM_SKIPS_COMMENTS))
         asks |= ASK_VERBATIM;
     mode_t mode = record_ask(policy->recorder, path, asks, trusted);
     if (mode && !only_looks && !S_ISREG(mode) && !S_ISDIR(mode))
         refuse_if_special(policy, path);
-    if (kind != PROGRAM_OFFLOAD && is_time_zone(policy, redirect_shown(&policy->redirect, path)))
-        policy->observations.clock_readers |= 1U << kind;
+    if (!program_has(kind, PROGRAM_MULTI_PASS) &&
+        is_time_zone(policy, redirect_shown(&policy->redirect, path)))
+        policy->observations.clock_readers |=
+            1U << (program_has(kind, PROGRAM_OBEYS_EPOCH) ? PROGRAM_OBEYS_EPOCH : PROGRAM_UNKNOWN);
 }
 
 /* On a detour, a call that is refused is never made. */
@@ -217,7 +219,7 @@ static void open_to_write(struct policy *policy, pid_t pid, const char *path, un
 }
 
 static void open_path(struct policy *policy, pid_t pid, const char *path, unsigned flags,
-                      enum program_kind kind) {
+                      unsigned kind) {
     if (is_kernel_path(path))
         open_kernel_path(policy, path, flags, program_is_known(kind));
     else if ((flags & O_TMPFILE) == O_TMPFILE)
@@ -276,17 +278,18 @@ static void exec_path(struct policy *policy, const char *path, pid_t pid) {
         policy_refuse(policy, REASON_SPECIAL_FILE, path, false);
     if (!record_program(policy, path))
         return;
-    enum program_kind *kind = ARENA_NEW(policy->arena, enum program_kind, 1);
-    *kind = program_kind_of(policy->memo, path);
+    unsigned *kind = ARENA_NEW(policy->arena, unsigned, 1);
+    *kind = program_traits(policy->memo, path);
     unsigned suspects =
-        policy->observations.programs & (1U << PROGRAM_OFFLOAD | 1U << PROGRAM_UNKNOWN);
-    if (!strcmp(path, "/bin/sh") && suspects == 1U << PROGRAM_OFFLOAD)
-        *kind = PROGRAM_OFFLOAD;
+        policy->observations.programs & (1U << PROGRAM_MULTI_PASS | 1U << PROGRAM_UNKNOWN);
+    if (!strcmp(path, "/bin/sh") && suspects == 1U << PROGRAM_MULTI_PASS)
+        *kind = 1U << PROGRAM_MULTI_PASS;
     table_put(policy->arena, &policy->kinds, pid_key(&pid), kind);
-    policy->observations.programs |= 1U << *kind;
-    if (*kind == PROGRAM_OTHER_CACHE)
+    policy->observations.programs |= *kind;
+    if (program_has(*kind, PROGRAM_OTHER_CACHE))
         policy_refuse(policy, REASON_OTHER_CACHE, path, true);
-    else if (*kind == PROGRAM_UNKNOWN && !policy->is_traced && !policy->observations.rerun)
+    else if (program_has(*kind, PROGRAM_UNKNOWN) && !policy->is_traced &&
+             !policy->observations.rerun)
         policy->observations.rerun = RERUN_TRACED;
 }
 
@@ -368,15 +371,15 @@ static bool is_cache_folder(const struct policy *policy, const char *path) {
             matches_any(path, "*/.ccache/* */.cache/ccache/* */.cache/sccache/*"));
 }
 
-/* nvcc names its temporary files by its pid, creates them like any other, and lists their folder to
- * remove them. Returns whether that is all there is to do for the call. */
-static bool is_scratch_of_nvcc(struct policy *policy, const struct event *event, const char *path,
-                               enum program_kind kind) {
-    if (!(policy->observations.programs & (1U << PROGRAM_OFFLOAD)) || !program_is_known(kind))
+/* Such a compiler names its temporary files by its pid, creates them like any other, and lists
+ * their folder to remove them. Returns whether that is all there is to do for the call. */
+static bool is_family_scratch(struct policy *policy, const struct event *event, const char *path,
+                              unsigned kind) {
+    if (!(policy->observations.programs & (1U << PROGRAM_MULTI_PASS)) || !program_is_known(kind))
         return false;
     bool opens = event->action == ACTION_OPEN;
-    if (!after_prefix(path_name(path), "tmpxft_"))
-        return opens && kind == PROGRAM_OFFLOAD && (event->flags & O_DIRECTORY) &&
+    if (!family_owns_scratch(path_name(path)))
+        return opens && program_has(kind, PROGRAM_MULTI_PASS) && (event->flags & O_DIRECTORY) &&
                is_temporary_directory(policy, path);
     if (opens && (event->flags & O_CREAT) && access(path, F_OK) != 0)
         record_write(policy->recorder, path, (int)event->flags | O_EXCL, true);
@@ -388,7 +391,7 @@ static bool mind_realpath_skip(struct policy *policy, const struct event *event)
     struct realpath_skip *realpath_skip = &policy->realpath_skip;
     const char *path = event->at.path;
     if (!realpath_skip->source || event->action > ACTION_OPEN ||
-        kind_of(policy, event->pid) != PROGRAM_GCC_PROPER)
+        !program_has(kind_of(policy, event->pid), PROGRAM_RESOLVES_HEADERS))
         return false;
     if (event->action == ACTION_ASK && event->flags == ASK_READLINK) {
         bool taken = !policy->bypass.reason && !is_kernel_path(path) &&
@@ -415,7 +418,7 @@ void policy_event(struct policy *policy, const struct event *event) {
         return;
     }
     const char *path = resolve(policy, event->pid, event->at);
-    enum program_kind kind = kind_of(policy, event->pid);
+    unsigned kind = kind_of(policy, event->pid);
     policy->changed_directory |= event->action == ACTION_CHDIR;
     if (!path || !*path)
         return;
@@ -427,7 +430,7 @@ void policy_event(struct policy *policy, const struct event *event) {
         unknowns_note_read(&policy->unknowns, event->pid, path);
     if (is_cache_folder(policy, path))
         policy_refuse(policy, REASON_OTHER_CACHE, path, false);
-    if (is_scratch_of_nvcc(policy, event, path, kind))
+    if (is_family_scratch(policy, event, path, kind))
         return;
     switch (event->action) {
     case ACTION_ASK:

@@ -44,7 +44,7 @@ enum rerun { RERUN_NO, RERUN_IN_FULL, /* With no shortcut. */ RERUN_TRACED, RERU
 /* What was seen, besides facts and effects. */
 struct observations {
     enum rerun rerun;
-    unsigned programs;      /* A bit for each enum program_kind that ran. */
+    unsigned programs;      /* A bit for each unsigned that ran. */
     unsigned clock_readers; /* The same, for those that looked up the time zone. */
     unsigned influences;    /* A bit for each enum influence on a script or an unknown program. */
     bool read_processor, read_environment;

@@ -28,7 +28,7 @@ void observe(struct arena *arena, struct launch *launch, bool unpredictable, con
     struct needs expected = {0};
     memo_get(launch->memo, MEMO_OBSERVER_HINT, key, &expected, sizeof expected);
     struct needs needs = expected;
-    needs.tracer |= unpredictable || !program_is_known(program_kind_of(launch->memo, launch->path));
+    needs.tracer |= unpredictable || !program_is_known(program_traits(launch->memo, launch->path));
     do {
         launch->source = needs.no_realpath_skip ? NULL : launch->source;
         run_by(arena, launch, needs.tracer && !launch->gives_up ? METHOD_TRACE : METHOD_LISTEN,

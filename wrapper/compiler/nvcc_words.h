@@ -1,11 +1,9 @@
 /* nvcc's command line, and TensorFlow's crosstool convention for it. All of this works on words:
  * nvcc's options are not gcc's, and a command for it is keyed as typed. */
-#ifndef WRAPPER_COMPILER_NVCC_H
-#define WRAPPER_COMPILER_NVCC_H
+#ifndef WRAPPER_COMPILER_NVCC_WORDS_H
+#define WRAPPER_COMPILER_NVCC_WORDS_H
 
 #include "cache/util/strvec.h"
-
-bool nvcc_is_named(const char *compiler);
 
 enum nvcc_route {
     ROUTE_NVCC,      /* nvcc's own command line. */
@@ -30,7 +28,5 @@ bool nvcc_names_host(struct strvec words);
  * whose names go to `dropped`. Unchanged if none would remain. */
 struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
                                       struct strvec supported, struct strvec *dropped);
-/* Whether the word stops nvcc short of linking, and is not -c. */
-bool nvcc_names_phase(const char *word);
 
 #endif

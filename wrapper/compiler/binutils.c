@@ -1,0 +1,14 @@
+/* Assemblers, linkers and the other tools that compilers run. */
+#include "wrapper/compiler/family.h"
+
+static const struct known_program programs[] = {
+    {"as *-as", "GNU assembler", TRAITS_OF_TOOL},
+    {"ld ld.bfd *-ld *-ld.bfd", "GNU ld ", TRAITS_OF_TOOL},
+    {"ld.gold *-ld.gold", "GNU gold", TRAITS_OF_TOOL},
+    {"lld ld.lld ld64.lld", "LLD_VERSION", TRAITS_OF_TOOL},
+    {"llvm-symbolizer", "llvm-symbolizer", TRAITS_OF_TOOL},
+    {"objcopy *-objcopy", "--extract-dwo", TRAITS_OF_TOOL},
+    {0},
+};
+
+const struct compiler_family family_binutils = {.name = "binutils", .programs = programs};

@@ -1,0 +1,321 @@
+#include "wrapper/compiler/nvcc_words.h"
+
+#include "cache/util/paths.h"
+#include "wrapper/args/command.h"
+
+#include <ctype.h>
+
+/* nvcc's options whose value may be the next word, and could be mistaken for a flag or a source. */
+static const char with_value[] =
+    "-Xcompiler --compiler-options -Xlinker --linker-options -Xptxas --ptxas-options -Xnvlink "
+    "--nvlink-options -Xfatbin --fatbin-options -Xcudafe -Xarchive --archive-options -Xcicc -ccbin "
+    "--compiler-bindir -gencode --generate-code -arch --gpu-architecture -code --gpu-code -optf "
+    "--options-file -o --output-file -MF -MT -I -D -U -L -l -include -isystem -x -std -O -m -odir";
+/* Those that no gcc has. */
+static const char only_nvcc[] =
+    "-Xcompiler* --compiler-* --linker-options* -Xptxas* --ptxas-options* -Xnvlink* -Xfatbin* "
+    "-Xcudafe* "
+    "-ccbin* -gencode* --generate-* -arch -arch=* -std __cmake_determine_cuda --gpu-* -code* "
+    "-optf* --options-file* -dc -dw -dlink "
+    "--device-* -rdc* --relocatable-* -ptx --ptx -cubin --cubin -fatbin --fatbin -lib -G -lineinfo "
+    "--expt-* --extended-lambda -forward-unknown* --forward-unknown* --use_fast_math "
+    "-use_fast_math "
+    "-cudart* --cudart* --dryrun -dryrun --list-gpu* -maxrregcount* --keep* --version -V --help "
+    "--objdir-as-tempdir --default-stream* --threads* *.cu";
+/* Those that look like gcc's. */
+static const char also_nvcc[] =
+    "-fatbin -force-cl-env-setup -ftemplate-backtrace-limit* -ftemplate-depth=* -ftemplate-depth "
+    "-forward-unknown* -fdevice-* -ftz* -fmad* -frandom-seed* -m64 -m -m=* -maxrregcount* -minimal "
+    "-Wreorder "
+    "-Wdefault-stream-launch -Wmissing-launch-bounds -Wext-lambda-captures-this "
+    "-Wno-deprecated-declarations -Wno-deprecated-gpu-targets -g -gen* -Ofc*";
+static const char gcc_style[] =
+    "-f* -W* -m* -g* -Os -Og -Oz -Ofast -pthread -undef -pipe -iquote* -idirafter* -isysroot* "
+    "-imacros* "
+    "--sysroot* -B* "
+    "-no-canonical-prefixes -nostdinc* -pedantic* -ansi -rdynamic -static-lib* -pie -no-pie "
+    "-pass-exit-codes --param* --coverage -stdlib=*";
+static const char warning_kinds[] = "all-warnings* cross-execution-space-call* reorder* "
+                                    "default-stream-launch* missing-launch-bounds* "
+                                    "ext-lambda-captures-this* deprecated-declarations*";
+
+struct cursor {
+    struct strvec words;
+    size_t next;
+    const char *word, *value; /* The value is the word after it, or NULL. */
+};
+
+static bool is_nvcc_werror(const struct cursor *at) {
+    const char *kind = after_prefix(at->word, "-Werror=");
+    if (!strcmp(at->word, "-Werror") && at->next < at->words.count)
+        kind = at->words.items[at->next];
+    return kind && matches_any(kind, warning_kinds);
+}
+
+static bool advance(struct cursor *at) {
+    if (at->next == at->words.count)
+        return false;
+    at->word = at->words.items[at->next++];
+    const char *following = at->next < at->words.count ? at->words.items[at->next] : NULL;
+    at->value = NULL;
+    if (*at->word != '-' || !following || strchr(at->word, '='))
+        return true;
+    bool has_value = matches_any(at->word, with_value) ||
+                     matches_any(at->word, "-iquote -idirafter -isysroot -imacros --sysroot -B "
+                                           "--param -nvcc_options -Xcuda-fatbinary -Xcuda-ptxas") ||
+                     (!strcmp(at->word, "-Werror") && is_nvcc_werror(at));
+    if (!strcmp(at->word, "-O") && !isdigit((unsigned char)*following))
+        has_value = false;
+    at->value = has_value ? following : NULL;
+    at->next += at->value != NULL;
+    return true;
+}
+
+static void copy_option(struct arena *arena, struct strvec *words, const struct cursor *at) {
+    strvec_push(arena, words, at->word);
+    if (at->value)
+        strvec_push(arena, words, at->value);
+}
+
+/* The value of an option called by one of `names`, after "=" or in the next word; or NULL. */
+static const char *value_of(const struct cursor *at, const char *name, const char *long_name) {
+    const char *rest = after_prefix(at->word, name);
+    rest = rest || !long_name ? rest : after_prefix(at->word, long_name);
+    return !rest ? NULL : *rest == '=' ? rest + 1 : *rest ? NULL : at->value;
+}
+
+static bool is_gcc_style(const struct cursor *at) {
+    return !strcmp(at->word, "-O")
+               ? !at->value
+               : matches_any(at->word, gcc_style) && !matches_any(at->word, also_nvcc) &&
+                     !(after_prefix(at->word, "-Werror") && (at->value || is_nvcc_werror(at)));
+}
+
+static const char *language_in(const struct cursor *at) {
+    const char *joined = after_prefix(at->word, "-x");
+    return joined && *joined && *joined != '=' ? joined : value_of(at, "-x", "--x");
+}
+
+enum nvcc_route nvcc_route(struct arena *arena, struct strvec words) {
+    enum nvcc_route route = ROUTE_EITHER;
+    for (struct cursor at = {.words = response_expand(arena, words).words}; advance(&at);) {
+        const char *language = language_in(&at);
+        if (language && !strcmp(language, "cuda"))
+            return ROUTE_CROSSTOOL;
+        if (matches_any(at.word, only_nvcc) || (language && !strcmp(language, "cu")) ||
+            (!strcmp(at.word, "-Werror") && at.value))
+            route = ROUTE_NVCC;
+        else if (route == ROUTE_EITHER &&
+                 (is_gcc_style(&at) ||
+                  matches_any(at.word, "--cuda_log -std=gnu* -print-* -dump*")))
+            route = ROUTE_HOST;
+    }
+    return route;
+}
+
+/* nvcc splits the value at commas, and then gives it to a shell as it is. */
+static void pass_to_host(struct arena *arena, struct strvec *words, const char *flag) {
+    struct buffer word = {.arena = arena};
+    buffer_add_text(&word, "-Xcompiler=");
+    for (; *flag; flag++) {
+        if (!isalnum((unsigned char)*flag) && (unsigned char)*flag < 0x80 &&
+            !strchr("-_=+./:@%", *flag))
+            buffer_add_text(&word, *flag == ','                    ? "\\"
+                                   : *flag == '"' || *flag == '\\' ? "\\\\\\"
+                                                                   : "\\\\");
+        buffer_add_char(&word, *flag);
+    }
+    strvec_push(arena, words, buffer_text(&word));
+}
+
+static bool forwards_unknown(struct strvec words) {
+    for (size_t i = 0; i < words.count; i++)
+        if (matches_any(words.items[i],
+                        "*-forward-unknown-to-host-compiler *-forward-unknown-opts"))
+            return true;
+    return false;
+}
+
+/* nvcc knows no other name for a standard than its year. */
+static const char *year_of(const char *version) {
+    static const char *const drafts[][2] = {{"0x", "11"}, {"1y", "14"}, {"1z", "17"}, {"2a", "20"}};
+    for (size_t i = 0; i < COUNT(drafts); i++)
+        if (!strcmp(version, drafts[i][0]))
+            return drafts[i][1];
+    return version;
+}
+
+/* How many more of the linker's regions are open after these options than before. */
+static int regions_opened(struct arena *arena, const char *options) {
+    struct strvec list = strvec_split(arena, options, ',');
+    int opened = 0;
+    for (size_t i = 0; i < list.count; i++)
+        opened +=
+            matches_any(list.items[i],
+                        "-whole-archive --whole-archive *-start-group -( -Bstatic *-push-state") -
+            matches_any(list.items[i], "*-no-whole-archive *-end-group -) -Bdynamic *-pop-state");
+    return opened;
+}
+
+struct strvec nvcc_forward_host_flags(struct arena *arena, struct strvec words) {
+    struct strvec result = {0};
+    bool forwards = forwards_unknown(words);
+    int regions = 0;
+    for (struct cursor at = {.words = words}; advance(&at);) {
+        const char *language = language_in(&at), *standard = value_of(&at, "-std", "--std"), *rest;
+        if (language && !strcmp(language, "cuda")) {
+            strvec_extend(arena, &result, strvec_of(arena, (const char *[]){"-x", "cu", NULL}));
+        } else if (standard && (rest = after_prefix(standard, "c++")) && year_of(rest) != rest) {
+            strvec_push(arena, &result, arena_concat(arena, "-std=c++", year_of(rest)));
+        } else if (regions > 0 &&
+                   (after_prefix(at.word, "-l") ||
+                    (*at.word != '-' && matches_any(at.word, "*.a *.lo *.so *.so.*")))) {
+            /* nvcc would move it away from the options around it. */
+            strvec_push(arena, &result,
+                        arena_format(arena, "-Xlinker=%s%s", at.word, at.value ? at.value : ""));
+        } else if (standard && (rest = after_prefix(standard, "gnu++"))) {
+            strvec_push(arena, &result, arena_concat(arena, "-std=c++", year_of(rest)));
+            pass_to_host(arena, &result, arena_concat(arena, "-std=", standard));
+        } else if (!is_gcc_style(&at) || (forwards && !matches_any(at.word, "-Werror* -O*"))) {
+            copy_option(arena, &result, &at);
+        } else if ((rest = after_prefix(at.word, "-Wl,"))) {
+            strvec_push(arena, &result, arena_concat(arena, "-Xlinker=", rest));
+            regions += regions_opened(arena, rest);
+        } else {
+            pass_to_host(arena, &result, at.word);
+            if (at.value)
+                pass_to_host(arena, &result, at.value);
+        }
+    }
+    return result;
+}
+
+static void add_gencode(struct arena *arena, struct strvec *words, const char *gpu,
+                        const char *kind) {
+    const char *number = strchr(gpu, '_') ? strchr(gpu, '_') + 1 : gpu;
+    strvec_push(arena, words,
+                arena_format(arena, "-gencode=arch=compute_%s,code=%s_%s", number, kind, number));
+}
+
+static const char *with_escaped_commas(struct arena *arena, const char *word) {
+    struct strvec pieces = strvec_split(arena, word, ',');
+    for (size_t i = 0; i + 1 < pieces.count; i++)
+        pieces.items[i] = arena_concat(arena, pieces.items[i], "\\");
+    return strvec_join(arena, pieces, ',');
+}
+
+/* Returns false if the option is not one of the convention's own. */
+static bool take_crosstool_option(struct arena *arena, const struct cursor *at, struct strvec all,
+                                  struct strvec *result) {
+    const char *value;
+    if ((value = value_of(at, "-nvcc_options", NULL))) {
+        strvec_push(
+            arena, result,
+            arena_concat(arena, strcmp(value, "relaxed-constexpr") ? "--" : "--expt-", value));
+    } else if ((value = value_of(at, "--cuda-gpu-arch", "--offload-arch"))) {
+        add_gencode(arena, result, value, "sm");
+    } else if ((value = value_of(at, "--cuda-include-ptx", NULL))) {
+        for (struct cursor other = {.words = all}; !strcmp(value, "all") && advance(&other);)
+            if (value_of(&other, "--cuda-gpu-arch", "--offload-arch"))
+                add_gencode(arena, result, value_of(&other, "--cuda-gpu-arch", "--offload-arch"),
+                            "compute");
+        if (strcmp(value, "all") != 0)
+            add_gencode(arena, result, value, "compute");
+    } else if ((value = value_of(at, "-Xcuda-fatbinary", NULL))) {
+        strvec_push(arena, result, arena_concat(arena, "--fatbin-options=", value));
+    } else if ((value = value_of(at, "-Xcuda-ptxas", NULL))) {
+        strvec_push(arena, result, arena_concat(arena, "--ptxas-options=", value));
+    } else if (after_prefix(at->word, "-frandom-seed")) {
+        pass_to_host(arena, result, at->word); /* Older toolkits lack it. */
+    } else if (!strcmp(at->word, "-fcuda-flush-denormals-to-zero")) {
+        strvec_push(arena, result, "--ftz=true");
+    } else if (((value = after_prefix(at->word, "-isystem")) ||
+                (value = after_prefix(at->word, "-include"))) &&
+               *value && *value != '=') {
+        strvec_push(arena, result, arena_copy(arena, at->word, (size_t)(value - at->word)));
+        strvec_push(arena, result, value);
+    } else if (after_prefix(at->word, "-D")) {
+        /* The host compiler preprocesses for every pass, so this way is as good, and can be quoted.
+         */
+        value = arena_concat(arena, at->word, at->value ? at->value : "");
+        if (strpbrk(value, "$`\\"))
+            pass_to_host(arena, result, value);
+        else
+            strvec_push(arena, result, with_escaped_commas(arena, value));
+    } else {
+        return matches_any(at->word, "--cuda_log --no-cuda-include-ptx=*");
+    }
+    return true;
+}
+
+struct strvec nvcc_from_crosstool(struct arena *arena, struct strvec words) {
+    struct command command = command_parse(arena, words);
+    struct strvec all = command.expansion.words;
+    struct strvec result =
+        strvec_of(arena, (const char *[]){"-Xcompiler=-fPIC", "-D_FORCE_INLINES", "-I.", NULL});
+    /* With only objects to link, "-x cu" would have nvcc compile them. */
+    bool has_source = false;
+    FOR_ARGUMENTS (argument, &command) {
+        has_source |= argument->option->role == ROLE_INPUT &&
+                      (extension_is_c(argument->value) || has_suffix(argument->value, ".cu"));
+    }
+    for (struct cursor at = {.words = all}; advance(&at);)
+        if (!take_crosstool_option(arena, &at, all, &result) &&
+            (has_source || command.mode != MODE_LINK || !language_in(&at)))
+            copy_option(arena, &result, &at);
+    return nvcc_forward_host_flags(arena, result);
+}
+
+struct strvec nvcc_expand(struct arena *arena, struct strvec words) {
+    struct strvec result = {0};
+    for (struct cursor at = {.words = words}; advance(&at);) {
+        const char *file = value_of(&at, "-optf", "--options-file");
+        const char *word = file ? arena_concat(arena, "@", file) : NULL;
+        struct expansion expansion =
+            word ? response_expand(arena, (struct strvec){&word, 1}) : (struct expansion){0};
+        if (word && !expansion.is_ambiguous)
+            strvec_extend(arena, &result, expansion.words);
+        else
+            copy_option(arena, &result, &at);
+    }
+    return result;
+}
+
+bool nvcc_names_host(struct strvec words) {
+    for (struct cursor at = {.words = words}; advance(&at);)
+        if (value_of(&at, "-ccbin", "--compiler-bindir"))
+            return true;
+    return false;
+}
+
+struct strvec nvcc_with_host(struct arena *arena, struct strvec words, const char *host) {
+    struct strvec result = strvec_of(arena, (const char *[]){"-ccbin", host, NULL});
+    for (struct cursor at = {.words = nvcc_expand(arena, words)}; advance(&at);)
+        if (!value_of(&at, "-ccbin", "--compiler-bindir"))
+            copy_option(arena, &result, &at);
+    return result;
+}
+
+struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
+                                      struct strvec supported, struct strvec *dropped) {
+    struct strvec result = {0}, lost = {0};
+    bool any_left = false;
+    for (struct cursor at = {.words = words}; advance(&at);) {
+        const char *code = value_of(&at, "-gencode", "--generate-code");
+        code = code ? code : value_of(&at, "-arch", "--gpu-architecture");
+        const char *number = code && strchr(code, '_') ? strchr(code, '_') + 1 : "";
+        const char *name =
+            isdigit((unsigned char)*number)
+                ? arena_format(arena, "compute_%.*s", (int)strspn(number, "0123456789"), number)
+                : NULL;
+        if (name && !strvec_has(supported, name)) {
+            if (!strvec_has(lost, name))
+                strvec_push(arena, &lost, name);
+            continue;
+        }
+        any_left |= code != NULL;
+        copy_option(arena, &result, &at);
+    }
+    *dropped = any_left ? lost : (struct strvec){0};
+    return any_left ? result : words;
+}
