@@ -44,14 +44,17 @@ static unsigned marks_of_operand(struct cursor cursor) {
     return 0;
 }
 
-/* What follows `#line` or `#`: a number, and perhaps a file's name. */
-static unsigned marks_of_line(struct cursor cursor) {
+/* What follows `#line`, or `#` if a digit comes next: a number, and perhaps a file's name. No map
+ * of a project's folder covers a name under /usr/share, which parser generators write. */
+static unsigned marks_of_line(struct cursor cursor, bool expands_macros) {
     skip_space(&cursor);
     while (isdigit(peek(&cursor)))
         cursor.at++;
+    take(&cursor, "__LINE__");
     skip_space(&cursor);
-    return take(&cursor, "\"/") || isalpha(peek(&cursor)) || peek(&cursor) == '_' ? MARK_NAMES_FILE
-                                                                                  : 0;
+    bool is_macro = expands_macros && (isalpha(peek(&cursor)) || peek(&cursor) == '_');
+    return is_macro || (!take(&cursor, "\"/usr/share/") && take(&cursor, "\"/")) ? MARK_NAMES_FILE
+                                                                                 : 0;
 }
 
 static bool take_word(struct cursor *cursor, const char *word) {
@@ -63,8 +66,9 @@ static bool take_word(struct cursor *cursor, const char *word) {
 
 static unsigned marks_of_directive(struct cursor cursor) {
     skip_space(&cursor);
-    if (isdigit(peek(&cursor)) || take_word(&cursor, "line"))
-        return marks_of_line(cursor);
+    bool is_line = take_word(&cursor, "line");
+    if (is_line || isdigit(peek(&cursor)))
+        return marks_of_line(cursor, is_line);
     bool includes = take_word(&cursor, "include") || take_word(&cursor, "include_next") ||
                     take_word(&cursor, "import");
     return includes ? marks_of_operand(cursor) : 0;
@@ -98,12 +102,12 @@ static unsigned marks_of_has_include(struct bytes text, const char *at, struct c
     take(&cursor, "_next");
     skip_space(&cursor);
     if (!take(&cursor, "("))
-        return is_in_macro_body(text, at) ? MARK_INCLUDES_ANY_PATH : 0;
+        return is_in_macro_body(text, at) ? MARK_SEEKS_ANY_PATH : 0;
     /* As in `#define __has_include(x) 0`. */
     struct cursor rest = cursor;
     while (isalnum(peek(&rest)) || peek(&rest) == '_')
         rest.at++;
-    return take(&rest, ") 0") ? 0 : marks_of_operand(cursor);
+    return !take(&rest, ") 0") && marks_of_operand(cursor) ? MARK_SEEKS_ANY_PATH : 0;
 }
 
 static const char *find(struct bytes text, const char *from, const char *phrase) {

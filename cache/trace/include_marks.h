@@ -5,8 +5,7 @@
 
 #include "cache/util/buffer.h"
 
-/* Returns those of MARK_INCLUDES_ANY_PATH, MARK_INCLUDES_PARENT, MARK_SYSTEM_HEADER and
- * MARK_NAMES_FILE that apply. See stamp.h. */
+/* Returns the enum mark bits (stamp.h) that concern includes and #line. */
 unsigned includes_marks(struct bytes text);
 
 #endif

@@ -32,6 +32,7 @@ enum mark {
     MARK_INCLUDES_PARENT = 64,   /* An include has ".." in its name. */
     MARK_SYSTEM_HEADER = 128,    /* A pragma may make it a system header. */
     MARK_NAMES_FILE = 256,       /* #line gives it an absolute path, or a macro, as its name. */
+    MARK_SEEKS_ANY_PATH = 512,   /* __has_include names a macro, an absolute path or "..". */
 };
 
 struct content {

@@ -21,6 +21,7 @@ HEADERS = ["h0.h", "h1.h", "h2.h"]
 LINKS = {
     "app/lnk": ["../vendor", "inc", "{other}/vendor", "../../shared"],
     "sdk/include/sub": ["../../vendor/sub", "{other}/app/inc/sub", "/usr/include/linux"],
+    "../shared/sub": ["{other}/app/inc/sub", "{other}/vendor/sub", "/usr/include/linux"],
     "vendor/h3.h": ["../app/inc/h0.h", "{other}/vendor/h1.h", "sub/h2.h"],
 }
 OPERANDS = [

@@ -210,3 +210,76 @@ def test_producer_of_bitcode(box: Sandbox) -> None:
     box.write("a.c", "int x;\n")
     box.warm("clang -flto -c a.c", env={"LLVM_OVERRIDE_PRODUCER": "other"})
     assert box.outcome("clang -flto -c a.c") == "miss"
+
+
+@pytest.mark.parametrize("target", ["inc", "inc/v.h"])
+def test_project_that_is_installed_by_links(box: Sandbox, target: str) -> None:
+    source = "#include <installed-project/v.h>\n" + USES_V
+    check_out(box, {"app/a.c": source, "inc/v.h": "#define V 1\n"})
+    box.symlink("prefix/include/installed-project" + target[3:], box.work / "one" / target)
+    env = {"C_INCLUDE_PATH": f"{box.work}/prefix/include"}
+    command = "gcc -I{root}/inc -MD -c {root}/app/a.c"
+    build_both(box, command, env=env)
+    box.define("one/inc/v.h", 2)
+    assert build(box, command, TREES[1], env=env) == "miss"
+
+
+def test_fixed_path_appears_after_a_move(box: Sandbox, cc: str) -> None:
+    check_out(box, {"app/a.c": "#if __has_include(CFG)\nint has;\n#endif\nint x;\n"})
+    command = "$CC -DCFG='\"$WORK/one/app/v.h\"' -c {root}/app/a.c"
+    build_both(box, command)
+    box.define("one/app/v.h", 1)
+    assert build(box, command, TREES[1]) == "miss"
+
+
+def test_files_that_gcc_opens_and_does_not_list(box: Sandbox) -> None:
+    source = '#include "../inc/v.h"\n#include CFG\n#if __has_include(<w.h>)\nint w;\n#endif\n'
+    check_out(box, {"app/a.c": source, "inc/v.h": "#pragma once\nint v;\n", "inc/w.h": ""})
+    command = "gcc -DCFG='<v.h>' -I{root}/inc -MD -c {root}/app/a.c"
+    assert build_both(box, command) == ["miss", "hit"], box.why()
+
+
+def test_map_into_the_second_checkout(box: Sandbox) -> None:
+    check_out(box, {"app/a.c": "int x;\n"})
+    command = f"gcc -g -ffile-prefix-map={{root}}=$WORK/{TREES[1]}/pkg -c {{root}}/app/a.c"
+    assert build_both(box, command) == ["miss", "miss"]
+
+
+def test_checkout_with_a_quotation_mark(box: Sandbox) -> None:
+    for tree in ("one", 'tw"oo'):
+        box.write(f"{tree}/a.c", "int v = sizeof __FILE__;\n")
+        assert box.outcome(f"gcc -c '$WORK/{tree}/a.c'", cwd=tree) == "miss"
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("a.c", "int f(struct { int a; } *p) { return sizeof __PRETTY_FUNCTION__; }"),
+        (
+            "a.cc",
+            "int n;\nstruct S { template <class T> operator T() { n = sizeof __func__; return T(); }"
+            " };\nenum { A } e = S();\nint f() { return e; }",
+        ),
+        (
+            "a.cc",
+            "static int my_assert_fail(const char *s) { return __builtin_strlen(s); }\n"
+            "template <class T> int f(T) { return my_assert_fail(__PRETTY_FUNCTION__); }\n"
+            "int n = f([] {});",
+        ),
+    ],
+    ids=["c", "conversion", "like-an-assertion"],
+)
+def test_length_of_a_types_name(box: Sandbox, name: str, source: str) -> None:
+    check_out(box, {f"app/{name}": source + "\n"})
+    build_both(box, f"clang -w -O2 {MAP} -c {{root}}/app/{name}")
+
+
+def test_symbol_made_from_an_offset(box: Sandbox) -> None:
+    source = (
+        "/* A comment. */\nvoid f(int n) {\nint a[n];\n#pragma omp taskgroup task_reduction(+:a)\n"
+        "#pragma omp task in_reduction(+:a)\na[0]++;\n}\n"
+    )
+    box.write("a.c", source)
+    box.warm("clang -fopenmp -c a.c")
+    box.write("a.c", source.replace("A comment", "A longer comment"))
+    assert box.outcome("clang -fopenmp -c a.c") == "miss"

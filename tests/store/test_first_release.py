@@ -55,13 +55,17 @@ def test_path_in_a_define(box: Sandbox, first_release: Path) -> None:
     assert "older ccshim" in box.why()
 
 
-def test_link_that_was_not_stored(box: Sandbox, first_release: Path) -> None:
-    box.write("a.c", "#include <sub/limits.h>\nint n = PATH_MAX;\n")
+@pytest.mark.parametrize(("flag", "header"), [("-isystem", "sub/limits.h"), ("-I", "system.h")])
+def test_link_that_was_not_stored(
+    box: Sandbox, first_release: Path, flag: str, header: str
+) -> None:
+    box.write("a.c", f"#include <{header}>\nint n = PATH_MAX;\n")
+    box.write("vendor/system.h", '#pragma GCC system_header\n#include "sub/limits.h"\n')
     box.symlink("vendor/sub", "/usr/include/linux")
-    store(box, first_release, "gcc -isystem $WORK/vendor -c a.c")
+    store(box, first_release, f"gcc {flag} $WORK/vendor -c a.c")
     box.write("mine/limits.h", "#define PATH_MAX 1\n")
     box.symlink("vendor/sub", "../mine")
-    assert box.outcome("gcc -isystem $WORK/vendor -c a.c") == "miss"
+    assert box.outcome(f"gcc {flag} $WORK/vendor -c a.c") == "miss"
 
 
 def test_inode(box: Sandbox, first_release: Path) -> None:

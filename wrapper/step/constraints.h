@@ -13,6 +13,9 @@ enum root_flag {
     ROOT_CHECK_MACROS = 2,     /* __FILE__ and its kin put the root in no token; */
     ROOT_CHECK_TYPE_NAMES = 8, /* nothing asks for the name of a type, which may have its file; */
     ROOT_CHECK_INCLUDES = 16,  /* each include leads to the same file, moved. */
+    /* The step may try paths that the preprocessor does not list. No file under the root may be
+     * missing from that list, and what was absent must be absent from the old root too. */
+    ROOT_CHECK_UNLISTED = 32,
     ROOT_CHECKS = ROOT_CHECK_MACROS | ROOT_CHECK_TYPE_NAMES | ROOT_CHECK_INCLUDES,
 };
 

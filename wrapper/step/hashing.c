@@ -11,6 +11,8 @@ enum {
      * to the names of lambdas and unnamed types. */
     CLANG_MAPS_BUILTINS = 14,
     CLANG_MAPS_TYPE_NAMES = 17,
+    /* From this one on, __PRETTY_FUNCTION__ in C is known to have no types in it. */
+    CLANG_OMITS_C_TYPES = 16,
 };
 
 /* The targets with ELF or Mach-O objects. Windows and AIX name some symbols by a hash of the
@@ -41,7 +43,8 @@ unsigned hashing_root_flags(const struct step *step, const struct finished_run *
     if (!step_is_in_dialect(step) && (!roots_are_mapped(step, root, TRAIT_MAPS_MACRO) ||
                                       (is_clang && version < CLANG_MAPS_BUILTINS)))
         flags |= ROOT_CHECK_MACROS;
-    if (is_clang && step_may_be_cxx(step) && (flags || version < CLANG_MAPS_TYPE_NAMES))
+    if (is_clang && (step_may_be_cxx(step) || version < CLANG_OMITS_C_TYPES) &&
+        (flags || version < CLANG_MAPS_TYPE_NAMES))
         flags |= ROOT_CHECK_TYPE_NAMES;
 
     /* Assembly may have a string in pieces. */
@@ -60,20 +63,25 @@ bool hashing_hides_paths(const struct step *step, int output) {
            (step_has(step, TRAIT_OPENMP) && file_contains(output, ".gnu.offload_lto_"));
 }
 
-static bool uses_inodes(const struct step *step, const struct finished_run *run) {
+/* Whether the step compiled a source with anything but gcc, and an output has the symbol. */
+static bool has_symbol(const struct step *step, const struct finished_run *run, const char *name) {
     const struct argument *source = step->command.source;
     const struct channel *out = &run->capture->channels[STREAM_OUT];
     if (!source || !source->language || run_used(run, PROGRAM_IGNORES_INODES))
         return false;
     for (size_t i = 0; i < run->report->recording.effect_count; i++)
-        if (run->effect_fds[i] >= 0 && file_contains(run->effect_fds[i], "__omp_offloading_"))
+        if (run->effect_fds[i] >= 0 && file_contains(run->effect_fds[i], name))
             return true;
-    return out->size && file_contains(out->copy, "__omp_offloading_");
+    return out->size && file_contains(out->copy, name);
+}
+
+bool hashing_uses_offsets(const struct step *step, const struct finished_run *run) {
+    return step_has(step, TRAIT_OPENMP) && has_symbol(step, run, ".artificial.");
 }
 
 bool hashing_pin_inodes(const struct step *step, const struct finished_run *run,
                         struct bypass *bypass) {
-    if (!uses_inodes(step, run))
+    if (!has_symbol(step, run, "__omp_offloading_"))
         return true;
     FOR_FACTS (fact, &run->report->recording) {
         struct fact pinned = {.path = fact->path, .asks = fact->asks | ASK_INODE};

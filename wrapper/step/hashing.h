@@ -12,6 +12,9 @@ unsigned hashing_root_flags(const struct step *step, const struct finished_run *
                             const char *root);
 /* Whether an output may hide any path, even the working directory. */
 bool hashing_hides_paths(const struct step *step, int output);
+/* clang names some OpenMP variables by their offset in all the text that it has read, which counts
+ * comments, macros and the paths of forced headers. */
+bool hashing_uses_offsets(const struct step *step, const struct finished_run *run);
 /* clang names an OpenMP target region by the device and inode of its file. If the result has such a
  * name, this makes the inodes facts. It fails if a file has been replaced meanwhile. */
 bool hashing_pin_inodes(const struct step *step, const struct finished_run *run,

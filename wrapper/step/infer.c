@@ -376,7 +376,8 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     if (has_clang_ast || recording_has_mark(inference.recording, MARK_DATES, true))
         pin_times(&inference);
 
-    bool rigid = !inference.predictable || step->opaque || run_used(run, PROGRAM_MULTI_PASS);
+    bool rigid = !inference.predictable || hashing_uses_offsets(step, run) || step->opaque ||
+                 run_used(run, PROGRAM_MULTI_PASS);
     bool names_are_free = assign_roles(&inference);
     bool about_sources =
         is_about_sources(&inference, capture_text(run->capture, STREAM_ERR, TEXT_LIMIT));

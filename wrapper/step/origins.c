@@ -13,14 +13,9 @@ struct origins {
     struct table folders; /* That the moving words name, as typed and tidied. */
 };
 
-static void flag_all(const struct origins *origins, enum root_flag flag) {
+static void flag_all(const struct origins *origins, unsigned flag) {
     for (size_t i = 0; i < origins->roots.count; i++)
         origins->flags[i] |= flag;
-}
-
-static void flag_mentioned(const struct origins *origins, const char *text, enum root_flag flag) {
-    for (size_t i = 0; i < origins->roots.count; i++)
-        origins->flags[i] |= strstr(text, origins->roots.items[i]) ? flag : 0;
 }
 
 /* A search that starts in a folder which does not move can reach the roots in it and around it. */
@@ -31,10 +26,11 @@ static void add_fixed_folder(const struct origins *origins, const char *folder) 
             origins->flags[i] |= ROOT_PINNED;
 }
 
-/* `text` may be a path, or a list of paths. */
-static void add_fixed_text(const struct origins *origins, const char *text) {
-    flag_mentioned(origins, text, ROOT_PINNED);
-    if (!strchr(text, '/'))
+/* `text` may be a path, or a list of paths. Libraries are not sought in subfolders. */
+static void add_fixed_text(const struct origins *origins, const char *text, bool of_libraries) {
+    for (size_t i = 0; i < origins->roots.count; i++)
+        origins->flags[i] |= strstr(text, origins->roots.items[i]) ? ROOT_PINNED : 0;
+    if (of_libraries || !strchr(text, '/'))
         return;
     struct strvec parts = strvec_split(origins->step->arena, text, ':');
     for (size_t i = 0; i < parts.count; i++) {
@@ -77,7 +73,7 @@ static void add_argument(struct origins *origins, const struct argument *argumen
         if (moves)
             add_moving_folder(origins, value);
         else
-            add_fixed_text(origins, value);
+            add_fixed_text(origins, value, false);
         break;
     case ROLE_INPUT:
     case ROLE_HEADER:
@@ -85,13 +81,12 @@ static void add_argument(struct origins *origins, const struct argument *argumen
             add_moving_folder(origins, path_parent(origins->step->arena, value));
         break;
     case ROLE_DEFINE:
-        flag_mentioned(origins, value, ROOT_CHECK_INCLUDES);
         ask_family(origins, arena_concat(origins->step->arena, "#define ", value));
         break;
     case ROLE_PLAIN:
         /* Under the sysroot "/" only the system's folders are searched. */
         if (!(option->traits & TRAIT_HIDES_CWD) && strcmp(value, "/") != 0)
-            add_fixed_text(origins, value);
+            add_fixed_text(origins, value, !strcmp(option->name, "-L"));
         break;
     default:
         break;
@@ -149,15 +144,18 @@ static void add_file(const struct origins *origins, const struct fact *fact) {
     const struct step *step = origins->step;
     bool is_text = fact->content.kind == CONTENT_TEXT;
     int root = roots_index(origins->roots, fact->path);
-    bool is_source = step_is_in_dialect(step) || (is_text && !(fact->asks & ASK_VERBATIM));
-    if (root >= 0 && (!is_source || !is_in_moving_folder(origins, fact->path)))
+    if (root >= 0 && !step_is_in_dialect(step) && (!is_text || (fact->asks & ASK_VERBATIM)))
+        origins->flags[root] |= ROOT_CHECK_INCLUDES | ROOT_CHECK_UNLISTED;
+    if (root >= 0 && !is_in_moving_folder(origins, fact->path))
         origins->flags[root] |= ROOT_CHECK_INCLUDES;
     if (!is_text)
         return;
     if (step_is_in_dialect(step))
         ask_family(origins, text_of(step->arena, fact));
-    if (fact->content.marks & (MARK_INCLUDES_ANY_PATH | MARK_EMBEDS | MARK_DATES))
+    if (fact->content.marks & MARK_INCLUDES_ANY_PATH)
         flag_all(origins, ROOT_CHECK_INCLUDES);
+    if (fact->content.marks & (MARK_SEEKS_ANY_PATH | MARK_EMBEDS | MARK_DATES))
+        flag_all(origins, ROOT_CHECK_INCLUDES | ROOT_CHECK_UNLISTED);
     if (is_system_path(fact->path))
         return;
     /* A map would rename the file in one place and not in another. */
@@ -179,8 +177,10 @@ void origins_find(const struct step *step, const struct recording *recording,
     if (step_is_in_dialect(step) &&
         step_identity(step).version[0] < step_family(step)->shows_paths_since)
         flag_all(&origins, ROOT_PINNED);
-    for (size_t i = 0; i < step->environment.words.count; i++)
-        add_fixed_text(&origins, strchr(step->environment.words.items[i], '='));
+    for (size_t i = 0; i < step->environment.words.count; i++) {
+        const char *variable = step->environment.words.items[i];
+        add_fixed_text(&origins, strchr(variable, '='), strstr(variable, "LIBRARY_PATH="));
+    }
     FOR_ARGUMENTS (argument, &step->command) {
         add_argument(&origins, argument);
     }

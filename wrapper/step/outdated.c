@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/step/infer.h"
 #include "wrapper/step/resolved.h"
+#include "wrapper/step/roots.h"
 
 static bool has_word(const struct step *step, const char *patterns) {
     const struct strvec words = step->command.expansion.words;
@@ -15,7 +16,18 @@ static bool has_word(const struct step *step, const char *patterns) {
 /* Such an entry kept the links that gcc followed only if it also found a header among them. */
 bool outdated_needs_facts(const struct step *step, const struct constraints *constraints) {
     return !(constraints->context & (1U << CONTEXT_CURRENT | 1U << CONTEXT_CWD)) &&
-           has_own_system_folder(step) && !step_compiler_has(step, PROGRAM_KEEPS_HEADER_PATHS);
+           !step_compiler_has(step, PROGRAM_KEEPS_HEADER_PATHS);
+}
+
+static bool may_have_resolved(const struct step *step, struct recording stored) {
+    bool found = has_own_system_folder(step);
+    FOR_FACTS (fact, &stored) {
+        struct content content;
+        found = found || (fact_has_content(fact) && !is_system_path(fact->path) &&
+                          content_of(&step->store->memo, fact->path, &content) &&
+                          (content.marks & MARK_SYSTEM_HEADER));
+    }
+    return found;
 }
 
 static bool has_resolved_header(const struct step *step, struct recording stored) {
@@ -40,6 +52,7 @@ const char *outdated_check(const struct step *step, const struct constraints *co
         (has_word(step, "-fopenmp* -fiopenmp -qopenmp -flto* -emit-llvm* -fembed-bitcode*") &&
          (!step_compiler_has(step, PROGRAM_C_DRIVER) ||
           step_compiler_has(step, PROGRAM_INTEGRATED))) ||
-        (outdated_needs_facts(step, constraints) && !has_resolved_header(step, stored));
+        (outdated_needs_facts(step, constraints) && !has_resolved_header(step, stored) &&
+         may_have_resolved(step, stored));
     return may_be_wrong ? "an older ccshim stored the result, and it may not hold here" : NULL;
 }

@@ -156,15 +156,44 @@ static bool is_argument(const char *handler, const char *name) {
     return at == name && (*after == ')' || *after == ',');
 }
 
+static const char *find_handler(const char *text, const char *from) {
+    for (const char *at = from; (at = strstr(at, "_assert_fail")); at++) {
+        const char *start = at;
+        while (start > text && is_word(start[-1]))
+            start--;
+        if ((after_prefix(start, "__assert_fail") ||
+             after_prefix(start, "__glibcxx_assert_fail")) &&
+            !is_word(at[strlen("_assert_fail")]))
+            return at;
+    }
+    return NULL;
+}
+
+/* The plain name of a conversion operator is a type. */
+static bool names_a_conversion(const char *text) {
+    for (const char *at = text; (at = strstr(at, "operator ")); at++) {
+        const char *body = at + strcspn(at, "{;");
+        if (!is_word(at[strlen("operator ")]))
+            continue;
+        for (int depth = 0; *body == '{' || (depth && *body);) {
+            if (after_prefix(body, "__func__") || after_prefix(body, "__FUNCTION__"))
+                return true;
+            depth += (*body == '{') - (*body == '}');
+            body = *body == '"' && body[-1] != '\'' ? skip_string(body) : body + 1;
+        }
+    }
+    return false;
+}
+
 /* clang names a lambda or an unnamed type by its file, and a function by its types. */
 static bool may_name_types(struct bytes text) {
-    const char *handler = NULL, *next = strstr(text.data, "_assert_fail");
+    const char *handler = NULL, *next = find_handler(text.data, text.data);
     if (strlen(text.data) != text.size || text.size == TEXT_LIMIT ||
         strstr(text.data, "__builtin_FUNC") || strstr(text.data, "__builtin_source_location") ||
-        strstr(text.data, "__FUNCSIG__"))
+        strstr(text.data, "__FUNCSIG__") || names_a_conversion(text.data))
         return true;
     for (const char *at = text.data; (at = strstr(at, "__PRETTY_FUNCTION__")); at++) {
-        for (; next && next < at; next = strstr(next + 1, "_assert_fail"))
+        for (; next && next < at; next = find_handler(text.data, next + 1))
             handler = next;
         if (!handler || !is_argument(handler, at))
             return true;

@@ -6,9 +6,9 @@
 #include "wrapper/step/outdated.h"
 #include "wrapper/step/roots.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 const char *rebase_path_is_held(const struct step *step, const char *path) {
     return arena_format(step->arena, "the cached result holds the path %s%s", path,
@@ -19,7 +19,8 @@ const char *rebase_path_is_held(const struct step *step, const char *path) {
 
 bool rebase_is_pinned(const char *root, unsigned flags) {
     char real[PATH_MAX];
-    return (flags & ROOT_PINNED) ||
+    /* The preprocessor would escape the quotation mark, and the search for the root would fail. */
+    return (flags & ROOT_PINNED) || ((flags & ROOT_CHECK_MACROS) && strchr(root, '"')) ||
            ((flags & ROOT_CANONICAL) && (!realpath(root, real) || strcmp(real, root) != 0));
 }
 
@@ -44,6 +45,9 @@ static const char *check_fixed_paths(const struct step *step, const struct const
                         (after_prefix(fact->path, now) || after_prefix(fact->path, old)));
         if (is_near && roots_index(constraints->roots, fact->path) < 0)
             return rebase_path_is_held(step, fact->path);
+        if ((constraints->root_flags[root] & ROOT_CHECK_UNLISTED) && fact->kind == FACT_ABSENT &&
+            path_below(fact->path, old) && access(fact->path, F_OK) == 0)
+            return arena_concat(step->arena, fact->path, " appeared");
     }
     return NULL;
 }
@@ -61,13 +65,13 @@ const char *rebase_check(const struct step *step, const struct constraints *cons
         if (rebase_is_pinned(root, flags))
             return flags & ROOT_PINNED
                        ? rebase_path_is_held(step, constraints->roots.items[i])
-                       : arena_format(step->arena, "the path %s has a link in it", root);
+                       : arena_format(step->arena, "the path %s has a link or a quote in it", root);
         why = check_fixed_paths(step, constraints, stored, i);
         if (strvec_equal(constraints->confirmed_roots, step->roots))
             flags &= ~(unsigned)ROOT_CHECK_INCLUDES;
         if (flags & ROOT_CHECKS)
             strvec_push(step->arena, &pending_checks->roots, root);
-        pending_checks->checks |= flags & ROOT_CHECKS;
+        pending_checks->checks |= flags & ROOT_CHECK_INCLUDES ? flags : flags & ROOT_CHECKS;
     }
     pending_checks->old_roots = constraints->roots;
     pending_checks->stored = stored;
@@ -77,16 +81,13 @@ const char *rebase_check(const struct step *step, const struct constraints *cons
 /* The fact is one that the preprocessor's list does not account for. */
 static bool may_be_unlisted(const struct step *step, const struct pending_checks *pending_checks,
                             const struct fact *fact) {
-    struct stat status;
     /* gcc reached this header by resolving a path, which may lead elsewhere now. */
     if (!has_moved(step, pending_checks->old_roots,
                    roots_index(pending_checks->old_roots, fact->path)))
         return !fact_has_content(fact) || !(fact->asks & ASKS_OF_ENTRY) || (fact->asks & ASK_RUN) ||
                is_system_path(fact->path) || strstr(path_name(fact->path), ".so");
-    /* No list has what was sought in vain, so it must be absent from the old place too. */
-    if (fact->kind == FACT_ABSENT)
-        return stat(fact->path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
-    return !fact_has_content(fact);
+    /* Otherwise it was found by a plain __has_include, or skipped for #pragma once. */
+    return !fact_has_content(fact) || !(pending_checks->checks & ROOT_CHECK_UNLISTED);
 }
 
 static const char *without_dots(struct arena *arena, const char *path) {

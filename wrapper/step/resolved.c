@@ -4,6 +4,7 @@
 #include "wrapper/step/roots.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 struct survey {
@@ -174,6 +175,15 @@ static struct table links_to_own_files(const struct step *step) {
     return links;
 }
 
+/* As when a project is installed by links. What is found that way only seems to be under a root. */
+static bool leads_into_a_root(const struct step *step, const char *link) {
+    char real[PATH_MAX];
+    bool leads = !realpath(link, real);
+    for (size_t i = 0; !leads && i < step->roots.count; i++)
+        leads = path_below(real, step->roots.items[i]) || path_below(step->roots.items[i], real);
+    return leads;
+}
+
 /* A link to a folder can put a header anywhere, even among the system's. */
 static bool follows_link_to_header(const struct survey *survey) {
     const struct step *step = survey->step;
@@ -181,6 +191,10 @@ static bool follows_link_to_header(const struct survey *survey) {
     struct table own = {0};
     bool knows_own = false;
     FOR_FACTS (fact, survey->recording) {
+        if (survey->any_inside && fact->is_link && (fact->asks & ASKS_OF_ENTRY) &&
+            !(fact->asks & ASK_RUN) && fact->kind != FACT_ABSENT &&
+            leads_into_a_root(step, fact->path))
+            return true;
         if (!was_resolved(fact) || !fact->is_link)
             continue;
         if (any_of_its_own && (is_inside(step, fact->path) || is_above(step, fact->path)))

@@ -174,6 +174,19 @@ bool roots_are_mapped(const struct step *step, const char *path, enum trait trai
     return false;
 }
 
+/* A map of /a also rewrites the start of /a-build. And under gcc the assembler maps again what the
+ * compiler has mapped. */
+static bool map_catches_more(const struct step *step, const char *prefix) {
+    const char *cwd = step_logical_cwd(step);
+    bool catches =
+        !has_suffix(prefix, "/") && after_prefix(cwd, prefix) && !path_below(cwd, prefix);
+    FOR_ARGUMENTS (map, &step->command) {
+        catches |= map->option->role == ROLE_PREFIX_MAP &&
+                   after_prefix(strchr(map->value, '=') + 1, prefix);
+    }
+    return catches;
+}
+
 struct strvec roots_finish(struct roots *roots, struct strvec *key_fields) {
     const struct step *step = roots->step;
     struct arena *arena = step->arena;
@@ -189,10 +202,8 @@ struct strvec roots_finish(struct roots *roots, struct strvec *key_fields) {
     FOR_ARGUMENTS (map, &step->command) {
         const char *prefix =
             map->option->role == ROLE_PREFIX_MAP ? mapped_prefix(arena, map) : NULL;
-        /* A map of /a also rewrites the start of /a-build. */
-        if (prefix && *prefix && step_has(step, TRAIT_DEBUG) && !has_suffix(prefix, "/") &&
-            after_prefix(step_logical_cwd(step), prefix) &&
-            !path_below(step_logical_cwd(step), prefix))
+        if (prefix && *prefix == '/' && step_has(step, TRAIT_DEBUG) &&
+            map_catches_more(step, prefix))
             strvec_push(arena, key_fields,
                         arena_concat(arena, FIELD_OTHER "the directory ", prefix));
         for (size_t i = 0; prefix && i < roots->used.count; i++) {
