@@ -305,14 +305,25 @@ static void load_entry(struct loader *loader, const char *path, const struct ini
                                       : "`ccshim config` lists them"));
 }
 
-static void load_entries(struct loader *loader, struct ini_file *file) {
-    bool follows_secret = false;
+/* The second line of a wrapped header is left behind when the first is made a comment. */
+static bool has_header_in_comment(struct bytes text) {
+    const char *at = memmem(text.data, text.size, "remote_header", strlen("remote_header"));
+    while (at && at > text.data && (at[-1] == ' ' || at[-1] == '\t'))
+        at--;
+    return at && at > text.data && (at[-1] == '#' || at[-1] == ';');
+}
+
+static void load_entries(struct loader *loader, struct ini_file *file, bool follows_secret) {
     for (struct ini_entry *entry = file->entries; entry && entry < file->entries + file->count;
          entry++) {
         if (!is_rule_section(entry->section))
             load_entry(loader, file->path, entry, follows_secret);
         else if (!spelling_is_words(entry->name) || strcasestr(entry->name, "header"))
             entry->name = shown_name(entry->name, true); /* Messages about rules quote it. */
+        struct settings_place *place = &loader->places[loader->place_count - 1];
+        /* A remote that is set below a rule is not in force, so the file's credentials have none.
+         */
+        place->has_bad_remote |= is_rule_section(entry->section) && !strcmp(entry->name, "remote");
         follows_secret |= strcasestr(entry->name, "header") != NULL;
     }
 }
@@ -335,7 +346,7 @@ static void load_file(struct loader *loader, const char *path, bool required, bo
     struct ini_file file = ini_read(loader->arena, path, text, &settings->problems);
     *ARENA_PUSH(loader->arena, settings->files, settings->file_count) = file;
     begin_place(loader, is_projects);
-    load_entries(loader, &file);
+    load_entries(loader, &file, has_header_in_comment(text));
 }
 
 static void load_project_file(struct loader *loader) {

@@ -425,3 +425,16 @@ def test_cache_refresh_writes_and_does_not_read(box: Sandbox) -> None:
     for _ in range(2):
         assert box.outcome(COMMAND, env={"CCSHIM_CACHE": "refresh"}) == "miss"
     assert box.outcome(COMMAND) == "hit"
+
+
+def test_rest_of_a_header_that_is_commented_out_is_not_shown(box: Sandbox) -> None:
+    box.write(".ccshim.conf", "# remote_header = authorization=Basic\nSECRETabc==\n")
+    result = box.ccshim("config")
+    assert result.exit == 1 and "SECRET" not in result.stdout + result.stderr
+
+
+def test_remote_below_a_rule_withholds_the_files_header(box: Sandbox) -> None:
+    text = "remote_header = key=SECRET\n[rule a]\ndrop = -Werror\nremote = grpc://127.0.0.1:1\n"
+    path = box.write(box.home / ".config/ccshim/ccshim.conf", text)
+    listing = box.ccshim("config", env={"CCSHIM_REMOTE": "grpc://127.0.0.1:2"}).stdout
+    assert f"{path}:1" not in listing

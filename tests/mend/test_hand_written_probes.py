@@ -28,6 +28,7 @@ PROBES = {
     "configure": "./configure",
     "configure given to a shell": "sh configure",
     "makefile": "make -s -f ask.mk",
+    "makefile of a subfolder": "make -s -f top.mk",
     "setup.py": f"{shlex.quote(sys.executable)} setup.py",
 }
 BUILDS = {
@@ -43,6 +44,11 @@ BUILDS = {
     "make in silence": "make -s -f build.mk >$NULL 2>&1",
     "script in silence": "sh build.sh >$NULL 2>&1",
     "program run by make": "make -s -f indirect.mk",
+    "name with check in it": "cp variable.c checksum.c && $CC -c checksum.c",
+    "assembly": "echo 'f: ret' >probe_stack.S && $CC -Wno-error -c probe_stack.S",
+    "made by macros": "printf '#define T(x) int x;\\nT(a)\\n' >check.c && $CC -c check.c",
+    "folder called tmp": "mkdir tmp && $CC -c main.c -o tmp/main_x86_64.o",
+    "dependencies": "$CC -MM main.c >deps 2>$NULL",
     "make run by configure": "sh bootstrap/configure",
 }
 FILES = {
@@ -52,6 +58,7 @@ FILES = {
     "real.c": "int triple(int x) { return 3 * x; }\n",
     "ask.mk": "ANSWER := $(shell $(CC) -c main.c 2>&1 && echo yes)\n"
     "all: ; test '$(lastword $(ANSWER))' = yes\n",
+    "top.mk": "all: ; $(MAKE) -f ask.mk\n",
     "build.mk": "all: ; $(CC) -c main.c && true\n",
     "indirect.mk": "all: ; env -u MAKELEVEL xargs $(CC) -c main.c\n",
     "build.sh": "$CC -c main.c\nexit\n",

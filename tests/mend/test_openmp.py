@@ -207,3 +207,9 @@ def test_what_only_libgomp_has_is_kept(box: Sandbox, clang: str, attribute: str)
     box.write("omp.c", f"{attribute} int acc_get_num_devices(int);\n{source}")
     mend(box, f"{clang} -lgomp -fopenmp omp.c -o app")
     assert threads_and_runtimes(box) == (13, ["libgomp", "libomp"])
+
+
+def test_a_small_program_is_not_taken_for_a_probe(box: Sandbox, clang: str) -> None:
+    command = box.launched(f"{clang} -fopenmp -x c - -lgomp -o app")
+    assert box.run(command, stdin=THREADS).exit == 0
+    assert threads_and_runtimes(box)[0] == 3

@@ -137,3 +137,15 @@ def test_a_message_is_found(box: Sandbox, message: str) -> None:
     configure(box, f'[rule hint]\nfailure = "error"\nmessage = {message}\nnote = Declare it\n')
     box.write("a.c", "int f(void) { return absent; }\n")
     assert note_after(box, "gcc -c a.c").endswith("Declare it")
+
+
+def test_a_comma_that_starts_a_word_is_reported(box: Sandbox) -> None:
+    box.write(".ccshim.conf", "[rule a]\ndrop = -Werror ,-O2\n")
+    assert '",-O2" is not a flag' in box.ccshim("rules").stderr
+
+
+def test_a_folder_matches_in_a_checkout_behind_a_link(box: Sandbox) -> None:
+    box.write("real/.ccshim.conf", "[rule a]\nsource = ./dir/*\ndrop = -Werror\n")
+    box.write("real/dir/a.c", "int f(void) { int unused; return 0; }\n")
+    box.symlink("link", "real")
+    box.compile("gcc -Wall -Werror -c $WORK/link/dir/a.c", cwd="link")

@@ -37,7 +37,7 @@ static bool has_standard_streams(void) {
 static void explain_wait(const char *awaited) {
     struct step step = call.step;
     step.command = command_parse(&arena, call.arguments);
-    if (probe_of(&step) || strvec_has(explained_waits, awaited))
+    if (probe_of(&step) || probe_is_likely(&step, true) || strvec_has(explained_waits, awaited))
         return;
     strvec_push(&arena, &explained_waits, awaited);
     say(&arena, "%s is waiting for %s",

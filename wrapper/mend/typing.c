@@ -105,7 +105,7 @@ static const char *fault_of_input(const char *word, bool is_pattern) {
 
 /* Not every option that takes the next word is in the table: nvcc has many. */
 static bool may_be_value(const char *previous, const char *word) {
-    return *previous == '-' && *word &&
+    return *previous == '-' && *word && *word != ',' &&
            !matches_any(word, "and or & + | W* O0 O1 O2 O3 Os g fno-* fPIC fpic std=* march=*");
 }
 

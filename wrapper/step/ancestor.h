@@ -14,8 +14,8 @@ struct ancestor {
 };
 
 bool ancestor_read(long pid, struct ancestor *ancestor);
-/* The start of its command line. Empty if unknown. */
-struct strvec ancestor_arguments(struct arena *arena, long pid);
+/* Its "cmdline" or its "environ", as far as 64 KiB. Empty if unknown. */
+struct strvec ancestor_list(struct arena *arena, long pid, const char *name);
 /* Whether its own stderr leads anywhere but the null device. True if unknown. */
 bool ancestor_keeps_errors(long pid);
 

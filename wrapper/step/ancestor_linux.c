@@ -43,10 +43,10 @@ bool ancestor_read(long pid, struct ancestor *ancestor) {
     return true;
 }
 
-struct strvec ancestor_arguments(struct arena *arena, long pid) {
-    char text[1024];
+struct strvec ancestor_list(struct arena *arena, long pid, const char *name) {
+    char text[64 << 10];
     struct strvec arguments = {0};
-    size_t size = read_entry(pid, "cmdline", text, sizeof text);
+    size_t size = read_entry(pid, name, text, sizeof text);
     for (const char *word = text; word < text + size; word += strlen(word) + 1)
         strvec_push(arena, &arguments, arena_string(arena, word));
     return arguments;

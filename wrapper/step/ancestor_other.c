@@ -21,7 +21,8 @@ bool ancestor_read(long pid, struct ancestor *ancestor) {
     return true;
 }
 
-struct strvec ancestor_arguments(struct arena *arena, long pid) {
+struct strvec ancestor_list(struct arena *arena, long pid, const char *name) {
+    (void)name;
     (void)arena;
     (void)pid;
     return (struct strvec){0};

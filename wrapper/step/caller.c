@@ -71,7 +71,7 @@ bool caller_is_configure(struct arena *arena) {
         if (process->is_fork || !(is_shell(process) || matches_any(process->name, "python* perl")))
             continue;
         /* An interpreter is given its script first. */
-        struct strvec arguments = ancestor_arguments(arena, process->pid);
+        struct strvec arguments = ancestor_list(arena, process->pid, "cmdline");
         if (arguments.count > 1 && matches_any(path_name(arguments.items[1]), names))
             return true;
     }

@@ -62,19 +62,19 @@ static const char *whole_path(const struct step *step, const char *path) {
 
 /* As mktemp or a pid would give it. */
 static bool has_temporary_name(const struct step *step, const char *path) {
-    enum { LEAST_RANDOM_NAME = 10, LEAST_PID = 3 };
+    enum { LEAST_RANDOM_NAME = 10, PYTHONS_RANDOM_NAME = 11, LEAST_PID = 3 };
     const char *name = path_name(path), *folder = path_parent(step->arena, whole_path(step, path));
     size_t length = strcspn(name, "."), digits = 0, capitals = 0;
     for (size_t i = 0; i < length; i++) {
         digits += isdigit((unsigned char)name[i]) != 0;
         capitals += i && isupper((unsigned char)name[i]);
     }
-    if (matches_any(name, "tmp.* .tmp* _tmp*") ||
-        (matches_any(name, "tmp* ztest*") && (length >= LEAST_RANDOM_NAME || digits >= LEAST_PID)))
+    if (matches_any(name, ".tmp* _tmp*") ||
+        (after_prefix(name, "tmp.") && strlen(name) > LEAST_RANDOM_NAME) ||
+        (matches_any(name, "tmp* ztest*") &&
+         (length == PYTHONS_RANDOM_NAME || digits >= LEAST_PID)))
         return true;
-    /* setuptools puts the object under the source's whole path. */
-    return (!strcmp(folder, whole_path(step, temporary_directory())) ||
-            has_suffix(folder, "/tmp")) &&
+    return !strcmp(folder, whole_path(step, temporary_directory())) &&
            (digits >= LEAST_PID || (length >= LEAST_RANDOM_NAME && digits + capitals));
 }
 
@@ -100,14 +100,21 @@ static bool uses_temporary_files(const struct step *step, const char *source,
 }
 
 static bool is_named_as_probe(const char *path) {
-    return matches_any(path_name(path), "*probe* *check* try.* try_* try-* has_* have_* test_flag* "
-                                        "testflag* flagtest* flag_test* autotest.*");
+    return matches_any(
+        path_name(path),
+        "probe.* probe_* check.* check_* check-* try.* try_* try-* has_* have_* test_flag* "
+        "testflag* flagtest* flag_test* autotest.*");
 }
 
-/* make sets MAKELEVEL for its recipes, and before version 4.4 not for $(shell ...). */
-static bool is_asked_by_makefile(const struct caller *caller) {
-    return caller->is_direct && matches_any(caller->nearest.name, "make gmake") &&
-           !getenv("MAKELEVEL");
+static bool is_run_by_make(const struct caller *caller) {
+    return caller->is_direct && matches_any(caller->nearest.name, "make gmake");
+}
+
+/* make raises MAKELEVEL for its recipes, and before version 4.4 not for $(shell ...). */
+static bool is_in_recipe(struct arena *arena, const struct caller *caller) {
+    const char *level = getenv("MAKELEVEL");
+    return level && !strvec_has(ancestor_list(arena, caller->nearest.pid, "environ"),
+                                arena_concat(arena, "MAKELEVEL=", level));
 }
 
 bool probe_is_likely(const struct step *step, bool by_caller) {
@@ -116,7 +123,9 @@ bool probe_is_likely(const struct step *step, bool by_caller) {
     if (output && is_null(output->value))
         return true;
     enum substance substance = sample_substance(step);
-    if (substance == SUBSTANCE_LARGE)
+    /* Makefiles list dependencies by $(shell ...) too. */
+    if (substance == SUBSTANCE_LARGE || strvec_has(command->expansion.words, "-MM") ||
+        strvec_has(command->expansion.words, "-M"))
         return false;
     const char *source = command->source->value;
     if (substance == SUBSTANCE_NONE &&
@@ -131,10 +140,12 @@ bool probe_is_likely(const struct step *step, bool by_caller) {
     if (!by_caller)
         return false;
     const struct caller *caller = caller_find();
+    bool is_recipe = is_run_by_make(caller) && is_in_recipe(step->arena, caller);
+    if (substance <= SUBSTANCE_MAIN && is_run_by_make(caller) && !is_recipe)
+        return true;
     /* Discarded errors mean nothing if those of the whole build are. */
-    if (substance <= SUBSTANCE_MAIN &&
-        (is_asked_by_makefile(caller) ||
-         (discards_errors() && ancestor_keeps_errors(caller->nearest.pid))))
+    if (substance <= (is_recipe ? SUBSTANCE_NONE : SUBSTANCE_MAIN) && discards_errors() &&
+        ancestor_keeps_errors(caller->nearest.pid))
         return true;
     return caller_is_configure(step->arena);
 }

@@ -10,10 +10,10 @@
 
 enum { SHORT_SOURCE = 2048, SHORT_OBJECT = 4096 };
 
-struct outline {
+struct summary {
     size_t declarations, functions;
     bool has_main, does_work;
-    bool includes_own_file;
+    bool has_unseen_code; /* In a header of its own, or from a macro. */
 };
 
 /* The end of the comment, literal, word or single character at `at`. */
@@ -34,38 +34,39 @@ static const char *token_end(const char *at) {
     return end;
 }
 
-static struct outline outline_of(struct arena *arena, const char *text) {
-    struct outline outline = {0};
+static struct summary summarize(struct arena *arena, const char *text) {
+    struct summary summary = {0};
     int depth = 0;
     char previous = 0;
     for (const char *at = text, *end; *at; at = end) {
         end = token_end(at);
         const char *token = arena_copy(arena, at, (size_t)(end - at));
         if (*at == '#')
-            outline.includes_own_file |= strstr(token, "include") && strchr(token, '"');
+            summary.has_unseen_code |= strstr(token, "include") && strchr(token, '"');
         if (isspace((unsigned char)*at) || *at == '#' || (*at == '/' && token[1]))
             continue;
         if (*at == '{' || *at == '}') {
-            outline.functions += *at == '{' && !depth && previous == ')';
+            summary.functions += *at == '{' && !depth && previous == ')';
             depth += *at == '{' ? 1 : -1;
         } else if (depth) {
-            outline.does_work |= !matches_any(token, "return void argc argv 0 ( ) ;");
+            summary.does_work |= !matches_any(token, "return void argc argv 0 ( ) ;");
         } else {
-            outline.declarations += *at == ';';
-            outline.has_main |= !strcmp(token, "main");
+            summary.declarations += *at == ';';
+            summary.has_main |= !strcmp(token, "main");
         }
         previous = *at;
     }
-    return outline;
+    summary.has_unseen_code |= previous && previous != ';' && previous != '}';
+    return summary;
 }
 
 static enum substance substance_of_text(struct arena *arena, const char *text) {
-    struct outline outline = outline_of(arena, text);
-    if (outline.includes_own_file && !outline.has_main)
+    struct summary summary = summarize(arena, text);
+    if (summary.has_unseen_code && !summary.has_main)
         return SUBSTANCE_SMALL;
-    if (!outline.does_work && outline.declarations + outline.functions <= 1)
+    if (!summary.does_work && summary.declarations + summary.functions <= 1)
         return SUBSTANCE_NONE;
-    return outline.has_main && outline.functions == 1 ? SUBSTANCE_MAIN : SUBSTANCE_SMALL;
+    return summary.has_main && summary.functions == 1 ? SUBSTANCE_MAIN : SUBSTANCE_SMALL;
 }
 
 bool sample_is_stdin(const char *path) {
