@@ -65,12 +65,12 @@ static bool source_matches(const struct step *step, struct strvec patterns, cons
         if (any_glob(patterns, tail))
             return true;
     const char *whole = path_tidy(step->arena, step->cwd ? step->cwd : "/", path);
-    const char *folder = rule->file ? path_parent(step->arena, rule->file) : NULL;
-    const char *below = folder ? path_below(whole, folder) : NULL;
     /* The checkout may be reached through a link. */
     char real[PATH_MAX];
-    if (folder && !below && realpath(path_parent(step->arena, whole), real))
-        below = path_below(path_join(step->arena, real, path_name(whole)), folder);
+    if (realpath(path_parent(step->arena, whole), real) &&
+        any_glob(patterns, path_join(step->arena, real, path_name(whole))))
+        return true;
+    const char *below = rule->file ? path_below(whole, path_parent(step->arena, rule->file)) : NULL;
     return any_glob(patterns, whole) ||
            (below && *below && (any_glob(patterns, below + 1) || any_glob(patterns, below)));
 }

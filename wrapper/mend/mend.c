@@ -15,7 +15,7 @@ struct mender {
     bool has_flags; /* They are listed only once a rule needs them. */
     bool candidate; /* The rule just tried might fire for words that the memo takes for the same. */
     bool circumstantial; /* The same words might be mended otherwise another time. */
-    bool probe_is_known; /* Even if it was written by hand. */
+    bool probe_is_known, is_likely_probe; /* Of the kind that is written by hand. */
     const char *runaway; /* What to say of the rule that made the command grow past all bounds. */
 };
 
@@ -144,11 +144,10 @@ static bool can_use_libomp(struct mender *mender, const struct rule *rule) {
 static bool is_probe(struct mender *mender) {
     if (!mender->probe_is_known && !mender->situation.probe &&
         probe_is_likely(mender->step, !mender->mending->pretend)) {
-        mender->situation.probe = PROBE_FEATURE;
-        mender->circumstantial = true;
+        mender->is_likely_probe = mender->circumstantial = true;
     }
     mender->probe_is_known = true;
-    return mender->situation.probe;
+    return mender->situation.probe || mender->is_likely_probe;
 }
 
 /* A command that is written for another compiler has failed already, so it is no probe to spare. */
@@ -353,7 +352,7 @@ void mend(struct step *step, struct mending *mending) {
         if (!mending->of_user.items[i].of[KEY_FAILURE].count)
             apply(&mender, &mending->of_user.items[i]);
     mending->fallback_fired = mending->fallback_choice && apply(&mender, mending->fallback_choice);
-    if (enabled && !mender.runaway && !mender.situation.probe)
+    if (enabled && !mender.runaway && !mender.situation.probe && !mender.is_likely_probe)
         apply_built_in(&mender);
     if (mender.runaway) {
         step->compiler = chosen;
