@@ -12,6 +12,7 @@ bool compiler_ask(struct memo *memo, const struct compiler *compiler, struct str
     struct report report = {.ending = ENDING_NO_RESOURCES};
     struct launch launch = {.path = compiler->path,
                             .variable = compiler_marker(arena, compiler),
+                            .memo = memo,
                             .stdin_fd = create_scratch(arena),
                             .capture = capture};
     strvec_push(arena, &launch.argv, compiler->name);
