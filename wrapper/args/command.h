@@ -1,4 +1,7 @@
-/* A compiler's arguments, parsed. The compiler always gets `typed`; the rest is for ccshim. */
+/* Parses a compiler's arguments into a list of options with their values, and a summary: the mode,
+ * the source, and whether any word is unknown. Response files are expanded first.
+ *
+ * Parsing never fails. The compiler always gets the words as `typed`; the rest is for ccshim. */
 #ifndef WRAPPER_ARGS_COMMAND_H
 #define WRAPPER_ARGS_COMMAND_H
 

@@ -1,5 +1,8 @@
-/* All that ccshim knows about flags. Knowing a flag only lets more commands share a result: a
- * command with one that is not in the table is keyed as typed, and tied to its directory. */
+/* The table of compiler flags that ccshim knows: how each is spelled, and what it does.
+ *
+ * To add a flag, add a row to table.c, or to a family's dialect if only that compiler has it. A row
+ * only lets more commands share a result. A command with a flag that has no row is still cached,
+ * but it hits only when it is typed in the same way in the same directory. */
 #ifndef WRAPPER_ARGS_OPTIONS_H
 #define WRAPPER_ARGS_OPTIONS_H
 

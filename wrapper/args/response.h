@@ -1,4 +1,5 @@
-/* Response files: `@file` stands for the words in the file, which may name further ones. */
+/* Reads and writes response files. The argument `@file` stands for the words in that file, which
+ * may name more such files. */
 #ifndef WRAPPER_ARGS_RESPONSE_H
 #define WRAPPER_ARGS_RESPONSE_H
 

@@ -1,8 +1,8 @@
-/* Finding the real compiler, without ever coming back to ccshim.
+/* Finds the real compiler for a name such as "gcc", skipping anything that leads back to ccshim.
  *
- * Every program that ccshim runs has CCSHIM_INSIDE in its environment. A ccshim that finds it there
- * runs the compiler straight through, and reads from it which programs have already been entered:
- * a script or another cache that calls us back is passed over the second time. */
+ * To stop loops, every program that ccshim runs gets the variable CCSHIM_INSIDE, which lists the
+ * programs entered so far. A ccshim that sees it runs the compiler without caching, and skips any
+ * script or other cache in that list. */
 #ifndef WRAPPER_COMPILER_COMPILER_H
 #define WRAPPER_COMPILER_COMPILER_H
 
@@ -22,7 +22,7 @@ bool compiler_is_nested(void);
 int compiler_find(struct memo *memo, const char *name, const char *self, struct compiler *compiler,
                   const char **problem);
 
-/* The same for a stand-in for `original`: the C++ driver of `name` if that is one, and so for C. */
+/* The same, to replace `original`: finds the C or C++ driver of `name`, whichever that is. */
 int compiler_find_like(struct memo *memo, const char *name, const struct compiler *original,
                        const char *self, struct compiler *compiler, const char **problem);
 /* The names of the other gcc and clang installations on PATH. */

@@ -1,4 +1,5 @@
-/* Dependency files: reading them, and writing one byte for byte as a compiler would have. */
+/* Reads the Makefile rules that -MD writes, and rewrites them for other targets and folders.
+ * A rewritten file is byte for byte what the compiler would have written, line breaks included. */
 #ifndef WRAPPER_COMPILER_DEPENDENCIES_H
 #define WRAPPER_COMPILER_DEPENDENCIES_H
 

@@ -4,103 +4,173 @@
 
 #include <limits.h>
 
-enum { RECORD_SIZE = 64, SEGMENT_INTERPRETER = 3, SECTION_COMPRESSED = 0x800 };
-
-/* The file header, or one entry of a table. */
-struct elf_record {
-    unsigned char bytes[RECORD_SIZE];
-    bool wide, big_endian;
+enum {
+    RECORD_SIZE = 64,
+    PT_INTERP = 3,
+    SHT_RELA = 4,
+    SHF_COMPRESSED = 0x800,
+    SHN_XINDEX = 0xffff,
 };
 
-/* A field's offset and size in 32-bit files, then in 64-bit ones. */
+/* A field's offset and size in 32-bit files, then in 64-bit ones. The names are those of <elf.h>,
+ * which macOS lacks, and whose structs have only this machine's byte order. */
 struct field {
     unsigned char at[2], size[2];
 };
 
-static const struct field segments_at = {{28, 32}, {4, 8}}, sections_at = {{32, 40}, {4, 8}},
-                          segment_size = {{42, 54}, {2, 2}}, segment_count = {{44, 56}, {2, 2}},
-                          section_size = {{46, 58}, {2, 2}}, section_count = {{48, 60}, {2, 2}},
-                          segment_type = {{0, 0}, {4, 4}}, segment_offset = {{4, 8}, {4, 8}},
-                          segment_length = {{16, 32}, {4, 8}}, section_flags = {{8, 8}, {4, 8}},
-                          section_length = {{20, 32}, {4, 8}};
+static const struct field e_machine = {{18, 18}, {2, 2}}, e_phoff = {{28, 32}, {4, 8}},
+                          e_shoff = {{32, 40}, {4, 8}}, e_phentsize = {{42, 54}, {2, 2}},
+                          e_phnum = {{44, 56}, {2, 2}}, e_shentsize = {{46, 58}, {2, 2}},
+                          e_shnum = {{48, 60}, {2, 2}}, e_shstrndx = {{50, 62}, {2, 2}};
+static const struct field p_type = {{0, 0}, {4, 4}}, p_offset = {{4, 8}, {4, 8}},
+                          p_filesz = {{16, 32}, {4, 8}};
+static const struct field sh_name = {{0, 0}, {4, 4}}, sh_type = {{4, 4}, {4, 4}},
+                          sh_flags = {{8, 8}, {4, 8}}, sh_offset = {{16, 24}, {4, 8}},
+                          sh_size = {{20, 32}, {4, 8}}, sh_link = {{24, 40}, {4, 4}},
+                          sh_info = {{28, 44}, {4, 4}};
+static const struct field r_offset = {{0, 0}, {4, 8}}, r_info = {{4, 8}, {4, 8}},
+                          r_addend = {{8, 16}, {4, 8}}, st_value = {{4, 8}, {4, 8}};
 
-static uint64_t get(const struct elf_record *record, struct field field) {
+/* The file header, or one entry of a table. It is all zeros past the end of the file. */
+struct record {
+    unsigned char bytes[RECORD_SIZE];
+    bool exists, wide, big_endian;
+};
+
+struct elf {
+    int fd; /* Or -1, to read `bytes`. */
+    struct bytes bytes;
+    struct record header;
+};
+
+static uint64_t get(struct record record, struct field field) {
     uint64_t value = 0;
-    unsigned size = field.size[record->wide];
+    unsigned size = field.size[record.wide];
     for (unsigned i = 0; i < size; i++)
         value = value << 8 |
-                record->bytes[field.at[record->wide] + (record->big_endian ? i : size - 1 - i)];
+                record.bytes[field.at[record.wide] + (record.big_endian ? i : size - 1 - i)];
     return value;
 }
 
-static bool read_record(int fd, uint64_t offset, struct elf_record *record) {
-    size_t got;
-    memset(record->bytes, 0, sizeof record->bytes);
-    return read_at(fd, record->bytes, sizeof record->bytes, offset, &got) && got;
+static struct record record_at(const struct elf *elf, uint64_t offset) {
+    struct record record = {.wide = elf->header.wide, .big_endian = elf->header.big_endian};
+    size_t got = offset < elf->bytes.size ? elf->bytes.size - offset : 0;
+    if (got)
+        memcpy(record.bytes, elf->bytes.data + offset, got < RECORD_SIZE ? got : RECORD_SIZE);
+    record.exists =
+        (elf->fd < 0 || read_at(elf->fd, record.bytes, RECORD_SIZE, offset, &got)) && got;
+    return record;
 }
 
-static bool recognize(struct elf_record *header) {
-    header->wide = header->bytes[4] == 2;
-    header->big_endian = header->bytes[5] == 2;
-    return !memcmp(header->bytes, "\177ELF", 4);
+/* What is not ELF gets a header of zeros, and so has no segment or section. */
+static struct elf elf_of(int fd, struct bytes bytes) {
+    struct elf elf = {.fd = fd, .bytes = bytes};
+    struct record header = record_at(&elf, 0);
+    header.wide = header.bytes[4] == 2;
+    header.big_endian = header.bytes[5] == 2;
+    if (header.exists && !memcmp(header.bytes, "\177ELF", 4))
+        elf.header = header;
+    return elf;
 }
 
-static bool read_header(int fd, struct elf_record *header) {
-    return read_record(fd, 0, header) && recognize(header);
+static struct record segment_at(const struct elf *elf, uint64_t index) {
+    return record_at(elf, get(elf->header, e_phoff) + index * get(elf->header, e_phentsize));
+}
+
+static struct record section_at(const struct elf *elf, uint64_t index) {
+    return record_at(elf, get(elf->header, e_shoff) + index * get(elf->header, e_shentsize));
+}
+
+/* A number too large for the header is kept in the first section. */
+static uint64_t count_sections(const struct elf *elf) {
+    uint64_t count = get(elf->header, e_shnum);
+    return count ? count : get(section_at(elf, 0), sh_size);
 }
 
 unsigned elf_machine(struct bytes head) {
-    static const struct field machine = {{18, 18}, {2, 2}};
-    struct elf_record header = {0};
-    memcpy(header.bytes, head.data, head.size < RECORD_SIZE ? head.size : RECORD_SIZE);
-    return recognize(&header) ? (unsigned)get(&header, machine) : 0;
+    return (unsigned)get(elf_of(-1, head).header, e_machine);
 }
 
 const char *elf_interpreter(struct arena *arena, int fd) {
-    struct elf_record header;
-    if (!read_header(fd, &header))
-        return NULL;
-    struct elf_record segment = header;
-    for (uint64_t i = 0; i < get(&header, segment_count); i++) {
-        if (!read_record(fd, get(&header, segments_at) + i * get(&header, segment_size), &segment))
-            break;
+    struct elf elf = elf_of(fd, bytes_of(""));
+    struct record segment;
+    for (uint64_t i = 0; i < get(elf.header, e_phnum) && (segment = segment_at(&elf, i)).exists;
+         i++) {
         char path[PATH_MAX + 1] = "";
         size_t got;
-        if (get(&segment, segment_type) == SEGMENT_INTERPRETER &&
-            read_at(fd, path, PATH_MAX, get(&segment, segment_offset), &got))
+        if (get(segment, p_type) == PT_INTERP &&
+            read_at(fd, path, PATH_MAX, get(segment, p_offset), &got))
             return arena_string(arena, path);
     }
     return NULL;
 }
 
 uint64_t elf_loaded_size(int fd) {
-    struct elf_record header;
-    if (!read_header(fd, &header))
-        return 0;
-    struct elf_record segment = header;
+    struct elf elf = elf_of(fd, bytes_of(""));
     uint64_t size = 0;
-    for (uint64_t i = 0; i < get(&header, segment_count); i++) {
-        if (!read_record(fd, get(&header, segments_at) + i * get(&header, segment_size), &segment))
+    for (uint64_t i = 0; i < get(elf.header, e_phnum); i++) {
+        struct record segment = segment_at(&elf, i);
+        if (!segment.exists)
             return 0;
-        uint64_t end = get(&segment, segment_offset) + get(&segment, segment_length);
+        uint64_t end = get(segment, p_offset) + get(segment, p_filesz);
         size = end > size ? end : size;
     }
     return size;
 }
 
 bool elf_has_compressed_section(int fd) {
-    struct elf_record header;
-    if (!read_header(fd, &header) || !get(&header, sections_at))
+    struct elf elf = elf_of(fd, bytes_of(""));
+    if (!get(elf.header, e_shoff))
         return false;
-    struct elf_record section = header;
-    uint64_t count = get(&header, section_count);
-    for (uint64_t i = 0; !i || i < count; i++) {
-        if (!read_record(fd, get(&header, sections_at) + i * get(&header, section_size), &section))
-            return true;
-        /* A count too large for the header is kept in the first section. */
-        count = count ? count : get(&section, section_length);
-        if ((get(&section, section_flags) & SECTION_COMPRESSED) || !get(&header, section_size))
+    for (uint64_t i = 0, count = count_sections(&elf); !i || i < count; i++) {
+        struct record section = section_at(&elf, i);
+        if (!section.exists || (get(section, sh_flags) & SHF_COMPRESSED) ||
+            !get(elf.header, e_shentsize))
             return true;
     }
     return false;
+}
+
+static struct bytes content_of_section(const struct elf *elf, struct record section) {
+    uint64_t offset = get(section, sh_offset), size = get(section, sh_size);
+    bool fits = offset <= elf->bytes.size && size <= elf->bytes.size - offset;
+    return fits ? (struct bytes){elf->bytes.data + offset, size} : bytes_of("");
+}
+
+static struct bytes relocated(struct arena *arena, const struct elf *elf, struct bytes content,
+                              struct record section) {
+    bool wide = elf->header.wide;
+    char *copy = arena_copy(arena, content.data, content.size);
+    struct elf relocations = {-1, content_of_section(elf, section), elf->header};
+    struct elf symbols = {-1, content_of_section(elf, section_at(elf, get(section, sh_link))),
+                          elf->header};
+    for (uint64_t at = 0; at < relocations.bytes.size; at += wide ? 24 : 12) {
+        struct record relocation = record_at(&relocations, at);
+        uint64_t offset = get(relocation, r_offset), info = get(relocation, r_info);
+        struct record symbol = record_at(&symbols, wide ? (info >> 32) * 24 : (info >> 8) * 16);
+        uint64_t value = get(relocation, r_addend) + get(symbol, st_value);
+        for (size_t i = 0; i < 4 && offset < content.size && i < content.size - offset; i++)
+            copy[offset + i] = (char)(value >> 8 * i);
+    }
+    return (struct bytes){copy, content.size};
+}
+
+struct bytes elf_section(struct arena *arena, struct bytes object, const char *name) {
+    struct elf elf = elf_of(-1, object);
+    uint64_t count = count_sections(&elf), names_at = get(elf.header, e_shstrndx), found = 0;
+    if (!elf.header.exists || elf.header.big_endian || count >= object.size)
+        return bytes_of("");
+    names_at = names_at == SHN_XINDEX ? get(section_at(&elf, 0), sh_link) : names_at;
+    struct bytes names = content_of_section(&elf, section_at(&elf, names_at)), content = {"", 0};
+    for (uint64_t i = 1; i < count && !found; i++) {
+        uint64_t at = get(section_at(&elf, i), sh_name);
+        if (at + strlen(name) < names.size && !memcmp(names.data + at, name, strlen(name) + 1))
+            content = content_of_section(&elf, section_at(&elf, found = i));
+    }
+    for (uint64_t i = 1; i < count && found; i++) {
+        struct record section = section_at(&elf, i);
+        if (get(section, sh_type) == SHT_RELA && get(section, sh_info) == found)
+            return relocated(arena, &elf, content, section);
+    }
+    return content;
 }

@@ -1,4 +1,5 @@
-/* The little that ccshim needs from ELF files, of either width and byte order. */
+/* Reads the few things that ccshim needs from ELF files: 32-bit or 64-bit, in either byte order.
+ * The file may be damaged, or not be ELF at all. */
 #ifndef WRAPPER_COMPILER_ELF_H
 #define WRAPPER_COMPILER_ELF_H
 
@@ -12,5 +13,8 @@ const char *elf_interpreter(struct arena *arena, int fd);
 uint64_t elf_loaded_size(int fd);
 /* Whether any section is compressed, so that searching the file's bytes proves nothing. */
 bool elf_has_compressed_section(int fd);
+/* The content of a section of a little-endian object; empty if there is none. References to other
+ * sections are filled in as 32-bit offsets, which is how DWARF uses them. */
+struct bytes elf_section(struct arena *arena, struct bytes object, const char *name);
 
 #endif

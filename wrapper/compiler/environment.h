@@ -1,4 +1,7 @@
-/* Which environment variables can reach a result. */
+/* Chooses the environment variables that a step's result may depend on, and returns them as sorted
+ * key fields (key_fields.h). Those that compilers are known to read go into every key. The others
+ * count only for a result that came from a script, an unknown program, or a family that lists them.
+ */
 #ifndef WRAPPER_COMPILER_ENVIRONMENT_H
 #define WRAPPER_COMPILER_ENVIRONMENT_H
 
@@ -7,10 +10,9 @@
 #include "wrapper/compiler/influence.h"
 
 struct environment {
-    struct strvec
-        words; /* For those that known compilers, linkers, the loader or the locale read. */
-    const char *opaque; /* One that acts as an unknown flag would, or NULL. */
-    bool preloads;      /* Unknown code is loaded into every program. */
+    struct strvec words; /* Those that compilers, linkers, the loader or the locale read. */
+    const char *opaque;  /* One that acts as an unknown flag would, or NULL. */
+    bool preloads;       /* Unknown code is loaded into every program. */
 };
 
 struct environment environment_for_key(struct arena *arena, const struct settings *settings);

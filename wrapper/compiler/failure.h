@@ -1,5 +1,8 @@
-/* How a step ended. Neither the exit code nor any one word tells: gcc exits with 1 when it crashes,
- * and `#error internal compiler error` is an ordinary error. */
+/* Tells why a compiler failed, from its exit status and its messages. That decides whether the
+ * failure is cached, retried, or handed to another compiler.
+ *
+ * No single sign is enough: gcc exits with 1 when it crashes, and `#error internal compiler error`
+ * is an ordinary error. */
 #ifndef WRAPPER_COMPILER_FAILURE_H
 #define WRAPPER_COMPILER_FAILURE_H
 

@@ -1,10 +1,11 @@
-/* Packages often put a compiler on PATH by a script that only forwards to it:
+/* Recognizes a script that does nothing but run a known compiler, as packages often put on PATH:
  *
  *     #!/bin/sh
  *     exec /usr/local/cuda-13.0/bin/nvcc "$@"
  *
- * Any other script may depend on the whole environment, and so is seldom shared and never run
- * remotely. This one adds nothing, and ccshim runs the compiler in its place. */
+ * ccshim runs the compiler in place of such a script. That matters because any other script may
+ * depend on the whole environment, so its results are seldom shared and it is never run remotely.
+ */
 #ifndef WRAPPER_COMPILER_FORWARDER_H
 #define WRAPPER_COMPILER_FORWARDER_H
 

@@ -1,4 +1,5 @@
-/* Which compiler it is, and what it builds for. The compiler is asked once, and remembered. */
+/* Finds a compiler's family, version and target by running it with --version and -dumpmachine.
+ * The answer is remembered in the memo until the compiler's file changes. */
 #ifndef WRAPPER_COMPILER_IDENTITY_H
 #define WRAPPER_COMPILER_IDENTITY_H
 

@@ -1,5 +1,8 @@
-/* Influences: what a script or an unknown program can learn that is neither a file nor one of the
- * variables that its result is always tied to. They are kept as a bit for each. */
+/* Hidden inputs: what a script or an unknown program can depend on besides files and ordinary
+ * variables, such as PATH, the host's name or the clock.
+ *
+ * A result depends only on those that the step seems to have used (mentions.h), and is not stored
+ * if it used one that never repeats. A set of them has the bit 1U << hidden_input for each. */
 #ifndef WRAPPER_COMPILER_INFLUENCE_H
 #define WRAPPER_COMPILER_INFLUENCE_H
 

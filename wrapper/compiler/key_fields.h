@@ -1,5 +1,6 @@
-/* Words: the readable pieces that keys and ties are made of. Comparing two lists of them says why
- * a step missed. The first letter of a word is its kind. */
+/* Key fields: the readable strings that a key or a constraint is a digest of, such as "f-O2" for a
+ * flag. The first letter of each is its kind. Comparing two lists of them tells why a step missed.
+ */
 #ifndef WRAPPER_COMPILER_KEY_FIELDS_H
 #define WRAPPER_COMPILER_KEY_FIELDS_H
 
@@ -14,7 +15,7 @@
 #define FIELD_OTHER "o"    /* Reads as a noun. */
 
 const char *field_for_content(struct arena *arena, const char *name, struct digest digest);
-struct digest fields_digest(struct arena *arena, struct strvec words);
+struct digest fields_digest(struct arena *arena, struct strvec fields);
 /* A copy with `kind` before each string. */
 struct strvec fields_of_kind(struct arena *arena, const char *kind, struct strvec strings);
 

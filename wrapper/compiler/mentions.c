@@ -69,7 +69,7 @@ static size_t take_word(const char *at, const char *end, char word[LONGEST_WORD]
 }
 
 static unsigned in_variable(const char *name) {
-    /* A shell sets PWD itself, to the directory that the result is tied to anyway. */
+    /* A shell sets PWD itself, to the directory that the result depends on anyway. */
     if (!strcmp(name, "PWD"))
         return 0;
     return bit_of(influence_of_name(name, strlen(name))) |

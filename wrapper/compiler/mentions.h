@@ -1,7 +1,8 @@
-/* Finding the influences that a text or a program names. Each function returns a bit for each.
+/* Guesses which hidden inputs (hidden_inputs.h) a script or a program uses, by searching its text
+ * for names such as $RANDOM or MAKEFLAGS. Each function returns a set of them, erring towards more.
  *
- * Reading a variable takes no system call, and a shell asks for its pid, its user, the host's name
- * and the time whether or not the script wants them. So for these, only the names tell. */
+ * System calls cannot tell this. Reading a variable takes none, and a shell asks for its pid, its
+ * user, the host's name and the time whether or not the script wants them. */
 #ifndef WRAPPER_COMPILER_MENTIONS_H
 #define WRAPPER_COMPILER_MENTIONS_H
 

@@ -1,5 +1,6 @@
-/* nvcc's command line, and TensorFlow's crosstool convention for it. All of this works on words:
- * nvcc's options are not gcc's, and a command for it is keyed as typed. */
+/* Reads and rewrites nvcc's command lines, and converts TensorFlow's "crosstool" command lines to
+ * them. It works on plain words, because the option table describes gcc's syntax and not nvcc's.
+ * Only nvcc's family (nvcc.c) and the ccshim-nvcc drop-in use it. */
 #ifndef WRAPPER_COMPILER_NVCC_WORDS_H
 #define WRAPPER_COMPILER_NVCC_WORDS_H
 

@@ -71,9 +71,9 @@ static struct attempt *planned(const struct pass *pass, struct call *call) {
     return attempt;
 }
 
-/* What a verdict holds for: these kernels, and the inputs of the host pass's stored result. The
- * host's object would not do, since it need not show the types that other sources use. Empty if
- * unknown. */
+/* What a finding of agreement holds for: these kernels, and the inputs of the host pass's stored
+ * result. The host's object would not do, since it need not show the types that other sources use.
+ * Empty if unknown. */
 static struct bytes results_of(const struct agreement *agreement, struct call call) {
     struct buffer key = {.arena = call.step.arena};
     struct attempt *attempt = planned(&agreement->host_pass, &call);

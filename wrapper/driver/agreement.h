@@ -1,5 +1,8 @@
-/* Keeping the host pass and the device pass of a SYCL compile agreed on the types that they share,
- * although some flags reach only the first. */
+/* Checks that the host pass and the device pass of a SYCL compile lay out their shared types alike.
+ *
+ * Flags such as -mavx reach only the host pass, and can change a type's size or alignment, which
+ * would corrupt a kernel's arguments. So both passes are run again for their debug information, and
+ * the types are compared (layouts.h). */
 #ifndef WRAPPER_DRIVER_AGREEMENT_H
 #define WRAPPER_DRIVER_AGREEMENT_H
 

@@ -3,7 +3,7 @@
 
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
-#include "wrapper/driver/sections.h"
+#include "wrapper/compiler/elf.h"
 
 enum { MOST_ABBREVIATIONS = 1 << 16, MOST_DEPTH = 256 };
 enum {
@@ -68,6 +68,15 @@ enum {
     FORM_PRESENT = 0x19,
 };
 enum { ENCODING_FLOAT = 4 };
+
+/* A little-endian number of at most 8 bytes. */
+static uint64_t get_fixed(struct reader *reader, size_t size) {
+    uint64_t value = 0;
+    reader->failed |= size > (size_t)(reader->end - reader->next) || size > sizeof value;
+    for (size_t i = 0; i < size && !reader->failed; i++)
+        value |= (uint64_t)(unsigned char)*reader->next++ << 8 * i;
+    return value;
+}
 
 /* The functions of the SYCL standard that take a kernel. */
 static const char kernel_takers[] = "single_task<* parallel_for<* parallel_for_work_group<*";
@@ -311,8 +320,8 @@ static struct scope take_entry(struct dwarf *dwarf, const struct entry *entry, s
 }
 
 bool types_from_dwarf(struct arena *arena, struct bytes object, struct types *types) {
-    struct dwarf dwarf = {arena, section_named(arena, object, ".debug_info"),
-                          section_named(arena, object, ".debug_str"), .types = types};
+    struct dwarf dwarf = {arena, elf_section(arena, object, ".debug_info"),
+                          elf_section(arena, object, ".debug_str"), .types = types};
     struct reader reader = reader_of(dwarf.info);
     struct scope scopes[MOST_DEPTH] = {0};
     struct entry entry;
@@ -320,8 +329,8 @@ bool types_from_dwarf(struct arena *arena, struct bytes object, struct types *ty
     *types = (struct types){0};
     /* A source that declares nothing has no debug information. */
     if (!dwarf.info.size)
-        return section_named(arena, object, ".strtab").size;
-    read_abbreviations(&dwarf, reader_of(section_named(arena, object, ".debug_abbrev")));
+        return elf_section(arena, object, ".strtab").size;
+    read_abbreviations(&dwarf, reader_of(elf_section(arena, object, ".debug_abbrev")));
     /* An object has one unit, so an offset in the unit is one in the section. */
     skip(&reader, 4);
     bool is_known = get_fixed(&reader, 2) == 4;

@@ -78,20 +78,20 @@ static bool is_new(struct comparison *comparison, const struct type *a, const st
 
 /* Finding the shared types. Each comes after those that it leads to. */
 
-static void share(struct comparison *comparison, const struct type *type, int depth) {
+static void mark_shared(struct comparison *comparison, const struct type *type, int depth) {
     type = element_of(type, NULL);
     if (depth == MOST_DEPTH || !is_new(comparison, type, NULL))
         return;
     if (points(type)) {
         comparison->shares_bytes |= resolved(type->inner) == &unknown ||
                                     (is_number(resolved(type->inner)) && size_of(type->inner) == 8);
-        share(comparison, type->inner, depth + 1);
+        mark_shared(comparison, type->inner, depth + 1);
     } else if (type->kind == TYPE_RECORD && type->is_sycl) {
         for (size_t i = 0; i < type->argument_count && !is_local_memory(type); i++)
-            share(comparison, type->arguments[i].type, depth + 1);
+            mark_shared(comparison, type->arguments[i].type, depth + 1);
     } else if (type->kind == TYPE_RECORD) {
         for (size_t i = 0; i < type->member_count; i++)
-            share(comparison, type->members[i].type, depth + 1);
+            mark_shared(comparison, type->members[i].type, depth + 1);
         types_add(comparison->arena, &comparison->shared, (struct type *)type);
     }
 }
@@ -103,7 +103,7 @@ static void share_cast_targets(struct comparison *comparison, struct types devic
         const struct type *pointer = device.items[i], *target = element_of(pointer->inner, NULL);
         if (pointer->kind == TYPE_POINTER && (pointer->is_cast_target || shares_bytes) &&
             !target->is_closure && !(target->is_in_namespace && target->argument_count))
-            share(comparison, target, 0);
+            mark_shared(comparison, target, 0);
     }
 }
 
@@ -154,7 +154,7 @@ static bool may_be_same(const struct type *a, const struct type *b, int depth) {
 }
 
 /* Names need not be unique, and lambdas have none, so members count too. 0 if it is another. */
-static size_t likeness(const struct type *device, const struct type *host) {
+static size_t similarity(const struct type *device, const struct type *host) {
     size_t same_lines = 0, same_types = 0;
     if (host->kind != TYPE_RECORD || host->is_sycl || !may_be_same(device, host, 0))
         return 0;
@@ -271,7 +271,7 @@ static const char *compare_with_host(struct arena *arena, const struct type *dev
     const char *difference = NULL;
     size_t best = 0;
     for (size_t i = 0; i < host.count; i++) {
-        size_t score = likeness(device, host.items[i]);
+        size_t score = similarity(device, host.items[i]);
         if (!score || score < best || (score == best && !difference))
             continue;
         struct comparison comparison = {.arena = arena};
@@ -293,7 +293,7 @@ const char *layouts_difference(struct arena *arena, struct types device, struct 
     const char *difference = NULL;
     for (size_t i = 0; i < device.count; i++)
         if (device.items[i]->is_argument)
-            share(&comparison, device.items[i], 0);
+            mark_shared(&comparison, device.items[i], 0);
     share_cast_targets(&comparison, device);
     for (size_t i = 0; i < comparison.shared.count && !difference; i++)
         difference = compare_with_host(arena, comparison.shared.items[i], host);

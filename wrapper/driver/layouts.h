@@ -1,8 +1,9 @@
-/* Comparing how two compiles of one source lay out the types that its kernels share with the host.
+/* Compares how the host's and the device's compile of one SYCL source lay out the types that both
+ * use.
  *
  * Those are the kernels' function objects, whatever can be reached from them by members, pointers
  * and accessors, and the structs that device code casts a pointer to. SYCL's own classes differ by
- * design, so of them only the template arguments count. */
+ * design, so only their template arguments are compared. */
 #ifndef WRAPPER_DRIVER_LAYOUTS_H
 #define WRAPPER_DRIVER_LAYOUTS_H
 

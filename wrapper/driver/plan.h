@@ -1,5 +1,8 @@
-/* From what ccshim was called as to the passes that do the job. Most calls are one pass; each goes
- * through the pipeline as a step of its own. */
+/* Turns one call of ccshim into a plan: the list of compiler runs, or passes, that do its job.
+ *
+ * Most calls are one pass. ccshim-nvcc chooses between nvcc and the host compiler (cuda.c), and
+ * ccshim-computecpp needs several passes (sycl.c). Each goes through the pipeline as its own step.
+ */
 #ifndef WRAPPER_DRIVER_PLAN_H
 #define WRAPPER_DRIVER_PLAN_H
 

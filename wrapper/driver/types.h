@@ -1,6 +1,5 @@
-/* C++ types as a compiler's debug information describes them: dwarf.c, spirv.c.
- *
- * Both readers take bytes that may be damaged. */
+/* Reads C++ types from a compiler's debug information, in DWARF (dwarf.c) or SPIR-V (spirv.c), into
+ * one form that layouts.h can compare. Both readers accept bytes that may be damaged. */
 #ifndef WRAPPER_DRIVER_TYPES_H
 #define WRAPPER_DRIVER_TYPES_H
 

@@ -1,4 +1,6 @@
-/* Whether a rule's conditions hold. The compiler is probed only if nothing cheaper rules it out. */
+/* Tests a rule's conditions against a step, in three groups: on the command, on the compiler, and
+ * on how the step failed. Test the command first, since the second group may have to run the
+ * compiler. */
 #ifndef WRAPPER_MEND_CONDITIONS_H
 #define WRAPPER_MEND_CONDITIONS_H
 

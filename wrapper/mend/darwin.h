@@ -1,4 +1,6 @@
-/* The `translate` action: GNU link options whose Darwin form depends on more than themselves. */
+/* Carries out a rule's `translate` action for links on macOS: turns GNU linker options such as
+ * --whole-archive into Darwin's. These are the ones that a plain `replace` cannot do, because the
+ * new form depends on other flags or on a file. */
 #ifndef WRAPPER_MEND_DARWIN_H
 #define WRAPPER_MEND_DARWIN_H
 

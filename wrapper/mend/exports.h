@@ -1,4 +1,4 @@
-/* From a GNU version script to the list of symbols that a Darwin linker takes. */
+/* Converts a GNU linker's version script into the list of symbols that a Darwin linker takes. */
 #ifndef WRAPPER_MEND_EXPORTS_H
 #define WRAPPER_MEND_EXPORTS_H
 

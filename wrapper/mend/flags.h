@@ -1,8 +1,8 @@
-/* A command as a list of flags that rules can match, whatever their spelling.
+/* Turns a command into a list of flags that rules can match and edit, and back into words.
  *
- * Each flag has one canonical text: "-Ifoo", "-isystem foo", "-lm". Options for the linker are
- * taken out of -Wl, -Xlinker, -z and the linker's own response files, and read "-Wl,-name,value"
- * with one dash. Spelling the list out again keeps the user's words wherever nothing changed. */
+ * Each flag has one standard text however it was typed: "-Ifoo", "-isystem foo", "-lm". Linker
+ * options are unpacked from -Wl, -Xlinker, -z and the linker's response files, and read
+ * "-Wl,-name,value", with one dash. Flags that no rule changed keep the user's own words. */
 #ifndef WRAPPER_MEND_FLAGS_H
 #define WRAPPER_MEND_FLAGS_H
 

@@ -92,23 +92,22 @@ static bool is_universal(const unsigned char *head) {
     return number_at(head, 4, true) == 0xcafebabe;
 }
 
-bool is_archive(const char *path) {
+static bool starts_with(const char *path, const char *magic) {
     unsigned char head[HEAD_SIZE];
     struct stat status;
     int fd = open_regular(AT_FDCWD, path, &status);
     if (read_head(fd, 0, head) && is_universal(head))
         read_head(fd, number_at(head + 16, 4, true), head);
     close_fd(&fd);
-    return !memcmp(head, "!<arch>\n", 8) || !memcmp(head, "!<thin>\n", 8);
+    return after_prefix((const char *)head, magic);
 }
 
 bool is_thin_archive(const char *path) {
-    unsigned char head[HEAD_SIZE];
-    struct stat status;
-    int fd = open_regular(AT_FDCWD, path, &status);
-    read_head(fd, 0, head);
-    close_fd(&fd);
-    return !memcmp(head, "!<thin>\n", 8);
+    return starts_with(path, "!<thin>\n");
+}
+
+bool is_archive(const char *path) {
+    return starts_with(path, "!<arch>\n") || is_thin_archive(path);
 }
 
 static void add_machine(struct arena *arena, bool is_elf, uint32_t machine, struct strvec *names) {

@@ -1,4 +1,5 @@
-/* The files that a link would read, and what they were built for. */
+/* Finds the libraries that a link would read, libomp among them, and tells which architectures they
+ * were built for. Rules use this to decide whether they apply, and to explain a failed link. */
 #ifndef WRAPPER_MEND_LIBRARIES_H
 #define WRAPPER_MEND_LIBRARIES_H
 

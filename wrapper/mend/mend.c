@@ -174,9 +174,9 @@ static bool works_as_typed(struct mender *mender, const struct rule *rule) {
     struct situation *situation = &mender->situation;
     struct step *step = mender->step;
     const struct flags *flags = &situation->flags;
-    const char *pending_checks = rule_text(step->arena, rule, KEY_UNLESS_WORKS);
-    bool always = !strcmp(pending_checks, "always");
-    struct flags patterns = flags_parse(step->arena, always ? "" : pending_checks);
+    const char *wanted = rule_text(step->arena, rule, KEY_UNLESS_WORKS);
+    bool always = !strcmp(wanted, "always");
+    struct flags patterns = flags_parse(step->arena, always ? "" : wanted);
     bool links_libgomp =
         step->command.mode == MODE_LINK && rule->of[KEY_NEEDS].count && flags_have(flags, "-lgomp");
     bool works = translates(rule, "libomp-first");

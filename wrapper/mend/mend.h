@@ -1,4 +1,6 @@
-/* Applying rules to a step's command: the user's first, then the built-in ones. */
+/* Mending: changes a step's command so that its compiler accepts it, by applying rules (rule.h).
+ * The user's rules come first, then the built-in ones. The caller fills in the first half of a
+ * `struct mending`, and reads what happened from the second. */
 #ifndef WRAPPER_MEND_MEND_H
 #define WRAPPER_MEND_MEND_H
 

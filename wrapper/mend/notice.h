@@ -1,7 +1,7 @@
-/* Telling the user, once in a build, what rules have dropped.
+/* Prints warnings about what rules changed, each only once in a build.
  *
- * A build is one run of the outermost build tool. With no tool in sight, it is the calls that one
- * script or program makes with no long pause between them. */
+ * A build is one run of the outermost build tool. Without one, it is the calls that one script or
+ * program makes with no long pause between them. */
 #ifndef WRAPPER_MEND_NOTICE_H
 #define WRAPPER_MEND_NOTICE_H
 

@@ -1,5 +1,8 @@
-/* clang's OpenMP code in a link with libgomp. It calls libomp to start its threads, so it fails to
- * link; or, with both libraries, it asks libgomp about them and behaves as if it had one. */
+/* Detects and repairs links that mix clang's OpenMP code with gcc's runtime, libgomp.
+ *
+ * That code needs libomp to start its threads, so with libgomp alone it fails to link. With libgomp
+ * ahead of libomp it links, but asks libgomp how many threads there are, and behaves as if it had
+ * one. */
 #ifndef WRAPPER_MEND_OPENMP_H
 #define WRAPPER_MEND_OPENMP_H
 

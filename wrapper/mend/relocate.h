@@ -1,4 +1,5 @@
-/* The `relocate` setting: maps the checkout's root out of debug information and __FILE__. */
+/* The `relocate` setting: adds -ffile-prefix-map flags, so that debug information and __FILE__ do
+ * not hold the checkout's path, and another checkout can use the result. */
 #ifndef WRAPPER_MEND_RELOCATE_H
 #define WRAPPER_MEND_RELOCATE_H
 

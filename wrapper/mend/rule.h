@@ -1,4 +1,6 @@
-/* Rules: the [rule NAME] sections of settings files, and of builtin.conf. See docs/rules.md. */
+/* Loads and checks rules: the [rule NAME] sections of settings files and of builtin.conf. A rule
+ * has conditions, and actions that change a command which meets them. docs/rules.md describes each
+ * key. */
 #ifndef WRAPPER_MEND_RULE_H
 #define WRAPPER_MEND_RULE_H
 
@@ -45,8 +47,8 @@ struct rule {
     struct strvec of[KEY_COUNT]; /* Each key's lines. */
 };
 
-/* The rule with which bazel-init takes back what its own wrapper did to a link. It mends nothing.
- */
+/* The name of the rule that bazel-init writes. It only undoes what bazel-init's own wrapper did to
+ * a link, so it is loaded as `unreported`. */
 #define BAZEL_FOLDER_RULE "bazel-compiler-folder"
 
 struct rules {

@@ -1,5 +1,5 @@
-/* Asking the real compiler whether something works as it was typed, so that a rule leaves it alone.
- * What a trial makes goes into a temporary folder, and each answer is remembered for an hour. */
+/* Tries flags on the real compiler, so that a rule can leave alone what already works. A trial's
+ * output goes into a temporary folder, and its answer is remembered for an hour. */
 #ifndef WRAPPER_MEND_TRIAL_H
 #define WRAPPER_MEND_TRIAL_H
 

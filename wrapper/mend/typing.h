@@ -1,5 +1,6 @@
-/* A rule's lists as people type them. What has one sure meaning is made to work. What would match
- * nothing, or not what was meant, is reported. */
+/* Deals with typing mistakes in the values of rules, such as stray commas and curly quotes. A
+ * mistake with only one possible meaning is corrected. Any other is reported, since the rule would
+ * match nothing or the wrong thing. */
 #ifndef WRAPPER_MEND_TYPING_H
 #define WRAPPER_MEND_TYPING_H
 
