@@ -75,11 +75,11 @@ struct strvec environment_of_family(struct arena *arena, const struct compiler_f
     return words;
 }
 
-struct strvec environment_of_influence(struct arena *arena, const struct settings *settings,
-                                       enum influence influence) {
+struct strvec environment_of_hidden_input(struct arena *arena, const struct settings *settings,
+                                          enum hidden_input hidden_input) {
     struct strvec words = {0};
     for (char **next = environ; *next; next++)
-        if (influence_of_variable(*next) == influence &&
+        if (hidden_input_of_variable(*next) == hidden_input &&
             !is_named_by(arena, *next, &settings->of[SETTING_IGNORE_ENV]))
             strvec_push(arena, &words, digested(arena, *next));
     strvec_sort(&words);

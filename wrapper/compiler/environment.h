@@ -7,7 +7,7 @@
 
 #include "cache/config/settings.h"
 #include "wrapper/compiler/family.h"
-#include "wrapper/compiler/influence.h"
+#include "wrapper/compiler/hidden_inputs.h"
 
 struct environment {
     struct strvec words; /* Those that compilers, linkers, the loader or the locale read. */
@@ -20,9 +20,9 @@ struct environment environment_for_key(struct arena *arena, const struct setting
 /* The family's own variables, with their values digested. */
 struct strvec environment_of_family(struct arena *arena, const struct compiler_family *family);
 
-/* For unknown programs: the variables of one influence, with their values digested. Those of
- * INFLUENCE_NONE are all the rest. */
-struct strvec environment_of_influence(struct arena *arena, const struct settings *settings,
-                                       enum influence influence);
+/* For unknown programs: the variables of one hidden input, with their values digested. Those of
+ * HIDDEN_NONE are all the rest. */
+struct strvec environment_of_hidden_input(struct arena *arena, const struct settings *settings,
+                                          enum hidden_input hidden_input);
 
 #endif

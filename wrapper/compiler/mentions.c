@@ -9,44 +9,44 @@
 
 enum { LONGEST_WORD = 32 };
 
-/* Names, separated by spaces, that stand for an influence. */
+/* Names, separated by spaces, that stand for a hidden input. */
 struct naming {
-    enum influence influence;
+    enum hidden_input hidden_input;
     const char *names;
 };
 
 static const struct naming shell_variables[] = {
-    {INFLUENCE_HOST, "HOSTNAME HOST"},
-    {INFLUENCE_USER, "UID EUID GID EGID GROUPS USERNAME USER_ID"},
-    {INFLUENCE_CLOCK, "SECONDS EPOCHSECONDS EPOCHREALTIME BASH_MONOSECONDS"},
-    {INFLUENCE_RANDOM, "RANDOM SRANDOM"},
-    {INFLUENCE_PID, "PPID BASHPID"},
+    {HIDDEN_HOST, "HOSTNAME HOST"},
+    {HIDDEN_USER, "UID EUID GID EGID GROUPS USERNAME USER_ID"},
+    {HIDDEN_CLOCK, "SECONDS EPOCHSECONDS EPOCHREALTIME BASH_MONOSECONDS"},
+    {HIDDEN_RANDOM, "RANDOM SRANDOM"},
+    {HIDDEN_PID, "PPID BASHPID"},
 };
 static const struct naming shell_commands[] = {
-    {INFLUENCE_LIMITS, "ulimit"},
-    {INFLUENCE_CLOCK, "time times"},
-    {INFLUENCE_PID, "jobs"},
+    {HIDDEN_LIMITS, "ulimit"},
+    {HIDDEN_CLOCK, "time times"},
+    {HIDDEN_PID, "jobs"},
 };
 static const struct naming functions[] = {
-    {INFLUENCE_HOST, "uname gethostname getdomainname"},
-    {INFLUENCE_USER, "getuid geteuid getgid getegid getgroups getlogin"},
-    {INFLUENCE_LIMITS, "getrlimit getrlimit64 getpriority sysconf"},
-    {INFLUENCE_CORES, "sched_getaffinity get_nprocs sysconf"},
-    {INFLUENCE_CLOCK, "time gettimeofday clock_gettime timespec_get"},
-    {INFLUENCE_RANDOM, "getrandom getentropy arc4random*"},
-    {INFLUENCE_PID, "getpid getppid"},
+    {HIDDEN_HOST, "uname gethostname getdomainname"},
+    {HIDDEN_USER, "getuid geteuid getgid getegid getgroups getlogin"},
+    {HIDDEN_LIMITS, "getrlimit getrlimit64 getpriority sysconf"},
+    {HIDDEN_CORES, "sched_getaffinity get_nprocs sysconf"},
+    {HIDDEN_CLOCK, "time gettimeofday clock_gettime timespec_get"},
+    {HIDDEN_RANDOM, "getrandom getentropy arc4random*"},
+    {HIDDEN_PID, "getpid getppid"},
 };
 
 static unsigned look_up(const char *word, const struct naming *namings, size_t count) {
     unsigned found = 0;
     for (size_t i = 0; i < count; i++)
         if (matches_any(word, namings[i].names))
-            found |= 1U << namings[i].influence;
+            found |= 1U << namings[i].hidden_input;
     return found;
 }
 
-static unsigned bit_of(enum influence influence) {
-    return influence == INFLUENCE_NONE ? 0 : 1U << influence;
+static unsigned bit_of(enum hidden_input hidden_input) {
+    return hidden_input == HIDDEN_NONE ? 0 : 1U << hidden_input;
 }
 
 static bool is_of_name(char c) {
@@ -72,7 +72,7 @@ static unsigned in_variable(const char *name) {
     /* A shell sets PWD itself, to the directory that the result depends on anyway. */
     if (!strcmp(name, "PWD"))
         return 0;
-    return bit_of(influence_of_name(name, strlen(name))) |
+    return bit_of(hidden_input_of_name(name, strlen(name))) |
            look_up(name, shell_variables, COUNT(shell_variables));
 }
 
@@ -82,7 +82,7 @@ static unsigned in_command(const char *name, const char *rest) {
     for (rest += strspn(rest, " \t"); *rest == '-'; rest += strspn(rest, " \t")) {
         size_t length = strcspn(rest, " \t\n;|&)`<>");
         if (!strcmp(name, "cd") && length == 1)
-            return 1U << INFLUENCE_SHELL;
+            return 1U << HIDDEN_SHELL;
         has_options = true;
         follows_names |= memchr(rest, 'n', length) || memchr(rest, 'p', length);
         rest += length;
@@ -92,7 +92,7 @@ static unsigned in_command(const char *name, const char *rest) {
         (!strcmp(name, "set") && !has_options && !has_operands) ||
         (matches_any(name, "export declare typeset local readonly") &&
          (!has_operands || follows_names)))
-        return INFLUENCES_BY_ANY_NAME;
+        return HIDDEN_INPUTS_BY_ANY_NAME;
     return look_up(name, shell_commands, COUNT(shell_commands));
 }
 
@@ -101,11 +101,11 @@ static unsigned in_expansion(const char *at, const char *end, const char *comman
     char name[LONGEST_WORD];
     if (*at == '{' && at[1] == '!' && is_of_name(at[2])) {
         bool lists_indices = after_prefix(at + 2 + take_word(at + 2, end, name), "[@]}");
-        return lists_indices ? 0 : INFLUENCES_BY_ANY_NAME;
+        return lists_indices ? 0 : HIDDEN_INPUTS_BY_ANY_NAME;
     }
     at += after_prefix(at, "{#") ? 2 : *at == '{';
     if (is_one_of(*at, "$!") && at[1] != '#')
-        return matches_any(command, "kill wait") ? 0 : 1U << INFLUENCE_PID;
+        return matches_any(command, "kill wait") ? 0 : 1U << HIDDEN_PID;
     take_word(at, end, name);
     return in_variable(name);
 }
@@ -142,10 +142,10 @@ unsigned mentions_in_script(struct bytes text) {
     }
     /* These are printf's format for a date, a prompt's expansion, and the tilde for OLDPWD. */
     if (bytes_contain(text, "%(") && bytes_contain(text, ")T"))
-        found |= 1U << INFLUENCE_CLOCK;
+        found |= 1U << HIDDEN_CLOCK;
     if (bytes_contain(text, "@P}"))
-        found |= INFLUENCES_BY_ANY_NAME | 1U << INFLUENCE_CLOCK;
-    return found | (bytes_contain(text, "~-") ? 1U << INFLUENCE_SHELL : 0);
+        found |= HIDDEN_INPUTS_BY_ANY_NAME | 1U << HIDDEN_CLOCK;
+    return found | (bytes_contain(text, "~-") ? 1U << HIDDEN_SHELL : 0);
 }
 
 /* A linker may keep a string only as the tail of a longer one. */
@@ -153,7 +153,7 @@ static unsigned in_tails(const char *word, size_t length) {
     unsigned found = 0;
     for (size_t start = 1; start + 2 < length; start++)
         if (word[start - 1] == '_')
-            found |= bit_of(influence_of_name(word + start, length - start));
+            found |= bit_of(hidden_input_of_name(word + start, length - start));
     return found;
 }
 
@@ -165,10 +165,10 @@ unsigned mentions_in_data(struct bytes data) {
             length++;
         bool ends_string = at + length < data.size && !word[length];
         if (length > 2 && isupper((unsigned char)*word))
-            found |= bit_of(influence_of_name(word, length)) |
+            found |= bit_of(hidden_input_of_name(word, length)) |
                      (ends_string ? in_tails(word, length) : 0);
         else if (ends_string && matches_any(word, "environ _environ __environ"))
-            found |= INFLUENCES_OF_VARIABLES;
+            found |= HIDDEN_INPUTS_OF_VARIABLES;
     }
     return found;
 }
@@ -192,7 +192,7 @@ static unsigned search(const char *path, bool (*searcher)(struct bytes piece, vo
     unsigned found = 0;
     int fd = open_regular(AT_FDCWD, path, &status);
     if (fd >= 0 && search_file(fd, 2 * (size_t)LONGEST_WORD, searcher, &found))
-        found |= INFLUENCES_BY_ANY_NAME;
+        found |= HIDDEN_INPUTS_BY_ANY_NAME;
     close_fd(&fd);
     return found;
 }
@@ -227,9 +227,9 @@ unsigned mentions_in_script_file(const char *path) {
         return 0;
     size_t size = status.st_size < LONGEST_SCRIPT ? (size_t)status.st_size : LONGEST_SCRIPT;
     char *text = calloc(size + 1, 1);
-    unsigned found = size == LONGEST_SCRIPT ? INFLUENCES_BY_ANY_NAME : 0;
+    unsigned found = size == LONGEST_SCRIPT ? HIDDEN_INPUTS_BY_ANY_NAME : 0;
     if (!text || !read_at(fd, text, size, 0, &size))
-        found = INFLUENCES_BY_ANY_NAME | 1U << INFLUENCE_CLOCK;
+        found = HIDDEN_INPUTS_BY_ANY_NAME | 1U << HIDDEN_CLOCK;
     else if (!after_prefix(text, "\177ELF"))
         found |= mentions_in_script((struct bytes){text, size});
     free(text);

@@ -7,11 +7,11 @@
 #define WRAPPER_COMPILER_MENTIONS_H
 
 #include "cache/store/memo.h"
-#include "wrapper/compiler/influence.h"
+#include "wrapper/compiler/hidden_inputs.h"
 
 /* Text that builds names, or lists what is set, could learn any of these. */
 enum {
-    INFLUENCES_BY_ANY_NAME = INFLUENCES_OF_VARIABLES | 1U << INFLUENCE_HOST | 1U << INFLUENCE_USER
+    HIDDEN_INPUTS_BY_ANY_NAME = HIDDEN_INPUTS_OF_VARIABLES | 1U << HIDDEN_HOST | 1U << HIDDEN_USER
 };
 
 /* In commands for a shell, which must be followed by a NUL. */

@@ -40,7 +40,7 @@ struct strvec context_fields(const struct step *step, enum context_part context_
     case CONTEXT_DISPLAY:
         return display_fields(arena);
     case CONTEXT_ENVIRONMENT:
-        words = environment_of_influence(arena, step->settings, INFLUENCE_NONE);
+        words = environment_of_hidden_input(arena, step->settings, HIDDEN_NONE);
         strvec_push(arena, &words,
                     arena_format(arena, FIELD_OTHER "the umask %03o", (unsigned)current_umask()));
         break;
@@ -69,8 +69,8 @@ struct strvec context_fields(const struct step *step, enum context_part context_
     case CONTEXT_SHELL:
     case CONTEXT_SESSION:
     case CONTEXT_SETTINGS:
-        return environment_of_influence(arena, step->settings,
-                                        (enum influence)(context_part - CONTEXT_PATH));
+        return environment_of_hidden_input(arena, step->settings,
+                                           (enum hidden_input)(context_part - CONTEXT_PATH));
     case CONTEXT_HOST:
         return machine_host(arena);
     case CONTEXT_USER:

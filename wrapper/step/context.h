@@ -11,13 +11,13 @@ enum context_part {
     CONTEXT_CWD,
     CONTEXT_SPELLING, /* The arguments as typed. */
     CONTEXT_DISPLAY,
-    CONTEXT_ENVIRONMENT, /* Every variable that belongs to no influence, and the umask. */
+    CONTEXT_ENVIRONMENT, /* Every variable that belongs to no hidden input, and the umask. */
     CONTEXT_PROCESSOR,
     CONTEXT_SEED,
     CONTEXT_EPOCH,   /* SOURCE_DATE_EPOCH and the time zone. */
     CONTEXT_MERGING, /* Whether stdout and stderr are one stream. */
     CONTEXT_FAMILY_ENVIRONMENT,
-    /* These ten are in the order of enum influence. */
+    /* These ten are in the order of enum hidden_input. */
     CONTEXT_PATH,
     CONTEXT_MAKE,
     CONTEXT_TMPDIR,

@@ -116,9 +116,9 @@ static bool is_named_by_flag(const struct step *step, const char *name) {
 
 /* Specs, plugins and preloaded libraries act inside known programs, so only their text can tell.
  * What is preloaded into every program, such as an allocator, has its own uses for the clock. */
-static unsigned influences_inside(const struct inference *inference) {
+static unsigned hidden_inputs_inside(const struct inference *inference) {
     const struct step *step = inference->step;
-    const unsigned steady = (1U << INFLUENCE_CLOCK) - 1;
+    const unsigned steady = (1U << HIDDEN_CLOCK) - 1;
     unsigned found = 0;
     FOR_FACTS (fact, inference->recording) {
         const char *name = path_name(fact->path);
@@ -132,22 +132,22 @@ static unsigned influences_inside(const struct inference *inference) {
     return found;
 }
 
-static bool infer_from_influences(const struct inference *inference, struct bypass *bypass) {
+static bool infer_from_hidden_inputs(const struct inference *inference, struct bypass *bypass) {
     const struct observations *observations = &inference->run->report->observations;
-    unsigned influences = observations->influences |
-                          (observations->read_environment ? INFLUENCES_OF_VARIABLES : 0) |
-                          (inference->predictable ? 0 : influences_inside(inference));
-    if (influences & (1U << INFLUENCE_CLOCK))
+    unsigned hidden_inputs = observations->hidden_inputs |
+                             (observations->read_environment ? HIDDEN_INPUTS_OF_VARIABLES : 0) |
+                             (inference->predictable ? 0 : hidden_inputs_inside(inference));
+    if (hidden_inputs & (1U << HIDDEN_CLOCK))
         return refuse(bypass, REASON_CLOCK, "in a script or an unknown program");
-    if (influences >= 1U << INFLUENCE_RANDOM)
+    if (hidden_inputs >= 1U << HIDDEN_RANDOM)
         return refuse(bypass, REASON_CHANCE,
-                      influences & (1U << INFLUENCE_RANDOM) ? "a random number"
-                      : influences & (1U << INFLUENCE_PID)  ? "a process id"
+                      hidden_inputs & (1U << HIDDEN_RANDOM) ? "a random number"
+                      : hidden_inputs & (1U << HIDDEN_PID)  ? "a process id"
                                                             : "the kernel's figures of the moment");
-    for (int influence = 0; influence < INFLUENCE_CLOCK; influence++)
-        if (influences & (1U << influence))
+    for (int hidden_input = 0; hidden_input < HIDDEN_CLOCK; hidden_input++)
+        if (hidden_inputs & (1U << hidden_input))
             constraints_add(inference->constraints, inference->step,
-                            (enum context_part)(CONTEXT_PATH + influence));
+                            (enum context_part)(CONTEXT_PATH + hidden_input));
     return true;
 }
 
@@ -371,7 +371,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     inference.precompiled = has_clang_ast || reads_kind(&inference, CONTENT_GCC_PCH) ||
                             reads(&inference, "*.gch *.pch *.pcm *.gcm");
     if (!infer_from_failure(&inference, bypass) || !infer_from_clock(&inference, bypass) ||
-        !infer_from_influences(&inference, bypass))
+        !infer_from_hidden_inputs(&inference, bypass))
         return false;
     if (has_clang_ast || recording_has_mark(inference.recording, MARK_DATES, true))
         pin_times(&inference);

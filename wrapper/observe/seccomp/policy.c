@@ -462,7 +462,7 @@ void policy_finish(struct policy *policy, bool succeeded, struct recording *reco
     const char *spoiled = shared_find_spoiled(&policy->shared);
     if (spoiled)
         refuse(&policy->bypass, REASON_SHARED_FILE, spoiled);
-    policy->observations.influences = unknowns_influences(&policy->unknowns);
+    policy->observations.hidden_inputs = unknowns_hidden_inputs(&policy->unknowns);
 }
 
 void policy_undo(struct policy *policy) {

@@ -46,7 +46,8 @@ struct observations {
     enum rerun rerun;
     unsigned programs;      /* A bit for each unsigned that ran. */
     unsigned clock_readers; /* The same, for those that looked up the time zone. */
-    unsigned influences;    /* A bit for each enum influence on a script or an unknown program. */
+    unsigned
+        hidden_inputs; /* A bit for each enum hidden_input on a script or an unknown program. */
     bool read_processor, read_environment;
     bool had_side_effect; /* It may have done something that must not be done twice. */
     bool was_released;    /* It went on unobserved. */

@@ -139,26 +139,26 @@ static const struct call {
 #undef CALL
 };
 
-/* The calls that ask for an influence. Only the tracer sees them. */
+/* The calls that ask for a hidden input. Only the tracer sees them. */
 static const struct {
     int number;
-    enum influence influence;
+    enum hidden_input hidden_input;
 } questions[] = {
-    {SYS_uname, INFLUENCE_HOST},          {SYS_personality, INFLUENCE_HOST},
-    {SYS_getuid, INFLUENCE_USER},         {SYS_geteuid, INFLUENCE_USER},
-    {SYS_getresuid, INFLUENCE_USER},      {SYS_getgid, INFLUENCE_USER},
-    {SYS_getegid, INFLUENCE_USER},        {SYS_getresgid, INFLUENCE_USER},
-    {SYS_getgroups, INFLUENCE_USER},      {SYS_getrlimit, INFLUENCE_LIMITS},
-    {SYS_prlimit64, INFLUENCE_LIMITS},    {SYS_getpriority, INFLUENCE_LIMITS},
-    {SYS_sysinfo, INFLUENCE_LIMITS},      {SYS_sched_getaffinity, INFLUENCE_CORES},
-    {SYS_clock_gettime, INFLUENCE_CLOCK}, {SYS_gettimeofday, INFLUENCE_CLOCK},
-    {SYS_times, INFLUENCE_CLOCK},         {SYS_getrusage, INFLUENCE_CLOCK},
-    {SYS_getrandom, INFLUENCE_RANDOM},    {SYS_getpid, INFLUENCE_PID},
-    {SYS_getppid, INFLUENCE_PID},         {SYS_gettid, INFLUENCE_PID},
-    {SYS_getpgid, INFLUENCE_PID},         {SYS_getsid, INFLUENCE_PID},
-    {SYS_getcpu, INFLUENCE_KERNEL},
+    {SYS_uname, HIDDEN_HOST},          {SYS_personality, HIDDEN_HOST},
+    {SYS_getuid, HIDDEN_USER},         {SYS_geteuid, HIDDEN_USER},
+    {SYS_getresuid, HIDDEN_USER},      {SYS_getgid, HIDDEN_USER},
+    {SYS_getegid, HIDDEN_USER},        {SYS_getresgid, HIDDEN_USER},
+    {SYS_getgroups, HIDDEN_USER},      {SYS_getrlimit, HIDDEN_LIMITS},
+    {SYS_prlimit64, HIDDEN_LIMITS},    {SYS_getpriority, HIDDEN_LIMITS},
+    {SYS_sysinfo, HIDDEN_LIMITS},      {SYS_sched_getaffinity, HIDDEN_CORES},
+    {SYS_clock_gettime, HIDDEN_CLOCK}, {SYS_gettimeofday, HIDDEN_CLOCK},
+    {SYS_times, HIDDEN_CLOCK},         {SYS_getrusage, HIDDEN_CLOCK},
+    {SYS_getrandom, HIDDEN_RANDOM},    {SYS_getpid, HIDDEN_PID},
+    {SYS_getppid, HIDDEN_PID},         {SYS_gettid, HIDDEN_PID},
+    {SYS_getpgid, HIDDEN_PID},         {SYS_getsid, HIDDEN_PID},
+    {SYS_getcpu, HIDDEN_KERNEL},
 #ifdef SYS_time
-    {SYS_time, INFLUENCE_CLOCK},          {SYS_getpgrp, INFLUENCE_PID},
+    {SYS_time, HIDDEN_CLOCK},          {SYS_getpgrp, HIDDEN_PID},
 #endif
 };
 
@@ -431,7 +431,8 @@ static bool is_redirection(const struct seccomp_data *data) {
 static void report_pathless(struct policy *policy, pid_t pid, const struct seccomp_data *data) {
     for (size_t i = 0; i < COUNT(questions); i++)
         if (questions[i].number == data->nr)
-            unknowns_note_call(&policy->unknowns, pid, questions[i].influence, may_be_libc(data));
+            unknowns_note_call(&policy->unknowns, pid, questions[i].hidden_input,
+                               may_be_libc(data));
     for (size_t i = 0; i < COUNT(transfers); i++) {
         if (transfers[i].number == data->nr && transfers[i].from)
             watch_descriptor(policy, pid, (int)data->args[transfers[i].from - 1], USE_TO_READ);

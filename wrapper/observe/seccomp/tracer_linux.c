@@ -85,7 +85,7 @@ static void take_exec(struct tracer *tracer, pid_t pid) {
     tracer->has_started = true;
     policy_exec(tracer->policy, pid);
     if (unknowns_process(unknowns, pid)->conduct == CONDUCT_OTHER && !hide_vdso(pid))
-        unknowns_note_call(unknowns, pid, INFLUENCE_CLOCK, false);
+        unknowns_note_call(unknowns, pid, HIDDEN_CLOCK, false);
 }
 
 static void take_call(struct tracer *tracer, pid_t pid) {

@@ -104,7 +104,7 @@ static unsigned in_shell_arguments(struct strvec argv) {
         i += word[1] != '-' && strpbrk(word, "oO");
     }
     /* Its commands come from its stdin, where they cannot be searched. */
-    return INFLUENCES_BY_ANY_NAME | 1U << INFLUENCE_LIMITS;
+    return HIDDEN_INPUTS_BY_ANY_NAME | 1U << HIDDEN_LIMITS;
 }
 
 void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
@@ -121,27 +121,27 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
     uint64_t node = program_node(unknowns, pid);
     table_put(arena, &unknowns->programs, (struct bytes){(const char *)&node, sizeof node},
               memcpy(ARENA_NEW(arena, struct process, 1), process, sizeof *process));
-    process->starting_calls = 1U << INFLUENCE_LIMITS | 1U << INFLUENCE_RANDOM;
+    process->starting_calls = 1U << HIDDEN_LIMITS | 1U << HIDDEN_RANDOM;
 
     if (conduct == CONDUCT_SHELL)
-        unknowns->influences |= in_shell_arguments(argv);
+        unknowns->hidden_inputs |= in_shell_arguments(argv);
     if (conduct == CONDUCT_OTHER)
-        unknowns->influences |=
-            *path ? mentions_in_file(unknowns->memo, path) : INFLUENCES_OF_VARIABLES;
+        unknowns->hidden_inputs |=
+            *path ? mentions_in_file(unknowns->memo, path) : HIDDEN_INPUTS_OF_VARIABLES;
     for (size_t i = 1; conduct > CONDUCT_SHELL && i < argv.count; i++)
-        unknowns->influences |= mentions_in_data(bytes_of(argv.items[i]));
+        unknowns->hidden_inputs |= mentions_in_data(bytes_of(argv.items[i]));
 }
 
 /* The file is one of the kernel's that known programs may read freely. */
-static enum influence influence_of_kernel_file(const char *path) {
+static enum hidden_input hidden_input_of_kernel_file(const char *path) {
     if (matches_any(path, "/sys/devices/system/cpu /sys/devices/system/cpu/online "
                           "/sys/devices/system/cpu/possible /proc/cpuinfo"))
-        return INFLUENCE_CORES;
+        return HIDDEN_CORES;
     if (matches_any(path, "/proc/filesystems /proc/mounts /proc/self/maps /proc/self/exe "
                           "/proc/self/cmdline /proc/self/environ /proc/self/fd /proc/sys/crypto/* "
                           "/proc/sys/kernel/ngroups_max /sys/fs/selinux*"))
-        return INFLUENCE_NONE;
-    return INFLUENCE_KERNEL;
+        return HIDDEN_NONE;
+    return HIDDEN_KERNEL;
 }
 
 void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path) {
@@ -150,24 +150,25 @@ void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path) 
         (is_in_system(path) && matches_any(path_name(path), system_files)))
         return;
     if (path_below(path, "/proc") || path_below(path, "/sys")) {
-        enum influence influence = influence_of_kernel_file(path);
-        unknowns->influences |= influence == INFLUENCE_NONE ? 0 : 1U << influence;
+        enum hidden_input hidden_input = hidden_input_of_kernel_file(path);
+        unknowns->hidden_inputs |= hidden_input == HIDDEN_NONE ? 0 : 1U << hidden_input;
     } else {
-        unknowns->influences |= conduct == CONDUCT_SHELL ? mentions_in_script_file(path)
-                                                         : mentions_in_file(unknowns->memo, path);
+        unknowns->hidden_inputs |= conduct == CONDUCT_SHELL
+                                       ? mentions_in_script_file(path)
+                                       : mentions_in_file(unknowns->memo, path);
     }
 }
 
-void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum influence influence,
+void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input hidden_input,
                         bool may_be_libc) {
     struct process *process = unknowns_process(unknowns, pid);
-    unsigned bit = 1U << influence;
+    unsigned bit = 1U << hidden_input;
     if (may_be_libc && (process->starting_calls & bit))
         process->starting_calls &= ~bit;
     else if (process->conduct == CONDUCT_OTHER)
-        unknowns->influences |= bit;
+        unknowns->hidden_inputs |= bit;
 }
 
-unsigned unknowns_influences(const struct unknowns *unknowns) {
-    return unknowns->influences | (unknowns->listers > 0 ? INFLUENCES_OF_VARIABLES : 0);
+unsigned unknowns_hidden_inputs(const struct unknowns *unknowns) {
+    return unknowns->hidden_inputs | (unknowns->listers > 0 ? HIDDEN_INPUTS_OF_VARIABLES : 0);
 }

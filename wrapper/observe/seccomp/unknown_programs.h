@@ -1,4 +1,4 @@
-/* Watching the scripts and unknown programs of a traced step for their influences.
+/* Watching the scripts and unknown programs of a traced step for their hidden inputs.
  *
  * A shell is judged by the text that it reads. Any other program is judged by its system calls,
  * and by the variables that are named in it, in its arguments or in a file that it reads. */
@@ -8,12 +8,12 @@
 #include "cache/store/memo.h"
 #include "cache/util/strvec.h"
 #include "cache/util/table.h"
-#include "wrapper/compiler/influence.h"
+#include "wrapper/compiler/hidden_inputs.h"
 
 #include <sys/types.h>
 
 enum conduct {
-    CONDUCT_KNOWN, /* No influence reaches its results. */
+    CONDUCT_KNOWN, /* No hidden input reaches its results. */
     CONDUCT_SHELL,
     CONDUCT_ENV, /* It prints every variable, unless it runs another program. */
     CONDUCT_OTHER,
@@ -21,7 +21,8 @@ enum conduct {
 
 struct process {
     enum conduct conduct;
-    unsigned starting_calls; /* The influences that the C library has yet to ask for, for itself. */
+    unsigned
+        starting_calls; /* The hidden inputs that the C library has yet to ask for, for itself. */
 };
 
 /* Start with the first two fields set and the rest zero. */
@@ -30,7 +31,7 @@ struct unknowns {
     struct memo *memo;
     struct table processes; /* By pid. */
     struct table programs;  /* By node: how a process that runs it starts out. */
-    unsigned influences;
+    unsigned hidden_inputs;
     int listers; /* How many times `env` has started, and not gone on to another program. */
 };
 
@@ -44,9 +45,9 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known);
 void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path);
 /* The process asks the system for something. `may_be_libc`: in the way that the C library does
  * once in every program, for the size of the stack and for the key of its heap. */
-void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum influence influence,
+void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input hidden_input,
                         bool may_be_libc);
 
-unsigned unknowns_influences(const struct unknowns *unknowns);
+unsigned unknowns_hidden_inputs(const struct unknowns *unknowns);
 
 #endif

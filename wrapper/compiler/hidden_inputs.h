@@ -1,0 +1,40 @@
+/* Hidden inputs: what a script or an unknown program can depend on besides files and ordinary
+ * variables, such as PATH, the host's name or the clock.
+ *
+ * A result depends only on those that the step seems to have used (mentions.h), and is not stored
+ * if it used one that never repeats. A set of them has the bit 1U << hidden_input for each. */
+#ifndef WRAPPER_COMPILER_HIDDEN_INPUTS_H
+#define WRAPPER_COMPILER_HIDDEN_INPUTS_H
+
+#include <stddef.h>
+
+/* Remembered in the memo: never renumber. */
+enum hidden_input {
+    /* Variables that differ from one call to the next, and that few programs take notice of. */
+    HIDDEN_PATH,
+    HIDDEN_MAKE,
+    HIDDEN_TMPDIR,
+    HIDDEN_SHELL,
+    HIDDEN_SESSION,
+    HIDDEN_SETTINGS,
+    /* The machine. */
+    HIDDEN_HOST,
+    HIDDEN_USER,
+    HIDDEN_LIMITS,
+    HIDDEN_CORES,
+    /* These never come out the same twice. */
+    HIDDEN_CLOCK,
+    HIDDEN_RANDOM,
+    HIDDEN_PID,
+    HIDDEN_KERNEL, /* The kernel's figures of the moment, such as free memory. */
+    HIDDEN_NONE
+};
+
+enum { HIDDEN_INPUTS_OF_VARIABLES = (1U << HIDDEN_HOST) - 1 };
+
+/* The hidden input that a variable (NAME=value) belongs to, or HIDDEN_NONE. */
+enum hidden_input hidden_input_of_variable(const char *variable);
+/* The same for a name alone, which need not end with a NUL. */
+enum hidden_input hidden_input_of_name(const char *name, size_t length);
+
+#endif
