@@ -29,6 +29,7 @@ static bool has_known_target(const struct step *step, const struct finished_run 
     const struct recording *recording = &run->report->recording;
     for (size_t i = 0; step->command.mode == MODE_OBJECT && i < recording->effect_count; i++)
         if (recording->effects[i].role != OUTPUT_DEPENDENCIES && run->effect_fds[i] >= 0 &&
+            !step_is_side_output(step, recording->effects[i].path) &&
             !has_known_format(run->effect_fds[i]))
             return false;
     return true;

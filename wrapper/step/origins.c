@@ -81,6 +81,9 @@ static void add_argument(struct origins *origins, const struct argument *argumen
             add_moving_folder(origins, path_parent(origins->step->arena, value));
         break;
     case ROLE_DEFINE:
+        /* The macro may be the operand of a dialect's own kind of include. */
+        if (step_is_in_dialect(origins->step))
+            add_fixed_text(origins, value, true);
         ask_family(origins, arena_concat(origins->step->arena, "#define ", value));
         break;
     case ROLE_PLAIN:
