@@ -113,7 +113,7 @@ TEST(trying_says_no_while_the_room_is_taken) {
         close(released[1]);
         governor_admit(&share, step, NULL);
         write_all(taken[1], &byte, 1);
-        while (poll(&(struct pollfd){released[0], POLLIN, 0}, 1, GOVERNOR_HEARTBEAT_MS) == 0)
+        while (poll(&(struct pollfd){released[0], POLLIN, 0}, 1, RUN_TICK_MS) == 0)
             governor_heartbeat(&share);
         _exit(0);
     }
@@ -126,7 +126,7 @@ TEST(trying_says_no_while_the_room_is_taken) {
 
     /* Another build of the user's may be running a step alone just now. */
     for (int tries = 0; tries < 600 && !governor_try_admit(&share, step); tries++)
-        poll(NULL, 0, GOVERNOR_HEARTBEAT_MS);
+        poll(NULL, 0, RUN_TICK_MS);
     assert_true(share.is_admitted);
     governor_admit(&share, step, NULL);
     assert_int_equal(share.waited_us, 0);

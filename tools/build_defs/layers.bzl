@@ -24,6 +24,7 @@ WRAPPER_LAYERS = [
     "wrapper/process",
     "wrapper/compiler",
     "wrapper/step",
+    "wrapper/observe/interface",
     "wrapper/observe/seccomp",
     "wrapper/observe/compiler",
     "wrapper/observe",

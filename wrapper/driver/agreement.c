@@ -59,16 +59,14 @@ struct strvec agreement_flags(const struct step *host, struct strvec host_flags)
 }
 
 /* NULL if there is no such compiler. `call` is changed, and must outlast the attempt. */
-static struct attempt *planned(const struct pass *pass, struct call *call) {
+static struct attempt *attempt_of(const struct pass *pass, struct call *call) {
     const char *problem;
     call->arguments = pass->arguments;
     call->step.side = pass->side;
     if (!pass->compiler || compiler_find(&call->step.store->memo, pass->compiler, call->self,
                                          &call->step.compiler, &problem))
         return NULL;
-    struct attempt *attempt = attempt_new(call, (struct fallback_choice){0}, false);
-    attempt_plan(attempt);
-    return attempt;
+    return attempt_new(call, (struct fallback_choice){0}, false);
 }
 
 /* What a finding of agreement holds for: these kernels, and the inputs of the host pass's stored
@@ -76,10 +74,10 @@ static struct attempt *planned(const struct pass *pass, struct call *call) {
  * Empty if unknown. */
 static struct bytes results_of(const struct agreement *agreement, struct call call) {
     struct buffer key = {.arena = call.step.arena};
-    struct attempt *attempt = planned(&agreement->host_pass, &call);
+    struct attempt *attempt = attempt_of(&agreement->host_pass, &call);
     struct bytes kernels;
     struct hit hit;
-    if (!attempt || attempt->observer != USE_SECCOMP ||
+    if (!attempt || attempt_make_key(attempt) == UNCACHED || attempt->observer->keys_inputs ||
         !lookup_exact(lookup_begin(&attempt->step), &hit) ||
         !read_file(key.arena, agreement->kernels, LISTING_LIMIT, &kernels))
         return bytes_of("");
@@ -94,12 +92,11 @@ static struct bytes results_of(const struct agreement *agreement, struct call ca
 /* It is mended, cached and held to the memory budget like any step. It is not the user's, so it is
  * not counted. */
 static bool run_listing(const struct listing *listing, struct call call) {
-    struct attempt *attempt = planned(&listing->pass, &call);
+    struct attempt *attempt = attempt_of(&listing->pass, &call);
     if (!attempt)
         return false;
     call.remote = remote_new(&call.step, call.self);
-    while (!attempt_look_up(attempt) && !attempt_run(attempt))
-        ;
+    pipeline_attempt(attempt);
     capture_release(&attempt->capture);
     if (call.remote)
         client_close(&call.remote->client);

@@ -7,7 +7,7 @@
 #define WRAPPER_DRIVER_AGREEMENT_H
 
 #include "wrapper/driver/plan.h"
-#include "wrapper/pipeline/attempt.h"
+#include "wrapper/pipeline/pipeline.h"
 
 /* A compile that is run only for its debug information. */
 struct listing {

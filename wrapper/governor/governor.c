@@ -18,7 +18,7 @@ enum {
     PIPE_PATIENCE_MS = 1000,
     /* After being stopped together, running steps get this long to renew their claims. */
     GAP_MS = 2000,
-    RECOVERY_MS = 3 * GOVERNOR_HEARTBEAT_MS,
+    RECOVERY_MS = 3 * RUN_TICK_MS,
     /* A running step that has not grown for this long has shown its size better than a guess. */
     SETTLED_MS = 3000,
 };
@@ -270,7 +270,8 @@ static void revise_need(struct share *share, const struct usage *usage, uint64_t
         is_settled ? smaller(share->full_need, share->peak + share->peak / 2) : share->full_need;
 }
 
-void governor_heartbeat(struct share *share) {
+void governor_heartbeat(void *context) {
+    struct share *share = context;
     struct usage usage = process_usage();
     struct claim *claim = &share->claim;
     uint64_t now = clock_steady_ms();
@@ -286,6 +287,12 @@ void governor_heartbeat(struct share *share) {
     if (idle_ms > share->patience_ms || (usage.any_stopped && idle_ms > IDLE_MS))
         claim->flags |= CLAIM_STUCK;
     reservations_write(&share->reservations, claim);
+}
+
+void governor_attach(struct share *share, struct launch *launch) {
+    launch->tick = governor_heartbeat;
+    launch->tick_context = share;
+    launch->interrupted_by = share->interrupted_by;
 }
 
 void governor_leave(struct share *share, const struct report *report) {

@@ -2,7 +2,7 @@
  *
  *     struct share share = {0};
  *     governor_admit(&share, step, flight);
- *     launch.share = &share;
+ *     governor_attach(&share, &launch);
  *     run_program(arena, &launch, &report);
  *     governor_leave(&share, &report);
  *
@@ -14,8 +14,6 @@
 #include "wrapper/governor/budget.h"
 #include "wrapper/governor/peaks.h"
 #include "wrapper/governor/reservations.h"
-
-enum { GOVERNOR_HEARTBEAT_MS = 100 };
 
 /* Starts as zeros, must not move, and may be used again after leaving. */
 struct share {
@@ -46,8 +44,10 @@ void governor_admit(struct share *share, const struct step *step,
 /* Admits the step now, or returns false and holds nothing. It takes no room that is due to another.
  */
 bool governor_try_admit(struct share *share, const struct step *step);
-/* Measures this process's descendants and renews the claim. Call it every GOVERNOR_HEARTBEAT_MS. */
-void governor_heartbeat(struct share *share);
+/* Measures the descendants of this process and renews the claim. `context` is a struct share. */
+void governor_heartbeat(void *context);
+/* Has run_program call that while the step runs. */
+void governor_attach(struct share *share, struct launch *launch);
 /* Frees the share, sets `peak` and learns from it. `report` is NULL if nothing was run. */
 void governor_leave(struct share *share, const struct report *report);
 /* After leaving: the step died for lack of memory, so it needs more than it was seen to take. */

@@ -7,7 +7,6 @@
 #include "wrapper/cli/cli.h"
 #include "wrapper/driver/agreement.h"
 #include "wrapper/pipeline/pipeline.h"
-#include "wrapper/pipeline/run_here.h"
 #include "wrapper/print/message.h"
 #include "wrapper/process/signals.h"
 #include "wrapper/step/probe.h"

@@ -1,19 +1,21 @@
-/* One attempt at a call: a compiler and a command, served from the cache or run and stored.
+/* An attempt is one try at a call, with one compiler and one command line. Most calls have only
+ * one. This is the state that its stages (stages.h) share.
  *
- * What a successful attempt prints goes out at once. What a failed one prints is held until
- * attempt_show, since another attempt may yet succeed. */
+ * What a successful attempt prints goes out at once. What a failed one prints is held in `capture`,
+ * since a fallback may yet succeed. */
 #ifndef WRAPPER_PIPELINE_ATTEMPT_H
 #define WRAPPER_PIPELINE_ATTEMPT_H
 
 #include "wrapper/governor/governor.h"
 #include "wrapper/mend/mend.h"
-#include "wrapper/observe/compiler/compiler_observer.h"
+#include "wrapper/observe/interface/observer.h"
 #include "wrapper/pipeline/call_record.h"
-#include "wrapper/remote_cache/remote.h"
+#include "wrapper/remote_exec/remote_exec.h"
+#include "wrapper/result/lookup.h"
 
 /* What the attempts at one call share. */
 struct call {
-    struct step step; /* With its arena, settings, store, cwd and compiler. Never planned. */
+    struct step step; /* With its arena, settings, store, cwd and compiler. It has no key. */
     const char *self; /* This program's path, or NULL. */
     struct strvec arguments;
     struct rules rules;    /* The user's. */
@@ -33,6 +35,27 @@ struct fallback_choice {
     const struct rule *rule;
 };
 
+/* How far an attempt has got. */
+enum attempt_state {
+    MENDED,
+    OBSERVER_CHOSEN, /* The first, or another because that one does not work here. */
+    KEYED,
+    FOUND_HERE, /* In `hit`. */
+    MISSED_HERE,
+    FOUND_REMOTELY, /* In `hit` and `remote_result`. */
+    MISSED,
+    WAITED_FOR_TWIN, /* An identical step has just run, so its result may be stored by now. */
+    ADMITTED,
+    WORKER_RAN, /* Its result is in `remote_exec`. */
+    WORKER_FAILED,
+    TO_RUN_HERE,
+    RAN_HERE, /* As `report` says. */
+    TO_VERIFY,
+    TO_RUN_AGAIN, /* The results differ, perhaps because the compiler's is random. */
+    UNCACHED,     /* The compiler is to run bare. */
+    FINISHED,     /* With success or not: see `call_record.wait_status`. */
+};
+
 struct attempt {
     struct call *call;
     struct fallback_choice fallback_choice;
@@ -41,47 +64,55 @@ struct attempt {
     struct mending mending;
     struct call_record call_record;
     struct capture capture;
-    struct share share;
-    enum { USE_SECCOMP, USE_COMPILER, USE_INQUIRY, USE_NONE } observer;
-    struct compiler_observer compiler_observer;
-    const struct recording *recording; /* Of an observed run, or NULL. */
+
+    const struct observer *observer;
+    struct observed_run observed;
     struct lookup *lookup;
+    struct hit hit;
+    struct result remote_result;
     struct verification *verification; /* The hit that is being checked, or NULL. */
     struct bypass unstorable;          /* Why the local cache will not take its result, if so. */
-    struct remote_race *remote_race;   /* While it races a worker. */
+    bool skips_upload;
+
+    struct single_flight single_flight;
+    struct share share;
+    struct remote_exec *remote_exec;
+    struct race *race; /* NULL unless a worker is running the step too. */
+    struct report report;
+    const struct recording *recording; /* Of an observed run, or NULL. */
     bool interrupted;
-    bool had_side_effect; /* Its run may have done something that a working build must not do twice.
-                           */
+    bool had_side_effect; /* Its run may have done something that must not be done twice. */
     bool took_input;      /* Its run may have read something that another run would not find. */
 };
 
 /* Parses and mends. Runs nothing but a probe of the compiler. */
 struct attempt *attempt_new(struct call *call, struct fallback_choice fallback_choice,
                             bool pretend);
-/* Works out the key, or finds that the attempt cannot be cached. */
-void attempt_plan(struct attempt *attempt);
-/* Returns whether it was served from the cache. */
-bool attempt_look_up(struct attempt *attempt);
-/* Whatever goes wrong on the way, the compiler is run as if ccshim were not there. Returns false,
- * having run nothing, if the observer has changed and the attempt must be looked up again. */
-bool attempt_run(struct attempt *attempt);
+/* Works out the key and chooses the observer; or returns UNCACHED. */
+enum attempt_state attempt_make_key(struct attempt *attempt);
 
-struct bytes attempt_diagnostics(const struct attempt *attempt);
-/* Whether running it again would find the same input, and repeat no side effect. */
-bool attempt_is_repeatable(const struct attempt *attempt);
-void attempt_show(struct attempt *attempt);
-
-/* For run_here.c and run_anywhere.c. */
-
-/* Always returns false. */
-bool attempt_bypass(struct attempt *attempt, struct bypass bypass);
+/* Notes why it cannot be cached. Returns UNCACHED. */
+enum attempt_state attempt_bypass(struct attempt *attempt, struct bypass bypass);
 /* Returns whether the local cache took it. */
-bool attempt_store(struct attempt *attempt, struct result *result);
-/* Delivers and stores a result from another machine, whose terms and facts hold here. */
-bool attempt_serve(struct attempt *attempt, struct result *result);
+bool attempt_save(struct attempt *attempt, struct result *result);
+/* Restores `hit`. If it came from another machine, `from` is its result, which is saved here too.
+ * Returns FINISHED; UNCACHED if its text cannot be written; or else `otherwise`. */
+enum attempt_state attempt_restore(struct attempt *attempt, struct result *from,
+                                   enum attempt_state otherwise);
+
+/* Replaces this process with the compiler. If that fails, says why and returns the exit code. */
+int become_compiler(const struct step *step, struct strvec arguments);
 
 static inline uint64_t attempt_setting(const struct attempt *attempt, enum setting_id id) {
     return attempt->step.settings->of[id].number;
+}
+
+static inline bool attempt_verifies(const struct attempt *attempt) {
+    return attempt_setting(attempt, SETTING_CACHE) == CACHE_VERIFY;
+}
+
+static inline bool attempt_has_workers(const struct attempt *attempt) {
+    return attempt->call->remote && attempt_setting(attempt, SETTING_REMOTE_EXEC);
 }
 
 static inline int exit_status(int code) {

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MOST_ATTEMPTS = 8, MOST_RETRIES = 2 };
+enum { MOST_ATTEMPTS = 8, MOST_RETRIES = 2, DIAGNOSTICS_LIMIT = 4 << 20 };
 
 static const char *fallback_setting(const struct attempt *attempt) {
     return attempt->step.settings->of[SETTING_FALLBACK].text;
@@ -23,7 +23,7 @@ static bool is_same_program(const char *a, const char *b) {
     return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
 }
 
-/* A stand-in must build for the same target: clang can be told to, and gcc cannot. */
+/* Another compiler must build for the same target: clang can be told to, and gcc cannot. */
 static bool aim(const struct attempt *first, struct fallback_choice *fallback_choice) {
     struct step other = first->step;
     other.compiler = *fallback_choice->compiler;
@@ -97,7 +97,7 @@ struct chain fallback_chain(struct attempt *first, enum failure failure,
     return chain;
 }
 
-/* A changed rule is another rung. */
+/* Identifies a fallback in the record of a crash. Editing its rule makes it another. */
 static uint64_t fallback_name(const struct attempt *attempt) {
     struct buffer text = {.arena = attempt->step.arena};
     put_string(&text, attempt->fallback_choice.host ? attempt->fallback_choice.host
@@ -120,8 +120,7 @@ static const char *verb_for(enum failure failure) {
                                         : "failed";
 }
 
-static struct attempt *announce(const struct attempt *first, enum failure failure,
-                                struct attempt *winner) {
+static void announce(const struct attempt *first, enum failure failure, struct attempt *winner) {
     struct arena *arena = first->step.arena;
     const struct rule *rule = winner->mending.fallback_choice;
     const char *remedy = "a retry succeeded";
@@ -136,36 +135,50 @@ static struct attempt *announce(const struct attempt *first, enum failure failur
                                                 verb_for(failure), subject_of(first), remedy);
     if (probe_of(&first->step) == PROBE_NONE)
         say(arena, "%s", winner->call_record.fallback);
-    return winner;
 }
 
-static bool succeeds(const struct attempt *first, struct attempt *next) {
-    /* A source on stdin has been read already. */
+/* A source on stdin has been read already. */
+static void rewind_stdin(const struct attempt *first) {
     if (first->step.stdin_fd >= 0 && lseek(first->step.stdin_fd, 0, SEEK_SET) == 0)
         dup2(first->step.stdin_fd, STDIN_FILENO);
-    attempt_plan(next);
-    while (!attempt_look_up(next) && !attempt_run(next))
-        ;
-    return !next->call_record.wait_status;
 }
 
 struct attempt *fallback_recall(struct attempt *first) {
     uint64_t name;
-    if (first->observer == USE_NONE || is_off(first) ||
-        (!*fallback_setting(first) && !first->call->rules.count) ||
+    if (is_off(first) || (!*fallback_setting(first) && !first->call->rules.count) ||
         first->step.settings->of[SETTING_CACHE].number == CACHE_REFRESH ||
         !crash_recall(&first->step, &name))
         return NULL;
     struct chain chain = fallback_chain(first, FAILURE_CRASH, NULL);
     for (size_t i = 0; i < chain.count; i++) {
-        struct attempt *fallback_choice = chain.attempts[i];
-        if (fallback_name(fallback_choice) == name)
-            return succeeds(first, fallback_choice)
-                       ? announce(first, FAILURE_CRASH, fallback_choice)
-                   : fallback_choice->interrupted ? fallback_choice
-                                                  : NULL;
+        if (fallback_name(chain.attempts[i]) == name) {
+            rewind_stdin(first);
+            return chain.attempts[i];
+        }
     }
     return NULL;
+}
+
+bool fallback_accept_recalled(const struct attempt *first, struct attempt *recalled) {
+    if (!recalled->call_record.wait_status)
+        announce(first, FAILURE_CRASH, recalled);
+    return !recalled->call_record.wait_status || recalled->interrupted;
+}
+
+static struct bytes attempt_diagnostics(const struct attempt *attempt) {
+    return capture_text(&attempt->capture, STREAM_ERR, DIAGNOSTICS_LIMIT);
+}
+
+/* Whether running it again would find the same input, and repeat no side effect. */
+static bool attempt_is_repeatable(const struct attempt *attempt) {
+    enum reason reason = attempt->call_record.bypass.reason;
+    const struct command *command = &attempt->step.command;
+    bool reads_stdin = command->source && !strcmp(command->source->value, "-");
+    return !attempt->interrupted && !attempt->took_input && reason != REASON_STDIN &&
+           reason != REASON_DESCRIPTOR && reason != REASON_SPECIAL_FILE &&
+           reason != REASON_UNDELIVERED && reason != REASON_NO_COMPILER &&
+           !attempt->capture.channels[STREAM_OUT].forwarded &&
+           (!reads_stdin || attempt->step.stdin_fd >= 0);
 }
 
 /* Under `ulimit -v`, running out can look like any crash. */
@@ -205,56 +218,67 @@ static const char *crash_note(struct attempt *first, size_t fallbacks_tried) {
                         strvec_join(arena, others, ' '));
 }
 
-static struct attempt *give_up(struct attempt *first, enum failure failure,
-                               size_t fallbacks_tried) {
+/* Shows the first attempt's error, and any note on it. */
+static enum fallback_move give_up(struct recovery *recovery) {
+    struct attempt *first = recovery->latest = recovery->first;
+    enum failure failure = recovery->failure;
     struct arena *arena = first->step.arena;
-    attempt_show(first);
+    capture_forward(&first->capture);
     if (first->interrupted || probe_of(&first->step))
-        return first;
+        return FALLBACK_DONE;
     const char *note = mend_explain_failure(&first->step, &first->typed, first->call->rules,
                                             failure, attempt_diagnostics(first));
     if (!note && failure == FAILURE_CRASH && !is_off(first))
-        note = crash_note(first, fallbacks_tried);
+        note = crash_note(first, recovery->chain.count);
     if (!note && failure == FAILURE_STARVED && !is_off(first))
         note = arena_format(arena, "%s %s on %s; run fewer jobs at once, or give it more memory",
                             first->step.compiler.name, verb_for(failure), subject_of(first));
     if (note)
         say(arena, "note: %s", note);
-    return first;
+    return FALLBACK_DONE;
 }
 
-struct attempt *fallback_recover(struct attempt *first) {
-    enum failure failure = learn_from(first);
-    struct attempt *latest = first;
-    int attempts = 1;
-    if (is_off(first) || !attempt_is_repeatable(first))
-        return give_up(first, failure, 0);
-    for (; failure == FAILURE_STARVED && attempts <= MOST_RETRIES; attempts++) {
-        uint64_t waited_us = latest->share.waited_us;
-        latest = attempt_new(first->call, (struct fallback_choice){0}, false);
-        latest->share.alone = true;
-        latest->share.waited_us = waited_us;
-        if (succeeds(first, latest))
-            return announce(first, failure, latest);
-        if (latest->interrupted)
-            return latest;
-        /* With the memory it needed, the compiler has given its real answer. */
-        if ((failure = learn_from(latest)) != FAILURE_STARVED)
-            first = latest;
-    }
-    struct bytes diagnostics = attempt_diagnostics(first);
-    struct chain chain = fallback_chain(first, failure, &diagnostics);
-    for (size_t i = 0; i < chain.count && attempts++ < MOST_ATTEMPTS; i++) {
-        latest = chain.attempts[i];
-        latest->share.alone = failure == FAILURE_STARVED;
-        if (succeeds(first, latest)) {
-            /* Lack of memory may pass, and an error is in the cache already. */
-            if (failure == FAILURE_CRASH && first->recording)
-                crash_remember(&first->step, first->recording, fallback_name(latest));
-            return announce(first, failure, latest);
+static enum fallback_move choose_next(struct recovery *recovery) {
+    struct attempt *first = recovery->first, *next;
+    bool is_starved = recovery->failure == FAILURE_STARVED;
+    if (is_starved && recovery->count < MOST_RETRIES) {
+        next = attempt_new(first->call, (struct fallback_choice){0}, false);
+        next->share.waited_us = (recovery->latest ? recovery->latest : first)->share.waited_us;
+    } else {
+        if (!recovery->has_chain) {
+            struct bytes diagnostics = attempt_diagnostics(first);
+            recovery->chain = fallback_chain(first, recovery->failure, &diagnostics);
+            recovery->has_chain = true;
         }
-        if (latest->interrupted)
-            return latest;
+        if (recovery->next == recovery->chain.count || recovery->count + 1 == MOST_ATTEMPTS)
+            return give_up(recovery);
+        next = recovery->chain.attempts[recovery->next++];
     }
-    return give_up(first, failure, chain.count);
+    next->share.alone = is_starved;
+    recovery->latest = next;
+    recovery->count++;
+    rewind_stdin(first);
+    return FALLBACK_TRY;
+}
+
+enum fallback_move fallback_next(struct recovery *recovery) {
+    struct attempt *first = recovery->first, *latest = recovery->latest;
+    if (!latest) {
+        recovery->failure = learn_from(first);
+        return is_off(first) || !attempt_is_repeatable(first) ? give_up(recovery)
+                                                              : choose_next(recovery);
+    }
+    if (!latest->call_record.wait_status) {
+        /* Lack of memory may pass, and an ordinary error is in the cache already. */
+        if (recovery->failure == FAILURE_CRASH && first->recording)
+            crash_remember(&first->step, first->recording, fallback_name(latest));
+        announce(first, recovery->failure, latest);
+        return FALLBACK_DONE;
+    }
+    if (latest->interrupted)
+        return FALLBACK_DONE;
+    /* With the memory it needed, the compiler has given its real answer. */
+    if (!recovery->has_chain && (recovery->failure = learn_from(latest)) != FAILURE_STARVED)
+        recovery->first = latest;
+    return choose_next(recovery);
 }

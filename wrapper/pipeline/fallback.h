@@ -1,28 +1,44 @@
-/* What to try when an attempt fails.
+/* Chooses what to try when an attempt fails. It runs nothing itself.
  *
- * A step that was killed is run again. Beyond that there is only what the user allowed: the rungs
- * that their rules add, and after a crash the `fallback` compilers. Each rung is an attempt with a
- * key of its own, so its result is never taken for the first compiler's. */
+ * A step that was killed or ran out of memory is tried again. Beyond that, only what the user
+ * allowed is tried: their fallback rules, and after a crash the compilers in the `fallback`
+ * setting. Each fallback is an attempt with a key of its own, so its result is never mistaken for
+ * the first compiler's. */
 #ifndef WRAPPER_PIPELINE_FALLBACK_H
 #define WRAPPER_PIPELINE_FALLBACK_H
 
 #include "wrapper/pipeline/attempt.h"
 
 struct chain {
-    struct attempt **attempts; /* Mended, but not planned. */
+    struct attempt **attempts; /* Mended, but with no key yet. */
     size_t count;
 };
 
-/* The rungs for this kind of failure. `diagnostics` may be NULL, to list them all. */
+/* The fallbacks for this kind of failure. `diagnostics` may be NULL, to list them all. */
 struct chain fallback_chain(struct attempt *first, enum failure failure,
                             const struct bytes *diagnostics);
 
-/* If the first attempt is known to crash, and the rung that worked is still allowed and still
- * works, returns that. Otherwise NULL. */
+/* If `first` is known to crash, the fallback that worked then, if it is still allowed; or NULL. */
 struct attempt *fallback_recall(struct attempt *first);
+/* Once that has been tried: whether it ends the call. If it worked, the user is told. */
+bool fallback_accept_recalled(const struct attempt *first, struct attempt *recalled);
 
-/* After the first attempt has failed. Returns the one that succeeded; or else `first`, having shown
- * its error and any note on it. */
-struct attempt *fallback_recover(struct attempt *first);
+/* Start with `first` set to the attempt that failed, and the rest zero. */
+struct recovery {
+    struct attempt *first; /* Replaced by a retry that had the memory to give the real error. */
+    struct attempt *latest;
+    enum failure failure;
+    int count;      /* Of the attempts after the first. */
+    bool has_chain; /* Retries are over. */
+    struct chain chain;
+    size_t next;
+};
+
+enum fallback_move {
+    FALLBACK_TRY,  /* Try `latest`, and then call again. */
+    FALLBACK_DONE, /* `latest` has the call's result, and any error or note has been shown. */
+};
+
+enum fallback_move fallback_next(struct recovery *recovery);
 
 #endif

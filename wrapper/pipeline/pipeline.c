@@ -1,50 +1,119 @@
 /* One call, from its arguments to its result:
  *
- *     parse -> mend -> plan -> look up, here and on the remote -- hit ------------> deliver
- *                                 \-- miss -> admit -> run, observed -> store and publish
- *                                               ^--- fall back --/     (or run on a worker)
+ *   parse -> mend -> key -> look up, here and on the remote -- hit --> restore
+ *     ^                        |
+ *     |                      miss -> admit -> run, here or on a worker -> save, publish -> verify
+ *     |                                        |
+ *     +------------- fall back <----------- failed
+ *
+ * A step that cannot be cached may leave at any stage, and is then run bare.
  */
 #include "wrapper/pipeline/pipeline.h"
 
 #include "wrapper/mend/notice.h"
 #include "wrapper/pipeline/fallback.h"
+#include "wrapper/pipeline/stages.h"
 #include "wrapper/print/message.h"
 
-static struct attempt *look_up_or_run(struct attempt *first) {
-    while (!attempt_look_up(first)) {
-        struct attempt *recalled = fallback_recall(first);
-        if (recalled)
+/* Runs the stage that follows `state`. */
+static enum attempt_state advance(struct attempt *attempt, enum attempt_state state) {
+    switch (state) {
+    case MENDED:
+        return attempt_make_key(attempt);
+    case OBSERVER_CHOSEN:
+        return prepare_observer(attempt);
+
+    case KEYED:
+        return look_up_here(attempt);
+    case FOUND_HERE:
+        return attempt_verifies(attempt) ? verify_expect(attempt, false) : restore_local(attempt);
+    case MISSED_HERE:
+        return look_up_remotely(attempt);
+    case FOUND_REMOTELY:
+        return attempt_verifies(attempt) ? verify_expect(attempt, true) : restore_remote(attempt);
+
+    case MISSED:
+        return admit(attempt);
+    case WAITED_FOR_TWIN:
+        return restore_after_wait(attempt);
+    case ADMITTED:
+        return run_on_worker(attempt);
+    case WORKER_RAN:
+        return restore_from_worker(attempt);
+    case WORKER_FAILED:
+        return give_up_on_worker(attempt);
+    case TO_RUN_HERE:
+        return run_observed(attempt);
+    case RAN_HERE:
+        return save_and_publish(attempt);
+
+    case TO_VERIFY:
+        return verify_compare(attempt);
+    case TO_RUN_AGAIN:
+        return run_observed(attempt) == RAN_HERE ? RAN_HERE : verify_give_up(attempt);
+
+    case UNCACHED:
+        await_core_for_bare_run(attempt);
+        return run_bare(attempt);
+    case FINISHED:
+        break;
+    }
+    return FINISHED;
+}
+
+void pipeline_attempt(struct attempt *attempt) {
+    for (enum attempt_state state = MENDED; state != FINISHED;)
+        state = advance(attempt, state);
+}
+
+/* The same, except that a step that is known to crash goes straight to the fallback that worked
+ * last time. Returns the attempt that has the result. */
+static struct attempt *attempt_first(struct attempt *first) {
+    for (enum attempt_state state = MENDED; state != FINISHED; state = advance(first, state)) {
+        struct attempt *recalled = state == MISSED ? fallback_recall(first) : NULL;
+        if (!recalled)
+            continue;
+        pipeline_attempt(recalled);
+        if (fallback_accept_recalled(first, recalled))
             return recalled;
-        if (attempt_run(first))
-            break;
     }
     return first;
 }
 
-void pipeline_run(struct call *call) {
-    call->remote = remote_new(&call->step, call->self);
-    struct attempt *attempt = attempt_new(call, (struct fallback_choice){0}, false);
-    if (attempt->mending.problem)
-        say(call->step.arena, "%s", attempt->mending.problem);
-    if (attempt->mending.warning)
-        notice_warning(&attempt->step, attempt->mending.warning);
-    attempt_plan(attempt);
-    attempt = look_up_or_run(attempt);
-    if (attempt->call_record.wait_status)
-        attempt = fallback_recover(attempt);
+static struct attempt *fall_back(struct attempt *failed) {
+    struct recovery recovery = {.first = failed};
+    while (fallback_next(&recovery) == FALLBACK_TRY)
+        pipeline_attempt(recovery.latest);
+    return recovery.latest;
+}
 
-    call->wait_status = attempt->call_record.wait_status;
+static void conclude(struct call *call, struct attempt *attempt) {
+    struct call_record *record = &attempt->call_record;
+    call->wait_status = record->wait_status;
     call->settled = true;
     /* A fallback has said what was done already. */
     if (!call->wait_status && !attempt->fallback_choice.compiler && !attempt->fallback_choice.rule)
         notice_drops(&attempt->step, &attempt->mending);
     for (size_t i = 0; i < attempt->mending.fired.count; i++)
         if (!attempt->mending.fired.items[i].unreported)
-            strvec_push(call->step.arena, &attempt->call_record.rules,
-                        attempt->mending.fired.items[i].name);
+            strvec_push(call->step.arena, &record->rules, attempt->mending.fired.items[i].name);
     if (call->remote) {
-        attempt->call_record.trouble = call->remote->trouble;
+        record->trouble = call->remote->trouble;
         client_close(&call->remote->client);
     }
-    call_record_write(&attempt->step, &attempt->call_record, call->started_ns);
+    call_record_write(&attempt->step, record, call->started_ns);
+}
+
+void pipeline_run(struct call *call) {
+    call->remote = remote_new(&call->step, call->self);
+    struct attempt *attempt =
+        attempt_new(call, (struct fallback_choice){0}, false); /* Parse, mend. */
+    if (attempt->mending.problem)
+        say(call->step.arena, "%s", attempt->mending.problem);
+    if (attempt->mending.warning)
+        notice_warning(&attempt->step, attempt->mending.warning);
+    attempt = attempt_first(attempt);
+    if (attempt->call_record.wait_status)
+        attempt = fall_back(attempt);
+    conclude(call, attempt);
 }

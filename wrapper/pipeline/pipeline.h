@@ -1,9 +1,13 @@
+/* Does for one call what the compiler would have done. pipeline.c shows how. */
 #ifndef WRAPPER_PIPELINE_PIPELINE_H
 #define WRAPPER_PIPELINE_PIPELINE_H
 
 #include "wrapper/pipeline/attempt.h"
 
-/* Does what the compiler would have, and settles the call. */
+/* Sets the call's `wait_status`, and records the call for `stats` and `why`. */
 void pipeline_run(struct call *call);
+
+/* Takes one new attempt to its end, with no fallback and no record. */
+void pipeline_attempt(struct attempt *attempt);
 
 #endif

@@ -1,6 +1,7 @@
-#include "wrapper/pipeline/run_here.h"
-
-#include "wrapper/observe/seccomp/seccomp_observer.h"
+/* The stages that run the compiler on this machine, and save what it made. */
+#include "wrapper/compiler/failure.h"
+#include "wrapper/observe/observers.h"
+#include "wrapper/pipeline/stages.h"
 #include "wrapper/print/message.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/scripted.h"
@@ -27,6 +28,10 @@ static bool is_an_input(const struct command *command, const char *path) {
     return false;
 }
 
+static bool is_crash_report(struct arena *arena, struct bytes text) {
+    return failure_of(arena, exit_status(1), text) == FAILURE_CRASH;
+}
+
 /* Words that were mended inside a response file go back into one. */
 static struct launch launch_of(struct attempt *attempt) {
     struct step *step = &attempt->step;
@@ -39,9 +44,11 @@ static struct launch launch_of(struct attempt *attempt) {
     struct launch launch = step_launch(step, arguments);
     launch.output = is_an_input(&step->command, step_output(step)) ? NULL : step_output(step);
     launch.capture = &attempt->capture;
-    launch.share = &attempt->share;
+    governor_attach(&attempt->share, &launch);
     const char *fallback = step->settings->of[SETTING_FALLBACK].text;
-    launch.holds_text = *fallback ? strcmp(fallback, "off") != 0 : attempt->call->rules.count > 0;
+    if (attempt->race ||
+        (*fallback ? strcmp(fallback, "off") != 0 : attempt->call->rules.count > 0))
+        launch.is_crash_report = is_crash_report;
     return launch;
 }
 
@@ -50,8 +57,8 @@ static bool stdin_can_run_out(void) {
     return fstat(STDIN_FILENO, &status) != 0 || !S_ISCHR(status.st_mode);
 }
 
-static void take_ending(struct attempt *attempt, const struct launch *launch,
-                        const struct report *report) {
+static void take_ending(struct attempt *attempt) {
+    const struct report *report = &attempt->report;
     if (attempt->step.response_file)
         unlink(attempt->step.response_file);
     attempt->call_record.wait_status = report->wait_status;
@@ -66,8 +73,8 @@ static void take_ending(struct attempt *attempt, const struct launch *launch,
     bool may_run_again = report->wait_status || attempt->capture.undelivered;
     attempt->had_side_effect |=
         report->observations.had_side_effect ||
-        (may_run_again && launch->method == METHOD_NONE && step_may_run_scripts(&attempt->step));
-    bool was_unseen = launch->method == METHOD_NONE || report->observations.was_released;
+        (may_run_again && !report->was_intercepted && step_may_run_scripts(&attempt->step));
+    bool was_unseen = !report->was_intercepted || report->observations.was_released;
     attempt->took_input |= report->observations.reads_input ||
                            (attempt->had_side_effect && was_unseen && stdin_can_run_out());
     /* This is the call's result, even if ccshim itself runs out of memory from here on. */
@@ -79,7 +86,8 @@ static void take_ending(struct attempt *attempt, const struct launch *launch,
 
 /* What the compiler makes of a stream that fails is for the compiler to say, so it is run again
  * with the real one. One that has had an effect cannot be, and fails instead. */
-static bool was_delivered(struct attempt *attempt, struct report *report) {
+static bool text_was_written(struct attempt *attempt) {
+    struct report *report = &attempt->report;
     struct bypass bypass = {REASON_UNDELIVERED, "standard output or error"};
     if (!attempt->capture.undelivered || report->interrupted_by)
         return true;
@@ -95,33 +103,66 @@ static bool was_delivered(struct attempt *attempt, struct report *report) {
     return attempt->had_side_effect;
 }
 
-void run_bare(struct attempt *attempt) {
+enum attempt_state run_bare(struct attempt *attempt) {
     struct step *step = &attempt->step;
+    const struct report *report = &attempt->report;
     governor_admit(&attempt->share, step, NULL);
     struct launch launch = launch_of(attempt);
-    struct report report;
     enum reason reason = attempt->call_record.bypass.reason;
     capture_release(&attempt->capture);
     if (reason == REASON_DESCRIPTOR || reason == REASON_UNDELIVERED ||
         reason == REASON_NO_RESOURCES || reason == REASON_STDIN || capture_would_fail())
         launch.capture = NULL;
-    run_program(step->arena, &launch, &report);
-    take_ending(attempt, &launch, &report);
-    if (report.ending == ENDING_NO_EXEC) {
-        attempt->call_record.bypass = (struct bypass){REASON_NO_COMPILER, strerror(report.error)};
-        attempt->call_record.wait_status = exit_status(cannot_run(step, report.error));
-    } else if (report.ending != ENDING_RAN) {
+    run_program(step->arena, &launch, &attempt->report);
+    take_ending(attempt);
+    if (report->ending == ENDING_NO_EXEC) {
+        attempt->call_record.bypass = (struct bypass){REASON_NO_COMPILER, strerror(report->error)};
+        attempt->call_record.wait_status = exit_status(cannot_run(step, report->error));
+    } else if (report->ending != ENDING_RAN) {
         attempt->call_record.wait_status = exit_status(become_compiler(step, step->command.typed));
-    } else if (launch.capture && !was_delivered(attempt, &report)) {
-        run_bare(attempt);
+    } else if (launch.capture && !text_was_written(attempt)) {
+        return run_bare(attempt);
     }
+    return FINISHED;
 }
 
-static void keep(struct attempt *attempt, struct report *report) {
-    struct call_record *call_record = &attempt->call_record;
+static void cancel_race(struct attempt *attempt) {
+    if (attempt->race)
+        attempt->race->cancel(attempt->race);
+}
+
+enum attempt_state run_observed(struct attempt *attempt) {
+    struct step *step = &attempt->step;
+    if (capture_would_fail() && step_may_run_scripts(step)) {
+        single_flight_leave(&attempt->single_flight, false);
+        cancel_race(attempt);
+        return attempt_bypass(attempt, (struct bypass){REASON_UNDELIVERED, "standard output"});
+    }
+    governor_admit(&attempt->share, step, &attempt->single_flight);
+    struct launch launch = launch_of(attempt);
+    launch.single_flight = &attempt->single_flight;
+    launch.race = attempt->race;
+    observer_run(attempt->observer, &attempt->observed, &launch, &attempt->report);
+    take_ending(attempt);
+    if (attempt->race && attempt->race->has_won && !attempt->interrupted)
+        return WORKER_RAN;
+    cancel_race(attempt);
+    enum ending ending = attempt->report.ending;
+    if (ending == ENDING_RAN && text_was_written(attempt))
+        return RAN_HERE;
+    single_flight_leave(&attempt->single_flight, false);
+    if (ending != ENDING_NO_OBSERVER)
+        return attempt_bypass(attempt, (struct bypass){REASON_NO_RESOURCES, NULL});
+    attempt->observer = observer_after(attempt->observer, step->settings);
+    return attempt->observer ? OBSERVER_CHOSEN
+                             : attempt_bypass(attempt, (struct bypass){REASON_NO_OBSERVER, NULL});
+}
+
+enum attempt_state save_and_publish(struct attempt *attempt) {
+    struct report *report = &attempt->report;
     attempt->call->settled = report_succeeded(report) || attempt->had_side_effect;
-    call_record->outcome = OUTCOME_MISS;
-    if (!report->bypass.reason || attempt->observer == USE_INQUIRY)
+    attempt->call_record.outcome = OUTCOME_MISS;
+    if (!report->bypass.reason || attempt->observer->keys_inputs)
         attempt->recording = memcpy(ARENA_NEW(attempt->step.arena, struct recording, 1),
                                     &report->recording, sizeof report->recording);
     struct result result = {.fds = NULL};
@@ -129,54 +170,13 @@ static void keep(struct attempt *attempt, struct report *report) {
         !result_gather(&attempt->step, report, &attempt->capture, &result, &report->bypass)) {
         attempt_bypass(attempt, report->bypass);
     } else {
-        if (!attempt_store(attempt, &result) && attempt->unstorable.reason)
+        if (!attempt_save(attempt, &result) && attempt->unstorable.reason)
             attempt_bypass(attempt, attempt->unstorable);
-        if (attempt->call->remote)
+        if (attempt->call->remote && !attempt->skips_upload)
             remote_publish(attempt->call->remote, &attempt->step, &result);
     }
     result_close(&result);
-}
-
-bool run_and_keep(struct attempt *attempt, struct single_flight *single_flight) {
-    struct step *step = &attempt->step;
-    if (capture_would_fail() && step_may_run_scripts(step)) {
-        single_flight_leave(single_flight, false);
-        return attempt_bypass(attempt, (struct bypass){REASON_UNDELIVERED, "standard output"});
-    }
-    governor_admit(&attempt->share, step, single_flight);
-    struct launch launch = launch_of(attempt);
-    struct report report;
-    launch.single_flight = single_flight;
-    launch.remote_race = attempt->remote_race;
-    launch.holds_text |= attempt->remote_race != NULL;
-    if (attempt->observer == USE_INQUIRY) {
-        compiler_observer_expect_outputs(&attempt->compiler_observer);
-        run_program(step->arena, &launch, &report);
-        compiler_observer_finish(&attempt->compiler_observer, &report);
-    } else {
-        launch.source = step_realpath_skip_source(step);
-        observe(step->arena, &launch,
-                step->environment.preloads || step_has(step, TRAIT_SCRIPTED) ||
-                    step_may_append(step),
-                observe_hint_key(step->arena, &step->command), &report);
-    }
-    take_ending(attempt, &launch, &report);
-    if (attempt->remote_race && attempt->remote_race->has_won && !attempt->interrupted)
-        return false;
-    if (attempt->remote_race)
-        attempt->remote_race->dismiss(attempt->remote_race);
-    bool done = report.ending == ENDING_RAN && was_delivered(attempt, &report);
-    if (done)
-        keep(attempt, &report);
-    else if (report.ending == ENDING_NO_OBSERVER &&
-             attempt_setting(attempt, SETTING_OBSERVER) == OBSERVER_AUTO)
-        attempt->observer = USE_COMPILER;
-    else
-        attempt_bypass(attempt,
-                       (struct bypass){report.ending == ENDING_NO_OBSERVER ? REASON_NO_OBSERVER
-                                                                           : REASON_NO_RESOURCES,
-                                       NULL});
-    single_flight_leave(single_flight, done && !WIFSIGNALED(report.wait_status) &&
-                                           report.bypass.reason != REASON_CRASH);
-    return done;
+    single_flight_leave(&attempt->single_flight,
+                        !WIFSIGNALED(report->wait_status) && report->bypass.reason != REASON_CRASH);
+    return attempt->verification ? TO_VERIFY : FINISHED;
 }

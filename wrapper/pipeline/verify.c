@@ -1,7 +1,6 @@
-#include "wrapper/pipeline/verify.h"
-
+/* The stages of `cache = verify`. */
 #include "cache/util/clock.h"
-#include "wrapper/pipeline/run_here.h"
+#include "wrapper/pipeline/stages.h"
 #include "wrapper/print/message.h"
 
 #include <fcntl.h>
@@ -18,6 +17,8 @@ struct verification {
     bool is_remote;
     struct strvec names; /* Of the parts. */
     uint64_t *expected;
+    uint64_t *actual; /* The first run's, except that a part that varies is taken as expected. */
+    int reruns;
 };
 
 static uint64_t digest_part(struct digest digest, uint64_t size, mode_t mode) {
@@ -25,35 +26,37 @@ static uint64_t digest_part(struct digest digest, uint64_t size, mode_t mode) {
     return hash_of(values, sizeof values, 0);
 }
 
-static uint64_t expected_part(const struct restored_file *restored_file, mode_t mode) {
+static uint64_t expected_part(const struct restored_file *file, mode_t mode) {
     /* A dependency file has been adapted to this step, and no longer has its blob's digest. */
-    return restored_file->data
-               ? digest_part(digest_of((struct bytes){restored_file->data, restored_file->size}, 0),
-                             restored_file->size, mode)
-               : digest_part(restored_file->effect.blob.digest, restored_file->effect.blob.size,
-                             mode);
+    return file->data
+               ? digest_part(digest_of((struct bytes){file->data, file->size}, 0), file->size, mode)
+               : digest_part(file->effect.blob.digest, file->effect.blob.size, mode);
 }
 
-void verify_expect(struct attempt *attempt, const struct hit *hit, bool is_remote) {
+enum attempt_state verify_expect(struct attempt *attempt, bool is_remote) {
     struct arena *arena = attempt->step.arena;
-    const struct restoration *restoration = &hit->restoration;
+    const struct hit *hit = &attempt->hit;
     struct verification *check = attempt->verification = ARENA_NEW(arena, struct verification, 1);
     const char *names[] = {"standard output", "standard error", "the exit status",
                            "the set of files written", NULL};
     *check =
         (struct verification){hit->id, is_remote, strvec_of(arena, names),
-                              ARENA_NEW(arena, uint64_t, PART_FILES + restoration->file_count)};
+                              .expected = ARENA_NEW(arena, uint64_t, PART_FILES + hit->file_count)};
     for (int stream = 0; stream < STREAM_COUNT; stream++)
-        check->expected[stream] = expected_part(&restoration->streams[stream], 0);
+        check->expected[stream] = expected_part(&hit->streams[stream], 0);
     check->expected[PART_EXIT_STATUS] = (uint64_t)exit_status(hit->exit_code);
-    for (size_t i = 0; i < restoration->file_count; i++) {
-        const struct effect *effect = &restoration->files[i].effect;
+    for (size_t i = 0; i < hit->file_count; i++) {
+        const struct effect *effect = &hit->files[i].effect;
         mode_t mode = effect->kind == EFFECT_WRITE   ? S_IFREG | effect->mode
                       : effect->kind == EFFECT_MKDIR ? S_IFDIR
                                                      : 0;
-        check->expected[check->names.count] = expected_part(&restoration->files[i], mode);
+        check->expected[check->names.count] = expected_part(&hit->files[i], mode);
         strvec_push(arena, &check->names, effect->path);
     }
+    result_close(&attempt->remote_result);
+    /* A result is uploaded only if it differs, by the runs that confirm that. */
+    attempt->skips_upload = true;
+    return MISSED;
 }
 
 static uint64_t actual_file(const char *path) {
@@ -106,43 +109,31 @@ static bool may_run_again(const struct attempt *attempt) {
     return true;
 }
 
-static bool run_once(struct attempt *attempt) {
-    attempt->recording = NULL;
-    return run_and_keep(attempt, &(struct single_flight){.fd = -1});
-}
-
 /* Some formats hold the time in whole seconds. */
 static void await_next_second(void) {
     usleep((useconds_t)((NS_PER_SECOND - clock_wall_ns() % NS_PER_SECOND) / NS_PER_US + 20000));
 }
 
-static bool run_again(struct attempt *attempt) {
+static enum attempt_state prepare_rerun(struct attempt *attempt) {
+    attempt->verification->reruns++;
+    attempt->recording = NULL;
+    attempt->skips_upload = false;
     /* A successful run's text has gone out, and is not to be added to. */
     attempt->capture.withheld = !attempt->call_record.wait_status;
     await_next_second();
-    bool has_run = run_once(attempt);
-    attempt->capture.withheld &= !attempt->call_record.wait_status;
-    return has_run && is_comparable(attempt);
+    return TO_RUN_AGAIN;
 }
 
-static const char *first_difference(const struct verification *check, const uint64_t *parts) {
+static void end_rerun(struct attempt *attempt) {
+    if (attempt->verification->reruns && attempt->call_record.wait_status)
+        attempt->capture.withheld = false;
+}
+
+static const char *first_difference(const struct verification *check) {
     for (size_t i = check->names.count; i--;)
-        if (parts[i] != check->expected[i])
+        if (check->actual[i] != check->expected[i])
             return check->names.items[i];
     return NULL;
-}
-
-/* Runs the compiler again to see which parts it varies by itself, and takes those as matching. */
-static bool excuse_random_parts(struct attempt *attempt, uint64_t *parts) {
-    const struct verification *check = attempt->verification;
-    for (int run = 0; run < CONFIRMING_RUNS && first_difference(check, parts); run++) {
-        if (!may_run_again(attempt) || !run_again(attempt))
-            return false;
-        const uint64_t *again = actual_parts(attempt);
-        for (size_t i = 0; i < check->names.count; i++)
-            parts[i] = parts[i] == again[i] ? parts[i] : check->expected[i];
-    }
-    return true;
 }
 
 static void drop_entry(const struct attempt *attempt) {
@@ -150,24 +141,24 @@ static void drop_entry(const struct attempt *attempt) {
         store_remove(attempt->step.store, &attempt->verification->id);
 }
 
-static void judge(struct attempt *attempt) {
+enum attempt_state verify_give_up(struct attempt *attempt) {
+    end_rerun(attempt);
+    drop_entry(attempt);
+    attempt->call_record.why =
+        "the stored result differed, and the step could not be repeated to see why";
+    return FINISHED;
+}
+
+static void record_comparison(struct attempt *attempt) {
     const struct verification *check = attempt->verification;
     const struct argument *source = attempt->step.command.source;
     struct call_record *call_record = &attempt->call_record;
-    uint64_t *parts = actual_parts(attempt);
-    bool is_same = !first_difference(check, parts);
-    if (!is_same && !excuse_random_parts(attempt, parts)) {
-        drop_entry(attempt);
-        call_record->why =
-            "the stored result differed, and the step could not be repeated to see why";
-        return;
-    }
-    const char *difference = first_difference(check, parts);
+    const char *difference = first_difference(check);
     call_record->outcome = OUTCOME_HIT;
     call_record->is_remote = check->is_remote;
     call_record->is_verified = true;
     call_record->why =
-        is_same ? "verified" : "verified, except for what the compiler makes at random";
+        check->reruns ? "verified, except for what the compiler makes at random" : "verified";
     if (!difference)
         return;
     call_record->is_mismatch = true;
@@ -179,14 +170,20 @@ static void judge(struct attempt *attempt) {
     drop_entry(attempt);
 }
 
-bool verify_run(struct attempt *attempt) {
-    struct call *call = attempt->call;
-    struct remote *remote = call->remote;
-    /* A result is uploaded only if it differs, by the runs that confirm that. */
-    call->remote = NULL;
-    bool has_run = run_once(attempt);
-    call->remote = remote;
-    if (has_run && is_comparable(attempt))
-        judge(attempt);
-    return has_run;
+/* After a difference the compiler is run again, to see which parts it varies by itself. */
+enum attempt_state verify_compare(struct attempt *attempt) {
+    struct verification *check = attempt->verification;
+    end_rerun(attempt);
+    if (!is_comparable(attempt))
+        return check->reruns ? verify_give_up(attempt) : FINISHED;
+    uint64_t *parts = actual_parts(attempt);
+    if (!check->reruns)
+        check->actual = parts;
+    for (size_t i = 0; i < check->names.count; i++)
+        if (check->actual[i] != parts[i])
+            check->actual[i] = check->expected[i];
+    if (first_difference(check) && check->reruns < CONFIRMING_RUNS)
+        return may_run_again(attempt) ? prepare_rerun(attempt) : verify_give_up(attempt);
+    record_comparison(attempt);
+    return FINISHED;
 }

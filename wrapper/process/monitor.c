@@ -1,8 +1,6 @@
 #include "wrapper/process/monitor.h"
 
 #include "cache/util/clock.h"
-#include "wrapper/observe/seccomp/intercept.h"
-#include "wrapper/observe/seccomp/tracer.h"
 #include "wrapper/process/process.h"
 #include "wrapper/process/signals.h"
 
@@ -27,9 +25,8 @@ enum { MOST_AT_ONCE = 4096 };
 struct monitor {
     struct arena *arena;
     const struct launch *launch;
-    struct policy policy;
-    struct intercept intercept;
-    struct tracer tracer;
+    struct interceptor *interceptor; /* NULL if the program is not observed. */
+    struct recorder *recorder;       /* In that case, knows only of its output. */
     struct report report;
     int wrapper, signals, socket;
     pid_t root; /* 0 once it has ended. */
@@ -46,9 +43,7 @@ static _Noreturn void become_program(const struct monitor *monitor, int socket) 
     /* A question of ccshim's own must not take the input of the step that follows. */
     if (launch->capture && launch->capture->private)
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    char go;
-    if ((launch->method == METHOD_LISTEN && !intercept_install(&monitor->intercept, socket)) ||
-        (launch->method == METHOD_TRACE && recv(socket, &go, 1, 0) != 1))
+    if (monitor->interceptor && !monitor->interceptor->install(monitor->interceptor, socket))
         _exit(1);
     int error = run_exec(monitor->arena, launch);
     write_all(socket, &error, sizeof error);
@@ -72,10 +67,8 @@ static enum ending start(struct monitor *monitor) {
         return ENDING_NO_RESOURCES;
     monitor->root = child;
     monitor->has_children = true;
-    enum method method = monitor->launch->method;
-    if ((method == METHOD_LISTEN && !intercept_attach(&monitor->intercept, monitor->socket)) ||
-        (method == METHOD_TRACE &&
-         !(tracer_attach(&monitor->tracer, child) && write_all(monitor->socket, "", 1))))
+    if (monitor->interceptor &&
+        !monitor->interceptor->attach(monitor->interceptor, child, monitor->socket))
         return ENDING_NO_OBSERVER;
     return ENDING_RAN;
 }
@@ -89,18 +82,15 @@ static void write_first_byte(struct monitor *monitor, char byte) {
 }
 
 static void take_status(struct monitor *monitor, pid_t pid, int status) {
-    if (WIFSTOPPED(status)) {
-        tracer_resume(&monitor->tracer, pid, status);
-        if (monitor->policy.observations.reads_input)
-            write_first_byte(monitor, MONITOR_PROMPTS);
-        return;
-    }
-    if (pid == monitor->root) {
+    struct interceptor *interceptor = monitor->interceptor;
+    if (pid == monitor->root && !WIFSTOPPED(status)) {
         monitor->report.wait_status = status;
         monitor->root = 0;
     }
-    if (monitor->policy.is_traced && !monitor->tracer.released)
-        unknowns_forget(&monitor->policy.unknowns, pid);
+    if (interceptor)
+        interceptor->note_status(interceptor, pid, status);
+    if (interceptor && interceptor->reads_input && WIFSTOPPED(status))
+        write_first_byte(monitor, MONITOR_PROMPTS);
 }
 
 static void reap(struct monitor *monitor) {
@@ -146,25 +136,24 @@ static void take_signals(struct monitor *monitor) {
     reap(monitor);
 }
 
-/* A poll before each call would add a fifth to the cost of observing, so the listener is read
+/* A poll before each call would add a fifth to the cost of observing, so calls are read
  * directly for as long as no signal comes. The ticker bounds the wait for any other event. */
-static void serve_burst(struct monitor *monitor) {
-    struct intercept *intercept = &monitor->intercept;
+static void serve_burst(struct interceptor *interceptor) {
     signals_interrupt_waits(true);
-    while (!signals_pending() && intercept_answer(intercept))
+    while (!signals_pending() && interceptor->answer(interceptor))
         ;
     signals_interrupt_waits(false);
 }
 
-/* The same for the tracer, which is also spared a SIGCHLD at each stop. */
+/* The same for calls that arrive through waitpid, which also saves a SIGCHLD at each stop. */
 static void trace_burst(struct monitor *monitor) {
-    const struct tracer *tracer = &monitor->tracer;
+    const struct interceptor *interceptor = monitor->interceptor;
     int status;
     pid_t pid;
     signals_mute_stops(true);
     signals_interrupt_waits(true);
-    while (monitor->root && !tracer->released && !tracer->broken && !signals_pending() &&
-           (pid = waitpid(-1, &status, __WALL)) > 0)
+    while (monitor->root && interceptor->uses_wait && !interceptor->must_stop &&
+           !signals_pending() && (pid = waitpid(-1, &status, __WALL)) > 0)
         take_status(monitor, pid, status);
     signals_interrupt_waits(false);
     signals_mute_stops(false);
@@ -172,7 +161,8 @@ static void trace_burst(struct monitor *monitor) {
 }
 
 static void serve_once(struct monitor *monitor) {
-    struct pollfd fds[] = {{monitor->intercept.fd, POLLIN, 0},
+    struct interceptor *interceptor = monitor->interceptor;
+    struct pollfd fds[] = {{interceptor ? interceptor->fd : -1, POLLIN, 0},
                            {monitor->signals, POLLIN, 0},
                            {monitor->wrapper, 0, 0}};
     int ready = poll(fds, COUNT(fds), monitor->forward_at ? GRACE_MS / 4 : -1);
@@ -180,14 +170,14 @@ static void serve_once(struct monitor *monitor) {
         take_signals(monitor);
     if (fds[2].revents)
         monitor->abandoned = true;
-    else if (monitor->policy.is_traced && !monitor->tracer.released)
+    else if (interceptor && interceptor->uses_wait)
         trace_burst(monitor);
-    else if (fds[1].revents)
+    else if (!interceptor || fds[1].revents)
         return;
     else if (fds[0].revents & POLLIN)
-        serve_burst(monitor);
+        serve_burst(interceptor);
     else if (fds[0].revents)
-        close_fd(&monitor->intercept.fd);
+        close_fd(&interceptor->fd);
 }
 
 static uint64_t peak_memory(void) {
@@ -202,28 +192,22 @@ static uint64_t peak_memory(void) {
 
 static void conclude(struct monitor *monitor) {
     struct report *report = &monitor->report;
-    struct policy *policy = &monitor->policy;
     bool cut_short = monitor->root || (report->interrupted_by && report->wait_status);
-    if (monitor->intercept.broken || monitor->tracer.broken)
-        report->ending = ENDING_NO_OBSERVER;
     report->duration_us = (clock_steady_ns() - monitor->started_ns) / NS_PER_US;
-    if (cut_short) {
+    if (cut_short)
         kill_tree(monitor);
-        policy_undo(policy);
-    } else if (recv(monitor->socket, &report->error, sizeof report->error, MSG_DONTWAIT) > 0) {
+    else if (recv(monitor->socket, &report->error, sizeof report->error, MSG_DONTWAIT) > 0)
         report->ending = ENDING_NO_EXEC;
-    }
     report->has_survivors = monitor->has_children;
     report->peak_memory = peak_memory();
     if (report->interrupted_by)
-        refuse(&policy->bypass, REASON_INTERRUPTED, NULL);
+        refuse(&report->bypass, REASON_INTERRUPTED, NULL);
     if (report->has_survivors)
-        refuse(&policy->bypass, REASON_SURVIVOR, NULL);
-    policy->observations.had_side_effect |= policy->is_traced && report->has_survivors;
-    if (!cut_short && monitor->launch->method != METHOD_NONE)
-        policy_finish(policy, !report->wait_status, &report->recording);
-    report->observations = policy->observations;
-    report->bypass = policy->bypass;
+        refuse(&report->bypass, REASON_SURVIVOR, NULL);
+    if (monitor->interceptor)
+        monitor->interceptor->finish(monitor->interceptor, report, cut_short);
+    else if (cut_short)
+        recorder_undo(monitor->recorder);
 }
 
 /* Both ends are one program, so structures travel as they are, followed by their strings. */
@@ -275,32 +259,39 @@ bool monitor_decode(struct arena *arena, struct bytes message, struct report *re
 
 /* Holds none of the caller's pipes or locks meanwhile, so that no build waits for it. */
 static void serve_survivors(struct monitor *monitor) {
-    const int kept[] = {monitor->intercept.fd, monitor->signals, signals_writer()};
+    const int kept[] = {monitor->interceptor->fd, monitor->signals, signals_writer()};
     close_all_but(kept, COUNT(kept));
     monitor->wrapper = -1;
-    monitor->intercept.policy = NULL;
-    tracer_release(&monitor->tracer);
+    monitor->interceptor->release(monitor->interceptor);
     while (monitor->has_children)
         serve_once(monitor);
 }
 
 static void supervise(struct monitor *monitor) {
     while (monitor->root && monitor->report.ending == ENDING_RAN && !monitor->abandoned &&
-           !monitor->intercept.broken && !monitor->tracer.broken &&
-           !monitor->policy.observations.rerun)
+           !(monitor->interceptor && monitor->interceptor->must_stop))
         serve_once(monitor);
     conclude(monitor);
 }
 
-static void begin(struct monitor *monitor) {
+static void note_output(struct monitor *monitor, struct memo *memo) {
+    static struct bypass ignored;
+    const struct launch *launch = monitor->launch;
+    monitor->recorder = recorder_new(monitor->arena, memo, launch->cwd, &ignored);
+    recorder_expect_output(monitor->recorder, launch->output);
+    if (launch->output)
+        record_write(monitor->recorder, launch->output, O_CREAT | O_TRUNC, true);
+}
+
+static void begin(struct monitor *monitor, struct memo *memo) {
     const struct launch *launch = monitor->launch;
     struct report *report = &monitor->report;
     monitor->started_ns = clock_steady_ns();
     report->started_ns = clock_wall_ns();
-    policy_start(&monitor->policy);
-    if (launch->method == METHOD_NONE && launch->output)
-        record_write(monitor->policy.recorder, launch->output, O_CREAT | O_TRUNC, true);
-    monitor->policy.bypass = (struct bypass){0};
+    if (monitor->interceptor)
+        monitor->interceptor->begin(monitor->interceptor, monitor->arena, memo);
+    else
+        note_output(monitor, memo);
     process_adopt_orphans();
     report->ending = start(monitor);
     if (launch->capture)
@@ -308,26 +299,14 @@ static void begin(struct monitor *monitor) {
     signals_unblock();
 }
 
-/* A program that has started under the tracer goes on unobserved, and only its ending is reported.
- * Any other has had no effect: with no report, the wrapper runs it again. */
+/* With no report, the wrapper runs the program again. */
 static void survive_exhaustion(struct monitor *monitor) {
-    struct policy *policy = &monitor->policy;
-    /* After a second time, the wrapper must take the step for killed. */
-    if (policy->bypass.reason == REASON_NO_RESOURCES)
-        (void)raise(SIGKILL);
-    if (!monitor->tracer.has_started) {
-        monitor->tracer.released = true;
+    signals_interrupt_waits(false);
+    signals_mute_stops(false);
+    if (!monitor->interceptor || !monitor->interceptor->survive_exhaustion(monitor->interceptor)) {
         kill_tree(monitor);
         _exit(1);
     }
-    signals_interrupt_waits(false);
-    signals_mute_stops(false);
-    tracer_release(&monitor->tracer);
-    arena_release(monitor->arena);
-    *policy = (struct policy){.arena = policy->arena, .memo = policy->memo, .cwd = policy->cwd};
-    policy->bypass.reason = REASON_NO_RESOURCES;
-    policy_start(policy);
-    policy->observations.had_side_effect = policy->observations.was_released = true;
     monitor->report.recording = (struct recording){0};
     reap(monitor);
 }
@@ -342,34 +321,20 @@ _Noreturn void monitor_main(const struct launch *launch, int fd) {
     folder.arena = &arena;
     memo = *launch->memo;
     memo.folder = &folder;
-    monitor = (struct monitor){
-        .arena = &arena,
-        .launch = launch,
-        .policy = {.arena = &arena,
-                   .memo = &memo,
-                   .cwd = launch->cwd,
-                   .output = launch->output,
-                   .is_traced = launch->method == METHOD_TRACE,
-                   .gives_up = launch->gives_up,
-                   .stdin_is_keyed = launch->stdin_fd >= 0,
-                   .realpath_skip.source = launch->method == METHOD_LISTEN ? launch->source : NULL},
-        .intercept = {&monitor.policy, -1, false, false},
-        .tracer.policy = &monitor.policy,
-        .wrapper = fd,
-        .signals = signals_catch(),
-    };
-    if (launch->redirect)
-        monitor.policy.redirect =
-            (struct redirect){&arena, launch->redirect->top, launch->redirect->borrowed, {0}};
+    monitor = (struct monitor){.arena = &arena,
+                               .launch = launch,
+                               .interceptor = launch->interceptor,
+                               .wrapper = fd,
+                               .signals = signals_catch()};
     if (setjmp(exhausted))
         survive_exhaustion(&monitor);
     else
-        begin(&monitor);
+        begin(&monitor, &memo);
     supervise(&monitor);
     struct bytes message = encode(&arena, &monitor.report);
     write_first_byte(&monitor, MONITOR_REPORTS);
     write_all(fd, message.data, message.size);
-    if (monitor.has_children && launch->method != METHOD_NONE)
+    if (monitor.has_children && launch->interceptor)
         serve_survivors(&monitor);
     _exit(0);
 }

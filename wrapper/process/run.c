@@ -1,8 +1,6 @@
 #include "wrapper/process/run.h"
 
 #include "cache/util/clock.h"
-#include "wrapper/compiler/failure.h"
-#include "wrapper/governor/governor.h"
 #include "wrapper/process/monitor.h"
 #include "wrapper/process/process.h"
 #include "wrapper/process/signals.h"
@@ -73,15 +71,16 @@ static bool has_gone_to_sleep(struct waiting *waiting, uint64_t now) {
     return waiting->looks_asleep >= LOOKS_ASLEEP;
 }
 
-static bool reports_crash(const struct capture *capture) {
+static bool reports_crash(const struct launch *launch) {
     enum { TAIL_SIZE = 64 << 10 };
+    const struct capture *capture = launch->capture;
     const struct channel *channel = &capture->channels[STREAM_ERR];
     struct arena arena = {.on_exhaustion = capture->arena->on_exhaustion};
     uint64_t start = channel->size > TAIL_SIZE ? channel->size - TAIL_SIZE : 0;
     char *text = arena_alloc(&arena, TAIL_SIZE + 1);
     size_t size = 0;
     bool does = channel->size && read_at(channel->copy, text, TAIL_SIZE, start, &size) &&
-                failure_of(&arena, 1 << 8, (struct bytes){text, size}) == FAILURE_CRASH;
+                launch->is_crash_report(&arena, (struct bytes){text, size});
     arena_release(&arena);
     return does;
 }
@@ -93,9 +92,10 @@ static bool is_due(struct waiting *waiting, uint64_t now) {
         return true;
     if (waiting->is_crashing)
         return age >= CRASH_HOLD_MS;
-    if (age < (launch->holds_text ? LONG_HOLD_MS : HOLD_MS) && !has_gone_to_sleep(waiting, now))
+    if (age < (launch->is_crash_report ? LONG_HOLD_MS : HOLD_MS) &&
+        !has_gone_to_sleep(waiting, now))
         return false;
-    waiting->is_crashing = launch->holds_text && reports_crash(launch->capture);
+    waiting->is_crashing = launch->is_crash_report && reports_crash(launch);
     return !waiting->is_crashing;
 }
 
@@ -118,23 +118,20 @@ static int patience_ms(const struct waiting *waiting) {
     const struct launch *launch = waiting->launch;
     if (waiting->held_since)
         return LOOK_MS;
-    return launch->share           ? GOVERNOR_HEARTBEAT_MS
-           : launch->single_flight ? SINGLE_FLIGHT_HEARTBEAT_MS
-                                   : -1;
+    return launch->tick ? RUN_TICK_MS : launch->single_flight ? SINGLE_FLIGHT_HEARTBEAT_MS : -1;
 }
 
 static void await_report(struct waiting *waiting) {
-    struct capture *capture = waiting->launch->capture;
-    struct single_flight *single_flight = waiting->launch->single_flight;
-    struct share *share = waiting->launch->share;
-    struct remote_race *remote_race = waiting->launch->remote_race;
-    uint64_t last_heartbeat = clock_steady_ms(), last_measure = last_heartbeat;
+    const struct launch *launch = waiting->launch;
+    struct capture *capture = launch->capture;
+    struct race *race = launch->race;
+    uint64_t last_heartbeat = clock_steady_ms(), last_tick = last_heartbeat;
     while (waiting->report_fd >= 0) {
         struct pollfd fds[] = {{capture ? capture->channels[STREAM_OUT].reader : -1, POLLIN, 0},
                                {capture ? capture->channels[STREAM_ERR].reader : -1, POLLIN, 0},
                                {waiting->report_fd, POLLIN, 0},
                                {waiting->signals, POLLIN, 0},
-                               {remote_race ? remote_race->fd : -1, POLLIN, 0}};
+                               {race ? race->fd : -1, POLLIN, 0}};
         poll(fds, COUNT(fds), patience_ms(waiting));
         for (int stream = 0; capture && stream < STREAM_COUNT; stream++)
             if (fds[stream].revents)
@@ -143,22 +140,22 @@ static void await_report(struct waiting *waiting) {
             read_report(waiting);
         if (fds[STREAM_COUNT + 1].revents)
             pass_signals_on(waiting);
-        if (remote_race && fds[STREAM_COUNT + 2].revents && waiting->report_fd >= 0) {
-            remote_race->hear(remote_race);
-            if (remote_race->has_won)
+        if (race && fds[STREAM_COUNT + 2].revents && waiting->report_fd >= 0) {
+            race->on_readable(race);
+            if (race->has_won)
                 return;
         }
         uint64_t now = clock_steady_ms();
         if (capture && waiting->report_fd >= 0)
             forward_if_due(waiting, now);
-        if (share && now - last_measure >= GOVERNOR_HEARTBEAT_MS) {
-            last_measure = now;
-            governor_heartbeat(share);
+        if (launch->tick && now - last_tick >= RUN_TICK_MS) {
+            last_tick = now;
+            launch->tick(launch->tick_context);
         }
-        if (single_flight && now - last_heartbeat >= SINGLE_FLIGHT_HEARTBEAT_MS) {
+        if (launch->single_flight && now - last_heartbeat >= SINGLE_FLIGHT_HEARTBEAT_MS) {
             last_heartbeat = now;
             if (!process_any_stopped())
-                single_flight_heartbeat(single_flight);
+                single_flight_heartbeat(launch->single_flight);
         }
     }
 }
@@ -192,7 +189,7 @@ static pid_t start_monitor(const struct launch *launch, struct waiting *waiting)
 
 void run_program(struct arena *arena, const struct launch *launch, struct report *report) {
     struct waiting waiting = {.launch = launch, .report_fd = -1, .message.arena = arena};
-    waiting.interrupted_by = launch->share ? launch->share->interrupted_by : 0;
+    waiting.interrupted_by = launch->interrupted_by;
     waiting.monitor = waiting.interrupted_by ? -1 : start_monitor(launch, &waiting);
     if (launch->capture) {
         capture_close_writers(launch->capture);
@@ -208,9 +205,9 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
     if (waiting.monitor > 0 && !report->has_survivors)
         while (waitpid(waiting.monitor, &status, 0) < 0 && errno == EINTR)
             ;
-    /* No one knows how far the program got, and only under the listener can it have had no effect.
-     */
-    if (!is_reported && WIFSIGNALED(status) && launch->method != METHOD_LISTEN)
+    /* The monitor was killed, so no one knows how far the program got. */
+    if (!is_reported && WIFSIGNALED(status) &&
+        !(launch->interceptor && launch->interceptor->can_restart))
         *report = (struct report){.wait_status = WTERMSIG(status),
                                   .observations = {.had_side_effect = true, .reads_input = true},
                                   .bypass = {REASON_CRASH, NULL}};
@@ -234,6 +231,7 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
                                   .has_survivors = report->has_survivors,
                                   .bypass = {REASON_INTERRUPTED, NULL}};
     }
+    report->was_intercepted = launch->interceptor;
     if (launch->capture) {
         if (report->has_survivors)
             capture_hand_over(launch->capture);

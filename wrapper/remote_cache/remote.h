@@ -12,6 +12,7 @@
 #define WRAPPER_REMOTE_CACHE_REMOTE_H
 
 #include "cache/ipc/client.h"
+#include "cache/util/table.h"
 #include "wrapper/result/save.h"
 
 /* One for a call, however many attempts it takes. */

@@ -6,6 +6,7 @@
 #define WRAPPER_REMOTE_EXEC_INPUT_ROOT_H
 
 #include "cache/ipc/protocol.h"
+#include "cache/util/table.h"
 #include "wrapper/remote_exec/job.h"
 #include "wrapper/step/step.h"
 

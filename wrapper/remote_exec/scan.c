@@ -3,7 +3,7 @@
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/dependencies.h"
-#include "wrapper/observe/seccomp/seccomp_observer.h"
+#include "wrapper/observe/observers.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/special_includes.h"
 
@@ -98,12 +98,11 @@ static bool scan_observed(struct input_root *input_root) {
     struct launch launch = step_launch(step, scan_arguments(step));
     struct report report;
     launch.capture = &capture;
-    launch.source = step_realpath_skip_source(step);
-    launch.gives_up = true;
     /* A source may include /dev/stdin, which can be read only once. */
     if ((launch.stdin_fd = create_scratch(step->arena)) < 0)
         return false;
-    observe(step->arena, &launch, false, observe_hint_key(step->arena, &step->command), &report);
+    struct observed_run run = {step->arena, step, .gives_up = true};
+    observer_run(observer_best(), &run, &launch, &report);
     close_fd(&launch.stdin_fd);
     capture_release(&capture);
     if (report.interrupted_by)

@@ -3,7 +3,7 @@
 #ifndef WRAPPER_REMOTE_EXEC_STAGE_H
 #define WRAPPER_REMOTE_EXEC_STAGE_H
 
-#include "wrapper/observe/seccomp/redirect.h"
+#include "wrapper/observe/interface/redirect.h"
 #include "wrapper/remote_exec/job.h"
 
 /* Call in the input root. Ends in the job's directory, and sets the detour's top if there is one.

@@ -6,7 +6,7 @@
 #include "cache/ipc/protocol.h"
 #include "cache/trace/content_sha256.h"
 #include "cache/util/os.h"
-#include "wrapper/observe/seccomp/seccomp_observer.h"
+#include "wrapper/observe/observers.h"
 #include "wrapper/print/message.h"
 #include "wrapper/remote_exec/stage.h"
 
@@ -92,19 +92,12 @@ static bool save_outputs(struct worker *worker, const struct capture *capture) {
     return saved || fail(worker, "the outputs could not be saved");
 }
 
-/* A step that would have to be run again in another way cannot be, and is left to the client. */
-static void observe_on_redirect(struct worker *worker, struct launch *launch) {
-    struct redirect *redirect = &worker->redirect;
-    struct report *report = &worker->report.report;
+static void use_redirect(struct redirect *redirect, struct observed_run *run,
+                         struct launch *launch) {
     char cwd[PATH_MAX];
-    launch->method = METHOD_LISTEN;
-    launch->redirect = redirect;
-    launch->source = NULL;
-    launch->cwd = getcwd(cwd, sizeof cwd) ? arena_string(worker->arena, cwd) : ".";
+    run->redirect = redirect;
+    launch->cwd = getcwd(cwd, sizeof cwd) ? arena_string(run->arena, cwd) : ".";
     launch->output = launch->output ? redirect_real(redirect, launch->output) : NULL;
-    run_program(worker->arena, launch, report);
-    if (report->observations.rerun && !report->bypass.reason)
-        refuse(&report->bypass, REASON_SYSTEM_CALL, NULL);
 }
 
 static void hide_redirect(const struct redirect *redirect, struct recording *recording) {
@@ -126,16 +119,16 @@ static void compile(struct worker *worker) {
                             .memo = &memo,
                             .cwd = job->cwd,
                             .output = *job->output ? job->output : NULL,
-                            .source = *job->source ? job->source : NULL,
                             .stdin_fd = -1,
-                            .capture = &capture,
-                            .gives_up = true};
+                            .capture = &capture};
+    /* A step that would have to be run again in another way is left to the client. */
+    struct observed_run run = {worker->arena, .gives_up = true,
+                               .plain_source = *job->source ? job->source : NULL};
     capture.withheld = true;
     environ = strvec_array(worker->arena, job->environment);
     if (worker->redirect.top)
-        observe_on_redirect(worker, &launch);
-    else
-        observe(worker->arena, &launch, false, "", report);
+        use_redirect(&worker->redirect, &run, &launch);
+    observer_run(observer_best(), &run, &launch, report);
     errno = report->ending == ENDING_NO_EXEC ? report->error : EPERM;
     if (report->ending != ENDING_RAN) {
         fail(worker, report->ending == ENDING_NO_EXEC ? job->compiler

@@ -81,19 +81,19 @@ static const char *describe_change(const struct step *step, const struct match *
 
 static bool try_match(struct lookup *lookup, struct bytes content, struct match *match) {
     const struct step *step = lookup->step;
-    struct restoration *restoration = &lookup->hit->restoration;
+    struct hit *hit = lookup->hit;
     if (!trace_decode(step->arena, content, &match->trace) ||
         !constraints_decode(step->arena, match->trace.constraints, &match->constraints))
         return false;
     const char *why =
         constraints_check(step, &match->constraints, match->trace.facts, &match->pending_checks);
-    if (why || (why = restore_prepare(restoration, step, &match->trace)))
+    if (why || (why = restore_prepare(hit, step, &match->trace)))
         return reject(lookup, OTHER_CONSTRAINTS, why);
     match->check = (struct check){.arena = step->arena,
                                   .memo = &step->store->memo,
                                   .roots = step->roots,
-                                  .outputs = restoration->nodes,
-                                  .output_count = restoration->node_count};
+                                  .outputs = hit->nodes,
+                                  .output_count = hit->node_count};
     /* Without roles the outputs are as they were, and one may rightly be an input too. */
     if (!step->names.main || (match->constraints.context & (1U << CONTEXT_SPELLING)))
         match->check.output_count = 0;
@@ -110,10 +110,8 @@ static bool try_match(struct lookup *lookup, struct bytes content, struct match 
 
 static bool accept(struct lookup *lookup, const struct match *match) {
     struct hit *hit = lookup->hit;
-    hit->exit_code = match->trace.exit_code;
-    hit->duration_us = match->trace.duration_us;
     hit->remark = match->check.by_outline ? "only comments changed" : NULL;
-    return restore_load(&hit->restoration, &match->constraints) ||
+    return restore_load(hit, &match->constraints) ||
            reject(lookup, UNPROVED, "the stored result was damaged or incomplete");
 }
 

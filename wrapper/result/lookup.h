@@ -4,14 +4,6 @@
 
 #include "wrapper/result/restore.h"
 
-struct hit {
-    struct entry_id id;
-    int exit_code;
-    uint64_t duration_us; /* That the compiler took. */
-    struct restoration restoration;
-    const char *remark; /* What differed harmlessly, or NULL. */
-};
-
 /* Quick, and runs nothing. */
 struct lookup;
 struct lookup *lookup_begin(const struct step *step);

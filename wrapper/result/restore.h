@@ -2,8 +2,7 @@
 #ifndef WRAPPER_RESULT_RESTORE_H
 #define WRAPPER_RESULT_RESTORE_H
 
-#include "cache/trace/trace.h"
-#include "wrapper/step/constraints.h"
+#include "wrapper/result/save.h"
 
 struct restored_file {
     struct effect effect; /* For a stream, only the blob. */
@@ -15,8 +14,13 @@ struct restored_file {
     const int *source;   /* A file that holds the blob; NULL if the store does. */
 };
 
-struct restoration {
+/* A result that applies to a step, with the place where each of its effects goes. */
+struct hit {
     const struct step *step;
+    struct entry_id id;
+    int exit_code;
+    uint64_t duration_us; /* That the compiler took. */
+    const char *remark;   /* What differed harmlessly, or NULL. */
     struct restored_file *files;
     size_t file_count;
     struct restored_file streams[STREAM_COUNT];
@@ -25,12 +29,12 @@ struct restoration {
 };
 
 /* Works out where each effect goes. Returns NULL, or why it cannot be replayed there. */
-const char *restore_prepare(struct restoration *restoration, const struct step *step,
-                            const struct trace *trace);
-/* For a result that is not in the store. `fds` hold the streams and then the effects. */
-void restore_use_files(struct restoration *restoration, const int *fds);
-/* Loads the small blobs. Afterwards the delivery needs nothing of the trace's memory. */
-bool restore_load(struct restoration *restoration, const struct constraints *constraints);
+const char *restore_prepare(struct hit *hit, const struct step *step, const struct trace *trace);
+/* Loads the small blobs. Afterwards the hit needs nothing of the trace's memory. */
+bool restore_load(struct hit *hit, const struct constraints *constraints);
+
+/* Both of those, for a result from another machine. Keep it open until the hit is restored. */
+bool hit_from_result(struct hit *hit, const struct step *step, const struct result *result);
 
 enum restore_status {
     RESTORED,
@@ -39,6 +43,6 @@ enum restore_status {
 };
 
 /* The streams go to `held` if that is not NULL. */
-enum restore_status restore(struct restoration *restoration, struct capture *held);
+enum restore_status restore(struct hit *hit, struct capture *held);
 
 #endif

@@ -1,6 +1,7 @@
 #include "wrapper/step/infer.h"
 
 #include "cache/util/paths.h"
+#include "cache/util/table.h"
 #include "wrapper/compiler/failure.h"
 #include "wrapper/compiler/mentions.h"
 #include "wrapper/step/hashing.h"

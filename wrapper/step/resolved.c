@@ -1,6 +1,7 @@
 #include "wrapper/step/resolved.h"
 
 #include "cache/util/paths.h"
+#include "cache/util/table.h"
 #include "wrapper/step/roots.h"
 
 #include <limits.h>

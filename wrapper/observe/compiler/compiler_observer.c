@@ -12,34 +12,40 @@
 
 enum { TEXT_LIMIT = 256 << 20 };
 
-static bool refuse_as_not_plain(struct compiler_observer *compiler_observer, const char *subject) {
-    return refuse(&compiler_observer->bypass, REASON_NOT_PLAIN, subject);
+/* What has been learned about one step. */
+struct state {
+    struct step *step;
+    struct bypass bypass;
+    struct recorder *recorder;
+    unsigned programs;
+    struct digest preprocessed;
+};
+
+static bool refuse_as_not_plain(struct state *state, const char *subject) {
+    return refuse(&state->bypass, REASON_NOT_PLAIN, subject);
 }
 
-static bool is_clang(const struct compiler_observer *compiler_observer) {
-    return compiler_observer->programs & (1U << PROGRAM_INTEGRATED);
+static bool is_integrated(const struct state *state) {
+    return state->programs & (1U << PROGRAM_INTEGRATED);
 }
 
-static bool add_program(struct compiler_observer *compiler_observer, const char *name,
-                        struct strvec *words) {
-    struct step *step = compiler_observer->step;
+static bool add_program(struct state *state, const char *name, struct strvec *words) {
+    struct step *step = state->step;
     const char *path = strchr(name, '/')
                            ? name
                            : program_search(step->arena, name, program_search_path(), NULL, NULL);
-    unsigned kind = path ? program_traits(&step->store->memo, path) : 1U << PROGRAM_UNKNOWN;
-    if (!program_is_known(kind) || program_has(kind, PROGRAM_MULTI_PASS))
-        return refuse_as_not_plain(compiler_observer,
-                                   arena_concat(step->arena, "an unknown program, ", name));
-    compiler_observer->programs |= kind;
-    record_ask(compiler_observer->recorder, path, ASK_READ | ASK_RUN, true);
+    unsigned traits = path ? program_traits(&step->store->memo, path) : 1U << PROGRAM_UNKNOWN;
+    if (!program_is_known(traits) || program_has(traits, PROGRAM_MULTI_PASS))
+        return refuse_as_not_plain(state, arena_concat(step->arena, "an unknown program, ", name));
+    state->programs |= traits;
+    record_ask(state->recorder, path, ASK_READ | ASK_RUN, true);
     strvec_push(step->arena, words, arena_concat(step->arena, FIELD_COMPILER, path));
     return true;
 }
 
 /* A line of -### output that starts with a space is a command. */
-static bool add_command(struct compiler_observer *compiler_observer, const char *line,
-                        struct strvec *words) {
-    struct step *step = compiler_observer->step;
+static bool add_command(struct state *state, const char *line, struct strvec *words) {
+    struct step *step = state->step;
     struct strvec argv = {0};
     struct stat status;
     response_split(step->arena, bytes_of(line), &argv);
@@ -48,29 +54,29 @@ static bool add_command(struct compiler_observer *compiler_observer, const char 
     for (size_t i = 1; i < argv.count; i++) {
         const char *word = argv.items[i], *equals = strchr(word, '=');
         if (matches_any(word, "-include-pch -fmodules -fmodule-*"))
-            return refuse_as_not_plain(compiler_observer, "a precompiled header or module");
+            return refuse_as_not_plain(state, "a precompiled header or module");
         if (*word == '-' && equals && stat(equals + 1, &status) == 0 && S_ISREG(status.st_mode))
-            record_ask(compiler_observer->recorder, equals + 1, ASK_READ | ASK_VERBATIM, true);
+            record_ask(state->recorder, equals + 1, ASK_READ | ASK_VERBATIM, true);
     }
-    return add_program(compiler_observer, argv.items[0], words);
+    return add_program(state, argv.items[0], words);
 }
 
-static bool ask_for_programs(struct compiler_observer *compiler_observer, struct strvec *words) {
-    const struct step *step = compiler_observer->step;
+static bool ask_for_programs(struct state *state, struct strvec *words) {
+    const struct step *step = state->step;
     struct strvec arguments = strvec_of(step->arena, (const char *[]){"-###", NULL});
     struct capture capture;
     strvec_extend(step->arena, &arguments, step->command.expansion.words);
-    bool done = ask_compiler(step, arguments, &capture) ||
-                refuse(&compiler_observer->bypass, REASON_FAILURE, NULL);
+    bool done =
+        ask_compiler(step, arguments, &capture) || refuse(&state->bypass, REASON_FAILURE, NULL);
     struct strvec lines =
         strvec_split(step->arena, capture_text(&capture, STREAM_ERR, TEXT_LIMIT).data, '\n');
     capture_release(&capture);
     for (size_t i = 0; done && i < lines.count; i++) {
         const char *line = lines.items[i];
         if (*line == ' ')
-            done = add_command(compiler_observer, line, words);
+            done = add_command(state, line, words);
         else if (after_prefix(line, "Reading specs") || after_prefix(line, "Configuration file"))
-            done = refuse_as_not_plain(compiler_observer, line);
+            done = refuse_as_not_plain(state, line);
         else if (strstr(line, " version ") && !after_prefix(line, "COLLECT_"))
             strvec_push(step->arena, words, arena_concat(step->arena, FIELD_COMPILER, line));
     }
@@ -78,18 +84,17 @@ static bool ask_for_programs(struct compiler_observer *compiler_observer, struct
 }
 
 /* `*listed` is the dependency file that came with it. */
-static bool preprocess(struct compiler_observer *compiler_observer, struct digest *digest,
-                       struct bytes *listed) {
-    const struct step *step = compiler_observer->step;
+static bool preprocess(struct state *state, struct digest *digest, struct bytes *listed) {
+    const struct step *step = state->step;
     struct arena *arena = step->arena;
     const char *special = includes_special_file(step);
     if (special)
-        return refuse_as_not_plain(compiler_observer, special);
+        return refuse_as_not_plain(state, special);
     const char *path = write_temporary(arena, bytes_of(""));
     if (!path)
-        return refuse(&compiler_observer->bypass, REASON_NO_RESOURCES, "no temporary file");
+        return refuse(&state->bypass, REASON_NO_RESOURCES, "no temporary file");
     struct strvec arguments = preprocessor_arguments(step, (struct strvec){0});
-    const char *extra[] = {is_clang(compiler_observer) ? "-Qunused-arguments" : "-fpch-preprocess",
+    const char *extra[] = {is_integrated(state) ? "-Qunused-arguments" : "-fpch-preprocess",
                            "-MD",
                            "-MT",
                            "x",
@@ -100,7 +105,7 @@ static bool preprocess(struct compiler_observer *compiler_observer, struct diges
     struct capture capture;
     bool done =
         (ask_compiler(step, arguments, &capture) && read_file(arena, path, TEXT_LIMIT, listed)) ||
-        refuse(&compiler_observer->bypass, REASON_FAILURE, NULL);
+        refuse(&state->bypass, REASON_FAILURE, NULL);
     unlink(path);
     struct bytes text = capture_text(&capture, STREAM_OUT, TEXT_LIMIT);
     struct bytes warnings = capture_text(&capture, STREAM_ERR, TEXT_LIMIT);
@@ -108,27 +113,26 @@ static bool preprocess(struct compiler_observer *compiler_observer, struct diges
     if (!done)
         return false;
     if (text.size == TEXT_LIMIT)
-        return refuse(&compiler_observer->bypass, REASON_TOO_LARGE, NULL);
+        return refuse(&state->bypass, REASON_TOO_LARGE, NULL);
     if (bytes_contain(text, "#pragma GCC pch_preprocess"))
-        return refuse_as_not_plain(compiler_observer, "a precompiled header");
+        return refuse_as_not_plain(state, "a precompiled header");
     if (assembly_may_read_files(arena, text))
-        return refuse_as_not_plain(compiler_observer, "inline assembly that may read a file");
+        return refuse_as_not_plain(state, "inline assembly that may read a file");
     *digest = digest_of(
         text, hash_of(warnings.data, warnings.size, hash_of(listed->data, listed->size, 0)));
     return true;
 }
 
-static bool add_listed_files(struct compiler_observer *compiler_observer, struct bytes listed,
-                             struct strvec *words) {
-    const struct step *step = compiler_observer->step;
+static bool add_listed_files(struct state *state, struct bytes listed, struct strvec *words) {
+    const struct step *step = state->step;
     struct dependencies parsed;
-    if (!dependencies_parse(compiler_observer->step->arena, listed, &parsed))
-        return refuse_as_not_plain(compiler_observer, "a header with an unusual name");
+    if (!dependencies_parse(state->step->arena, listed, &parsed))
+        return refuse_as_not_plain(state, "a header with an unusual name");
     for (size_t i = 0; i < parsed.files.count; i++) {
         const char *path = parsed.files.items[i];
         if (path_below(path, "/dev") || path_below(path, "/proc") ||
-            !S_ISREG(record_ask(compiler_observer->recorder, path, ASK_READ, true)))
-            return refuse_as_not_plain(compiler_observer, path);
+            !S_ISREG(record_ask(state->recorder, path, ASK_READ, true)))
+            return refuse_as_not_plain(state, path);
         /* So that `why` can name the header, rather than the preprocessed text. */
         struct content content;
         if (!is_system_path(path) && content_of(&step->store->memo, path, &content))
@@ -137,62 +141,73 @@ static bool add_listed_files(struct compiler_observer *compiler_observer, struct
     return true;
 }
 
-bool compiler_observer_begin(struct compiler_observer *compiler_observer, struct step *step) {
+static bool extend_key(struct state *state) {
+    struct step *step = state->step;
     struct arena *arena = step->arena;
     struct strvec words =
         strvec_of(arena, (const char *[]){FIELD_OTHER "the compiler observer", NULL});
     struct bytes listed = {"", 0};
-    *compiler_observer = (struct compiler_observer){.step = step};
-    compiler_observer->recorder =
-        recorder_new(arena, &step->store->memo, step->cwd, &compiler_observer->bypass);
+    state->recorder = recorder_new(arena, &step->store->memo, step->cwd, &state->bypass);
     if (!step_is_plain_compile(step) || !step->names.main || step->environment.preloads)
-        return refuse_as_not_plain(compiler_observer, step->opaque);
-    if (!add_program(compiler_observer, step->compiler.path, &words) ||
-        !ask_for_programs(compiler_observer, &words) ||
-        !preprocess(compiler_observer, &compiler_observer->preprocessed, &listed) ||
-        !add_listed_files(compiler_observer, listed, &words))
+        return refuse_as_not_plain(state, step->opaque);
+    if (!add_program(state, step->compiler.path, &words) || !ask_for_programs(state, &words) ||
+        !preprocess(state, &state->preprocessed, &listed) ||
+        !add_listed_files(state, listed, &words))
         return false;
     strvec_push(arena, &words,
-                field_for_content(arena, "the preprocessed text", compiler_observer->preprocessed));
+                field_for_content(arena, "the preprocessed text", state->preprocessed));
     step_extend_key(step, words);
     return true;
 }
 
-bool compiler_observer_expect_outputs(struct compiler_observer *compiler_observer) {
-    const struct names *names = &compiler_observer->step->names;
-    const char *paths[] = {names->dependencies, names->main};
+static bool prepare(struct observed_run *run, struct step *step, struct bypass *bypass) {
+    struct state *state = run->state = ARENA_NEW(run->arena, struct state, 1);
+    state->step = step;
+    return extend_key(state) || refuse(bypass, state->bypass.reason, state->bypass.subject);
+}
+
+static void run_plainly(struct observed_run *run, struct launch *launch, struct report *report) {
+    const struct state *state = run->state;
+    const char *paths[] = {run->step->names.dependencies, run->step->names.main};
     for (size_t i = 0; i < COUNT(paths); i++)
         if (paths[i])
-            record_write(compiler_observer->recorder, paths[i], O_WRONLY | O_CREAT | O_TRUNC, true);
-    return !compiler_observer->bypass.reason;
+            record_write(state->recorder, paths[i], O_WRONLY | O_CREAT | O_TRUNC, true);
+    run_program(run->arena, launch, report);
 }
 
 /* The first preprocessor run and the compile read the same only if a second run does too. */
-static bool sum_up(struct compiler_observer *compiler_observer, struct recording *recording) {
+static bool sum_up(struct state *state, struct recording *recording) {
     struct digest again = {0};
     struct bytes listed = {"", 0};
-    if (!preprocess(compiler_observer, &again, &listed) ||
-        !recorder_finish(compiler_observer->recorder, true, recording))
+    if (!preprocess(state, &again, &listed) || !recorder_finish(state->recorder, true, recording))
         return false;
-    if (!digest_equal(again, compiler_observer->preprocessed))
-        return refuse(&compiler_observer->bypass, REASON_INPUT_CHANGED, "the preprocessed text");
+    if (!digest_equal(again, state->preprocessed))
+        return refuse(&state->bypass, REASON_INPUT_CHANGED, "the preprocessed text");
     /* Whether an unusual file was replaced or rewritten went unseen. */
     for (size_t i = 0; i < recording->effect_count; i++) {
         struct effect *effect = &recording->effects[i];
         if (!effect->suits_plain || effect->kind != EFFECT_WRITE)
-            return refuse(&compiler_observer->bypass, REASON_ODD_OUTPUT, effect->path);
+            return refuse(&state->bypass, REASON_ODD_OUTPUT, effect->path);
         effect->before = 0;
     }
     return true;
 }
 
-void compiler_observer_finish(struct compiler_observer *compiler_observer, struct report *report) {
-    report->observations =
-        (struct observations){.programs = compiler_observer->programs, .partial = true};
+static void finish(struct observed_run *run, struct report *report) {
+    struct state *state = run->state;
+    report->observations = (struct observations){.programs = state->programs, .partial = true};
     if (report->bypass.reason)
         return;
     if (!report_succeeded(report))
         refuse(&report->bypass, REASON_FAILURE, NULL);
-    else if (!sum_up(compiler_observer, &report->recording))
-        report->bypass = compiler_observer->bypass;
+    else if (!sum_up(state, &report->recording))
+        report->bypass = state->bypass;
 }
+
+static bool works(const struct step *step, bool on_any_program) {
+    (void)step;
+    return !on_any_program;
+}
+
+const struct observer compiler_observer = {prepare, run_plainly, finish, works,
+                                           .keys_inputs = true};

@@ -3,14 +3,14 @@
 #ifndef WRAPPER_OBSERVE_SECCOMP_POLICY_H
 #define WRAPPER_OBSERVE_SECCOMP_POLICY_H
 
-#include "cache/trace/recorder.h"
 #include "cache/util/table.h"
 #include "wrapper/compiler/program.h"
+#include "wrapper/observe/interface/redirect.h"
 #include "wrapper/observe/seccomp/realpath_skip.h"
-#include "wrapper/observe/seccomp/redirect.h"
 #include "wrapper/observe/seccomp/shared_files.h"
 #include "wrapper/observe/seccomp/unknown_programs.h"
 #include "wrapper/process/process.h"
+#include "wrapper/process/report.h"
 
 enum action {
     ACTION_ASK,  /* `flags` are an enum ask. */
@@ -35,24 +35,6 @@ struct event {
     enum action action;
     struct place at, to; /* `to` is for ACTION_RENAME. */
     unsigned flags;
-};
-
-/* When set, the step must be stopped at once and run again. Only a step under the listener ever is.
- * It has run nothing but known programs, and is stopped before its first call with an effect. */
-enum rerun { RERUN_NO, RERUN_IN_FULL, /* With no shortcut. */ RERUN_TRACED, RERUN_UNOBSERVED };
-
-/* What was seen, besides facts and effects. */
-struct observations {
-    enum rerun rerun;
-    unsigned programs;      /* A bit for each unsigned that ran. */
-    unsigned clock_readers; /* The same, for those that looked up the time zone. */
-    unsigned
-        hidden_inputs; /* A bit for each enum hidden_input on a script or an unknown program. */
-    bool read_processor, read_environment;
-    bool had_side_effect; /* It may have done something that must not be done twice. */
-    bool was_released;    /* It went on unobserved. */
-    bool reads_input; /* It reads stdin or a terminal, so someone may be waiting for its prompt. */
-    bool partial;     /* Only the files that the preprocessor lists are known. */
 };
 
 struct policy {

@@ -1,20 +1,53 @@
 #include "wrapper/observe/seccomp/seccomp_observer.h"
 
+#include "wrapper/observe/seccomp/hooks.h"
+#include "wrapper/step/context.h"
+
 /* What earlier runs turned out to need. Remembered in the memo: add only at the end. */
 struct needs {
     bool tracer, no_realpath_skip;
 };
 
-/* A rival that wins has the program killed, which only the listener makes safe. */
-static void run_by(struct arena *arena, struct launch *launch, enum method method,
-                   struct report *report) {
-    if (launch->remote_race && method != METHOD_LISTEN) {
-        launch->remote_race->dismiss(launch->remote_race);
-        launch->remote_race->has_won = false;
-        launch->remote_race = NULL;
+/* Runs with the same compiler, mode and system folders are expected to have the same needs. */
+static struct bytes needs_key(const struct observed_run *run, const struct launch *launch) {
+    struct buffer key = {.arena = run->arena};
+    buffer_add_text(&key, launch->path);
+    if (!run->step)
+        return buffer_bytes(&key);
+    buffer_add_char(&key, (char)('0' + run->step->command.mode));
+    FOR_ARGUMENTS (argument, &run->step->command) {
+        if ((argument->option->traits & TRAIT_SYSTEM) || !strcmp(argument->option->name, "-B"))
+            buffer_add_text(&key, argument->value);
     }
-    launch->method = method;
-    run_program(arena, launch, report);
+    return buffer_bytes(&key);
+}
+
+static bool runs_unknown_code(const struct step *step) {
+    return step->environment.preloads || step_has(step, TRAIT_SCRIPTED) || step_may_append(step) ||
+           !program_is_known(program_traits(&step->store->memo, step->compiler.path));
+}
+
+/* Losing a race gets the program killed, which is safe only under the listener. */
+static void stop_racing(struct launch *launch) {
+    if (!launch->race)
+        return;
+    launch->race->cancel(launch->race);
+    launch->race->has_won = false;
+    launch->race = NULL;
+}
+
+static void run_once(const struct observed_run *run, struct launch *launch, struct needs needs,
+                     struct report *report) {
+    struct policy policy = {.is_traced = needs.tracer && !run->gives_up, .gives_up = run->gives_up};
+    if (run->redirect)
+        policy.redirect =
+            (struct redirect){.top = run->redirect->top, .borrowed = run->redirect->borrowed};
+    else if (policy.is_traced)
+        stop_racing(launch);
+    else if (!needs.no_realpath_skip)
+        policy.realpath_skip.source =
+            run->step ? step_realpath_skip_source(run->step) : run->plain_source;
+    run_intercepted(run->arena, *launch, &policy, report);
 }
 
 /* These say only what kind of program runs, and not that it does anything but compile. */
@@ -22,43 +55,82 @@ static bool is_repeatable_after(enum reason reason) {
     return reason == REASON_FOREIGN_ABI || reason == REASON_OTHER_CACHE;
 }
 
-void observe(struct arena *arena, struct launch *launch, bool unpredictable, const char *hint,
-             struct report *report) {
-    struct bytes key = bytes_of(arena_concat(arena, launch->path, hint));
+static void run_unobserved(struct arena *arena, struct launch *launch, struct report *report) {
+    struct bypass bypass = report->bypass;
+    launch->prompts = report->observations.reads_input;
+    stop_racing(launch);
+    run_program(arena, launch, report);
+    report->bypass = bypass;
+    report->observations.had_side_effect |= !is_repeatable_after(bypass.reason);
+}
+
+static void run_as_needed(struct observed_run *run, struct launch *launch, struct report *report) {
+    const struct observations *seen = &report->observations;
+    struct bytes key = needs_key(run, launch);
     struct needs expected = {0};
     memo_get(launch->memo, MEMO_OBSERVER_HINT, key, &expected, sizeof expected);
     struct needs needs = expected;
-    needs.tracer |= unpredictable || !program_is_known(program_traits(launch->memo, launch->path));
+    needs.tracer |= !run->gives_up && runs_unknown_code(run->step);
     do {
-        launch->source = needs.no_realpath_skip ? NULL : launch->source;
-        run_by(arena, launch, needs.tracer && !launch->gives_up ? METHOD_TRACE : METHOD_LISTEN,
-               report);
-        if (report->observations.rerun == RERUN_TRACED && launch->gives_up)
-            refuse(&report->bypass, REASON_SYSTEM_CALL,
-                   "it runs a script or a program that ccshim does not know, or appends to a file");
-        needs.tracer |= report->observations.rerun == RERUN_TRACED;
-        needs.no_realpath_skip |= report->observations.rerun == RERUN_IN_FULL;
-    } while ((report->observations.rerun == RERUN_TRACED && !launch->gives_up) ||
-             report->observations.rerun == RERUN_IN_FULL);
+        run_once(run, launch, needs, report);
+        needs.tracer |= seen->rerun == RERUN_TRACED;
+        needs.no_realpath_skip |= seen->rerun == RERUN_IN_FULL;
+    } while ((seen->rerun == RERUN_TRACED && !run->gives_up) || seen->rerun == RERUN_IN_FULL);
 
-    needs.tracer = report->observations.programs & (1U << PROGRAM_UNKNOWN);
+    needs.tracer = seen->programs & (1U << PROGRAM_UNKNOWN);
     if (memcmp(&needs, &expected, sizeof needs) != 0)
         memo_put(launch->memo, MEMO_OBSERVER_HINT, key, &needs, sizeof needs);
-    if (report->observations.rerun && !launch->gives_up) {
-        struct bypass bypass = report->bypass;
-        launch->prompts = report->observations.reads_input;
-        run_by(arena, launch, METHOD_NONE, report);
-        report->bypass = bypass;
-        report->observations.had_side_effect |= !is_repeatable_after(bypass.reason);
-    }
+    if (seen->rerun && !run->gives_up)
+        run_unobserved(run->arena, launch, report);
 }
 
-const char *observe_hint_key(struct arena *arena, const struct command *command) {
-    struct buffer hint = {.arena = arena};
-    buffer_add_char(&hint, (char)('0' + command->mode));
-    FOR_ARGUMENTS (argument, command) {
-        if ((argument->option->traits & TRAIT_SYSTEM) || !strcmp(argument->option->name, "-B"))
-            buffer_add_text(&hint, argument->value);
-    }
-    return buffer_text(&hint);
+static bool prepare(struct observed_run *run, struct step *step, struct bypass *bypass) {
+    (void)run;
+    (void)step;
+    (void)bypass;
+    return true;
 }
+
+/* Only a run that gives up can still be waiting to be run again. */
+static void finish(struct observed_run *run, struct report *report) {
+    if (report->observations.rerun && run->redirect)
+        refuse(&report->bypass, REASON_SYSTEM_CALL, NULL);
+    else if (report->observations.rerun == RERUN_TRACED)
+        refuse(&report->bypass, REASON_SYSTEM_CALL,
+               "it runs a script or a program that ccshim does not know, or appends to a file");
+}
+
+/* The listener serves only programs that it knows, so one of those is needed to try it. */
+static const char *known_program(struct memo *memo) {
+    static const char *const names[] = {"as", "ld", "cc", "gcc", "clang"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *path =
+            program_search(memo->folder->arena, names[i], program_search_path(), NULL, NULL);
+        if (path && program_is_known(program_traits(memo, path)))
+            return path;
+    }
+    return NULL;
+}
+
+static bool works(const struct step *like, bool on_any_program) {
+    struct arena *arena = like->arena;
+    struct store nowhere;
+    store_init(&nowhere, folder_at(arena, "", 0));
+    const char *known = known_program(&nowhere.memo), *path = known ? known : "/bin/sh";
+    const char *const version[] = {"--version", NULL}, *const nothing[] = {"-c", ":", NULL};
+    struct step step = *like;
+    step.store = &nowhere;
+    step.compiler = (struct compiler){path, path, NULL};
+    step.cwd = step.cwd ? step.cwd : "/";
+    struct capture capture = capture_new(arena, true);
+    struct launch launch = step_launch(&step, strvec_of(arena, known ? version : nothing));
+    struct report report;
+    launch.capture = &capture;
+    run_intercepted(arena, launch, &(struct policy){.is_traced = on_any_program || !known},
+                    &report);
+    capture_release(&capture);
+    return report_succeeded(&report) && report.bypass.reason != REASON_UNREADABLE;
+}
+
+const struct observer seccomp_observer = {prepare, run_as_needed, finish, works,
+                                          .sees_every_path = true};

@@ -1,17 +1,14 @@
-/* Choosing how to observe a program, and starting again when the choice proves wrong.
- * Only a run that has had no effect is ever started again: see enum rerun. */
+/* The observer for Linux: it stops the step at each system call that takes a path.
+ *
+ * Known compilers run under a seccomp listener (listener.h), which is fast. Scripts and unknown
+ * programs run under ptrace (tracer.h). If a step under the listener turns out to need the tracer,
+ * it is stopped before its first side effect and started again. policy.h says what each call means.
+ */
 #ifndef WRAPPER_OBSERVE_SECCOMP_SECCOMP_OBSERVER_H
 #define WRAPPER_OBSERVE_SECCOMP_SECCOMP_OBSERVER_H
 
-#include "wrapper/args/command.h"
-#include "wrapper/process/run.h"
+#include "wrapper/observe/interface/observer.h"
 
-/* `unpredictable` says that unknown code will run. Runs with the same `hint` are expected to start
- * the same programs, and to search the same folders. */
-void observe(struct arena *arena, struct launch *launch, bool unpredictable, const char *hint,
-             struct report *report);
-
-/* The `hint` of a command: its mode and its system folders. */
-const char *observe_hint_key(struct arena *arena, const struct command *command);
+extern const struct observer seccomp_observer;
 
 #endif

@@ -3,24 +3,24 @@
  * This is the fast way, but a signal handler can make a call that waits for it fail with EINTR, and
  * its filter can never be removed. So it serves only known programs, and the rest are traced. Calls
  * fail with ENOSYS once no one answers, so the watching process must outlast the whole tree. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_INTERCEPT_H
-#define WRAPPER_OBSERVE_SECCOMP_INTERCEPT_H
+#ifndef WRAPPER_OBSERVE_SECCOMP_LISTENER_H
+#define WRAPPER_OBSERVE_SECCOMP_LISTENER_H
 
 #include "wrapper/observe/seccomp/policy.h"
 
-struct intercept {
+struct listener {
     struct policy *policy; /* NULL to let every call pass. */
-    int fd;                /* Readable when intercept_answer would not wait; or -1. */
+    int fd;                /* Readable when listener_answer would not wait; or -1. */
     bool proven;           /* One call has made the whole round trip. */
     bool broken;           /* The first one did not; the program has not started. */
 };
 
 /* The two halves of starting, in the child and in its parent, joined by a socket pair.
  * If either fails, the child must not go on. */
-bool intercept_install(const struct intercept *intercept, int socket);
-bool intercept_attach(struct intercept *intercept, int socket);
+bool listener_install(const struct listener *listener, int socket);
+bool listener_attach(struct listener *listener, int socket);
 
 /* Waits for one call. Returns false if a signal came first, or if no more should be answered. */
-bool intercept_answer(struct intercept *intercept);
+bool listener_answer(struct listener *listener);
 
 #endif

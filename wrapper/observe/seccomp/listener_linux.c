@@ -1,4 +1,4 @@
-#include "wrapper/observe/seccomp/intercept.h"
+#include "wrapper/observe/seccomp/listener.h"
 
 #ifdef __linux__
 
@@ -55,72 +55,72 @@ static int receive_descriptor(int socket) {
     return fd;
 }
 
-bool intercept_install(const struct intercept *intercept, int socket) {
+bool listener_install(const struct listener *listener, int socket) {
     struct sock_fprog filter =
-        syscalls_filter(intercept->policy->arena, intercept->policy->redirect.top);
+        syscalls_filter(listener->policy->arena, listener->policy->redirect.top);
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     if (!filter.len || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return false;
-    int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
-    bool sent = listener >= 0 && send_descriptor(socket, listener);
+    int fd = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
+    bool sent = fd >= 0 && send_descriptor(socket, fd);
     /* Were the monitor to die, this copy would keep the exec waiting for ever. */
-    close_fd(&listener);
+    close_fd(&fd);
     return sent;
 }
 
-bool intercept_attach(struct intercept *intercept, int socket) {
-    if ((intercept->fd = receive_descriptor(socket)) < 0)
+bool listener_attach(struct listener *listener, int socket) {
+    if ((listener->fd = receive_descriptor(socket)) < 0)
         return false;
-    ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
     return true;
 }
 
 /* Returns whether the process may go on. */
-static bool report(struct intercept *intercept, pid_t pid, const struct seccomp_data *call) {
-    if (!intercept->policy)
+static bool report(struct listener *listener, pid_t pid, const struct seccomp_data *call) {
+    if (!listener->policy)
         return true;
-    if (!syscalls_report(intercept->policy, pid, call) && !intercept->proven)
-        intercept->broken = true;
-    if (intercept->policy->gives_up && intercept->policy->bypass.reason)
-        intercept->policy->observations.rerun = RERUN_UNOBSERVED;
-    return !intercept->broken && !intercept->policy->observations.rerun;
+    if (!syscalls_report(listener->policy, pid, call) && !listener->proven)
+        listener->broken = true;
+    if (listener->policy->gives_up && listener->policy->bypass.reason)
+        listener->policy->observations.rerun = RERUN_UNOBSERVED;
+    return !listener->broken && !listener->policy->observations.rerun;
 }
 
 /* A call that is not understood would reach the system's own files, so the step ends there. */
-static bool keep_to_redirect(struct intercept *intercept, const struct seccomp_notif *request,
+static bool keep_to_redirect(struct listener *listener, const struct seccomp_notif *request,
                              struct seccomp_notif_resp *response) {
-    struct policy *policy = intercept->policy;
-    bool kept = emulate_call(policy, intercept->fd, request, response);
+    struct policy *policy = listener->policy;
+    bool kept = emulate_call(policy, listener->fd, request, response);
     policy->took_redirect = false;
     if (!kept)
         policy->observations.rerun = RERUN_UNOBSERVED;
     return kept;
 }
 
-bool intercept_answer(struct intercept *intercept) {
+bool listener_answer(struct listener *listener) {
     struct seccomp_notif request = {0};
-    if (ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) {
-        intercept->broken |= errno != EINTR && errno != ENOENT;
+    if (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_RECV, &request) != 0) {
+        listener->broken |= errno != EINTR && errno != ENOENT;
         return false;
     }
-    if (!report(intercept, (pid_t)request.pid, &request.data))
+    if (!report(listener, (pid_t)request.pid, &request.data))
         return false;
     struct seccomp_notif_resp response = {request.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    if (intercept->policy && intercept->policy->denial) {
+    if (listener->policy && listener->policy->denial) {
         response =
-            (struct seccomp_notif_resp){.id = request.id, .error = -intercept->policy->denial};
-        intercept->policy->denial = 0;
+            (struct seccomp_notif_resp){.id = request.id, .error = -listener->policy->denial};
+        listener->policy->denial = 0;
     }
-    if (intercept->policy && intercept->policy->redirect.top &&
-        !keep_to_redirect(intercept, &request, &response))
+    if (listener->policy && listener->policy->redirect.top &&
+        !keep_to_redirect(listener, &request, &response))
         return false;
     int result;
     do
-        result = ioctl(intercept->fd, SECCOMP_IOCTL_NOTIF_SEND, &response);
+        result = ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, &response);
     while (result != 0 && errno == EINTR);
     /* Linux 5.0 to 5.4 has listeners, but rejects CONTINUE. */
-    intercept->broken |= result != 0 && errno != ENOENT;
-    intercept->proven |= result == 0;
+    listener->broken |= result != 0 && errno != ENOENT;
+    listener->proven |= result == 0;
     return result == 0;
 }
 

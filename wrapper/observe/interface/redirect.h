@@ -5,8 +5,8 @@
  *
  * In the folder, an absolute link has the folder's path before its text. A bare one stands for a
  * folder of the system's, and a path that goes through that is left as it is. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_REDIRECT_H
-#define WRAPPER_OBSERVE_SECCOMP_REDIRECT_H
+#ifndef WRAPPER_OBSERVE_INTERFACE_REDIRECT_H
+#define WRAPPER_OBSERVE_INTERFACE_REDIRECT_H
 
 #include "cache/util/strvec.h"
 #include "cache/util/table.h"

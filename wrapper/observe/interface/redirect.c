@@ -1,4 +1,4 @@
-#include "wrapper/observe/seccomp/redirect.h"
+#include "wrapper/observe/interface/redirect.h"
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"

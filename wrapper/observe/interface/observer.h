@@ -1,0 +1,49 @@
+/* An observer finds out what a step reads and writes. Each kind has its own folder beside this one,
+ * and a row in wrapper/observe/observers.c.
+ *
+ *     struct observed_run run = {arena, step};
+ *     if (observer->prepare(&run, step, &bypass)) {
+ *         ... look the step up; on a miss:
+ *         observer_run(observer, &run, &launch, &report);
+ *     } */
+#ifndef WRAPPER_OBSERVE_INTERFACE_OBSERVER_H
+#define WRAPPER_OBSERVE_INTERFACE_OBSERVER_H
+
+#include "wrapper/observe/interface/redirect.h"
+#include "wrapper/step/step.h"
+
+struct observed_run {
+    struct arena *arena;
+    const struct step *step; /* NULL on a remote worker, which gives `plain_source` instead. */
+    void *state;             /* The observer's own. */
+
+    /* These need an observer with `sees_every_path`. */
+    bool gives_up; /* Kill the program once it proves uncacheable, and do not run it again. */
+    const char *plain_source;  /* The source, if this is a plain compile; or NULL. */
+    struct redirect *redirect; /* Or NULL. Needs `gives_up`. */
+};
+
+struct observer {
+    /* Before the lookup. May add to the step's key. Fails if it cannot observe such a step. */
+    bool (*prepare)(struct observed_run *run, struct step *step, struct bypass *bypass);
+    /* Runs the program. It may do so more than once, but repeats no side effect and no text. The
+     * report says ENDING_NO_OBSERVER if this observer does not work here. */
+    void (*run)(struct observed_run *run, struct launch *launch, struct report *report);
+    /* Completes the report, with a recording or the reason why there is none. */
+    void (*finish)(struct observed_run *run, struct report *report);
+    /* For `doctor`: tries it here, on known compilers or on any program. Takes only the arena,
+     * settings and directory from `step`. */
+    bool (*works)(const struct step *step, bool on_any_program);
+
+    /* What it can vouch for. */
+    bool sees_every_path; /* Even those not found, as remote execution requires. */
+    bool keys_inputs;     /* `prepare` puts all inputs in the key, so even a crash's are known. */
+};
+
+static inline void observer_run(const struct observer *observer, struct observed_run *run,
+                                struct launch *launch, struct report *report) {
+    observer->run(run, launch, report);
+    observer->finish(run, report);
+}
+
+#endif

@@ -1,0 +1,126 @@
+#include "wrapper/observe/seccomp/hooks.h"
+
+#ifdef __linux__
+
+#include "wrapper/observe/seccomp/listener.h"
+#include "wrapper/observe/seccomp/tracer.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+struct hooks {
+    struct interceptor base; /* First, so that a pointer to it is a pointer to this. */
+    struct policy policy;
+    struct listener listener;
+    struct tracer tracer;
+};
+
+static void update(struct hooks *hooks) {
+    hooks->base.uses_wait = hooks->policy.is_traced && !hooks->tracer.released;
+    hooks->base.must_stop =
+        hooks->listener.broken || hooks->tracer.broken || hooks->policy.observations.rerun;
+    hooks->base.reads_input = hooks->policy.observations.reads_input;
+}
+
+static void begin(struct interceptor *self, struct arena *arena, struct memo *memo) {
+    struct hooks *hooks = (struct hooks *)self;
+    hooks->policy.arena = hooks->policy.redirect.arena = arena;
+    hooks->policy.memo = memo;
+    hooks->listener.policy = hooks->tracer.policy = &hooks->policy;
+    policy_start(&hooks->policy);
+    hooks->policy.bypass = (struct bypass){0};
+    update(hooks);
+}
+
+/* A traced child waits for one byte, which says that the tracer is attached. */
+static bool install(struct interceptor *self, int socket) {
+    const struct hooks *hooks = (struct hooks *)self;
+    char go;
+    return hooks->policy.is_traced ? recv(socket, &go, 1, 0) == 1
+                                   : listener_install(&hooks->listener, socket);
+}
+
+static bool attach(struct interceptor *self, pid_t child, int socket) {
+    struct hooks *hooks = (struct hooks *)self;
+    if (hooks->policy.is_traced)
+        return tracer_attach(&hooks->tracer, child) && write_all(socket, "", 1);
+    bool attached = listener_attach(&hooks->listener, socket);
+    self->fd = hooks->listener.fd;
+    return attached;
+}
+
+static bool answer(struct interceptor *self) {
+    struct hooks *hooks = (struct hooks *)self;
+    bool goes_on = listener_answer(&hooks->listener);
+    update(hooks);
+    return goes_on;
+}
+
+static void note_status(struct interceptor *self, pid_t pid, int wait_status) {
+    struct hooks *hooks = (struct hooks *)self;
+    if (WIFSTOPPED(wait_status))
+        tracer_resume(&hooks->tracer, pid, wait_status);
+    else if (self->uses_wait)
+        unknowns_forget(&hooks->policy.unknowns, pid);
+    update(hooks);
+}
+
+static void finish(struct interceptor *self, struct report *report, bool was_cut_short) {
+    struct hooks *hooks = (struct hooks *)self;
+    struct policy *policy = &hooks->policy;
+    if ((hooks->listener.broken || hooks->tracer.broken) && report->ending != ENDING_NO_EXEC)
+        report->ending = ENDING_NO_OBSERVER;
+    if (report->bypass.reason)
+        refuse(&policy->bypass, report->bypass.reason, NULL);
+    policy->observations.had_side_effect |= policy->is_traced && report->has_survivors;
+    if (was_cut_short)
+        policy_undo(policy);
+    else
+        policy_finish(policy, !report->wait_status, &report->recording);
+    report->observations = policy->observations;
+    report->bypass = policy->bypass;
+}
+
+static void release(struct interceptor *self) {
+    struct hooks *hooks = (struct hooks *)self;
+    hooks->listener.policy = NULL;
+    tracer_release(&hooks->tracer);
+    update(hooks);
+}
+
+/* A program that has started under the tracer goes on unobserved, and only its ending is reported.
+ * Any other has had no effect. */
+static bool survive_exhaustion(struct interceptor *self) {
+    struct hooks *hooks = (struct hooks *)self;
+    struct policy *policy = &hooks->policy;
+    /* After a second time, the wrapper must treat the step as killed. */
+    if (policy->bypass.reason == REASON_NO_RESOURCES)
+        (void)raise(SIGKILL);
+    if (hooks->tracer.has_started) {
+        tracer_release(&hooks->tracer);
+        arena_release(policy->arena);
+        *policy = (struct policy){.arena = policy->arena, .memo = policy->memo, .cwd = policy->cwd};
+        policy->bypass.reason = REASON_NO_RESOURCES;
+        policy_start(policy);
+        policy->observations.had_side_effect = policy->observations.was_released = true;
+    }
+    hooks->tracer.released = true;
+    update(hooks);
+    return hooks->tracer.has_started;
+}
+
+void run_intercepted(struct arena *arena, struct launch launch, const struct policy *policy,
+                     struct report *report) {
+    struct hooks hooks = {.base = {begin, install, attach, answer, note_status, finish, release,
+                                   survive_exhaustion, .can_restart = !policy->is_traced, .fd = -1},
+                          .policy = *policy,
+                          .listener.fd = -1};
+    hooks.policy.cwd = launch.cwd;
+    hooks.policy.output = launch.output;
+    hooks.policy.stdin_is_keyed = launch.stdin_fd >= 0;
+    launch.interceptor = &hooks.base;
+    run_program(arena, &launch, report);
+}
+
+#endif

@@ -1,0 +1,48 @@
+/* What is known about a program once it has run: how it ended, and what was observed. */
+#ifndef WRAPPER_PROCESS_REPORT_H
+#define WRAPPER_PROCESS_REPORT_H
+
+#include "cache/trace/recorder.h"
+
+enum ending {
+    ENDING_RAN,
+    ENDING_NO_OBSERVER,  /* The observer does not work here. Nothing was run. */
+    ENDING_NO_RESOURCES, /* Nothing was run. */
+    ENDING_NO_EXEC,      /* `error` says why. */
+};
+
+/* The observer stopped the program before its first side effect, and wants it run another way. */
+enum rerun { RERUN_NO, RERUN_IN_FULL, RERUN_TRACED, RERUN_UNOBSERVED };
+
+/* What was observed, besides facts and effects. */
+struct observations {
+    enum rerun rerun;
+    unsigned programs;      /* The traits of all that ran: see compiler/program.h. */
+    unsigned clock_readers; /* The same, for those that looked up the time zone. */
+    unsigned hidden_inputs; /* A bit for each that a script or an unknown program asked for. */
+    bool read_processor, read_environment;
+    bool had_side_effect; /* It may have done something that must not be done twice. */
+    bool was_released;    /* It went on unobserved. */
+    bool reads_input; /* It reads stdin or a terminal, so someone may be waiting for its prompt. */
+    bool partial;     /* Only the files that the preprocessor lists are known. */
+};
+
+struct report {
+    enum ending ending;
+    int error;
+    int wait_status;
+    int interrupted_by;   /* A signal that was passed on, or 0. */
+    bool has_survivors;   /* A process that it started is still running. */
+    bool was_intercepted; /* Its system calls were, so `had_side_effect` can be trusted. */
+    int64_t started_ns;
+    uint64_t duration_us, peak_memory;
+    struct observations observations;
+    struct bypass bypass;       /* Why there is no recording. */
+    struct recording recording; /* Only when observed. */
+};
+
+static inline bool report_succeeded(const struct report *report) {
+    return report->ending == ENDING_RAN && !report->wait_status;
+}
+
+#endif
