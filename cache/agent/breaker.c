@@ -1,17 +1,12 @@
 #include "cache/agent/breaker.h"
 
-#include "cache/agent/capabilities.h"
-#include "cache/agent/channel.h"
-#include "cache/agent/results.h"
-#include "cache/agent/rpc.h"
 #include "cache/util/clock.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 
 enum {
     MOST_STRIKES = 3,
-    SLOW_SHARE = 3, /* Of the patience. */
+    SLOW_DIVISOR = 3, /* A lookup is slow once it has used this part of its patience. */
     CHEAP_HOLD_MS = 250,
     FIRST_HOLD_MS = 5000,
     LONGEST_HOLD_MS = 300000,
@@ -21,29 +16,12 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     bool is_open, is_confirmed;
-    grpc_status_code code;
+    enum fault fault;
     char cause[512];
     unsigned strikes;
     uint64_t since_ms, opened_ms, hold_ms, next_probe_ms;
 } state;
 static _Atomic int operations;
-
-enum fault fault_of(grpc_status_code code) {
-    switch (code) {
-    case GRPC_STATUS_UNAVAILABLE:
-        return FAULT_UNREACHABLE;
-    case GRPC_STATUS_DEADLINE_EXCEEDED:
-        return FAULT_SLOW;
-    case GRPC_STATUS_UNAUTHENTICATED:
-    case GRPC_STATUS_PERMISSION_DENIED:
-        return FAULT_CREDENTIALS;
-    case GRPC_STATUS_INVALID_ARGUMENT:
-    case GRPC_STATUS_UNIMPLEMENTED:
-        return FAULT_REQUEST;
-    default:
-        return FAULT_OTHER;
-    }
-}
 
 void breaker_count_operation(int change) {
     operations += change;
@@ -55,7 +33,7 @@ unsigned breaker_operations(void) {
 
 bool breaker_is_closed(struct task *task) {
     pthread_mutex_lock(&lock);
-    bool closed = !state.is_open || task_fail(task, state.code, state.cause);
+    bool closed = !state.is_open || task_fail(task, state.fault, state.cause);
     pthread_mutex_unlock(&lock);
     return closed;
 }
@@ -76,14 +54,14 @@ bool breaker_spares_operations(struct task *task) {
 
 static bool was_slow(const struct task *task) {
     return !task->expects_load &&
-           clock_steady_ms() - task->started_ms > task->patience_ms / SLOW_SHARE;
+           clock_steady_ms() - task->started_ms > task->patience_ms / SLOW_DIVISOR;
 }
 
 /* With the lock held. */
 static void open_for(const struct task *task) {
     uint64_t now = clock_steady_ms();
-    bool was_cheap = task->code == GRPC_STATUS_UNAVAILABLE &&
-                     now - task->started_ms <= task->patience_ms / SLOW_SHARE;
+    bool was_cheap = task->fault == FAULT_UNREACHABLE &&
+                     now - task->started_ms <= task->patience_ms / SLOW_DIVISOR;
     if (!state.is_open && !was_cheap) {
         bool recurs = state.hold_ms && now - state.opened_ms < 2 * (uint64_t)LONGEST_HOLD_MS;
         state.hold_ms = !recurs                               ? FIRST_HOLD_MS
@@ -98,35 +76,35 @@ static void open_for(const struct task *task) {
                                                  : state.hold_ms);
     state.is_open = true;
     state.strikes = 0;
-    state.code = task->code ? task->code : GRPC_STATUS_DEADLINE_EXCEEDED;
+    state.fault = task->trouble ? task->fault : FAULT_SLOW;
     (void)snprintf(state.cause, sizeof state.cause, "%s",
                    task->trouble ? task->trouble : "the server is too slow to be worth asking");
 }
 
-void breaker_hear(const struct task *task, bool timed) {
-    bool is_outage =
-        timed ? fault_of(task->code) != FAULT_OTHER : task->code == GRPC_STATUS_UNAVAILABLE;
-    uint64_t heard_ms = rpc_traffic().last_heard_ms;
+void breaker_record(const struct task *task, bool timed) {
+    bool is_outage = timed ? fault_is_general(task->fault) : task->fault == FAULT_UNREACHABLE;
+    uint64_t heard_ms = traffic.last_heard_ms;
     /* A busy server that answers others is not down. */
-    if (task->expects_load && task->code == GRPC_STATUS_DEADLINE_EXCEEDED &&
+    if (task->expects_load && task->fault == FAULT_SLOW &&
         clock_steady_ms() - heard_ms < task->patience_ms / 2)
         return;
     pthread_mutex_lock(&lock);
     if (timed && !task->abandoned)
-        state.strikes = task->code || was_slow(task) ? state.strikes + 1 : 0;
+        state.strikes = task->trouble || was_slow(task) ? state.strikes + 1 : 0;
     if (!state.is_open && (is_outage || state.strikes >= MOST_STRIKES))
         open_for(task);
     pthread_mutex_unlock(&lock);
 }
 
-bool breaker_probe(struct task *task) {
-    struct pseudo_action absent = pseudo_action_of(&task->arena, cas_digest_of(bytes_of("")), 0);
-    struct result result;
-    bool answers = capabilities_learn(task, true);
+bool breaker_probe(struct task *task, struct server_status *server) {
+    const struct backend *backend = task->backend;
+    struct entry_key absent = backend->entry_key(&task->arena, cas_digest_of(bytes_of("")), 0);
+    bool answers = backend->connect(task, true, server);
     task->started_ms = answers ? clock_steady_ms() : task->started_ms;
-    answers = answers && results_get(task, &absent, 1, &result);
-    if (task->code == GRPC_STATUS_DEADLINE_EXCEEDED)
-        channel_renew();
+    answers = answers && backend->get_entries(task, &absent, 1, &(struct remote_entry){0});
+    server->round_trip_ms = clock_steady_ms() - task->started_ms;
+    if (task->fault == FAULT_SLOW && backend->reconnect)
+        backend->reconnect();
     pthread_mutex_lock(&lock);
     state.is_confirmed = !answers && !task->abandoned;
     if (answers && !was_slow(task))
@@ -138,7 +116,7 @@ bool breaker_probe(struct task *task) {
 }
 
 static bool is_probe_due(uint64_t last_probe_ms) {
-    uint64_t heard_ms = rpc_traffic().last_heard_ms, now = clock_steady_ms();
+    uint64_t heard_ms = traffic.last_heard_ms, now = clock_steady_ms();
     pthread_mutex_lock(&lock);
     bool due = state.is_open
                    ? now >= state.next_probe_ms
@@ -148,20 +126,20 @@ static bool is_probe_due(uint64_t last_probe_ms) {
     return due;
 }
 
-static void *keep_probing(void *settings) {
+static void *keep_probing(void *endpoint) {
     for (uint64_t last_probe_ms = 0;; clock_sleep_us(1000 * (uint64_t)CHEAP_HOLD_MS)) {
         if (!is_probe_due(last_probe_ms))
             continue;
-        struct task task = task_new(settings, -1);
+        struct task task = task_new(endpoint, -1);
         task.expects_load = operations;
         task.patience_ms *= task.expects_load ? BUSY_PATIENCE : 1;
-        breaker_probe(&task);
+        breaker_probe(&task, &(struct server_status){0});
         task_release(&task);
         last_probe_ms = clock_steady_ms();
     }
     return NULL;
 }
 
-bool breaker_start(const struct settings *settings) {
-    return start_thread(keep_probing, (void *)settings);
+bool breaker_start(const struct endpoint *endpoint) {
+    return start_thread(keep_probing, (void *)endpoint);
 }

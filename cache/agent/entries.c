@@ -1,15 +1,13 @@
 #include "cache/agent/entries.h"
 
-#include "cache/agent/capabilities.h"
-#include "cache/agent/results.h"
 #include "cache/util/files.h"
 
 /* Slots are read a page at a time, each four times the last; and the next only if one ends full. */
 enum { FIRST_PAGE = 3, SLOT_COUNT = 63, MOST_CLAIMS = 4 };
 
 struct slots {
-    struct pseudo_action actions[SLOT_COUNT];
-    struct result results[SLOT_COUNT];
+    struct entry_key keys[SLOT_COUNT];
+    struct remote_entry entries[SLOT_COUNT];
     size_t count;
 };
 
@@ -18,83 +16,90 @@ static bool read_slots(struct task *task, struct cas_digest key, struct slots *s
     task->action_id = cas_digest_hex(&task->arena, key);
     for (size_t page = FIRST_PAGE; slots->count < SLOT_COUNT; page *= 4) {
         for (size_t i = slots->count; i < slots->count + page; i++)
-            slots->actions[i] = pseudo_action_of(&task->arena, key, (unsigned)i);
-        if (!results_get(task, slots->actions + slots->count, page, slots->results + slots->count))
+            slots->keys[i] = task->backend->entry_key(&task->arena, key, (unsigned)i);
+        if (!task->backend->get_entries(task, slots->keys + slots->count, page,
+                                        slots->entries + slots->count))
             return false;
         slots->count += page;
-        if (!slots->results[slots->count - 1].found)
+        if (!slots->entries[slots->count - 1].found)
             break;
     }
     return true;
 }
 
-static const struct cas_blob *selector_in(const struct result *slot) {
+static const struct cas_blob *selector_in(const struct remote_entry *slot) {
     return slot->file_count == 1 && !strcmp(slot->files->name, SELECTOR_FILE) ? slot->files : NULL;
 }
 
-/* The entry is at fault, rather than the server. */
-static bool is_broken_entry(const struct task *task) {
-    return task->code == GRPC_STATUS_NOT_FOUND || task->code == GRPC_STATUS_DATA_LOSS;
-}
-
+/* A broken entry is a miss, and no failure of the server's. */
 static bool excuse_broken_entry(struct task *task, struct message *reply) {
-    if (!is_broken_entry(task))
+    if (task->fault != FAULT_BAD_DATA)
         return false;
-    reply->text = task->trouble;
-    task_forgive(task);
+    reply->download.flaw = task->trouble;
+    task_clear_failure(task);
     return true;
 }
 
-bool entries_find(struct task *task, const struct message *request, struct message *reply) {
+/* The reply takes over the blob's file, or else it is closed. */
+static void hand_over(struct task *task, struct cas_blob *blob, bool wanted,
+                      struct message *reply) {
+    if (wanted) {
+        file_list_add(&task->arena, &reply->download.files, blob->name, blob->digest);
+        reply->fds[reply->fd_count++] = blob->fd;
+    } else {
+        close_fd(&blob->fd);
+    }
+}
+
+bool entry_download(struct task *task, const struct remote_entry *entry, struct message *reply) {
+    bool done = blobs_download(task, entry->files, entry->file_count);
+    for (size_t i = 0; i < entry->file_count; i++)
+        hand_over(task, &entry->files[i], done, reply);
+    return done;
+}
+
+bool entries_find(struct task *task, const struct key_lookup *lookup, struct message *reply) {
     struct slots slots;
     struct cas_blob selectors[SLOT_COUNT];
     size_t count = 0;
     uint64_t room = TEXT_SIZE_LIMIT;
-    if (request->item_count != 1 || !read_slots(task, request->items[0].digest, &slots))
+    if (lookup->key_count != 1 || !read_slots(task, lookup->keys[0], &slots))
         return false;
     /* The newest first. */
     for (size_t i = slots.count; i--;) {
-        const struct cas_blob *selector = selector_in(&slots.results[i]);
+        const struct cas_blob *selector = selector_in(&slots.entries[i]);
         if (selector && selector->digest.size <= room) {
             room -= selector->digest.size;
             selectors[count++] = *selector;
-        } else if (slots.results[i].found) {
-            reply->text = "an entry is malformed";
+        } else if (slots.entries[i].found) {
+            reply->download.flaw = "an entry is malformed";
         }
     }
-    bool done = cas_download(task, selectors, count) || excuse_broken_entry(task, reply);
-    for (size_t i = 0; i < count; i++) {
-        if (selectors[i].done)
-            reply->files[reply->file_count++] = selectors[i].fd;
-        else
-            close_fd(&selectors[i].fd);
-    }
+    bool done = blobs_download(task, selectors, count) || excuse_broken_entry(task, reply);
+    for (size_t i = 0; i < count; i++)
+        hand_over(task, &selectors[i], selectors[i].done, reply);
     return done;
 }
 
-bool entries_fetch(struct task *task, const struct message *request, struct message *reply) {
-    struct pseudo_action actions[SLOT_COUNT];
-    struct result results[SLOT_COUNT];
-    size_t count = request->item_count, first = 0;
+bool entries_fetch(struct task *task, const struct key_lookup *lookup, struct message *reply) {
+    struct entry_key keys[SLOT_COUNT];
+    struct remote_entry entries[SLOT_COUNT];
+    size_t count = lookup->key_count, first = 0;
     if (!count || count > SLOT_COUNT)
         return false;
     for (size_t i = 0; i < count; i++)
-        actions[i] = pseudo_action_of(&task->arena, request->items[i].digest, 0);
-    task->action_id = cas_digest_hex(&task->arena, actions[0].action.digest);
-    if (!results_get(task, actions, count, results))
+        keys[i] = task->backend->entry_key(&task->arena, lookup->keys[i], 0);
+    task->action_id = cas_digest_hex(&task->arena, keys[0].digest);
+    if (!task->backend->get_entries(task, keys, count, entries))
         return false;
-    while (first < count && !results[first].found)
+    while (first < count && !entries[first].found)
         first++;
-    reply->number = first;
-    return first == count || result_download(task, &results[first], reply) ||
+    reply->download.key_index = first;
+    return first == count || entry_download(task, &entries[first], reply) ||
            excuse_broken_entry(task, reply);
 }
 
-static bool upload_missing(struct task *task, struct cas_blob *blobs, size_t count) {
-    return cas_find(task, blobs, count) && cas_upload(task, blobs, count);
-}
-
-static bool holds(const struct result *slot, const struct cas_blob *selector) {
+static bool holds(const struct remote_entry *slot, const struct cas_blob *selector) {
     return selector_in(slot) && cas_digest_equal(slot->files->digest, selector->digest);
 }
 
@@ -104,43 +109,45 @@ static bool claim_slot(struct task *task, struct cas_digest key, const struct ca
     struct slots slots;
     for (int claims = 0; read_slots(task, key, &slots); claims++) {
         for (size_t i = 0; i < slots.count; i++)
-            if (holds(&slots.results[i], selector))
+            if (holds(&slots.entries[i], selector))
                 return true;
         if (claims == MOST_CLAIMS)
-            return task_fail(task, GRPC_STATUS_PERMISSION_DENIED,
+            return task_fail(task, FAULT_CREDENTIALS,
                              "the server did not keep an entry that it had accepted");
         size_t slot = 0;
-        while (slot < slots.count && slots.results[slot].found)
+        while (slot < slots.count && slots.entries[slot].found)
             slot++;
         if (slot == SLOT_COUNT)
             slot = selector->digest.hash[0] % SLOT_COUNT;
-        struct cas_blob blobs[] = {slots.actions[slot].command, slots.actions[slot].action};
-        if (!cas_upload(task, blobs, COUNT(blobs)) ||
-            !result_put(task, &slots.actions[slot], selector, 1))
+        struct entry_key *free_key = &slots.keys[slot];
+        if (!task->backend->put_blobs(task, free_key->blobs, free_key->blob_count) ||
+            !task->backend->put_entry(task, free_key, selector, 1))
             return false;
     }
     return false;
 }
 
-bool entries_publish(struct task *task, const struct message *request) {
-    enum { KEYS = 2 };
-    if (!capabilities_known().accepts_results)
-        return task_fail(task, GRPC_STATUS_PERMISSION_DENIED,
+bool entries_publish(struct task *task, const struct publication *publication, int spool) {
+    const struct backend *backend = task->backend;
+    struct server_status server;
+    if (!backend->connect(task, false, &server))
+        return false;
+    if (!server.accepts_results)
+        return task_fail(task, FAULT_CREDENTIALS,
                          "the server takes no results from this client; set remote_upload = off");
-    size_t count = request->item_count - KEYS;
-    struct cas_blob *blobs = ARENA_NEW(&task->arena, struct cas_blob, count + 2);
+    struct entry_key key = backend->entry_key(&task->arena, publication->result_key, 0);
+    size_t count = publication->files.count, total = count + key.blob_count;
+    struct cas_blob *blobs = ARENA_NEW(&task->arena, struct cas_blob, total);
     uint64_t offset = 0;
     for (size_t i = 0; i < count; offset += blobs[i++].digest.size) {
-        const struct item *file = &request->items[KEYS + i];
-        blobs[i] = (struct cas_blob){.name = file->name, .fd = request->files[0], .offset = offset};
-        if (!cas_digest_file(blobs[i].fd, offset, file->digest.size, -1, &blobs[i].digest))
+        const struct named_file *file = &publication->files.items[i];
+        blobs[i] = (struct cas_blob){.name = file->name, .fd = spool, .offset = offset};
+        if (!cas_digest_file(spool, offset, file->digest.size, -1, &blobs[i].digest))
             return task_fail_with_errno(task, "read its copy of a file");
     }
-    struct pseudo_action action = pseudo_action_of(&task->arena, request->items[1].digest, 0);
-    task->action_id = cas_digest_hex(&task->arena, action.action.digest);
-    blobs[count] = action.command;
-    blobs[count + 1] = action.action;
-    return upload_missing(task, blobs, count + 2) &&
-           result_put(task, &action, blobs + 1, count - 1) &&
-           claim_slot(task, request->items[0].digest, &blobs[0]);
+    memcpy(blobs + count, key.blobs, key.blob_count * sizeof *blobs);
+    task->action_id = cas_digest_hex(&task->arena, key.digest);
+    return backend->has_blobs(task, blobs, total) && backend->put_blobs(task, blobs, total) &&
+           backend->put_entry(task, &key, blobs + 1, count - 1) &&
+           claim_slot(task, publication->step_key, &blobs[0]);
 }

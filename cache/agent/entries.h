@@ -1,4 +1,5 @@
-/* Our entries in the action cache. Nothing here depends on overwriting, which a server may refuse.
+/* Looks up and stores results on the remote, without relying on overwriting, which a server may
+ * refuse.
  *
  * A step's key has numbered slots, each with a selector: a list of what a result depends on. The
  * wrapper looks those things up on its own machine, and their digest is the key of the result. So a
@@ -7,11 +8,14 @@
 #ifndef CACHE_AGENT_ENTRIES_H
 #define CACHE_AGENT_ENTRIES_H
 
-#include "cache/agent/task.h"
+#include "cache/agent/backend/backend.h"
 
 /* Each does the request of that name in protocol.h. */
-bool entries_find(struct task *task, const struct message *request, struct message *reply);
-bool entries_fetch(struct task *task, const struct message *request, struct message *reply);
-bool entries_publish(struct task *task, const struct message *request);
+bool entries_find(struct task *task, const struct key_lookup *lookup, struct message *reply);
+bool entries_fetch(struct task *task, const struct key_lookup *lookup, struct message *reply);
+bool entries_publish(struct task *task, const struct publication *publication, int spool);
+
+/* Downloads the entry's files, and adds them all to a DOWNLOAD reply, or none. */
+bool entry_download(struct task *task, const struct remote_entry *entry, struct message *reply);
 
 #endif

@@ -1,11 +1,10 @@
-/* Running a command on the server's workers: the EXECUTE request of protocol.h. */
+/* Runs a command on the server's workers: the EXECUTE request of protocol.h. It uploads the inputs,
+ * waits for the command, and downloads the outputs. One that is given up is cancelled. */
 #ifndef CACHE_AGENT_EXECUTE_H
 #define CACHE_AGENT_EXECUTE_H
 
-#include "cache/agent/task.h"
+#include "cache/agent/backend/task.h"
 
-/* An input's name is its path in the input root. Its number is 1 if it is executable, and its data
- * is its content unless the wrapper is to be asked for that. */
-bool execute(struct task *task, const struct message *request, struct message *reply);
+bool execute(struct task *task, const struct execution *request, struct message *reply);
 
 #endif

@@ -72,37 +72,38 @@ static void settle(const struct task *task, const struct claims *claims, bool up
 
 /* `supply` gets the spool. */
 static bool ask_wrapper(struct task *task, const struct claims *claims, struct message *supply) {
-    struct message need = {.kind = MESSAGE_NEED};
+    struct message request = {.kind = MESSAGE_NEED};
     for (size_t i = 0; i < claims->count; i++)
         if (!claims->blobs[i].done && !claims->blobs[i].data)
-            message_add(&task->arena, &need, NULL)->number = claims->indexes[i];
-    if (!need.item_count)
+            *ARENA_PUSH(&task->arena, request.need.indexes, request.need.count) =
+                claims->indexes[i];
+    if (!request.need.count)
         return true;
-    if (!task_tell(task, &need) ||
+    if (!task_tell(task, &request) ||
         !message_receive(&task->arena, task->wrapper, supply, SUPPLY_WAIT_MS) ||
-        supply->kind != MESSAGE_SUPPLY || supply->file_count != 1) {
+        supply->kind != MESSAGE_SUPPLY || supply->fd_count != 1) {
         task->abandoned = true;
-        return task_fail(task, GRPC_STATUS_CANCELLED, "the wrapper has gone");
+        return task_fail(task, FAULT_OTHER, "the wrapper has gone");
     }
     uint64_t offset = 0;
     for (struct cas_blob *blob = claims->blobs; blob < claims->blobs + claims->count; blob++) {
         if (blob->done || blob->data)
             continue;
-        blob->fd = supply->files[0];
+        blob->fd = supply->fds[0];
         blob->offset = offset;
         offset += blob->digest.size;
     }
     return true;
 }
 
-/* A seat bounds the memory in batches. A racing wrapper has a seat already, and keeps that. */
+/* A job slot limits the memory in batches. A racing wrapper keeps the slot that it has. */
 static bool upload_claimed(struct task *task, const struct claims *claims) {
-    struct message supply = {.file_count = 0};
+    struct message supply = {.fd_count = 0};
     bool needs_job_slot = task->job_slot != JOB_SLOT_COMPILE;
-    bool done = cas_find(task, claims->blobs, claims->count) &&
+    bool done = task->backend->has_blobs(task, claims->blobs, claims->count) &&
                 (!needs_job_slot || job_slot_take(task, JOB_SLOT_UPLOAD)) &&
                 ask_wrapper(task, claims, &supply) &&
-                cas_upload(task, claims->blobs, claims->count);
+                task->backend->put_blobs(task, claims->blobs, claims->count);
     if (needs_job_slot)
         job_slot_take(task, JOB_SLOT_NONE);
     message_close_files(&supply);

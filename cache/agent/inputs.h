@@ -1,11 +1,11 @@
-/* Getting an action's inputs to the server, each once however many actions share it.
+/* Uploads the inputs of an execution. A file that many executions need is uploaded only once.
  *
- * The agent remembers for a few minutes which blobs the server has. An action claims those that are
- * not known, asks the server, and uploads the missing ones; the others that need them wait. */
+ * The agent remembers for a few minutes which blobs the server has. An execution claims those that
+ * are not known, asks the server, and uploads the missing ones; the others that need them wait. */
 #ifndef CACHE_AGENT_INPUTS_H
 #define CACHE_AGENT_INPUTS_H
 
-#include "cache/agent/cas.h"
+#include "cache/agent/backend/backend.h"
 
 /* The wrapper is asked for those that have no data, by index. Without `trusts_memory`, the server
  * is asked about all of them. */

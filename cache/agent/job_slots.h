@@ -1,15 +1,14 @@
-/* Seats bound the local work of a build that runs far more jobs than there are cores. They are
- * given in the order asked for. If none of a kind has come free for a long time, its holders may
- * have been stopped, and one more is given. */
+/* Job slots limit the local work of a build that runs far more jobs than there are cores. Each kind
+ * of work has its own slots, given in the order asked for. If none of a kind has come free for a
+ * long time, its holders may have been stopped, so one more is given. */
 #ifndef CACHE_AGENT_JOB_SLOTS_H
 #define CACHE_AGENT_JOB_SLOTS_H
 
-#include "cache/agent/task.h"
+#include "cache/agent/backend/task.h"
 
-/* First gives up the seat that the task holds. JOB_SLOT_NONE does only that. */
+/* Frees the task's slot, and waits for one of this kind. JOB_SLOT_NONE only frees. */
 bool job_slot_take(struct task *task, enum job_slot job_slot);
-/* For a race: if the task has no seat and one is free to compile in, takes it and tells the
- * wrapper. */
+/* For a race: takes a compile slot and tells the wrapper, if one is free and the task has none. */
 void job_slot_offer(struct task *task);
 /* How many may scan at once, and how many compile. */
 unsigned job_slot_cores(void);

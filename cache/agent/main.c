@@ -1,7 +1,7 @@
 /* ccshim-agent: keeps the connection to the remote warm, and serves wrappers until it is idle.
  * cache/ipc/spawn.h says how it is started, and protocol.h what it is asked. */
+#include "cache/agent/backends.h"
 #include "cache/agent/breaker.h"
-#include "cache/agent/headers.h"
 #include "cache/agent/queue.h"
 #include "cache/agent/session.h"
 #include "cache/trace/stamp.h"
@@ -28,26 +28,26 @@ struct server {
     const char *program;
     int listener, woken;
     bool is_outdated;
-    struct stat socket;  /* Its file. */
-    uint64_t provenance; /* See provenance_of. */
+    struct stat socket;   /* Its file. */
+    uint64_t files_stamp; /* See stamp_own_files. */
 };
 
 static bool read_settings(struct server *server) {
     struct message message;
     if (!message_receive(&server->arena, STDIN_FILENO, &message, SETTINGS_WAIT_MS) ||
-        message.kind != MESSAGE_SETTINGS || message.item_count != SETTING_COUNT ||
-        message.file_count != 1)
+        message.kind != MESSAGE_SETTINGS || message.fd_count != 1)
         return false;
-    for (int id = 0; id < SETTING_COUNT; id++)
-        server->agent.settings.of[id] =
-            (struct setting){.text = message.items[id].name, .number = message.items[id].number};
-    server->agent.socket_name = message.text;
-    server->listener = message.files[0];
-    return lstat(message.text, &server->socket) == 0;
+    struct agent *agent = &server->agent;
+    memcpy(agent->settings.of, message.settings.of, sizeof agent->settings.of);
+    agent->endpoint =
+        (struct endpoint){&agent->settings, backend_for(agent->settings.of[SETTING_REMOTE].text)};
+    agent->socket_name = message.settings.socket_name;
+    server->listener = message.fds[0];
+    return agent->endpoint.backend && lstat(agent->socket_name, &server->socket) == 0;
 }
 
 /* Changes when the program or a certificate is replaced. */
-static uint64_t provenance_of(const struct server *server) {
+static uint64_t stamp_own_files(const struct server *server) {
     const struct setting *of = server->agent.settings.of;
     const char *paths[] = {server->program, of[SETTING_TLS_CERTIFICATE].text,
                            of[SETTING_TLS_CLIENT_CERTIFICATE].text,
@@ -89,9 +89,9 @@ static void retire_others(struct server *server) {
 
 /* A wrapper that is turned away tries again, and starts the successor. */
 static void accept_waiting(struct server *server) {
-    uint64_t provenance = provenance_of(server);
-    bool outdated = provenance != server->provenance;
-    server->provenance = provenance;
+    uint64_t files_stamp = stamp_own_files(server);
+    bool outdated = files_stamp != server->files_stamp;
+    server->files_stamp = files_stamp;
     if (outdated)
         vacate(server, arena_concat(&server->arena, random_uuid(&server->arena), SOCKET_SUFFIX));
     for (int socket; (socket = accept(server->listener, NULL, NULL)) >= 0;) {
@@ -158,11 +158,12 @@ int main(int argc, char **argv) {
         return 2;
     }
     server.program = argv[0];
-    server.provenance = provenance_of(&server);
+    server.files_stamp = stamp_own_files(&server);
     prepare_process();
-    grpc_init();
-    if (make_pipe(ends) && breaker_start(&server.agent.settings) &&
-        queue_start(&server.agent.settings)) {
+    const struct endpoint *endpoint = &server.agent.endpoint;
+    if (endpoint->backend->start)
+        endpoint->backend->start();
+    if (make_pipe(ends) && breaker_start(endpoint) && queue_start(endpoint)) {
         server.woken = ends[0];
         server.agent.wake = ends[1];
         retire_others(&server);

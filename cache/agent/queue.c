@@ -1,9 +1,7 @@
 #include "cache/agent/queue.h"
 
 #include "cache/agent/breaker.h"
-#include "cache/agent/capabilities.h"
 #include "cache/agent/entries.h"
-#include "cache/agent/headers.h"
 #include "cache/store/journal.h"
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
@@ -94,23 +92,23 @@ static bool enqueue(struct task *task, struct upload *upload) {
 }
 
 bool queue_add(struct task *task, struct message *request) {
-    enum { FEWEST_ITEMS = 4 };
+    enum { FEWEST_FILES = 2 }; /* The selector and the record. */
     struct stat spool;
-    if (request->item_count < FEWEST_ITEMS || request->file_count != 1 ||
-        fstat(request->files[0], &spool) != 0)
+    if (request->publication.files.count < FEWEST_FILES || request->fd_count != 1 ||
+        fstat(request->fds[0], &spool) != 0)
         return false;
     struct bytes encoded = message_encode(&task->arena, request);
     struct upload *upload = malloc(sizeof *upload + encoded.size);
     if (upload) {
-        *upload = (struct upload){NULL, request->files[0], (uint64_t)spool.st_size, encoded.size};
+        *upload = (struct upload){NULL, request->fds[0], (uint64_t)spool.st_size, encoded.size};
         memcpy(upload->request, encoded.data, encoded.size);
     }
     if (upload && enqueue(task, upload)) {
-        request->file_count = 0;
+        request->fd_count = 0;
         return true;
     }
     free(upload);
-    task_fail(task, GRPC_STATUS_RESOURCE_EXHAUSTED, "the queue of uploads is full");
+    task_fail(task, FAULT_OTHER, "the queue of uploads is full");
     record_outcome(task);
     return false;
 }
@@ -123,7 +121,7 @@ static bool await_server(struct task *task) {
         pthread_mutex_unlock(&lock);
         if (hopeless || (!flushing && breaker_outage_ms() > OUTAGE_WAIT_MS))
             return false;
-        task_forgive(task);
+        task_clear_failure(task);
         if (flushing)
             break;
         task_sleep(task, HEARTBEAT_MS);
@@ -132,23 +130,22 @@ static bool await_server(struct task *task) {
 }
 
 static void upload_one(struct task *task, const struct upload *upload) {
-    struct message request = {.files = {upload->spool}, .file_count = 1};
+    struct message request = {0};
     task->patience_ms *= BUSY_PATIENCE;
     task->is_patient = task->expects_load = true;
     message_decode(&task->arena, (struct bytes){upload->request, upload->request_size}, &request);
-    for (int tries = 1; await_server(task) &&
-                        !(capabilities_learn(task, false) && entries_publish(task, &request));
+    for (int tries = 1;
+         await_server(task) && !entries_publish(task, &request.publication, upload->spool);
          tries++) {
-        enum fault fault = fault_of(task->code);
-        if (fault != FAULT_UNREACHABLE && fault != FAULT_SLOW)
+        if (task->fault != FAULT_UNREACHABLE && task->fault != FAULT_SLOW)
             return;
-        breaker_hear(task, true);
+        breaker_record(task, true);
         pthread_mutex_lock(&lock);
         bool hopeless = queue.hopeless = queue.flushes;
         pthread_mutex_unlock(&lock);
         if (hopeless || tries == MOST_TRIES)
             return;
-        task_forgive(task);
+        task_clear_failure(task);
     }
 }
 
@@ -176,10 +173,10 @@ static void finish(struct upload *upload) {
     free(upload);
 }
 
-static void *keep_uploading(void *settings) {
+static void *keep_uploading(void *endpoint) {
     for (;;) {
         struct upload *upload = dequeue();
-        struct task task = task_new(settings, -1);
+        struct task task = task_new(endpoint, -1);
         upload_one(&task, upload);
         record_outcome(&task);
         task_release(&task);
@@ -188,12 +185,12 @@ static void *keep_uploading(void *settings) {
     return NULL;
 }
 
-bool queue_start(const struct settings *settings) {
+bool queue_start(const struct endpoint *endpoint) {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     queue.most = files.rlim_cur / 2 < MOST_UPLOADS ? files.rlim_cur / 2 : MOST_UPLOADS;
     for (int i = 0; i < UPLOADERS; i++)
-        if (!start_thread(keep_uploading, (void *)settings))
+        if (!start_thread(keep_uploading, (void *)endpoint))
             return false;
     return true;
 }
@@ -201,7 +198,7 @@ bool queue_start(const struct settings *settings) {
 bool queue_flush(struct task *task, uint64_t deadline_ms) {
     pthread_mutex_lock(&lock);
     queue.flushes++;
-    while ((task->heartbeat_number = queue.length) && clock_steady_ms() < deadline_ms &&
+    while ((task->heartbeat.uploads_left = queue.length) && clock_steady_ms() < deadline_ms &&
            task_wait(task, &emptied, &lock))
         ;
     queue.flushes--;

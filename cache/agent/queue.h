@@ -1,11 +1,12 @@
-/* The queue of uploads. It holds each one's spool, on disk, and refuses more when it is full.
- * During an outage uploads wait for a while, unless someone is waiting for them. */
+/* The queue of uploads, which run in the background. Their files wait on disk, and a full queue
+ * refuses more. During an outage an upload waits up to two minutes for the server, unless a flush
+ * is waiting for it. Failures go to the journal, and to FAILED_FILE for the next flush. */
 #ifndef CACHE_AGENT_QUEUE_H
 #define CACHE_AGENT_QUEUE_H
 
-#include "cache/agent/task.h"
+#include "cache/agent/backend/task.h"
 
-bool queue_start(const struct settings *settings);
+bool queue_start(const struct endpoint *endpoint);
 /* Takes over a PUBLISH request's file. */
 bool queue_add(struct task *task, struct message *request);
 /* Counting those under way. */

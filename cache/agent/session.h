@@ -1,14 +1,13 @@
-/* Serving one connection, on a thread of its own. */
+/* A session serves the requests of one connection, in order, on a thread of its own. */
 #ifndef CACHE_AGENT_SESSION_H
 #define CACHE_AGENT_SESSION_H
 
-#include "cache/config/settings.h"
-
-#include <stdatomic.h>
+#include "cache/agent/backend/backend.h"
 
 /* What sessions share with the loop that accepts them. */
 struct agent {
     struct settings settings;
+    struct endpoint endpoint;
     const char *socket_name;
     int wake; /* Write a byte here after changing any of the rest. */
     _Atomic unsigned sessions;

@@ -11,8 +11,8 @@
 enum {
     MOST_LOSSES = 2,
     SILENCE_MEMORY_SECONDS = 30,
-    ARRIVAL_WAIT_MS = 300,
-    ARRIVAL_PAUSE_US = 10000
+    STARTUP_WAIT_MS = 300,
+    STARTUP_PAUSE_US = 10000
 };
 
 struct client client_new(struct arena *arena, const struct settings *settings, struct memo *memo,
@@ -53,16 +53,13 @@ static struct bytes silence_key(const struct client *client) {
 }
 
 static bool was_silent(const struct client *client) {
-    int64_t when, now = clock_wall_ns() / NS_PER_SECOND;
-    return client->memo &&
-           memo_get(client->memo, MEMO_AGENT_SILENT, silence_key(client), &when, sizeof when) &&
-           when <= now && now - when < SILENCE_MEMORY_SECONDS;
+    return client->memo && memo_recent_failures(client->memo, MEMO_AGENT_SILENT,
+                                                silence_key(client), SILENCE_MEMORY_SECONDS);
 }
 
 static void note_silence(const struct client *client) {
-    int64_t now = clock_wall_ns() / NS_PER_SECOND;
     if (client->memo)
-        memo_put(client->memo, MEMO_AGENT_SILENT, silence_key(client), &now, sizeof now);
+        memo_set_failures(client->memo, MEMO_AGENT_SILENT, silence_key(client), 1);
 }
 
 static bool lose(struct client *client) {
@@ -93,10 +90,10 @@ bool client_attach(struct client *client, const char *socket_name) {
 }
 
 /* The agent is started beside the first actions of a build. */
-static bool await_arrival(struct client *client, const char *name) {
-    uint64_t deadline = was_silent(client) ? 0 : clock_steady_ms() + ARRIVAL_WAIT_MS;
+static bool await_startup(struct client *client, const char *name) {
+    uint64_t deadline = was_silent(client) ? 0 : clock_steady_ms() + STARTUP_WAIT_MS;
     while (clock_steady_ms() < deadline) {
-        clock_sleep_us(ARRIVAL_PAUSE_US);
+        clock_sleep_us(STARTUP_PAUSE_US);
         if (client_attach(client, name))
             return true;
     }
@@ -115,7 +112,7 @@ static bool reach(struct client *client) {
     if (errno == EAGAIN)
         return give_up(client, "the agent does not answer");
     if (is_bazel_action())
-        return await_arrival(client, name);
+        return await_startup(client, name);
     client->home = agent_folder_find(client->arena, client->settings, true);
     client->socket = spawn_agent(&client->home, client->settings, client->self, &problem);
     return client->socket >= 0 || give_up(client, problem);
@@ -154,8 +151,8 @@ bool client_receive(struct client *client, struct message *reply) {
         return lose(client);
     if (reply->kind != MESSAGE_FAILED)
         return true;
-    client->trouble = reply->text;
-    client->fault = (enum fault)reply->number;
+    client->trouble = reply->failure.text;
+    client->fault = reply->failure.fault;
     return false;
 }
 
@@ -165,7 +162,7 @@ bool client_call(struct client *client, const struct message *request, struct me
         heard = client_send(client, request);
         do
             heard = heard && client_receive(client, reply);
-        while (heard && reply->kind != MESSAGE_DONE);
+        while (heard && reply->kind == MESSAGE_HEARTBEAT);
     } while (!heard && client->socket < 0 && !client->broken);
     return heard;
 }

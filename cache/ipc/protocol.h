@@ -1,39 +1,18 @@
-/* What wrappers and the agent say to each other. Only programs with one PROTOCOL_VERSION ever meet,
- * since it is part of the socket's name.
+/* The messages that wrappers and the agent exchange over a Unix socket. PROTOCOL_VERSION is part of
+ * the socket's name, so a wrapper sends its work only to an agent of the same version.
  *
- * Every message has the same parts. A request is answered by DONE or FAILED, and until then by a
- * BEAT every HEARTBEAT_MS. Closing the connection cancels the request and gives up any seat. Files
- * travel as descriptors, so the two sides need not see the same file system.
- *
- *   Request   Its parts                                     DONE
- *   SETTINGS  items: every setting; text: the socket's      none: it is the agent's standard input
- *             name; files: the listening socket
- *   FIND      items: a key                                  files: its selectors
- *   FETCH     items: keys of results                        number: the first that is there, or
- *                                                           their count; items, files: its files,
- *                                                           or text: why they cannot be had
- *   PUBLISH   items: a key, a result's key, then the        it is in the queue
- *             files of the spool, the selector first
- *   EXECUTE   items: the inputs; text: the command, a       items, files: its outputs
- *             line for each word; number: 1 to race
- *   SEAT      number: an enum job_slot, given up for any other  it is the caller's
- *   STATUS                                                  items: names with numbers or data
- *   CHECK                                                   the same, about the server
- *   FLUSH                                                   the queue is empty; BEATs count it down
- *   STOP, RETIRE                                            it ends now, or when it is idle
- *
- * The number of a FIND or FETCH is 1 if a miss would be executed remotely: a server that is busy
- * compiling is given longer. During EXECUTE the agent may send NEED, whose items' numbers are
- * indexes of inputs, and gets SUPPLY with those in a spool; and if racing SEATED, once a local seat
- * is free. The number of its BEATs is 1 while a worker runs the step. A spool is one file that
- * holds the items' contents end to end. */
+ * The agent answers each request with FAILED, or with the reply named in enum message_kind. Until
+ * then it sends a HEARTBEAT every HEARTBEAT_MS. Closing the connection cancels the request and
+ * frees its job slot. Files travel as descriptors, so the two sides need not see the same file
+ * system. A "spool" is one file that holds the contents of several, end to end. */
 #ifndef CACHE_IPC_PROTOCOL_H
 #define CACHE_IPC_PROTOCOL_H
 
+#include "cache/config/settings.h"
 #include "cache/util/sha256.h"
 
 enum {
-    PROTOCOL_VERSION = 1,
+    PROTOCOL_VERSION = 2,
     HEARTBEAT_MS = 250,
     MOST_FILES = 64,
     MESSAGE_LIMIT = 32 << 20,
@@ -45,34 +24,48 @@ enum {
 #define RESULT_SIZE_LIMIT (4ULL << 30)
 #define RECORD_FILE "trace"
 #define SELECTOR_FILE "selector"
-/* How each trouble begins for which the workers themselves are to blame. */
-#define WORKER_TROUBLE "the worker "
 
 enum message_kind {
     MESSAGE_DONE,
-    MESSAGE_FAILED, /* text: why; number: an enum fault. */
+    MESSAGE_FAILED,
     MESSAGE_HEARTBEAT,
-    MESSAGE_NEED,
-    MESSAGE_JOB_SLOT_GRANTED,
-    MESSAGE_SUPPLY,
-    MESSAGE_SETTINGS,
-    MESSAGE_FIND,
-    MESSAGE_FETCH,
-    MESSAGE_PUBLISH,
-    MESSAGE_EXECUTE,
-    MESSAGE_JOB_SLOT,
-    MESSAGE_STATUS,
-    MESSAGE_CHECK,
-    MESSAGE_FLUSH,
-    MESSAGE_STOP,
-    MESSAGE_RETIRE,
+    MESSAGE_NEED,             /* During EXECUTE: the agent wants inputs, and gets SUPPLY. */
+    MESSAGE_JOB_SLOT_GRANTED, /* During an EXECUTE that races: a local core is the wrapper's. */
+    MESSAGE_SUPPLY,           /* Carries a spool of the inputs. */
+    MESSAGE_SETTINGS,         /* A new agent's standard input. Carries the listening socket. */
+    MESSAGE_FIND,             /* DOWNLOAD: the selectors under a step's key. */
+    MESSAGE_FETCH,            /* DOWNLOAD: the files of the first result that exists. */
+    MESSAGE_PUBLISH,          /* Carries a spool. DONE: the upload is queued. */
+    MESSAGE_EXECUTE,          /* DOWNLOAD: the outputs. */
+    MESSAGE_JOB_SLOT,         /* DONE: the wrapper holds it, instead of any other. */
+    MESSAGE_STATUS,           /* AGENT_STATUS. */
+    MESSAGE_CHECK,            /* SERVER_STATUS. */
+    MESSAGE_FLUSH,            /* DONE: no uploads are left. */
+    MESSAGE_STOP,             /* DONE: the agent exits now. */
+    MESSAGE_RETIRE,           /* DONE: it exits as soon as it is idle. */
+    MESSAGE_DOWNLOAD,
+    MESSAGE_AGENT_STATUS,
+    MESSAGE_SERVER_STATUS,
     MESSAGE_KIND_COUNT
 };
 
-/* As far as the cure differs. */
-enum fault { FAULT_OTHER, FAULT_UNREACHABLE, FAULT_SLOW, FAULT_CREDENTIALS, FAULT_REQUEST };
+/* Why a request failed, whatever the protocol. */
+enum fault {
+    FAULT_OTHER,
+    FAULT_BAD_DATA,    /* A blob is missing or damaged. */
+    FAULT_UNREACHABLE, /* There is no connection to the server. */
+    FAULT_SLOW,        /* It did not answer in time. */
+    FAULT_CREDENTIALS, /* They could not be had, or it refused them. */
+    FAULT_REQUEST,     /* It does not understand or offer what was asked. */
+    FAULT_WORKER,      /* Its workers cannot do our compiles. */
+};
 
-/* Each kind of local work has as many seats as there are cores. */
+/* Whether other requests are likely to fail in the same way. */
+static inline bool fault_is_general(enum fault fault) {
+    return fault != FAULT_OTHER && fault != FAULT_BAD_DATA;
+}
+
+/* The kinds of local work whose concurrency the agent limits. */
 enum job_slot {
     JOB_SLOT_NONE,
     JOB_SLOT_SCAN,
@@ -81,34 +74,91 @@ enum job_slot {
     JOB_SLOT_KIND_COUNT
 };
 
-struct item {
-    const char *name; /* May be NULL when sent. */
-    struct cas_digest digest;
-    uint64_t number;
-    struct bytes data;
+struct file_list {
+    struct named_file {
+        const char *name;
+        struct cas_digest digest;
+        bool is_executable;   /* Only of an input. */
+        struct bytes content; /* Only of an input. If it is left out, the agent may send NEED. */
+    } * items;
+    size_t count;
 };
 
+struct key_lookup {
+    struct cas_digest *keys; /* FIND takes exactly one. */
+    size_t key_count;
+    bool would_execute; /* On a miss. A server that is busy compiling is given longer. */
+};
+
+struct publication {
+    struct cas_digest step_key, result_key;
+    struct file_list files; /* In the spool, the selector first. Their digests have only a size. */
+};
+
+struct execution {
+    struct strvec command;
+    struct file_list inputs; /* Named by their paths in the input root. */
+    bool races;              /* The wrapper will also compile locally, once a core is free. */
+};
+
+struct download {
+    size_t key_index;       /* Of the key that FETCH found; `key_count` if it found none. */
+    struct file_list files; /* One for each of the message's descriptors. */
+    const char *flaw;       /* Why an entry could not be read, or "". */
+};
+
+struct heartbeat {
+    uint64_t uploads_left; /* During FLUSH. */
+    bool is_executing;     /* A worker has taken the step. */
+};
+
+struct agent_status {
+    const char *version, *remote, *outage; /* The last is "" while the server is in service. */
+    uint64_t pid, queued_uploads, executing, local_cores, calls, bytes_uploaded, bytes_downloaded;
+};
+
+struct server_status {
+    uint64_t round_trip_ms;
+    bool accepts_results, executes, zstd;
+};
+
+/* Only the part that belongs to the kind is sent. A NULL string arrives as "". */
 struct message {
     enum message_kind kind;
-    uint64_t number;
-    const char *text; /* May be NULL when sent. */
-    struct item *items;
-    size_t item_count;
-    int files[MOST_FILES];
-    size_t file_count;
+    struct {
+        enum fault fault;
+        const char *text;
+    } failure;
+    struct {
+        const char *socket_name;
+        struct setting *of; /* SETTING_COUNT of them. */
+    } settings;
+    struct {
+        uint64_t *indexes; /* Of inputs. */
+        size_t count;
+    } need;
+    struct heartbeat heartbeat;
+    struct key_lookup lookup;
+    struct publication publication;
+    struct execution execution;
+    enum job_slot job_slot;
+    struct download download;
+    struct agent_status agent;
+    struct server_status server;
+    int fds[MOST_FILES];
+    size_t fd_count;
 };
 
-struct item *message_add(struct arena *arena, struct message *message, const char *name);
-/* A zeroed item if there is none. */
-struct item message_find(const struct message *message, const char *name);
+struct named_file *file_list_add(struct arena *arena, struct file_list *list, const char *name,
+                                 struct cas_digest digest);
 void message_close_files(struct message *message);
 
 struct bytes message_encode(struct arena *arena, const struct message *message);
-/* Leaves the files alone. The rest points into `encoded`. */
+/* `message` must be zeroed, but for its descriptors. Its strings then point into `encoded`. */
 bool message_decode(struct arena *arena, struct bytes encoded, struct message *message);
 
 /* Both fail with errno set: ETIMEDOUT if the other side does nothing for `patience_ms`. The sender
- * keeps its files, and the receiver must close those that it gets. */
+ * keeps its descriptors, and the receiver must close those that it gets. */
 bool message_send(int socket, const struct message *message, int patience_ms);
 bool message_receive(struct arena *arena, int socket, struct message *message, int patience_ms);
 

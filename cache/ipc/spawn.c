@@ -34,11 +34,11 @@ static const char *find_program(struct arena *arena, const char *self) {
     return NULL;
 }
 
-/* The rest is for a credential helper. gRPC's own variables can make it log headers. */
+/* The rest is for a credential helper.  */
 static char **agents_environment(struct arena *arena) {
     struct strvec kept = {0};
     for (char **variable = environ; *variable; variable++)
-        if (!matches_any(*variable, "CCSHIM_* GRPC_TRACE=* GRPC_VERBOSITY=* MAKEFLAGS=* MFLAGS=*"))
+        if (!matches_any(*variable, "CCSHIM_* MAKEFLAGS=* MFLAGS=*"))
             strvec_push(arena, &kept, *variable);
     return strvec_array(arena, kept);
 }
@@ -62,9 +62,8 @@ static _Noreturn void become_agent(const struct folder *home, const char *progra
 /* Settings go through a socket, where no other process can read the secrets among them. */
 static bool launch(const struct folder *home, const struct settings *settings, const char *program,
                    const char *name, int listener) {
-    struct message message = {MESSAGE_SETTINGS, .text = name, .files = {listener}, .file_count = 1};
-    for (int id = 0; id < SETTING_COUNT; id++)
-        message_add(home->arena, &message, settings->of[id].text)->number = settings->of[id].number;
+    struct message message = {MESSAGE_SETTINGS, .settings = {name, (struct setting *)settings->of},
+                              .fds = {listener}, .fd_count = 1};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return false;

@@ -2,7 +2,6 @@
 
 #include "cache/store/corruption.h"
 #include "cache/store/transaction.h"
-#include "cache/util/clock.h"
 #include "cache/util/files.h"
 
 #include <errno.h>
@@ -282,19 +281,15 @@ bool db_read(const struct folder *folder, db_body *body, void *context, struct b
 /* A holder that is stopped costs the full wait once; after that, calls barely wait for it. */
 static int lock_to_write(struct memo *memo, struct bypass *bypass) {
     static const struct bytes only = {"", 0};
-    int64_t stalled_at = 0, now = clock_wall_ns() / NS_PER_SECOND;
-    memo_get(memo, MEMO_LOCK_STALLED, only, &stalled_at, sizeof stalled_at);
-    bool stalled = stalled_at <= now && now - stalled_at < STALL_MEMORY_SECONDS;
+    bool stalled = memo_recent_failures(memo, MEMO_LOCK_STALLED, only, STALL_MEMORY_SECONDS);
     int lock = folder_lock(memo->folder, DB_LOCK, true, stalled ? STALLED_WAIT_MS : WRITE_WAIT_MS);
     bool timed_out = lock < 0 && errno == EWOULDBLOCK;
     if (lock < 0)
         refuse(bypass, timed_out ? REASON_STORE_LOCKED : REASON_NO_FOLDER,
                timed_out ? folder_file(memo->folder, DB_LOCK)
                          : failure_at(memo->folder, DB_LOCK, strerror(errno)));
-    if (timed_out || stalled) {
-        stalled_at = timed_out ? now : 0;
-        memo_put(memo, MEMO_LOCK_STALLED, only, &stalled_at, sizeof stalled_at);
-    }
+    if (timed_out || stalled)
+        memo_set_failures(memo, MEMO_LOCK_STALLED, only, timed_out);
     return lock;
 }
 

@@ -86,6 +86,8 @@ static struct bytes encode(struct arena *arena, const struct record *record) {
     put_text(&body, record->fallback);
     put_text(&body, record->culprit);
     put_text(&body, record->trouble);
+    if (record->trouble_kind)
+        put_number(&body, record->trouble_kind);
     return frame(arena, buffer_bytes(&body));
 }
 
@@ -112,6 +114,8 @@ static bool decode(struct reader *body, struct record *record) {
     record->fallback = get_string(body);
     record->culprit = get_string(body);
     record->trouble = get_string(body);
+    uint64_t kind = record->outcome == OUTCOME_NOTE ? TROUBLE_OF_UPLOAD : get_number(body);
+    record->trouble_kind = kind < TROUBLE_KIND_COUNT ? (enum trouble_kind)kind : TROUBLE_OF_CALL;
     return sound;
 }
 

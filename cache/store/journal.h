@@ -33,6 +33,9 @@ enum counter {
     COUNTER_COUNT
 };
 
+/* Stored: add only at the end. */
+enum trouble_kind { TROUBLE_OF_CALL, TROUBLE_OF_UPLOAD, TROUBLE_OF_WORKER, TROUBLE_KIND_COUNT };
+
 struct record {
     /* Two are no call: OUTCOME_ZERO resets the counters, and OUTCOME_NOTE is the agent's. */
     enum outcome outcome;
@@ -48,6 +51,7 @@ struct record {
     const char *fallback; /* What was done about a failure. */
     const char *culprit;  /* The file whose change caused the miss. */
     const char *trouble;  /* What went wrong with the remote or the agent. */
+    enum trouble_kind trouble_kind;
 };
 
 static inline bool record_is_call(const struct record *record) {

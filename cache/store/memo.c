@@ -1,5 +1,6 @@
 #include "cache/store/memo.h"
 
+#include "cache/util/clock.h"
 #include "cache/util/files.h"
 
 #include <errno.h>
@@ -104,4 +105,22 @@ void memo_put(struct memo *memo, enum memo_topic topic, struct bytes key, const 
     uint64_t offset = bucket.offset + (uint64_t)(slot - bucket.slots) * sizeof *slot;
     if (pwrite(memo->fd, slot, sizeof *slot, (off_t)offset) < 0)
         errno = 0; /* Forgetting is allowed. */
+}
+
+struct failures {
+    int64_t when, count;
+};
+
+unsigned memo_recent_failures(struct memo *memo, enum memo_topic topic, struct bytes key,
+                              int seconds) {
+    struct failures failures;
+    int64_t now = clock_wall_ns() / NS_PER_SECOND;
+    bool is_recent = memo_get(memo, topic, key, &failures, sizeof failures) &&
+                     failures.when <= now && failures.when > now - seconds;
+    return is_recent ? (unsigned)failures.count : 0;
+}
+
+void memo_set_failures(struct memo *memo, enum memo_topic topic, struct bytes key, unsigned count) {
+    const struct failures failures = {count ? clock_wall_ns() / NS_PER_SECOND : 0, count};
+    memo_put(memo, topic, key, &failures, sizeof failures);
 }

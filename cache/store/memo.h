@@ -56,4 +56,10 @@ bool memo_get(struct memo *memo, enum memo_topic topic, struct bytes key, void *
 void memo_put(struct memo *memo, enum memo_topic topic, struct bytes key, const void *value,
               size_t size);
 
+/* For "this failed a moment ago, so do not wait for it again". Returns the count that was last set,
+ * or 0 once that is `seconds` old. */
+unsigned memo_recent_failures(struct memo *memo, enum memo_topic topic, struct bytes key,
+                              int seconds);
+void memo_set_failures(struct memo *memo, enum memo_topic topic, struct bytes key, unsigned count);
+
 #endif

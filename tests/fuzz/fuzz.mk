@@ -15,7 +15,7 @@ $(FUZZ_OUT)/obj/%.o: %.c tests/fuzz/fuzz.mk
 
 $(FUZZ_OUT)/obj/wrapper/mend/rule.o: wrapper/mend/builtin.conf
 
-$(FUZZ_OUT)/remote-fuzzer: FUZZ_WRAPPED += client_call home_scratch question_answer
+$(FUZZ_OUT)/remote-fuzzer: FUZZ_WRAPPED += client_call agent_folder_scratch question_answer
 
 $(FUZZ_OUT)/ccshim.a: $(FUZZ_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^

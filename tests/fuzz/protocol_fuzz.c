@@ -11,10 +11,19 @@ enum { FITS_A_SOCKET = 16 * 1024 };
 void fuzz_seeds(struct arena *arena) {
     struct buffer stream = {.arena = arena};
     for (int kind = 0; kind < MESSAGE_KIND_COUNT; kind++) {
-        struct message message = {kind, 300, .text = "text"};
-        for (int i = 0; i < kind % 3; i++)
-            *message_add(arena, &message, NULL) =
-                (struct item){RECORD_FILE, cas_digest_of(bytes_of("a")), 7, bytes_of("data")};
+        struct file_list files = {0};
+        struct cas_digest key = cas_digest_of(bytes_of("a"));
+        for (int i = 0; i <= kind % 3; i++)
+            file_list_add(arena, &files, RECORD_FILE, key)->content = bytes_of("data");
+        struct message message = {
+            kind,
+            .failure = {FAULT_SLOW, "text"},
+            .settings = {"name", ARENA_NEW(arena, struct setting, SETTING_COUNT)},
+            .need = {&key.size, 1},
+            .lookup = {&key, 1, true},
+            .publication = {key, key, files},
+            .execution = {strvec_split(arena, "a b", ' '), files, true},
+            .download = {300, files, "flaw"}};
         struct bytes body = message_encode(arena, &message);
         stream.size = kind % 2 ? stream.size : 0;
         put_word(&stream, body.size);
@@ -38,7 +47,7 @@ void fuzz_one(struct arena *arena, struct bytes input) {
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     REQUIRE(write_all(ends[0], input.data, input.size) && shutdown(ends[0], SHUT_WR) == 0);
     while (message_receive(arena, ends[1], &message, 0)) {
-        REQUIRE(message.kind < MESSAGE_KIND_COUNT && message_find(&message, RECORD_FILE).name);
+        REQUIRE(message.kind < MESSAGE_KIND_COUNT);
         send_on(arena, ends, &message);
     }
     REQUIRE(errno == ECONNRESET || errno == EMSGSIZE || errno == EBADMSG);

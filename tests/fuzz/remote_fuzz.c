@@ -22,25 +22,24 @@ static int file_with(struct arena *arena, struct bytes content) {
 
 static void attach(struct arena *arena, struct message *reply, const char *name,
                    struct bytes content) {
-    message_add(arena, reply, name)->digest = cas_digest_of(content);
-    reply->files[reply->file_count++] = file_with(arena, content);
+    file_list_add(arena, &reply->download.files, name, cas_digest_of(content));
+    reply->fds[reply->fd_count++] = file_with(arena, content);
 }
 
 /* The spool starts with the selector and the record. */
 static void take_publication(const struct message *request) {
     static struct arena lasting;
-    enum { KEY_ITEMS = 2 };
     for (size_t part = SELECTOR, offset = 0; part <= RECORD; offset += published[part++].size) {
-        size_t size = request->items[KEY_ITEMS + part].digest.size;
+        size_t size = request->publication.files.items[part].digest.size;
         char *data = arena_alloc(&lasting, size);
-        REQUIRE(read_at(request->files[0], data, size, offset, &size));
+        REQUIRE(read_at(request->fds[0], data, size, offset, &size));
         published[part] = served[part] = (struct bytes){data, size};
     }
 }
 
 bool __wrap_client_call(struct client *client, const struct message *request,
                         struct message *reply) {
-    *reply = (struct message){MESSAGE_DONE, .text = ""};
+    *reply = (struct message){MESSAGE_DOWNLOAD, .download.flaw = ""};
     if (request->kind == MESSAGE_PUBLISH) {
         take_publication(request);
     } else if (request->kind == MESSAGE_FIND) {
@@ -52,7 +51,7 @@ bool __wrap_client_call(struct client *client, const struct message *request,
     return true;
 }
 
-int __wrap_home_scratch(const struct folder *home) {
+int __wrap_agent_folder_scratch(const struct folder *home) {
     return create_scratch(home->arena);
 }
 
@@ -122,10 +121,10 @@ static void try_report(const struct step *step, struct bytes encoded) {
     if (!worker_report_decode(step->arena, encoded, &worker))
         return;
     validate_outputs(step, &worker.trace);
-    struct audit audit = verify_inputs(step, &worker);
+    struct input_check check = verify_inputs(step, &worker);
     const struct recording *recording = &worker.report.recording;
     input_check_objection(
-        &audit, &(struct result){.facts = recording->facts, .fact_count = recording->fact_count});
+        &check, &(struct result){.facts = recording->facts, .fact_count = recording->fact_count});
 }
 
 void fuzz_one(struct arena *arena, struct bytes input) {

@@ -15,6 +15,8 @@ SHARED_LAYERS = [
 ]
 
 AGENT_LAYERS = [
+    "cache/agent/backend",
+    "cache/agent/reapi",
     "cache/agent",
 ]
 

@@ -32,7 +32,7 @@ static int start(const struct cli *cli) {
     }
     if (!client_call(&client, &(struct message){.kind = MESSAGE_STATUS}, &reply))
         return complain(cli, &client);
-    printf("The agent is running, as process %" PRIu64 ".\n", message_find(&reply, "pid").number);
+    printf("The agent is running, as process %" PRIu64 ".\n", reply.agent.pid);
     return 0;
 }
 
@@ -59,9 +59,10 @@ static bool ask(struct client *client, const char *socket, enum message_kind kin
     *reply = (struct message){.kind = MESSAGE_HEARTBEAT};
     bool heard =
         client_attach(client, socket) && client_send(client, &(struct message){.kind = kind});
-    while (heard && (heard = client_receive(client, reply)) && reply->kind != MESSAGE_DONE) {
-        most = reply->number > most ? reply->number : most;
-        progress_show(&progress, most - reply->number, most);
+    while (heard && (heard = client_receive(client, reply)) && reply->kind == MESSAGE_HEARTBEAT) {
+        uint64_t left = reply->heartbeat.uploads_left;
+        most = left > most ? left : most;
+        progress_show(&progress, most - left, most);
     }
     progress_end(&progress);
     if (!heard)
@@ -115,23 +116,37 @@ static int flush(const struct cli *cli) {
     return code || failures.count;
 }
 
-static void print_status(struct arena *arena, const struct message *status, const char *socket,
+static void print_status(struct arena *arena, const struct agent_status *status, const char *socket,
                          bool as_json) {
+    const struct {
+        const char *name, *text;
+        uint64_t number;
+    } rows[] = {{"pid", NULL, status->pid},
+                {"version", status->version, 0},
+                {"remote", status->remote, 0},
+                {"queued_uploads", NULL, status->queued_uploads},
+                {"executing", NULL, status->executing},
+                {"local_cores", NULL, status->local_cores},
+                {"calls", NULL, status->calls},
+                {"bytes_uploaded", NULL, status->bytes_uploaded},
+                {"bytes_downloaded", NULL, status->bytes_downloaded},
+                {"outage", status->outage, 0}};
     json_t *object = json_pack("{sb}", "running", socket != NULL);
     if (socket)
         json_add_text(arena, object, "socket", socket);
     if (!as_json)
         printf(socket ? "The agent is running.\n" : "No agent is running.\n");
-    for (size_t i = 0; socket && i < status->item_count; i++) {
-        const struct item *item = &status->items[i];
-        const char *text = arena_copy(arena, item->data.data, item->data.size);
-        if (*text)
-            json_add_text(arena, object, item->name, text);
+    for (size_t i = 0; socket && i < COUNT(rows); i++) {
+        const char *text = rows[i].text;
+        if (text && !*text)
+            continue;
+        if (text)
+            json_add_text(arena, object, rows[i].name, text);
         else
-            json_add_number(object, item->name, item->number);
+            json_add_number(object, rows[i].name, rows[i].number);
         if (!as_json)
-            printf("%-17s %s\n", item->name,
-                   *text ? printable(arena, text) : arena_format(arena, "%" PRIu64, item->number));
+            printf("%-17s %s\n", rows[i].name,
+                   text ? printable(arena, text) : arena_format(arena, "%" PRIu64, rows[i].number));
     }
     const char *line = json_finish(arena, object);
     if (as_json)
@@ -149,12 +164,12 @@ static int status(const struct cli *cli, bool as_json) {
         if (!ask(&client, sockets.items[i], MESSAGE_STATUS, &reply))
             return complain(cli, &client);
         client_close(&client);
-        if (reply.kind == MESSAGE_DONE) {
-            print_status(cli->arena, &reply, folder_file(&home, sockets.items[i]), as_json);
+        if (reply.kind == MESSAGE_AGENT_STATUS) {
+            print_status(cli->arena, &reply.agent, folder_file(&home, sockets.items[i]), as_json);
             return 0;
         }
     }
-    print_status(cli->arena, &reply, NULL, as_json);
+    print_status(cli->arena, &(struct agent_status){0}, NULL, as_json);
     return 1;
 }
 

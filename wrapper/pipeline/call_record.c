@@ -91,6 +91,7 @@ void call_record_write(const struct step *step, const struct call_record *call_r
         .fallback = call_record->fallback,
         .culprit = call_record->outcome == OUTCOME_MISS ? call_record->culprit : NULL,
         .trouble = call_record->trouble,
+        .trouble_kind = call_record->trouble_kind,
     };
     if (call_record->outcome == OUTCOME_HIT && call_record->compiler_us > record.duration_us)
         record.saved_us = call_record->compiler_us - record.duration_us;

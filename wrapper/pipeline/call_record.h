@@ -12,9 +12,10 @@ struct call_record {
     uint64_t compiler_us; /* What a hit's result once took to make. */
     int wait_status;
     uint64_t peak_memory;
-    uint64_t waited_us;            /* For memory. */
-    const char *culprit;           /* The file whose change caused the miss, or NULL. */
-    const char *trouble;           /* With the remote or the agent, or NULL. */
+    uint64_t waited_us;  /* For memory. */
+    const char *culprit; /* The file whose change caused the miss, or NULL. */
+    const char *trouble; /* With the remote or the agent, or NULL. */
+    enum trouble_kind trouble_kind;
     const char *why_local;         /* With remote execution on, or NULL. */
     bool is_remote;                /* The hit came from there, or the miss was run there. */
     bool is_verified, is_mismatch; /* Of a hit under `cache = verify`. */

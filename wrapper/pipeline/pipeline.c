@@ -99,6 +99,7 @@ static void conclude(struct call *call, struct attempt *attempt) {
             strvec_push(call->step.arena, &record->rules, attempt->mending.fired.items[i].name);
     if (call->remote) {
         record->trouble = call->remote->trouble;
+        record->trouble_kind = call->remote->trouble_kind;
         client_close(&call->remote->client);
     }
     call_record_write(&attempt->step, record, call->started_ns);

@@ -29,8 +29,11 @@ struct remote *remote_new(const struct step *step, const char *self) {
 }
 
 bool remote_note(struct remote *remote, const char *trouble) {
-    if (!remote->trouble)
+    if (!remote->trouble) {
         remote->trouble = trouble ? trouble : remote->client.trouble;
+        remote->trouble_kind =
+            !trouble && remote->client.fault == FAULT_WORKER ? TROUBLE_OF_WORKER : TROUBLE_OF_CALL;
+    }
     return false;
 }
 
@@ -39,8 +42,12 @@ static bool is_shareable(const struct step *step) {
     return step->stdin_fd < 0 && probe_of(step) != PROBE_TOOLCHAIN;
 }
 
-static bool would_execute_remotely(const struct step *step) {
-    return step->settings->of[SETTING_REMOTE_EXEC].number;
+/* Sends FIND or FETCH. */
+static bool ask_agent(struct remote *remote, enum message_kind kind, struct cas_digest *keys,
+                      size_t count, struct message *reply) {
+    bool would_execute = remote->client.settings->of[SETTING_REMOTE_EXEC].number;
+    struct message request = {kind, .lookup = {keys, count, would_execute}};
+    return client_call(&remote->client, &request, reply) || remote_note(remote, NULL);
 }
 
 static unsigned *generation_of(struct remote *remote, const struct selection *selection) {
@@ -157,8 +164,8 @@ static enum verdict judge(struct remote *remote, const struct step *step, struct
     struct reader record = reader_of(remote_read_record(step->arena, reply));
     const char *flaw = NULL;
     struct bytes absent = {"", 0};
-    if (*reply->text)
-        flaw = reply->text;
+    if (*reply->download.flaw)
+        flaw = reply->download.flaw;
     else if (!decode_record(step, &record, selection, result, &absent) ||
              !remote_take_files(step, reply, result))
         flaw = "it is malformed";
@@ -178,18 +185,19 @@ static enum verdict judge(struct remote *remote, const struct step *step, struct
 
 static size_t find_selections(struct remote *remote, const struct step *step,
                               struct selection *selections) {
-    struct message request = {MESSAGE_FIND, .number = would_execute_remotely(step)}, reply;
+    struct cas_digest key = selector_key(step);
+    struct message reply;
     size_t count = 0, memory = 0;
-    message_add(step->arena, &request, NULL)->digest = selector_key(step);
-    if (!client_call(&remote->client, &request, &reply))
-        return remote_note(remote, NULL);
-    if (*reply.text)
-        remote_note(remote, arena_concat(step->arena, "an entry was refused: ", reply.text));
-    for (size_t i = 0; i < reply.file_count && memory < SELECTIONS_LIMIT; i++) {
+    if (!ask_agent(remote, MESSAGE_FIND, &key, 1, &reply))
+        return 0;
+    if (*reply.download.flaw)
+        remote_note(remote,
+                    arena_concat(step->arena, "an entry was refused: ", reply.download.flaw));
+    for (size_t i = 0; i < reply.fd_count && memory < SELECTIONS_LIMIT; i++) {
         struct stat status;
-        size_t size = fstat(reply.files[i], &status) == 0 ? (size_t)status.st_size : 0;
+        size_t size = fstat(reply.fds[i], &status) == 0 ? (size_t)status.st_size : 0;
         char *selector = arena_alloc(step->arena, size);
-        read_at(reply.files[i], selector, size, 0, &size);
+        read_at(reply.fds[i], selector, size, 0, &size);
         bool taken = selection_take(step, (struct bytes){selector, size}, &selections[count]);
         for (size_t f = 0; f < selections[count].fact_count; f++)
             memory += sizeof(struct fact) + strlen(selections[count].facts[f].path);
@@ -206,15 +214,16 @@ bool remote_look_up(struct remote *remote, const struct step *step, struct resul
     struct selection *selections = ARENA_NEW(step->arena, struct selection, MOST_FILES);
     size_t count = find_selections(remote, step, selections);
     for (int fetches = 0; count && fetches < MOST_FETCHES; fetches++) {
-        struct message request = {MESSAGE_FETCH, .number = would_execute_remotely(step)}, reply;
+        struct cas_digest keys[MOST_FILES];
+        struct message reply;
         for (size_t i = 0; i < count; i++)
-            message_add(step->arena, &request, NULL)->digest = current_key(remote, &selections[i]);
-        if (!client_call(&remote->client, &request, &reply))
-            return remote_note(remote, NULL);
-        if (reply.number >= count)
+            keys[i] = current_key(remote, &selections[i]);
+        if (!ask_agent(remote, MESSAGE_FETCH, keys, count, &reply))
+            return false;
+        if (reply.download.key_index >= count)
             break;
-        selections += reply.number;
-        count -= reply.number;
+        selections += reply.download.key_index;
+        count -= reply.download.key_index;
         *result = (struct result){.started_ns = started_ns};
         enum verdict verdict = judge(remote, step, &reply, selections, result);
         message_close_files(&reply);
@@ -231,8 +240,8 @@ bool remote_look_up(struct remote *remote, const struct step *step, struct resul
 
 static bool spool_text(struct arena *arena, struct message *request, const char *name,
                        struct bytes text) {
-    message_add(arena, request, name)->digest.size = text.size;
-    return write_all(request->files[0], text.data, text.size);
+    file_list_add(arena, &request->publication.files, name, (struct cas_digest){.size = text.size});
+    return write_all(request->fds[0], text.data, text.size);
 }
 
 /* The copy is of the bytes that were stored only if the file still has their digest afterwards. */
@@ -243,8 +252,9 @@ static bool spool_blobs(struct arena *arena, struct message *request, const stru
         struct digest now;
         if (!blob->size)
             continue;
-        message_add(arena, request, arena_format(arena, "%zu", i))->digest.size = blob->size;
-        if (!copy_from(result->fds[i], &copied, request->files[0]) || copied != blob->size ||
+        file_list_add(arena, &request->publication.files, arena_format(arena, "%zu", i),
+                      (struct cas_digest){.size = blob->size});
+        if (!copy_from(result->fds[i], &copied, request->fds[0]) || copied != blob->size ||
             !digest_file(result->fds[i], &now) || !digest_equal(now, blob->digest))
             return false;
     }
@@ -271,12 +281,11 @@ void remote_publish(struct remote *remote, const struct step *step, struct resul
     if (!selector.size)
         return;
     struct folder home = agent_folder_find(arena, step->settings, false);
-    struct message request = {MESSAGE_PUBLISH, .files = {agent_folder_scratch(&home)},
-                              .file_count = 1},
-                   reply;
-    message_add(arena, &request, NULL)->digest = selector_key(step);
-    message_add(arena, &request, NULL)->digest = current_key(remote, &selection);
-    if (!has_room(request.files[0], result))
+    struct message reply,
+        request = {MESSAGE_PUBLISH,
+                   .publication = {selector_key(step), current_key(remote, &selection)},
+                   .fds = {agent_folder_scratch(&home)}, .fd_count = 1};
+    if (!has_room(request.fds[0], result))
         remote_note(remote, "the disk is too full to queue an upload");
     else if (!spool_text(arena, &request, SELECTOR_FILE, selector) ||
              !spool_text(arena, &request, RECORD_FILE, encode_record(step, result, &selection)) ||

@@ -12,13 +12,15 @@
 #define WRAPPER_REMOTE_CACHE_REMOTE_H
 
 #include "cache/ipc/client.h"
+#include "cache/store/journal.h"
 #include "cache/util/table.h"
 #include "wrapper/result/save.h"
 
 /* One for a call, however many attempts it takes. */
 struct remote {
     struct client client;
-    const char *trouble;      /* The first, or NULL. */
+    const char *trouble; /* The first, or NULL. */
+    enum trouble_kind trouble_kind;
     struct table generations; /* By a result's key: the number of broken ones. */
 };
 

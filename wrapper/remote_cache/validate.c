@@ -93,30 +93,36 @@ bool validate_outputs(const struct step *step, const struct trace *trace) {
     return confined && size <= RESULT_SIZE_LIMIT;
 }
 
-static int *find_file(struct message *reply, const char *name) {
-    for (size_t i = 0; i < reply->item_count && i < reply->file_count; i++)
-        if (!strcmp(reply->items[i].name, name))
-            return &reply->files[i];
+/* Returns its descriptor, or NULL and a size of 0. */
+static int *find_file(struct message *reply, const char *name, uint64_t *size) {
+    struct file_list files = reply->download.files;
+    *size = 0;
+    for (size_t i = 0; i < files.count && i < reply->fd_count; i++) {
+        if (!strcmp(files.items[i].name, name)) {
+            *size = files.items[i].digest.size;
+            return &reply->fds[i];
+        }
+    }
     return NULL;
 }
 
-struct bytes remote_read_record(struct arena *arena, const struct message *reply) {
-    const int *fd = find_file((struct message *)reply, RECORD_FILE);
-    size_t size = message_find(reply, RECORD_FILE).digest.size;
+struct bytes remote_read_record(struct arena *arena, struct message *reply) {
+    uint64_t size;
+    size_t got;
+    const int *fd = find_file(reply, RECORD_FILE, &size);
     if (!fd || size > TEXT_SIZE_LIMIT)
         return (struct bytes){"", 0};
     char *data = arena_alloc(arena, size);
-    return (struct bytes){data, read_at(*fd, data, size, 0, &size) ? size : 0};
+    return (struct bytes){data, read_at(*fd, data, size, 0, &got) ? got : 0};
 }
 
 bool remote_take_files(const struct step *step, struct message *reply, struct result *result) {
     bool whole = true;
     result->fds = ARENA_NEW(step->arena, int, result_blob_count(result));
     for (size_t i = 0; i < result_blob_count(result); i++) {
-        const char *name = arena_format(step->arena, "%zu", i);
-        uint64_t size = result_blob(result, i)->size;
-        int *fd = find_file(reply, name);
-        whole &= message_find(reply, name).digest.size == size;
+        uint64_t size;
+        int *fd = find_file(reply, arena_format(step->arena, "%zu", i), &size);
+        whole &= size == result_blob(result, i)->size;
         result->fds[i] = fd ? *fd : -1;
         if (fd)
             *fd = -1;

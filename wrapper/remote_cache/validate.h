@@ -15,7 +15,7 @@
 bool validate_outputs(const struct step *step, const struct trace *trace);
 
 /* The RECORD_FILE of a reply. Empty if there is none, or it is too large. */
-struct bytes remote_read_record(struct arena *arena, const struct message *reply);
+struct bytes remote_read_record(struct arena *arena, struct message *reply);
 /* Moves the reply's numbered files to a product whose trace has been decoded, and digests them. */
 bool remote_take_files(const struct step *step, struct message *reply, struct result *result);
 

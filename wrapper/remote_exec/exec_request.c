@@ -126,16 +126,14 @@ struct message exec_request_build(const struct input_root *input_root) {
         struct winsize size;
         job.columns[fd] = ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col + 1U : 0;
     }
-    struct message request = {MESSAGE_EXECUTE,
-                              step->settings->of[SETTING_REMOTE_EXEC].number == EXEC_RACE,
-                              .text = "./" WORKER_PROGRAM "\n" WORKER_FLAG};
-    for (size_t i = 0; i < input_root->inputs.item_count; i++) {
-        struct item *input = message_add(arena, &request, NULL);
-        *input = input_root->inputs.items[i];
-        input->number = !strcmp(input->name, WORKER_PROGRAM);
-    }
-    struct item *item = message_add(arena, &request, JOB_FILE);
-    item->data = job_encode(arena, &job);
-    item->digest = cas_digest_of(item->data);
-    return request;
+    static const char *const command[] = {"./" WORKER_PROGRAM, WORKER_FLAG, NULL};
+    struct execution execution = {strvec_of(arena, command),
+                                  .races =
+                                      step->settings->of[SETTING_REMOTE_EXEC].number == EXEC_RACE};
+    for (size_t i = 0; i < input_root->inputs.count; i++)
+        *ARENA_PUSH(arena, execution.inputs.items, execution.inputs.count) =
+            input_root->inputs.items[i];
+    struct bytes encoded = job_encode(arena, &job);
+    file_list_add(arena, &execution.inputs, JOB_FILE, cas_digest_of(encoded))->content = encoded;
+    return (struct message){MESSAGE_EXECUTE, .execution = execution};
 }

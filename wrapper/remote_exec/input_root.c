@@ -117,7 +117,8 @@ static bool learn(const struct input_root *input_root, const char *path, struct 
 static void add_input(struct input_root *input_root, const char *path, const char *name,
                       struct cas_digest digest) {
     struct arena *arena = input_root->step->arena;
-    message_add(arena, &input_root->inputs, name)->digest = digest;
+    file_list_add(arena, &input_root->inputs, name, digest)->is_executable =
+        !strcmp(name, WORKER_PROGRAM);
     strvec_push(arena, &input_root->sources, path);
     input_root->size += digest.size;
 }

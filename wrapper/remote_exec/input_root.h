@@ -18,7 +18,7 @@ struct input_root {
     struct table sent;     /* By the name of an input. */
     struct node *nodes;
     size_t node_count;
-    struct message inputs; /* Only its items. */
+    struct file_list inputs;
     struct strvec sources; /* For each of those, the file that it is. */
     uint64_t size;
     size_t changes; /* Grows whenever the worker would see more. */

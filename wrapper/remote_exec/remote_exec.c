@@ -19,29 +19,19 @@ static void stay_local(struct remote_exec *remote_exec, const char *why) {
     remote_exec->why_local = why;
 }
 
-/* The failures running of one compiler's steps. A few, or one that would befall them all, keep them
- * local. */
-struct streak {
-    int64_t when, failures;
-};
-
+/* A few failures in a row, or one that would befall every step, keep a compiler's steps local. */
 static struct bytes streak_key(const struct step *step) {
     return bytes_of(arena_concat(step->arena, agent_folder_socket_name(step->arena, step->settings),
                                  step->compiler.path));
 }
 
 static unsigned recent_failures(const struct step *step) {
-    struct streak streak;
-    int64_t now = clock_wall_ns() / NS_PER_SECOND;
-    bool is_recent = memo_get(&step->store->memo, MEMO_WORKERS_UNFIT, streak_key(step), &streak,
-                              sizeof streak) &&
-                     streak.when <= now && now - streak.when < UNFIT_SECONDS;
-    return is_recent ? (unsigned)streak.failures : 0;
+    return memo_recent_failures(&step->store->memo, MEMO_WORKERS_UNFIT, streak_key(step),
+                                UNFIT_SECONDS);
 }
 
 static void set_failures(const struct step *step, unsigned failures) {
-    const struct streak streak = {clock_wall_ns() / NS_PER_SECOND, failures};
-    memo_put(&step->store->memo, MEMO_WORKERS_UNFIT, streak_key(step), &streak, sizeof streak);
+    memo_set_failures(&step->store->memo, MEMO_WORKERS_UNFIT, streak_key(step), failures);
 }
 
 /* `weight` is 0 for what the agent sees to, 1 for a failure, or MOST_FAILURES. NULL is the client's
@@ -53,10 +43,18 @@ static void fail(struct remote_exec *remote_exec, unsigned weight, const char *t
     stay_local(remote_exec, "remote execution failed");
 }
 
+/* The same, where `doctor` should point at the workers. */
+static void fail_by_worker(struct remote_exec *remote_exec, unsigned weight, const char *trouble) {
+    bool is_first = !remote_exec->remote->trouble;
+    fail(remote_exec, weight, trouble);
+    if (is_first)
+        remote_exec->remote->trouble_kind = TROUBLE_OF_WORKER;
+}
+
 static bool take_job_slot(struct remote_exec *remote_exec, enum job_slot job_slot) {
     struct client *client = &remote_exec->remote->client;
     struct message reply = {.kind = MESSAGE_HEARTBEAT};
-    bool heard = client_send(client, &(struct message){MESSAGE_JOB_SLOT, .number = job_slot});
+    bool heard = client_send(client, &(struct message){MESSAGE_JOB_SLOT, .job_slot = job_slot});
     while (heard && reply.kind != MESSAGE_DONE) {
         single_flight_heartbeat(remote_exec->single_flight);
         heard = client_receive(client, &reply);
@@ -134,7 +132,7 @@ void remote_exec_begin(struct remote_exec *remote_exec) {
         obstacle = "the workers failed this compiler a moment ago; see ccshim doctor";
     /* There is no use in scanning for a server that has just failed the lookup. */
     enum fault fault = remote_exec->remote->client.fault;
-    if (!obstacle && fault != FAULT_OTHER && fault != FAULT_SLOW)
+    if (!obstacle && fault_is_general(fault) && fault != FAULT_SLOW)
         obstacle = "the server is out of service";
     if (obstacle) {
         stay_local(remote_exec, obstacle);
@@ -166,13 +164,13 @@ static bool spool_input(const struct input_root *input_root, uint64_t index, int
     return same;
 }
 
-static void supply(struct remote_exec *remote_exec, const struct message *need) {
+static void supply(struct remote_exec *remote_exec, const struct message *request) {
     struct client *client = &remote_exec->remote->client;
-    struct message spool = {MESSAGE_SUPPLY, .files = {agent_folder_scratch(&client->home)},
-                            .file_count = 1};
+    struct message spool = {MESSAGE_SUPPLY, .fds = {agent_folder_scratch(&client->home)},
+                            .fd_count = 1};
     bool whole = true;
-    for (size_t i = 0; whole && i < need->item_count; i++)
-        whole = spool_input(&remote_exec->input_root, need->items[i].number, spool.files[0]);
+    for (size_t i = 0; whole && i < request->need.count; i++)
+        whole = spool_input(&remote_exec->input_root, request->need.indexes[i], spool.fds[0]);
     if (!whole) {
         client_close(client);
         remote_exec->has_job_slot = false;
@@ -215,11 +213,11 @@ static bool blame_worker(struct remote_exec *remote_exec, const struct input_che
     if (objection && !is_program)
         path = input_root_borrows(&remote_exec->input_root, objection) ? objection : NULL;
     if (path)
-        fail(remote_exec, is_program ? MOST_FAILURES : 1,
-             arena_format(remote_exec->step->arena,
-                          WORKER_TROUBLE "has another compiler or other system headers: "
-                                         "its %s is not the same as this machine's",
-                          path));
+        fail_by_worker(remote_exec, is_program ? MOST_FAILURES : 1,
+                       arena_format(remote_exec->step->arena,
+                                    "the worker has another compiler or other system headers: "
+                                    "its %s is not the same as this machine's",
+                                    path));
     return path;
 }
 
@@ -283,9 +281,9 @@ static void conclude(struct remote_exec *remote_exec, struct message *reply) {
     for (size_t i = 0; sound && i < worker.trace.effect_count; i++)
         sound = worker.trace.effects[i].role == OUTPUT_LITERAL;
     if (sound && *worker.problem)
-        fail(remote_exec, MOST_FAILURES,
-             arena_format(arena, WORKER_TROUBLE "could not run the compiler: %.300s",
-                          worker.problem));
+        fail_by_worker(
+            remote_exec, MOST_FAILURES,
+            arena_format(arena, "the worker could not run the compiler: %.300s", worker.problem));
     else if (!sound || !remote_take_files(remote_exec->step, reply, &remote_exec->result))
         fail(remote_exec, 1, "the worker's result is malformed");
     else
@@ -306,16 +304,16 @@ void remote_exec_advance(struct remote_exec *remote_exec) {
     if (!client_receive(client, &reply))
         fail(remote_exec,
              client->socket < 0 || client->fault == FAULT_UNREACHABLE ? 0
-             : client->fault == FAULT_OTHER                           ? 1
+             : !fault_is_general(client->fault)                       ? 1
                                                                       : MOST_FAILURES,
              NULL);
-    else if (reply.kind == MESSAGE_HEARTBEAT && reply.number)
+    else if (reply.kind == MESSAGE_HEARTBEAT && reply.heartbeat.is_executing)
         client->wait = wait_begin();
     else if (reply.kind == MESSAGE_JOB_SLOT_GRANTED)
         remote_exec->has_job_slot = true;
     else if (reply.kind == MESSAGE_NEED)
         supply(remote_exec, &reply);
-    else if (reply.kind == MESSAGE_DONE)
+    else if (reply.kind == MESSAGE_DOWNLOAD)
         conclude(remote_exec, &reply);
     message_close_files(&reply);
 }

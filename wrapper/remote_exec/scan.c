@@ -1,6 +1,5 @@
 #include "wrapper/remote_exec/scan.h"
 
-#include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/observe/observers.h"
@@ -24,24 +23,20 @@ static struct strvec scan_arguments(const struct step *step) {
 }
 
 void scan_distrust_shallow(const struct step *step) {
-    int64_t now = clock_wall_ns() / NS_PER_SECOND;
-    memo_put(&step->store->memo, MEMO_SHALLOW_FAILED, bytes_of(step->compiler.path), &now,
-             sizeof now);
+    memo_set_failures(&step->store->memo, MEMO_SHALLOW_FAILED, bytes_of(step->compiler.path), 1);
 }
 
 /* Only the system's own gcc is known to have no folder but /usr/local/include that must be sent. */
 static bool shallow_may_suffice(const struct step *step) {
     enum { DISTRUST_SECONDS = 600 };
-    int64_t when, now = clock_wall_ns() / NS_PER_SECOND;
     FOR_ARGUMENTS (argument, &step->command) {
         if (matches_any(argument->option->name, "*sysroot* -B -nostdinc"))
             return false;
     }
     return matches_any(step->compiler.path, "/usr/bin/* /bin/*") &&
            matches_any(path_name(step->compiler.path), "cc c++ gcc g++ gcc-* g++-*") &&
-           !(memo_get(&step->store->memo, MEMO_SHALLOW_FAILED, bytes_of(step->compiler.path), &when,
-                      sizeof when) &&
-             when <= now && now - when < DISTRUST_SECONDS);
+           !memo_recent_failures(&step->store->memo, MEMO_SHALLOW_FAILED,
+                                 bytes_of(step->compiler.path), DISTRUST_SECONDS);
 }
 
 enum scan scan_next(struct input_root *input_root, enum scan last) {

@@ -1,8 +1,5 @@
 #include "wrapper/cli/common/troubles.h"
 
-#include "cache/ipc/protocol.h"
-#include "cache/util/paths.h"
-
 static void consider(const struct record *record, void *context) {
     struct troubles *troubles = context;
     if (record->outcome == OUTCOME_ZERO)
@@ -11,10 +8,7 @@ static void consider(const struct record *record, void *context) {
         troubles->uploaded_ms = record->time_ms;
     if (!*record->trouble)
         return;
-    enum trouble_kind kind = record->outcome == OUTCOME_NOTE                 ? TROUBLE_OF_UPLOAD
-                             : after_prefix(record->trouble, WORKER_TROUBLE) ? TROUBLE_OF_WORKER
-                                                                             : TROUBLE_OF_CALL;
-    troubles->of[kind] = (struct trouble){record->trouble, record->time_ms};
+    troubles->of[record->trouble_kind] = (struct trouble){record->trouble, record->time_ms};
     troubles->latest = record->trouble;
 }
 

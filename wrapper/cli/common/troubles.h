@@ -5,8 +5,6 @@
 
 #include "cache/store/journal.h"
 
-enum trouble_kind { TROUBLE_OF_CALL, TROUBLE_OF_UPLOAD, TROUBLE_OF_WORKER, TROUBLE_KIND_COUNT };
-
 struct troubles {
     struct trouble {
         const char *text; /* The latest of its kind, or NULL. */

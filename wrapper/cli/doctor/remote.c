@@ -43,12 +43,11 @@ static void check_server(struct doctor *doctor, struct client *client) {
     }
     doctor_ok(doctor, "remote",
               arena_format(arena, "%s answers in %" PRIu64 " ms%s", address,
-                           message_find(&can, "round_trip_ms").number,
-                           message_find(&can, "zstd").number ? ", with zstd" : ""));
-    if (of[SETTING_REMOTE_UPLOAD].number && !message_find(&can, "accepts_results").number)
+                           can.server.round_trip_ms, can.server.zstd ? ", with zstd" : ""));
+    if (of[SETTING_REMOTE_UPLOAD].number && !can.server.accepts_results)
         doctor_problem(doctor, "remote", "the server takes no results from this client",
                        "use credentials that may write, or set remote_upload = off");
-    if (of[SETTING_REMOTE_EXEC].number && !message_find(&can, "executes").number)
+    if (of[SETTING_REMOTE_EXEC].number && !can.server.executes)
         doctor_problem(doctor, "remote", "the server does not offer execution",
                        "name one that does, or set remote_exec = off");
     else if (of[SETTING_REMOTE_EXEC].number)
@@ -108,8 +107,7 @@ void doctor_check_remote(struct doctor *doctor) {
         doctor_ok(doctor, "agent",
                   arena_format(arena,
                                "running as process %" PRIu64 ", with %" PRIu64 " uploads queued",
-                               message_find(&status, "pid").number,
-                               message_find(&status, "queued_uploads").number));
+                               status.agent.pid, status.agent.queued_uploads));
         check_server(doctor, &client);
     } else {
         doctor_problem(doctor, "agent", client.trouble,

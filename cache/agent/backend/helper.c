@@ -1,4 +1,4 @@
-#include "cache/agent/helper.h"
+#include "cache/agent/backend/helper.h"
 
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
@@ -155,7 +155,7 @@ bool helper_headers(struct task *task, uint64_t refused, const char **lines, uin
     *edition = answer.edition;
     bool done =
         !answer.problem ||
-        task_fail(task, GRPC_STATUS_UNAUTHENTICATED,
+        task_fail(task, FAULT_CREDENTIALS,
                   arena_format(&task->arena, "the credential helper %s %s",
                                task->settings->of[SETTING_CREDENTIAL_HELPER].text, answer.problem));
     pthread_mutex_unlock(&lock);

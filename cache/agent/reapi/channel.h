@@ -1,10 +1,10 @@
-/* The connections to the server. Lookups have a lane that no upload can block. Operations get
- * several, since a server allows only so many calls on one connection, and these last for minutes.
- */
-#ifndef CACHE_AGENT_CHANNEL_H
-#define CACHE_AGENT_CHANNEL_H
+/* The gRPC connections to the server, called lanes. Lookups have their own, so that no upload can
+ * block them. Executions get several, since they last for minutes and a server allows only so many
+ * calls on one connection. */
+#ifndef CACHE_AGENT_REAPI_CHANNEL_H
+#define CACHE_AGENT_REAPI_CHANNEL_H
 
-#include "cache/agent/task.h"
+#include "cache/agent/backend/task.h"
 
 #include <grpc/grpc.h>
 

@@ -1,13 +1,13 @@
-#include "cache/agent/rpc.h"
+#include "cache/agent/reapi/rpc.h"
 
-#include "cache/agent/channel.h"
-#include "cache/agent/headers.h"
+#include "cache/agent/backend/backend.h"
+#include "cache/agent/backend/credentials.h"
+#include "cache/agent/reapi/channel.h"
 #include "cache/util/clock.h"
-#include "cache/util/digest.h"
 #include "cache/util/paths.h"
+#include "cache/util/version.h"
 
 #include <grpc/byte_buffer_reader.h>
-#include <stdatomic.h>
 
 enum event { EVENT_SENT, EVENT_RECEIVED, EVENT_ENDED, EVENT_COUNT };
 
@@ -28,10 +28,58 @@ struct exchange {
     uint64_t opened_ms, moved_ms, bytes_received;
 };
 
-static _Atomic uint64_t calls_made, bytes_sent, bytes_received, last_heard_ms;
+/* What is sent with each try. */
+struct headers {
+    struct credentials credentials;
+    grpc_metadata *items;
+    size_t count;
+};
 
-struct traffic rpc_traffic(void) {
-    return (struct traffic){calls_made, bytes_sent, bytes_received, last_heard_ms};
+static const char *invocation;
+
+static void name_invocation(void) {
+    static struct arena lasting;
+    invocation = random_uuid(&lasting);
+}
+
+static void add_header(struct arena *arena, struct headers *headers, const char *name,
+                       struct bytes value) {
+    grpc_metadata *header = ARENA_PUSH(arena, headers->items, headers->count);
+    header->key = grpc_slice_from_static_string(name);
+    header->value = grpc_slice_from_static_buffer(value.data, value.size);
+}
+
+static void add_request_metadata(struct task *task, struct headers *headers) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct arena *arena = &task->arena;
+    V2(RequestMetadata) *metadata = proto_new(arena, V2_TYPE(request_metadata));
+    pthread_once(&once, name_invocation);
+    metadata->tool_details = proto_new(arena, V2_TYPE(tool_details));
+    metadata->tool_details->tool_name = "ccshim";
+    metadata->tool_details->tool_version = CCSHIM_VERSION;
+    metadata->tool_invocation_id = (char *)invocation;
+    metadata->action_id = (char *)task->action_id;
+    metadata->action_mnemonic = "CppCompile";
+    add_header(arena, headers, "build.bazel.remote.execution.v2.requestmetadata-bin",
+               proto_pack(arena, metadata));
+}
+
+static bool headers_make(struct task *task, uint64_t refused, struct headers *headers) {
+    struct credentials *credentials = &headers->credentials;
+    *headers = (struct headers){0};
+    add_request_metadata(task, headers);
+    if (!credentials_get(task, refused, credentials))
+        return false;
+    for (size_t i = 0; i < credentials->names.count; i++) {
+        const char *name = credentials->names.items[i];
+        add_header(&task->arena, headers, name, bytes_of(credentials->values.items[i]));
+        const grpc_metadata *added = &headers->items[headers->count - 1];
+        if (!grpc_header_key_is_legal(added->key) || *name == ':' ||
+            !grpc_header_nonbin_value_is_legal(added->value))
+            return task_fail(task, FAULT_CREDENTIALS,
+                             "a header has a character that gRPC does not allow");
+    }
+    return true;
 }
 
 bool rpc_reject(struct rpc *rpc, grpc_status_code code, const char *detail) {
@@ -41,10 +89,15 @@ bool rpc_reject(struct rpc *rpc, grpc_status_code code, const char *detail) {
     return false;
 }
 
+bool rpc_abort(struct rpc *rpc) {
+    return rpc_reject(rpc, GRPC_STATUS_CANCELLED, rpc->task->trouble);
+}
+
 bool rpc_adopt_status(struct rpc *rpc, const Google__Rpc__Status *status) {
     bool is_known = status->code > GRPC_STATUS_OK && status->code <= GRPC_STATUS_UNAUTHENTICATED;
     rpc->code = is_known ? (grpc_status_code)status->code : GRPC_STATUS_UNKNOWN;
-    rpc->detail = headers_scrub(&rpc->task->arena, rpc->headers, bytes_of(status->message));
+    rpc->detail =
+        credentials_scrub(&rpc->task->arena, &rpc->headers->credentials, bytes_of(status->message));
     return false;
 }
 
@@ -68,7 +121,7 @@ static void send_next(struct exchange *exchange, bool first) {
         return;
     }
     grpc_slice slice = grpc_slice_malloc(protobuf_c_message_get_packed_size(message));
-    bytes_sent += protobuf_c_message_pack(message, GRPC_SLICE_START_PTR(slice));
+    traffic.bytes_sent += protobuf_c_message_pack(message, GRPC_SLICE_START_PTR(slice));
     exchange->outgoing = grpc_raw_byte_buffer_create(&slice, 1);
     grpc_slice_unref(slice);
     grpc_op ops[] = {{.op = GRPC_OP_SEND_INITIAL_METADATA,
@@ -101,14 +154,14 @@ static void open_exchange(struct exchange *exchange, struct rpc *rpc,
     exchange->call =
         channel_call(task, lane, queue, rpc->method, after_ms(task->patience_ms + rpc->extra_ms));
     if (!exchange->call) {
-        rpc_reject(rpc, rpc->task->code, rpc->task->trouble);
+        rpc_abort(rpc);
         return;
     }
     for (int event = 0; event < EVENT_COUNT; event++)
         exchange->tags[event] = (struct tag){exchange, event};
     if (rpc->begin)
         rpc->begin(rpc);
-    calls_made++;
+    traffic.calls++;
     send_next(exchange, true);
     receive_next(exchange, true);
     grpc_op end = {.op = GRPC_OP_RECV_STATUS_ON_CLIENT,
@@ -127,7 +180,7 @@ static bool take_incoming(struct exchange *exchange) {
     void *response = NULL;
     if (grpc_byte_buffer_reader_init(&reader, exchange->incoming)) {
         grpc_slice whole = grpc_byte_buffer_reader_readall(&reader);
-        bytes_received += GRPC_SLICE_LENGTH(whole);
+        traffic.bytes_received += GRPC_SLICE_LENGTH(whole);
         exchange->bytes_received += GRPC_SLICE_LENGTH(whole);
         response =
             rpc->response_type ? proto_unpack(rpc->response_type, slice_bytes(&whole)) : NULL;
@@ -147,11 +200,11 @@ static bool take_incoming(struct exchange *exchange) {
 static void close_exchange(struct exchange *exchange) {
     struct rpc *rpc = exchange->rpc;
     if (exchange->code == GRPC_STATUS_NOT_FOUND)
-        last_heard_ms = exchange->moved_ms;
+        traffic.last_heard_ms = exchange->moved_ms;
     if (!rpc->code && exchange->code) {
         rpc->code = exchange->code;
-        rpc->detail =
-            headers_scrub(&rpc->task->arena, rpc->headers, slice_bytes(&exchange->detail));
+        rpc->detail = credentials_scrub(&rpc->task->arena, &rpc->headers->credentials,
+                                        slice_bytes(&exchange->detail));
     } else if (!rpc->code && !exchange->heard && rpc->shape == RPC_SINGLE) {
         rpc_reject(rpc, GRPC_STATUS_DATA_LOSS, "it gave no answer");
     }
@@ -170,7 +223,7 @@ static void handle(struct exchange *exchange, enum event event, bool succeeded) 
         if (succeeded && !exchange->sent_last && !exchange->rpc->code)
             send_next(exchange, false);
     } else if (event == EVENT_RECEIVED && exchange->incoming) {
-        last_heard_ms = exchange->moved_ms;
+        traffic.last_heard_ms = exchange->moved_ms;
         if (take_incoming(exchange))
             receive_next(exchange, false);
         else
@@ -235,13 +288,6 @@ bool is_transient(grpc_status_code code) {
            code == GRPC_STATUS_CANCELLED;
 }
 
-bool back_off(struct task *task, unsigned tries) {
-    enum { FIRST_PAUSE_MS = 40, MOST_DOUBLINGS = 6 };
-    uint64_t pause = FIRST_PAUSE_MS << (tries < MOST_DOUBLINGS ? tries : MOST_DOUBLINGS),
-             now = clock_steady_ns();
-    return task_sleep(task, pause + hash_of(&now, sizeof now, 0) % (pause / 2));
-}
-
 static bool was_refused(const struct rpc *rpc) {
     return !rpc->rejected &&
            (rpc->code == GRPC_STATUS_UNAUTHENTICATED || rpc->code == GRPC_STATUS_PERMISSION_DENIED);
@@ -269,19 +315,39 @@ void rpc_run(struct task *task, struct rpc *const *calls, size_t count) {
     for (unsigned tries = 0; count; tries++) {
         if (!headers_make(task, refused, headers)) {
             while (count--)
-                rpc_reject(left[count], task->code, task->trouble);
+                rpc_abort(left[count]);
             return;
         }
         try_each(task, left, count);
-        bool may_renew = headers->edition && !refused;
+        bool may_renew = headers->credentials.edition && !refused;
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
             bool renews = may_renew && was_refused(left[i]);
-            refused = renews ? headers->edition : refused;
+            refused = renews ? headers->credentials.edition : refused;
             if (renews || is_worth_repeating(left[i], tries, started_ms))
                 left[kept++] = left[i];
         }
-        count = kept && back_off(task, tries) ? kept : 0;
+        count = kept && task_back_off(task, tries) ? kept : 0;
+    }
+}
+
+static enum fault fault_of(grpc_status_code code) {
+    switch (code) {
+    case GRPC_STATUS_UNAVAILABLE:
+        return FAULT_UNREACHABLE;
+    case GRPC_STATUS_DEADLINE_EXCEEDED:
+        return FAULT_SLOW;
+    case GRPC_STATUS_UNAUTHENTICATED:
+    case GRPC_STATUS_PERMISSION_DENIED:
+        return FAULT_CREDENTIALS;
+    case GRPC_STATUS_INVALID_ARGUMENT:
+    case GRPC_STATUS_UNIMPLEMENTED:
+        return FAULT_REQUEST;
+    case GRPC_STATUS_NOT_FOUND:
+    case GRPC_STATUS_DATA_LOSS:
+        return FAULT_BAD_DATA;
+    default:
+        return FAULT_OTHER;
     }
 }
 
@@ -306,7 +372,7 @@ bool rpc_check(const struct rpc *rpc) {
     if (!rpc->code)
         return true;
     const char *name = (size_t)rpc->code < COUNT(names) ? names[rpc->code] : "UNKNOWN";
-    return task_fail(rpc->task, rpc->code,
+    return task_fail(rpc->task, fault_of(rpc->code),
                      arena_format(&rpc->task->arena, "%s: %s%s%s", path_name(rpc->method), name,
                                   *rpc->detail ? ": " : "", rpc->detail));
 }

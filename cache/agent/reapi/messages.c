@@ -1,4 +1,4 @@
-#include "cache/agent/messages.h"
+#include "cache/agent/reapi/messages.h"
 
 #include <stdlib.h>
 

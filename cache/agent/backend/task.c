@@ -1,18 +1,21 @@
-#include "cache/agent/task.h"
+#include "cache/agent/backend/task.h"
 
 #include "cache/util/clock.h"
+#include "cache/util/digest.h"
 
 #include <errno.h>
+#include <openssl/rand.h>
 
 enum { WRAPPER_PATIENCE_MS = 10000, STACK_SIZE = 1 << 20 };
 
-struct task task_new(const struct settings *settings, int wrapper) {
+struct task task_new(const struct endpoint *endpoint, int wrapper) {
     uint64_t now = clock_steady_ms();
-    return (struct task){.settings = settings,
+    return (struct task){.settings = endpoint->settings,
+                         .backend = endpoint->backend,
                          .wrapper = wrapper,
                          .started_ms = now,
                          .heartbeat_ms = now,
-                         .patience_ms = settings->of[SETTING_REMOTE_TIMEOUT].number,
+                         .patience_ms = endpoint->settings->of[SETTING_REMOTE_TIMEOUT].number,
                          .action_id = ""};
 }
 
@@ -20,9 +23,9 @@ void task_release(struct task *task) {
     arena_release(&task->arena);
 }
 
-bool task_fail(struct task *task, grpc_status_code code, const char *trouble) {
+bool task_fail(struct task *task, enum fault fault, const char *trouble) {
     if (!task->trouble) {
-        task->code = code;
+        task->fault = fault;
         task->trouble = arena_string(&task->arena, trouble);
     }
     return false;
@@ -30,26 +33,26 @@ bool task_fail(struct task *task, grpc_status_code code, const char *trouble) {
 
 bool task_fail_with_errno(struct task *task, const char *doing) {
     return task_fail(
-        task, GRPC_STATUS_DATA_LOSS,
+        task, FAULT_BAD_DATA,
         arena_format(&task->arena, "the agent could not %s: %s", doing, strerror(errno)));
 }
 
-void task_forgive(struct task *task) {
-    task->code = GRPC_STATUS_OK;
+void task_clear_failure(struct task *task) {
+    task->fault = FAULT_OTHER;
     task->trouble = NULL;
 }
 
 bool task_tell(struct task *task, const struct message *message) {
     task->abandoned = task->abandoned || !message_send(task->wrapper, message, WRAPPER_PATIENCE_MS);
     task->heartbeat_ms = clock_steady_ms();
-    return !task->abandoned || task_fail(task, GRPC_STATUS_CANCELLED, "the wrapper has gone");
+    return !task->abandoned || task_fail(task, FAULT_OTHER, "the wrapper has gone");
 }
 
 bool task_tick(struct task *task) {
     if (task->wrapper < 0 ||
         (!task->abandoned && clock_steady_ms() - task->heartbeat_ms < HEARTBEAT_MS))
         return true;
-    return task_tell(task, &(struct message){MESSAGE_HEARTBEAT, .number = task->heartbeat_number});
+    return task_tell(task, &(struct message){MESSAGE_HEARTBEAT, .heartbeat = task->heartbeat});
 }
 
 bool task_sleep(struct task *task, uint64_t milliseconds) {
@@ -57,6 +60,13 @@ bool task_sleep(struct task *task, uint64_t milliseconds) {
     for (uint64_t now; task_tick(task) && (now = clock_steady_ms()) < deadline;)
         clock_sleep_us(1000 * (deadline - now < HEARTBEAT_MS ? deadline - now : HEARTBEAT_MS));
     return !task->abandoned;
+}
+
+bool task_back_off(struct task *task, unsigned tries) {
+    enum { FIRST_PAUSE_MS = 40, MOST_DOUBLINGS = 6 };
+    uint64_t pause = FIRST_PAUSE_MS << (tries < MOST_DOUBLINGS ? tries : MOST_DOUBLINGS),
+             now = clock_steady_ns();
+    return task_sleep(task, pause + hash_of(&now, sizeof now, 0) % (pause / 2));
 }
 
 bool task_wait(struct task *task, pthread_cond_t *condition, pthread_mutex_t *held) {
@@ -82,4 +92,12 @@ bool start_thread(void *(*run)(void *), void *argument) {
     bool started = pthread_create(&thread, &attributes, run, argument) == 0;
     pthread_attr_destroy(&attributes);
     return started;
+}
+
+const char *random_uuid(struct arena *arena) {
+    struct cas_digest random = {.size = 0};
+    RAND_bytes(random.hash, SHA256_SIZE);
+    const char *hex = cas_digest_hex(arena, random);
+    return arena_format(arena, "%.8s-%.4s-4%.3s-a%.3s-%.12s", hex, hex + 8, hex + 12, hex + 16,
+                        hex + 20);
 }

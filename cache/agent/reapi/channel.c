@@ -1,4 +1,4 @@
-#include "cache/agent/channel.h"
+#include "cache/agent/reapi/channel.h"
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
@@ -31,7 +31,7 @@ static bool read_pem(struct task *task, enum setting_id id, const char **text) {
         problem = "not in PEM format";
     *text = content.data;
     return !problem ||
-           task_fail(task, GRPC_STATUS_UNAUTHENTICATED,
+           task_fail(task, FAULT_CREDENTIALS,
                      arena_format(&task->arena, "%s: %s: %s", setting_name(id), path, problem));
 }
 
@@ -44,7 +44,7 @@ static grpc_channel_credentials *secure_credentials(struct task *task) {
         return NULL;
     if (!pair.cert_chain == !pair.private_key)
         return grpc_ssl_credentials_create(roots, pair.cert_chain ? &pair : NULL, NULL, NULL);
-    task_fail(task, GRPC_STATUS_UNAUTHENTICATED,
+    task_fail(task, FAULT_CREDENTIALS,
               "tls_client_certificate and tls_client_key must be set together");
     return NULL;
 }

@@ -1,6 +1,10 @@
-#include "cache/agent/capabilities.h"
+#include "cache/agent/reapi/reapi.h"
 
-#include "cache/agent/rpc.h"
+#include "cache/agent/reapi/channel.h"
+#include "cache/agent/reapi/methods.h"
+#include "cache/agent/reapi/rpc.h"
+
+#include <stdlib.h>
 
 /* Servers advertise gRPC's limit of 4 MiB, and then fail at it. Small batches also save memory. */
 enum { BATCH_LIMIT = 1 << 20 };
@@ -8,7 +12,7 @@ enum { BATCH_LIMIT = 1 << 20 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct capabilities known;
 
-struct compiler_observer {
+struct query {
     struct rpc rpc;
     struct capabilities found;
 };
@@ -21,7 +25,7 @@ static bool has_zstd(const V2(Compressor__Value) * values, size_t count) {
 }
 
 static bool take_capabilities(struct rpc *rpc, const void *response) {
-    struct capabilities *found = &((struct compiler_observer *)rpc)->found;
+    struct capabilities *found = &((struct query *)rpc)->found;
     const V2(ServerCapabilities) *server = response;
     const V2(CacheCapabilities) *cache = server->cache_capabilities;
     found->executes =
@@ -47,27 +51,23 @@ static bool take_capabilities(struct rpc *rpc, const void *response) {
            rpc_reject(rpc, GRPC_STATUS_INVALID_ARGUMENT, "the server does not use SHA-256");
 }
 
-bool capabilities_learn(struct task *task, bool afresh) {
-    if (!afresh && capabilities_known().known)
-        return true;
+static bool ask_capabilities(struct task *task) {
     V2(GetCapabilitiesRequest) *request =
         proto_new(&task->arena, V2_TYPE(get_capabilities_request));
     request->instance_name = instance_of(task);
-    struct compiler_observer compiler_observer = {{V2_METHOD("Capabilities/GetCapabilities"),
-                                                   request, V2_TYPE(server_capabilities),
-                                                   .take = take_capabilities},
-                                                  {.known = true,
-                                                   .accepts_results = true,
-                                                   .reads_batches = true,
-                                                   .writes_batches = true,
-                                                   .batch_limit = BATCH_LIMIT,
-                                                   .blob_limit = UINT64_MAX}};
-    rpc_run(task, &(struct rpc *){&compiler_observer.rpc}, 1);
-    if (compiler_observer.rpc.code != GRPC_STATUS_UNIMPLEMENTED &&
-        !rpc_check(&compiler_observer.rpc))
+    struct query query = {{V2_METHOD("Capabilities/GetCapabilities"), request,
+                           V2_TYPE(server_capabilities), .take = take_capabilities},
+                          {.known = true,
+                           .accepts_results = true,
+                           .reads_batches = true,
+                           .writes_batches = true,
+                           .batch_limit = BATCH_LIMIT,
+                           .blob_limit = UINT64_MAX}};
+    rpc_run(task, &(struct rpc *){&query.rpc}, 1);
+    if (query.rpc.code != GRPC_STATUS_UNIMPLEMENTED && !rpc_check(&query.rpc))
         return false;
     pthread_mutex_lock(&lock);
-    known = compiler_observer.found;
+    known = query.found;
     pthread_mutex_unlock(&lock);
     return true;
 }
@@ -84,3 +84,32 @@ void capabilities_drop_batches(bool reading) {
     *(reading ? &known.reads_batches : &known.writes_batches) = false;
     pthread_mutex_unlock(&lock);
 }
+
+static bool reapi_connect(struct task *task, bool afresh, struct server_status *server) {
+    bool done = (!afresh && capabilities_known().known) || ask_capabilities(task);
+    struct capabilities can = capabilities_known();
+    *server = (struct server_status){0, can.accepts_results, can.executes, can.zstd_in_streams};
+    return done;
+}
+
+static void reapi_start(void) {
+    /* These can make gRPC log the headers. */
+    unsetenv("GRPC_TRACE");
+    unsetenv("GRPC_VERBOSITY");
+    grpc_init();
+}
+
+const struct backend reapi_backend = {
+    .start = reapi_start,
+    .connect = reapi_connect,
+    .reconnect = channel_renew,
+    .entry_key = reapi_entry_key,
+    .get_entries = reapi_get_entries,
+    .put_entry = reapi_put_entry,
+    .has_blobs = reapi_has_blobs,
+    .put_blobs = reapi_put_blobs,
+    .get_blobs = reapi_get_blobs,
+    .describe = reapi_describe,
+    .execute = reapi_execute,
+    .cancel = reapi_cancel,
+};

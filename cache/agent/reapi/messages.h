@@ -1,6 +1,6 @@
 /* Shorter names for protobuf-c's types, and making and reading its messages in an arena. */
-#ifndef CACHE_AGENT_MESSAGES_H
-#define CACHE_AGENT_MESSAGES_H
+#ifndef CACHE_AGENT_REAPI_MESSAGES_H
+#define CACHE_AGENT_REAPI_MESSAGES_H
 
 #include "cache/util/sha256.h"
 #include "proto/bytestream.pb-c.h"

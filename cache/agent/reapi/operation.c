@@ -1,10 +1,9 @@
-#include "cache/agent/operation.h"
+/* Follows one execution to its end. A broken stream is resumed with WaitExecution, and an operation
+ * that the server has forgotten is started again. */
+#include "cache/agent/reapi/methods.h"
 
-#include "cache/agent/breaker.h"
-#include "cache/agent/capabilities.h"
-#include "cache/agent/channel.h"
-#include "cache/agent/job_slots.h"
-#include "cache/agent/rpc.h"
+#include "cache/agent/reapi/channel.h"
+#include "cache/agent/reapi/rpc.h"
 #include "cache/util/clock.h"
 
 /* Servers commonly allow 100 calls on a connection. */
@@ -15,9 +14,9 @@ static unsigned lane_loads[LANE_COUNT];
 
 struct following {
     struct rpc rpc;
-    struct result *result;
+    struct operation *operation;
     const char *name; /* Once the server has given one. */
-    bool races, is_queued, is_done;
+    bool is_queued, is_done;
     uint64_t started_ms, running_since_ms;
 };
 
@@ -55,12 +54,14 @@ static bool take_response(struct following *following, const Google__Longrunning
     struct rpc *rpc = &following->rpc;
     V2(ExecuteResponse) *response =
         any ? proto_unpack(V2_TYPE(execute_response), proto_bytes(any->value)) : NULL;
-    if (response && response->status && response->status->code)
+    if (response && response->status && response->status->code) {
         rpc_adopt_status(rpc, response->status);
-    else if (response && response->result)
-        *following->result = result_read(&rpc->task->arena, response->result);
-    else
+    } else if (response && response->result) {
+        following->operation->outputs = action_result_read(&rpc->task->arena, response->result);
+        following->operation->exit_code = response->result->exit_code;
+    } else {
         rpc_reject(rpc, GRPC_STATUS_DATA_LOSS, "the operation ended with no result");
+    }
     proto_free(response);
     return false;
 }
@@ -84,11 +85,9 @@ static bool is_still_wanted(struct rpc *rpc) {
     struct task *task = rpc->task;
     const struct setting *of = task->settings->of;
     uint64_t now = clock_steady_ms();
-    task->heartbeat_number = !following->is_queued;
-    if (following->races)
-        job_slot_offer(task);
-    if (!breaker_spares_operations(task))
-        return rpc_reject(rpc, task->code, task->trouble);
+    task->heartbeat.is_executing = !following->is_queued;
+    if (!following->operation->is_wanted(task, following->operation))
+        return rpc_abort(rpc);
     if (following->is_queued &&
         now - following->started_ms > of[SETTING_REMOTE_QUEUE_TIMEOUT].number)
         return rpc_reject(rpc, GRPC_STATUS_DEADLINE_EXCEEDED,
@@ -99,7 +98,7 @@ static bool is_still_wanted(struct rpc *rpc) {
                       "it did not finish within remote_exec_timeout");
 }
 
-static void call(struct task *task, struct following *following, struct cas_digest action) {
+static void call(struct task *task, struct following *following) {
     struct rpc *rpc = &following->rpc;
     if (following->name) {
         V2(WaitExecutionRequest) *request =
@@ -110,7 +109,7 @@ static void call(struct task *task, struct following *following, struct cas_dige
     } else {
         V2(ExecuteRequest) *request = proto_new(&task->arena, V2_TYPE(execute_request));
         request->instance_name = instance_of(task);
-        request->action_digest = proto_digest_of(&task->arena, action);
+        request->action_digest = proto_digest_of(&task->arena, following->operation->action);
         request->skip_cache_lookup = true;
         rpc->method = V2_METHOD("Execution/Execute");
         rpc->request = request;
@@ -118,12 +117,12 @@ static void call(struct task *task, struct following *following, struct cas_dige
     rpc_run(task, &rpc, 1);
 }
 
-static void follow(struct task *task, struct following *following, struct cas_digest action) {
+static void follow(struct task *task, struct following *following) {
     struct rpc *rpc = &following->rpc;
-    for (unsigned failures = 0;; back_off(task, failures)) {
+    for (unsigned failures = 0;; task_back_off(task, failures)) {
         bool resumes = following->name;
         uint64_t called_ms = clock_steady_ms();
-        call(task, following, action);
+        call(task, following);
         /* A proxy may cut every stream that has been quiet for a while. */
         if (following->name && clock_steady_ms() - called_ms > task->patience_ms)
             failures = 0;
@@ -142,20 +141,23 @@ static void follow(struct task *task, struct following *following, struct cas_di
     }
 }
 
-static void cancel(const struct task *task, const char *name) {
-    struct task exec_request = task_new(task->settings, task->abandoned ? -1 : task->wrapper);
+void reapi_cancel(struct task *task, const char *name) {
     Google__Longrunning__CancelOperationRequest *request =
-        proto_new(&exec_request.arena, &google__longrunning__cancel_operation_request__descriptor);
+        proto_new(&task->arena, &google__longrunning__cancel_operation_request__descriptor);
     request->name = (char *)name;
-    exec_request.action_id = task->action_id;
-    if (breaker_is_closed(&exec_request))
-        rpc_run_one(&exec_request,
-                    &(struct rpc){.method = "/google.longrunning.Operations/CancelOperation",
-                                  .request = request});
-    task_release(&exec_request);
+    rpc_run_one(task, &(struct rpc){.method = "/google.longrunning.Operations/CancelOperation",
+                                    .request = request});
 }
 
-bool operation_run(struct task *task, struct cas_digest action, bool races, struct result *result) {
+/* An input may have been evicted, which servers have no one way to say; or a worker lost. And one
+ * that starts an action while it copies another's program can leave that open for writing. */
+static bool may_work_next_time(const struct rpc *rpc) {
+    return rpc->code == GRPC_STATUS_FAILED_PRECONDITION || rpc->code == GRPC_STATUS_NOT_FOUND ||
+           rpc->code == GRPC_STATUS_INTERNAL || rpc->code == GRPC_STATUS_ABORTED ||
+           (rpc->code && strstr(rpc->detail, "Text file busy"));
+}
+
+bool reapi_execute(struct task *task, struct operation *operation) {
     const struct setting *of = task->settings->of;
     uint64_t now = clock_steady_ms();
     struct following following = {{.response_type = &google__longrunning__operation__descriptor,
@@ -165,22 +167,18 @@ bool operation_run(struct task *task, struct cas_digest action, bool races, stru
                                                of[SETTING_REMOTE_EXEC_TIMEOUT].number,
                                    .shape = RPC_OPERATION,
                                    .lane = enter_lane()},
-                                  result,
-                                  .races = races,
+                                  operation,
                                   .is_queued = true,
                                   .started_ms = now,
                                   .running_since_ms = now};
-    *result = (struct result){0};
-    follow(task, &following, action);
-    task->heartbeat_number = 0;
+    follow(task, &following);
+    task->heartbeat.is_executing = false;
     leave_lane(following.rpc.lane);
-    if (task->abandoned)
-        job_slot_take(task, JOB_SLOT_NONE);
-    if (!following.is_done && following.name)
-        cancel(task, following.name);
+    operation->name = following.is_done ? NULL : following.name;
     /* A worker was lost, and the server is well. */
     if (following.is_done && following.rpc.code == GRPC_STATUS_UNAVAILABLE)
         following.rpc.code = GRPC_STATUS_ABORTED;
-    return result->found || (rpc_check(&following.rpc) &&
-                             task_fail(task, GRPC_STATUS_CANCELLED, "the operation did not end"));
+    operation->may_work_next_time = !task->abandoned && may_work_next_time(&following.rpc);
+    return operation->outputs.found ||
+           (rpc_check(&following.rpc) && task_fail(task, FAULT_OTHER, "the operation did not end"));
 }

@@ -1,19 +1,11 @@
-#include "cache/agent/cas.h"
+#include "cache/agent/reapi/methods.h"
 
-#include "cache/agent/capabilities.h"
-#include "cache/agent/headers.h"
-#include "cache/agent/rpc.h"
-#include "cache/util/files.h"
+#include "cache/agent/reapi/rpc.h"
 #include "cache/util/table.h"
 
 #include <inttypes.h>
-#include <zstd.h>
 
 enum { DIGESTS_PER_CALL = 4096, PIECE_SIZE = 256 << 10, ZSTD_LEVEL = 1 };
-
-struct cas_blob cas_blob_of(struct bytes content) {
-    return (struct cas_blob){.digest = cas_digest_of(content), .data = content.data, .fd = -1};
-}
 
 char *cas_resource(struct task *task, const char *upload, struct cas_digest digest, bool zstd) {
     const char *instance = instance_of(task);
@@ -44,7 +36,7 @@ static bool take_missing(struct rpc *rpc, const void *response) {
     return true;
 }
 
-bool cas_find(struct task *task, struct cas_blob *blobs, size_t count) {
+bool reapi_has_blobs(struct task *task, struct cas_blob *blobs, size_t count) {
     struct arena *arena = &task->arena;
     struct search search = {{V2_METHOD("ContentAddressableStorage/FindMissingBlobs"),
                              .response_type = V2_TYPE(find_missing_blobs_response),
@@ -69,14 +61,6 @@ bool cas_find(struct task *task, struct cas_blob *blobs, size_t count) {
             return false;
     }
     return true;
-}
-
-static bool read_part(const struct cas_blob *blob, uint64_t offset, char *into, size_t size) {
-    size_t got;
-    if (blob->data)
-        memcpy(into, blob->data + offset, size);
-    return blob->data ||
-           (read_at(blob->fd, into, size, blob->offset + offset, &got) && got == size);
 }
 
 struct stream {
@@ -106,7 +90,7 @@ static const void *next_piece(struct rpc *rpc, bool *last) {
     struct stream *stream = (struct stream *)rpc;
     uint64_t left = stream->blob->digest.size - stream->taken;
     struct bytes piece = {stream->plain, left < PIECE_SIZE ? left : PIECE_SIZE};
-    bool sound = read_part(stream->blob, stream->taken, stream->plain, piece.size);
+    bool sound = cas_blob_read(stream->blob, stream->taken, stream->plain, piece.size);
     stream->taken += piece.size;
     *last = piece.size == left;
     if (sound && stream->compressor) {
@@ -171,7 +155,7 @@ static bool add_to_batch(struct arena *arena, V2(BatchUpdateBlobsRequest) * requ
         proto_new(arena, V2_TYPE(batch_update_blobs_request__request));
     size_t size = blob->digest.size;
     char *plain = arena_alloc(arena, size), *packed = zstd ? arena_alloc(arena, size) : NULL;
-    if (!read_part(blob, 0, plain, size))
+    if (!cas_blob_read(blob, 0, plain, size))
         return false;
     entry->digest = proto_digest_of(arena, blob->digest);
     entry->data = proto_data((struct bytes){plain, size});
@@ -216,12 +200,11 @@ static bool upload_batch(struct task *task, struct cas_blob *blobs, size_t count
     return sound;
 }
 
-bool cas_upload(struct task *task, struct cas_blob *blobs, size_t count) {
+bool reapi_put_blobs(struct task *task, struct cas_blob *blobs, size_t count) {
     uint64_t limit = capabilities_known().blob_limit;
     for (size_t i = 0; i < count; i++)
         if (!blobs[i].done && blobs[i].digest.size > limit)
-            return task_fail(task, GRPC_STATUS_OUT_OF_RANGE,
-                             "a file is larger than the server allows");
+            return task_fail(task, FAULT_OTHER, "a file is larger than the server allows");
     for (size_t i = 0; i < count; i++) {
         while (!blobs[i].done) {
             struct capabilities can = capabilities_known();

@@ -1,14 +1,15 @@
-#include "cache/agent/results.h"
+/* Entries as action results. The action cache takes only the digest of an Action as a key. So each
+ * of our keys is the argument of a Command that is never run, and its result is an exit code of 0
+ * with some output files. */
+#include "cache/agent/reapi/methods.h"
 
-#include "cache/agent/capabilities.h"
-#include "cache/agent/rpc.h"
-#include "cache/util/files.h"
+#include "cache/agent/reapi/rpc.h"
 
 #include <stdlib.h>
 
 enum { NAME_LIMIT = 32, INLINE_LIMIT = 128 << 10 };
 
-struct pseudo_action pseudo_action_of(struct arena *arena, struct cas_digest key, unsigned slot) {
+struct entry_key reapi_entry_key(struct arena *arena, struct cas_digest key, unsigned slot) {
     V2(Command) *command = proto_new(arena, V2_TYPE(command));
     V2(Action) *action = proto_new(arena, V2_TYPE(action));
     char *words[] = {"ccshim-entry-v1", cas_digest_hex(arena, key),
@@ -18,12 +19,13 @@ struct pseudo_action pseudo_action_of(struct arena *arena, struct cas_digest key
     struct cas_blob packed = cas_blob_of(proto_pack(arena, command));
     action->command_digest = proto_digest_of(arena, packed.digest);
     action->input_root_digest = proto_digest_of(arena, cas_digest_of(bytes_of("")));
-    return (struct pseudo_action){packed, cas_blob_of(proto_pack(arena, action))};
+    struct cas_blob packed_action = cas_blob_of(proto_pack(arena, action));
+    return (struct entry_key){packed_action.digest, {packed, packed_action}, 2};
 }
 
-struct result result_read(struct arena *arena, const V2(ActionResult) * message) {
-    const struct result malformed = {.found = true, .exit_code = message->exit_code};
-    struct result result = malformed;
+struct remote_entry action_result_read(struct arena *arena, const V2(ActionResult) * message) {
+    const struct remote_entry malformed = {.found = true};
+    struct remote_entry result = malformed;
     size_t inlined = 0;
     for (size_t i = 0; i < message->n_output_files; i++) {
         const V2(OutputFile) *file = message->output_files[i];
@@ -39,32 +41,18 @@ struct result result_read(struct arena *arena, const V2(ActionResult) * message)
     return result;
 }
 
-bool result_download(struct task *task, const struct result *result, struct message *reply) {
-    bool done = cas_download(task, result->files, result->file_count);
-    for (size_t i = 0; i < result->file_count; i++) {
-        struct cas_blob *file = &result->files[i];
-        if (done) {
-            message_add(&task->arena, reply, file->name)->digest = file->digest;
-            reply->files[reply->file_count++] = file->fd;
-        } else {
-            close_fd(&file->fd);
-        }
-    }
-    return done;
-}
-
 struct reading {
     struct rpc rpc;
-    struct result *result;
+    struct remote_entry *result;
 };
 
 static bool take_result(struct rpc *rpc, const void *response) {
-    *((struct reading *)rpc)->result = result_read(&rpc->task->arena, response);
+    *((struct reading *)rpc)->result = action_result_read(&rpc->task->arena, response);
     return true;
 }
 
-bool results_get(struct task *task, const struct pseudo_action *actions, size_t count,
-                 struct result *results) {
+bool reapi_get_entries(struct task *task, const struct entry_key *keys, size_t count,
+                       struct remote_entry *entries) {
     static char *inlined[] = {SELECTOR_FILE};
     struct arena *arena = &task->arena;
     struct rpc **calls = ARENA_NEW(arena, struct rpc *, count);
@@ -72,19 +60,19 @@ bool results_get(struct task *task, const struct pseudo_action *actions, size_t 
         struct reading *reading = ARENA_NEW(arena, struct reading, 1);
         V2(GetActionResultRequest) *request = proto_new(arena, V2_TYPE(get_action_result_request));
         request->instance_name = instance_of(task);
-        request->action_digest = proto_digest_of(arena, actions[i].action.digest);
+        request->action_digest = proto_digest_of(arena, keys[i].digest);
         request->inline_output_files = inlined;
         request->n_inline_output_files = COUNT(inlined);
-        results[i] = (struct result){0};
+        entries[i] = (struct remote_entry){0};
         *reading = (struct reading){{V2_METHOD("ActionCache/GetActionResult"), request,
                                      V2_TYPE(action_result), .take = take_result},
-                                    &results[i]};
+                                    &entries[i]};
         calls[i] = &reading->rpc;
     }
     rpc_run(task, calls, count);
     for (size_t i = 0; i < count; i++) {
         if (calls[i]->code == GRPC_STATUS_DATA_LOSS)
-            results[i] = (struct result){.found = true};
+            entries[i] = (struct remote_entry){.found = true};
         else if (calls[i]->code != GRPC_STATUS_NOT_FOUND && !rpc_check(calls[i]))
             return false;
     }
@@ -95,8 +83,8 @@ static int by_path(const void *a, const void *b) {
     return strcmp((*(V2(OutputFile) *const *)a)->path, (*(V2(OutputFile) *const *)b)->path);
 }
 
-bool result_put(struct task *task, const struct pseudo_action *action, const struct cas_blob *files,
-                size_t count) {
+bool reapi_put_entry(struct task *task, const struct entry_key *key, const struct cas_blob *files,
+                     size_t count) {
     struct arena *arena = &task->arena;
     V2(UpdateActionResultRequest) *request =
         proto_new(arena, V2_TYPE(update_action_result_request));
@@ -110,7 +98,7 @@ bool result_put(struct task *task, const struct pseudo_action *action, const str
     }
     qsort(result->output_files, count, sizeof *result->output_files, by_path);
     request->instance_name = instance_of(task);
-    request->action_digest = proto_digest_of(arena, action->action.digest);
+    request->action_digest = proto_digest_of(arena, key->digest);
     request->action_result = result;
     struct rpc rpc = {.method = V2_METHOD("ActionCache/UpdateActionResult"), .request = request};
     rpc_run(task, &(struct rpc *){&rpc}, 1);

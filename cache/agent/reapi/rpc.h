@@ -1,12 +1,14 @@
-/* Calls to the server, several at once, with deadlines and retries.
+/* Makes gRPC calls, several at once, with credentials, deadlines and retries.
  *
- * Put a `struct rpc` first in a structure of your own, and the callbacks can reach the rest of it.
+ * To give the callbacks state of your own, make `struct rpc` the first member of a larger struct.
  */
-#ifndef CACHE_AGENT_RPC_H
-#define CACHE_AGENT_RPC_H
+#ifndef CACHE_AGENT_REAPI_RPC_H
+#define CACHE_AGENT_REAPI_RPC_H
 
-#include "cache/agent/messages.h"
-#include "cache/agent/task.h"
+#include "cache/agent/backend/task.h"
+#include "cache/agent/reapi/messages.h"
+
+#include <grpc/status.h>
 
 /* In bytes a millisecond. Below the first, compiling is quicker. */
 enum { SLOWEST_DOWNLOAD = 256, SLOWEST_UPLOAD = 16 };
@@ -45,20 +47,13 @@ bool rpc_run_one(struct task *task, struct rpc *rpc);
 
 /* Ends the call, for good. Always returns false. */
 bool rpc_reject(struct rpc *rpc, grpc_status_code code, const char *detail);
+/* The same, for the failure that the task already has. */
+bool rpc_abort(struct rpc *rpc);
 /* The same for a failure that the server reports inside a response. It may be tried again. */
 bool rpc_adopt_status(struct rpc *rpc, const Google__Rpc__Status *status);
 /* True if the call went well. Otherwise makes its failure the task's. */
 bool rpc_check(const struct rpc *rpc);
 
 bool is_transient(grpc_status_code code);
-/* Sleeps for longer after each failed try. */
-bool back_off(struct task *task, unsigned tries);
-
-struct traffic {
-    uint64_t calls, bytes_sent, bytes_received;
-    uint64_t last_heard_ms;
-};
-
-struct traffic rpc_traffic(void);
 
 #endif

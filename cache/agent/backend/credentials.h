@@ -1,0 +1,21 @@
+/* The headers that authenticate a request: those of the remote_header setting, then those from the
+ * credential helper. Their values are secret, so pass whatever a server says through
+ * credentials_scrub before it is shown or logged. */
+#ifndef CACHE_AGENT_BACKEND_CREDENTIALS_H
+#define CACHE_AGENT_BACKEND_CREDENTIALS_H
+
+#include "cache/agent/backend/task.h"
+
+struct credentials {
+    struct strvec names, values; /* The names are in lower case. */
+    struct strvec secrets;
+    uint64_t edition; /* Of the helper's answer; 0 without a helper. */
+};
+
+/* The helper is asked again if its answer has expired, or is still the edition `refused`. */
+bool credentials_get(struct task *task, uint64_t refused, struct credentials *credentials);
+/* `text` as one short line with no secret in it. */
+const char *credentials_scrub(struct arena *arena, const struct credentials *credentials,
+                              struct bytes text);
+
+#endif
