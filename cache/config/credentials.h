@@ -1,4 +1,8 @@
-/* Which of the credentials in the settings may go to the server that the settings name. */
+/* Keeps credentials from going to a server that they were not meant for.
+ *
+ * Settings come from several places, so one place may hold a token while another names the server:
+ * a cloned project's file could otherwise send the user's token to a server of its choice. Such
+ * credentials are dropped, unless the server is in trusted_remotes. */
 #ifndef CACHE_CONFIG_CREDENTIALS_H
 #define CACHE_CONFIG_CREDENTIALS_H
 

@@ -1,6 +1,6 @@
-/* Settings files, parsed by inih. A byte-order mark, CRLF, indentation and stray spaces make no
- * difference, and lines may be of any length. `#` and `;` start a comment only at the start of a
- * line, since both occur in flags and paths. */
+/* Parses the text of a settings file into entries, with the inih library. A byte-order mark, CRLF,
+ * indentation and stray spaces make no difference, and lines may be of any length. `#` and `;`
+ * start a comment only at the start of a line, since both occur in flags and paths. */
 #ifndef CACHE_CONFIG_INI_FILE_H
 #define CACHE_CONFIG_INI_FILE_H
 

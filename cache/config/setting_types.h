@@ -1,4 +1,6 @@
-/* The types of settings' values, for settings.c. */
+/* Checks and normalizes the text of one setting according to its type, such as a size or a list of
+ * programs. Only settings.c uses this. A function that rejects a value returns a description of
+ * what was expected, for the error message. */
 #ifndef CACHE_CONFIG_SETTING_TYPES_H
 #define CACHE_CONFIG_SETTING_TYPES_H
 

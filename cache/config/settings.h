@@ -1,5 +1,7 @@
-/* Settings, from the environment and from files, in the order that docs/settings.md gives.
- * Loading never fails: a bad value is listed in `problems` and the next source down decides. */
+/* Loads the settings from the environment and from files, in the order that docs/settings.md gives.
+ * Loading never fails: a bad value is listed in `problems`, and the next source down decides.
+ *
+ * To add a setting, give it an id here and a row in the table in settings.c. */
 #ifndef CACHE_CONFIG_SETTINGS_H
 #define CACHE_CONFIG_SETTINGS_H
 

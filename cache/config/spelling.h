@@ -1,4 +1,5 @@
-/* Text as people type and paste it: typographic marks, misspelled names and stray secrets. */
+/* Copes with slips in settings that were typed or pasted: curly quotes and long dashes, misspelled
+ * names, and a secret where a name should be. */
 #ifndef CACHE_CONFIG_SPELLING_H
 #define CACHE_CONFIG_SPELLING_H
 

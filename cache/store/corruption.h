@@ -1,5 +1,6 @@
-/* LMDB believes its file, so some damage looks like a lack of memory or disk, or like a newer
- * format. Were that taken at its word, the store would stay out of use for good. */
+/* Tells a damaged LMDB file from a real shortage. LMDB trusts its file, so some damage is reported
+ * as a lack of memory or disk, or as a newer format. If we believed that, the file would never be
+ * discarded and the cache would stay out of use for good. */
 #ifndef CACHE_STORE_CORRUPTION_H
 #define CACHE_STORE_CORRUPTION_H
 

@@ -38,7 +38,7 @@ static void on_assertion(MDB_env *env, const char *message) {
     siglongjmp(*escape, 1);
 }
 
-void db_condemn(struct db *db) {
+void db_mark_damaged(struct db *db) {
     check(db, MDB_CORRUPTED);
 }
 
@@ -330,9 +330,9 @@ static bool transact_apart(struct db *db, db_body *body, void *context, struct d
     return done;
 }
 
-bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool *cramped,
+bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool *hit_ceiling,
                      db_body *body, void *context, struct db_result result, struct bypass *bypass) {
-    *cramped = false;
+    *hit_ceiling = false;
     int lock = lock_to_write(memo, bypass);
     if (lock < 0)
         return false;
@@ -346,14 +346,14 @@ bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool 
                          .growth = growth,
                          .ceiling = ceiling};
         done = stat_file(&db) && transact_apart(&db, body, context, result);
-        *cramped = db.error == MDB_MAP_FULL && meets_ceiling(&db);
-        if (*cramped || attempt == MAP_ATTEMPTS ||
+        *hit_ceiling = db.error == MDB_MAP_FULL && meets_ceiling(&db);
+        if (*hit_ceiling || attempt == MAP_ATTEMPTS ||
             (db.error != MDB_MAP_FULL && !is_damage(db.error)))
             break;
         if (is_damage(db.error))
             discard(&db);
     }
-    done = !*cramped && conclude(&db, done, bypass);
+    done = !*hit_ceiling && conclude(&db, done, bypass);
     close_fd(&lock);
     return done;
 }

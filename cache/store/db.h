@@ -1,11 +1,13 @@
-/* Transactions on the LMDB file, for the rest of cache/store.
+/* Runs read and write transactions on the LMDB file. Only cache/store and the maintenance commands
+ * use this.
  *
- * Caveats. LMDB's own locking identifies processes by pid, which fails across pid namespaces, so
- * it is off and an flock is held instead. The file is open only during a transaction: no
- * descriptor reaches a child, and the map always fits. LMDB trusts its file, so every value ends
- * with a checksum of itself and its key, and a fault or failed assertion inside a transaction
- * abandons it and discards the file. Commits are not synced: a power cut can lose or damage
- * entries, which the checksums then reject. */
+ * LMDB's own locking identifies processes by pid, which fails across pid namespaces, so it is off
+ * and an flock is held instead. The file is open only during a transaction, so no descriptor
+ * reaches a child and the map always fits the file.
+ *
+ * LMDB trusts its file, so each value ends with a checksum of itself and its key, and a fault or a
+ * failed assertion abandons the transaction and discards the file. Commits are not synced: a power
+ * cut can lose or damage entries, which the checksums then reject. */
 #ifndef CACHE_STORE_DB_H
 #define CACHE_STORE_DB_H
 
@@ -35,8 +37,8 @@ bool db_write(struct memo *memo, uint64_t growth, db_body *body, void *context,
               struct db_result result, struct bypass *bypass);
 
 /* The same, but the file may not grow beyond `ceiling` bytes. If that is why it fails, it sets
- * `*cramped` and gives no refusal. */
-bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool *cramped,
+ * `*hit_ceiling` and leaves `bypass` alone. */
+bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool *hit_ceiling,
                      db_body *body, void *context, struct db_result result, struct bypass *bypass);
 
 enum db_found { DB_ABSENT, DB_SOUND, DB_DAMAGED };
@@ -53,7 +55,7 @@ void db_put(struct db *db, struct bytes key, struct bytes value);
 void db_delete(struct db *db, struct bytes key);
 
 /* Declares the file damaged beyond repair. */
-void db_condemn(struct db *db);
+void db_mark_damaged(struct db *db);
 
 /* Bytes in pages that are in use. */
 uint64_t db_used(struct db *db);

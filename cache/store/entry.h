@@ -1,10 +1,12 @@
-/* The names of stored results. */
+/* How entries are named in the local store. A key may have several entries: one for each set of
+ * inputs that the same command has been run on. */
 #ifndef CACHE_STORE_ENTRY_H
 #define CACHE_STORE_ENTRY_H
 
 #include "cache/util/digest.h"
 
-/* Steps of one family differ in ways that may prove harmless, so they are stored side by side. */
+/* Steps with the same `family` digest differ only in ways that may prove harmless. They
+ * are stored side by side, so a lookup can try the other variants. */
 struct store_key {
     struct digest family;
     uint64_t variant;

@@ -50,10 +50,10 @@ int folder_open(const struct folder *folder, const char *name, int flags) {
     return open(folder_file(folder, name), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
 }
 
-uint64_t folder_allowance(const struct folder *folder, unsigned share, uint64_t least,
+uint64_t folder_allowance(const struct folder *folder, unsigned divisor, uint64_t least,
                           uint64_t most) {
     uint64_t size = least;
-    while (size < most && 2 * size <= folder->max_size / share)
+    while (size < most && 2 * size <= folder->max_size / divisor)
         size *= 2;
     return size;
 }

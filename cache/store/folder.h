@@ -1,8 +1,8 @@
-/* The cache's folder, DIR/v1, and the locks in it. A format that this version could not read
- * would live in a folder of its own, so that two versions can share DIR.
+/* Creates the cache's folder, DIR/v1, and opens and locks the files in it. A future format that
+ * this version cannot read would get another folder, so that two versions can share DIR.
  *
- * Locks are flock(2) on files that hold nothing else: they work across pid namespaces and on
- * read-only mounts, and die with their holder. Every wait has a deadline. */
+ * Locks are flock(2) on empty files. They work across pid namespaces and on read-only mounts, and
+ * are released when their holder dies. Every wait has a deadline. */
 #ifndef CACHE_STORE_FOLDER_H
 #define CACHE_STORE_FOLDER_H
 
@@ -15,7 +15,7 @@ struct folder {
     bool read_only;
 };
 
-/* Touches nothing. `dir` may be "". */
+/* Creates nothing. `dir` may be "". */
 struct folder folder_at(struct arena *arena, const char *dir, uint64_t max_size);
 /* Creates the folder if need be, and checks that it can be written. Fails with errno set. */
 bool folder_prepare(const struct folder *folder);
@@ -25,8 +25,8 @@ const char *folder_file(const struct folder *folder, const char *name);
 /* open(2) on one of the folder's files; -1 if there is no folder. Never blocks. */
 int folder_open(const struct folder *folder, const char *name, int flags);
 
-/* A power of two near max_size / `share`, within bounds: the size of a file beside the store. */
-uint64_t folder_allowance(const struct folder *folder, unsigned share, uint64_t least,
+/* A power of two near max_size / `divisor`, within bounds: the size of a file beside the store. */
+uint64_t folder_allowance(const struct folder *folder, unsigned divisor, uint64_t least,
                           uint64_t most);
 
 /* Returns a descriptor to close, or -1 with errno EWOULDBLOCK if the wait ran out. */

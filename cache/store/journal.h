@@ -1,12 +1,13 @@
-/* One record for each call: the counters, the order of use for eviction, and what `why` tells.
+/* A log with one record for each call. The counters of `stats`, the answers of `why`, the report
+ * and the order of eviction all come from it.
  *
- * A call appends its record with one write and no lock. When `journal` outgrows its allowance it
- * becomes `journal.old`, whose earlier contents are first added to `totals`. A call that still has
- * the renamed file open loses nothing, since that file is not summed until the next turn. Records
- * carry a marker and a checksum, so a reader passes over damage.
+ * A call appends its record with one write and no lock. Each record has a marker and a checksum, so
+ * a reader skips damage. When `journal` is full it is renamed to `journal.old`, after the previous
+ * `journal.old` has been added to `totals`. A call that still has the renamed file open loses
+ * nothing, since that file is not added up until the next rotation.
  *
- * A journal that has been summed lives on as `history.1`, then `history.2` and so on, as far as
- * max_size allows. Only journal_scan_history reads those, so they slow nothing else down. */
+ * Older journals are kept as `history.1`, `history.2` and so on, as far as max_size allows. Only
+ * journal_scan_history reads those, so they slow nothing else down. */
 #ifndef CACHE_STORE_JOURNAL_H
 #define CACHE_STORE_JOURNAL_H
 

@@ -1,4 +1,6 @@
-/* Adding, ordering and removing entries inside a write transaction, with their blobs' counts. */
+/* Adds and removes entries, and evicts the least recently used. It also counts the references to
+ * each blob, and deletes a blob when none is left. Use it inside a write transaction, between
+ * lru_open and lru_close. */
 #ifndef CACHE_STORE_LRU_H
 #define CACHE_STORE_LRU_H
 

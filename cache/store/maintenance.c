@@ -16,14 +16,14 @@ static bool measure(struct db *db, void *size) {
 }
 
 /* For a look that leaves damage in place, for whoever will report it. */
-static struct folder untouched(const struct store *store) {
+static struct folder as_read_only(const struct store *store) {
     struct folder folder = store->folder;
     folder.read_only = true;
     return folder;
 }
 
 bool store_size(const struct store *store, uint64_t *size) {
-    struct folder folder = untouched(store);
+    struct folder folder = as_read_only(store);
     *size = 0;
     if (db_read(&folder, measure, size, &(struct bypass){0}))
         return true;
@@ -31,38 +31,38 @@ bool store_size(const struct store *store, uint64_t *size) {
     return false;
 }
 
-struct census {
+struct entry_count {
     struct key position;
     uint64_t entries;
     bool finished;
 };
 
 static bool count_batch(struct db *db, void *context) {
-    struct census *census = context;
+    struct entry_count *count = context;
     struct db_item item;
     for (int i = 0; i < COUNTING_BATCH; i++) {
-        if (db_next(db, bytes_of("L"), KEY_BYTES(census->position), &item) == DB_ABSENT ||
+        if (db_next(db, bytes_of("L"), KEY_BYTES(count->position), &item) == DB_ABSENT ||
             item.key.size > ENTRY_KEY_SIZE)
             return true;
-        census->position = key_copy(item.key);
-        census->entries++;
+        count->position = key_copy(item.key);
+        count->entries++;
     }
-    census->finished = false;
+    count->finished = false;
     return true;
 }
 
 static uint64_t count_entries(const struct store *store) {
-    struct folder folder = untouched(store);
-    struct census census = {0};
+    struct folder folder = as_read_only(store);
+    struct entry_count count = {0};
     struct bypass ignored = {0};
     do
-        census.finished = true;
-    while (db_read(&folder, count_batch, &census, &ignored) && !census.finished);
-    return census.entries;
+        count.finished = true;
+    while (db_read(&folder, count_batch, &count, &ignored) && !count.finished);
+    return count.entries;
 }
 
 /* A check of the whole store, and its current batch. */
-struct audit {
+struct verifier {
     struct store *store;
     uint64_t deadline_ms; /* 0 for none. */
     struct progress of_chunks, of_entries;
@@ -78,43 +78,45 @@ struct audit {
     size_t entry_count;
 };
 
-static bool audit_records(struct db *db, void *context) {
-    struct audit *audit = context;
+static bool verify_records(struct db *db, void *context) {
+    struct verifier *verifier = context;
     struct db_item item;
-    audit->finished = false;
+    verifier->finished = false;
     for (int i = 0; i < BATCH; i++) {
-        enum db_found found = db_next(db, bytes_of(""), KEY_BYTES(audit->position), &item);
-        if ((audit->finished = found == DB_ABSENT))
+        enum db_found found = db_next(db, bytes_of(""), KEY_BYTES(verifier->position), &item);
+        if ((verifier->finished = found == DB_ABSENT))
             break;
         if (!item.key.size || item.key.size > ENTRY_KEY_SIZE)
-            db_condemn(db);
-        audit->position = key_copy(item.key);
-        audit->chunks += audit->position.data[0] == 'B';
-        struct entry *entry = &audit->entries[audit->entry_count];
-        bool is_entry = audit->position.data[0] == 'E';
-        if (found == DB_DAMAGED ||
-            (is_entry && !header_decode(audit->store->folder.arena, item.value, &entry->header))) {
-            audit->damaged[audit->damaged_count++] = audit->position;
+            db_mark_damaged(db);
+        verifier->position = key_copy(item.key);
+        verifier->chunks += verifier->position.data[0] == 'B';
+        struct entry *entry = &verifier->entries[verifier->entry_count];
+        bool is_entry = verifier->position.data[0] == 'E';
+        if (found == DB_DAMAGED || (is_entry && !header_decode(verifier->store->folder.arena,
+                                                               item.value, &entry->header))) {
+            verifier->damaged[verifier->damaged_count++] = verifier->position;
         } else if (is_entry) {
-            entry->key = audit->position;
-            audit->entry_count++;
+            entry->key = verifier->position;
+            verifier->entry_count++;
         }
     }
     return true;
 }
 
-static void audit_blobs(struct audit *audit, const struct entry *entry, struct verdict *verdict) {
-    verdict->entries++;
+static void verify_blobs(struct verifier *verifier, const struct entry *entry,
+                         struct verify_counts *counts) {
+    counts->entries++;
     for (size_t i = 0; i < entry->header.blob_count; i++) {
         struct blob blob = entry->header.blobs[i];
         struct digest digest;
-        int fd = create_scratch(audit->store->folder.arena);
-        bool whole = fd >= 0 && store_copy_blob(audit->store, blob, fd) && digest_file(fd, &digest);
+        int fd = create_scratch(verifier->store->folder.arena);
+        bool whole =
+            fd >= 0 && store_copy_blob(verifier->store, blob, fd) && digest_file(fd, &digest);
         close_fd(&fd);
         if (!whole)
-            verdict->unfinished++;
+            counts->unfinished++;
         else if (!digest_equal(digest, blob.digest))
-            audit->damaged[audit->damaged_count++] = entry->key;
+            verifier->damaged[verifier->damaged_count++] = entry->key;
         else
             continue;
         return;
@@ -122,14 +124,14 @@ static void audit_blobs(struct audit *audit, const struct entry *entry, struct v
 }
 
 static bool remove_damaged(struct db *db, void *context) {
-    const struct audit *audit = context;
-    struct lru lru = lru_open(db, &audit->store->folder);
-    for (const struct key *key = audit->damaged; key < audit->damaged + audit->damaged_count;
-         key++) {
+    const struct verifier *verifier = context;
+    struct lru lru = lru_open(db, &verifier->store->folder);
+    for (const struct key *key = verifier->damaged;
+         key < verifier->damaged + verifier->damaged_count; key++) {
         struct entry_id id;
         /* Without its place in the order of use, an entry could never be evicted. */
         if (key->data[0] == 'L')
-            db_condemn(db);
+            db_mark_damaged(db);
         if (entry_key_parse(KEY_BYTES(*key), &id))
             lru_remove(&lru, &id);
         db_delete(db, KEY_BYTES(*key));
@@ -139,80 +141,83 @@ static bool remove_damaged(struct db *db, void *context) {
 }
 
 /* Chunks sort before entries, so one line follows the other. */
-static void show_audit(struct audit *audit, const struct verdict *verdict) {
-    if (audit->deadline_ms)
+static void show_progress(struct verifier *verifier, const struct verify_counts *counts) {
+    if (verifier->deadline_ms)
         return;
-    if (verdict->entries) {
-        progress_end(&audit->of_chunks);
-        progress_show(&audit->of_entries, verdict->entries, audit->expected_entries);
+    if (counts->entries) {
+        progress_end(&verifier->of_chunks);
+        progress_show(&verifier->of_entries, counts->entries, verifier->expected_entries);
     } else {
-        progress_show(&audit->of_chunks, audit->chunks, 0);
+        progress_show(&verifier->of_chunks, verifier->chunks, 0);
     }
 }
 
-static bool is_overdue(const struct audit *audit) {
-    return audit->deadline_ms && clock_steady_ms() >= audit->deadline_ms;
+static bool is_overdue(const struct verifier *verifier) {
+    return verifier->deadline_ms && clock_steady_ms() >= verifier->deadline_ms;
 }
 
-static bool audit_batch(struct audit *audit, struct verdict *verdict, struct bypass *bypass) {
-    struct store *store = audit->store;
-    audit->finished = true;
-    audit->damaged_count = audit->entry_count = 0;
-    if (!db_read(&store->folder, audit_records, audit, bypass))
+static bool verify_batch(struct verifier *verifier, struct verify_counts *counts,
+                         struct bypass *bypass) {
+    struct store *store = verifier->store;
+    verifier->finished = true;
+    verifier->damaged_count = verifier->entry_count = 0;
+    if (!db_read(&store->folder, verify_records, verifier, bypass))
         return false;
     struct arena *batch_arena = store->folder.arena;
-    show_audit(audit, verdict);
-    for (size_t i = 0; i < audit->entry_count && !(verdict->partial = is_overdue(audit)); i++) {
+    show_progress(verifier, counts);
+    for (size_t i = 0; i < verifier->entry_count && !(counts->partial = is_overdue(verifier));
+         i++) {
         struct arena arena = {.on_exhaustion = batch_arena->on_exhaustion};
         store->folder.arena = &arena;
-        audit_blobs(audit, &audit->entries[i], verdict);
+        verify_blobs(verifier, &verifier->entries[i], counts);
         store->folder.arena = batch_arena;
         arena_release(&arena);
-        show_audit(audit, verdict);
+        show_progress(verifier, counts);
     }
-    verdict->damaged += audit->damaged_count;
-    return !audit->damaged_count || store->folder.read_only ||
-           db_write(&store->memo, 0, remove_damaged, audit, (struct db_result){0}, bypass);
+    counts->damaged += verifier->damaged_count;
+    return !verifier->damaged_count || store->folder.read_only ||
+           db_write(&store->memo, 0, remove_damaged, verifier, (struct db_result){0}, bypass);
 }
 
-static bool run_audit(struct audit *audit, struct verdict *verdict, struct bypass *bypass) {
-    struct store *store = audit->store;
+static bool verify_all(struct verifier *verifier, struct verify_counts *counts,
+                       struct bypass *bypass) {
+    struct store *store = verifier->store;
     struct arena *lasting = store->folder.arena;
     bool done = true;
-    *verdict = (struct verdict){0};
-    while (done && !audit->finished && !(verdict->partial = is_overdue(audit))) {
+    *counts = (struct verify_counts){0};
+    while (done && !verifier->finished && !(counts->partial = is_overdue(verifier))) {
         struct arena arena = {.on_exhaustion = lasting->on_exhaustion};
         store->folder.arena = &arena;
-        done = audit_batch(audit, verdict, bypass);
+        done = verify_batch(verifier, counts, bypass);
         store->folder.arena = lasting;
         if (bypass->subject)
             bypass->subject = arena_string(lasting, bypass->subject);
         arena_release(&arena);
     }
-    verdict->discarded = bypass->reason == REASON_STORE_DAMAGED;
-    return done || verdict->discarded;
+    counts->discarded = bypass->reason == REASON_STORE_DAMAGED;
+    return done || counts->discarded;
 }
 
-bool store_verify(struct store *store, struct verdict *verdict, struct bypass *bypass) {
-    struct audit *audit = ARENA_NEW(store->folder.arena, struct audit, 1);
-    audit->store = store;
-    audit->of_chunks.label = "Checking chunks";
-    audit->of_entries.label = "Checking entries";
-    audit->expected_entries = isatty(STDERR_FILENO) ? count_entries(store) : 0;
-    bool done = run_audit(audit, verdict, bypass);
-    progress_end(&audit->of_chunks);
-    progress_end(&audit->of_entries);
+bool store_verify(struct store *store, struct verify_counts *counts, struct bypass *bypass) {
+    struct verifier *verifier = ARENA_NEW(store->folder.arena, struct verifier, 1);
+    verifier->store = store;
+    verifier->of_chunks.label = "Checking chunks";
+    verifier->of_entries.label = "Checking entries";
+    verifier->expected_entries = isatty(STDERR_FILENO) ? count_entries(store) : 0;
+    bool done = verify_all(verifier, counts, bypass);
+    progress_end(&verifier->of_chunks);
+    progress_end(&verifier->of_entries);
     return done;
 }
 
-bool store_inspect(const struct store *store, unsigned limit_ms, struct verdict *verdict,
+bool store_inspect(const struct store *store, unsigned limit_ms, struct verify_counts *counts,
                    struct bypass *bypass) {
-    struct audit *audit = ARENA_NEW(store->folder.arena, struct audit, 1);
+    struct verifier *verifier = ARENA_NEW(store->folder.arena, struct verifier, 1);
     struct store copy;
-    store_init(&copy, untouched(store));
-    audit->store = &copy;
-    audit->deadline_ms = clock_steady_ms() + limit_ms;
-    bool done = run_audit(audit, verdict, bypass);
+    store_init(&copy, as_read_only(store));
+    verifier->store = &copy;
+    verifier->deadline_ms = clock_steady_ms() + limit_ms;
+    bool done = verify_all(verifier, counts, bypass);
     store_release(&copy);
     return done;
 }

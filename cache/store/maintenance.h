@@ -1,11 +1,12 @@
-/* Work on the whole store. It goes in short transactions, so builds carry on meanwhile.
- * store_verify and store_trim show their progress if stderr is a terminal. */
+/* Measures, verifies, trims and clears the whole store, for the commands. The work is done in short
+ * transactions, so builds carry on meanwhile. store_verify and store_trim show their progress if
+ * stderr is a terminal. */
 #ifndef CACHE_STORE_MAINTENANCE_H
 #define CACHE_STORE_MAINTENANCE_H
 
 #include "cache/store/store.h"
 
-struct verdict {
+struct verify_counts {
     uint64_t entries;    /* Checked. */
     uint64_t damaged;    /* Entries and other records, now removed. */
     uint64_t unfinished; /* Entries whose writer died, or has yet to finish: harmless. */
@@ -17,14 +18,14 @@ struct verdict {
  * if the store cannot be read. Damage is left in place. */
 bool store_size(const struct store *store, uint64_t *size);
 /* Checks every record's checksum and every blob's digest, and removes what is damaged. */
-bool store_verify(struct store *store, struct verdict *verdict, struct bypass *bypass);
+bool store_verify(struct store *store, struct verify_counts *counts, struct bypass *bypass);
 /* The same check for about `limit_ms`, but nothing is removed or discarded. */
-bool store_inspect(const struct store *store, unsigned limit_ms, struct verdict *verdict,
+bool store_inspect(const struct store *store, unsigned limit_ms, struct verify_counts *counts,
                    struct bypass *bypass);
 /* Whether a writer would get the lock in time. Otherwise errno is EWOULDBLOCK, or the error. */
 bool store_try_lock(const struct store *store, const char **path);
 /* Evicts down to the limit, and gives free pages back to the file system. If the file turns out to
- * be damaged it is discarded, and the refusal says so. */
+ * be damaged it is discarded, and `bypass` says so. */
 bool store_trim(struct store *store, uint64_t *evicted, struct bypass *bypass);
 /* Starts a new, empty generation. The counters stay. */
 bool store_clear(struct store *store, struct bypass *bypass);

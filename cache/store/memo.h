@@ -1,8 +1,9 @@
-/* A lossy table of small things worth remembering, above all the digest of each file.
+/* A small on-disk cache for answers that are slow to work out, above all the digest of each file.
+ * Any value may be forgotten at any time, so a caller must be able to work it out again.
  *
- * It is a file of 64-byte slots (key, value, checksum) in buckets of eight, read and written with
- * single system calls and no lock, so a hit can add to it. A torn or damaged slot fails its
- * checksum and is forgotten. Any value may be forgotten at any time. */
+ * The file is a hash table of 64-byte slots (key, value, checksum) in buckets of eight. It is read
+ * and written with single system calls and no lock, so even a hit can add to it. A torn or damaged
+ * slot fails its checksum and counts as empty. */
 #ifndef CACHE_STORE_MEMO_H
 #define CACHE_STORE_MEMO_H
 

@@ -130,15 +130,16 @@ static bool write_within_limit(struct writer *writer) {
     uint64_t ceiling = limit < UINT64_MAX / 2 ? limit + limit / 16 : UINT64_MAX;
     struct clearing clearing = {writer, writer->batch_size, 0};
     for (int round = 1;; round++, clearing.bytes += clearing.bytes / 4) {
-        bool cramped;
-        if (db_write_within(&store->memo, 2 * writer->batch_size, ceiling, &cramped, write_batch,
-                            writer, (struct db_result){writer->id, sizeof *writer->id},
+        bool hit_ceiling;
+        if (db_write_within(&store->memo, 2 * writer->batch_size, ceiling, &hit_ceiling,
+                            write_batch, writer, (struct db_result){writer->id, sizeof *writer->id},
                             writer->bypass))
             return true;
         size_t evicted_before = clearing.evicted;
-        if (!cramped || !db_write(&store->memo, 0, clear_space, &clearing,
-                                  (struct db_result){&clearing.evicted, sizeof clearing.evicted},
-                                  writer->bypass))
+        if (!hit_ceiling ||
+            !db_write(&store->memo, 0, clear_space, &clearing,
+                      (struct db_result){&clearing.evicted, sizeof clearing.evicted},
+                      writer->bypass))
             return false;
         /* Pages come free only in the transaction after next. */
         if (round == MOST_CLEARINGS || (!evicted_before && !clearing.evicted))

@@ -59,7 +59,7 @@ struct meta meta_load(struct db *db) {
     meta.journal_offset = get_number(&reader);
     /* Ticks must never repeat. */
     if (found == DB_DAMAGED)
-        db_condemn(db);
+        db_mark_damaged(db);
     return meta;
 }
 

@@ -1,8 +1,9 @@
-/* Lets identical steps that start together run once, and so for the hashing of a large file.
+/* When several processes start the same work at once, lets one do it while the others wait and then
+ * use its result. The work is a step, or the hashing of a large file.
  *
- * The leader holds a record lock on a slot of a file, and beats there while its
- * compiler makes progress. Followers wait for the lock. If the leader dies the lock is free at
- * once; if it stops beating they move on to the next slot, where one of them leads. */
+ * The one that does it, the leader, holds a record lock on a slot of a file. It must call
+ * single_flight_heartbeat while it makes progress. If it dies, the lock is free at once. If its
+ * heartbeat stops, the followers move on to another slot, where one of them becomes the leader. */
 #ifndef CACHE_STORE_SINGLE_FLIGHT_H
 #define CACHE_STORE_SINGLE_FLIGHT_H
 

@@ -1,6 +1,8 @@
-/* The local cache: entries under keys, and the blobs that they refer to, each stored once.
- * What an entry holds is its owner's business. Any call may fail, with a reason; none waits long.
- * schema.h has the layout. */
+/* The local cache. It holds entries under keys, and the blobs (file contents) that entries refer
+ * to, each blob only once. An entry's content is opaque bytes here: see cache/trace/trace.h.
+ *
+ * Any call may fail, and says why in `bypass`; none waits long. schema.h describes the file's
+ * layout. */
 #ifndef CACHE_STORE_STORE_H
 #define CACHE_STORE_STORE_H
 
@@ -21,7 +23,7 @@ struct store {
     struct ZSTD_DCtx_s *decompressor;
 };
 
-/* Touches no file. The store must not move afterwards. */
+/* Opens no file. The store must not move afterwards. */
 void store_init(struct store *store, struct folder folder);
 void store_release(struct store *store);
 /* Readies the folder for store_put. */

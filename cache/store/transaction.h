@@ -1,4 +1,4 @@
-/* The inside of a transaction, for db.c and compact.c. */
+/* The state of an open LMDB transaction. Private to db.c and compact.c; others use db.h. */
 #ifndef CACHE_STORE_TRANSACTION_H
 #define CACHE_STORE_TRANSACTION_H
 

@@ -28,25 +28,25 @@ static bool may_be_written(const struct recorder *recorder, const struct stat *f
            (recorder->output && is_folder(path_parent(recorder->arena, recorder->output), folder));
 }
 
-static void try_listing(struct recorder *recorder, struct crowd *crowd) {
+static void try_listing(struct recorder *recorder, struct searched_folder *searched) {
     struct stat status;
-    if (stat(crowd->path, &status) != 0 || !S_ISDIR(status.st_mode) ||
+    if (stat(searched->path, &status) != 0 || !S_ISDIR(status.st_mode) ||
         !is_settled(&status, clock_wall_ns()) || may_be_written(recorder, &status) ||
-        access(crowd->path, R_OK) != 0 || !record_ask(recorder, crowd->path, ASK_READ, true))
+        access(searched->path, R_OK) != 0 || !record_ask(recorder, searched->path, ASK_READ, true))
         return;
-    crowd->stamp = stamp_of(&status);
-    crowd->next_listed = recorder->listed;
-    recorder->listed = crowd;
+    searched->stamp = stamp_of(&status);
+    searched->next_listed = recorder->listed;
+    recorder->listed = searched;
 }
 
-static struct crowd *find_crowd(struct recorder *recorder, const char *path) {
-    struct crowd *crowd = table_get(&recorder->crowds, bytes_of(path));
-    if (!crowd && !is_absent(path)) {
-        crowd = ARENA_NEW(recorder->arena, struct crowd, 1);
-        crowd->path = arena_string(recorder->arena, path);
-        table_put(recorder->arena, &recorder->crowds, bytes_of(path), crowd);
+static struct searched_folder *find_searched(struct recorder *recorder, const char *path) {
+    struct searched_folder *searched = table_get(&recorder->searched_folders, bytes_of(path));
+    if (!searched && !is_absent(path)) {
+        searched = ARENA_NEW(recorder->arena, struct searched_folder, 1);
+        searched->path = arena_string(recorder->arena, path);
+        table_put(recorder->arena, &recorder->searched_folders, bytes_of(path), searched);
     }
-    return crowd;
+    return searched;
 }
 
 bool absence_is_covered(struct recorder *recorder, const char *path) {
@@ -59,23 +59,24 @@ bool absence_is_covered(struct recorder *recorder, const char *path) {
         return false;
     memcpy(parent, path, length);
     parent[length] = '\0';
-    const struct touch *known = table_get(&recorder->by_path, bytes_of(parent));
+    const struct path_use *known = table_get(&recorder->by_path, bytes_of(parent));
     if (known && known->write)
         return false;
-    struct crowd *crowd = find_crowd(recorder, parent);
-    if (!crowd)
+    struct searched_folder *searched = find_searched(recorder, parent);
+    if (!searched)
         return !record_ask(recorder, parent, ASK_STAT | ASK_LSTAT, true);
-    if (crowd->stamp)
+    if (searched->stamp)
         return true;
     /* This path was looked at before the folder is stamped, so it is still kept by itself. */
-    if (++crowd->absences % ABSENCES_WORTH_A_LISTING == 0)
-        try_listing(recorder, crowd);
+    if (++searched->absences % ABSENCES_WORTH_A_LISTING == 0)
+        try_listing(recorder, searched);
     return false;
 }
 
 void absences_confirm(struct recorder *recorder) {
     struct stat status;
-    for (const struct crowd *crowd = recorder->listed; crowd; crowd = crowd->next_listed)
-        if (stat(crowd->path, &status) != 0 || stamp_of(&status) != crowd->stamp)
-            refuse(recorder->bypass, REASON_INPUT_CHANGED, crowd->path);
+    for (const struct searched_folder *searched = recorder->listed; searched;
+         searched = searched->next_listed)
+        if (stat(searched->path, &status) != 0 || stamp_of(&status) != searched->stamp)
+            refuse(recorder->bypass, REASON_INPUT_CHANGED, searched->path);
 }

@@ -1,17 +1,18 @@
-/* What recorder.c gathers while a step runs, and recorder_finish.c makes sense of afterwards. */
+/* The recorder's notes on each path that a running step has used. Private: recorder.c and absence.c
+ * take the notes, and recorder_finish.c turns them into facts and effects. */
 #ifndef CACHE_TRACE_ACCESS_H
 #define CACHE_TRACE_ACCESS_H
 
 #include "cache/trace/recorder.h"
 #include "cache/util/table.h"
 
-struct touch {
+struct path_use {
     const char *path;
     unsigned asks;  /* Before any write. */
     bool untrusted; /* Such a caller asked or wrote. */
     bool is_link;
     mode_t mode;           /* Of the target, at first sight. */
-    uint64_t state;        /* touch_state at first sight. */
+    uint64_t state;        /* path_state at first sight. */
     uint64_t first_seen;   /* In the recorder's count of calls. */
     struct fact *early;    /* Learned at once, since the end of the step would be too late. */
     struct writing *write; /* NULL unless the step changed the path. */
@@ -33,20 +34,20 @@ struct recorder {
     const char *cwd;
     struct bypass *bypass;
     struct table by_path;
-    struct touch **touches;
+    struct path_use **uses;
     size_t count;
     uint64_t calls;
-    struct table crowds; /* By path: see absence.c. */
-    struct crowd *listed;
-    const char *output;
+    struct table searched_folders; /* By path: see absence.c. */
+    struct searched_folder *listed;
+    const char *output, *link_prefix; /* Each may be NULL. */
 };
 
 /* A folder in which a very large step seeks many files in vain. */
-struct crowd {
+struct searched_folder {
     const char *path;
     size_t absences;
     uint64_t stamp; /* 0 until its list of names stands in for them. */
-    struct crowd *next_listed;
+    struct searched_folder *next_listed;
 };
 
 /* Returns true if the path is absent, and a fact about a folder above it now says as much. */
@@ -54,7 +55,11 @@ bool absence_is_covered(struct recorder *recorder, const char *path);
 /* Refuses if such a folder has changed since. */
 void absences_confirm(struct recorder *recorder);
 
+/* fact_learn, with the recorder's memo and link prefix. */
+bool recorder_learn(const struct recorder *recorder, const char *path, struct look look,
+                    struct fact *fact);
+
 /* Changes when the path comes to lead elsewhere, or its file is modified. */
-uint64_t touch_state(const struct look *look);
+uint64_t path_state(const struct look *look);
 
 #endif

@@ -1,6 +1,6 @@
-/* The heart of a hit: are a trace's facts still so?
+/* Checks whether stored facts are still true, which is most of the work of a hit.
  *
- * A trace's stamps go stale for good after a touch, in another checkout or under a new mount. So
+ * A trace's stamps go stale for good after `touch`, in another checkout or under a new mount. So
  * once its facts have been checked in full, the memo keeps a sum of the stamps that the files have
  * now. The next check assumes that those facts hold, and is right if it arrives at the same sum. */
 #include "cache/trace/layout.h"
@@ -18,10 +18,10 @@ enum { WORTH_OPENING = 4 };
 /* The memo is written only if that spares the next check this many facts. */
 enum { WORTH_REMEMBERING = 8 };
 
-enum verdict { HOLDS, FAILS, NEEDS_LIKENESS, ASSUMED_WRONGLY };
+enum check_status { HOLDS, FAILS, NEEDS_ALIASES, ASSUMED_WRONGLY };
 
 struct tally {
-    uint64_t sum; /* Of each stamp, and of the likenesses of what has none. */
+    uint64_t sum; /* Of each stamp, and of the identity of each file that has none. */
     uint64_t by_outline;
 };
 
@@ -37,8 +37,8 @@ struct walk {
     uint64_t sum;
     size_t stale_count;
     bool may_remember; /* Each stamp in the sum vouches for its facts. */
-    /* NULL on the quick pass, which gives up if any file may have changed its likenesses. */
-    struct likeness *likeness;
+    /* NULL on the quick pass, which gives up if the aliases among the files may have changed. */
+    struct aliases *aliases;
     char path[2 * PATH_MAX];
     size_t directory_length;
     struct bytes absent[8]; /* Names in this directory that have been found absent. */
@@ -57,25 +57,25 @@ static const char *name_of(struct walk *walk, const char *name, bool whole) {
     return walk->path;
 }
 
-static enum verdict fail(struct walk *walk, const struct fact *fact, enum change change) {
+static enum check_status fail(struct walk *walk, const struct fact *fact, enum change change) {
     walk->check->change = change;
     walk->check->path = arena_string(walk->check->arena, name_of(walk, fact->path, true));
     walk->check->asks = fact->asks;
     return FAILS;
 }
 
-static enum verdict accept(struct walk *walk, const struct fact *fact) {
+static enum check_status accept(struct walk *walk, const struct fact *fact) {
     const struct check *check = walk->check;
     for (size_t i = 0; i < check->output_count && fact_has_content(fact); i++)
         if (check->outputs[i] == fact->node)
-            return fail(walk, fact, CHANGE_LIKENESS);
-    if (walk->likeness)
-        likeness_add(walk->likeness, fact);
+            return fail(walk, fact, CHANGE_ALIASES);
+    if (walk->aliases)
+        aliases_add(walk->aliases, fact);
     return HOLDS;
 }
 
-static enum verdict compare(struct walk *walk, const struct fact *was, const struct fact *is,
-                            bool has_twin) {
+static enum check_status compare(struct walk *walk, const struct fact *was, const struct fact *is,
+                                 bool has_twin) {
     if (is->answer != was->answer)
         return fail(walk, was,
                     was->kind == FACT_ABSENT  ? CHANGE_APPEARED
@@ -88,9 +88,9 @@ static enum verdict compare(struct walk *walk, const struct fact *was, const str
         !((was->asks & ASK_OUTLINE) && digest_equal(is->content.outline, was->content.outline)))
         return fail(walk, was, CHANGE_ALTERED);
     walk->check->by_outline |= edited;
-    if (!walk->likeness && !walk->assumes &&
+    if (!walk->aliases && !walk->assumes &&
         (edited || has_twin || (fact_has_node(was) && is->node != was->node)))
-        return NEEDS_LIKENESS;
+        return NEEDS_ALIASES;
     return accept(walk, is);
 }
 
@@ -98,10 +98,6 @@ static enum verdict compare(struct walk *walk, const struct fact *was, const str
 static void add_to_sum(struct walk *walk, const char *place, uint64_t value) {
     uint64_t values[] = {(uint64_t)(place - walk->encoded.data), value};
     walk->sum = hash_of(values, sizeof values, walk->sum);
-}
-
-static struct bytes memo_key(const struct walk *walk) {
-    return (struct bytes){(const char *)walk->key, sizeof walk->key};
 }
 
 /* Adds a stamp to the sum, unless it is of no use there: a folder that changed a moment ago is
@@ -115,8 +111,8 @@ static bool count_stamp(struct walk *walk, const char *place, uint64_t stamp, ui
     if (stamp != stored && !walk->key[1]) {
         walk->key[0] = hash_of(walk->encoded.data, walk->encoded.size, 0);
         walk->key[1] = stamp;
-        walk->assumes = memo_get(walk->check->memo, MEMO_CHECKED, memo_key(walk), &walk->remembered,
-                                 sizeof walk->remembered);
+        walk->assumes = memo_get(walk->check->memo, MEMO_CHECKED, VARIABLE_BYTES(walk->key),
+                                 &walk->remembered, sizeof walk->remembered);
     }
     return true;
 }
@@ -153,7 +149,7 @@ static bool is_under_absence(struct walk *walk, const struct fact *fact) {
            lies_under_absence(walk, fact->path);
 }
 
-static enum verdict check_alone(struct walk *walk, struct fact *was, bool has_twin) {
+static enum check_status check_alone(struct walk *walk, struct fact *was, bool has_twin) {
     if (is_under_absence(walk, was))
         return accept(walk, was);
     const char *name = name_of(walk, was->path, false);
@@ -173,15 +169,15 @@ static enum verdict check_alone(struct walk *walk, struct fact *was, bool has_tw
         walk->stale_count++;
         walk->may_remember &= is.stamp == stamp;
     } else if (fact_has_node(&is)) {
-        uint64_t likenesses[] = {is.node, is.content.digest.low,
-                                 fact_has_content(&is) ? (uint64_t)is.mtime_ns : 0};
-        add_to_sum(walk, was->path, hash_of(likenesses, sizeof likenesses, 0));
+        uint64_t identity[] = {is.node, is.content.digest.low,
+                               fact_has_content(&is) ? (uint64_t)is.mtime_ns : 0};
+        add_to_sum(walk, was->path, hash_of(identity, sizeof identity, 0));
     }
     return compare(walk, was, &is, has_twin);
 }
 
 /* For a fact whose directory's stamp is stale, and is to vouch for it next time. */
-static enum verdict check_covered(struct walk *walk, struct fact *was, bool has_twin) {
+static enum check_status check_covered(struct walk *walk, struct fact *was, bool has_twin) {
     walk->stale_count++;
     if (is_under_absence(walk, was))
         return accept(walk, was);
@@ -195,25 +191,26 @@ static enum verdict check_covered(struct walk *walk, struct fact *was, bool has_
     return compare(walk, was, &is, has_twin);
 }
 
-static enum verdict take_as_stored(struct walk *walk, struct fact *was, bool has_twin) {
+static enum check_status take_as_stored(struct walk *walk, struct fact *was, bool has_twin) {
     (void)has_twin;
     return accept(walk, was);
 }
 
-static enum verdict check_each(struct walk *walk, struct bytes facts,
-                               enum verdict (*check)(struct walk *, struct fact *, bool)) {
+static enum check_status check_each(struct walk *walk, struct bytes facts,
+                                    enum check_status (*check)(struct walk *, struct fact *,
+                                                               bool)) {
     struct reader reader = reader_of(facts);
-    enum verdict verdict = HOLDS;
-    while (verdict == HOLDS && reader_more(&reader)) {
+    enum check_status status = HOLDS;
+    while (status == HOLDS && reader_more(&reader)) {
         struct fact fact;
         bool has_twin;
         get_fact(&reader, &fact, &has_twin);
-        verdict = reader.failed ? FAILS : check(walk, &fact, has_twin);
+        status = reader.failed ? FAILS : check(walk, &fact, has_twin);
     }
-    return verdict;
+    return status;
 }
 
-static enum verdict check_under_directory(struct walk *walk, const struct group *group) {
+static enum check_status check_under_directory(struct walk *walk, const struct group *group) {
     struct look look = {0};
     walk->path[walk->directory_length] = '\0';
     const char *name = walk->directory >= 0 ? "" : *walk->path ? walk->path : ".";
@@ -223,46 +220,46 @@ static enum verdict check_under_directory(struct walk *walk, const struct group 
         return check_each(walk, group->covered, check_alone);
     if (stamp != group->stamp && !walk->assumes)
         return check_each(walk, group->covered, check_covered);
-    return walk->likeness ? check_each(walk, group->covered, take_as_stored) : HOLDS;
+    return walk->aliases ? check_each(walk, group->covered, take_as_stored) : HOLDS;
 }
 
-static enum verdict check_group(struct walk *walk, const struct group *group) {
+static enum check_status check_group(struct walk *walk, const struct group *group) {
     int fd = walk->directory_length && group->open_count >= WORTH_OPENING
                  ? os_open_directory(walk->path)
                  : -1;
     walk->directory = fd >= 0 ? fd : AT_FDCWD;
     walk->absent_count = 0;
-    enum verdict verdict = check_each(walk, group->open, check_alone);
+    enum check_status status = check_each(walk, group->open, check_alone);
     /* An absence that was seen before the directory is stamped says nothing of that stamp. */
     walk->absent_count = 0;
-    if (verdict == HOLDS && group->covered.size)
-        verdict = check_under_directory(walk, group);
+    if (status == HOLDS && group->covered.size)
+        status = check_under_directory(walk, group);
     close_fd(&fd);
-    return verdict;
+    return status;
 }
 
-static enum verdict check_all(struct walk *walk, struct likeness *likeness) {
+static enum check_status check_all(struct walk *walk, struct aliases *aliases) {
     struct check *check = walk->check;
     struct reader reader = reader_of(walk->encoded);
-    uint64_t expected_likeness = get_word(&reader);
-    enum verdict verdict = reader.failed ? FAILS : HOLDS;
-    walk->likeness = likeness;
+    uint64_t expected_aliases = get_word(&reader);
+    enum check_status status = reader.failed ? FAILS : HOLDS;
+    walk->aliases = aliases;
     walk->sum = walk->stale_count = 0;
     walk->may_remember = true;
-    while (verdict == HOLDS && reader_more(&reader)) {
+    while (status == HOLDS && reader_more(&reader)) {
         struct group group;
         bool sound =
             get_group(&reader, check->roots, &group, walk->path, PATH_MAX, &walk->directory_length);
-        verdict = sound ? check_group(walk, &group) : FAILS;
+        status = sound ? check_group(walk, &group) : FAILS;
     }
     /* A failure is looked into again too, so that the first change is the one that is named. */
     if (walk->assumes)
-        return verdict == HOLDS && walk->sum == walk->remembered.sum ? HOLDS : ASSUMED_WRONGLY;
-    if (verdict == HOLDS && likeness && likeness->sum != expected_likeness) {
-        check->change = CHANGE_LIKENESS;
+        return status == HOLDS && walk->sum == walk->remembered.sum ? HOLDS : ASSUMED_WRONGLY;
+    if (status == HOLDS && aliases && aliases->sum != expected_aliases) {
+        check->change = CHANGE_ALIASES;
         return FAILS;
     }
-    return verdict;
+    return status;
 }
 
 bool facts_check(struct check *check, struct bytes encoded) {
@@ -271,21 +268,20 @@ bool facts_check(struct check *check, struct bytes encoded) {
     walk.encoded = encoded;
     walk.started_ns = clock_wall_ns();
     walk.key[1] = 0;
-    enum verdict verdict = HOLDS;
-    for (bool with_likeness = false;; with_likeness |= verdict == NEEDS_LIKENESS) {
+    enum check_status status = HOLDS;
+    for (bool with_aliases = false;; with_aliases |= status == NEEDS_ALIASES) {
         check->change = CHANGE_NONE;
         check->path = NULL;
         check->by_outline = walk.assumes = false;
-        verdict =
-            check_all(&walk, with_likeness ? &(struct likeness){.arena = check->arena} : NULL);
-        if (verdict == HOLDS || verdict == FAILS)
+        status = check_all(&walk, with_aliases ? &(struct aliases){.arena = check->arena} : NULL);
+        if (status == HOLDS || status == FAILS)
             break;
     }
     if (walk.assumes) {
         check->by_outline = walk.remembered.by_outline;
-    } else if (verdict == HOLDS && walk.may_remember && walk.stale_count >= WORTH_REMEMBERING) {
+    } else if (status == HOLDS && walk.may_remember && walk.stale_count >= WORTH_REMEMBERING) {
         struct tally tally = {walk.sum, check->by_outline};
-        memo_put(check->memo, MEMO_CHECKED, memo_key(&walk), &tally, sizeof tally);
+        memo_put(check->memo, MEMO_CHECKED, VARIABLE_BYTES(walk.key), &tally, sizeof tally);
     }
-    return verdict == HOLDS;
+    return status == HOLDS;
 }

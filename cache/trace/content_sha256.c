@@ -36,7 +36,7 @@ bool content_digest(struct memo *memo, const struct fact *fact, bool of_outline,
     of_outline = of_outline && !digest_equal(fact->content.outline, fact->content.digest);
     const uint64_t name[] = {fact->node, (uint64_t)fact->mtime_ns, fact->content.digest.low,
                              fact->content.digest.high, of_outline};
-    struct bytes key = {(const char *)name, sizeof name};
+    struct bytes key = VARIABLE_BYTES(name);
     _Static_assert(sizeof *digest <= MEMO_VALUE_SIZE, "a digest fits a slot");
     if (memo_get(memo, MEMO_SHA256, key, digest, sizeof *digest))
         return true;

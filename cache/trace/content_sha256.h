@@ -1,4 +1,5 @@
-/* What stands for a file's content between machines. */
+/* Gives the SHA-256 of an input file, for comparing it with the same file on another machine. Facts
+ * hold only the faster local digest, so the file is read again unless the memo has the answer. */
 #ifndef CACHE_TRACE_CONTENT_SHA256_H
 #define CACHE_TRACE_CONTENT_SHA256_H
 

@@ -88,28 +88,26 @@ static void place(struct encoder *encoder, struct fact fact) {
     *ARENA_PUSH(encoder->arena, members->facts, members->count) = fact;
 }
 
-static struct bytes digest_key(const struct fact *fact) {
-    return (struct bytes){(const char *)&fact->content.digest, sizeof fact->content.digest};
-}
-
 static void count_copies(struct encoder *encoder, const struct fact *fact) {
-    size_t *copies = table_get(&encoder->copies, digest_key(fact));
+    size_t *copies = table_get(&encoder->copies, VARIABLE_BYTES(fact->content.digest));
     if (!copies) {
         copies = ARENA_NEW(encoder->arena, size_t, 1);
-        table_put(encoder->arena, &encoder->copies, digest_key(fact), copies);
+        table_put(encoder->arena, &encoder->copies, VARIABLE_BYTES(fact->content.digest), copies);
     }
     ++*copies;
 }
 
 static struct bytes encode_members(const struct encoder *encoder, const struct members *members,
-                                   struct likeness *likeness, struct buffer *scratch) {
+                                   struct aliases *aliases, struct buffer *scratch) {
     scratch->size = 0;
     for (const struct fact *fact = members->facts; fact && fact < members->facts + members->count;
          fact++) {
         const size_t *copies =
-            fact_has_content(fact) ? table_get(&encoder->copies, digest_key(fact)) : NULL;
+            fact_has_content(fact)
+                ? table_get(&encoder->copies, VARIABLE_BYTES(fact->content.digest))
+                : NULL;
         put_fact(scratch, fact, copies && *copies > 1);
-        likeness_add(likeness, fact);
+        aliases_add(aliases, fact);
     }
     return buffer_bytes(scratch);
 }
@@ -137,7 +135,7 @@ struct bytes facts_encode(struct arena *arena, const struct fact *facts, size_t 
     }
 
     struct buffer encoded = {.arena = arena}, open = encoded, covered = encoded;
-    struct likeness likeness = {.arena = arena};
+    struct aliases aliases = {.arena = arena};
     put_word(&encoded, 0);
     /* The project's own files change most, so they go first and a stale trace fails early. */
     for (int own = 1; own >= 0; own--) {
@@ -147,12 +145,12 @@ struct bytes facts_encode(struct arena *arena, const struct fact *facts, size_t 
                 continue;
             struct group group = {d->root, d->path, d->stamp, d->open.count, {0}, {0}};
             group.directory += d->root ? strlen(roots.items[d->root - 1]) : 0;
-            group.open = encode_members(&encoder, &d->open, &likeness, &open);
-            group.covered = encode_members(&encoder, &d->covered, &likeness, &covered);
+            group.open = encode_members(&encoder, &d->open, &aliases, &open);
+            group.covered = encode_members(&encoder, &d->covered, &aliases, &covered);
             put_group(&encoded, &group);
         }
     }
-    word_store(encoded.data, likeness.sum);
-    *identity += likeness.sum;
+    word_store(encoded.data, aliases.sum);
+    *identity += aliases.sum;
     return buffer_bytes(&encoded);
 }

@@ -21,6 +21,7 @@ static int look_once(int directory, const char *name, int flags, struct stat *st
 
 static void look_at_entry(int directory, const char *name, int flags, struct look *look) {
     look->entry_error = look_once(directory, name, flags, &look->entry, &look->entry_stamp);
+    look->link_prefix = NULL;
     look->target = look->entry;
     look->target_error = look->entry_error;
     look->target_stamp = look->entry_stamp;
@@ -36,18 +37,14 @@ void look_through(int directory, const char *name, struct look *look) {
     look_at_entry(directory, name, 0, look);
 }
 
-static uint64_t mix(uint64_t answer, uint64_t value) {
-    return hash_of(&value, sizeof value, answer) | 1;
-}
-
 /* The size of a file that is also read is left to its content, which may match by outline. */
 static uint64_t describe(uint64_t answer, const struct stat *status, unsigned asks) {
-    answer = mix(answer, status->st_mode & S_IFMT);
+    answer = hash_mix(answer, status->st_mode & S_IFMT);
     if (S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode))
-        answer = mix(answer, (uint64_t)status->st_rdev);
+        answer = hash_mix(answer, (uint64_t)status->st_rdev);
     if (S_ISREG(status->st_mode) && (asks & (ASK_STAT | ASK_LSTAT))) {
-        answer = mix(answer, (status->st_mode & 0111) != 0);
-        answer = mix(answer, asks & ASK_READ ? 0 : (uint64_t)status->st_size);
+        answer = hash_mix(answer, (status->st_mode & 0111) != 0);
+        answer = hash_mix(answer, asks & ASK_READ ? 0 : (uint64_t)status->st_size);
     }
     return answer;
 }
@@ -66,20 +63,15 @@ static bool list_names(int directory, const char *name, uint64_t *sum) {
     return true;
 }
 
-static struct bytes hidden_prefix;
-
-void fact_hide_prefix(const char *prefix) {
-    hidden_prefix = bytes_of(prefix);
-}
-
 static uint64_t answer_entry(int directory, const char *name, const struct look *look,
                              unsigned asks) {
-    uint64_t answer = mix(0, (uint64_t)look->entry_error);
+    uint64_t answer = hash_mix(0, (uint64_t)look->entry_error);
     if (S_ISLNK(look->entry.st_mode)) {
         char target[PATH_MAX];
         ssize_t size = readlinkat(directory, name, target, sizeof target);
-        size_t length = size < 0 ? 0 : (size_t)size, hidden = hidden_prefix.size;
-        if (hidden && (length <= hidden || memcmp(target, hidden_prefix.data, hidden) != 0))
+        size_t length = size < 0 ? 0 : (size_t)size;
+        size_t hidden = look->link_prefix ? strlen(look->link_prefix) : 0;
+        if (hidden && (length <= hidden || memcmp(target, look->link_prefix, hidden) != 0))
             hidden = 0;
         return hash_of(target + hidden, length - hidden, answer) | 1;
     }
@@ -90,7 +82,7 @@ static uint64_t answer_access(uint64_t answer, int directory, const char *name, 
     static const int modes[] = {R_OK, W_OK, X_OK};
     for (size_t i = 0; i < COUNT(modes); i++)
         if (asks & (ASK_CAN_READ << i))
-            answer = mix(answer, faccessat(directory, name, modes[i], 0) == 0);
+            answer = hash_mix(answer, faccessat(directory, name, modes[i], 0) == 0);
     return answer;
 }
 
@@ -107,8 +99,8 @@ uint64_t fact_stamp(unsigned asks, const struct look *look) {
     /* A mount can become read-only, or writable, with no change to its files. */
     if (!look->target_stamp || (of_link && !look->entry_stamp) || (asks & ASK_CAN_WRITE))
         return 0;
-    uint64_t stamp = mix(look->target_stamp, (uint64_t)look->target.st_dev);
-    return of_link ? mix(stamp, look->entry_stamp) : stamp;
+    uint64_t stamp = hash_mix(look->target_stamp, (uint64_t)look->target.st_dev);
+    return of_link ? hash_mix(stamp, look->entry_stamp) : stamp;
 }
 
 bool fact_keeps_stamp(const struct fact *fact, int fd) {
@@ -141,13 +133,13 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
     if (asks & ASKS_OF_ENTRY)
         fact->answer = answer_entry(directory, name, look, asks);
     if (asks & ASKS_OF_TARGET)
-        fact->answer = describe(mix(fact->answer, (uint64_t)look->target_error), target, asks);
+        fact->answer = describe(hash_mix(fact->answer, (uint64_t)look->target_error), target, asks);
     if (fact->kind == FACT_ABSENT)
         return true;
     fact->answer = answer_access(fact->answer, directory, name, asks);
     fact->node = node_of(target);
     if (asks & ASK_INODE)
-        fact->answer = mix(fact->answer, fact->node);
+        fact->answer = hash_mix(fact->answer, fact->node);
     int64_t now = clock_wall_ns();
     fact->stamp =
         is_settled(target, now) && is_settled(&look->entry, now) ? fact_stamp(asks, look) : 0;
@@ -157,7 +149,7 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
     if (fact->kind == FACT_DIRECTORY && (asks & ASK_READ)) {
         uint64_t names;
         bool listed = list_names(directory, name, &names);
-        fact->answer = mix(fact->answer, names);
+        fact->answer = hash_mix(fact->answer, names);
         return listed;
     }
     if (!fact_has_content(fact))
@@ -168,6 +160,6 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
     if (is_read)
         return true;
     /* That a file may not be read is an answer too; but a program can run all the same. */
-    fact->answer = mix(fact->answer, EACCES);
+    fact->answer = hash_mix(fact->answer, EACCES);
     return !(asks & ASK_RUN) && faccessat(directory, name, R_OK, 0) != 0 && errno == EACCES;
 }

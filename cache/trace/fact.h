@@ -1,5 +1,9 @@
-/* A fact: what a step asked about one path, and the answer. One function gives the answer both
- * when a step is recorded and when a trace is checked, so the two cannot disagree. */
+/* A fact records what a step asked about one path, and the answer: "a.h was read, and had this
+ * content", or "b.h was looked for, and was absent". A stored result may be used only while all of
+ * its facts are still true.
+ *
+ * fact_learn works out the answer both when a step is recorded and when a stored fact is checked,
+ * so the two cannot disagree. */
 #ifndef CACHE_TRACE_FACT_H
 #define CACHE_TRACE_FACT_H
 
@@ -32,6 +36,7 @@ struct look {
     int entry_error, target_error;
     struct stat entry, target;
     uint64_t entry_stamp, target_stamp; /* Trusted, or 0. */
+    const char *link_prefix; /* If set, fact_learn drops it from the start of a link's text. */
 };
 
 struct fact {
@@ -53,9 +58,6 @@ void look_through(int directory, const char *name, struct look *look);
 /* Fills in the rest of a fact whose `asks` are set. Fails if what was read cannot be read. */
 bool fact_learn(struct memo *memo, int directory, const char *name, const struct look *look,
                 struct fact *fact);
-
-/* From now on, this process reads a link whose text starts with `prefix` as if it did not. */
-void fact_hide_prefix(const char *prefix);
 
 /* The stamp that may vouch for an answer: the file's, and its link's too if that was asked about.
  * 0 if there is none. */

@@ -1,10 +1,12 @@
-/* A step's facts in stored form, laid out so that checking them takes few system calls.
+/* Encodes a step's facts for storing, and checks whether stored facts are still true. The check is
+ * most of the work of a hit, so the encoding is made to need few system calls.
  *
- * Facts are grouped by directory. While a directory keeps its stamp, its names still lead to the
- * same kinds of thing, which covers most facts: absent paths, and the steps of a realpath. A file
- * costs one stat while it keeps its own. Compilers also notice when two paths are one file, and
- * gcc's `#pragma once` when two files have the same content and mtime, so the pattern of such
- * likenesses is a fact as well.
+ * A file costs one stat as long as its stamp (stamp.h) is unchanged. Facts are grouped by
+ * directory, and one unchanged stamp of the directory confirms all the facts that depend only on
+ * its list of names. Those are the majority: absent paths, and the components of a realpath.
+ *
+ * Compilers also notice aliases: two paths that are one file or, for gcc's `#pragma once`, two
+ * files with the same content and mtime. So which inputs are aliases of each other is checked too.
  *
  * A path under one of the step's roots is stored relative to it, and checked under wherever that
  * root is now. */
@@ -22,7 +24,7 @@ struct bytes facts_encode(struct arena *arena, const struct fact *facts, size_t 
 bool facts_decode(struct arena *arena, struct bytes encoded, struct strvec roots,
                   struct fact **facts, size_t *count);
 
-enum change { CHANGE_NONE, CHANGE_ALTERED, CHANGE_APPEARED, CHANGE_VANISHED, CHANGE_LIKENESS };
+enum change { CHANGE_NONE, CHANGE_ALTERED, CHANGE_APPEARED, CHANGE_VANISHED, CHANGE_ALIASES };
 
 struct check {
     struct arena *arena;

@@ -1,5 +1,6 @@
-/* Finds the preprocessor directives by which a text can reach a path that no search folder of the
- * command leads to. It reads text and not tokens, so it may report too much. */
+/* Scans a source file for directives that can reach a path outside the command's include folders,
+ * such as an #include of "../a.h" or of a macro. It reads text and not tokens, so it may report too
+ * much. */
 #ifndef CACHE_TRACE_INCLUDE_MARKS_H
 #define CACHE_TRACE_INCLUDE_MARKS_H
 

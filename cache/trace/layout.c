@@ -82,26 +82,26 @@ void get_fact(struct reader *reader, struct fact *fact, bool *has_twin) {
         fact->content.outline = get_digest(reader);
 }
 
-static void note_class(struct likeness *likeness, const void *class, size_t size) {
+static void note_class(struct aliases *aliases, const void *class, size_t size) {
     struct bytes key = {class, size};
-    uint64_t *first = table_get(&likeness->first_seen, key);
+    uint64_t *first = table_get(&aliases->first_seen, key);
     if (first) {
-        uint64_t pair[] = {*first, likeness->position, size};
-        likeness->sum += hash_of(pair, sizeof pair, 0);
+        uint64_t pair[] = {*first, aliases->position, size};
+        aliases->sum += hash_of(pair, sizeof pair, 0);
         return;
     }
-    first = ARENA_NEW(likeness->arena, uint64_t, 1);
-    *first = likeness->position;
-    table_put(likeness->arena, &likeness->first_seen, key, first);
+    first = ARENA_NEW(aliases->arena, uint64_t, 1);
+    *first = aliases->position;
+    table_put(aliases->arena, &aliases->first_seen, key, first);
 }
 
-void likeness_add(struct likeness *likeness, const struct fact *fact) {
-    likeness->position++;
+void aliases_add(struct aliases *aliases, const struct fact *fact) {
+    aliases->position++;
     if (fact_has_node(fact))
-        note_class(likeness, &fact->node, sizeof fact->node);
+        note_class(aliases, &fact->node, sizeof fact->node);
     if (fact_has_content(fact)) {
         uint64_t twin[] = {fact->content.digest.low, (uint64_t)(fact->mtime_ns / NS_PER_SECOND)};
-        note_class(likeness, twin, sizeof twin);
+        note_class(aliases, twin, sizeof twin);
     }
 }
 

@@ -1,11 +1,12 @@
-/* The encoding behind facts.h.
+/* The byte format of stored facts, which encode.c writes and check.c reads. facts.h is the
+ * interface.
  *
- *   facts = likeness group*
+ *   facts = aliases group*
  *   group = root directory stamp open_count bytes(open fact*) bytes(covered fact*)
  *   fact  = flags name [answer] [node] [stamp] [mtime] [digest [outline]]
  *
- * `root` is 0, or one more than the index of the root that `directory` continues. The group's
- * stamp vouches for its covered facts; open facts are checked one by one. */
+ * `root` is 0, or one more than the index of the root that `directory` is relative to. "Covered"
+ * facts hold as long as the directory's stamp is unchanged; "open" ones are checked one by one. */
 #ifndef CACHE_TRACE_LAYOUT_H
 #define CACHE_TRACE_LAYOUT_H
 
@@ -29,14 +30,15 @@ bool get_group(struct reader *reader, struct strvec roots, struct group *group, 
 void put_fact(struct buffer *buffer, const struct fact *fact, bool has_twin);
 void get_fact(struct reader *reader, struct fact *fact, bool *has_twin);
 
-/* Sums up which facts, taken in stored order, are about one node or about twins. */
-struct likeness {
+/* A hash of which facts, taken in stored order, are about the same file, or about twins: files with
+ * the same content and mtime. */
+struct aliases {
     struct arena *arena;
     struct table first_seen;
     uint64_t position, sum;
 };
 
-void likeness_add(struct likeness *likeness, const struct fact *fact);
+void aliases_add(struct aliases *aliases, const struct fact *fact);
 
 /* A step that only resolves a path cannot tell which node it is. */
 static inline bool fact_has_node(const struct fact *fact) {

@@ -69,19 +69,11 @@ struct mount {
     uint64_t lifetime, lasting_scope;
 };
 
-static uint64_t mix(uint64_t sum, uint64_t value) {
-    return hash_of(&value, sizeof value, sum) | 1;
-}
-
 static const struct type *type_of(const struct statfs *system) {
     const struct type *type = types;
     while (type->magic && type->magic != (uint32_t)system->f_type)
         type++;
     return type;
-}
-
-static struct timespec time_of(struct statx_timestamp time) {
-    return (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
 }
 
 static bool read_status(int directory, const char *name, int flags, struct stat *status,
@@ -99,16 +91,17 @@ static bool read_status(int directory, const char *name, int flags, struct stat 
         lacks_statx |= done;
         return done;
     }
-    *status = (struct stat){.st_dev = makedev(x.stx_dev_major, x.stx_dev_minor),
-                            .st_rdev = makedev(x.stx_rdev_major, x.stx_rdev_minor),
-                            .st_ino = x.stx_ino,
-                            .st_mode = x.stx_mode,
-                            .st_nlink = x.stx_nlink,
-                            .st_uid = x.stx_uid,
-                            .st_gid = x.stx_gid,
-                            .st_size = (off_t)x.stx_size,
-                            .st_mtim = time_of(x.stx_mtime),
-                            .st_ctim = time_of(x.stx_ctime)};
+    *status =
+        (struct stat){.st_dev = makedev(x.stx_dev_major, x.stx_dev_minor),
+                      .st_rdev = makedev(x.stx_rdev_major, x.stx_rdev_minor),
+                      .st_ino = x.stx_ino,
+                      .st_mode = x.stx_mode,
+                      .st_nlink = x.stx_nlink,
+                      .st_uid = x.stx_uid,
+                      .st_gid = x.stx_gid,
+                      .st_size = (off_t)x.stx_size,
+                      .st_mtim = {.tv_sec = x.stx_mtime.tv_sec, .tv_nsec = x.stx_mtime.tv_nsec},
+                      .st_ctim = {.tv_sec = x.stx_ctime.tv_sec, .tv_nsec = x.stx_ctime.tv_nsec}};
     if (x.stx_mask & (HAS_MOUNT_ID | HAS_UNIQUE_MOUNT_ID))
         memcpy(&extras->mount_id, (const char *)&x + MOUNT_ID_OFFSET, sizeof extras->mount_id);
     extras->is_id_unique = x.stx_mask & HAS_UNIQUE_MOUNT_ID;
@@ -138,9 +131,11 @@ static uint64_t boot_id(void) {
     return id;
 }
 
-/* A device's folder in /sys/fs gets a new inode number each time that the device is mounted. Unlike
+/* Functions with a PATH_MAX buffer are not inlined, which would cost each hit a page of stack.
+ *
+ * A device's folder in /sys/fs gets a new inode number each time that the device is mounted. Unlike
  * a mount's id it is the same in every namespace, and Bazel makes one for each action. */
-static uint64_t superblock_id(const struct mount *mount) {
+__attribute__((noinline)) static uint64_t superblock_id(const struct mount *mount) {
     char path[PATH_MAX], device[PATH_MAX];
     struct stat status;
     if (!mount->type->in_sysfs)
@@ -150,7 +145,7 @@ static uint64_t superblock_id(const struct mount *mount) {
     if (!read_link(path, device))
         return 0;
     (void)snprintf(path, sizeof path, "/sys/fs/%s/%s", mount->type->in_sysfs, path_name(device));
-    return stat(path, &status) == 0 ? mix('s', status.st_ino) : 0;
+    return stat(path, &status) == 0 ? hash_mix('s', status.st_ino) : 0;
 }
 
 /* The root of a machine or a container stays mounted for as long as its first process lives. */
@@ -185,7 +180,7 @@ static uint64_t lifetime_of(struct memo *memo, struct mount *mount) {
         return mount->lifetime;
     mount->knows_lifetime = true;
     const uint64_t name[] = {boot_time(), mount->id, mount->device};
-    struct bytes key = {(const char *)name, sizeof name};
+    struct bytes key = VARIABLE_BYTES(name);
     /* Asking /proc and /sys would add 3% to a hit. A clock that was never set shows whole seconds
      * here, and may show the same after each boot. */
     bool uses_memo = memo && mount->is_id_unique && name[0] % NS_PER_SECOND;
@@ -193,8 +188,8 @@ static uint64_t lifetime_of(struct memo *memo, struct mount *mount) {
         return mount->lifetime;
     uint64_t id = superblock_id(mount);
     if (!id)
-        id = mount->is_id_unique ? mix('m', mount->id) : first_process_id(mount);
-    mount->lifetime = id && boot_id() ? mix(mix(boot_id(), id), mount->device) : 0;
+        id = mount->is_id_unique ? hash_mix('m', mount->id) : first_process_id(mount);
+    mount->lifetime = id && boot_id() ? hash_mix(hash_mix(boot_id(), id), mount->device) : 0;
     if (uses_memo && mount->lifetime)
         memo_put(memo, MEMO_MOUNT, key, &mount->lifetime, sizeof mount->lifetime);
     return mount->lifetime;
@@ -202,7 +197,8 @@ static uint64_t lifetime_of(struct memo *memo, struct mount *mount) {
 
 /* Where an overlay's layers lie on several file systems, a file has another device than its
  * folder. */
-static bool has_device_of_folder(int directory, const char *name, int flags, dev_t device) {
+__attribute__((noinline)) static bool has_device_of_folder(int directory, const char *name,
+                                                           int flags, dev_t device) {
     char link[64], path[PATH_MAX];
     struct stat folder;
     if (stat("/", &folder) == 0 && folder.st_dev == device)
@@ -245,7 +241,7 @@ static struct mount *find_mount(int directory, const char *name, int flags,
                             .forbids_running = system.f_flags & ST_NOEXEC};
     bool is_overlay = mount->type->family == OVERLAY;
     /* Each container of an image sees the same inodes under another device. */
-    mount->lasting_scope = mix(mount->type->magic, is_overlay ? 0 : mount->device);
+    mount->lasting_scope = hash_mix(mount->type->magic, is_overlay ? 0 : mount->device);
     mount->is_foreign_layer = is_overlay && !S_ISDIR(status->st_mode) &&
                               !has_device_of_folder(directory, name, flags, status->st_dev);
     return mount;

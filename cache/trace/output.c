@@ -7,13 +7,13 @@ bool effect_finds_plain(const struct effect *effect, const struct stat *status) 
         return true;
     mode_t fresh = (effect->mode & 0111 ? 0777 : 0666) & ~current_umask();
     return effect->kind != EFFECT_MKDIR && S_ISREG(status->st_mode) && status->st_nlink == 1 &&
-           status->st_uid == geteuid() && (status->st_mode & S_IWUSR) &&
+           status->st_uid == current_user() && (status->st_mode & S_IWUSR) &&
            (status->st_mode & 07777) == fresh;
 }
 
 uint64_t effect_signature(const struct stat *status) {
     uint64_t traits[] = {status->st_mode, status->st_size > 0, status->st_nlink > 1,
-                         status->st_uid == geteuid(), current_umask()};
+                         status->st_uid == current_user(), current_umask()};
     return hash_of(traits, sizeof traits, 0) | 1;
 }
 

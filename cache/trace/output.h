@@ -1,4 +1,6 @@
-/* An effect: what a step left at one path. */
+/* An effect is one file that a step wrote or removed, or a folder that it made. This decides
+ * whether a stored effect can be repeated over whatever is at its path now, and how: a compiler may
+ * treat an existing file differently, if it is read-only or has a second hard link, say. */
 #ifndef CACHE_TRACE_OUTPUT_H
 #define CACHE_TRACE_OUTPUT_H
 

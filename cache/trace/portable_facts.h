@@ -1,9 +1,10 @@
-/* Facts without their answers: what a step asked, for another machine to ask of its own files.
+/* Encodes what a step asked about each path, without the answers, so that another machine can ask
+ * the same questions of its own files and compare.
  *
  *   questions = (asks root shared rest)*
  *
- * `root` is 0, or one more than the index of the root that the path continues. They are sorted, and
- * each path is the first `shared` bytes of the one before, and then `rest`. */
+ * `root` is 0, or one more than the index of the root that the path is relative to. The paths are
+ * sorted, and each is the first `shared` bytes of the one before, followed by `rest`. */
 #ifndef CACHE_TRACE_PORTABLE_FACTS_H
 #define CACHE_TRACE_PORTABLE_FACTS_H
 

@@ -1,12 +1,12 @@
-/* Turns what a step does to paths into facts and effects.
+/* Turns the file operations of a running step into facts (its inputs) and effects (its outputs).
  *
- * Report each call before it takes place, while the step is stopped. Results are never needed: the
- * recorder looks for itself, then looks again when the step is over and refuses if an input moved.
- * A file that the step made and then read or removed is a temporary; one that it read and then
- * wrote is both a fact and an effect.
+ * An observer reports each system call before it takes place, while the step is stopped. The call's
+ * return value is not needed: the recorder looks at the path itself. It looks again when the step
+ * is over, and gives a bypass if an input has changed. A file that the step made and then read or
+ * removed is a temporary. One that it read and then wrote is both a fact and an effect.
  *
- * A `trusted` caller is a program known to look at an output only in order to replace it, and to
- * take no notice of mtimes. */
+ * `trusted` means that the program making the call is known to look at an output only in order to
+ * replace it, and to ignore mtimes. */
 #ifndef CACHE_TRACE_RECORDER_H
 #define CACHE_TRACE_RECORDER_H
 
@@ -27,6 +27,8 @@ struct recorder *recorder_new(struct arena *arena, struct memo *memo, const char
                               struct bypass *bypass);
 /* Optional: where the step is likely to write. */
 void recorder_expect_output(struct recorder *recorder, const char *path);
+/* Optional: a link whose text starts with `prefix` is recorded as if it did not. */
+void recorder_hide_prefix(struct recorder *recorder, const char *prefix);
 
 /* Returns the mode of what the path led to when first seen; 0 if nothing, or if the step made it.
  */

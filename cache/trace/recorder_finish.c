@@ -1,4 +1,4 @@
-/* The end of a recording: from touches to facts and effects. */
+/* Turns the recorder's notes into facts and effects, once the step is over. */
 #include "cache/trace/access.h"
 
 #include "cache/util/paths.h"
@@ -16,7 +16,7 @@ struct summing {
 };
 
 struct written {
-    struct touch *touch;
+    struct path_use *use;
     struct written *next;
 };
 
@@ -31,25 +31,24 @@ static bool same_place(const struct recorder *recorder, const char *a, const cha
 static void index_written(struct summing *summing) {
     struct recorder *recorder = summing->recorder;
     for (size_t i = 0; i < recorder->count; i++) {
-        struct touch *touch = recorder->touches[i];
-        if (!touch->write)
+        struct path_use *use = recorder->uses[i];
+        if (!use->write)
             continue;
-        struct bytes name = bytes_of(path_name(touch->path));
+        struct bytes name = bytes_of(path_name(use->path));
         struct written *entry = ARENA_NEW(recorder->arena, struct written, 1);
-        *entry = (struct written){touch, table_get(&summing->written, name)};
+        *entry = (struct written){use, table_get(&summing->written, name)};
         table_put(recorder->arena, &summing->written, name, entry);
     }
 }
 
-/* The touch by which the step first wrote this file, under whatever spelling; or NULL. */
-static struct touch *first_writer(const struct summing *summing, struct touch *touch) {
-    struct touch *first = touch->write ? touch : NULL;
-    for (struct written *other = table_get(&summing->written, bytes_of(path_name(touch->path)));
+/* The use by which the step first wrote this file, under whatever spelling; or NULL. */
+static struct path_use *first_writer(const struct summing *summing, struct path_use *use) {
+    struct path_use *first = use->write ? use : NULL;
+    for (struct written *other = table_get(&summing->written, bytes_of(path_name(use->path)));
          other; other = other->next)
-        if (other->touch != touch &&
-            (!first || other->touch->write->started < first->write->started) &&
-            same_place(summing->recorder, touch->path, other->touch->path))
-            first = other->touch;
+        if (other->use != use && (!first || other->use->write->started < first->write->started) &&
+            same_place(summing->recorder, use->path, other->use->path))
+            first = other->use;
     return first;
 }
 
@@ -58,26 +57,25 @@ static void add_fact(const struct summing *summing, const struct fact *fact) {
     *ARENA_PUSH(summing->recorder->arena, recording->facts, recording->fact_count) = *fact;
 }
 
-static bool matches_early(struct recorder *recorder, const struct touch *touch,
+static bool matches_early(struct recorder *recorder, const struct path_use *use,
                           const struct look *look, const struct fact *fact) {
     struct fact again = {.asks = ASK_READ};
-    if (!touch->early || fact->kind == FACT_FILE)
-        return !touch->early || digest_equal(touch->early->content.digest, fact->content.digest);
-    return fact_learn(recorder->memo, AT_FDCWD, touch->path, look, &again) &&
-           again.answer == touch->early->answer;
+    if (!use->early || fact->kind == FACT_FILE)
+        return !use->early || digest_equal(use->early->content.digest, fact->content.digest);
+    return recorder_learn(recorder, use->path, *look, &again) && again.answer == use->early->answer;
 }
 
-static bool sum_input(const struct summing *summing, const struct touch *touch) {
+static bool sum_input(const struct summing *summing, const struct path_use *use) {
     struct recorder *recorder = summing->recorder;
-    struct fact fact = {.path = touch->path, .asks = touch->asks};
+    struct fact fact = {.path = use->path, .asks = use->asks};
     struct look look;
-    look_at(AT_FDCWD, touch->path, &look);
-    if (touch_state(&look) != touch->state)
-        return refuse(recorder->bypass, REASON_INPUT_CHANGED, touch->path);
-    if (!fact_learn(recorder->memo, AT_FDCWD, touch->path, &look, &fact))
-        return refuse(recorder->bypass, REASON_UNREADABLE, touch->path);
-    if (!matches_early(recorder, touch, &look, &fact))
-        return refuse(recorder->bypass, REASON_INPUT_CHANGED, touch->path);
+    look_at(AT_FDCWD, use->path, &look);
+    if (path_state(&look) != use->state)
+        return refuse(recorder->bypass, REASON_INPUT_CHANGED, use->path);
+    if (!recorder_learn(recorder, use->path, look, &fact))
+        return refuse(recorder->bypass, REASON_UNREADABLE, use->path);
+    if (!matches_early(recorder, use, &look, &fact))
+        return refuse(recorder->bypass, REASON_INPUT_CHANGED, use->path);
     /* A shell looks at each program before it runs it. */
     if (fact.asks & ASK_RUN)
         fact.asks &= ~(unsigned)ASK_TIME;
@@ -85,38 +83,38 @@ static bool sum_input(const struct summing *summing, const struct touch *touch) 
     return true;
 }
 
-static bool sum_output(struct summing *summing, const struct touch *touch) {
+static bool sum_output(struct summing *summing, const struct path_use *use) {
     struct recorder *recorder = summing->recorder;
-    const struct writing *write = touch->write;
+    const struct writing *write = use->write;
     const struct stat *before = &write->before;
     struct stat now;
-    if (lstat(touch->path, &now) != 0)
+    if (lstat(use->path, &now) != 0)
         now = (struct stat){0};
     if (write->scratch)
         return true;
     if (write->depends)
-        add_fact(summing, touch->early);
+        add_fact(summing, use->early);
     if (!now.st_mode && !before->st_mode && (write->unique || write->depends))
         return true;
     if (now.st_mode && !S_ISREG(now.st_mode) && !(S_ISDIR(now.st_mode) && !before->st_mode))
-        return refuse(recorder->bypass, REASON_ODD_OUTPUT, touch->path);
+        return refuse(recorder->bypass, REASON_ODD_OUTPUT, use->path);
     if ((summing->output_size += (uint64_t)now.st_size) > output_limit)
-        return refuse(recorder->bypass, REASON_OUTPUT_SIZE, touch->path);
+        return refuse(recorder->bypass, REASON_OUTPUT_SIZE, use->path);
 
     struct effect effect = {
-        .path = touch->path, .mode = now.st_mode & 07777, .stamp = stamp_of(&now)};
+        .path = use->path, .mode = now.st_mode & 07777, .stamp = stamp_of(&now)};
     effect.kind = !now.st_mode ? EFFECT_REMOVE : S_ISDIR(now.st_mode) ? EFFECT_MKDIR : EFFECT_WRITE;
     if (!now.st_mode)
         effect.mode = before->st_mode & 0111;
     bool kept_odd_mode = !write->replaced && (before->st_mode & 0111);
     bool was_plain = !kept_odd_mode && effect_finds_plain(&effect, before);
     effect.suits_plain =
-        !write->depends && !write->unique && !kept_odd_mode && (was_plain || !touch->untrusted);
+        !write->depends && !write->unique && !kept_odd_mode && (was_plain || !use->untrusted);
     effect.suits_any_file =
-        effect.suits_plain && !touch->untrusted && (write->replaced || write->clears);
+        effect.suits_plain && !use->untrusted && (write->replaced || write->clears);
     effect.before = effect.suits_plain && was_plain ? 0 : effect_signature(before);
     effect.replace = write->replaced || !before->st_mode;
-    effect.exact_mode = touch->untrusted;
+    effect.exact_mode = use->untrusted;
     struct recording *recording = summing->recording;
     *ARENA_PUSH(recorder->arena, recording->effects, recording->effect_count) = effect;
     return true;
@@ -124,8 +122,8 @@ static bool sum_output(struct summing *summing, const struct touch *touch) {
 
 /* What the step learned of its own output under another spelling is no fact, unless it learned it
  * beforehand and may have acted on it. */
-static bool merge_alias(const struct summing *summing, const struct touch *alias,
-                        struct touch *writer) {
+static bool merge_alias(const struct summing *summing, const struct path_use *alias,
+                        struct path_use *writer) {
     if (alias->write)
         writer->write->replaced |= alias->write->replaced;
     bool informed = (alias->asks & ASK_READ) || (alias->asks && alias->untrusted);
@@ -136,22 +134,22 @@ static bool merge_alias(const struct summing *summing, const struct touch *alias
 /* A failure might read differently, were an output's directory missing. */
 static void ask_of_directories(struct recorder *recorder) {
     for (size_t i = 0, count = recorder->count; i < count; i++) {
-        const struct touch *touch = recorder->touches[i];
-        if (touch->write && !(touch->write->unique && *touch->path == '/'))
-            record_ask(recorder, path_parent(recorder->arena, touch->path),
-                       ASK_STAT | ASK_CAN_WRITE, true);
+        const struct path_use *use = recorder->uses[i];
+        if (use->write && !(use->write->unique && *use->path == '/'))
+            record_ask(recorder, path_parent(recorder->arena, use->path), ASK_STAT | ASK_CAN_WRITE,
+                       true);
     }
 }
 
 static int by_start(const void *a, const void *b) {
-    uint64_t first = (*(struct touch *const *)a)->write->started;
-    uint64_t second = (*(struct touch *const *)b)->write->started;
+    uint64_t first = (*(struct path_use *const *)a)->write->started;
+    uint64_t second = (*(struct path_use *const *)b)->write->started;
     return (first > second) - (first < second);
 }
 
 bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording *recording) {
     struct summing summing = {recorder, recording, {0}, 0};
-    struct touch **outputs = NULL;
+    struct path_use **outputs = NULL;
     size_t output_count = 0;
     *recording = (struct recording){0};
     if (!succeeded)
@@ -159,28 +157,28 @@ bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording
     absences_confirm(recorder);
     index_written(&summing);
     for (size_t i = 0; i < recorder->count && !recorder->bypass->reason; i++) {
-        struct touch *touch = recorder->touches[i], *writer = first_writer(&summing, touch);
-        if (writer == touch)
-            *ARENA_PUSH(recorder->arena, outputs, output_count) = touch;
+        struct path_use *use = recorder->uses[i], *writer = first_writer(&summing, use);
+        if (writer == use)
+            *ARENA_PUSH(recorder->arena, outputs, output_count) = use;
         else if (writer)
-            merge_alias(&summing, touch, writer);
-        else if (touch->asks)
-            sum_input(&summing, touch);
+            merge_alias(&summing, use, writer);
+        else if (use->asks)
+            sum_input(&summing, use);
     }
     if (outputs)
-        qsort(outputs, output_count, sizeof(struct touch *), by_start);
+        qsort(outputs, output_count, sizeof(struct path_use *), by_start);
     for (size_t i = 0; i < output_count; i++)
         sum_output(&summing, outputs[i]);
     return !recorder->bypass->reason;
 }
 
 bool recorder_has_write(const struct recorder *recorder, const char *path) {
-    const struct touch *touch = table_get(&recorder->by_path, bytes_of(path));
-    return touch && touch->write;
+    const struct path_use *use = table_get(&recorder->by_path, bytes_of(path));
+    return use && use->write;
 }
 
 void recorder_forget_write(struct recorder *recorder, const char *path) {
-    struct touch *touch = table_get(&recorder->by_path, bytes_of(path));
-    if (touch)
-        touch->write = NULL;
+    struct path_use *use = table_get(&recorder->by_path, bytes_of(path));
+    if (use)
+        use->write = NULL;
 }

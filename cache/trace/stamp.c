@@ -1,6 +1,6 @@
 #include "cache/trace/stamp.h"
-#include "cache/trace/include_marks.h"
 
+#include "cache/trace/include_marks.h"
 #include "cache/trace/mount.h"
 #include "cache/trace/strip_comments.h"
 #include "cache/util/clock.h"
@@ -17,9 +17,6 @@ enum {
 };
 
 static uint64_t stamp_in(uint64_t scope, const struct stat *s) {
-    static uint64_t user_plus_one;
-    if (!user_plus_one)
-        user_plus_one = (uint64_t)geteuid() + 1;
     uint64_t values[] = {scope,
                          s->st_ino,
                          (uint64_t)s->st_size,
@@ -28,7 +25,7 @@ static uint64_t stamp_in(uint64_t scope, const struct stat *s) {
                          (uint64_t)s->st_mtim.tv_nsec,
                          (uint64_t)s->st_ctim.tv_sec,
                          (uint64_t)s->st_ctim.tv_nsec,
-                         user_plus_one};
+                         (uint64_t)current_user() + 1};
     return hash_of(values, sizeof values, 0) | 1;
 }
 
@@ -107,21 +104,8 @@ static bool add_marks(struct bytes text, void *context) {
     return false;
 }
 
-/* For a file that is read on every call: the digest is quick, and the rest follows from it. */
-static bool recall_text(struct memo *memo, struct content *content) {
-    struct digest digest = content->digest;
-    return memo && memo_get(memo, MEMO_TEXT, (struct bytes){(const char *)&digest, sizeof digest},
-                            content, sizeof *content);
-}
-
-static void remember_text(struct memo *memo, const struct content *content) {
-    if (memo)
-        memo_put(memo, MEMO_TEXT,
-                 (struct bytes){(const char *)&content->digest, sizeof content->digest}, content,
-                 sizeof *content);
-}
-
-/* `memo` may be NULL. */
+/* `memo` is given for a file that must be read on every call. Its digest is quick to work out, and
+ * the memo then has the rest. */
 static bool read_content(struct memo *memo, int fd, uint64_t size, struct content *content) {
     enum { LONGEST_PHRASE = 256 };
     char head[512];
@@ -138,12 +122,14 @@ static bool read_content(struct memo *memo, int fd, uint64_t size, struct conten
     /* One byte more than expected shows up files whose size is not their length. */
     char *text = malloc(size + 1);
     bool done = text && read_at(fd, text, size + 1, 0, &got) && got == size;
-    if (done)
-        content->digest = digest_of((struct bytes){text, size}, 0);
-    if (done && !recall_text(memo, content)) {
+    struct digest digest = done ? digest_of((struct bytes){text, size}, 0) : content->digest;
+    content->digest = digest;
+    if (done &&
+        !(memo && memo_get(memo, MEMO_TEXT, VARIABLE_BYTES(digest), content, sizeof *content))) {
         add_marks((struct bytes){text, size}, &content->marks);
         content->outline = digest_of((struct bytes){text, outline_text(text, size)}, 0);
-        remember_text(memo, content);
+        if (memo)
+            memo_put(memo, MEMO_TEXT, VARIABLE_BYTES(digest), content, sizeof *content);
     }
     free(text);
     return done;
@@ -152,17 +138,10 @@ static bool read_content(struct memo *memo, int fd, uint64_t size, struct conten
 static bool recall(struct memo *memo, const struct stat *status, uint64_t stamp,
                    struct content *content) {
     const uint64_t name[] = {stamp, status->st_ino};
-    return stamp && memo_get(memo, MEMO_FILE, (struct bytes){(const char *)name, sizeof name},
-                             content, sizeof *content);
+    return stamp && memo_get(memo, MEMO_FILE, VARIABLE_BYTES(name), content, sizeof *content);
 }
 
-static void remember(struct memo *memo, const struct stat *status, uint64_t stamp,
-                     const struct content *content) {
-    const uint64_t name[] = {stamp, status->st_ino};
-    _Static_assert(sizeof *content <= MEMO_VALUE_SIZE, "a content fits a slot");
-    memo_put(memo, MEMO_FILE, (struct bytes){(const char *)name, sizeof name}, content,
-             sizeof *content);
-}
+_Static_assert(sizeof(struct content) <= MEMO_VALUE_SIZE, "a content fits a slot");
 
 static bool will_vouch(int fd, const struct stat *status, uint64_t stamp) {
     return stamp && is_settled(status, clock_wall_ns()) && mount_dates_writes(fd, status);
@@ -182,8 +161,9 @@ bool content_at(struct memo *memo, int directory, const char *path, const struct
         fd >= 0 && read_content(recalls ? memo : NULL, fd, (uint64_t)now.st_size, content) &&
         stat_trusted(memo, fd, "", 0, &now, &stamp_now) && stamp_of(&now) == stamp_of(status);
     close_fd(&fd);
+    const uint64_t name[] = {*stamp, status->st_ino};
     if (done && vouches && stamp_now == *stamp)
-        remember(memo, status, *stamp, content);
+        memo_put(memo, MEMO_FILE, VARIABLE_BYTES(name), content, sizeof *content);
     else
         *stamp = 0;
     return done;

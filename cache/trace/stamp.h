@@ -1,9 +1,10 @@
-/* Stamps: knowing that a file is unchanged without reading it.
+/* Tells that a file is unchanged without reading it, and digests the file when it cannot.
  *
- * A stamp covers inode, size, mode, mtime and ctime, and who is asking. Any stamp that differs
- * shows a change, but only a trusted one that is the same shows that there was none. It does so if
- * the file was settled when read: older than the file system's tick, so that any later change must
- * move ctime. A changed or untrusted stamp means "read it again", never "miss". */
+ * A stamp is a hash of a file's inode number, size, mode, mtime and ctime, and of the user who
+ * asks. A different stamp means "read it again", never "miss". An equal stamp proves that nothing
+ * changed only if both of these hold. It is trusted: the file system keeps reliable times
+ * (mount.h). And the file was settled when it was read: its ctime was at least one clock tick old,
+ * so any later write must give it another. */
 #ifndef CACHE_TRACE_STAMP_H
 #define CACHE_TRACE_STAMP_H
 

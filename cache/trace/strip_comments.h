@@ -1,10 +1,11 @@
-/* The outline of a C or C++ file: its text with the words of its comments blanked out.
+/* Blanks out the words in a C or C++ file's comments, so that editing a comment need not cause a
+ * miss. What is left is called the file's outline.
  *
- * Two files with one outline have the same tokens at the same lines and columns, and draw the same
- * warnings, in every dialect that has // comments. So a comment stays as it is if a compiler might
- * read it (a fall-through note, a nested comment mark, anything outside ASCII), and the start of a
- * comment that begins its line stays marked, since -Wmisleading-indentation sees it. At the first
- * construct that dialects lex differently, the rest of the file is kept whole. */
+ * Two files with the same outline have the same tokens at the same lines and columns, and draw the
+ * same warnings, in every dialect that has // comments. So a comment is left alone if a compiler
+ * might read it (a fall-through note, a nested comment mark, anything outside ASCII). The start of
+ * a comment that begins its line stays marked, since -Wmisleading-indentation sees it. From the
+ * first construct that dialects lex differently, the rest of the file is left alone. */
 #ifndef CACHE_TRACE_STRIP_COMMENTS_H
 #define CACHE_TRACE_STRIP_COMMENTS_H
 

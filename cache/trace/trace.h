@@ -1,4 +1,5 @@
-/* A trace: the facts that a step depended on, and its result. It is the content of an entry. */
+/* A trace is what the store holds for one run of a step: the facts and constraints that it depended
+ * on, and its exit code, output streams and effects. This encodes and decodes one. */
 #ifndef CACHE_TRACE_TRACE_H
 #define CACHE_TRACE_TRACE_H
 

@@ -56,6 +56,9 @@ const char *get_string(struct reader *reader);
 uint64_t word_load(const void *from);
 void word_store(void *to, uint64_t word);
 
+/* The memory of a variable or an array, as the key of a table or of the memo. */
+#define VARIABLE_BYTES(variable) ((struct bytes){(const char *)&(variable), sizeof(variable)})
+
 static inline struct bytes bytes_of(const char *text) {
     return (struct bytes){text, strlen(text)};
 }

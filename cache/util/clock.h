@@ -1,3 +1,4 @@
+/* Reads the time, and sleeps. */
 #ifndef CACHE_UTIL_CLOCK_H
 #define CACHE_UTIL_CLOCK_H
 

@@ -1,4 +1,6 @@
-/* XXH3: 128 bits to identify content, 64 for checksums and for comparing one value with another. */
+/* Fast hashing with XXH3, for use on this machine. A digest has 128 bits and identifies content. A
+ * hash has 64, and serves as a checksum or to compare two values. What leaves the machine is named
+ * by sha256.h instead. */
 #ifndef CACHE_UTIL_DIGEST_H
 #define CACHE_UTIL_DIGEST_H
 
@@ -14,6 +16,11 @@ struct digest digest_of(struct bytes bytes, uint64_t seed);
 uint64_t hash_of(const void *data, size_t size, uint64_t seed);
 /* Digests a whole regular file, as digest_of with seed 0 would. Fails with errno set. */
 bool digest_file(int fd, struct digest *digest);
+
+/* Adds a value to a running hash. Never 0. */
+static inline uint64_t hash_mix(uint64_t sum, uint64_t value) {
+    return hash_of(&value, sizeof value, sum) | 1;
+}
 
 static inline bool digest_equal(struct digest a, struct digest b) {
     return a.low == b.low && a.high == b.high;

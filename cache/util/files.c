@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
@@ -235,7 +236,20 @@ bool is_null_device(const struct stat *status) {
 }
 
 mode_t current_umask(void) {
-    mode_t mask = umask(0);
-    umask(mask);
+    static mode_t mask;
+    static bool is_known;
+    if (!is_known)
+        umask(mask = umask(0));
+    is_known = true;
     return mask;
+}
+
+uid_t current_user(void) {
+    static uid_t user = (uid_t)-1;
+    return user != (uid_t)-1 ? user : (user = geteuid());
+}
+
+const char *file_real_path(struct arena *arena, const char *path) {
+    char real[PATH_MAX];
+    return realpath(path, real) ? arena_string(arena, real) : path;
 }

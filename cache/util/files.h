@@ -48,8 +48,12 @@ void close_fd(int *fd);
 /* For a process that stays behind, and must keep no one waiting on a pipe or a lock. */
 void close_all_but(const int *kept, size_t count);
 
+/* As realpath, but gives `path` back if that fails. */
+const char *file_real_path(struct arena *arena, const char *path);
 bool same_file(const struct stat *a, const struct stat *b);
 bool is_null_device(const struct stat *status);
+/* The umask and the effective user. To spare a hit system calls, each is read once in a process. */
 mode_t current_umask(void);
+uid_t current_user(void);
 
 #endif

@@ -1,4 +1,5 @@
-/* What each operating system does in its own way: os_linux.c, os_limits_linux.c, os_darwin.c. */
+/* Calls that differ between Linux and macOS, behind one interface. They are implemented in
+ * os_linux.c, os_limits_linux.c and os_darwin.c. */
 #ifndef CACHE_UTIL_OS_H
 #define CACHE_UTIL_OS_H
 

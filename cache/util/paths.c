@@ -1,7 +1,5 @@
 #include "cache/util/paths.h"
 
-#include "cache/util/strvec.h"
-
 const char *after_prefix(const char *text, const char *prefix) {
     for (; *prefix; prefix++, text++)
         if (*text != *prefix)
@@ -114,4 +112,53 @@ char *path_highest(struct arena *arena, const char *path) {
             highest = reached;
     }
     return highest ? highest : path_tidy(arena, "/", path);
+}
+
+static const struct {
+    const char *path;
+    unsigned sets;
+} system_folders[] = {
+    {"/bin", SYSTEM_SHARED | SYSTEM_ON_WORKERS | SYSTEM_PACKAGED},
+    {"/sbin", SYSTEM_ON_WORKERS},
+    {"/lib", SYSTEM_SHARED | SYSTEM_ON_WORKERS | SYSTEM_PACKAGED},
+    {"/lib32", SYSTEM_ON_WORKERS},
+    {"/lib64", SYSTEM_SHARED | SYSTEM_ON_WORKERS | SYSTEM_PACKAGED},
+    {"/libx32", SYSTEM_ON_WORKERS},
+    {"/etc", SYSTEM_SHARED | SYSTEM_ON_WORKERS | SYSTEM_PACKAGED},
+    {"/dev", SYSTEM_ON_WORKERS},
+    {"/proc", SYSTEM_SHARED | SYSTEM_ON_WORKERS},
+    {"/sys", SYSTEM_ON_WORKERS},
+    {"/usr/bin", SYSTEM_SHARED | SYSTEM_ON_WORKERS},
+    {"/usr/sbin", SYSTEM_ON_WORKERS},
+    {"/usr/lib", SYSTEM_SHARED | SYSTEM_ON_WORKERS},
+    {"/usr/lib32", SYSTEM_ON_WORKERS},
+    {"/usr/lib64", SYSTEM_SHARED | SYSTEM_ON_WORKERS},
+    {"/usr/libx32", SYSTEM_ON_WORKERS},
+    {"/usr/libexec", SYSTEM_SHARED | SYSTEM_ON_WORKERS},
+    {"/usr/include", SYSTEM_SHARED | SYSTEM_ON_WORKERS},
+    {"/usr/share", SYSTEM_SHARED | SYSTEM_ON_WORKERS},
+    {"/usr/local/include", SYSTEM_SHARED},
+    {"/usr/local/lib", SYSTEM_SHARED},
+    {"/dev/null", SYSTEM_SHARED},
+    {"/Library/Developer", SYSTEM_SHARED},
+    {"/usr", SYSTEM_PACKAGED},
+};
+
+bool path_in_system(const char *path, enum system_set set) {
+    for (size_t i = 0; i < COUNT(system_folders); i++)
+        if ((system_folders[i].sets & set) && path_below(path, system_folders[i].path))
+            return true;
+    return false;
+}
+
+struct strvec path_system_folders(struct arena *arena, enum system_set set) {
+    struct strvec folders = {0};
+    for (size_t i = 0; i < COUNT(system_folders); i++)
+        if (system_folders[i].sets & set)
+            strvec_push(arena, &folders, system_folders[i].path);
+    return folders;
+}
+
+bool is_system_path(const char *path) {
+    return path_in_system(path, SYSTEM_SHARED) || matches_any(path, "/ /usr /usr/local /dev");
 }

@@ -1,8 +1,9 @@
-/* Paths and other strings as text. Nothing here touches the file system. */
+/* Takes paths and other strings apart and joins them, as text. Nothing here reads the file system,
+ * so symbolic links are not followed. */
 #ifndef CACHE_UTIL_PATHS_H
 #define CACHE_UTIL_PATHS_H
 
-#include "cache/util/buffer.h"
+#include "cache/util/strvec.h"
 
 /* What follows `prefix` in `text`, or NULL. */
 const char *after_prefix(const char *text, const char *prefix);
@@ -26,5 +27,17 @@ char *path_tidy(struct arena *arena, const char *directory, const char *path);
 /* The highest folder that the ".." names of an absolute path climb to: "/a" for "/a/b/../c". A path
  * with none is just tidied. */
 char *path_highest(struct arena *arena, const char *path);
+
+/* Which of the system's folders a caller means. The sets decide keys, so a change costs hits. */
+enum system_set {
+    SYSTEM_SHARED = 1,     /* The same for every checkout, so never part of a project. */
+    SYSTEM_ON_WORKERS = 2, /* A remote worker supplies its own. */
+    SYSTEM_PACKAGED = 4,   /* Files there are taken to be the distribution's. */
+};
+
+bool path_in_system(const char *path, enum system_set set);
+struct strvec path_system_folders(struct arena *arena, enum system_set set);
+/* Whether the path is in a SYSTEM_SHARED folder, or is /, /usr, /usr/local or /dev. */
+bool is_system_path(const char *path);
 
 #endif

@@ -1,4 +1,5 @@
-/* One line on stderr that a long command keeps up to date, if that is a terminal. */
+/* Shows how far a long command has got, on one line of stderr. Prints nothing unless stderr is a
+ * terminal. */
 #ifndef CACHE_UTIL_PROGRESS_H
 #define CACHE_UTIL_PROGRESS_H
 

@@ -1,4 +1,5 @@
-/* Every reason why a call is not cached. The journal stores their numbers: add only at the end. */
+/* Lists every reason why a call may bypass the cache, with the name and the sentence that users
+ * see. The journal stores their numbers, so add new ones only at the end. */
 #ifndef CACHE_UTIL_REASON_H
 #define CACHE_UTIL_REASON_H
 
@@ -52,7 +53,7 @@ enum reason {
         REASON_COUNT
 };
 
-/* Why something was not done. The first refusal stands; later ones are ignored. */
+/* Why a step is not cached. The first reason that is given stands; later ones are ignored. */
 struct bypass {
     enum reason reason;
     const char *subject; /* The path, flag or error at fault, or NULL. */

@@ -1,4 +1,5 @@
-/* SHA-256, which names whatever leaves the machine. */
+/* Computes SHA-256 digests. A remote server names each blob by its SHA-256 and its size ("CAS" is
+ * its content-addressable storage). The local cache uses the faster digest.h. */
 #ifndef CACHE_UTIL_SHA256_H
 #define CACHE_UTIL_SHA256_H
 

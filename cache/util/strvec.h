@@ -1,4 +1,5 @@
-/* A list of strings in an arena. It borrows them. Start with `struct strvec list = {0}`. */
+/* A growable list of strings in an arena. The strings are not copied, so they must outlive the
+ * list. Start with `struct strvec list = {0}`. */
 #ifndef CACHE_UTIL_STRVEC_H
 #define CACHE_UTIL_STRVEC_H
 

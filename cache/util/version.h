@@ -1,3 +1,4 @@
+/* The version that `ccshim --version` prints. */
 #ifndef CACHE_UTIL_VERSION_H
 #define CACHE_UTIL_VERSION_H
 

@@ -1,4 +1,5 @@
-/* Telling the user why a call has been waiting for more than a few seconds.
+/* Notices when a call has been waiting for more than a few seconds, so that the user can be told
+ * why. main sets the listener that prints the message.
  *
  *     struct wait_timer wait = wait_begin();
  *     while (!is_ready())

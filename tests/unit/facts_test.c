@@ -73,7 +73,7 @@ TEST(two_files_may_not_become_one) {
     struct bytes facts = finish(recorder, no_roots);
     assert_int_equal(unlink("b") | link("a", "b"), 0);
     assert_false(holds(facts, no_roots));
-    assert_int_equal(check.change, CHANGE_LIKENESS);
+    assert_int_equal(check.change, CHANGE_ALIASES);
 }
 
 TEST(facts_move_with_their_root) {

@@ -116,7 +116,7 @@ static int run_subcommand(const struct cli *cli, const struct subcommand *subcom
     const struct strvec *problems = &cli->settings->problems;
     for (size_t i = 0; i < problems->count && subcommand->run != cli_doctor; i++)
         say(cli->arena, "%s", problems->items[i]);
-    /* With a setting in doubt, most commands might act on the wrong cache. */
+    /* With a bad setting, most commands might act on the wrong cache. */
     if (problems->count && !matches_any(subcommand->name, "config doctor"))
         return 1;
     if (!cli->store->folder.path && !matches_any(subcommand->name, "config doctor explain rules")) {

@@ -22,25 +22,25 @@ static const char *entries(uint64_t count) {
 }
 
 int cli_verify(const struct cli *cli, struct strvec arguments) {
-    struct verdict verdict;
+    struct verify_counts counts;
     struct bypass bypass = {0};
     (void)arguments;
     if (!cli_can_read(cli, DB_FILE))
         return 1;
-    if (!store_verify(cli->store, &verdict, &bypass))
+    if (!store_verify(cli->store, &counts, &bypass))
         return complain(cli, &bypass);
-    if (verdict.discarded) {
+    if (counts.discarded) {
         puts(discarded);
         return 1;
     }
-    printf("Checked %" PRIu64 " %s", verdict.entries, entries(verdict.entries));
-    if (verdict.unfinished)
-        printf(", %" PRIu64 " of them incomplete", verdict.unfinished);
-    if (verdict.damaged)
-        printf("; removed %" PRIu64 " damaged records.\n", verdict.damaged);
+    printf("Checked %" PRIu64 " %s", counts.entries, entries(counts.entries));
+    if (counts.unfinished)
+        printf(", %" PRIu64 " of them incomplete", counts.unfinished);
+    if (counts.damaged)
+        printf("; removed %" PRIu64 " damaged records.\n", counts.damaged);
     else
         printf("; nothing is damaged.\n");
-    return verdict.damaged > 0;
+    return counts.damaged > 0;
 }
 
 int cli_trim(const struct cli *cli, struct strvec arguments) {

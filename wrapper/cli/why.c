@@ -1,12 +1,11 @@
 #include "wrapper/cli/cli.h"
 
+#include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/pipeline/call_record.h"
 #include "wrapper/print/message.h"
 
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 struct query {
     struct arena *arena;
@@ -16,9 +15,7 @@ struct query {
 };
 
 static const char *resolved(struct arena *arena, const char *directory, const char *path) {
-    char real[PATH_MAX];
-    const char *tidy = path_tidy(arena, directory, path);
-    return realpath(tidy, real) ? arena_string(arena, real) : tidy;
+    return file_real_path(arena, path_tidy(arena, directory, path));
 }
 
 static void consider(const struct record *record, void *context) {

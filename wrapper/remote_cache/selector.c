@@ -60,7 +60,7 @@ static void put_constraints(struct buffer *text, const struct step *step,
 static bool derive_key(const struct step *step, struct bytes selector,
                        struct selection *selection) {
     struct buffer text = {.arena = step->arena};
-    struct likeness likeness = {.arena = step->arena};
+    struct aliases aliases = {.arena = step->arena};
     put_cas_digest(&text, selector_key(step));
     put_bytes(&text, selector);
     put_constraints(&text, step, &selection->constraints);
@@ -77,9 +77,9 @@ static bool derive_key(const struct step *step, struct bytes selector,
         put_word(&text, fact->answer);
         put_word(&text, fact->asks & ASK_TIME ? (uint64_t)fact->mtime_ns : 0);
         put_cas_digest(&text, content);
-        likeness_add(&likeness, fact);
+        aliases_add(&aliases, fact);
     }
-    put_word(&text, likeness.sum);
+    put_word(&text, aliases.sum);
     selection->key = cas_digest_of(buffer_bytes(&text));
     return true;
 }

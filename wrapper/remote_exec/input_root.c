@@ -14,12 +14,6 @@
 
 enum { MOST_LINKS = 40, MOST_LISTED = 4096 };
 
-static const char *const system_folders[] = {
-    "/bin",        "/sbin",        "/lib",         "/lib32",     "/lib64",
-    "/libx32",     "/etc",         "/dev",         "/proc",      "/sys",
-    "/usr/bin",    "/usr/sbin",    "/usr/lib",     "/usr/lib32", "/usr/lib64",
-    "/usr/libx32", "/usr/libexec", "/usr/include", "/usr/share", NULL};
-
 struct spot {
     const char *path, *target;
     mode_t mode; /* 0 if nothing is there. */
@@ -241,7 +235,7 @@ static void borrow_toolchain(struct input_root *input_root) {
 struct input_root input_root_new(const struct step *step) {
     struct arena *arena = step->arena;
     const struct expansion *expansion = &step->command.expansion;
-    struct input_root input_root = {step, .borrowed = strvec_of(arena, system_folders),
+    struct input_root input_root = {step, .borrowed = path_system_folders(arena, SYSTEM_ON_WORKERS),
                                     .toolchain = "/"};
     borrow_toolchain(&input_root);
     for (size_t i = 0; i < input_root.borrowed.count; i++)

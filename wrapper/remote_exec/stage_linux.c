@@ -122,7 +122,6 @@ static const char *enter_by_redirect(const struct job *job, struct redirect *red
     if (!realpath(input_root, top))
         return "its input root";
     redirect->top = arena_string(arena, top);
-    fact_hide_prefix(redirect->top);
     for (const struct node *node = job->nodes; node < job->nodes + job->node_count; node++)
         if (!place_for_redirect(redirect, node))
             return node->path;

@@ -23,7 +23,7 @@ static bool agrees(const struct step *step, const struct worker_report *worker,
 struct input_check verify_inputs(const struct step *step, struct worker_report *worker) {
     struct arena *arena = step->arena;
     struct input_check input_check = {.same_likenesses = true};
-    struct likeness there = {.arena = arena}, here = there;
+    struct aliases there = {.arena = arena}, here = there;
     FOR_FACTS (theirs, &worker->report.recording) {
         struct fact ours = {.path = theirs->path, .asks = theirs->asks};
         if (!question_answer(&step->store->memo, &ours) || !agrees(step, worker, theirs, &ours)) {
@@ -37,8 +37,8 @@ struct input_check verify_inputs(const struct step *step, struct worker_report *
         }
         ours.content.marks |=
             ours.kind == FACT_FILE && ours.mtime_ns != theirs->mtime_ns ? MARK_OTHER_TIME : 0;
-        likeness_add(&there, theirs);
-        likeness_add(&here, &ours);
+        aliases_add(&there, theirs);
+        aliases_add(&here, &ours);
         *theirs = ours;
     }
     input_check.same_likenesses = there.sum == here.sum;

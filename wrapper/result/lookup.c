@@ -75,7 +75,7 @@ static const char *describe_change(const struct step *step, const struct match *
                         check->asks & ASK_RUN ? "the compiler's program " : "", check->path,
                         check->change == CHANGE_APPEARED   ? "appeared"
                         : check->change == CHANGE_VANISHED ? "is gone"
-                        : check->change == CHANGE_LIKENESS ? "is also an output"
+                        : check->change == CHANGE_ALIASES  ? "is also an output"
                                                            : "changed");
 }
 

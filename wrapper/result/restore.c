@@ -1,7 +1,7 @@
 #include "wrapper/result/restore.h"
 
 #include "cache/trace/stamp.h"
-#include "cache/util/draft.h"
+#include "cache/util/atomic_file.h"
 #include "wrapper/process/capture.h"
 #include "wrapper/process/signals.h"
 
@@ -92,13 +92,13 @@ bool hit_from_result(struct hit *hit, const struct step *step, const struct resu
     return restore_load(hit, &result->constraints);
 }
 
-/* A large file that replaces what was there is written once, as a draft beside it. */
+/* A large file that replaces what was there is written once, as an atomic file. */
 static bool stage(const struct step *step, struct restored_file *file) {
     const struct effect *effect = &file->effect;
     if (file->data)
         return true;
     if (effect->replace)
-        file->staged_fd = draft_begin(step->arena, effect->path, effect->mode, &file->draft);
+        file->staged_fd = atomic_file_begin(step->arena, effect->path, effect->mode, &file->atomic);
     if (file->staged_fd < 0)
         file->staged_fd = create_scratch(step->arena);
     return file->staged_fd >= 0 &&
@@ -107,7 +107,7 @@ static bool stage(const struct step *step, struct restored_file *file) {
 }
 
 static void unstage(struct restored_file *file) {
-    draft_end(file->draft);
+    atomic_file_end(file->atomic);
     close_fd(&file->staged_fd);
 }
 
@@ -126,7 +126,7 @@ static bool set_mode(const struct effect *effect, int fd) {
 
 static bool write_file(const struct restored_file *file) {
     const struct effect *effect = &file->effect;
-    if (file->draft && set_mode(effect, file->staged_fd) && draft_publish(file->draft))
+    if (file->atomic && set_mode(effect, file->staged_fd) && atomic_file_publish(file->atomic))
         return true;
     bool anew = !file->existed || (effect->replace && unlink(effect->path) == 0);
     int fd = open(effect->path,

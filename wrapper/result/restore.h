@@ -9,9 +9,9 @@ struct restored_file {
     bool existed;
     const char *data; /* The content, if it is small enough to be in memory. */
     size_t size;
-    int staged_fd;       /* Otherwise. */
-    struct draft *draft; /* If that file is to become the output itself. */
-    const int *source;   /* A file that holds the blob; NULL if the store does. */
+    int staged_fd;              /* Otherwise. */
+    struct atomic_file *atomic; /* If that file is to become the output itself. */
+    const int *source;          /* A file that holds the blob; NULL if the store does. */
 };
 
 /* A result that applies to a step, with the place where each of its effects goes. */

@@ -15,29 +15,6 @@ struct roots {
     struct table numbers; /* By candidate: its index in `used`, or -1. */
 };
 
-bool is_system_path(const char *path) {
-    static const char *const folders[] = {"/usr/include",
-                                          "/usr/lib",
-                                          "/usr/lib64",
-                                          "/usr/libexec",
-                                          "/usr/bin",
-                                          "/usr/share",
-                                          "/usr/local/include",
-                                          "/usr/local/lib",
-                                          "/lib",
-                                          "/lib64",
-                                          "/bin",
-                                          "/etc",
-                                          "/proc",
-                                          "/dev/null",
-                                          "/Library/Developer"};
-    for (size_t i = 0; i < COUNT(folders); i++)
-        if (path_below(path, folders[i]))
-            return true;
-    return !strcmp(path, "/") || !strcmp(path, "/usr") || !strcmp(path, "/usr/local") ||
-           !strcmp(path, "/dev");
-}
-
 int roots_index(struct strvec roots, const char *path) {
     for (size_t i = 0; i < roots.count && *path == '/'; i++)
         if (path_below(path, roots.items[i]))

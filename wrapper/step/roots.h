@@ -22,7 +22,6 @@ int roots_index(struct strvec roots, const char *path);
 
 /* Whether one of the command's prefix maps with this trait replaces all of `path`'s root. */
 bool roots_are_mapped(const struct step *step, const char *path, enum trait trait);
-bool is_system_path(const char *path);
 
 /* Sets found[i] for each of `paths` that occurs in the file. One that cannot be read has them all.
  */

@@ -19,7 +19,7 @@ struct rc_option {
 };
 
 struct rc_reader {
-    const struct site *site;
+    const struct workspace *ws;
     struct rc_choices choices;
     struct rc_option *options; /* In the order of the files. */
     size_t count, files;
@@ -110,11 +110,11 @@ static void add_option(struct rc_reader *reader, struct rc_option option) {
     for (size_t i = 0; option.kind == OPTION_PLATFORM_CONFIG && i < reader->count; i++)
         if (reader->options[i].kind == option.kind && !*option.config)
             reader->options[i].value = NULL;
-    *ARENA_PUSH(reader->site->arena, reader->options, reader->count) = option;
+    *ARENA_PUSH(reader->ws->arena, reader->options, reader->count) = option;
 }
 
 static void read_options(struct rc_reader *reader, const char *path, struct strvec words) {
-    struct arena *arena = reader->site->arena;
+    struct arena *arena = reader->ws->arena;
     size_t length = strcspn(words.items[0], ":");
     const char *command = arena_copy(arena, words.items[0], length);
     /* Bazel knows no such command, nor one that follows a byte order mark. */
@@ -143,8 +143,8 @@ static void read_options(struct rc_reader *reader, const char *path, struct strv
 
 /* NOLINTNEXTLINE(misc-no-recursion): MOST_FILES bounds it. */
 static void read_rc(struct rc_reader *reader, const char *path) {
-    const struct site *site = reader->site;
-    struct arena *arena = site->arena;
+    const struct workspace *ws = reader->ws;
+    struct arena *arena = ws->arena;
     struct bytes text;
     if (++reader->files > MOST_FILES || !read_file(arena, path, SIZE_LIMIT, &text))
         return;
@@ -153,9 +153,8 @@ static void read_rc(struct rc_reader *reader, const char *path) {
         struct strvec words = split_line(arena, lines.items[i]);
         if (words.count == 2 && matches_any(words.items[0], "import try-import")) {
             const char *inside = after_prefix(words.items[1], "%workspace%/");
-            const char *target =
-                path_join(arena, site->workspace, inside ? inside : words.items[1]);
-            if (strcmp(path_tidy(arena, "/", target), site_file(site, "bazelrc")) != 0) {
+            const char *target = path_join(arena, ws->root, inside ? inside : words.items[1]);
+            if (strcmp(path_tidy(arena, "/", target), workspace_file(ws, "bazelrc")) != 0) {
                 read_rc(reader, target);
             } else {
                 reader->choices.importer = path;
@@ -168,7 +167,7 @@ static void read_rc(struct rc_reader *reader, const char *path) {
 }
 
 static void note(struct rc_reader *reader, const char *path, const char *text) {
-    struct arena *arena = reader->site->arena;
+    struct arena *arena = reader->ws->arena;
     const char *line = arena_format(arena, "%s %s", path, text);
     if (!strvec_has(reader->choices.notes, line))
         strvec_push(arena, &reader->choices.notes, line);
@@ -221,7 +220,7 @@ static void expand(struct rc_reader *reader, const struct expansion *expansion,
             else if (option->kind != OPTION_NOTE)
                 expand(reader,
                        &(struct expansion){expansion->command,
-                                           arena_concat(reader->site->arena, ":", option->value),
+                                           arena_concat(reader->ws->arena, ":", option->value),
                                            expansion},
                        section);
             else if (!strchr(section->name, ':'))
@@ -231,7 +230,7 @@ static void expand(struct rc_reader *reader, const struct expansion *expansion,
 }
 
 static void add_section(struct rc_reader *reader, const char *command, const char *config) {
-    struct arena *arena = reader->site->arena;
+    struct arena *arena = reader->ws->arena;
     struct rc_choices *choices = &reader->choices;
     struct rc_section section = {.name = arena_concat(arena, command, config)};
     for (size_t i = 0; i < choices->count; i++)
@@ -241,15 +240,15 @@ static void add_section(struct rc_reader *reader, const char *command, const cha
     *ARENA_PUSH(arena, choices->sections, choices->count) = section;
 }
 
-struct rc_choices rc_read(const struct site *site) {
-    struct rc_reader reader = {.site = site};
+struct rc_choices rc_read(const struct workspace *ws) {
+    struct rc_reader reader = {.ws = ws};
     const char *home = getenv("HOME");
     read_rc(&reader, "/etc/bazel.bazelrc");
-    read_rc(&reader, path_join(site->arena, site->workspace, ".bazelrc"));
+    read_rc(&reader, path_join(ws->arena, ws->root, ".bazelrc"));
     if (!reader.choices.importer)
         reader.before_ours = reader.count;
-    if (home && *home && strcmp(home, site->workspace) != 0)
-        read_rc(&reader, path_join(site->arena, home, ".bazelrc"));
+    if (home && *home && strcmp(home, ws->root) != 0)
+        read_rc(&reader, path_join(ws->arena, home, ".bazelrc"));
     note_overrides(&reader);
     add_section(&reader, "build", "");
     for (size_t i = 0; i < reader.count; i++) {

@@ -1,8 +1,9 @@
-/* Reading the user's rc files for the two options that bazel-init takes over. */
+/* Reads the user's Bazel rc files for the options that bazel-init overrides, so that their values
+ * can be honoured: CC and PATH in --repo_env and --action_env, and --workspace_status_command. */
 #ifndef WRAPPER_CLI_BAZEL_BAZELRC_H
 #define WRAPPER_CLI_BAZEL_BAZELRC_H
 
-#include "wrapper/cli/bazel/site.h"
+#include "wrapper/cli/bazel/workspace.h"
 
 enum rc_value {
     /* Variables, by --repo_env and --action_env. One with no value is the environment's. */
@@ -29,7 +30,7 @@ struct rc_choices {
 };
 
 /* Reads the system's file, the workspace's and the one in HOME, and passes over what it cannot. */
-struct rc_choices rc_read(const struct site *site);
+struct rc_choices rc_read(const struct workspace *ws);
 
 /* The path in the last try-import of a file that bazel-init wrote, or NULL. */
 const char *rc_last_import(struct arena *arena, const char *path);

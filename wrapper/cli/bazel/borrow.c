@@ -10,16 +10,16 @@
 
 enum { SIZE_LIMIT = 4 << 20, MOST_ANCESTORS = 8 };
 
-const char *borrow_folder_in_use(const struct site *site) {
-    struct arena *arena = site->arena;
-    const char *rc = rc_last_import(arena, site_file(site, "bazelrc"));
+const char *borrow_folder_in_use(const struct workspace *ws) {
+    struct arena *arena = ws->arena;
+    const char *rc = rc_last_import(arena, workspace_file(ws, "bazelrc"));
     if (rc && access(rc, F_OK) == 0) {
         const char *folder = path_parent(arena, rc);
         /* The wrappers of a folder that has no spare are too old to be borrowed. */
         bool can_lend = access(path_join(arena, folder, "spare.bazelrc"), F_OK) == 0;
-        return can_lend || !strcmp(folder, site->folder) ? folder : NULL;
+        return can_lend || !strcmp(folder, ws->folder) ? folder : NULL;
     }
-    rc = rc_last_import(arena, site_file(site, "spare.bazelrc"));
+    rc = rc_last_import(arena, workspace_file(ws, "spare.bazelrc"));
     return rc && access(rc, F_OK) == 0 ? path_parent(arena, rc) : NULL;
 }
 
@@ -34,16 +34,16 @@ const char *borrow_workspace_of(struct arena *arena, const char *repository) {
     return workspace_of(arena, path_parent(arena, path_parent(arena, repository)));
 }
 
-bool borrow_redirect(struct site *site, const char *repository) {
-    struct arena *arena = site->arena;
-    struct site probed = {.arena = arena, .folder = repository};
-    const char *toolchain = site_file(site, site->record.toolchain);
-    const char *link = site_file(&probed, "extra_tools/ccshim");
-    /* The second line puts the unwatched settings into the keys of Bazel's actions. */
-    const char *lines = arena_format(arena, "%s\n%s\n", site->folder, toolchain);
-    return (site_write(&probed, BORROWER_FILE, bytes_of(lines), 0666) &&
+bool borrow_redirect(struct workspace *ws, const char *repository) {
+    struct arena *arena = ws->arena;
+    struct workspace probed = {.arena = arena, .folder = repository};
+    const char *toolchain = workspace_file(ws, ws->record.toolchain);
+    const char *link = workspace_file(&probed, "extra_tools/ccshim");
+    /* The second line puts the untracked settings into the keys of Bazel's actions. */
+    const char *lines = arena_format(arena, "%s\n%s\n", ws->folder, toolchain);
+    return (workspace_write(&probed, BORROWER_FILE, bytes_of(lines), 0666) &&
             symlink(path_join(arena, toolchain, "inputs"), link) == 0) ||
-           site_fail(site, link);
+           workspace_fail(ws, link);
 }
 
 /* From the arguments of Bazel's server, which is an ancestor of this process. NULL without /proc.
@@ -67,17 +67,17 @@ static const char *find_output_base(struct arena *arena) {
     return NULL;
 }
 
-bool borrow_awaits_probe(const struct site *site, const char *lender) {
-    struct arena *arena = site->arena;
+bool borrow_awaits_probe(const struct workspace *ws, const char *lender) {
+    struct arena *arena = ws->arena;
     const char *base = find_output_base(arena),
                *workspace = base ? workspace_of(arena, base) : NULL;
-    struct site built, external = {.arena = arena};
+    struct workspace built, external = {.arena = arena};
     struct strvec repositories = {0};
-    if (!workspace || !site_find(arena, workspace, &built) ||
-        strcmp(built.folder, site->folder) != 0)
+    if (!workspace || !workspace_find(arena, workspace, &built) ||
+        strcmp(built.folder, ws->folder) != 0)
         return false;
     external.folder = path_join(arena, base, "external");
-    site_list(&external, "*local_config_cc", "", &repositories);
+    workspace_list(&external, "*local_config_cc", "", &repositories);
     /* An output base that has served the original is not probed again. */
     for (size_t i = 0; i < repositories.count; i++) {
         struct bytes text;

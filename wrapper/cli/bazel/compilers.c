@@ -25,18 +25,18 @@ static const char *without_ccshim(struct arena *arena, const struct settings *se
     return !strcmp(path_name(cc), "ccshim-cc") ? settings->of[SETTING_CC].text : cc;
 }
 
-const char *compilers_resolve(const struct site *site, const struct settings *settings,
+const char *compilers_resolve(const struct workspace *ws, const struct settings *settings,
                               const char *cc, const char **problem) {
-    struct arena *arena = site->arena;
+    struct arena *arena = ws->arena;
     struct store store;
     struct compiler compiler;
     const char *name = without_ccshim(arena, settings, ini_trim(arena, cc));
     if (strchr(name, '/'))
-        name = path_join(arena, site->workspace, name);
+        name = path_join(arena, ws->root, name);
     store_init(&store, folder_at(arena, "", 0));
-    if (compiler_find(&store.memo, *name ? name : "gcc", site->record.program, &compiler, problem))
+    if (compiler_find(&store.memo, *name ? name : "gcc", ws->record.program, &compiler, problem))
         return NULL;
-    return path_tidy(arena, site->workspace, compiler.path);
+    return path_tidy(arena, ws->root, compiler.path);
 }
 
 bool compilers_are_same(const char *a, const char *b) {
@@ -44,8 +44,8 @@ bool compilers_are_same(const char *a, const char *b) {
     return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
 }
 
-struct strvec compilers_of_rules(const struct site *site, const struct in_force *in_force) {
-    struct arena *arena = site->arena;
+struct strvec compilers_of_rules(const struct workspace *ws, const struct in_force *in_force) {
+    struct arena *arena = ws->arena;
     const struct settings *settings = &in_force->settings;
     struct strvec names = {0}, paths = {0};
     response_split(arena, bytes_of(settings->of[SETTING_FALLBACK].text), &names);
@@ -58,7 +58,7 @@ struct strvec compilers_of_rules(const struct site *site, const struct in_force 
     }
     for (size_t i = 0; i < names.count; i++) {
         const char *problem, *name = names.items[i];
-        const char *path = *name ? compilers_resolve(site, settings, name, &problem) : NULL;
+        const char *path = *name ? compilers_resolve(ws, settings, name, &problem) : NULL;
         if (path)
             strvec_push(arena, &paths, path);
     }

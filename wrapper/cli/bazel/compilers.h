@@ -1,4 +1,5 @@
-/* The compilers behind Bazel's wrappers, and the programs that they are made of. */
+/* Finds the real compilers that Bazel's wrappers will run, and the programs and libraries that
+ * those use. Bazel is given all of them as inputs, so that it rebuilds after an upgrade. */
 #ifndef WRAPPER_CLI_BAZEL_COMPILERS_H
 #define WRAPPER_CLI_BAZEL_COMPILERS_H
 
@@ -6,12 +7,12 @@
 
 /* The absolute path of the real compiler that a value of CC leads to; "" is Bazel's default.
  * NULL if there is none, with the reason in `*problem`. */
-const char *compilers_resolve(const struct site *site, const struct settings *settings,
+const char *compilers_resolve(const struct workspace *ws, const struct settings *settings,
                               const char *cc, const char **problem);
 /* Whether two paths lead to one program. */
 bool compilers_are_same(const char *a, const char *b);
 /* Those that rules and the fallback setting can run in its place. */
-struct strvec compilers_of_rules(const struct site *site, const struct in_force *in_force);
+struct strvec compilers_of_rules(const struct workspace *ws, const struct in_force *in_force);
 /* Asks a compiler which programs and libraries do its work. */
 struct strvec compilers_parts(struct arena *arena, const char *compiler);
 /* The assemblers and linkers in its folder. */

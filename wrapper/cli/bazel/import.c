@@ -29,43 +29,43 @@ static const char *breaks_after(struct arena *arena, const char *text, const cha
     return arena_concat(arena, breaks, continues ? ending : "");
 }
 
-bool import_add(struct site *site) {
-    struct arena *arena = site->arena;
-    const char *path = path_join(arena, site->workspace, ".bazelrc");
+bool import_add(struct workspace *ws) {
+    struct arena *arena = ws->arena;
+    const char *path = path_join(arena, ws->root, ".bazelrc");
     struct bytes text = {"", 0};
     struct stat status;
     bool exists = lstat(path, &status) == 0;
     if (exists && !read_file(arena, path, SIZE_LIMIT, &text))
-        return site_fail(site, path);
+        return workspace_fail(ws, path);
     const char *ending = strstr(text.data, "\r\n") ? "\r\n" : "\n";
     const char *breaks = breaks_after(arena, text.data, ending);
     const char *addition = arena_format(arena, "%s%s%s", breaks, IMPORT_LINE, ending);
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     bool written = fd >= 0 && write_all(fd, addition, strlen(addition));
     if (!written)
-        site_fail(site, path);
+        workspace_fail(ws, path);
     if (!written && fd >= 0 && (exists ? ftruncate(fd, (off_t)text.size) : unlink(path)) != 0)
-        site->problem = arena_concat(arena, site->problem, "; check its last line");
+        ws->problem = arena_concat(arena, ws->problem, "; check its last line");
     close_fd(&fd);
     if (written)
-        site->record.import = (struct import_edit){true, !exists, strlen(breaks)};
+        ws->record.import = (struct import_edit){true, !exists, strlen(breaks)};
     return written;
 }
 
-bool import_remove(struct site *site, bool *removed) {
-    const struct import_edit *edit = &site->record.import;
-    const char *path = path_join(site->arena, site->workspace, ".bazelrc");
+bool import_remove(struct workspace *ws, bool *removed) {
+    const struct import_edit *edit = &ws->record.import;
+    const char *path = path_join(ws->arena, ws->root, ".bazelrc");
     struct bytes text;
     size_t start, end;
     *removed = false;
-    if (!read_file(site->arena, path, SIZE_LIMIT, &text))
-        return errno == ENOENT || site_fail(site, path);
-    if (!find_line(site->arena, text, &start, &end))
+    if (!read_file(ws->arena, path, SIZE_LIMIT, &text))
+        return errno == ENOENT || workspace_fail(ws, path);
+    if (!find_line(ws->arena, text, &start, &end))
         return true;
     *removed = true;
     size_t rest = text.size - end;
     if (!start && !rest && edit->created_file)
-        return unlink(path) == 0 || site_fail(site, path);
+        return unlink(path) == 0 || workspace_fail(ws, path);
     /* Lines that were added since need those breaks. */
     for (uint64_t i = 0; !rest && i < edit->added_breaks; i++)
         start -= start && strchr("\r\n", text.data[start - 1]);
@@ -74,5 +74,5 @@ bool import_remove(struct site *site, bool *removed) {
                    write_all(fd, text.data + end, rest) &&
                    ftruncate(fd, (off_t)(start + rest)) == 0;
     close_fd(&fd);
-    return written || site_fail(site, path);
+    return written || workspace_fail(ws, path);
 }

@@ -41,20 +41,19 @@ static const char *quoted(struct arena *arena, const char *word) {
 }
 
 /* Bazel names sources from the workspace down, so a glob that starts above it gets a twin. */
-static void add_source_twins(struct buffer *into, const struct site *site,
+static void add_source_twins(struct buffer *into, const struct workspace *ws,
                              const struct rule *rule) {
     struct arena *arena = into->arena;
     struct strvec globs = rule_words(arena, rule, KEY_SOURCE);
     for (size_t i = 0; i < globs.count; i++) {
         const char *whole = path_tidy(arena, path_parent(arena, rule->file), globs.items[i]);
-        const char *inside =
-            path_below(site->workspace, whole) ? "/*" : path_below(whole, site->workspace);
+        const char *inside = path_below(ws->root, whole) ? "/*" : path_below(whole, ws->root);
         if (inside && strcmp(inside + 1, globs.items[i]) != 0)
             buffer_add_text(into, arena_format(arena, "source = %s\n", quoted(arena, inside + 1)));
     }
 }
 
-static void add_rule(struct buffer *into, const struct site *site, const struct ini_file *file,
+static void add_rule(struct buffer *into, const struct workspace *ws, const struct ini_file *file,
                      const struct rule *rule) {
     struct arena *arena = into->arena;
     buffer_add_text(into, arena_format(arena, "\n[rule %s]\n", rule->name));
@@ -68,63 +67,63 @@ static void add_rule(struct buffer *into, const struct site *site, const struct 
                                             rule_words(arena, rule, KEY_USE).items[0]));
         buffer_add_text(into, arena_format(arena, "%s = %s\n", entry->name, value));
     }
-    add_source_twins(into, site, rule);
+    add_source_twins(into, ws, rule);
 }
 
-static void add_rules(struct buffer *into, const struct site *site,
+static void add_rules(struct buffer *into, const struct workspace *ws,
                       const struct in_force *in_force) {
     const struct settings *settings = &in_force->settings;
     for (size_t i = 0; i < in_force->rules.count; i++)
         for (size_t j = 0; j < settings->file_count; j++)
             if (settings->files[j].path == in_force->rules.items[i].file)
-                add_rule(into, site, &settings->files[j], &in_force->rules.items[i]);
+                add_rule(into, ws, &settings->files[j], &in_force->rules.items[i]);
 }
 
-struct bytes in_force_render(const struct site *site, const struct in_force *in_force,
+struct bytes in_force_render(const struct workspace *ws, const struct in_force *in_force,
                              const char *toolchain) {
-    struct arena *arena = site->arena;
+    struct arena *arena = ws->arena;
     struct buffer text = {.arena = arena};
     buffer_add_text(&text, "# Made from your settings files by each build. Edits are lost.\n");
     /* Defaults too, lest a file that the action finds by itself should supply a value. */
     for (int id = 0; id < SETTING_COUNT; id++)
         if (in_force->settings.of[id].origin || (id != SETTING_CC && id != SETTING_CXX))
             add_setting(&text, "", id, in_force->settings.of[id].text);
-    const char *flag = arena_format(arena, "-B%s/*", site_file(site, toolchain));
+    const char *flag = arena_format(arena, "-B%s/*", workspace_file(ws, toolchain));
     buffer_add_text(&text,
                     arena_format(arena,
                                  "\n[rule " BAZEL_FOLDER_RULE "]\nstep = link\n"
                                  "replace = %s => -B/*\nlossy = no\n"
                                  "why = Bazel takes the wrapper's folder for the compiler's\n",
                                  quoted(arena, flag)));
-    add_rules(&text, site, in_force);
+    add_rules(&text, ws, in_force);
     return buffer_bytes(&text);
 }
 
-static void restore_environment(const struct site *site) {
-    const struct strvec variables = site->record.variables;
-    clear_variables(site->arena);
+static void restore_environment(const struct workspace *ws) {
+    const struct strvec variables = ws->record.variables;
+    clear_variables(ws->arena);
     for (size_t i = 0; i < COUNT(recorded); i++)
         unsetenv(recorded[i]);
     for (size_t i = 0; i < variables.count; i++) {
         const char *variable = variables.items[i], *equals = strchr(variable, '=');
         if (equals)
-            setenv(arena_copy(site->arena, variable, (size_t)(equals - variable)), equals + 1, 1);
+            setenv(arena_copy(ws->arena, variable, (size_t)(equals - variable)), equals + 1, 1);
     }
 }
 
 /* Its settings rank as the variables did that they came from, and its rules go first. */
-void in_force_load(const struct site *site, struct in_force *in_force) {
-    struct arena *arena = site->arena;
+void in_force_load(const struct workspace *ws, struct in_force *in_force) {
+    struct arena *arena = ws->arena;
     struct settings own, *settings = &in_force->settings;
-    const char *path = site_file(site, "ccshim.conf");
+    const char *path = workspace_file(ws, "ccshim.conf");
     in_force_use(arena, access(path, F_OK) == 0 ? path : "");
     settings_load(arena, &own, NULL, NULL);
-    restore_environment(site);
+    restore_environment(ws);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (own.of[id].origin && !strcmp(own.of[id].origin, path))
             setenv(setting_variable(arena, id), setting_for_variable(arena, id, own.of[id].text),
                    1);
-    settings_load(arena, settings, site->record.program, site->workspace);
+    settings_load(arena, settings, ws->record.program, ws->root);
 
     for (size_t i = 0; i < own.problems.count; i++)
         if (after_prefix(own.problems.items[i], path))
@@ -138,14 +137,14 @@ void in_force_load(const struct site *site, struct in_force *in_force) {
     in_force->rules = rules_of_user(arena, settings);
 }
 
-struct strvec in_force_sources(const struct site *site) {
-    struct arena *arena = site->arena;
+struct strvec in_force_sources(const struct workspace *ws) {
+    struct arena *arena = ws->arena;
     const char *home = getenv("HOME"), *config = getenv("XDG_CONFIG_HOME"),
                *named = getenv("CCSHIM_CONFIG");
     struct strvec paths = strvec_of(
         arena,
-        (const char *[]){site_file(site, "ccshim.conf"), "/etc/ccshim.conf",
-                         path_join(arena, path_parent(arena, site->record.program), "ccshim.conf"),
+        (const char *[]){workspace_file(ws, "ccshim.conf"), "/etc/ccshim.conf",
+                         path_join(arena, path_parent(arena, ws->record.program), "ccshim.conf"),
                          named, NULL});
     if (config && *config == '/')
         strvec_push(arena, &paths, path_join(arena, config, "ccshim/ccshim.conf"));
@@ -154,7 +153,7 @@ struct strvec in_force_sources(const struct site *site) {
     /* Actions run under it, in Bazel's output folder. */
     if (home && *home)
         strvec_push(arena, &paths, path_join(arena, home, ".ccshim.conf"));
-    for (const char *folder = site->workspace;; folder = path_parent(arena, folder)) {
+    for (const char *folder = ws->root;; folder = path_parent(arena, folder)) {
         strvec_push(arena, &paths, path_join(arena, folder, ".ccshim.conf"));
         if (!strcmp(folder, "/"))
             return paths;
@@ -172,21 +171,21 @@ static const char *end_line(struct arena *arena, struct bytes block) {
     return arena_format(arena, "%s(%.8s)\n", end_mark, digest_hex(arena, digest_of(block, 0)));
 }
 
-static struct own_file read_own_file(const struct site *site) {
+static struct own_file read_own_file(const struct workspace *ws) {
     struct own_file file = {{"", 0}, "", false};
-    if (!read_file(site->arena, site_file(site, "ccshim.conf"), SIZE_LIMIT, &file.whole))
+    if (!read_file(ws->arena, workspace_file(ws, "ccshim.conf"), SIZE_LIMIT, &file.whole))
         return (struct own_file){{"", 0}, "", false};
     const char *text = file.whole.data, *mark = strstr(text, end_mark);
     const char *line_end = mark ? strchr(mark, '\n') : NULL;
     file.users_part = line_end ? line_end + 1 : "";
     file.block_edited =
         !mark ||
-        !after_prefix(mark, end_line(site->arena, (struct bytes){text, (size_t)(mark - text)}));
+        !after_prefix(mark, end_line(ws->arena, (struct bytes){text, (size_t)(mark - text)}));
     return file;
 }
 
-bool in_force_is_edited(const struct site *site) {
-    struct own_file file = read_own_file(site);
+bool in_force_is_edited(const struct workspace *ws) {
+    struct own_file file = read_own_file(ws);
     return file.block_edited || *file.users_part;
 }
 
@@ -196,9 +195,10 @@ static const char *anchored(struct arena *arena, int id, const char *text, const
     return is_program && strchr(text, '/') ? path_join(arena, cwd, text) : text;
 }
 
-static void record_variables(struct site *site, const struct settings *settings, const char *cwd) {
-    struct arena *arena = site->arena;
-    struct strvec *variables = &site->record.variables;
+static void record_variables(struct workspace *ws, const struct settings *settings,
+                             const char *cwd) {
+    struct arena *arena = ws->arena;
+    struct strvec *variables = &ws->record.variables;
     const char *value;
     *variables = (struct strvec){0};
     for (size_t i = 0; i < COUNT(recorded); i++)
@@ -216,9 +216,9 @@ static void record_variables(struct site *site, const struct settings *settings,
                         arena_format(arena, "%s=%s", setting_variable(arena, id), value));
 }
 
-static void add_block(struct buffer *text, const struct site *site, const struct settings *settings,
-                      const char *cwd) {
-    struct arena *arena = site->arena;
+static void add_block(struct buffer *text, const struct workspace *ws,
+                      const struct settings *settings, const char *cwd) {
+    struct arena *arena = ws->arena;
     buffer_add_text(text,
                     "# Written by `ccshim bazel-init`, for Bazel's actions in this checkout.\n"
                     "# The settings that were in its environment:\n");
@@ -241,37 +241,37 @@ static void add_block(struct buffer *text, const struct site *site, const struct
     buffer_add_text(text, end_line(arena, buffer_bytes(text)));
 }
 
-bool in_force_capture(struct site *site, const char *cwd, struct own_backup *backup) {
-    struct arena *arena = site->arena;
-    struct own_file old = read_own_file(site);
+bool in_force_capture(struct workspace *ws, const char *cwd, struct own_backup *backup) {
+    struct arena *arena = ws->arena;
+    struct own_file old = read_own_file(ws);
     struct buffer text = {.arena = arena};
     struct settings here, there;
     /* A relative path in a variable is from here; the project's file is the workspace's. */
-    settings_load(arena, &here, site->record.program, cwd);
-    record_variables(site, &here, cwd);
-    restore_environment(site);
+    settings_load(arena, &here, ws->record.program, cwd);
+    record_variables(ws, &here, cwd);
+    restore_environment(ws);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (here.of[id].origin && !here.of[id].line)
             setenv(setting_variable(arena, id), setting_for_variable(arena, id, here.of[id].text),
                    1);
-    settings_load(arena, &there, site->record.program, site->workspace);
-    add_block(&text, site, &there, cwd);
+    settings_load(arena, &there, ws->record.program, ws->root);
+    add_block(&text, ws, &there, cwd);
     buffer_add_text(&text, old.users_part);
 
     *backup = (struct own_backup){old.whole, NULL};
     for (int number = 1; old.block_edited && !backup->saved_as; number++) {
         const char *name = arena_format(arena, "ccshim.conf.edited-%d", number);
-        backup->saved_as = access(site_file(site, name), F_OK) != 0 ? name : NULL;
+        backup->saved_as = access(workspace_file(ws, name), F_OK) != 0 ? name : NULL;
     }
-    return (!backup->saved_as || site_write(site, backup->saved_as, old.whole, 0600)) &&
-           site_write(site, "ccshim.conf", buffer_bytes(&text), 0600);
+    return (!backup->saved_as || workspace_write(ws, backup->saved_as, old.whole, 0600)) &&
+           workspace_write(ws, "ccshim.conf", buffer_bytes(&text), 0600);
 }
 
-void in_force_revert(struct site *site, const struct own_backup *backup) {
+void in_force_revert(struct workspace *ws, const struct own_backup *backup) {
     if (!backup->replaced.data)
         return;
     if (!backup->replaced.size)
-        unlink(site_file(site, "ccshim.conf"));
-    else if (site_write(site, "ccshim.conf", backup->replaced, 0600) && backup->saved_as)
-        unlink(site_file(site, backup->saved_as));
+        unlink(workspace_file(ws, "ccshim.conf"));
+    else if (workspace_write(ws, "ccshim.conf", backup->replaced, 0600) && backup->saved_as)
+        unlink(workspace_file(ws, backup->saved_as));
 }

@@ -1,12 +1,13 @@
-/* The settings and rules of a workspace, as an action must see them.
+/* Gives Bazel's actions the settings and rules that are in force in the workspace.
  *
- * An action has neither the user's environment nor the workspace as its directory. So bazel-init
- * records the one, and for each action the settings are loaded again as if there, and put in a
- * single file. That is how an edit to a settings file needs no second bazel-init. */
+ * An action runs without the user's environment and outside the workspace, so it would not find
+ * them. bazel-init therefore records the environment. For each action, the settings are loaded as
+ * if from the workspace with that environment, and written to one file, in-force.conf. So an edit
+ * to a settings file needs no second bazel-init. */
 #ifndef WRAPPER_CLI_BAZEL_IN_FORCE_H
 #define WRAPPER_CLI_BAZEL_IN_FORCE_H
 
-#include "wrapper/cli/bazel/site.h"
+#include "wrapper/cli/bazel/workspace.h"
 #include "wrapper/mend/rule.h"
 
 struct in_force {
@@ -20,18 +21,18 @@ struct own_backup {
 };
 
 /* Takes this process's environment into the record and into .ccshim/ccshim.conf. */
-bool in_force_capture(struct site *site, const char *cwd, struct own_backup *backup);
+bool in_force_capture(struct workspace *ws, const char *cwd, struct own_backup *backup);
 /* Puts that file back, since builds read it and it may hold what was refused. */
-void in_force_revert(struct site *site, const struct own_backup *backup);
+void in_force_revert(struct workspace *ws, const struct own_backup *backup);
 /* Whether ccshim.conf holds anything of the user's. */
-bool in_force_is_edited(const struct site *site);
+bool in_force_is_edited(const struct workspace *ws);
 
 /* Makes this process's environment the recorded one, and loads from there. */
-void in_force_load(const struct site *site, struct in_force *in_force);
+void in_force_load(const struct workspace *ws, struct in_force *in_force);
 /* Every path where a settings file does or would count. Call it after in_force_load. */
-struct strvec in_force_sources(const struct site *site);
+struct strvec in_force_sources(const struct workspace *ws);
 /* A settings file that stands for all of them, secrets too, for the wrappers in `toolchain`. */
-struct bytes in_force_render(const struct site *site, const struct in_force *in_force,
+struct bytes in_force_render(const struct workspace *ws, const struct in_force *in_force,
                              const char *toolchain);
 /* Leaves `path` as the only CCSHIM_ variable's value. */
 void in_force_use(struct arena *arena, const char *path);

@@ -21,10 +21,10 @@
 static const char ignore_all[] = "# Written by `ccshim bazel-init`: all of this is for one user.\n"
                                  "*\n";
 
-#define tell(site, ...) puts(printable((site)->arena, arena_format((site)->arena, __VA_ARGS__)))
+#define tell(ws, ...) puts(printable((ws)->arena, arena_format((ws)->arena, __VA_ARGS__)))
 
-static int fail(const struct site *site) {
-    say(site->arena, "%s", site->problem);
+static int fail(const struct workspace *ws) {
+    say(ws->arena, "%s", ws->problem);
     return 1;
 }
 
@@ -35,128 +35,127 @@ static void say_all(struct arena *arena, const char *prefix, struct strvec lines
 
 enum folder_state { FOLDER_ABSENT, FOLDER_OURS, FOLDER_FOREIGN };
 
-static enum folder_state examine_folder(struct site *site) {
+static enum folder_state examine_folder(struct workspace *ws) {
     struct stat status;
     struct bytes text;
-    if (lstat(site->folder, &status) != 0)
+    if (lstat(ws->folder, &status) != 0)
         return FOLDER_ABSENT;
     bool is_ours =
         S_ISDIR(status.st_mode) &&
-        read_file(site->arena, site_file(site, ".gitignore"), sizeof ignore_all, &text) &&
+        read_file(ws->arena, workspace_file(ws, ".gitignore"), sizeof ignore_all, &text) &&
         !strcmp(text.data, ignore_all);
     if (is_ours) {
-        site_lock(site);
-        site_load_record(site);
+        workspace_lock(ws);
+        workspace_load_record(ws);
     }
     return is_ours ? FOLDER_OURS : FOLDER_FOREIGN;
 }
 
-static void describe(const struct site *site, const struct setup *setup) {
+static void describe(const struct workspace *ws, const struct setup *setup) {
     const struct settings *settings = &setup->in_force.settings;
-    struct strvec unwatched = toolchain_secret_files(site, settings);
-    tell(site, "Wrote %s, which git ignores:", site->folder);
-    tell(site, "  %s%s runs %s through ccshim", site->record.toolchain, setup->compiler,
+    struct strvec untracked = toolchain_secret_files(ws, settings);
+    tell(ws, "Wrote %s, which git ignores:", ws->folder);
+    tell(ws, "  %s%s runs %s through ccshim", ws->record.toolchain, setup->compiler,
          setup->compiler);
-    tell(site, "  ccshim.conf has the settings in force, with %zu rule%s of yours",
+    tell(ws, "  ccshim.conf has the settings in force, with %zu rule%s of yours",
          setup->in_force.rules.count, setup->in_force.rules.count == 1 ? "" : "s");
     for (size_t i = 0; i < setup->writable.count; i++)
-        tell(site, "  bazelrc lets actions write to %s", setup->writable.items[i]);
+        tell(ws, "  bazelrc lets actions write to %s", setup->writable.items[i]);
     if (setup->shows_tmp)
-        tell(site, "  bazelrc lets actions see /tmp, where something that ccshim needs is");
+        tell(ws, "  bazelrc lets actions see /tmp, where something that ccshim needs is");
     if (*settings->of[SETTING_REMOTE].text)
-        tell(site, "  status starts the agent for %s, now and with each build",
+        tell(ws, "  status starts the agent for %s, now and with each build",
              settings->of[SETTING_REMOTE].text);
     if (setup->keeps_status)
-        tell(site, "  status runs your own --workspace_status_command");
-    tell(site, "%s %s: %s", setup->importer ? "The line is already in" : "Added one line to",
-         setup->importer ? setup->importer : path_join(site->arena, site->workspace, ".bazelrc"),
+        tell(ws, "  status runs your own --workspace_status_command");
+    tell(ws, "%s %s: %s", setup->importer ? "The line is already in" : "Added one line to",
+         setup->importer ? setup->importer : path_join(ws->arena, ws->root, ".bazelrc"),
          IMPORT_LINE);
-    tell(site, "`bazel build` now goes through ccshim; `ccshim bazel-init --undo` ends that.");
+    tell(ws, "`bazel build` now goes through ccshim; `ccshim bazel-init --undo` ends that.");
     (void)fflush(stdout);
-    say_all(site->arena, "note: ", setup->notes);
-    for (size_t i = 0; i < unwatched.count; i++)
-        say(site->arena,
+    say_all(ws->arena, "note: ", setup->notes);
+    for (size_t i = 0; i < untracked.count; i++)
+        say(ws->arena,
             "note: %s holds a secret, so it is no input of Bazel's; after editing a rule there, "
             "run bazel-init, or the next build fails",
-            unwatched.items[i]);
-    if (!setup->watches_settings)
-        say(site->arena,
-            "note: an rc file may have Bazel upload its inputs, so no settings file is "
-            "one; after editing a rule, run bazel-init, or the next build fails");
+            untracked.items[i]);
+    if (!setup->tracks_settings)
+        say(ws->arena, "note: an rc file may have Bazel upload its inputs, so no settings file is "
+                       "one; after editing a rule, run bazel-init, or the next build fails");
 }
 
-static bool write_folder(const struct cli *cli, struct site *site, struct setup *setup,
+static bool write_folder(const struct cli *cli, struct workspace *ws, struct setup *setup,
                          struct own_backup *backup) {
-    const char *cwd = cli->call->step.cwd ? cli->call->step.cwd : site->workspace;
-    site->record.program = path_tidy(site->arena, cwd, cli->call->self);
-    if (!site_write(site, ".gitignore", bytes_of(ignore_all), 0666) ||
-        !in_force_capture(site, cwd, backup))
+    const char *cwd = cli->call->step.cwd ? cli->call->step.cwd : ws->root;
+    ws->record.program = path_tidy(ws->arena, cwd, cli->call->self);
+    if (!workspace_write(ws, ".gitignore", bytes_of(ignore_all), 0666) ||
+        !in_force_capture(ws, cwd, backup))
         return false;
-    in_force_load(site, &setup->in_force);
+    in_force_load(ws, &setup->in_force);
     struct strvec problems = setup->in_force.settings.problems;
     if (problems.count) {
-        say_all(site->arena, "", (struct strvec){problems.items, problems.count - 1});
-        site->problem = problems.items[problems.count - 1];
+        say_all(ws->arena, "", (struct strvec){problems.items, problems.count - 1});
+        ws->problem = problems.items[problems.count - 1];
         return false;
     }
-    return setup_update(site, NULL, setup) && site_remove(site, STALE_FILE, "");
+    return setup_update(ws, NULL, setup) && workspace_remove(ws, STALE_FILE, "");
 }
 
 /* With the very settings that actions have, since they name its socket. */
-static void start_agent(const struct site *site, const struct setup *setup) {
+static void start_agent(const struct workspace *ws, const struct setup *setup) {
     if (!*setup->in_force.settings.of[SETTING_REMOTE].text)
         return;
-    in_force_use(site->arena, site_file(site, "in-force.conf"));
-    child_run((const char *[]){site->record.program, "agent", "start", NULL});
+    in_force_use(ws->arena, workspace_file(ws, "in-force.conf"));
+    child_run((const char *[]){ws->record.program, "agent", "start", NULL});
 }
 
-static int set_up(const struct cli *cli, struct site *site) {
+static int set_up(const struct cli *cli, struct workspace *ws) {
     struct setup setup;
     struct own_backup backup = {0};
     bool emptied;
-    enum folder_state state = examine_folder(site);
+    enum folder_state state = examine_folder(ws);
     if (state == FOLDER_FOREIGN) {
-        say(site->arena, "%s is in the way, and bazel-init did not make it; move it elsewhere",
-            site->folder);
+        say(ws->arena, "%s is in the way, and bazel-init did not make it; move it elsewhere",
+            ws->folder);
         return 1;
     }
     if (!cli->call->self) {
-        say(site->arena, "cannot tell where this program is; call it by its full path");
+        say(ws->arena, "cannot tell where this program is; call it by its full path");
         return 1;
     }
-    if (!write_folder(cli, site, &setup, &backup) || (!setup.importer && !import_add(site)) ||
-        !site_save_record(site)) {
-        fail(site);
+    if (!write_folder(cli, ws, &setup, &backup) || (!setup.importer && !import_add(ws)) ||
+        !workspace_save_record(ws)) {
+        fail(ws);
         if (state == FOLDER_ABSENT)
-            setup_remove(site, &emptied);
+            setup_remove(ws, &emptied);
         else
-            in_force_revert(site, &backup);
+            in_force_revert(ws, &backup);
         return 1;
     }
     if (backup.saved_as)
-        tell(site, "Kept your edited ccshim.conf as %s", site_file(site, backup.saved_as));
-    describe(site, &setup);
-    start_agent(site, &setup);
+        tell(ws, "Kept your edited ccshim.conf as %s", workspace_file(ws, backup.saved_as));
+    describe(ws, &setup);
+    start_agent(ws, &setup);
     return 0;
 }
 
-static int undo(struct site *site) {
-    const char *bazelrc = path_join(site->arena, site->workspace, ".bazelrc");
-    bool is_ours = examine_folder(site) == FOLDER_OURS, removed = false, emptied;
+static int undo(struct workspace *ws) {
+    const char *bazelrc = path_join(ws->arena, ws->root, ".bazelrc");
+    bool is_ours = examine_folder(ws) == FOLDER_OURS, removed = false, emptied;
     /* A line that came with the checkout is the team's. */
-    bool keeps_line = *site->record.program && !site->record.import.added_line;
-    if (!keeps_line && !import_remove(site, &removed))
-        return fail(site);
+    bool keeps_line = *ws->record.program && !ws->record.import.added_line;
+    if (!keeps_line && !import_remove(ws, &removed))
+        return fail(ws);
     if (removed)
-        tell(site, "Removed the import line from %s", bazelrc);
+        tell(ws, "Removed the import line from %s", bazelrc);
     if (keeps_line)
-        tell(site, "Left %s alone, since the import line was there before", bazelrc);
-    if (is_ours && !setup_remove(site, &emptied))
-        return fail(site);
+        tell(ws, "Left %s alone, since the import line was there before", bazelrc);
+    if (is_ours && !setup_remove(ws, &emptied))
+        return fail(ws);
     if (is_ours)
-        tell(site, emptied ? "Removed %s" : "Removed all but your own files from %s", site->folder);
+        tell(ws, emptied ? "Removed %s" : "Removed all but your own files from %s", ws->folder);
     else if (!removed)
-        tell(site, "Nothing to undo in %s", site->workspace);
+        tell(ws, "Nothing to undo in %s", ws->root);
     return 0;
 }
 
@@ -169,21 +168,21 @@ static const char *variable_or_empty(struct arena *arena, const char *name) {
  * for a wrapper from before they could be told to fail. */
 static int for_action(struct arena *arena, const char *folder, const char *toolchain,
                       const char *compiler) {
-    struct site site = {.arena = arena, .workspace = path_parent(arena, folder), .folder = folder};
+    struct workspace ws = {.arena = arena, .root = path_parent(arena, folder), .folder = folder};
     const char *cc = variable_or_empty(arena, "CC");
     struct in_force in_force;
     struct bytes present;
-    if (!site_load_record(&site))
-        return fail(&site);
-    in_force_load(&site, &in_force);
+    if (!workspace_load_record(&ws))
+        return fail(&ws);
+    in_force_load(&ws, &in_force);
     say_all(arena, "", in_force.settings.problems);
-    const char *stale = compiler ? stale_action(&site, &in_force, toolchain, compiler, cc) : NULL;
+    const char *stale = compiler ? stale_action(&ws, &in_force, toolchain, compiler, cc) : NULL;
     if (stale) {
         say(arena, "%s", stale);
         return EXIT_STALE;
     }
-    struct bytes text = in_force_render(&site, &in_force, toolchain);
-    if (read_file(arena, site_file(&site, "in-force.conf"), text.size, &present) &&
+    struct bytes text = in_force_render(&ws, &in_force, toolchain);
+    if (read_file(arena, workspace_file(&ws, "in-force.conf"), text.size, &present) &&
         present.size == text.size && !memcmp(present.data, text.data, text.size))
         return 0;
     const char *const folders[] = {temporary_directory(), "/tmp", "/dev/shm"}, *path = "";
@@ -203,37 +202,37 @@ static int for_action(struct arena *arena, const char *folder, const char *toolc
 /* Runs before any action, when Bazel probes a wrapper of `folder`. */
 static int for_probe(struct arena *arena, const char *folder, const char *repository) {
     const char *workspace = borrow_workspace_of(arena, repository);
-    struct site site;
+    struct workspace ws;
     struct setup setup;
-    if (!workspace || !site_find(arena, workspace, &site) || !strcmp(site.folder, folder))
+    if (!workspace || !workspace_find(arena, workspace, &ws) || !strcmp(ws.folder, folder))
         return 0;
-    site_lock(&site);
-    const char *in_use = borrow_folder_in_use(&site);
-    bool is_mended = in_use && !strcmp(in_use, site.folder);
-    if (!site_load_record(&site))
-        return fail(&site);
+    workspace_lock(&ws);
+    const char *in_use = borrow_folder_in_use(&ws);
+    bool is_mended = in_use && !strcmp(in_use, ws.folder);
+    if (!workspace_load_record(&ws))
+        return fail(&ws);
     /* Otherwise the status command has come first, and has judged this build. */
     if (!is_mended &&
-        (!setup_update(&site, folder, &setup) ||
-         (setup.change && !stale_mark(&site, stale_after_mending(arena, setup.change)))))
-        return fail(&site);
-    if (borrow_redirect(&site, repository))
+        (!setup_update(&ws, folder, &setup) ||
+         (setup.change && !stale_mark(&ws, stale_after_mending(arena, setup.change)))))
+        return fail(&ws);
+    if (borrow_redirect(&ws, repository))
         return 0;
-    stale_mark(&site, site.problem);
-    return fail(&site);
+    stale_mark(&ws, ws.problem);
+    return fail(&ws);
 }
 
 /* NULL if the build's environment asks for no other compiler than it got. */
-static const char *check_variables(struct site *site, const struct setup *setup, const char *cc,
+static const char *check_variables(struct workspace *ws, const struct setup *setup, const char *cc,
                                    const char *setting) {
     const char *problem;
     if (*setting) {
-        const char *path = compilers_resolve(site, &setup->in_force.settings, setting, &problem);
+        const char *path = compilers_resolve(ws, &setup->in_force.settings, setting, &problem);
         if (!path || !compilers_are_same(path, setup->compiler))
-            return stale_variable(site->arena, "CCSHIM_CC", setting, setup->compiler);
+            return stale_variable(ws->arena, "CCSHIM_CC", setting, setup->compiler);
     }
-    return *cc && !setup_agrees_with(site, setup, cc)
-               ? stale_variable(site->arena, "CC", cc, setup->compiler)
+    return *cc && !setup_agrees_with(ws, setup, cc)
+               ? stale_variable(ws->arena, "CC", cc, setup->compiler)
                : NULL;
 }
 
@@ -241,27 +240,27 @@ static const char *check_variables(struct site *site, const struct setup *setup,
 static int for_build(struct arena *arena, const char *workspace) {
     const char *cc = variable_or_empty(arena, "CC"), *stale;
     const char *setting = variable_or_empty(arena, "CCSHIM_CC");
-    struct site site;
+    struct workspace ws;
     struct setup setup;
-    if (!site_find(arena, workspace, &site))
-        return fail(&site);
-    site_lock(&site);
-    if (!site_load_record(&site))
-        return fail(&site);
-    const char *lender = borrow_folder_in_use(&site);
-    bool borrows = lender && strcmp(lender, site.folder) != 0 && borrow_awaits_probe(&site, lender);
-    if (setup_update(&site, borrows ? lender : site.folder, &setup)) {
-        start_agent(&site, &setup);
-        stale = check_variables(&site, &setup, cc, setting);
+    if (!workspace_find(arena, workspace, &ws))
+        return fail(&ws);
+    workspace_lock(&ws);
+    if (!workspace_load_record(&ws))
+        return fail(&ws);
+    const char *lender = borrow_folder_in_use(&ws);
+    bool borrows = lender && strcmp(lender, ws.folder) != 0 && borrow_awaits_probe(&ws, lender);
+    if (setup_update(&ws, borrows ? lender : ws.folder, &setup)) {
+        start_agent(&ws, &setup);
+        stale = check_variables(&ws, &setup, cc, setting);
         stale = stale || !setup.change ? stale : stale_after_mending(arena, setup.change);
     } else if (setup.change || !setup.compiler) {
-        stale = arena_concat(arena, site.problem, "; then run `ccshim bazel-init`");
+        stale = arena_concat(arena, ws.problem, "; then run `ccshim bazel-init`");
     } else {
-        return fail(&site);
+        return fail(&ws);
     }
     if (stale && setup.change)
         say_all(arena, "note: ", setup.notes);
-    if (!stale || stale_mark(&site, stale))
+    if (!stale || stale_mark(&ws, stale))
         return 0;
     say(arena, "%s", stale);
     return EXIT_STALE;
@@ -270,7 +269,7 @@ static int for_build(struct arena *arena, const char *workspace) {
 int cli_bazel_init(const struct cli *cli, struct strvec arguments) {
     const char *const *words = arguments.items, *start = NULL;
     bool undoes = false;
-    struct site site;
+    struct workspace ws;
     if ((arguments.count == 3 || arguments.count == 4) && !strcmp(words[0], "--for-action"))
         return for_action(cli->arena, words[1], words[2], arguments.count == 4 ? words[3] : NULL);
     if (arguments.count == 3 && !strcmp(words[0], "--for-probe"))
@@ -288,7 +287,7 @@ int cli_bazel_init(const struct cli *cli, struct strvec arguments) {
             start = words[i];
         }
     }
-    if (!site_find(cli->arena, start ? start : ".", &site))
-        return fail(&site);
-    return undoes ? undo(&site) : set_up(cli, &site);
+    if (!workspace_find(cli->arena, start ? start : ".", &ws))
+        return fail(&ws);
+    return undoes ? undo(&ws) : set_up(cli, &ws);
 }

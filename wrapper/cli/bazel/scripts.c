@@ -10,8 +10,9 @@
 /* A command refuses to run if it finds a bad setting, so it starts where it finds the fewest. */
 #define IN_NEUTRAL_PLACE "cd / && unset HOME XDG_CONFIG_HOME CCSHIM_CONFIG && exec "
 
-struct bytes script_for_compiler(const struct site *site, const char *toolchain, const char *real) {
-    struct arena *arena = site->arena;
+struct bytes script_for_compiler(const struct workspace *ws, const char *toolchain,
+                                 const char *real) {
+    struct arena *arena = ws->arena;
     return bytes_of(arena_format(
         arena,
         PREAMBLE
@@ -52,12 +53,12 @@ struct bytes script_for_compiler(const struct site *site, const char *toolchain,
         "trap 'rm -f \"$fresh\"' EXIT\n"
         "trap 'exit 1' HUP INT TERM\n"
         "\"$ccshim\" \"$compiler\" \"$@\"\n",
-        shell_word(arena, site->record.program), shell_word(arena, site->folder),
+        shell_word(arena, ws->record.program), shell_word(arena, ws->folder),
         shell_word(arena, toolchain), shell_word(arena, real), EXIT_STALE));
 }
 
-struct bytes script_for_status(const struct site *site) {
-    return bytes_of(arena_format(site->arena,
+struct bytes script_for_status(const struct workspace *ws) {
+    return bytes_of(arena_format(ws->arena,
                                  PREAMBLE "ccshim=%s\n"
                                           "workspace=$PWD\n"
                                           "if [ -x \"$ccshim\" ]; then\n"
@@ -67,7 +68,7 @@ struct bytes script_for_status(const struct site *site) {
                                           "    [ $? != %d ] || exit 1\n"
                                           "fi\n"
                                           "exec /bin/sh .ccshim/users-status \"$@\"\n",
-                                 shell_word(site->arena, site->record.program), EXIT_STALE));
+                                 shell_word(ws->arena, ws->record.program), EXIT_STALE));
 }
 
 struct bytes script_for_users_status(struct arena *arena, const struct rc_choices *choices) {

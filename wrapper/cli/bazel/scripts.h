@@ -1,4 +1,5 @@
-/* The two shell scripts that Bazel runs. Both do without ccshim if it has been removed. */
+/* Generates the shell scripts that Bazel runs: a wrapper for each compiler, and the workspace
+ * status command. They still work, without caching, if ccshim has been uninstalled. */
 #ifndef WRAPPER_CLI_BAZEL_SCRIPTS_H
 #define WRAPPER_CLI_BAZEL_SCRIPTS_H
 
@@ -9,9 +10,10 @@
 
 /* A wrapper in the folder `toolchain`. Its own path there says which compiler it stands for.
  * Called by some other path, as through a link, it runs `real`. */
-struct bytes script_for_compiler(const struct site *site, const char *toolchain, const char *real);
+struct bytes script_for_compiler(const struct workspace *ws, const char *toolchain,
+                                 const char *real);
 /* The status command, which refreshes the folder and then runs the next script. */
-struct bytes script_for_status(const struct site *site);
+struct bytes script_for_status(const struct workspace *ws);
 /* Fails if the build is stale. Otherwise runs the user's status command for the section whose name
  * is the first argument. */
 struct bytes script_for_users_status(struct arena *arena, const struct rc_choices *choices);

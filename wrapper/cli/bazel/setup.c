@@ -17,14 +17,15 @@
 static const char heading[] = "# Written by `ccshim bazel-init`. Edits are lost.\n";
 
 struct update {
-    struct site *site;
+    struct workspace *ws;
     struct setup *setup;
     struct rc_choices choices;
     const char **compilers; /* For each section: a path, or NULL. */
     struct strvec distinct;
 };
 
-/* A variable as Bazel's probes get it: --repo_env beats --action_env. NULL if no line sets it. */
+/* A variable as Bazel's probes get it: --repo_env overrides --action_env. NULL if no line sets it.
+ */
 static const char *variable_of(const struct rc_choices *choices, const struct rc_section *section,
                                enum rc_value repo, enum rc_value action) {
     const struct rc_section *plain = choices->sections;
@@ -46,32 +47,32 @@ static const char *cc_of(const struct rc_choices *choices, const struct rc_secti
 /* On the PATH that the section gives to Bazel's probes. */
 static const char *find_compiler(const struct update *update, const struct rc_section *section,
                                  const char *cc, const char **problem) {
-    const char *own = arena_string(update->site->arena, program_search_path());
+    const char *own = arena_string(update->ws->arena, program_search_path());
     const char *folders = variable_of(&update->choices, section, RC_REPO_PATH, RC_ACTION_PATH);
     if (folders)
         setenv("PATH", folders, 1);
     const char *path =
-        compilers_resolve(update->site, &update->setup->in_force.settings, cc, problem);
+        compilers_resolve(update->ws, &update->setup->in_force.settings, cc, problem);
     if (folders)
         setenv("PATH", own, 1);
     return path;
 }
 
 static bool choose_compilers(struct update *update) {
-    struct site *site = update->site;
+    struct workspace *ws = update->ws;
     struct setup *setup = update->setup;
     const struct rc_choices *choices = &update->choices;
     const struct setting *setting = &setup->in_force.settings.of[SETTING_CC];
     const char *plain = cc_of(choices, choices->sections), *inherited = getenv("CC"), *problem = "";
     plain = plain ? plain : inherited ? inherited : "";
-    setup->compiler = setting->origin ? compilers_resolve(site, &setup->in_force.settings,
-                                                          setting->text, &problem)
-                                      : find_compiler(update, choices->sections, plain, &problem);
+    setup->compiler =
+        setting->origin ? compilers_resolve(ws, &setup->in_force.settings, setting->text, &problem)
+                        : find_compiler(update, choices->sections, plain, &problem);
     if (!setup->compiler) {
-        site->problem = arena_concat(site->arena, "Bazel's compiler: ", problem);
+        ws->problem = arena_concat(ws->arena, "Bazel's compiler: ", problem);
         return false;
     }
-    update->compilers = ARENA_NEW(site->arena, const char *, choices->count);
+    update->compilers = ARENA_NEW(ws->arena, const char *, choices->count);
     for (size_t i = 0; i < choices->count; i++) {
         const struct rc_section *section = &choices->sections[i];
         const char *cc = cc_of(choices, section), *path = NULL;
@@ -85,7 +86,7 @@ static bool choose_compilers(struct update *update) {
         }
         update->compilers[i] = path;
         if (path && !strvec_has(update->distinct, path))
-            strvec_push(site->arena, &update->distinct, path);
+            strvec_push(ws->arena, &update->distinct, path);
     }
     return true;
 }
@@ -98,25 +99,25 @@ static void add_option(struct buffer *rc, const char *section, const char *optio
 }
 
 /* Bazel 7 hides /tmp from actions, except for the workspace. */
-static bool is_hidden(const struct site *site, const char *path) {
+static bool is_hidden(const struct workspace *ws, const char *path) {
     char real[PATH_MAX];
     if (!realpath(path, real))
-        return path_below(path, "/tmp") && !path_below(path, site->workspace) &&
+        return path_below(path, "/tmp") && !path_below(path, ws->root) &&
                !(has_suffix(path, "/.ccshim.conf") &&
-                 path_below(site->workspace, path_parent(site->arena, path)));
-    return (path_below(path, "/tmp") && !path_below(path, site->workspace)) ||
-           (path_below(real, "/tmp") && !path_below(real, site->workspace));
+                 path_below(ws->root, path_parent(ws->arena, path)));
+    return (path_below(path, "/tmp") && !path_below(path, ws->root)) ||
+           (path_below(real, "/tmp") && !path_below(real, ws->root));
 }
 
 static bool needs_tmp(const struct update *update) {
-    const struct site *site = update->site;
-    struct strvec paths = in_force_sources(site);
-    strvec_push(site->arena, &paths, site->record.program);
-    strvec_extend(site->arena, &paths, update->distinct);
-    strvec_extend(site->arena, &paths, update->setup->writable);
-    strvec_extend(site->arena, &paths, compilers_of_rules(site, &update->setup->in_force));
+    const struct workspace *ws = update->ws;
+    struct strvec paths = in_force_sources(ws);
+    strvec_push(ws->arena, &paths, ws->record.program);
+    strvec_extend(ws->arena, &paths, update->distinct);
+    strvec_extend(ws->arena, &paths, update->setup->writable);
+    strvec_extend(ws->arena, &paths, compilers_of_rules(ws, &update->setup->in_force));
     for (size_t i = 0; i < paths.count; i++)
-        if (is_hidden(site, paths.items[i]))
+        if (is_hidden(ws, paths.items[i]))
             return true;
     return false;
 }
@@ -130,32 +131,32 @@ static bool is_printable_ascii(const char *text) {
 
 static bool allow_writing(struct update *update, struct buffer *rc, const char *folder,
                           const char *name) {
-    struct site *site = update->site;
-    struct buffer text = {.arena = site->arena}, way = {.arena = site->arena};
+    struct workspace *ws = update->ws;
+    struct buffer text = {.arena = ws->arena}, way = {.arena = ws->arena};
     char real[PATH_MAX];
     if (!*folder || !realpath(folder, real) || !strcmp(real, "/"))
         return true;
     if (!is_printable_ascii(real)) {
-        strvec_push(site->arena, &update->setup->notes,
-                    arena_format(site->arena,
+        strvec_push(ws->arena, &update->setup->notes,
+                    arena_format(ws->arena,
                                  "sandboxed actions cannot write to %s, since Bazel may fail on a "
                                  "path that is not printable ASCII; choose another folder",
                                  real));
         return true;
     }
-    strvec_push(site->arena, &update->setup->writable, arena_string(site->arena, real));
+    strvec_push(ws->arena, &update->setup->writable, arena_string(ws->arena, real));
     buffer_add_text(&text, heading);
     add_option(&text, "build", "--sandbox_writable_path=", real);
     buffer_add_text(&way, real);
     for (const char *c = real; *c; c++)
         buffer_add_text(&way, *c == '/' ? "/.." : "");
-    buffer_add_text(&way, site_file(site, name));
+    buffer_add_text(&way, workspace_file(ws, name));
     add_option(rc, "try-import", "", buffer_text(&way));
-    return site_write(site, name, buffer_bytes(&text), 0666);
+    return workspace_write(ws, name, buffer_bytes(&text), 0666);
 }
 
 static bool add_sandbox_options(struct update *update, struct buffer *rc) {
-    struct arena *arena = update->site->arena;
+    struct arena *arena = update->ws->arena;
     const struct setting *of = update->setup->in_force.settings.of;
     const char *dir = of[SETTING_DIR].text, *log = of[SETTING_LOG].text;
     struct folder cache = folder_at(arena, dir, of[SETTING_MAX_SIZE].number);
@@ -173,14 +174,14 @@ static bool add_sandbox_options(struct update *update, struct buffer *rc) {
     return true;
 }
 
-/* How a toolchain.bazelrc begins, for the wrappers of `site`. */
-static struct buffer compiler_options(const struct update *update, const struct site *site) {
-    struct buffer rc = {.arena = site->arena};
+/* How a toolchain.bazelrc begins, for the wrappers of `ws`. */
+static struct buffer compiler_options(const struct update *update, const struct workspace *ws) {
+    struct buffer rc = {.arena = ws->arena};
     buffer_add_text(&rc, heading);
     for (size_t i = 0; i < update->choices.count; i++) {
         const struct rc_section *section = &update->choices.sections[i];
         /* One that is not installed must still be the one that Bazel looks for. */
-        const char *cc = update->compilers[i] ? toolchain_wrapper(site, update->compilers[i])
+        const char *cc = update->compilers[i] ? toolchain_wrapper(ws, update->compilers[i])
                                               : cc_of(&update->choices, section);
         if (cc)
             add_option(&rc, section->name, "--repo_env=CC=", cc);
@@ -190,19 +191,19 @@ static struct buffer compiler_options(const struct update *update, const struct 
 }
 
 static bool write_options(struct update *update) {
-    struct buffer rc = compiler_options(update, update->site);
+    struct buffer rc = compiler_options(update, update->ws);
     return add_sandbox_options(update, &rc) &&
-           site_write(update->site, "toolchain.bazelrc", buffer_bytes(&rc), 0666);
+           workspace_write(update->ws, "toolchain.bazelrc", buffer_bytes(&rc), 0666);
 }
 
 /* Call it before anything is written. */
 static const char *find_change(const struct update *update, const char *in_use) {
-    const struct site *site = update->site;
-    struct arena *arena = site->arena;
-    struct site then = {.arena = arena, .folder = in_use};
+    const struct workspace *ws = update->ws;
+    struct arena *arena = ws->arena;
+    struct workspace then = {.arena = arena, .folder = in_use};
     struct bytes before;
-    const char *start = rc_word(arena, site_file(&then, "toolchain-")), *name = NULL;
-    if (read_file(arena, site_file(&then, "toolchain.bazelrc"), SSIZE_MAX, &before))
+    const char *start = rc_word(arena, workspace_file(&then, "toolchain-")), *name = NULL;
+    if (read_file(arena, workspace_file(&then, "toolchain.bazelrc"), SSIZE_MAX, &before))
         name = strstr(before.data, arena_concat(arena, "=CC=", start));
     if (!name)
         return STALE_MOVED;
@@ -213,8 +214,8 @@ static const char *find_change(const struct update *update, const char *in_use) 
         toolchain_missed_a_link(&then, update->distinct))
         return "the compiler has changed";
     /* A workspace that borrows wrappers has yet to give Bazel its inputs. */
-    return !strcmp(in_use, site->folder) &&
-                   stale_settings(site, &update->setup->in_force, then.record.toolchain)
+    return !strcmp(in_use, ws->folder) &&
+                   stale_settings(ws, &update->setup->in_force, then.record.toolchain)
                ? "a settings file that is no input of Bazel's has changed"
                : NULL;
 }
@@ -228,15 +229,15 @@ static bool survives_bazel(const char *path) {
 /* Writes wrappers outside the workspace, for its first build after a move. Their folder is named
  * after its content. Returns their rc file, or NULL if there can be none. */
 static const char *write_spare(const struct update *update) {
-    const struct site *site = update->site;
-    struct arena *arena = site->arena;
+    const struct workspace *ws = update->ws;
+    struct arena *arena = ws->arena;
     const char *home = getenv("HOME"), *caches = getenv("XDG_CACHE_HOME");
     if (!caches || *caches != '/')
         caches = home && *home == '/' ? path_join(arena, home, ".cache") : NULL;
-    if (!caches || !survives_bazel(caches) || path_below(caches, site->workspace) ||
-        (is_hidden(site, caches) && !update->setup->shows_tmp))
+    if (!caches || !survives_bazel(caches) || path_below(caches, ws->root) ||
+        (is_hidden(ws, caches) && !update->setup->shows_tmp))
         return NULL;
-    struct site spare = {.arena = arena, .folder = "/", .record = site->record};
+    struct workspace spare = {.arena = arena, .folder = "/", .record = ws->record};
     spare.record.toolchain = "toolchain-spare";
     struct buffer design = compiler_options(update, &spare);
     put_number(&design, update->setup->shows_tmp);
@@ -250,23 +251,23 @@ static const char *write_spare(const struct update *update) {
     struct buffer rc = compiler_options(update, &spare);
     if (update->setup->shows_tmp)
         add_option(&rc, "build", "--sandbox_add_mount_pair=", "/tmp");
-    const char *path = site_file(&spare, "toolchain.bazelrc");
+    const char *path = workspace_file(&spare, "toolchain.bazelrc");
     return access(path, F_OK) == 0 ||
                    (toolchain_write_wrappers(&spare, update->distinct) &&
-                    site_write(&spare, "toolchain.bazelrc", buffer_bytes(&rc), 0666))
+                    workspace_write(&spare, "toolchain.bazelrc", buffer_bytes(&rc), 0666))
                ? path
                : NULL;
 }
 
 static bool write_users_status(const struct update *update) {
-    return site_write(update->site, "users-status",
-                      script_for_users_status(update->site->arena, &update->choices), 0666);
+    return workspace_write(update->ws, "users-status",
+                           script_for_users_status(update->ws->arena, &update->choices), 0666);
 }
 
 /* It names the workspace's path only in a try-import, so one that has moved keeps the spare. */
 static bool write_entry(struct update *update) {
-    struct site *site = update->site;
-    struct arena *arena = site->arena;
+    struct workspace *ws = update->ws;
+    struct arena *arena = ws->arena;
     struct buffer rc = {.arena = arena}, spare_rc = {.arena = arena};
     const char *spare = write_spare(update);
     buffer_add_text(&spare_rc, heading);
@@ -280,57 +281,57 @@ static bool write_entry(struct update *update) {
             add_option(&rc, section->name, "--workspace_status_command=",
                        arena_concat(arena, ".ccshim/status ", shell_word(arena, section->name)));
     }
-    /* A watched file can gain a secret at any time, and only remote execution uploads inputs. */
-    if (update->setup->watches_settings)
+    /* A tracked file can gain a secret at any time, and only remote execution uploads inputs. */
+    if (update->setup->tracks_settings)
         add_option(&rc, "build", "--modify_execution_info=", ".*=+no-remote-exec");
     add_option(&rc, "try-import", "", "%workspace%/.ccshim/spare.bazelrc");
-    add_option(&rc, "try-import", "", site_file(site, "toolchain.bazelrc"));
-    return site_write(site, "spare.bazelrc", buffer_bytes(&spare_rc), 0666) &&
+    add_option(&rc, "try-import", "", workspace_file(ws, "toolchain.bazelrc"));
+    return workspace_write(ws, "spare.bazelrc", buffer_bytes(&spare_rc), 0666) &&
            write_users_status(update) &&
-           site_write(site, "status", script_for_status(site), 0777) &&
-           site_write(site, "bazelrc", buffer_bytes(&rc), 0666);
+           workspace_write(ws, "status", script_for_status(ws), 0777) &&
+           workspace_write(ws, "bazelrc", buffer_bytes(&rc), 0666);
 }
 
-bool setup_update(struct site *site, const char *in_use, struct setup *setup) {
+bool setup_update(struct workspace *ws, const char *in_use, struct setup *setup) {
     *setup = (struct setup){0};
-    in_force_load(site, &setup->in_force);
-    struct update update = {.site = site, .setup = setup, .choices = rc_read(site)};
+    in_force_load(ws, &setup->in_force);
+    struct update update = {.ws = ws, .setup = setup, .choices = rc_read(ws)};
     setup->notes = update.choices.notes;
     setup->importer = update.choices.importer;
-    setup->watches_settings = !update.choices.may_run_remotely;
+    setup->tracks_settings = !update.choices.may_run_remotely;
     /* First, since it is what fails a build that cannot be mended. */
     if (in_use && !write_users_status(&update))
         return false;
-    if (!survives_bazel(site->workspace)) {
-        site->problem = arena_format(site->arena,
-                                     "%s: Bazel cannot run a wrapper whose path has a quotation "
-                                     "mark, \\, *, %%, => or anything but printable ASCII; rename "
-                                     "the folder, or use ccshim_cc_toolchain",
-                                     site->workspace);
+    if (!survives_bazel(ws->root)) {
+        ws->problem = arena_format(ws->arena,
+                                   "%s: Bazel cannot run a wrapper whose path has a quotation "
+                                   "mark, \\, *, %%, => or anything but printable ASCII; rename "
+                                   "the folder, or use ccshim_cc_toolchain",
+                                   ws->root);
         return false;
     }
     if (!choose_compilers(&update))
         return false;
-    const char *previous = site->record.toolchain;
-    struct strvec unwatched = setup->watches_settings
-                                  ? toolchain_secret_files(site, &setup->in_force.settings)
-                                  : in_force_sources(site);
+    const char *previous = ws->record.toolchain;
+    struct strvec untracked = setup->tracks_settings
+                                  ? toolchain_secret_files(ws, &setup->in_force.settings)
+                                  : in_force_sources(ws);
     setup->change = in_use ? find_change(&update, in_use) : NULL;
-    return site_write(site, "BUILD", bytes_of("# Keeps the workspace's globs out of here.\n"),
-                      0666) &&
-           toolchain_update(site, &setup->in_force, update.distinct, unwatched, !in_use) &&
-           site_write(site, "in-force.conf",
-                      in_force_render(site, &setup->in_force, site->record.toolchain), 0600) &&
-           write_options(&update) && write_entry(&update) && site_save_record(site) &&
-           toolchain_stop_watching(site, previous, unwatched);
+    return workspace_write(ws, "BUILD", bytes_of("# Keeps the workspace's globs out of here.\n"),
+                           0666) &&
+           toolchain_update(ws, &setup->in_force, update.distinct, untracked, !in_use) &&
+           workspace_write(ws, "in-force.conf",
+                           in_force_render(ws, &setup->in_force, ws->record.toolchain), 0600) &&
+           write_options(&update) && write_entry(&update) && workspace_save_record(ws) &&
+           toolchain_stop_tracking(ws, previous, untracked);
 }
 
-bool setup_agrees_with(struct site *site, const struct setup *setup, const char *cc) {
+bool setup_agrees_with(struct workspace *ws, const struct setup *setup, const char *cc) {
     struct setup copy = *setup;
-    struct update recorded = {.site = site, .setup = &copy, .choices = rc_read(site)};
+    struct update recorded = {.ws = ws, .setup = &copy, .choices = rc_read(ws)};
     bool agrees = choose_compilers(&recorded);
     setenv("CC", cc, 1);
-    struct update given = {.site = site, .setup = &copy, .choices = rc_read(site)};
+    struct update given = {.ws = ws, .setup = &copy, .choices = rc_read(ws)};
     agrees = agrees && choose_compilers(&given) && given.choices.count == recorded.choices.count;
     for (size_t i = 0; agrees && i < given.choices.count; i++) {
         const char *a = recorded.compilers[i], *b = given.compilers[i];
@@ -339,15 +340,15 @@ bool setup_agrees_with(struct site *site, const struct setup *setup, const char 
     return agrees;
 }
 
-bool setup_remove(struct site *site, bool *emptied) {
+bool setup_remove(struct workspace *ws, bool *emptied) {
     static const char ours[] = "bazelrc toolchain.bazelrc cache.bazelrc log.bazelrc status "
                                "users-status toolchain-* in-force.conf unfinished-* ccshim.conf "
                                "record BUILD spare.bazelrc " STALE_FILE;
     struct strvec left;
-    if (!site_remove(site, ours, in_force_is_edited(site) ? "ccshim.conf" : "") ||
-        !site_list(site, "*", ". .. .gitignore", &left))
+    if (!workspace_remove(ws, ours, in_force_is_edited(ws) ? "ccshim.conf" : "") ||
+        !workspace_list(ws, "*", ". .. .gitignore", &left))
         return false;
     *emptied = !left.count;
-    return left.count || (site_remove(site, ".gitignore", "") &&
-                          (rmdir(site->folder) == 0 || site_fail(site, site->folder)));
+    return left.count || (workspace_remove(ws, ".gitignore", "") &&
+                          (rmdir(ws->folder) == 0 || workspace_fail(ws, ws->folder)));
 }

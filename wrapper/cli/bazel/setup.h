@@ -1,8 +1,8 @@
-/* Bringing the .ccshim folder up to date with the record, the settings and the user's rc files.
- * bazel-init does it, and then the status command of each build.
+/* Regenerates the .ccshim folder from the record, the settings and the user's rc files. bazel-init
+ * does this, and so does the workspace status command at the start of each build.
  *
- * Bazel fails on an option that names a missing path. Each such option is therefore in a file that
- * is imported by way of that path, and goes when the path does. */
+ * Bazel fails on an option that names a missing path. So each such option is in an rc file that is
+ * imported through that very path: if the path goes away, so does the option. */
 #ifndef WRAPPER_CLI_BAZEL_SETUP_H
 #define WRAPPER_CLI_BAZEL_SETUP_H
 
@@ -10,21 +10,21 @@
 
 struct setup {
     struct in_force in_force;
-    const char *compiler;  /* Of a plain build. */
-    const char *importer;  /* The rc file that has the import line, or NULL. */
-    bool keeps_status;     /* The user has a status command. */
-    bool shows_tmp;        /* Actions get the real /tmp, where something that they need lies. */
-    bool watches_settings; /* Those files that hold no secret are inputs. */
-    const char *change;    /* What a build that began before this has missed, or NULL. */
+    const char *compiler; /* Of a plain build. */
+    const char *importer; /* The rc file that has the import line, or NULL. */
+    bool keeps_status;    /* The user has a status command. */
+    bool shows_tmp;       /* Actions get the real /tmp, where something that they need lies. */
+    bool tracks_settings; /* Those files that hold no secret are inputs. */
+    const char *change;   /* What a build that began before this has missed, or NULL. */
     struct strvec writable, notes;
 };
 
 /* Changes this process's environment, as in_force_load does. `in_use` is the .ccshim folder whose
  * wrappers a running build has; with NULL, compilers are asked for their parts anew. */
-bool setup_update(struct site *site, const char *in_use, struct setup *setup);
+bool setup_update(struct workspace *ws, const char *in_use, struct setup *setup);
 /* After that: whether builds would have the same compilers had bazel-init been given this CC. */
-bool setup_agrees_with(struct site *site, const struct setup *setup, const char *cc);
+bool setup_agrees_with(struct workspace *ws, const struct setup *setup, const char *cc);
 /* Removes what bazel-init wrote. `*emptied` is false if files of the user's keep the folder. */
-bool setup_remove(struct site *site, bool *emptied);
+bool setup_remove(struct workspace *ws, bool *emptied);
 
 #endif

@@ -27,15 +27,15 @@ static struct strvec deciding_lines(struct arena *arena, struct bytes text) {
     return lines;
 }
 
-bool stale_settings(const struct site *site, const struct in_force *in_force,
+bool stale_settings(const struct workspace *ws, const struct in_force *in_force,
                     const char *toolchain) {
-    struct arena *arena = site->arena;
+    struct arena *arena = ws->arena;
     struct bytes before;
-    if (!toolchain_missed_an_edit(site, &in_force->settings, toolchain))
+    if (!toolchain_missed_an_edit(ws, &in_force->settings, toolchain))
         return false;
-    return !read_file(arena, site_file(site, "in-force.conf"), SSIZE_MAX, &before) ||
+    return !read_file(arena, workspace_file(ws, "in-force.conf"), SSIZE_MAX, &before) ||
            !strvec_equal(deciding_lines(arena, before),
-                         deciding_lines(arena, in_force_render(site, in_force, toolchain)));
+                         deciding_lines(arena, in_force_render(ws, in_force, toolchain)));
 }
 
 const char *stale_after_mending(struct arena *arena, const char *change) {
@@ -56,15 +56,15 @@ const char *stale_variable(struct arena *arena, const char *variable, const char
 
 /* Whether `cc` comes from an --action_env on the command line that Bazel's probes would have
  * followed. Rules may also set CC to the toolchain's own compiler, with or without flags. */
-static bool asks_for_another(const struct site *site, const struct settings *settings,
+static bool asks_for_another(const struct workspace *ws, const struct settings *settings,
                              const char *compiler, const char *cc, const char **variable) {
     const char *problem;
     if (!*cc || strstr(cc, "local_config_cc") || strstr(cc, "/.ccshim/toolchain-"))
         return false;
-    const char *path = compilers_resolve(site, settings, cc, &problem);
+    const char *path = compilers_resolve(ws, settings, cc, &problem);
     if (path ? compilers_are_same(path, compiler) : strchr(cc, ' ') != NULL)
         return false;
-    struct rc_choices choices = rc_read(site);
+    struct rc_choices choices = rc_read(ws);
     for (size_t i = 0; i < choices.count; i++) {
         const char *given = choices.sections[i].of[RC_ACTION_CC];
         if (given && !strcmp(given, cc))
@@ -75,25 +75,25 @@ static bool asks_for_another(const struct site *site, const struct settings *set
     return !choices.sections[0].of[RC_REPO_CC];
 }
 
-const char *stale_action(const struct site *site, const struct in_force *in_force,
+const char *stale_action(const struct workspace *ws, const struct in_force *in_force,
                          const char *toolchain, const char *compiler, const char *cc) {
-    struct arena *arena = site->arena;
+    struct arena *arena = ws->arena;
     const struct settings *settings = &in_force->settings;
     const char *problem, *variable, *chosen = NULL;
-    if (asks_for_another(site, settings, compiler, cc, &variable))
+    if (asks_for_another(ws, settings, compiler, cc, &variable))
         return stale_variable(arena, variable, cc, compiler);
     if (settings->of[SETTING_CC].origin)
-        chosen = compilers_resolve(site, settings, settings->of[SETTING_CC].text, &problem);
+        chosen = compilers_resolve(ws, settings, settings->of[SETTING_CC].text, &problem);
     if (chosen && !compilers_are_same(chosen, compiler) &&
-        access(arena_concat(arena, site_file(site, toolchain), chosen), F_OK) != 0)
+        access(arena_concat(arena, workspace_file(ws, toolchain), chosen), F_OK) != 0)
         return "the compiler has changed; run `ccshim bazel-init`, and build again";
-    return path_below(toolchain, site->folder) && stale_settings(site, in_force, toolchain)
+    return path_below(toolchain, ws->folder) && stale_settings(ws, in_force, toolchain)
                ? "a settings file that is no input of Bazel's has changed; run `ccshim "
                  "bazel-init`, and build again"
                : NULL;
 }
 
-bool stale_mark(struct site *site, const char *message) {
-    const char *line = arena_format(site->arena, "ccshim: %s\n", printable(site->arena, message));
-    return site_write(site, STALE_FILE, bytes_of(line), 0666);
+bool stale_mark(struct workspace *ws, const char *message) {
+    const char *line = arena_format(ws->arena, "ccshim: %s\n", printable(ws->arena, message));
+    return workspace_write(ws, STALE_FILE, bytes_of(line), 0666);
 }

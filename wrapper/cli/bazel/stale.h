@@ -1,7 +1,8 @@
-/* Telling when a build would give out-of-date outputs, and failing it.
+/* Detects that a Bazel build would give out-of-date outputs, and fails it with a message that names
+ * the cause and the remedy.
  *
- * Bazel reads its options and probes the compiler before anything of ours can change them, and it
- * does not look at unwatched settings files. The messages name the cause and the remedy. */
+ * That can happen since Bazel reads its options and probes the compiler before ccshim can update
+ * either, and since it cannot see an edit to an untracked settings file (see toolchain.h). */
 #ifndef WRAPPER_CLI_BAZEL_STALE_H
 #define WRAPPER_CLI_BAZEL_STALE_H
 
@@ -11,9 +12,9 @@
 #define STALE_FILE "stale"
 #define STALE_MOVED "the workspace has been moved or copied"
 
-/* Whether an edit to a file that the wrappers in `toolchain` do not watch has changed what a step
+/* Whether an edit to a file that the wrappers in `toolchain` do not track has changed what a step
  * would give, since in-force.conf was written. */
-bool stale_settings(const struct site *site, const struct in_force *in_force,
+bool stale_settings(const struct workspace *ws, const struct in_force *in_force,
                     const char *toolchain);
 
 /* For the status command, once it has mended the folder. `change` is such as "the compiler has
@@ -26,10 +27,10 @@ const char *stale_variable(struct arena *arena, const char *variable, const char
 
 /* For an action that is about to run `compiler`. `cc` is the CC of its environment, or "".
  * NULL if all is well. */
-const char *stale_action(const struct site *site, const struct in_force *in_force,
+const char *stale_action(const struct workspace *ws, const struct in_force *in_force,
                          const char *toolchain, const char *compiler, const char *cc);
 
 /* Makes the next status script to finish fail with this message. */
-bool stale_mark(struct site *site, const char *message);
+bool stale_mark(struct workspace *ws, const char *message);
 
 #endif

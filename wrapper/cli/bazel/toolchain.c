@@ -15,7 +15,7 @@
 
 enum { SIZE_LIMIT = 4 << 20, NAME_DIGITS = 12 };
 
-/* These change with any upgrade of the system's headers and libraries, which Bazel does not watch.
+/* These change with any upgrade of the system's headers and libraries, which Bazel does not track.
  */
 static const char *const package_lists[] = {"/var/lib/dpkg/status",  "/var/lib/rpm/rpmdb.sqlite",
                                             "/var/lib/rpm/Packages", "/lib/apk/db/installed",
@@ -34,16 +34,16 @@ static bool holds_secret(struct arena *arena, const struct ini_file *file) {
             strstr(text.data, "PRIVATE KEY"));
 }
 
-/* A file that no call here reads, such as a project's that a nearer one hides, is watched too. */
-struct strvec toolchain_secret_files(const struct site *site, const struct settings *settings) {
-    struct strvec sources = in_force_sources(site), secret = {0};
+/* A file that no call here reads, such as a project's that a nearer one hides, is tracked too. */
+struct strvec toolchain_secret_files(const struct workspace *ws, const struct settings *settings) {
+    struct strvec sources = in_force_sources(ws), secret = {0};
     for (size_t i = 0; i < sources.count; i++) {
         struct ini_file file = {.path = sources.items[i]};
         for (size_t j = 0; j < settings->file_count; j++)
             if (!strcmp(settings->files[j].path, file.path))
                 file = settings->files[j];
-        if (holds_secret(site->arena, &file) && !strvec_has(secret, file.path))
-            strvec_push(site->arena, &secret, file.path);
+        if (holds_secret(ws->arena, &file) && !strvec_has(secret, file.path))
+            strvec_push(ws->arena, &secret, file.path);
     }
     return secret;
 }
@@ -59,7 +59,7 @@ static const char *digest_text(struct arena *arena, struct buffer *text) {
     return digest_hex(arena, digest_of(buffer_bytes(text), 0));
 }
 
-static const char *digest_unwatched(struct arena *arena, const struct settings *settings,
+static const char *digest_untracked(struct arena *arena, const struct settings *settings,
                                     struct strvec inputs) {
     struct buffer text = {.arena = arena};
     for (const struct ini_file *file = settings->files;
@@ -78,12 +78,12 @@ static const char *new_nonce(struct arena *arena) {
     return arena_format(arena, "%lld", (long long)clock_wall_ns());
 }
 
-static void renew_nonce(struct site *site, const char *digest, bool has_unwatched) {
-    if (!has_unwatched)
-        site->record.nonce = "";
-    else if (!*site->record.nonce || strcmp(digest, site->record.unwatched) != 0)
-        site->record.nonce = new_nonce(site->arena);
-    site->record.unwatched = digest;
+static void renew_nonce(struct workspace *ws, const char *digest, bool has_untracked) {
+    if (!has_untracked)
+        ws->record.nonce = "";
+    else if (!*ws->record.nonce || strcmp(digest, ws->record.untracked) != 0)
+        ws->record.nonce = new_nonce(ws->arena);
+    ws->record.untracked = digest;
 }
 
 static const char *input_name(struct arena *arena, const char *toolchain, size_t number) {
@@ -91,37 +91,37 @@ static const char *input_name(struct arena *arena, const char *toolchain, size_t
 }
 
 /* Where each link in `inputs` leads; "" for one that has been taken out. */
-static struct strvec read_inputs(const struct site *site, const char *toolchain) {
+static struct strvec read_inputs(const struct workspace *ws, const char *toolchain) {
     struct strvec inputs = {0};
     for (char target[PATH_MAX];;) {
-        const char *link = site_file(site, input_name(site->arena, toolchain, inputs.count));
+        const char *link = workspace_file(ws, input_name(ws->arena, toolchain, inputs.count));
         ssize_t length = readlink(link, target, sizeof target);
         if (length < 0 && errno != EINVAL)
             return inputs;
-        strvec_push(site->arena, &inputs,
-                    arena_copy(site->arena, target, length < 0 ? 0 : (size_t)length));
+        strvec_push(ws->arena, &inputs,
+                    arena_copy(ws->arena, target, length < 0 ? 0 : (size_t)length));
     }
 }
 
 /* A build may be about to digest the input, so what replaces it is like no earlier content. */
-bool toolchain_stop_watching(struct site *site, const char *toolchain, struct strvec unwatched) {
-    struct strvec inputs = read_inputs(site, toolchain);
+bool toolchain_stop_tracking(struct workspace *ws, const char *toolchain, struct strvec untracked) {
+    struct strvec inputs = read_inputs(ws, toolchain);
     for (size_t i = 0; i < inputs.count; i++)
-        if (strvec_has(unwatched, inputs.items[i]) &&
-            !site_write(site, input_name(site->arena, toolchain, i),
-                        bytes_of(new_nonce(site->arena)), 0666))
+        if (strvec_has(untracked, inputs.items[i]) &&
+            !workspace_write(ws, input_name(ws->arena, toolchain, i),
+                             bytes_of(new_nonce(ws->arena)), 0666))
             return false;
     return true;
 }
 
-bool toolchain_missed_an_edit(const struct site *site, const struct settings *settings,
+bool toolchain_missed_an_edit(const struct workspace *ws, const struct settings *settings,
                               const char *toolchain) {
-    return strcmp(digest_unwatched(site->arena, settings, read_inputs(site, toolchain)),
-                  site->record.unwatched) != 0;
+    return strcmp(digest_untracked(ws->arena, settings, read_inputs(ws, toolchain)),
+                  ws->record.untracked) != 0;
 }
 
 /* Bazel passes over a link to nothing, but fails on a file that it cannot read. */
-static void policy(struct arena *arena, struct strvec *inputs, const char *path) {
+static void add_input(struct arena *arena, struct strvec *inputs, const char *path) {
     struct stat status;
     bool usable =
         stat(path, &status) == 0 ? S_ISREG(status.st_mode) && !access(path, R_OK) : errno == ENOENT;
@@ -129,116 +129,110 @@ static void policy(struct arena *arena, struct strvec *inputs, const char *path)
         strvec_push(arena, inputs, path);
 }
 
-static const char *resolved(struct arena *arena, const char *path) {
-    char real[PATH_MAX];
-    return realpath(path, real) ? arena_string(arena, real) : path;
+const char *toolchain_wrapper(const struct workspace *ws, const char *compiler) {
+    return arena_concat(ws->arena, workspace_file(ws, ws->record.toolchain), compiler);
 }
 
-const char *toolchain_wrapper(const struct site *site, const char *compiler) {
-    return arena_concat(site->arena, site_file(site, site->record.toolchain), compiler);
-}
-
-bool toolchain_missed_a_link(const struct site *site, struct strvec compilers) {
+bool toolchain_missed_a_link(const struct workspace *ws, struct strvec compilers) {
     char target[PATH_MAX];
     for (size_t i = 0; i < compilers.count; i++) {
-        ssize_t length =
-            readlink(toolchain_wrapper(site, compilers.items[i]), target, sizeof target);
-        const char *then = arena_copy(site->arena, target, length < 0 ? 0 : (size_t)length);
+        ssize_t length = readlink(toolchain_wrapper(ws, compilers.items[i]), target, sizeof target);
+        const char *then = arena_copy(ws->arena, target, length < 0 ? 0 : (size_t)length);
         if (strstr(path_name(then), "clang") &&
-            strcmp(then, toolchain_wrapper(site, resolved(site->arena, compilers.items[i]))) != 0)
+            strcmp(then, toolchain_wrapper(ws, file_real_path(ws->arena, compilers.items[i]))) != 0)
             return true;
     }
     return false;
 }
 
-static bool make_link(struct site *site, const char *target, const char *path) {
-    return (make_directories(site->arena, path_parent(site->arena, path)) &&
+static bool make_link(struct workspace *ws, const char *target, const char *path) {
+    return (make_directories(ws->arena, path_parent(ws->arena, path)) &&
             (symlink(target, path) == 0 || errno == EEXIST)) ||
-           site_fail(site, path);
+           workspace_fail(ws, path);
 }
 
 /* Bazel's probes look for a linker beside the wrapper. */
-static bool link_neighbours(struct site *site, const char *compiler) {
-    struct strvec paths = compilers_neighbours(site->arena, compiler);
+static bool link_neighbours(struct workspace *ws, const char *compiler) {
+    struct strvec paths = compilers_neighbours(ws->arena, compiler);
     for (size_t i = 0; i < paths.count; i++)
-        if (!make_link(site, paths.items[i], toolchain_wrapper(site, paths.items[i])))
+        if (!make_link(ws, paths.items[i], toolchain_wrapper(ws, paths.items[i])))
             return false;
     return true;
 }
 
 /* Bazel 7 follows the links of a clang, so those of its wrapper lead to the same place. */
-static bool write_wrapper(struct site *site, const char *compiler) {
-    const char *real = resolved(site->arena, compiler), *name = site->record.toolchain;
-    return site_write(site, arena_concat(site->arena, name, real),
-                      script_for_compiler(site, name, real), 0777) &&
-           make_link(site, toolchain_wrapper(site, real), toolchain_wrapper(site, compiler)) &&
-           link_neighbours(site, compiler) && link_neighbours(site, real);
+static bool write_wrapper(struct workspace *ws, const char *compiler) {
+    const char *real = file_real_path(ws->arena, compiler), *name = ws->record.toolchain;
+    return workspace_write(ws, arena_concat(ws->arena, name, real),
+                           script_for_compiler(ws, name, real), 0777) &&
+           make_link(ws, toolchain_wrapper(ws, real), toolchain_wrapper(ws, compiler)) &&
+           link_neighbours(ws, compiler) && link_neighbours(ws, real);
 }
 
-bool toolchain_write_wrappers(struct site *site, struct strvec compilers) {
+bool toolchain_write_wrappers(struct workspace *ws, struct strvec compilers) {
     for (size_t i = 0; i < compilers.count; i++)
-        if (!write_wrapper(site, compilers.items[i]))
+        if (!write_wrapper(ws, compilers.items[i]))
             return false;
     return true;
 }
 
-static bool link_inputs(struct site *site, struct strvec inputs) {
-    struct strvec present = read_inputs(site, site->record.toolchain);
+static bool link_inputs(struct workspace *ws, struct strvec inputs) {
+    struct strvec present = read_inputs(ws, ws->record.toolchain);
     for (size_t i = 0; i < inputs.count; i++) {
-        const char *path = site_file(site, input_name(site->arena, site->record.toolchain, i));
+        const char *path = workspace_file(ws, input_name(ws->arena, ws->record.toolchain, i));
         /* The file has lost its secret, and so an earlier folder is in use again. */
         if (i < present.count && !*present.items[i])
             unlink(path);
-        if (!make_link(site, inputs.items[i], path))
+        if (!make_link(ws, inputs.items[i], path))
             return false;
     }
     return true;
 }
 
-bool toolchain_update(struct site *site, const struct in_force *in_force, struct strvec compilers,
-                      struct strvec unwatched, bool thorough) {
-    struct arena *arena = site->arena;
-    struct site_record *record = &site->record;
-    struct strvec sources = in_force_sources(site);
-    struct strvec all = compilers_of_rules(site, in_force), inputs = {0};
+bool toolchain_update(struct workspace *ws, const struct in_force *in_force,
+                      struct strvec compilers, struct strvec untracked, bool thorough) {
+    struct arena *arena = ws->arena;
+    struct workspace_record *record = &ws->record;
+    struct strvec sources = in_force_sources(ws);
+    struct strvec all = compilers_of_rules(ws, in_force), inputs = {0};
     strvec_extend(arena, &all, compilers);
-    policy(arena, &inputs, record->program);
+    add_input(arena, &inputs, record->program);
     for (size_t i = 0; i < sources.count; i++)
-        if (!strvec_has(unwatched, sources.items[i]))
-            policy(arena, &inputs, sources.items[i]);
+        if (!strvec_has(untracked, sources.items[i]))
+            add_input(arena, &inputs, sources.items[i]);
     for (size_t i = 0; i < COUNT(package_lists); i++)
-        policy(arena, &inputs, package_lists[i]);
-    renew_nonce(site, digest_unwatched(arena, &in_force->settings, inputs), unwatched.count);
+        add_input(arena, &inputs, package_lists[i]);
+    renew_nonce(ws, digest_untracked(arena, &in_force->settings, inputs), untracked.count);
 
-    struct buffer design = {.arena = arena}, survey = {.arena = arena};
-    put_bytes(&design, script_for_compiler(site, "", ""));
+    struct buffer design = {.arena = arena}, fingerprint = {.arena = arena};
+    put_bytes(&design, script_for_compiler(ws, "", ""));
     put_string(&design, record->nonce);
     put_strvec(&design, compilers);
     struct folder nowhere = folder_at(arena, "", 0);
     struct memo memo = memo_in(&nowhere);
     for (size_t i = 0; i < all.count; i++) {
-        put_string(&design, resolved(arena, all.items[i]));
-        put_word(&survey, version_of(&memo, all.items[i]));
+        put_string(&design, file_real_path(arena, all.items[i]));
+        put_word(&fingerprint, version_of(&memo, all.items[i]));
     }
-    put_bytes(&survey, buffer_bytes(&design));
-    put_strvec(&survey, inputs);
-    const char *surveyed = digest_text(arena, &survey), *previous = record->toolchain;
-    if (!thorough && !strcmp(surveyed, record->survey) &&
-        access(toolchain_wrapper(site, compilers.items[0]), X_OK) == 0)
+    put_bytes(&fingerprint, buffer_bytes(&design));
+    put_strvec(&fingerprint, inputs);
+    const char *new_fingerprint = digest_text(arena, &fingerprint), *previous = record->toolchain;
+    if (!thorough && !strcmp(new_fingerprint, record->fingerprint) &&
+        access(toolchain_wrapper(ws, compilers.items[0]), X_OK) == 0)
         return true;
 
     for (size_t i = 0; i < all.count; i++) {
         struct strvec parts = compilers_parts(arena, all.items[i]);
         for (size_t j = 0; j < parts.count; j++)
-            policy(arena, &inputs, parts.items[j]);
+            add_input(arena, &inputs, parts.items[j]);
     }
     put_strvec(&design, inputs);
-    record->survey = surveyed;
+    record->fingerprint = new_fingerprint;
     record->toolchain =
         arena_format(arena, "toolchain-%.*s", NAME_DIGITS, digest_text(arena, &design));
     /* The build that is running may still need the one before. */
-    return toolchain_write_wrappers(site, compilers) && link_inputs(site, inputs) &&
+    return toolchain_write_wrappers(ws, compilers) && link_inputs(ws, inputs) &&
            (!strcmp(previous, record->toolchain) ||
-            site_remove(site, "toolchain-*",
-                        arena_format(arena, "%s %s", record->toolchain, previous)));
+            workspace_remove(ws, "toolchain-*",
+                             arena_format(arena, "%s %s", record->toolchain, previous)));
 }

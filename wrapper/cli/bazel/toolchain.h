@@ -1,37 +1,39 @@
-/* The folder of wrappers that Bazel's CC points into, .ccshim/toolchain-DIGEST.
+/* Writes .ccshim/toolchain-DIGEST, the folder of compiler wrappers that Bazel's CC points into. The
+ * wrapper of /usr/bin/gcc is usr/bin/gcc in it.
  *
- * The wrapper of /usr/bin/gcc is usr/bin/gcc in it. Beside the wrappers, `inputs` has a link to
- * each file that decides a result: compilers, ccshim, and settings files whether or not they exist
- * yet. Bazel's probes leave a link to that in @local_config_cc//extra_tools, whose files are inputs
- * of every compile and link. So Bazel itself sees a change, in the very next build.
+ * Its `inputs` folder links to each file that decides a result: compilers, ccshim, and settings
+ * files whether or not they exist yet. When Bazel probes a wrapper, the wrapper links that folder
+ * into @local_config_cc//extra_tools, whose files are inputs of every compile and link. So Bazel
+ * itself sees a change, in the very next build.
  *
- * A folder never changes, since a build may be using it. When other links are needed, a new one is
- * made, and its name makes Bazel probe again.
+ * A folder never changes, since a build may be using it. When other links are needed a new folder
+ * is made, and its new name makes Bazel probe again.
  *
- * A settings file that holds a secret is unwatched: it must not become an input. A change to its
- * rules gives a folder whose name was never used before, because the build that stale.h fails may
- * by then have filed the new rules' results under the old name. */
+ * A settings file that holds a secret is untracked: it must not become an input, which could be
+ * uploaded. A change to its rules gives a folder name that was never used before (the nonce), since
+ * the build that stale.h fails may already have cached the new rules' results under the old name.
+ */
 #ifndef WRAPPER_CLI_BAZEL_TOOLCHAIN_H
 #define WRAPPER_CLI_BAZEL_TOOLCHAIN_H
 
 #include "wrapper/cli/bazel/in_force.h"
 
 /* Leaves the folder's name in the record. Unless `thorough`, compilers are asked for their parts
- * only if they have changed. `unwatched` are settings files. */
-bool toolchain_update(struct site *site, const struct in_force *in_force, struct strvec compilers,
-                      struct strvec unwatched, bool thorough);
-bool toolchain_write_wrappers(struct site *site, struct strvec compilers);
-const char *toolchain_wrapper(const struct site *site, const char *compiler);
+ * only if they have changed. `untracked` are settings files. */
+bool toolchain_update(struct workspace *ws, const struct in_force *in_force,
+                      struct strvec compilers, struct strvec untracked, bool thorough);
+bool toolchain_write_wrappers(struct workspace *ws, struct strvec compilers);
+const char *toolchain_wrapper(const struct workspace *ws, const char *compiler);
 
 /* The settings files that hold a secret, or what looks like one. */
-struct strvec toolchain_secret_files(const struct site *site, const struct settings *settings);
+struct strvec toolchain_secret_files(const struct workspace *ws, const struct settings *settings);
 /* Takes those that have gained one out of the inputs of an earlier folder. */
-bool toolchain_stop_watching(struct site *site, const char *toolchain, struct strvec unwatched);
+bool toolchain_stop_tracking(struct workspace *ws, const char *toolchain, struct strvec untracked);
 
-/* Whether a settings file that the folder does not watch differs from what the record says. */
-bool toolchain_missed_an_edit(const struct site *site, const struct settings *settings,
+/* Whether a settings file that the folder does not track differs from what the record says. */
+bool toolchain_missed_an_edit(const struct workspace *ws, const struct settings *settings,
                               const char *toolchain);
 /* Whether a link to a clang leads elsewhere by now. Bazel 7 followed it when it probed. */
-bool toolchain_missed_a_link(const struct site *site, struct strvec compilers);
+bool toolchain_missed_a_link(const struct workspace *ws, struct strvec compilers);
 
 #endif

@@ -90,9 +90,9 @@ static void check_space(struct doctor *doctor, const char *place, uint64_t size)
 static void check_contents(struct doctor *doctor) {
     struct arena *arena = doctor->cli->arena;
     const char *path = doctor->cli->store->folder.path;
-    struct verdict verdict;
+    struct verify_counts counts;
     struct bypass bypass = {0};
-    if (!store_inspect(doctor->cli->store, INSPECTION_MS, &verdict, &bypass))
+    if (!store_inspect(doctor->cli->store, INSPECTION_MS, &counts, &bypass))
         doctor_problem(
             doctor, "cache",
             arena_format(arena, "%s (%s)", reason_text(bypass.reason),
@@ -100,20 +100,19 @@ static void check_contents(struct doctor *doctor) {
             bypass.reason == REASON_STORE_NEWER
                 ? "upgrade this ccshim, give it a dir of its own, or run `ccshim clear`"
                 : "see that `ulimit -v` exceeds the file's size; failing that, run `ccshim clear`");
-    else if (verdict.discarded)
+    else if (counts.discarded)
         doctor_problem(doctor, "cache", arena_format(arena, "the store in %s is damaged", path),
                        "run `ccshim verify`, which starts it afresh");
-    else if (verdict.damaged)
-        doctor_problem(
-            doctor, "cache",
-            arena_format(arena, "damaged records in %s: %" PRIu64, path, verdict.damaged),
-            "run `ccshim verify`, which removes them; they are never served");
+    else if (counts.damaged)
+        doctor_problem(doctor, "cache",
+                       arena_format(arena, "damaged records in %s: %" PRIu64, path, counts.damaged),
+                       "run `ccshim verify`, which removes them; they are never served");
     else
         doctor_ok(
             doctor, "cache",
-            verdict.partial
+            counts.partial
                 ? "no damage in the part that was read; `ccshim verify` reads all of it"
-                : arena_format(arena, "no damage; entries checked: %" PRIu64, verdict.entries));
+                : arena_format(arena, "no damage; entries checked: %" PRIu64, counts.entries));
 }
 
 static void check_other_formats(struct doctor *doctor, const char *dir) {

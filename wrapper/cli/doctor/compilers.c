@@ -10,16 +10,17 @@ struct candidate {
     bool is_wanted;        /* The user asked for it, so its faults are problems. */
 };
 
-struct survey {
+struct checker {
     struct doctor *doctor;
     struct arena *arena;
     struct store nowhere; /* So that finding a compiler leaves nothing in the user's memo. */
     struct strvec tried;
 };
 
-static void complain(struct survey *survey, const struct candidate *candidate, const char *finding,
-                     const char *fix) {
-    (candidate->is_wanted ? doctor_problem : doctor_note)(survey->doctor, "compiler", finding, fix);
+static void complain(struct checker *checker, const struct candidate *candidate,
+                     const char *finding, const char *fix) {
+    (candidate->is_wanted ? doctor_problem : doctor_note)(checker->doctor, "compiler", finding,
+                                                          fix);
 }
 
 static const char *fix_for_bypass(enum reason reason) {
@@ -41,19 +42,19 @@ static const char *fix_for_bypass(enum reason reason) {
     }
 }
 
-static void try_out(struct survey *survey, const struct candidate *candidate,
+static void try_out(struct checker *checker, const struct candidate *candidate,
                     const struct compiler *compiler) {
-    struct arena *arena = survey->arena;
-    struct trial trial = doctor_try(survey->doctor->cli, compiler, candidate->extension);
+    struct arena *arena = checker->arena;
+    struct trial trial = doctor_try(checker->doctor->cli, compiler, candidate->extension);
     const char *who = arena_format(arena, "%s (%s%s%s)", compiler->path, trial.identity,
                                    *trial.identity ? "; " : "", candidate->role);
     if (trial.obstacle || (!trial.failure && !trial.last.why))
-        complain(survey, candidate,
+        complain(checker, candidate,
                  arena_format(arena, "%s could not be tried: %s", who,
                               trial.obstacle ? trial.obstacle : "nothing could be recorded"),
                  "set TMPDIR to a writable folder with room, and check `ulimit -a`");
     else if (trial.failure)
-        complain(survey, candidate,
+        complain(checker, candidate,
                  arena_format(arena, "%s cannot compile a small %s file: %s", who,
                               candidate->extension, trial.failure),
                  arena_format(arena,
@@ -61,29 +62,30 @@ static void try_out(struct survey *survey, const struct candidate *candidate,
                               "if not, `ccshim explain` shows the rules that change the command",
                               compiler->name));
     else if (trial.last.outcome != OUTCOME_HIT)
-        complain(survey, candidate,
+        complain(checker, candidate,
                  arena_format(arena, "%s compiles, but is not cached: %s", who, trial.last.why),
-                 survey->doctor->cli->call->step.cwd ? fix_for_bypass(trial.last.reason)
-                                                     : "run it in a folder that exists");
+                 checker->doctor->cli->call->step.cwd ? fix_for_bypass(trial.last.reason)
+                                                      : "run it in a folder that exists");
     else
-        doctor_ok(survey->doctor, "compiler", arena_concat(arena, who, " compiles, and then hits"));
+        doctor_ok(checker->doctor, "compiler",
+                  arena_concat(arena, who, " compiles, and then hits"));
 }
 
-static bool find(struct survey *survey, const char *name, struct compiler *compiler,
+static bool find(struct checker *checker, const char *name, struct compiler *compiler,
                  const char **problem) {
-    return !compiler_find(&survey->nowhere.memo, name, survey->doctor->cli->call->self, compiler,
+    return !compiler_find(&checker->nowhere.memo, name, checker->doctor->cli->call->self, compiler,
                           problem);
 }
 
-static void check(struct survey *survey, const struct candidate *candidate) {
-    struct arena *arena = survey->arena;
+static void check(struct checker *checker, const struct candidate *candidate) {
+    struct arena *arena = checker->arena;
     struct compiler compiler;
     const char *problem;
-    if (find(survey, candidate->name, &compiler, &problem)) {
+    if (find(checker, candidate->name, &compiler, &problem)) {
         const char *mark = arena_format(arena, "%d%s", candidate->is_wanted, compiler.path);
-        if (!strvec_has(survey->tried, mark))
-            try_out(survey, candidate, &compiler);
-        strvec_push(arena, &survey->tried, mark);
+        if (!strvec_has(checker->tried, mark))
+            try_out(checker, candidate, &compiler);
+        strvec_push(arena, &checker->tried, mark);
         return;
     }
     /* The message reads "cause; remedy". */
@@ -93,7 +95,7 @@ static void check(struct survey *survey, const struct candidate *candidate) {
         fix = "name the real compiler here, without ccshim";
     else if (strstr(candidate->name, " -"))
         fix = "name only the program; a rule with `add = FLAGS` can supply its flags";
-    complain(survey, candidate,
+    complain(checker, candidate,
              arena_format(arena, "%.*s (%s)",
                           (int)(remedy ? remedy - problem : (long)strlen(problem)), problem,
                           candidate->role),
@@ -107,45 +109,45 @@ static const char *extension_for(const char *name) {
 }
 
 /* One that was not asked for is checked if it is there. */
-static void check_drop_in(struct survey *survey, const char *program, enum setting_id id,
+static void check_drop_in(struct checker *checker, const char *program, enum setting_id id,
                           const char *extension, struct strvec operands) {
     static const char *const sycl_compilers[] = {"compute++", "icpx"};
-    const struct setting *setting = &survey->doctor->cli->settings->of[id];
-    struct candidate candidate = {setting->text, doctor_setting(survey->doctor, id), extension,
+    const struct setting *setting = &checker->doctor->cli->settings->of[id];
+    struct candidate candidate = {setting->text, doctor_setting(checker->doctor, id), extension,
                                   id == SETTING_CC || (setting->origin && *setting->text)};
     struct compiler compiler;
     const char *problem;
     for (size_t i = 0; i < operands.count; i++)
         candidate.is_wanted |= !strcmp(path_name(operands.items[i]), program);
     if (!*setting->text) {
-        bool has_first = find(survey, sycl_compilers[0], &compiler, &problem);
+        bool has_first = find(checker, sycl_compilers[0], &compiler, &problem);
         candidate.name = sycl_compilers[!has_first];
         candidate.role = "for ccshim-computecpp";
     }
     if (candidate.is_wanted || id == SETTING_CXX ||
-        find(survey, candidate.name, &compiler, &problem))
-        check(survey, &candidate);
+        find(checker, candidate.name, &compiler, &problem))
+        check(checker, &candidate);
 }
 
 void doctor_check_compilers(struct doctor *doctor, struct strvec operands) {
-    struct survey survey = {.doctor = doctor, .arena = doctor->cli->arena};
-    store_init(&survey.nowhere, folder_at(survey.arena, "", 0));
-    check_drop_in(&survey, "ccshim-cc", SETTING_CC, ".c", operands);
-    check_drop_in(&survey, "ccshim-c++", SETTING_CXX, ".cc", operands);
-    check_drop_in(&survey, "ccshim-nvcc", SETTING_NVCC, ".cu", operands);
-    check_drop_in(&survey, "ccshim-computecpp", SETTING_COMPUTECPP, ".cc", operands);
+    struct checker checker = {.doctor = doctor, .arena = doctor->cli->arena};
+    store_init(&checker.nowhere, folder_at(checker.arena, "", 0));
+    check_drop_in(&checker, "ccshim-cc", SETTING_CC, ".c", operands);
+    check_drop_in(&checker, "ccshim-c++", SETTING_CXX, ".cc", operands);
+    check_drop_in(&checker, "ccshim-nvcc", SETTING_NVCC, ".cu", operands);
+    check_drop_in(&checker, "ccshim-computecpp", SETTING_COMPUTECPP, ".cc", operands);
 
     const char *setting = doctor->cli->settings->of[SETTING_FALLBACK].text;
     struct strvec fallbacks = {0};
     if (strcmp(setting, "off") != 0)
-        response_split(survey.arena, bytes_of(setting), &fallbacks);
+        response_split(checker.arena, bytes_of(setting), &fallbacks);
     for (size_t i = 0; i < fallbacks.count; i++)
-        check(&survey,
+        check(&checker,
               &(struct candidate){fallbacks.items[i], doctor_setting(doctor, SETTING_FALLBACK),
                                   extension_for(fallbacks.items[i]), true});
     for (size_t i = 0; i < operands.count; i++)
         if (!matches_any(path_name(operands.items[i]),
                          "ccshim-cc ccshim-c++ ccshim-nvcc ccshim-computecpp"))
-            check(&survey, &(struct candidate){operands.items[i], "as asked",
-                                               extension_for(operands.items[i]), true});
+            check(&checker, &(struct candidate){operands.items[i], "as asked",
+                                                extension_for(operands.items[i]), true});
 }

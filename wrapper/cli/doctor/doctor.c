@@ -32,9 +32,9 @@ static void check_memory(struct doctor *doctor) {
     const struct cli *cli = doctor->cli;
     /* The governor would create the cache's folder, so it is shown that only if nothing else
      * serves. */
-    struct folder untouched = cli->store->folder;
-    untouched.read_only = true;
-    const char *problem, *finding = governor_describe(cli->settings, &untouched, &problem);
+    struct folder as_read_only = cli->store->folder;
+    as_read_only.read_only = true;
+    const char *problem, *finding = governor_describe(cli->settings, &as_read_only, &problem);
     if (problem && cli->settings->of[SETTING_CACHE].number != CACHE_READ_ONLY)
         finding = governor_describe(cli->settings, &cli->store->folder, &problem);
     if (problem)

@@ -1,4 +1,5 @@
-/* What the parts of `ccshim doctor` share. Each check prints one line, and a problem its fix. */
+/* `ccshim doctor`: checks the setup and says how to fix what is wrong. Each check reports through
+ * doctor_ok, doctor_note or doctor_problem, which print one line and, if there is one, the fix. */
 #ifndef WRAPPER_CLI_DOCTOR_DOCTOR_H
 #define WRAPPER_CLI_DOCTOR_DOCTOR_H
 

@@ -52,7 +52,7 @@ static void classify(struct arena *arena, const char *folder, const char *name,
     }
 }
 
-static struct links survey(struct arena *arena, const char *folder) {
+static struct links find_links(struct arena *arena, const char *folder) {
     struct links links = {0};
     struct strvec names = {0};
     DIR *listing = opendir(folder);
@@ -75,7 +75,7 @@ static const char *finding(struct arena *arena, struct strvec names, const char 
 /* Returns whether the folder has any. */
 static bool check_folder(struct doctor *doctor, const char *folder) {
     struct arena *arena = doctor->cli->arena;
-    struct links links = survey(arena, folder);
+    struct links links = find_links(arena, folder);
     if (links.working.count)
         doctor_ok(doctor, "links",
                   finding(arena, links.working, folder, "calls go through ccshim"));

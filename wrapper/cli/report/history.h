@@ -1,6 +1,6 @@
-/* The journal's calls, split into builds. No build tool says where one starts, so a new build is
- * taken to start after an idle spell, at `stats --zero`, when the clock is set back, and when an
- * output is made for a second time with nothing else running. */
+/* Loads the calls in the journal and groups them into builds, for the report. No build tool says
+ * where a build starts. So a new one is taken to start after an idle spell, at `stats --zero`, when
+ * the clock is set back, and when an output is made for a second time with nothing else running. */
 #ifndef WRAPPER_CLI_REPORT_HISTORY_H
 #define WRAPPER_CLI_REPORT_HISTORY_H
 

@@ -1,4 +1,5 @@
-/* Writing the page. Text from outside gets in only through html_escape. */
+/* Appends HTML to the report's page. Text that ccshim did not write, such as a path or a message,
+ * must go through html_escape first. */
 #ifndef WRAPPER_CLI_REPORT_HTML_H
 #define WRAPPER_CLI_REPORT_HTML_H
 

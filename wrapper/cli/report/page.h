@@ -1,4 +1,5 @@
-/* The page of `ccshim report`: one file of HTML, CSS and SVG, with no script and no reference. */
+/* Renders the whole page of `ccshim report`: one file of HTML, CSS (style.css) and SVG, with no
+ * script and no link to anything outside it. */
 #ifndef WRAPPER_CLI_REPORT_PAGE_H
 #define WRAPPER_CLI_REPORT_PAGE_H
 

@@ -1,6 +1,6 @@
 #include "wrapper/cli/report/report.h"
 
-#include "cache/util/draft.h"
+#include "cache/util/atomic_file.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/cli/common/format.h"
@@ -50,16 +50,16 @@ static bool write_and_close(int fd, struct bytes page) {
 /* `old` is the file that is there, or NULL. */
 static bool replace_whole(struct arena *arena, const char *path, const struct stat *old,
                           struct bytes page) {
-    struct draft *draft;
+    struct atomic_file *file;
     if (old && access(path, W_OK) != 0)
         return false;
-    int fd = draft_begin(arena, path, old ? 0600 : 0666, &draft);
+    int fd = atomic_file_begin(arena, path, old ? 0600 : 0666, &file);
     if (fd < 0)
         return false;
     if (old)
         fchmod(fd, old->st_mode & 0777);
-    bool done = write_all(fd, page.data, page.size) && draft_publish(draft);
-    draft_end(draft);
+    bool done = write_all(fd, page.data, page.size) && atomic_file_publish(file);
+    atomic_file_end(file);
     close_fd(&fd);
     return done;
 }

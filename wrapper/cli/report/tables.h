@@ -1,4 +1,5 @@
-/* The rankings: files, headers, rules, fallbacks, bypasses and trouble with the remote. */
+/* Writes the report's tables: the files that took the most time and memory, the headers that caused
+ * the most misses, and the commonest rules, fallbacks, bypasses and remote errors. */
 #ifndef WRAPPER_CLI_REPORT_TABLES_H
 #define WRAPPER_CLI_REPORT_TABLES_H
 

@@ -1,5 +1,6 @@
-/* One build's steps against time, as SVG, with a bar for each step. A build too large for that
- * gets a column for each slice of time instead, as high as the steps that were running then. */
+/* Draws one build's steps against time, as SVG, with a bar for each step. A build that is too large
+ * for that gets a column for each slice of time instead, whose height is the number of steps that
+ * were running. */
 #ifndef WRAPPER_CLI_REPORT_TIMELINE_H
 #define WRAPPER_CLI_REPORT_TIMELINE_H
 

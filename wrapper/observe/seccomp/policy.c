@@ -30,6 +30,7 @@ static const char harmless_kernel_files[] =
 void policy_start(struct policy *policy) {
     policy->recorder = recorder_new(policy->arena, policy->memo, policy->cwd, &policy->bypass);
     recorder_expect_output(policy->recorder, policy->output);
+    recorder_hide_prefix(policy->recorder, policy->redirect.top);
     policy->time_zone = getenv("TZ");
     policy->time_zone_folder = getenv("TZDIR");
     const char *folder = getenv("CCACHE_DIR");

@@ -58,11 +58,6 @@ static bool is_ours(const char *path) {
            same_file(&theirs, &ours);
 }
 
-static bool is_in_system(const char *path) {
-    return path_below(path, "/usr") || path_below(path, "/bin") || path_below(path, "/lib") ||
-           path_below(path, "/lib64") || path_below(path, "/etc");
-}
-
 /* Whether it is dash or bash under another name. */
 static bool is_copy_of_shell(const char *path) {
     enum { LARGEST_SHELL = 4 << 20 };
@@ -79,14 +74,14 @@ static enum conduct conduct_of(const char *path, struct strvec argv) {
     const char *name = path_name(path);
     if (!strcmp(name, "busybox") && argv.count)
         name = path_name(argv.items[0]);
-    if (matches_any(name, shells) ||
-        (!is_in_system(path) && name == path_name(path) && is_copy_of_shell(path)))
+    if (matches_any(name, shells) || (!path_in_system(path, SYSTEM_PACKAGED) &&
+                                      name == path_name(path) && is_copy_of_shell(path)))
         return CONDUCT_SHELL;
     if (!strcmp(name, "env"))
         return CONDUCT_ENV;
     /* The compiler of ComputeCpp is a clang. */
     if (is_ours(path) || !strcmp(name, "compute++") ||
-        (is_in_system(path) && matches_any(name, steady_tools)))
+        (path_in_system(path, SYSTEM_PACKAGED) && matches_any(name, steady_tools)))
         return CONDUCT_KNOWN;
     return CONDUCT_OTHER;
 }
@@ -147,7 +142,7 @@ static enum hidden_input hidden_input_of_kernel_file(const char *path) {
 void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path) {
     enum conduct conduct = unknowns_process(unknowns, pid)->conduct;
     if (conduct == CONDUCT_KNOWN ||
-        (is_in_system(path) && matches_any(path_name(path), system_files)))
+        (path_in_system(path, SYSTEM_PACKAGED) && matches_any(path_name(path), system_files)))
         return;
     if (path_below(path, "/proc") || path_below(path, "/sys")) {
         enum hidden_input hidden_input = hidden_input_of_kernel_file(path);

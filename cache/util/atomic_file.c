@@ -1,4 +1,4 @@
-#include "cache/util/draft.h"
+#include "cache/util/atomic_file.h"
 
 #include "cache/util/os.h"
 #include "cache/util/paths.h"
@@ -14,7 +14,7 @@
 
 #define PREFIX ".ccshim-draft-"
 
-struct draft {
+struct atomic_file {
     const char *destination;
     int fd;
     const char *temporary; /* NULL if it has no name. */
@@ -22,7 +22,7 @@ struct draft {
     int cleaner_pipe;
 };
 
-/* A draft is locked for as long as its writer lives. */
+/* A temporary file is locked for as long as its writer lives. */
 static void remove_abandoned(const char *folder) {
     DIR *stream = opendir(folder);
     if (!stream)
@@ -41,29 +41,30 @@ static void remove_abandoned(const char *folder) {
 }
 
 /* It has a process group of its own, since build tools kill a job's whole group. */
-static void start_cleaner(struct draft *draft) {
+static void start_cleaner(struct atomic_file *file) {
     int ends[2];
     if (!make_pipe(ends))
         return;
-    draft->cleaner = fork();
-    if (!draft->cleaner) {
+    file->cleaner = fork();
+    if (!file->cleaner) {
         char byte;
         close_all_but(ends, 1);
         while (read(ends[0], &byte, 1) < 0 && errno == EINTR)
             continue;
-        unlink(draft->temporary);
+        unlink(file->temporary);
         _exit(0);
     }
-    if (draft->cleaner > 0)
-        setpgid(draft->cleaner, draft->cleaner);
+    if (file->cleaner > 0)
+        setpgid(file->cleaner, file->cleaner);
     close(ends[0]);
-    draft->cleaner_pipe = ends[1];
+    file->cleaner_pipe = ends[1];
 }
 
-int draft_begin(struct arena *arena, const char *destination, mode_t mode, struct draft **draft) {
+int atomic_file_begin(struct arena *arena, const char *destination, mode_t mode,
+                      struct atomic_file **file) {
     const char *folder = path_parent(arena, destination);
-    struct draft *made = ARENA_NEW(arena, struct draft, 1);
-    *made = (struct draft){destination, os_create_unnamed(folder, mode), NULL, -1, -1};
+    struct atomic_file *made = ARENA_NEW(arena, struct atomic_file, 1);
+    *made = (struct atomic_file){destination, os_create_unnamed(folder, mode), NULL, -1, -1};
     if (made->fd < 0) {
         remove_abandoned(folder);
         made->temporary = unique_name(arena, path_join(arena, folder, PREFIX));
@@ -72,36 +73,36 @@ int draft_begin(struct arena *arena, const char *destination, mode_t mode, struc
         if (made->fd >= 0)
             flock(made->fd, LOCK_EX | LOCK_NB);
         else
-            draft_end(made);
+            atomic_file_end(made);
     }
-    *draft = made->fd >= 0 ? made : NULL;
+    *file = made->fd >= 0 ? made : NULL;
     return made->fd;
 }
 
-bool draft_publish(struct draft *draft) {
+bool atomic_file_publish(struct atomic_file *file) {
     enum { MOST_TRIES = 8 };
-    if (draft->temporary) {
+    if (file->temporary) {
         /* A file server reports a failed write when a descriptor is closed. */
-        int copy = dup(draft->fd);
-        return copy >= 0 && close(copy) == 0 && rename(draft->temporary, draft->destination) == 0;
+        int copy = dup(file->fd);
+        return copy >= 0 && close(copy) == 0 && rename(file->temporary, file->destination) == 0;
     }
     /* A link cannot replace a file, and a rename would need a name that a kill could leave. */
-    for (int tries = 1; !os_link_unnamed(draft->fd, draft->destination); tries++)
+    for (int tries = 1; !os_link_unnamed(file->fd, file->destination); tries++)
         if (errno != EEXIST || tries == MOST_TRIES ||
-            (unlink(draft->destination) != 0 && errno != ENOENT))
+            (unlink(file->destination) != 0 && errno != ENOENT))
             return false;
     return true;
 }
 
-void draft_end(struct draft *draft) {
-    if (!draft || !draft->temporary)
+void atomic_file_end(struct atomic_file *file) {
+    if (!file || !file->temporary)
         return;
     int error = errno;
-    unlink(draft->temporary);
-    if (draft->cleaner > 0 && kill(draft->cleaner, SIGKILL) == 0)
-        while (waitpid(draft->cleaner, NULL, 0) < 0 && errno == EINTR)
+    unlink(file->temporary);
+    if (file->cleaner > 0 && kill(file->cleaner, SIGKILL) == 0)
+        while (waitpid(file->cleaner, NULL, 0) < 0 && errno == EINTR)
             continue;
-    close_fd(&draft->cleaner_pipe);
-    draft->temporary = NULL;
+    close_fd(&file->cleaner_pipe);
+    file->temporary = NULL;
     errno = error;
 }

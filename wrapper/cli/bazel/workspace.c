@@ -1,4 +1,4 @@
-#include "wrapper/cli/bazel/site.h"
+#include "wrapper/cli/bazel/workspace.h"
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
@@ -25,106 +25,106 @@ static bool is_workspace(struct arena *arena, const char *folder) {
     return false;
 }
 
-bool site_find(struct arena *arena, const char *start, struct site *site) {
+bool workspace_find(struct arena *arena, const char *start, struct workspace *ws) {
     char real[PATH_MAX];
-    *site = (struct site){.arena = arena, .record = {"", {0}, {0}, "", "", "", ""}};
+    *ws = (struct workspace){.arena = arena, .record = {"", {0}, {0}, "", "", "", ""}};
     if (!realpath(arena_concat(arena, start, *start ? "/." : ""), real))
-        return site_fail(site, start);
+        return workspace_fail(ws, start);
     const char *folder = arena_string(arena, real);
     for (; !is_workspace(arena, folder); folder = path_parent(arena, folder)) {
         if (!strcmp(folder, "/")) {
-            site->problem = arena_format(arena,
-                                         "%s is not in a Bazel workspace: there is no MODULE.bazel "
-                                         "or WORKSPACE there or above it",
-                                         real);
+            ws->problem = arena_format(arena,
+                                       "%s is not in a Bazel workspace: there is no MODULE.bazel "
+                                       "or WORKSPACE there or above it",
+                                       real);
             return false;
         }
     }
-    site->workspace = folder;
-    site->folder = path_join(arena, folder, ".ccshim");
+    ws->root = folder;
+    ws->folder = path_join(arena, folder, ".ccshim");
     return true;
 }
 
-const char *site_file(const struct site *site, const char *name) {
-    return path_join(site->arena, site->folder, name);
+const char *workspace_file(const struct workspace *ws, const char *name) {
+    return path_join(ws->arena, ws->folder, name);
 }
 
-bool site_fail(struct site *site, const char *path) {
+bool workspace_fail(struct workspace *ws, const char *path) {
     int error = errno;
-    site->problem = arena_format(site->arena, "%s: %s", path,
-                                 error == EINVAL ? "not a regular file" : strerror(error));
+    ws->problem = arena_format(ws->arena, "%s: %s", path,
+                               error == EINVAL ? "not a regular file" : strerror(error));
     errno = error;
     return false;
 }
 
-void site_lock(const struct site *site) {
-    int fd = open(site->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+void workspace_lock(const struct workspace *ws) {
+    int fd = open(ws->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     while (fd >= 0 && flock(fd, LOCK_EX) != 0 && errno == EINTR)
         continue;
 }
 
-bool site_load_record(struct site *site) {
-    const char *path = site_file(site, "record");
-    struct site_record record;
+bool workspace_load_record(struct workspace *ws) {
+    const char *path = workspace_file(ws, "record");
+    struct workspace_record record;
     struct bytes content;
-    if (!read_file(site->arena, path, RECORD_LIMIT, &content))
-        return site_fail(site, path);
+    if (!read_file(ws->arena, path, RECORD_LIMIT, &content))
+        return workspace_fail(ws, path);
     struct reader reader = reader_of(content);
     uint64_t version = get_number(&reader);
     record.program = get_string(&reader);
-    record.variables = get_strvec(site->arena, &reader);
+    record.variables = get_strvec(ws->arena, &reader);
     record.import.added_line = get_number(&reader);
     record.import.created_file = get_number(&reader);
     record.import.added_breaks = get_number(&reader);
-    record.survey = get_string(&reader);
+    record.fingerprint = get_string(&reader);
     record.toolchain = get_string(&reader);
-    record.unwatched = get_string(&reader);
+    record.untracked = get_string(&reader);
     record.nonce = get_string(&reader);
     if (reader.failed || version != RECORD_VERSION) {
-        site->problem = arena_format(
-            site->arena, "%s is damaged or from another version; run `ccshim bazel-init`", path);
+        ws->problem = arena_format(
+            ws->arena, "%s is damaged or from another version; run `ccshim bazel-init`", path);
         errno = EILSEQ;
         return false;
     }
-    site->record = record;
+    ws->record = record;
     return true;
 }
 
-bool site_save_record(struct site *site) {
-    const struct site_record *record = &site->record;
-    struct buffer content = {.arena = site->arena};
+bool workspace_save_record(struct workspace *ws) {
+    const struct workspace_record *record = &ws->record;
+    struct buffer content = {.arena = ws->arena};
     put_number(&content, RECORD_VERSION);
     put_string(&content, record->program);
     put_strvec(&content, record->variables);
     put_number(&content, record->import.added_line);
     put_number(&content, record->import.created_file);
     put_number(&content, record->import.added_breaks);
-    put_string(&content, record->survey);
+    put_string(&content, record->fingerprint);
     put_string(&content, record->toolchain);
-    put_string(&content, record->unwatched);
+    put_string(&content, record->untracked);
     put_string(&content, record->nonce);
-    return site_write(site, "record", buffer_bytes(&content), 0600);
+    return workspace_write(ws, "record", buffer_bytes(&content), 0600);
 }
 
-bool site_write(struct site *site, const char *name, struct bytes content, mode_t mode) {
-    const char *path = site_file(site, name), *temporary;
+bool workspace_write(struct workspace *ws, const char *name, struct bytes content, mode_t mode) {
+    const char *path = workspace_file(ws, name), *temporary;
     struct bytes present;
     struct stat status;
     if (lstat(path, &status) == 0 && (status.st_mode & S_IRWXU) == (mode & S_IRWXU) &&
         !(status.st_mode & ~mode & (S_IRWXG | S_IRWXO)) &&
-        read_file(site->arena, path, content.size, &present) && present.size == content.size &&
+        read_file(ws->arena, path, content.size, &present) && present.size == content.size &&
         (!content.size || !memcmp(present.data, content.data, content.size)))
         return true;
-    if (!make_directories(site->arena, path_parent(site->arena, path)))
-        return site_fail(site, path);
-    int fd = create_unique(site->arena, site_file(site, "unfinished-"), mode, &temporary);
+    if (!make_directories(ws->arena, path_parent(ws->arena, path)))
+        return workspace_fail(ws, path);
+    int fd = create_unique(ws->arena, workspace_file(ws, "unfinished-"), mode, &temporary);
     if (fd < 0)
-        return site_fail(site, path);
+        return workspace_fail(ws, path);
     bool written = write_all(fd, content.data, content.size);
     close_fd(&fd);
     if (written && rename(temporary, path) == 0)
         return true;
-    site_fail(site, path);
+    workspace_fail(ws, path);
     unlink(temporary);
     return false;
 }
@@ -134,25 +134,26 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-bool site_list(struct site *site, const char *patterns, const char *except, struct strvec *paths) {
+bool workspace_list(struct workspace *ws, const char *patterns, const char *except,
+                    struct strvec *paths) {
     *paths = (struct strvec){0};
-    DIR *folder = opendir(site->folder);
+    DIR *folder = opendir(ws->folder);
     if (!folder)
-        return site_fail(site, site->folder);
+        return workspace_fail(ws, ws->folder);
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (matches_any(entry->d_name, patterns) && !matches_any(entry->d_name, except))
-            strvec_push(site->arena, paths, site_file(site, entry->d_name));
+            strvec_push(ws->arena, paths, workspace_file(ws, entry->d_name));
     closedir(folder);
     return true;
 }
 
-bool site_remove(struct site *site, const char *patterns, const char *except) {
+bool workspace_remove(struct workspace *ws, const char *patterns, const char *except) {
     struct strvec paths;
-    if (!site_list(site, patterns, except, &paths))
+    if (!workspace_list(ws, patterns, except, &paths))
         return false;
     for (size_t i = 0; i < paths.count; i++)
         if (nftw(paths.items[i], remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0)
-            return site_fail(site, paths.items[i]);
+            return workspace_fail(ws, paths.items[i]);
     return true;
 }
 
