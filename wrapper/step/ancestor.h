@@ -1,5 +1,5 @@
-/* What the platform tells of the processes above this one, and of its standard input:
- * ancestor_linux.c, ancestor_other.c. */
+/* Reads what the system tells about a parent process, and peeks at standard input. It is
+ * implemented in ancestor_linux.c and ancestor_other.c. */
 #ifndef WRAPPER_STEP_ANCESTOR_H
 #define WRAPPER_STEP_ANCESTOR_H
 

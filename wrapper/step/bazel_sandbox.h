@@ -1,9 +1,9 @@
-/* Bazel runs each action in a folder with a new number, ...-sandbox/N/execroot/NAME. A result that
- * is tied to its directory, as nvcc's or one with an unknown flag is, would never serve again.
+/* Lets a result be used in another of Bazel's sandboxes.
  *
- * But no one chooses the number, and Bazel's own caches take an action's result to be good in any
- * such folder. So unless the result spells the folder out, it is one valid result for every action
- * with the same facts, as a random seed's is. */
+ * Bazel runs each action in a folder with a new number, ...-sandbox/N/execroot/NAME. A result that
+ * holds only in its own directory, such as one with an unknown flag, would never hit again. But
+ * Bazel's own caches treat all such folders as the same. So does ccshim, unless the number appears
+ * in the command or in the result. */
 #ifndef WRAPPER_STEP_BAZEL_SANDBOX_H
 #define WRAPPER_STEP_BAZEL_SANDBOX_H
 

@@ -1,4 +1,5 @@
-/* Who is calling: the build tool above this process, or else the script or program. */
+/* Finds the build tool or script that started this process. It helps to recognize probes, and to
+ * tell one build from the next. */
 #ifndef WRAPPER_STEP_CALLER_H
 #define WRAPPER_STEP_CALLER_H
 

@@ -1,10 +1,10 @@
 #include "wrapper/step/constraints.h"
 
 void constraints_add(struct constraints *constraints, const struct step *step,
-                     enum context_part context_part) {
-    if (!(constraints->context & (1U << context_part)))
-        constraints->context_fields[context_part] = context_fields(step, context_part);
-    constraints->context |= 1U << context_part;
+                     enum context_part part) {
+    if (!(constraints->context & (1U << part)))
+        constraints->context_fields[part] = context_fields(step, part);
+    constraints->context |= 1U << part;
 }
 
 struct bytes constraints_key_fields(const struct step *step) {
@@ -17,9 +17,9 @@ struct bytes constraints_key_fields(const struct step *step) {
 
 static void put_context(struct buffer *buffer, const struct constraints *constraints) {
     put_number(buffer, constraints->context);
-    for (int context_part = 0; context_part < CONTEXT_COUNT; context_part++)
-        if (constraints->context & (1U << context_part))
-            put_strvec(buffer, constraints->context_fields[context_part]);
+    for (int part = 0; part < CONTEXT_COUNT; part++)
+        if (constraints->context & (1U << part))
+            put_strvec(buffer, constraints->context_fields[part]);
 }
 
 struct bytes constraints_encode(struct arena *arena, const struct constraints *constraints) {
@@ -44,9 +44,9 @@ bool constraints_decode(struct arena *arena, struct bytes encoded,
     struct reader reader = reader_of(encoded);
     uint64_t context = get_number(&reader);
     *constraints = (struct constraints){.context = (unsigned)context};
-    for (int context_part = 0; context_part < CONTEXT_COUNT; context_part++)
-        if (constraints->context & (1U << context_part))
-            constraints->context_fields[context_part] = get_strvec(arena, &reader);
+    for (int part = 0; part < CONTEXT_COUNT; part++)
+        if (constraints->context & (1U << part))
+            constraints->context_fields[part] = get_strvec(arena, &reader);
     constraints->roots = get_strvec(arena, &reader);
     struct bytes flags = get_bytes(&reader);
     constraints->root_flags = (unsigned char *)arena_copy(arena, flags.data, flags.size);

@@ -1,4 +1,8 @@
-/* Terms: what, besides its facts, must be so for a trace to serve another step with its key. */
+/* Constraints: the conditions, besides its facts about files, under which a stored result may be
+ * used.
+ *
+ * Examples are "the working directory is /a", "the macros are these" and "PATH leads to this
+ * assembler". infer.h works them out after a run, and constraints_check tests them before a hit. */
 #ifndef WRAPPER_STEP_CONSTRAINTS_H
 #define WRAPPER_STEP_CONSTRAINTS_H
 
@@ -20,7 +24,7 @@ enum root_flag {
 };
 
 struct constraints {
-    unsigned context; /* A bit for each. */
+    unsigned context; /* A bit for each enum context_part that the result depends on. */
     struct strvec context_fields[CONTEXT_COUNT];
     struct strvec roots;
     unsigned char *root_flags;
@@ -35,14 +39,14 @@ struct constraints {
 };
 
 void constraints_add(struct constraints *constraints, const struct step *step,
-                     enum context_part context_part);
-/* The step's `key_fields`: no words if it has very many. */
+                     enum context_part part);
+/* The step's key fields, encoded. The list is empty if there are very many. */
 struct bytes constraints_key_fields(const struct step *step);
 
 struct bytes constraints_encode(struct arena *arena, const struct constraints *constraints);
-/* The terms point into `encoded`. */
+/* The constraints point into `encoded`. */
 bool constraints_decode(struct arena *arena, struct bytes encoded, struct constraints *constraints);
-/* The same for terms that ask the same. */
+/* A hash that is equal for constraints that ask for the same things. */
 uint64_t constraints_identity(struct arena *arena, const struct constraints *constraints);
 
 /* What only the preprocessor can settle: see preprocessor_check.h. */
@@ -54,9 +58,9 @@ struct pending_checks {
     struct recording stored; /* The facts, under `old_roots`. */
 };
 
-/* NULL if the terms are met, perhaps with doubts. Otherwise why not, as a clause. `facts` are the
- * trace's, encoded. */
+/* Returns why the constraints are not met, or NULL. Even then, any pending checks must pass.
+ * `facts` are the trace's, encoded. */
 const char *constraints_check(const struct step *step, const struct constraints *constraints,
-                              struct bytes facts, struct pending_checks *pending_checks);
+                              struct bytes facts, struct pending_checks *pending);
 
 #endif

@@ -23,15 +23,14 @@ static struct strvec display_fields(struct arena *arena) {
     return words;
 }
 
-struct strvec context_fields(const struct step *step, enum context_part context_part) {
+struct strvec context_fields(const struct step *step, enum context_part part) {
     struct arena *arena = step->arena;
     struct strvec words = {0};
     struct buffer processor = {.arena = arena};
-    switch (context_part) {
+    switch (part) {
     case CONTEXT_LOGICAL_CWD:
     case CONTEXT_CWD:
-        strvec_push(arena, &words,
-                    context_part == CONTEXT_CWD ? step->cwd : step_logical_cwd(step));
+        strvec_push(arena, &words, part == CONTEXT_CWD ? step->cwd : step_logical_cwd(step));
         break;
     case CONTEXT_SPELLING:
         words = fields_of_kind(arena, FIELD_FLAG, step->command.typed);
@@ -70,7 +69,7 @@ struct strvec context_fields(const struct step *step, enum context_part context_
     case CONTEXT_SESSION:
     case CONTEXT_SETTINGS:
         return environment_of_hidden_input(arena, step->settings,
-                                           (enum hidden_input)(context_part - CONTEXT_PATH));
+                                           (enum hidden_input)(part - CONTEXT_PATH));
     case CONTEXT_HOST:
         return machine_host(arena);
     case CONTEXT_USER:

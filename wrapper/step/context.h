@@ -1,4 +1,8 @@
-/* Ties: the parts of a step's surroundings that a result can depend on. */
+/* The context of a step: the things around it that are not in its key, such as the working
+ * directory, the terminal and the environment.
+ *
+ * If a result turns out to depend on one part, its constraints hold that part's value. A later step
+ * gets the result only if the part has the same value. */
 #ifndef WRAPPER_STEP_CONTEXT_H
 #define WRAPPER_STEP_CONTEXT_H
 
@@ -28,12 +32,12 @@ enum context_part {
     CONTEXT_USER,
     CONTEXT_LIMITS,
     CONTEXT_CORES,
-    CONTEXT_CURRENT, /* Has no words. Every new entry has it: see outdated.h. */
+    CONTEXT_CURRENT, /* Has no value. Every new entry has it: see outdated.h. */
     CONTEXT_COUNT
 };
 
-/* The step's present words for a tie. */
-struct strvec context_fields(const struct step *step, enum context_part context_part);
+/* The value that a part has now. */
+struct strvec context_fields(const struct step *step, enum context_part part);
 
 /* Whether the command or a variable may make a known compiler append to a file. */
 bool step_may_append(const struct step *step);

@@ -1,7 +1,8 @@
-/* Whether a result may depend on a path that no search of its bytes would find.
+/* Finds results that may depend on a path although the path's text is not in them.
  *
- * Compilers hash paths into constants, symbols and checksums, and compress them. So this lists the
- * compilers, targets and features that are known to do neither, and distrusts the rest. */
+ * Compilers can hash a path into a constant, a symbol or a checksum, or compress it. This file
+ * lists the compilers, targets and features that are known not to. Any other result stays with its
+ * roots. */
 #ifndef WRAPPER_STEP_HASHING_H
 #define WRAPPER_STEP_HASHING_H
 

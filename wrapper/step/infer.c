@@ -377,7 +377,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     if (has_clang_ast || recording_has_mark(inference.recording, MARK_DATES, true))
         pin_times(&inference);
 
-    bool rigid = !inference.predictable || hashing_uses_offsets(step, run) || step->opaque ||
+    bool stays = !inference.predictable || hashing_uses_offsets(step, run) || step->opaque ||
                  run_used(run, PROGRAM_MULTI_PASS);
     bool names_are_free = assign_roles(&inference);
     bool about_sources =
@@ -385,7 +385,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     /* After #line, gcc quotes a file that the preprocessor never read. */
     if (!about_sources && run->report->observations.partial)
         return refuse(bypass, REASON_NOT_PLAIN, "a diagnostic is about none of its sources");
-    bool as_typed = rigid || !names_are_free || !report_succeeded(run->report) || !about_sources;
+    bool as_typed = stays || !names_are_free || !report_succeeded(run->report) || !about_sources;
     if (as_typed)
         constraints_add(constraints, step, CONTEXT_SPELLING);
     if (!forget_response_files(&inference, !as_typed))
@@ -393,7 +393,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     if (!hashing_pin_inodes(step, run, bypass))
         return false;
     infer_from_context(&inference);
-    infer_path_constraints(step, run, rigid || inference.precompiled, constraints);
+    infer_path_constraints(step, run, stays || inference.precompiled, constraints);
 
     /* A diagnostic can quote a comment, or suggest the name of a macro. */
     if (!as_typed && !inference.precompiled && !inference.has_text && step_is_plain_compile(step)) {

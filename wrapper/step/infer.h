@@ -1,4 +1,7 @@
-/* After a step has run: deciding how widely its result may be shared. When in doubt, narrowly. */
+/* Works out the constraints of a result, after its step has run.
+ *
+ * The evidence is which programs ran, what they read and what they wrote. Wherever that leaves a
+ * doubt, the result gets one more constraint, since that can only cost a hit. */
 #ifndef WRAPPER_STEP_INFER_H
 #define WRAPPER_STEP_INFER_H
 
@@ -11,13 +14,13 @@ struct finished_run {
     const int *effect_fds; /* Open on each file that was written; otherwise -1. */
 };
 
-/* Works out the terms, gives effects their roles, and leaves the facts that are to be stored.
+/* Works out the constraints, gives effects their roles, and leaves the facts that are to be stored.
  * Fails if the result may not be stored at all. */
 bool infer_constraints(const struct step *step, const struct finished_run *run,
                        struct constraints *constraints, struct bypass *bypass);
 
-/* The part of that which concerns directories: infer_paths.c. `rigid` rules out any other. */
-void infer_path_constraints(const struct step *step, const struct finished_run *run, bool rigid,
+/* The part that concerns directories. With `stays`, the result may be used in no other. */
+void infer_path_constraints(const struct step *step, const struct finished_run *run, bool stays,
                             struct constraints *constraints);
 
 static inline bool run_used(const struct finished_run *run, enum program_trait trait) {

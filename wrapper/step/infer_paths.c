@@ -1,4 +1,4 @@
-/* Whether a result would be the same in another directory, and with its roots elsewhere. */
+/* Works out whether a result would be the same in another directory, or under other roots. */
 #include "wrapper/step/infer.h"
 
 #include "cache/util/paths.h"
@@ -11,22 +11,22 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-struct places {
+struct path_use {
     const struct step *step;
     const struct finished_run *run;
     struct recording *recording;
     struct strvec paths; /* The roots, then the working directory, then its logical name. */
-    bool *held;          /* For each: the result depends on it. */
+    bool *pinned;        /* For each: the result depends on it. */
     size_t cwd;          /* Its index. */
 };
 
-static void hold_all(const struct places *places) {
-    memset(places->held, true, places->paths.count);
+static void pin_all(const struct path_use *use) {
+    memset(use->pinned, true, use->paths.count);
 }
 
-static void hold_around(const struct places *places, const char *path) {
-    for (size_t i = 0; i < places->paths.count; i++)
-        places->held[i] |= path_below(path, places->paths.items[i]) != NULL;
+static void pin_around(const struct path_use *use, const char *path) {
+    for (size_t i = 0; i < use->paths.count; i++)
+        use->pinned[i] |= path_below(path, use->paths.items[i]) != NULL;
 }
 
 static bool is_named_by_command(const struct step *step, const char *path) {
@@ -39,14 +39,14 @@ static bool is_named_by_command(const struct step *step, const char *path) {
 }
 
 /* Compilers check that $PWD is the working directory, and that they can write temporary files. */
-static void forget_housekeeping(const struct places *places) {
+static void forget_housekeeping(const struct path_use *use) {
     const char *pwd = getenv("PWD"), *temporary = temporary_directory();
-    FOR_FACTS (fact, places->recording) {
+    FOR_FACTS (fact, use->recording) {
         const char *rest = path_below(fact->path, temporary);
         bool is_pwd = pwd && !strcmp(fact->path, pwd);
         bool is_temporary = rest && strlen(rest) <= 1;
         if ((is_pwd || is_temporary || !strcmp(fact->path, ".")) && !(fact->asks & ASK_READ) &&
-            !is_named_by_command(places->step, fact->path) &&
+            !is_named_by_command(use->step, fact->path) &&
             (is_temporary || !(fact->asks & ASK_CAN_WRITE)) &&
             !(fact->is_link && (fact->asks & ASK_READLINK)))
             fact->asks = 0;
@@ -54,12 +54,12 @@ static void forget_housekeeping(const struct places *places) {
 }
 
 /* gcc lists its library folders for the linker even when it will not run one. */
-static void forget_library_folders(const struct places *places) {
-    FOR_ARGUMENTS (argument, &places->step->command) {
+static void forget_library_folders(const struct path_use *use) {
+    FOR_ARGUMENTS (argument, &use->step->command) {
         if (!strcmp(argument->option->name, "-B"))
             return;
     }
-    FOR_FACTS (fact, places->recording) {
+    FOR_FACTS (fact, use->recording) {
         if (fact->asks == ASK_STAT && has_suffix(fact->path, "/.") && is_system_path(fact->path) &&
             !strstr(fact->path, "include"))
             fact->asks = 0;
@@ -73,108 +73,107 @@ static bool is_plain_text(const char *path) {
     return true;
 }
 
-static void search_results(const struct places *places) {
-    const struct finished_run *run = places->run;
+static void search_results(const struct path_use *use) {
+    const struct finished_run *run = use->run;
     bool has_text = run->capture->channels[STREAM_OUT].size ||
                     run->capture->channels[STREAM_ERR].size ||
-                    places->step->command.mode < MODE_OBJECT;
-    for (size_t i = 0; i < places->recording->effect_count; i++)
-        has_text |= !places->recording->effects[i].role && places->step->command.mode != MODE_LINK;
+                    use->step->command.mode < MODE_OBJECT;
+    for (size_t i = 0; i < use->recording->effect_count; i++)
+        has_text |= !use->recording->effects[i].role && use->step->command.mode != MODE_LINK;
     /* Text may hold a path with escapes, where no search would find it. */
-    for (size_t i = 0; has_text && i < places->cwd; i++)
-        places->held[i] |= !is_plain_text(places->paths.items[i]);
+    for (size_t i = 0; has_text && i < use->cwd; i++)
+        use->pinned[i] |= !is_plain_text(use->paths.items[i]);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (run->capture->channels[stream].size)
-            roots_search(run->capture->channels[stream].copy, places->paths, places->held);
-    for (size_t i = 0; i < places->recording->effect_count; i++) {
-        const struct effect *effect = &places->recording->effects[i];
+            roots_search(run->capture->channels[stream].copy, use->paths, use->pinned);
+    for (size_t i = 0; i < use->recording->effect_count; i++) {
+        const struct effect *effect = &use->recording->effects[i];
         int fd = run->effect_fds[i];
         if (!effect->role && *effect->path == '/')
-            hold_around(places, effect->path);
+            pin_around(use, effect->path);
         if (fd < 0 || effect->role == OUTPUT_DEPENDENCIES)
             continue;
-        roots_search(fd, places->paths, places->held);
-        if (hashing_hides_paths(places->step, fd))
-            hold_all(places);
+        roots_search(fd, use->paths, use->pinned);
+        if (hashing_hides_paths(use->step, fd))
+            pin_all(use);
     }
 }
 
-static void infer_from_facts(const struct places *places, struct constraints *constraints) {
-    const struct step *step = places->step;
-    bool *has_sources = ARENA_NEW(step->arena, bool, places->paths.count);
-    FOR_FACTS (fact, places->recording) {
-        int index = roots_index(places->paths, fact->path);
+static void infer_from_facts(const struct path_use *use, struct constraints *constraints) {
+    const struct step *step = use->step;
+    bool *has_sources = ARENA_NEW(step->arena, bool, use->paths.count);
+    FOR_FACTS (fact, use->recording) {
+        int index = roots_index(use->paths, fact->path);
         if (index < 0 || !fact->asks || is_system_path(fact->path))
             continue;
         /* Beyond the roots, the paths are those of the working directory. */
-        places->held[index] |= (size_t)index >= places->cwd;
+        use->pinned[index] |= (size_t)index >= use->cwd;
         has_sources[index] |= fact_has_content(fact);
     }
-    for (size_t i = 0; i < places->cwd; i++)
+    for (size_t i = 0; i < use->cwd; i++)
         if (has_sources[i])
-            constraints->root_flags[i] |=
-                hashing_root_flags(step, places->run, places->paths.items[i]);
+            constraints->root_flags[i] |= hashing_root_flags(step, use->run, use->paths.items[i]);
 }
 
-static void infer_from_programs(const struct places *places) {
-    FOR_FACTS (fact, places->recording) {
+static void infer_from_programs(const struct path_use *use) {
+    FOR_FACTS (fact, use->recording) {
         if (!(fact->asks & ASK_RUN) || fact->kind != FACT_FILE || is_system_path(fact->path))
             continue;
-        hold_around(places, fact->path);
+        pin_around(use, fact->path);
         if (*fact->path != '/')
-            hold_all(places);
+            pin_all(use);
     }
 }
 
-static bool runs_lto(const struct places *places) {
-    FOR_FACTS (fact, places->recording) {
+static bool runs_lto(const struct path_use *use) {
+    FOR_FACTS (fact, use->recording) {
         if ((fact->asks & ASK_RUN) && after_prefix(path_name(fact->path), "lto"))
             return true;
     }
     return false;
 }
 
-void infer_path_constraints(const struct step *step, const struct finished_run *run, bool rigid,
+void infer_path_constraints(const struct step *step, const struct finished_run *run, bool stays,
                             struct constraints *constraints) {
-    struct places places = {step, run, &run->report->recording, {0}, NULL, step->roots.count};
+    struct path_use use = {step, run, &run->report->recording, {0}, NULL, step->roots.count};
     const char *logical = step_logical_cwd(step);
-    strvec_extend(step->arena, &places.paths, step->roots);
-    strvec_push(step->arena, &places.paths, step->cwd);
-    strvec_push(step->arena, &places.paths, logical);
-    places.held = ARENA_NEW(step->arena, bool, places.paths.count);
+    strvec_extend(step->arena, &use.paths, step->roots);
+    strvec_push(step->arena, &use.paths, step->cwd);
+    strvec_push(step->arena, &use.paths, logical);
+    use.pinned = ARENA_NEW(step->arena, bool, use.paths.count);
 
     if (!run_used(run, PROGRAM_UNKNOWN))
-        forget_housekeeping(&places);
-    if (rigid || runs_lto(&places)) {
-        hold_all(&places);
+        forget_housekeeping(&use);
+    if (stays || runs_lto(&use)) {
+        pin_all(&use);
     } else {
         if (step_is_plain_compile(step) && run_used(run, PROGRAM_LISTS_LIBRARY_FOLDERS))
-            forget_library_folders(&places);
-        infer_from_programs(&places);
-        if (!infer_from_resolved_paths(step, places.recording, report_succeeded(run->report),
+            forget_library_folders(&use);
+        infer_from_programs(&use);
+        if (!infer_from_resolved_paths(step, use.recording, report_succeeded(run->report),
                                        run_used(run, PROGRAM_RESOLVES_HEADERS), constraints))
-            hold_all(&places);
-        infer_from_facts(&places, constraints);
-        search_results(&places);
-        origins_find(step, places.recording, constraints->root_flags);
+            pin_all(&use);
+        infer_from_facts(&use, constraints);
+        search_results(&use);
+        origins_find(step, use.recording, constraints->root_flags);
     }
-    if (places.held[places.cwd] && leave_bazel_sandbox(step, run)) {
-        places.held[places.cwd] = false;
-        places.held[places.cwd + 1] = true;
+    if (use.pinned[use.cwd] && leave_bazel_sandbox(step, run)) {
+        use.pinned[use.cwd] = false;
+        use.pinned[use.cwd + 1] = true;
     }
-    drop_unasked(places.recording);
+    drop_unasked(use.recording);
 
     bool records_cwd = step_has(step, TRAIT_DEBUG) && !step_has(step, TRAIT_HIDES_CWD) &&
                        !roots_are_mapped(step, logical, TRAIT_MAPS_DEBUG) && step->command.source &&
                        step->command.source->language;
     /* Only a plain compile can be put to the preprocessor. */
-    for (size_t i = 0; i < places.cwd; i++)
-        if (places.held[i] ||
+    for (size_t i = 0; i < use.cwd; i++)
+        if (use.pinned[i] ||
             ((constraints->root_flags[i] & ROOT_CHECKS) && !step_is_plain_compile(step)))
             constraints->root_flags[i] |= ROOT_PINNED;
     constraints_add(constraints, step, CONTEXT_CURRENT);
-    if (places.held[places.cwd])
+    if (use.pinned[use.cwd])
         constraints_add(constraints, step, CONTEXT_CWD);
-    if (places.held[places.cwd + 1] || records_cwd)
+    if (use.pinned[use.cwd + 1] || records_cwd)
         constraints_add(constraints, step, CONTEXT_LOGICAL_CWD);
 }

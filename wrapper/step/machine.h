@@ -1,4 +1,5 @@
-/* Words for what a program can ask the system about the machine and about its own process. */
+/* Describes the host, the user, the resource limits and the processors, as key fields. A script
+ * that asked the system about one of them gets that description as a constraint. */
 #ifndef WRAPPER_STEP_MACHINE_H
 #define WRAPPER_STEP_MACHINE_H
 

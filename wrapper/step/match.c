@@ -1,4 +1,4 @@
-/* Checking a trace's terms against a step. */
+/* Checks a stored result's constraints against a step. */
 #include "wrapper/step/constraints.h"
 
 #include "cache/trace/facts.h"
@@ -11,12 +11,11 @@
 #include <ctype.h>
 
 static const char *check_context(const struct step *step, const struct constraints *constraints,
-                                 enum context_part context_part) {
-    struct strvec before = constraints->context_fields[context_part],
-                  now = context_fields(step, context_part);
+                                 enum context_part part) {
+    struct strvec before = constraints->context_fields[part], now = context_fields(step, part);
     if (strvec_equal(before, now))
         return NULL;
-    if (context_part != CONTEXT_CWD && context_part != CONTEXT_LOGICAL_CWD)
+    if (part != CONTEXT_CWD && part != CONTEXT_LOGICAL_CWD)
         return fields_difference(step->arena, before, now);
     const char *path = before.count ? before.items[0] : "";
     if (step->opaque)
@@ -30,12 +29,12 @@ static const char *check_context(const struct step *step, const struct constrain
 }
 
 static const char *check_roots(const struct step *step, const struct constraints *constraints,
-                               struct bytes facts, struct pending_checks *pending_checks) {
+                               struct bytes facts, struct pending_checks *pending) {
     struct recording stored = {0};
     if (rebase_needs_facts(step, constraints) &&
         !facts_decode(step->arena, facts, constraints->roots, &stored.facts, &stored.fact_count))
         return "the stored result was damaged or incomplete";
-    return rebase_check(step, constraints, stored, pending_checks);
+    return rebase_check(step, constraints, stored, pending);
 }
 
 static const char *check_searches(const struct step *step, const struct constraints *constraints) {
@@ -119,26 +118,26 @@ static bool add_macros(struct arena *arena, struct strvec these, struct strvec t
 }
 
 static const char *check_defines(const struct step *step, const struct constraints *constraints,
-                                 struct pending_checks *pending_checks) {
+                                 struct pending_checks *pending) {
     struct arena *arena = step->arena;
     struct strvec before = constraints->defines, now = step->defines, kept = {0}, inherited = {0};
     if (strvec_equal(before, now))
         return NULL;
     if (constraints->ignores_unused_macros &&
-        add_macros(arena, before, now, &pending_checks->macros, &kept) &&
-        add_macros(arena, now, before, &pending_checks->macros, &inherited) &&
+        add_macros(arena, before, now, &pending->macros, &kept) &&
+        add_macros(arena, now, before, &pending->macros, &inherited) &&
         strvec_equal(kept, inherited))
         return NULL;
     return fields_difference(arena, before, now);
 }
 
 const char *constraints_check(const struct step *step, const struct constraints *constraints,
-                              struct bytes facts, struct pending_checks *pending_checks) {
-    *pending_checks = (struct pending_checks){0};
-    const char *why = check_defines(step, constraints, pending_checks);
-    why = why ? why : check_roots(step, constraints, facts, pending_checks);
-    for (int context_part = 0; !why && context_part < CONTEXT_COUNT; context_part++)
-        if (constraints->context & (1U << context_part))
-            why = check_context(step, constraints, context_part);
+                              struct bytes facts, struct pending_checks *pending) {
+    *pending = (struct pending_checks){0};
+    const char *why = check_defines(step, constraints, pending);
+    why = why ? why : check_roots(step, constraints, facts, pending);
+    for (int part = 0; !why && part < CONTEXT_COUNT; part++)
+        if (constraints->context & (1U << part))
+            why = check_context(step, constraints, part);
     return why ? why : check_searches(step, constraints);
 }

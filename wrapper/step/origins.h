@@ -1,8 +1,9 @@
-/* Where the paths that a step used came from.
+/* Decides, after a run, whether the paths under each root would move along with that root.
  *
- * A path under a root may move with that root only if it lies there because of a word that moves:
- * an include folder, a source or a forced header of the command. So nothing else that gives the
- * compiler a path may lead into the root: no other flag, variable, built-in folder or directive. */
+ * They would if the compiler reached them only through the command's include folders, sources and
+ * forced headers, since a second checkout has its own paths in those arguments. They would not if
+ * anything else leads into the root: a variable, a sysroot, a built-in folder or an absolute
+ * #include. */
 #ifndef WRAPPER_STEP_ORIGINS_H
 #define WRAPPER_STEP_ORIGINS_H
 

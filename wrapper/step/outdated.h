@@ -1,4 +1,6 @@
-/* Entries without CONTEXT_CURRENT come from a version that shared results on weaker grounds.
+/* Decides whether an entry that the first release stored can be trusted.
+ *
+ * That release shared results on weaker grounds. Its entries are those without CONTEXT_CURRENT.
  * They still hit, except in the cases where they could be wrong. */
 #ifndef WRAPPER_STEP_OUTDATED_H
 #define WRAPPER_STEP_OUTDATED_H

@@ -202,20 +202,20 @@ static bool may_name_types(struct bytes text) {
 }
 
 static bool holds_a_root(const struct step *step, const struct capture *capture,
-                         const struct pending_checks *pending_checks) {
+                         const struct pending_checks *pending) {
     int preprocessed = capture->channels[STREAM_OUT].copy;
-    bool *found = ARENA_NEW(step->arena, bool, pending_checks->roots.count);
+    bool *found = ARENA_NEW(step->arena, bool, pending->roots.count);
     if (preprocessed < 0)
         return false;
-    if (pending_checks->checks & ROOT_CHECK_MACROS) {
-        roots_search(preprocessed, pending_checks->roots, found);
+    if (pending->checks & ROOT_CHECK_MACROS) {
+        roots_search(preprocessed, pending->roots, found);
         /* The two builtins yield a path after preprocessing. */
-        if (memchr(found, true, pending_checks->roots.count) ||
+        if (memchr(found, true, pending->roots.count) ||
             file_contains(preprocessed, "__builtin_FILE") ||
             file_contains(preprocessed, "__builtin_source_location"))
             return true;
     }
-    return (pending_checks->checks & ROOT_CHECK_TYPE_NAMES) &&
+    return (pending->checks & ROOT_CHECK_TYPE_NAMES) &&
            may_name_types(capture_text(capture, STREAM_OUT, TEXT_LIMIT));
 }
 
@@ -237,23 +237,22 @@ static bool may_use_macros(const struct capture *capture, struct strvec macros) 
     return text.size == TEXT_LIMIT || mentions_any(text, &macros);
 }
 
-bool preprocessor_confirms(const struct step *step, const struct pending_checks *pending_checks) {
+bool preprocessor_confirms(const struct step *step, const struct pending_checks *pending) {
     struct buffer prelude = {.arena = step->arena};
-    for (size_t i = 0; i < pending_checks->macros.count; i++) {
-        const char *name = pending_checks->macros.items[i];
+    for (size_t i = 0; i < pending->macros.count; i++) {
+        const char *name = pending->macros.items[i];
         buffer_add_text(&prelude, arena_format(step->arena,
                                                "#ifdef %s\n#error\n#endif\n#pragma GCC poison %s\n",
                                                name, name));
     }
     struct capture capture;
     struct strvec listed = {0};
-    bool lists = pending_checks->checks & ROOT_CHECK_INCLUDES;
-    bool proved =
-        preprocess_after(step, buffer_text(&prelude), pending_checks->macros, &capture,
-                         lists ? &listed : NULL) &&
-        !(pending_checks->macros.count && may_use_macros(&capture, pending_checks->macros)) &&
-        !holds_a_root(step, &capture, pending_checks) &&
-        (!lists || rebase_confirms(step, pending_checks, listed));
+    bool lists = pending->checks & ROOT_CHECK_INCLUDES;
+    bool proved = preprocess_after(step, buffer_text(&prelude), pending->macros, &capture,
+                                   lists ? &listed : NULL) &&
+                  !(pending->macros.count && may_use_macros(&capture, pending->macros)) &&
+                  !holds_a_root(step, &capture, pending) &&
+                  (!lists || rebase_confirms(step, pending, listed));
     capture_release(&capture);
     return proved;
 }

@@ -1,5 +1,8 @@
-/* Asking the preprocessor what reading files cannot tell, since token pasting can make any name.
- * This happens only when a stored result is otherwise a match, never in a cold build. */
+/* Runs the preprocessor to decide whether a stored result that nearly matches is right after all.
+ *
+ * Searching the sources cannot show that a new -D is unused, or that __FILE__ is, because token
+ * pasting can build any name. This runs only when a result matches in every other way, so a cold
+ * build never pays for it. */
 #ifndef WRAPPER_STEP_PREPROCESSOR_CHECK_H
 #define WRAPPER_STEP_PREPROCESSOR_CHECK_H
 
@@ -11,7 +14,7 @@
 bool macros_are_mentioned(const struct fact *facts, size_t count, struct strvec macros);
 
 /* Whether the step uses none of the macros, and passes the checks of the roots that moved. */
-bool preprocessor_confirms(const struct step *step, const struct pending_checks *pending_checks);
+bool preprocessor_confirms(const struct step *step, const struct pending_checks *pending);
 /* Whether it uses none of __DATE__, __TIME__ and __TIMESTAMP__. */
 bool preprocessor_finds_no_clock(const struct step *step);
 

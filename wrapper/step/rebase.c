@@ -53,7 +53,7 @@ static const char *check_fixed_paths(const struct step *step, const struct const
 }
 
 const char *rebase_check(const struct step *step, const struct constraints *constraints,
-                         struct recording stored, struct pending_checks *pending_checks) {
+                         struct recording stored, struct pending_checks *pending) {
     if (constraints->roots.count != step->roots.count)
         return "the directories that the command names changed";
     const char *why = outdated_check(step, constraints, stored);
@@ -70,24 +70,23 @@ const char *rebase_check(const struct step *step, const struct constraints *cons
         if (strvec_equal(constraints->confirmed_roots, step->roots))
             flags &= ~(unsigned)ROOT_CHECK_INCLUDES;
         if (flags & ROOT_CHECKS)
-            strvec_push(step->arena, &pending_checks->roots, root);
-        pending_checks->checks |= flags & ROOT_CHECK_INCLUDES ? flags : flags & ROOT_CHECKS;
+            strvec_push(step->arena, &pending->roots, root);
+        pending->checks |= flags & ROOT_CHECK_INCLUDES ? flags : flags & ROOT_CHECKS;
     }
-    pending_checks->old_roots = constraints->roots;
-    pending_checks->stored = stored;
+    pending->old_roots = constraints->roots;
+    pending->stored = stored;
     return why;
 }
 
 /* The fact is one that the preprocessor's list does not account for. */
-static bool may_be_unlisted(const struct step *step, const struct pending_checks *pending_checks,
+static bool may_be_unlisted(const struct step *step, const struct pending_checks *pending,
                             const struct fact *fact) {
     /* gcc reached this header by resolving a path, which may lead elsewhere now. */
-    if (!has_moved(step, pending_checks->old_roots,
-                   roots_index(pending_checks->old_roots, fact->path)))
+    if (!has_moved(step, pending->old_roots, roots_index(pending->old_roots, fact->path)))
         return !fact_has_content(fact) || !(fact->asks & ASKS_OF_ENTRY) || (fact->asks & ASK_RUN) ||
                is_system_path(fact->path) || strstr(path_name(fact->path), ".so");
     /* Otherwise it was found by a plain __has_include, or skipped for #pragma once. */
-    return !fact_has_content(fact) || !(pending_checks->checks & ROOT_CHECK_UNLISTED);
+    return !fact_has_content(fact) || !(pending->checks & ROOT_CHECK_UNLISTED);
 }
 
 static const char *without_dots(struct arena *arena, const char *path) {
@@ -98,7 +97,7 @@ static const char *without_dots(struct arena *arena, const char *path) {
     return strvec_join(arena, kept, '/');
 }
 
-bool rebase_confirms(const struct step *step, const struct pending_checks *pending_checks,
+bool rebase_confirms(const struct step *step, const struct pending_checks *pending,
                      struct strvec listed) {
     struct arena *arena = step->arena;
     struct table is_listed = {0}, was_read = {0};
@@ -106,12 +105,12 @@ bool rebase_confirms(const struct step *step, const struct pending_checks *pendi
         listed.items[i] = without_dots(arena, listed.items[i]);
         table_put(arena, &is_listed, bytes_of(listed.items[i]), arena);
     }
-    FOR_FACTS (fact, &pending_checks->stored) {
-        struct bytes path = bytes_of(without_dots(
-            arena, path_move(arena, fact->path, pending_checks->old_roots, step->roots)));
+    FOR_FACTS (fact, &pending->stored) {
+        struct bytes path = bytes_of(
+            without_dots(arena, path_move(arena, fact->path, pending->old_roots, step->roots)));
         if (fact_has_content(fact))
             table_put(arena, &was_read, path, arena);
-        if (!table_get(&is_listed, path) && !may_be_unlisted(step, pending_checks, fact))
+        if (!table_get(&is_listed, path) && !may_be_unlisted(step, pending, fact))
             return false;
     }
     for (size_t i = 0; i < listed.count; i++)

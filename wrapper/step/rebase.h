@@ -1,5 +1,7 @@
-/* Decides whether a result that was made under other roots may be used under a step's. Local and
- * remote hits both go through here. Nothing moves unless the stored flags say that it can. */
+/* Decides whether a result that was made in one checkout may be used in another.
+ *
+ * Local and remote hits both go through rebase_check. It reads the flags that were stored for each
+ * root (enum root_flag), and either refuses, agrees, or asks for a run of the preprocessor. */
 #ifndef WRAPPER_STEP_REBASE_H
 #define WRAPPER_STEP_REBASE_H
 
@@ -12,16 +14,16 @@ bool rebase_is_pinned(const char *root, unsigned flags);
 bool rebase_needs_facts(const struct step *step, const struct constraints *constraints);
 
 /* `stored` are the facts under the roots that the result was made with. Returns why the result
- * cannot be used, or NULL. It may add doubts, which the preprocessor must then settle. */
+ * cannot be used, or NULL. It may add pending checks for the preprocessor. */
 const char *rebase_check(const struct step *step, const struct constraints *constraints,
-                         struct recording stored, struct pending_checks *pending_checks);
+                         struct recording stored, struct pending_checks *pending);
 
 /* For ROOT_CHECK_INCLUDES: whether the files that the preprocessor lists here are the stored ones,
  * moved. */
-bool rebase_confirms(const struct step *step, const struct pending_checks *pending_checks,
+bool rebase_confirms(const struct step *step, const struct pending_checks *pending,
                      struct strvec listed);
 
-/* Updates the terms once the doubts are settled, so that the next hit need not ask again. */
+/* Updates the constraints once the checks have passed, so that the next hit need not ask again. */
 void rebase_settle(const struct step *step, struct constraints *constraints);
 
 /* The clause for a result that holds `path`. */

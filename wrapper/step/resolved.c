@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct survey {
+struct resolution {
     const struct step *step;
     const struct recording *recording;
     struct table inputs;  /* By node. */
@@ -69,57 +69,57 @@ bool has_own_system_folder(const struct step *step) {
 }
 
 /* After `#pragma GCC system_header`, gcc resolves whatever the file includes, from any folder. */
-static void find_system_folders(struct survey *survey) {
-    const struct step *step = survey->step;
-    struct strvec *folders = &survey->system_folders;
+static void find_system_folders(struct resolution *found) {
+    const struct step *step = found->step;
+    struct strvec *folders = &found->system_folders;
     *folders = own_system_folders(step);
-    FOR_FACTS (fact, survey->recording) {
+    FOR_FACTS (fact, found->recording) {
         if (fact->content.marks & MARK_SYSTEM_HEADER)
             add_folder(step->arena, folders, path_parent(step->arena, fact->path));
     }
     for (size_t i = 0; i < folders->count; i++) {
-        survey->has_relative_folder |= *folders->items[i] != '/';
-        survey->has_inside_folder |= is_inside(step, folders->items[i]);
+        found->has_relative_folder |= *folders->items[i] != '/';
+        found->has_inside_folder |= is_inside(step, folders->items[i]);
     }
 }
 
-static void find_headers(struct survey *survey) {
-    struct arena *arena = survey->step->arena;
-    FOR_ARGUMENTS (argument, &survey->step->command) {
+static void find_headers(struct resolution *found) {
+    struct arena *arena = found->step->arena;
+    FOR_ARGUMENTS (argument, &found->step->command) {
         struct stat status;
         if (argument->option->role == ROLE_INPUT && stat(argument->value, &status) == 0)
-            table_put(arena, &survey->inputs, node_key(&(uint64_t){node_of(&status)}), arena);
+            table_put(arena, &found->inputs, node_key(&(uint64_t){node_of(&status)}), arena);
     }
-    FOR_FACTS (fact, survey->recording) {
+    FOR_FACTS (fact, found->recording) {
         if (!was_resolved(fact) || fact->kind != FACT_FILE ||
-            table_get(&survey->inputs, node_key(&fact->node)))
+            table_get(&found->inputs, node_key(&fact->node)))
             continue;
-        table_put(arena, &survey->headers, node_key(&fact->node), arena);
-        *(is_inside(survey->step, fact->path) ? &survey->any_inside : &survey->any_outside) = true;
+        table_put(arena, &found->headers, node_key(&fact->node), arena);
+        *(is_inside(found->step, fact->path) ? &found->any_inside : &found->any_outside) = true;
     }
 }
 
-static bool belongs_to_toolchain(const struct survey *survey, const char *path) {
-    FOR_FACTS (fact, survey->recording) {
+static bool belongs_to_toolchain(const struct resolution *found, const char *path) {
+    FOR_FACTS (fact, found->recording) {
         const char *end =
             fact_has_content(fact) && (fact->asks & ASK_RUN) ? strstr(fact->path, "/bin/") : NULL;
         const char *prefix =
-            end ? arena_copy(survey->step->arena, fact->path, (size_t)(end - fact->path)) : "";
-        if (*prefix == '/' && path_below(path, prefix) && !is_above(survey->step, prefix))
+            end ? arena_copy(found->step->arena, fact->path, (size_t)(end - fact->path)) : "";
+        if (*prefix == '/' && path_below(path, prefix) && !is_above(found->step, prefix))
             return true;
     }
     return false;
 }
 
 /* Whether the step would have spelled the path so without resolving anything. */
-static bool is_accounted_for(const struct survey *survey, const char *path) {
-    const struct step *step = survey->step;
-    if (belongs_to_toolchain(survey, path))
+static bool is_accounted_for(const struct resolution *found, const char *path) {
+    const struct step *step = found->step;
+    if (belongs_to_toolchain(found, path))
         return true;
     FOR_ARGUMENTS (argument, &step->command) {
         const struct option *option = argument->option;
         const char *folder = argument->value;
-        if (*folder != '/' || survey->has_relative_folder ||
+        if (*folder != '/' || found->has_relative_folder ||
             !(is_sysroot(option) || option->role == ROLE_DIRECTORY))
             continue;
         if (strstr(folder, "/.") || strstr(folder, "//") || has_suffix(folder, "/"))
@@ -131,8 +131,8 @@ static bool is_accounted_for(const struct survey *survey, const char *path) {
 }
 
 /* Such a folder's headers get paths that do not move as the folder does. */
-static bool climbs_elsewhere(const struct survey *survey, const char *folder) {
-    const struct step *step = survey->step;
+static bool climbs_elsewhere(const struct resolution *found, const char *folder) {
+    const struct step *step = found->step;
     int root = roots_index(step->roots, folder);
     if (!strstr(folder, ".."))
         return false;
@@ -141,7 +141,7 @@ static bool climbs_elsewhere(const struct survey *survey, const char *folder) {
     const char *tidy = path_tidy(step->arena, step->cwd, folder);
     if (*folder == '/')
         return roots_index(step->roots, tidy) >= 0;
-    return is_system_path(tidy) || belongs_to_toolchain(survey, tidy);
+    return is_system_path(tidy) || belongs_to_toolchain(found, tidy);
 }
 
 /* Adds each link that resolving `path` follows. */
@@ -186,13 +186,13 @@ static bool leads_into_a_root(const struct step *step, const char *link) {
 }
 
 /* A link to a folder can put a header anywhere, even among the system's. */
-static bool follows_link_to_header(const struct survey *survey) {
-    const struct step *step = survey->step;
-    bool any_of_its_own = survey->any_inside || (survey->any_outside && survey->has_inside_folder);
+static bool follows_link_to_header(const struct resolution *found) {
+    const struct step *step = found->step;
+    bool any_of_its_own = found->any_inside || (found->any_outside && found->has_inside_folder);
     struct table own = {0};
     bool knows_own = false;
-    FOR_FACTS (fact, survey->recording) {
-        if (survey->any_inside && fact->is_link && (fact->asks & ASKS_OF_ENTRY) &&
+    FOR_FACTS (fact, found->recording) {
+        if (found->any_inside && fact->is_link && (fact->asks & ASKS_OF_ENTRY) &&
             !(fact->asks & ASK_RUN) && fact->kind != FACT_ABSENT &&
             leads_into_a_root(step, fact->path))
             return true;
@@ -200,72 +200,72 @@ static bool follows_link_to_header(const struct survey *survey) {
             continue;
         if (any_of_its_own && (is_inside(step, fact->path) || is_above(step, fact->path)))
             return true;
-        if (fact->kind != FACT_DIRECTORY || !survey->system_folders.count)
+        if (fact->kind != FACT_DIRECTORY || !found->system_folders.count)
             continue;
         if (!knows_own)
             own = links_to_own_files(step);
         knows_own = true;
         /* One outside the project stays a fact for as long as any header is found outside. */
         if (!table_get(&own, bytes_of(fact->path)) &&
-            (is_inside(step, fact->path) || survey->any_inside || !survey->any_outside))
+            (is_inside(step, fact->path) || found->any_inside || !found->any_outside))
             return true;
     }
     return false;
 }
 
-static bool depends_on_place(const struct survey *survey) {
-    for (size_t i = 0; i < survey->system_folders.count; i++)
-        if (climbs_elsewhere(survey, survey->system_folders.items[i]))
+static bool depends_on_place(const struct resolution *found) {
+    for (size_t i = 0; i < found->system_folders.count; i++)
+        if (climbs_elsewhere(found, found->system_folders.items[i]))
             return true;
-    if (follows_link_to_header(survey))
+    if (follows_link_to_header(found))
         return true;
-    FOR_FACTS (fact, survey->recording) {
-        if (!fact_has_content(fact) || !table_get(&survey->headers, node_key(&fact->node)))
+    FOR_FACTS (fact, found->recording) {
+        if (!fact_has_content(fact) || !table_get(&found->headers, node_key(&fact->node)))
             continue;
         /* Without "..", a relative path is the shorter one anywhere. */
-        if (*fact->path == '/' ? !is_accounted_for(survey, fact->path)
+        if (*fact->path == '/' ? !is_accounted_for(found, fact->path)
                                : strstr(fact->path, "..") != NULL)
             return true;
     }
     return false;
 }
 
-static bool matters(const struct survey *survey, const struct fact *fact, bool succeeded,
+static bool matters(const struct resolution *found, const struct fact *fact, bool succeeded,
                     bool is_gcc) {
-    const struct step *step = survey->step;
+    const struct step *step = found->step;
     if (is_above(step, fact->path))
-        return fact->is_link && survey->any_outside;
+        return fact->is_link && found->any_outside;
     if (is_inside(step, fact->path))
-        return survey->any_inside || (fact->is_link && !succeeded);
-    return survey->any_outside || (!is_gcc && step->command.mode != MODE_LINK);
+        return found->any_inside || (fact->is_link && !succeeded);
+    return found->any_outside || (!is_gcc && step->command.mode != MODE_LINK);
 }
 
 bool infer_from_resolved_paths(const struct step *step, struct recording *recording, bool succeeded,
                                bool is_gcc, struct constraints *constraints) {
-    struct survey survey = {.step = step, .recording = recording};
+    struct resolution found = {.step = step, .recording = recording};
     if (is_gcc) {
-        find_system_folders(&survey);
-        find_headers(&survey);
-        if (depends_on_place(&survey))
+        find_system_folders(&found);
+        find_headers(&found);
+        if (depends_on_place(&found))
             return false;
     }
     /* An include with ".." in its name can leave a root, or enter one, without showing it. */
-    bool may_climb = (survey.any_inside || survey.has_inside_folder) &&
+    bool may_climb = (found.any_inside || found.has_inside_folder) &&
                      recording_has_mark(recording, MARK_INCLUDES_PARENT, false);
     for (size_t i = 0; i < step->roots.count; i++)
         constraints->root_flags[i] |=
-            (survey.any_inside ? ROOT_CANONICAL : 0) | (may_climb ? ROOT_CHECK_INCLUDES : 0);
+            (found.any_inside ? ROOT_CANONICAL : 0) | (may_climb ? ROOT_CHECK_INCLUDES : 0);
 
     struct recording kept = {.effects = recording->effects,
                              .effect_count = recording->effect_count};
     FOR_FACTS (fact, recording) {
         bool is_step = fact->asks == ASK_READLINK && !is_system_path(fact->path);
-        if (is_step && !matters(&survey, fact, succeeded, is_gcc))
+        if (is_step && !matters(&found, fact, succeeded, is_gcc))
             continue;
         /* A step of resolving a relative path moves with the working directory, not with a root. */
         const char *in_cwd = path_below(fact->path, step->cwd);
         bool is_rooted = roots_index(step->roots, fact->path) >= 0;
-        if (is_step && in_cwd && *in_cwd && (!is_rooted || survey.has_relative_folder)) {
+        if (is_step && in_cwd && *in_cwd && (!is_rooted || found.has_relative_folder)) {
             struct fact *relative = ARENA_PUSH(step->arena, kept.facts, kept.fact_count);
             *relative = *fact;
             relative->path = in_cwd + 1;

@@ -1,9 +1,8 @@
-/* The paths that a step resolved, one readlink at a time.
+/* Handles the facts that arise when gcc resolves a path, one readlink at a time.
  *
- * gcc resolves its inputs and its output, only to see whether they are one file. It also resolves
- * each system header, and then uses whichever spelling is shorter. So the result can depend on
- * where the project lies even when the command names nothing by absolute path, and a header's path
- * may show no sign of the word that led to it. */
+ * gcc resolves its inputs and its output only to see whether they are the same file, so those facts
+ * can be dropped. It also resolves each system header, and uses the resolved path if that is
+ * shorter. The result can then depend on where the project lies, and on links along the way. */
 #ifndef WRAPPER_STEP_RESOLVED_H
 #define WRAPPER_STEP_RESOLVED_H
 

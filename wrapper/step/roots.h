@@ -1,9 +1,9 @@
-/* Roots: the directories that a command names by absolute path, such as a checkout's.
+/* Roots are the folders that a command names by absolute path, such as the top of a checkout.
  *
- * They are the outermost of its include directories, its sources' directories, its prefix maps and
- * its working directory, leaving out the system's. The key numbers them instead of naming them, and
- * a trace's facts are checked under wherever they are now. So a second checkout needs no setting.
- * rebase.h decides whether a result may move. */
+ * They are the outermost of its include folders, its sources' folders, its prefix maps and its
+ * working directory. The system's folders do not count. The key has "<root A>" in place of each
+ * root's path, so the same command in a second checkout has the same key. rebase.h then decides
+ * whether the result may be used there. */
 #ifndef WRAPPER_STEP_ROOTS_H
 #define WRAPPER_STEP_ROOTS_H
 

@@ -1,4 +1,5 @@
-/* How much a step's input does. Probes compile programs that do nothing of use. */
+/* Classifies a source by how much code it has. A probe compiles a program that does nothing useful,
+ * so this is one of the signs that probe.h goes by. */
 #ifndef WRAPPER_STEP_SAMPLE_H
 #define WRAPPER_STEP_SAMPLE_H
 

@@ -1,4 +1,5 @@
-/* Telling, without observing it, whether a step runs a script or an unknown program. */
+/* Guesses from the command whether a step runs a script or an unknown program. This is for steps
+ * that are not observed: ccshim must not run such a step twice, since it may have side effects. */
 #ifndef WRAPPER_STEP_SCRIPTED_H
 #define WRAPPER_STEP_SCRIPTED_H
 

@@ -1,9 +1,9 @@
-/* Finding out whether a source may include a pipe or a device, without opening one.
+/* Finds out whether a source may #include a pipe or a device, without opening one.
  *
- * A run of the preprocessor for ccshim's own purposes would wait on such a file for ever, or take
- * what was meant for the compile. Where that run is not observed, the text is all there is to go
- * by. So every directive is followed, whatever the conditions around it, into every search folder
- * of the command. The compiler's own folders are taken to hold ordinary files. */
+ * If ccshim ran the preprocessor on such a source, it could hang, or consume input that was meant
+ * for the real compile. So this reads the text and follows every #include into every search folder
+ * of the command, whatever #if it is under. The compiler's own folders are assumed to hold ordinary
+ * files. */
 #ifndef WRAPPER_STEP_SPECIAL_INCLUDES_H
 #define WRAPPER_STEP_SPECIAL_INCLUDES_H
 

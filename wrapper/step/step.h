@@ -1,8 +1,8 @@
-/* A step: one run of a compiler, and the key that its results are stored under.
+/* A step is one run of a compiler. This file builds the key that its results are stored under.
  *
- * The key leaves out whatever usually makes no difference: output names, the directories that the
- * project lies in, comments. Whether it made none this time is known only after the step has been
- * observed, and goes into the trace's terms (constraints.h). */
+ * The key leaves out what usually makes no difference: output names, the folders that the project
+ * lies in, and comments. So many commands share a key. After a run, infer.h works out which of
+ * those things did matter, and stores them with the result as constraints (constraints.h). */
 #ifndef WRAPPER_STEP_STEP_H
 #define WRAPPER_STEP_STEP_H
 
@@ -42,15 +42,15 @@ struct step {
     const char *opaque; /* The flag or variable that rules out any normalizing, or NULL. */
     struct names names;
     struct strvec roots;      /* See roots.h. */
-    struct strvec defines;    /* The -D and -U words, which choose the variant. */
-    struct strvec key_fields; /* The words that choose the family. */
+    struct strvec defines;    /* The fields for -D and -U. They make `key.variant`. */
+    struct strvec key_fields; /* All other fields. They make `key.family`. */
     struct store_key key;
     int stdin_fd; /* A copy of stdin, if that is a source; otherwise -1. */
 };
 
 /* Fails if the step can be seen to be uncacheable before it runs. */
 bool step_plan(struct step *step, struct bypass *bypass);
-/* Adds words to the recipe, and so changes the key. */
+/* Adds key fields, and so changes the key. */
 void step_extend_key(struct step *step, struct strvec words);
 
 /* What a step of this process has taken from stdin, which is gone from there; or -1. */
