@@ -6,6 +6,7 @@
 #define FAMILIES(ROW)                                                                              \
     ROW(family_other_caches)                                                                       \
     ROW(family_gcc)                                                                                \
+    ROW(family_gfortran)                                                                           \
     ROW(family_llvm_clang)                                                                         \
     ROW(family_apple_clang)                                                                        \
     ROW(family_nvcc)                                                                               \
