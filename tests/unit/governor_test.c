@@ -104,33 +104,33 @@ static struct step *step_under(const char *budget) {
 
 TEST(trying_says_no_while_the_room_is_taken) {
     const struct step *step = step_under("1");
-    struct share share = {0};
+    struct admission admission = {0};
     int taken[2] = {-1, -1}, released[2] = {-1, -1};
     char byte = 0;
     assert_true(make_pipe(taken) && make_pipe(released));
     pid_t holder = fork();
     if (holder == 0) {
         close(released[1]);
-        governor_admit(&share, step, NULL);
+        governor_admit(&admission, step, NULL);
         write_all(taken[1], &byte, 1);
         while (poll(&(struct pollfd){released[0], POLLIN, 0}, 1, RUN_TICK_MS) == 0)
-            governor_heartbeat(&share);
+            governor_heartbeat(&admission);
         _exit(0);
     }
     close(taken[1]);
     assert_int_equal(read(taken[0], &byte, 1), 1);
-    assert_false(governor_try_admit(&share, step));
-    assert_int_equal(share.reservations.copy_count, 0);
+    assert_false(governor_try_admit(&admission, step));
+    assert_int_equal(admission.reservations.copy_count, 0);
     close(released[1]);
     assert_int_equal(waitpid(holder, NULL, 0), holder);
 
     /* Another build of the user's may be running a step alone just now. */
-    for (int tries = 0; tries < 600 && !governor_try_admit(&share, step); tries++)
+    for (int tries = 0; tries < 600 && !governor_try_admit(&admission, step); tries++)
         poll(NULL, 0, RUN_TICK_MS);
-    assert_true(share.is_admitted);
-    governor_admit(&share, step, NULL);
-    assert_int_equal(share.waited_us, 0);
-    governor_leave(&share, NULL);
+    assert_true(admission.is_admitted);
+    governor_admit(&admission, step, NULL);
+    assert_int_equal(admission.waited_us, 0);
+    governor_leave(&admission, NULL);
 }
 
 static const char *described(const char *budget) {

@@ -1,4 +1,5 @@
-/* What the `memory` setting comes to on this machine. */
+/* Turns the `memory` setting into a number of bytes for this machine. With `auto`, that number
+ * changes as other programs take and free memory. */
 #ifndef WRAPPER_GOVERNOR_BUDGET_H
 #define WRAPPER_GOVERNOR_BUDGET_H
 

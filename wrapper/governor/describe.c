@@ -27,14 +27,14 @@ static const char *origin_of(struct arena *arena, const struct setting *setting)
                         origin ? origin : "");
 }
 
-const char *governor_describe_wait(const struct share *share) {
-    struct arena *arena = share->reservations.arena;
-    const struct claim *own = &share->claim;
+const char *governor_describe_wait(const struct admission *admission) {
+    struct arena *arena = admission->reservations.arena;
+    const struct claim *own = &admission->claim;
     size_t running = 0, ahead = 0;
     uint64_t claimed = 0;
     bool is_behind_retry = false;
-    for (size_t i = 0; i < share->reservations.count; i++) {
-        const struct claim *other = &share->reservations.claims[i];
+    for (size_t i = 0; i < admission->reservations.count; i++) {
+        const struct claim *other = &admission->reservations.claims[i];
         bool runs = other->id != own->id && (other->flags & CLAIM_RUNNING);
         is_behind_retry |=
             other->id != own->id && (other->flags & CLAIM_ALONE) && other->ceiling >= own->ceiling;
@@ -45,10 +45,11 @@ const char *governor_describe_wait(const struct share *share) {
     if (is_behind_retry)
         return "memory: another step was killed or ran out of it, and is being retried alone";
     const char *need =
-        share->alone ? "it is to be retried alone"
-                     : arena_format(arena, "it %s %s",
-                                    share->peaks.recorded ? "has needed" : "is guessed to need",
-                                    size_text(arena, own->need));
+        admission->alone
+            ? "it is to be retried alone"
+            : arena_format(arena, "it %s %s",
+                           admission->peaks.recorded ? "has needed" : "is guessed to need",
+                           size_text(arena, own->need));
     return arena_format(arena,
                         "memory: %s, and %s of the budget of %s is kept for %zu running step%s, "
                         "with %zu waiting ahead of it (see the memory setting)",

@@ -8,6 +8,7 @@
 #include "wrapper/process/signals.h"
 
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -22,14 +23,6 @@ enum {
     /* A running step that has not grown for this long has shown its size better than a guess. */
     SETTLED_MS = 3000,
 };
-
-static uint64_t larger(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
-
-static uint64_t smaller(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
 
 static bool is_pipe(const char *path) {
     struct stat status;
@@ -52,18 +45,18 @@ static bool is_a_question(const struct step *step) {
 
 /* No two runs of a step take quite the same. A guess leaves room for a light step beside it, but
  * not for another like itself. */
-static uint64_t need_of(const struct share *share) {
-    const struct peaks *peaks = &share->peaks;
+static uint64_t need_of(const struct admission *admission) {
+    const struct peaks *peaks = &admission->peaks;
     uint64_t need = peaks->estimate + peaks->estimate / 32;
-    return peaks->recorded ? need : smaller(need, share->claim.limit - share->claim.limit / 3);
+    return peaks->recorded ? need : MIN(need, admission->claim.limit - admission->claim.limit / 3);
 }
 
 /* A guess is halved again and again while no step starts or ends. A larger one is given longer,
  * since it would cost more to be wrong. */
-static uint64_t need_after_standstill(const struct share *share, uint64_t standstill_ms) {
+static uint64_t need_after_standstill(const struct admission *admission, uint64_t standstill_ms) {
     enum { MIB = 1 << 20, HALF_LIFE_MS_PER_MIB = 125, LEAST_NEED = 16 * MIB };
-    uint64_t need = need_of(share);
-    if (share->peaks.recorded || need <= LEAST_NEED)
+    uint64_t need = need_of(admission);
+    if (admission->peaks.recorded || need <= LEAST_NEED)
         return need;
     for (uint64_t halvings = standstill_ms / (need / MIB * HALF_LIFE_MS_PER_MIB);
          halvings && need > LEAST_NEED; halvings--)
@@ -71,81 +64,82 @@ static uint64_t need_after_standstill(const struct share *share, uint64_t stands
     return need;
 }
 
-/* Others may take a waiting step's word for it that it is there, so that is taken back. */
-static void depart(struct share *share) {
-    if (!(share->claim.flags & CLAIM_RUNNING))
-        reservations_write(&share->reservations, &(struct claim){.flags = CLAIM_STUCK});
-    reservations_close(&share->reservations);
+/* Others may count a waiting step's claim without checking its lock, so the claim is withdrawn. */
+static void depart(struct admission *admission) {
+    if (!(admission->claim.flags & CLAIM_RUNNING))
+        reservations_write(&admission->reservations, &(struct claim){.flags = CLAIM_STUCK});
+    reservations_close(&admission->reservations);
 }
 
 /* A retry has had to queue once already, so it goes ahead of all that wait for a first run. */
-static void skip_the_queue(struct share *share) {
-    reservations_read(&share->reservations);
-    for (size_t i = 0; i < share->reservations.count; i++) {
-        const struct claim *other = &share->reservations.claims[i];
+static void skip_the_queue(struct admission *admission) {
+    reservations_read(&admission->reservations);
+    for (size_t i = 0; i < admission->reservations.count; i++) {
+        const struct claim *other = &admission->reservations.claims[i];
         if (!(other->flags & (CLAIM_RUNNING | CLAIM_ALONE)) &&
-            other->arrived_ns <= share->claim.arrived_ns)
-            share->claim.arrived_ns = other->arrived_ns - 1;
+            other->arrived_ns <= admission->claim.arrived_ns)
+            admission->claim.arrived_ns = other->arrived_ns - 1;
     }
 }
 
 /* Returns false if the step has no turn to wait for. */
-static bool arrive(struct share *share, const struct step *step) {
-    share->peak = 0;
-    share->is_named = !compiler_is_nested() && !is_a_question(step);
-    if (!share->is_named)
+static bool arrive(struct admission *admission, const struct step *step) {
+    admission->peak = 0;
+    admission->is_named = !compiler_is_nested() && !is_a_question(step);
+    if (!admission->is_named)
         return false;
-    peaks_open(&share->peaks, step);
-    share->budget = budget_of(step->settings->of[SETTING_MEMORY].text);
-    share->patience_ms = uses_a_pipe(step) ? PIPE_PATIENCE_MS : PATIENCE_MS;
-    share->claim = (struct claim){.arrived_ns = clock_steady_ns(),
-                                  .flags = share->alone ? CLAIM_ALONE : 0,
-                                  .ceiling = share->budget.ceiling,
-                                  .limit = budget_limit(&share->budget, 0)};
-    share->claim.need = need_of(share);
-    if (getentropy(&share->claim.id, sizeof share->claim.id) != 0)
-        share->claim.id = share->claim.arrived_ns;
-    if (share->budget.kind == BUDGET_OFF ||
-        !reservations_open(&share->reservations, &step->store->folder) ||
-        !reservations_take_slot(&share->reservations))
+    peaks_open(&admission->peaks, step);
+    admission->budget = budget_of(step->settings->of[SETTING_MEMORY].text);
+    admission->patience_ms = uses_a_pipe(step) ? PIPE_PATIENCE_MS : PATIENCE_MS;
+    admission->claim = (struct claim){.arrived_ns = clock_steady_ns(),
+                                      .flags = admission->alone ? CLAIM_ALONE : 0,
+                                      .ceiling = admission->budget.ceiling,
+                                      .limit = budget_limit(&admission->budget, 0)};
+    admission->claim.need = need_of(admission);
+    if (getentropy(&admission->claim.id, sizeof admission->claim.id) != 0)
+        admission->claim.id = admission->claim.arrived_ns;
+    if (admission->budget.kind == BUDGET_OFF ||
+        !reservations_open(&admission->reservations, &step->store->folder) ||
+        !reservations_take_slot(&admission->reservations))
         return false;
-    if (share->alone)
-        skip_the_queue(share);
+    if (admission->alone)
+        skip_the_queue(admission);
     return true;
 }
 
-static bool announce(struct share *share, bool running) {
-    share->claim.flags &= ~(uint64_t)CLAIM_RUNNING;
-    share->claim.flags |= running ? CLAIM_RUNNING : 0;
-    return reservations_write(&share->reservations, &share->claim);
+static bool announce(struct admission *admission, bool running) {
+    admission->claim.flags &= ~(uint64_t)CLAIM_RUNNING;
+    admission->claim.flags |= running ? CLAIM_RUNNING : 0;
+    return reservations_write(&admission->reservations, &admission->claim);
 }
 
-/* A roster that fails holds no one up. */
-static bool has_room(struct share *share, bool running) {
-    struct reservations *reservations = &share->reservations;
-    struct claim *claim = &share->claim;
-    if (!announce(share, running))
+/* If the reservations cannot be written, the step does not wait. */
+static bool has_room(struct admission *admission, bool running) {
+    struct reservations *reservations = &admission->reservations;
+    struct claim *claim = &admission->claim;
+    if (!announce(admission, running))
         return true;
     reservations_read(reservations);
-    claim->limit = budget_limit(
-        &share->budget, policy_in_use(reservations->claims, reservations->count, claim->ceiling));
+    claim->limit =
+        budget_limit(&admission->budget,
+                     policy_in_use(reservations->claims, reservations->count, claim->ceiling));
     reservations->claims[reservations->count] = *claim;
     return policy_admits(reservations->claims, ++reservations->count, claim);
 }
 
 /* It claims to run and then looks, so that two steps never take the same room. */
-static bool try_to_start(struct share *share) {
-    if (has_room(share, true))
+static bool try_to_start(struct admission *admission) {
+    if (has_room(admission, true))
         return true;
-    announce(share, false);
+    announce(admission, false);
     return false;
 }
 
-static bool is_interrupted(struct share *share) {
+static bool is_interrupted(struct admission *admission) {
     bool from_parent;
     for (int number; (number = signals_next(&from_parent));)
-        share->interrupted_by = number == SIGCHLD ? share->interrupted_by : number;
-    return share->interrupted_by;
+        admission->interrupted_by = number == SIGCHLD ? admission->interrupted_by : number;
+    return admission->interrupted_by;
 }
 
 static void pause_for(int signals, uint64_t milliseconds) {
@@ -153,95 +147,96 @@ static void pause_for(int signals, uint64_t milliseconds) {
 }
 
 /* Steps far back in the queue look less often, so that a long queue costs little. */
-static uint64_t next_pause_ms(const struct share *share) {
-    enum { SHORTEST_MS = 5, PER_ELDER_MS = 4 };
+static uint64_t next_pause_ms(const struct admission *admission) {
+    enum { SHORTEST_MS = 5, PER_STEP_AHEAD_MS = 4 };
     uint64_t pause = SHORTEST_MS;
-    for (size_t i = 0; i < share->reservations.count; i++) {
-        const struct claim *other = &share->reservations.claims[i];
-        if (!(other->flags & CLAIM_RUNNING) && other->arrived_ns < share->claim.arrived_ns)
-            pause += PER_ELDER_MS;
+    for (size_t i = 0; i < admission->reservations.count; i++) {
+        const struct claim *other = &admission->reservations.claims[i];
+        if (!(other->flags & CLAIM_RUNNING) && other->arrived_ns < admission->claim.arrived_ns)
+            pause += PER_STEP_AHEAD_MS;
     }
     return pause < SINGLE_FLIGHT_HEARTBEAT_MS ? pause : SINGLE_FLIGHT_HEARTBEAT_MS;
 }
 
 /* A number that changes whenever a step starts or ends. */
-static uint64_t running_mark(const struct share *share) {
+static uint64_t running_mark(const struct admission *admission) {
     uint64_t mark = 0;
-    for (size_t i = 0; i < share->reservations.count; i++) {
-        const struct claim *other = &share->reservations.claims[i];
-        mark += (other->flags & CLAIM_RUNNING) && other->id != share->claim.id ? other->id : 0;
+    for (size_t i = 0; i < admission->reservations.count; i++) {
+        const struct claim *other = &admission->reservations.claims[i];
+        mark += (other->flags & CLAIM_RUNNING) && other->id != admission->claim.id ? other->id : 0;
     }
     return mark;
 }
 
-static void wait_for_room(struct share *share, struct single_flight *single_flight) {
+static void wait_for_room(struct admission *admission, struct single_flight *single_flight) {
     int signals = signals_catch();
     struct wait_timer wait = wait_begin();
-    uint64_t looked_at = clock_steady_ms(), moved_at = looked_at, mark = running_mark(share);
+    uint64_t looked_at = clock_steady_ms(), moved_at = looked_at, mark = running_mark(admission);
     do {
         if (wait_turns_long(&wait))
-            wait_explain(governor_describe_wait(share));
-        pause_for(signals, next_pause_ms(share));
+            wait_explain(governor_describe_wait(admission));
+        pause_for(signals, next_pause_ms(admission));
         if (single_flight)
             single_flight_heartbeat(single_flight);
-        if (clock_steady_ms() - looked_at > GAP_MS && announce(share, false)) {
+        if (clock_steady_ms() - looked_at > GAP_MS && announce(admission, false)) {
             pause_for(signals, RECOVERY_MS);
             mark = 0;
         }
         looked_at = clock_steady_ms();
-        moved_at = running_mark(share) == mark ? moved_at : looked_at;
-        mark = running_mark(share);
-        budget_refresh(&share->budget);
-        peaks_estimate(&share->peaks);
-        share->claim.need = need_after_standstill(share, looked_at - moved_at);
-    } while (!is_interrupted(share) && !(has_room(share, false) && try_to_start(share)));
+        moved_at = running_mark(admission) == mark ? moved_at : looked_at;
+        mark = running_mark(admission);
+        budget_refresh(&admission->budget);
+        peaks_estimate(&admission->peaks);
+        admission->claim.need = need_after_standstill(admission, looked_at - moved_at);
+    } while (!is_interrupted(admission) &&
+             !(has_room(admission, false) && try_to_start(admission)));
     signals_stop_catching();
-    is_interrupted(share);
+    is_interrupted(admission);
 }
 
 /* A nested call that has lost CCSHIM_INSIDE: the step around it accounts for its memory. */
-static bool starts_now(struct share *share, const struct step *step) {
-    if (!arrive(share, step) || try_to_start(share))
+static bool starts_now(struct admission *admission, const struct step *step) {
+    if (!arrive(admission, step) || try_to_start(admission))
         return true;
-    if (!reservations_has_ancestor(&share->reservations))
+    if (!reservations_has_ancestor(&admission->reservations))
         return false;
-    depart(share);
+    depart(admission);
     return true;
 }
 
-static void begin(struct share *share) {
-    share->is_admitted = true;
-    share->busy_at_ms = share->grew_at_ms = clock_steady_ms();
-    share->level = 0;
-    share->full_need = need_of(share);
+static void begin(struct admission *admission) {
+    admission->is_admitted = true;
+    admission->busy_at_ms = admission->grew_at_ms = clock_steady_ms();
+    admission->level = 0;
+    admission->full_need = need_of(admission);
     /* It may have got in on a lowered guess, and those behind it must not do so all at once. */
-    if (share->claim.need < share->full_need) {
-        share->claim.need = share->full_need;
-        reservations_write(&share->reservations, &share->claim);
+    if (admission->claim.need < admission->full_need) {
+        admission->claim.need = admission->full_need;
+        reservations_write(&admission->reservations, &admission->claim);
     }
-    share->window = (struct window){.opened_ms = share->busy_at_ms};
+    admission->window = (struct window){.opened_ms = admission->busy_at_ms};
 }
 
-void governor_admit(struct share *share, const struct step *step,
+void governor_admit(struct admission *admission, const struct step *step,
                     struct single_flight *single_flight) {
-    if (share->is_admitted)
+    if (admission->is_admitted)
         return;
-    if (!starts_now(share, step)) {
+    if (!starts_now(admission, step)) {
         uint64_t since_ns = clock_steady_ns();
-        wait_for_room(share, single_flight);
-        share->waited_us += (clock_steady_ns() - since_ns) / NS_PER_US;
+        wait_for_room(admission, single_flight);
+        admission->waited_us += (clock_steady_ns() - since_ns) / NS_PER_US;
     }
-    begin(share);
+    begin(admission);
 }
 
-bool governor_try_admit(struct share *share, const struct step *step) {
-    if (share->is_admitted)
+bool governor_try_admit(struct admission *admission, const struct step *step) {
+    if (admission->is_admitted)
         return true;
-    if (starts_now(share, step))
-        begin(share);
+    if (starts_now(admission, step))
+        begin(admission);
     else
-        governor_leave(share, NULL);
-    return share->is_admitted;
+        governor_leave(admission, NULL);
+    return admission->is_admitted;
 }
 
 /* A step that is short of a processor, or swapping, is busy. One that only polls is not. */
@@ -255,62 +250,64 @@ static bool is_busy(struct window *window, const struct usage *usage, uint64_t n
     return busy;
 }
 
-static void revise_need(struct share *share, const struct usage *usage, uint64_t now) {
+static void revise_need(struct admission *admission, const struct usage *usage, uint64_t now) {
     /* It has outgrown its estimate, and the wrapper may not live to record that. */
-    if (usage->memory > share->full_need) {
-        share->full_need = usage->memory + usage->memory / 8;
-        peaks_raise(&share->peaks, usage->memory);
+    if (usage->memory > admission->full_need) {
+        admission->full_need = usage->memory + usage->memory / 8;
+        peaks_raise(&admission->peaks, usage->memory);
     }
-    if (!usage->is_known || usage->memory > share->level + share->level / 8) {
-        share->level = usage->memory;
-        share->grew_at_ms = now;
+    if (!usage->is_known || usage->memory > admission->level + admission->level / 8) {
+        admission->level = usage->memory;
+        admission->grew_at_ms = now;
     }
-    bool is_settled = !share->peaks.recorded && now - share->grew_at_ms >= SETTLED_MS;
-    share->claim.need =
-        is_settled ? smaller(share->full_need, share->peak + share->peak / 2) : share->full_need;
+    bool is_settled = !admission->peaks.recorded && now - admission->grew_at_ms >= SETTLED_MS;
+    admission->claim.need = is_settled
+                                ? MIN(admission->full_need, admission->peak + admission->peak / 2)
+                                : admission->full_need;
 }
 
 void governor_heartbeat(void *context) {
-    struct share *share = context;
+    struct admission *admission = context;
     struct usage usage = process_usage();
-    struct claim *claim = &share->claim;
+    struct claim *claim = &admission->claim;
     uint64_t now = clock_steady_ms();
-    share->peak = larger(share->peak, usage.memory);
-    if (is_busy(&share->window, &usage, now))
-        share->busy_at_ms = now;
-    if (share->is_named)
-        revise_need(share, &usage, now);
-    uint64_t idle_ms = now - share->busy_at_ms;
+    admission->peak = MAX(admission->peak, usage.memory);
+    if (is_busy(&admission->window, &usage, now))
+        admission->busy_at_ms = now;
+    if (admission->is_named)
+        revise_need(admission, &usage, now);
+    uint64_t idle_ms = now - admission->busy_at_ms;
     claim->in_use = usage.memory;
     claim->flags &= ~(uint64_t)(CLAIM_IDLE | CLAIM_STUCK);
     claim->flags |= idle_ms > IDLE_MS ? CLAIM_IDLE : 0;
-    if (idle_ms > share->patience_ms || (usage.any_stopped && idle_ms > IDLE_MS))
+    if (idle_ms > admission->patience_ms || (usage.any_stopped && idle_ms > IDLE_MS))
         claim->flags |= CLAIM_STUCK;
-    reservations_write(&share->reservations, claim);
+    reservations_write(&admission->reservations, claim);
 }
 
-void governor_attach(struct share *share, struct launch *launch) {
+void governor_attach(struct admission *admission, struct launch *launch) {
     launch->tick = governor_heartbeat;
-    launch->tick_context = share;
-    launch->interrupted_by = share->interrupted_by;
+    launch->tick_context = admission;
+    launch->interrupted_by = admission->interrupted_by;
 }
 
-void governor_leave(struct share *share, const struct report *report) {
+void governor_leave(struct admission *admission, const struct report *report) {
     if (report)
-        share->peak = larger(share->peak, report->peak_memory);
+        admission->peak = MAX(admission->peak, report->peak_memory);
     /* A step that failed may have stopped early, and a retry must not undo what was raised. */
-    if (share->is_named && report && report_succeeded(report) && !share->alone)
-        peaks_learn(&share->peaks, share->peak);
-    else if (share->is_named && report && (share->alone || share->peak > share->peaks.estimate))
-        peaks_raise(&share->peaks, share->peak);
-    peaks_close(&share->peaks);
-    depart(share);
-    share->is_admitted = false;
+    if (admission->is_named && report && report_succeeded(report) && !admission->alone)
+        peaks_learn(&admission->peaks, admission->peak);
+    else if (admission->is_named && report &&
+             (admission->alone || admission->peak > admission->peaks.estimate))
+        peaks_raise(&admission->peaks, admission->peak);
+    peaks_close(&admission->peaks);
+    depart(admission);
+    admission->is_admitted = false;
 }
 
-void governor_raise(struct share *share) {
-    uint64_t known = larger(share->peak, share->peaks.estimate);
-    if (share->is_named)
-        peaks_raise(&share->peaks, known + known / 2);
-    peaks_close(&share->peaks);
+void governor_raise(struct admission *admission) {
+    uint64_t known = MAX(admission->peak, admission->peaks.estimate);
+    if (admission->is_named)
+        peaks_raise(&admission->peaks, known + known / 2);
+    peaks_close(&admission->peaks);
 }

@@ -1,13 +1,13 @@
-/* Admits steps against one memory budget, shared by all of the user's builds.
+/* Makes a step wait until there is memory for it. All of the user's builds share one budget.
  *
- *     struct share share = {0};
- *     governor_admit(&share, step, flight);
- *     governor_attach(&share, &launch);
+ *     struct admission admission = {0};
+ *     governor_admit(&admission, step, NULL);
+ *     governor_attach(&admission, &launch);
  *     run_program(arena, &launch, &report);
- *     governor_leave(&share, &report);
+ *     governor_leave(&admission, &report);
  *
- * Nothing here fails: with no roster to write to, steps are admitted at once. A process holds one
- * share at a time, and a forked child does not inherit it. */
+ * Nothing here fails: if no reservation can be written, the step starts at once. A process holds
+ * one admission at a time, and a forked child does not inherit it. */
 #ifndef WRAPPER_GOVERNOR_GOVERNOR_H
 #define WRAPPER_GOVERNOR_GOVERNOR_H
 
@@ -16,7 +16,7 @@
 #include "wrapper/governor/reservations.h"
 
 /* Starts as zeros, must not move, and may be used again after leaving. */
-struct share {
+struct admission {
     bool alone; /* Set it beforehand to run with no other step, and before those that wait. */
     uint64_t waited_us, peak;
     int interrupted_by; /* A signal that ended the wait, or 0. */
@@ -36,25 +36,23 @@ struct share {
     } window; /* In which it has yet to show that it is busy. */
 };
 
-/* Waits for room, beating for `single_flight` unless that is NULL. Does nothing if the share is
- * admitted already. If a signal ends the wait, run_program starts nothing and reports that signal.
- */
-void governor_admit(struct share *share, const struct step *step,
+/* Waits for room, unless it is admitted already. `single_flight` gets heartbeats, or is NULL. If a
+ * signal ends the wait, run_program starts nothing and reports that signal. */
+void governor_admit(struct admission *admission, const struct step *step,
                     struct single_flight *single_flight);
-/* Admits the step now, or returns false and holds nothing. It takes no room that is due to another.
- */
-bool governor_try_admit(struct share *share, const struct step *step);
-/* Measures the descendants of this process and renews the claim. `context` is a struct share. */
+/* Admits the step only if it need not wait. It takes no room that is due to another. */
+bool governor_try_admit(struct admission *admission, const struct step *step);
+/* Measures this process's descendants and renews the claim of the admission at `context`. */
 void governor_heartbeat(void *context);
 /* Has run_program call that while the step runs. */
-void governor_attach(struct share *share, struct launch *launch);
-/* Frees the share, sets `peak` and learns from it. `report` is NULL if nothing was run. */
-void governor_leave(struct share *share, const struct report *report);
+void governor_attach(struct admission *admission, struct launch *launch);
+/* Frees the room, sets `peak` and learns from it. `report` is NULL if nothing was run. */
+void governor_leave(struct admission *admission, const struct report *report);
 /* After leaving: the step died for lack of memory, so it needs more than it was seen to take. */
-void governor_raise(struct share *share);
+void governor_raise(struct admission *admission);
 
-/* Why a share that has just looked for room found none, to follow "is waiting for". */
-const char *governor_describe_wait(const struct share *share);
+/* Why a step that has just looked for room found none, to follow "is waiting for". */
+const char *governor_describe_wait(const struct admission *admission);
 
 /* For `doctor`: one line on the budget in force, where it came from and who shares it. `*problem`
  * is NULL, or says why it is not enforced as it should be and what to do. */

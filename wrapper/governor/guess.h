@@ -1,4 +1,4 @@
-/* What can be told of a step's memory from its command and the sizes of its inputs. */
+/* Guesses the memory of a step that has never run, from its command and the sizes of its inputs. */
 #ifndef WRAPPER_GOVERNOR_GUESS_H
 #define WRAPPER_GOVERNOR_GUESS_H
 

@@ -48,20 +48,20 @@ static void name_step(struct peaks *peaks, const struct step *step) {
     const char *output = without_cwd(step, step_output(step) ? step_output(step) : "");
     const char *subject = language ? without_cwd(step, command->source->value) : output;
     const char *folder = step->store->folder.path, *place = place_of(step);
-    /* Probes are many and tiny, and must not pass for the kin of real steps. */
+    /* Probes are many and tiny, and must not lower the estimates of real steps. */
     const char *kind = arena_format(arena, "%s\n%s\n%d %d %d %d", folder ? folder : "",
                                     path_name(step->compiler.name), command->mode, language,
                                     step->side, probe_of(step));
     const char *like = arena_format(arena, "%s\n%s", kind, strvec_join(arena, flags, ' '));
     const char **names = peaks->names;
-    names[KIN_COMMAND] =
+    names[NAME_BY_COMMAND] =
         arena_format(arena, "c%s\n%s\n%s", kind, place, strvec_join(arena, words, '\n'));
-    names[KIN_TARGET] = arena_format(arena, "t%s\n%s\n%s\n%s", like, place, subject, output);
-    names[KIN_SOURCE] = arena_format(arena, "s%s\n%s", like, tail_of(subject));
-    names[KIN_FOLDER] =
+    names[NAME_BY_TARGET] = arena_format(arena, "t%s\n%s\n%s\n%s", like, place, subject, output);
+    names[NAME_BY_SOURCE] = arena_format(arena, "s%s\n%s", like, tail_of(subject));
+    names[NAME_BY_FOLDER] =
         arena_format(arena, "d%s\n%s\n%s", like, place, path_parent(arena, subject));
-    names[KIN_FLAGS] = arena_concat(arena, "f", like);
-    names[KIN_LANGUAGE] = arena_concat(arena, "l", kind);
+    names[NAME_BY_FLAGS] = arena_concat(arena, "f", like);
+    names[NAME_BY_LANGUAGE] = arena_concat(arena, "l", kind);
 }
 
 static struct memo *memo_of(struct peaks *peaks) {
@@ -78,17 +78,17 @@ static struct memo *memo_of(struct peaks *peaks) {
     return &peaks->memo;
 }
 
-static uint64_t get(struct peaks *peaks, enum kinship kinship) {
+static uint64_t get(struct peaks *peaks, enum peak_name name) {
     char word[sizeof(uint64_t)];
-    return memo_get(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[kinship]), word, sizeof word)
+    return memo_get(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[name]), word, sizeof word)
                ? word_load(word)
                : 0;
 }
 
-static void put(struct peaks *peaks, enum kinship kinship, uint64_t bytes) {
+static void put(struct peaks *peaks, enum peak_name name, uint64_t bytes) {
     char word[sizeof(uint64_t)];
     word_store(word, bytes);
-    memo_put(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[kinship]), word, sizeof word);
+    memo_put(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[name]), word, sizeof word);
 }
 
 void peaks_open(struct peaks *peaks, const struct step *step) {
@@ -102,9 +102,9 @@ void peaks_open(struct peaks *peaks, const struct step *step) {
 
 void peaks_estimate(struct peaks *peaks) {
     uint64_t found = 0;
-    for (int kinship = 0; kinship < KIN_COUNT && !found; kinship++) {
-        found = get(peaks, kinship);
-        peaks->recorded = kinship < KIN_FOLDER ? found : 0;
+    for (int name = 0; name < PEAK_NAME_COUNT && !found; name++) {
+        found = get(peaks, name);
+        peaks->recorded = name < NAME_BY_FOLDER ? found : 0;
     }
     if (!peaks->recorded && !peaks->guess.likely)
         peaks->guess = guess_memory(peaks->step);
@@ -115,10 +115,9 @@ void peaks_estimate(struct peaks *peaks) {
 
 /* Too low an estimate costs more than too high a one, so records rise at once and sink slowly. */
 void peaks_learn(struct peaks *peaks, uint64_t peak) {
-    for (int kinship = 0; kinship < KIN_COUNT; kinship++) {
-        uint64_t old = get(peaks, kinship);
-        put(peaks, kinship,
-            old <= peak ? peak : old - (old - peak) / (kinship < KIN_FOLDER ? 2 : 4));
+    for (int name = 0; name < PEAK_NAME_COUNT; name++) {
+        uint64_t old = get(peaks, name);
+        put(peaks, name, old <= peak ? peak : old - (old - peak) / (name < NAME_BY_FOLDER ? 2 : 4));
     }
 }
 
@@ -126,9 +125,9 @@ void peaks_raise(struct peaks *peaks, uint64_t least) {
     if (least <= peaks->recorded)
         return;
     peaks->recorded = least;
-    for (int kinship = 0; kinship < KIN_FOLDER; kinship++)
-        if (get(peaks, kinship) < least)
-            put(peaks, kinship, least);
+    for (int name = 0; name < NAME_BY_FOLDER; name++)
+        if (get(peaks, name) < least)
+            put(peaks, name, least);
 }
 
 void peaks_close(struct peaks *peaks) {

@@ -1,28 +1,28 @@
-/* How much memory steps took, and so how much one will need.
+/* Remembers how much memory steps took, to estimate how much the next one will need.
  *
- * A step has several names, from its exact command to its compiler and language, none of which
- * depends on what its sources hold. It is recorded under all and estimated by the closest that is
- * known. The file is `peaks` in the cache's folder, in the form of a memo; where that cannot be
- * written, it is peaks-v1 beside the roster. */
+ * A step has several names, from its exact command down to just its compiler and language. None
+ * depends on what its sources hold. Its peak is recorded under all of them, and it is estimated by
+ * the most exact name that is known. The records are a memo in the cache's file `peaks`, or, if
+ * that cannot be written, in peaks-v1 beside the shared reservations. */
 #ifndef WRAPPER_GOVERNOR_PEAKS_H
 #define WRAPPER_GOVERNOR_PEAKS_H
 
 #include "wrapper/governor/guess.h"
 
-enum kinship {
-    KIN_COMMAND, /* The same words in the same place. */
-    KIN_TARGET,  /* The same source, output and code generation there. */
-    KIN_SOURCE,  /* The same source and code generation anywhere. */
-    KIN_FOLDER,  /* From here on, other steps. */
-    KIN_FLAGS,
-    KIN_LANGUAGE,
-    KIN_COUNT
+enum peak_name {
+    NAME_BY_COMMAND, /* The same words in the same place. */
+    NAME_BY_TARGET,  /* The same source, output and code generation there. */
+    NAME_BY_SOURCE,  /* The same source and code generation anywhere. */
+    NAME_BY_FOLDER,  /* From here on, other steps. */
+    NAME_BY_FLAGS,
+    NAME_BY_LANGUAGE,
+    PEAK_NAME_COUNT
 };
 
 struct peaks {
     struct folder folder;
     struct memo memo;
-    const char *names[KIN_COUNT];
+    const char *names[PEAK_NAME_COUNT];
     const struct step *step;
     struct guess guess; /* Zero until it is needed. */
     uint64_t estimate;
@@ -31,7 +31,7 @@ struct peaks {
 
 /* Names the step and estimates it. `peaks` must not move afterwards. */
 void peaks_open(struct peaks *peaks, const struct step *step);
-/* Estimates it again: its kin may have run meanwhile. */
+/* Estimates it again: similar steps may have run meanwhile. */
 void peaks_estimate(struct peaks *peaks);
 /* The step ran to its end. */
 void peaks_learn(struct peaks *peaks, uint64_t peak);

@@ -9,7 +9,7 @@ static const uint64_t most_bytes = 1ULL << 50;
 struct load {
     size_t count;
     uint64_t bytes;
-    bool has_loner;
+    bool has_exclusive;
 };
 
 static uint64_t bounded(uint64_t bytes) {
@@ -18,12 +18,12 @@ static uint64_t bounded(uint64_t bytes) {
 
 static struct load with(struct load load, const struct claim *claim, uint64_t ceiling) {
     return (struct load){load.count + 1, load.bytes + bounded(claim->need),
-                         load.has_loner ||
+                         load.has_exclusive ||
                              ((claim->flags & CLAIM_ALONE) && claim->ceiling == ceiling)};
 }
 
 static bool fits(struct load load, uint64_t limit) {
-    return load.count == 1 || (!load.has_loner && load.bytes <= limit);
+    return load.count == 1 || (!load.has_exclusive && load.bytes <= limit);
 }
 
 static int by_arrival(const void *first, const void *second) {
@@ -34,28 +34,28 @@ static int by_arrival(const void *first, const void *second) {
 }
 
 /* Whether `own` may start as far as the budget of `owner` goes. An idle step may be waiting for one
- * that is yet to start, so it counts as everyone's elder: no step is due while it is in the way. */
+ * that is yet to start, so it counts as the earliest: no step is due while it is in the way. */
 static bool budget_admits(const struct claim *claims, size_t count, const struct claim *own,
                           const struct claim *owner) {
     const struct claim *end = claims + count;
     uint64_t ceiling = owner->ceiling;
-    struct load all = {0}, elders = {0};
+    struct load all = {0}, earlier = {0};
     for (const struct claim *claim = claims; claim < end; claim++) {
         if (claim->id == own->id || claim->ceiling > ceiling || !(claim->flags & CLAIM_RUNNING))
             continue;
         all = with(all, claim, ceiling);
         if (claim->flags & CLAIM_IDLE)
-            elders = with(elders, claim, ceiling);
+            earlier = with(earlier, claim, ceiling);
     }
     for (const struct claim *claim = claims; claim < end && claim->id != own->id; claim++) {
         if (claim->ceiling > ceiling || (claim->flags & CLAIM_IDLE))
             continue;
         bool is_due =
-            !(claim->flags & CLAIM_RUNNING) && fits(with(elders, claim, ceiling), owner->limit);
+            !(claim->flags & CLAIM_RUNNING) && fits(with(earlier, claim, ceiling), owner->limit);
         if (is_due)
             all = with(all, claim, ceiling);
         if (is_due || (claim->flags & CLAIM_RUNNING))
-            elders = with(elders, claim, ceiling);
+            earlier = with(earlier, claim, ceiling);
     }
     return fits(with(all, own, ceiling), owner->limit);
 }

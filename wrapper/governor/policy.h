@@ -1,12 +1,12 @@
-/* Who may start. Nothing here touches the system.
+/* Decides whether a step may start, from the list of claims. It makes no system call.
  *
- * A step starts if it fits beside those that run and those that are due, or if there are none.
- * A waiting step is due once the steps that arrived before it leave room for it. So light steps
- * pass a heavy one while it could not start anyway, and after that only into room that it does not
- * need.
+ * A step starts if it fits beside the steps that are running or due, or if there are none. A
+ * waiting step is "due" once those that arrived before it leave room for it. So light steps
+ * overtake a heavy one while it could not start anyway, and after that only into room that it does
+ * not need.
  *
- * Budgets nest: each covers the steps under it and under every smaller one. Builds that state
- * different budgets therefore stay within the largest, and each within its own. */
+ * Builds may set different budgets. Each budget covers the steps under it and under every smaller
+ * one, so all builds together stay within the largest, and each within its own. */
 #ifndef WRAPPER_GOVERNOR_POLICY_H
 #define WRAPPER_GOVERNOR_POLICY_H
 

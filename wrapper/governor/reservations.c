@@ -98,7 +98,7 @@ bool reservations_write(struct reservations *reservations, struct claim *claim) 
     return reservations->copy_count;
 }
 
-/* The pid that the kernel gives for the seat's holder: 0 outside our namespace, -1 for none. */
+/* The pid that the kernel gives for the slot's holder: 0 outside our namespace, -1 for none. */
 static pid_t holder_of(const struct reservations_copy *copy, size_t slot) {
     struct flock lock = lock_of(slot);
     return fcntl(copy->fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : -1;

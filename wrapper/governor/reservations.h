@@ -1,15 +1,17 @@
-/* The steps that run or wait, in all of one user's builds.
+/* The list of the steps that are running or waiting, in all of one user's builds, with the memory
+ * that each claims.
  *
- * It is kept twice: in a folder of the user's that builds with any cache share, and in the cache's
- * folder, for sandboxes and containers that share only that. Two steps see each other if they can
- * write to one copy in common.
+ * There are two copies: one in a folder of the user's that all builds can reach, and one in the
+ * cache's folder, for sandboxes and containers that can reach only that. Two steps see each other
+ * if there is a copy that both can write.
  *
  * A copy is the file steps-v1: an array of `struct claim` in the machine's byte order. Each process
- * writes its own seat alone, and holds a record lock on it. A seat with no lock is empty whatever
- * it says, so a killed process frees its room at once, in any pid namespace. There is no lock on
- * the whole file, which a stopped process could keep.
+ * writes only its own slot, and holds a record lock on it. A slot with no lock counts as empty, so
+ * a killed process frees its room at once, in any pid namespace. The whole file is never locked,
+ * since a stopped process could keep that lock.
  *
- * A process opens one roster at a time: closing any descriptor of a file drops all of its locks. */
+ * A process must open the list only once at a time: closing any descriptor of a file drops all of
+ * the process's locks on it. */
 #ifndef WRAPPER_GOVERNOR_RESERVATIONS_H
 #define WRAPPER_GOVERNOR_RESERVATIONS_H
 
@@ -59,9 +61,9 @@ bool reservations_write(struct reservations *reservations, struct claim *claim);
 
 /* Reads the claims of other processes, less the stale and the stuck. */
 void reservations_read(struct reservations *reservations);
-/* Whether an ancestor of this process has a seat. */
+/* Whether an ancestor of this process has a slot. */
 bool reservations_has_ancestor(const struct reservations *reservations);
-/* Harmless on a roster that is closed, or all zeros. */
+/* Harmless if it is closed already, or all zeros. */
 void reservations_close(struct reservations *reservations);
 
 #endif

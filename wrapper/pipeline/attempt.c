@@ -14,30 +14,27 @@ enum attempt_state attempt_bypass(struct attempt *attempt, struct bypass bypass)
     return UNCACHED;
 }
 
-struct attempt *attempt_new(struct call *call, struct fallback_choice fallback_choice,
-                            bool pretend) {
+struct attempt *attempt_new(struct call *call, struct fallback_choice choice, bool pretend) {
     struct arena *arena = call->step.arena;
     struct attempt *attempt = ARENA_NEW(arena, struct attempt, 1);
     struct step *step = &attempt->step;
     struct strvec arguments = call->arguments;
     attempt->call = call;
-    attempt->fallback_choice = fallback_choice;
+    attempt->fallback_choice = choice;
     attempt->capture = capture_new(arena, false);
     attempt->single_flight.fd = -1;
-    attempt->mending =
-        (struct mending){call->rules, call->self,  fallback_choice.rule, fallback_choice.compiler,
-                         pretend,     .fired = {0}};
+    attempt->mending = (struct mending){call->rules,     call->self, choice.rule,
+                                        choice.compiler, pretend,    .fired = {0}};
     *step = call->step;
-    if (fallback_choice.compiler)
-        step->compiler = *fallback_choice.compiler;
-    if (fallback_choice.target) {
+    if (choice.compiler)
+        step->compiler = *choice.compiler;
+    if (choice.target) {
         arguments = strvec_of(
-            arena,
-            (const char *[]){arena_concat(arena, "--target=", fallback_choice.target), NULL});
+            arena, (const char *[]){arena_concat(arena, "--target=", choice.target), NULL});
         strvec_extend(arena, &arguments, call->arguments);
     }
-    if (fallback_choice.host)
-        arguments = step_family(step)->with_host(arena, arguments, fallback_choice.host);
+    if (choice.host)
+        arguments = step_family(step)->with_host(arena, arguments, choice.host);
     attempt->typed = step->command = step_parse(step, arguments);
     mend(step, &attempt->mending);
     if (step->cwd && attempt_setting(attempt, SETTING_RELOCATE))

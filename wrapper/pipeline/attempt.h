@@ -75,7 +75,7 @@ struct attempt {
     bool skips_upload;
 
     struct single_flight single_flight;
-    struct share share;
+    struct admission admission;
     struct remote_exec *remote_exec;
     struct race *race; /* NULL unless a worker is running the step too. */
     struct report report;

@@ -12,7 +12,7 @@ const char *outcome_name(enum outcome outcome) {
 }
 
 static void write_log(const struct step *step, const struct record *record,
-                      const struct call_record *call_record) {
+                      const struct call_record *call) {
     struct arena *arena = step->arena;
     json_t *line = json_object();
     json_add_number(line, "time_ms", record->time_ms);
@@ -26,11 +26,11 @@ static void write_log(const struct step *step, const struct record *record,
     json_add_number(line, "exit", record->exit_code);
     json_add_number(line, "peak_memory_bytes", record->peak_memory);
     json_object_set_new(line, "waited_ms", json_real((double)record->waited_us / 1000));
-    json_object_set_new(line, "remote", json_boolean(call_record->is_remote));
-    json_add_text(arena, line, "remote_error", call_record->trouble ? call_record->trouble : "");
+    json_object_set_new(line, "remote", json_boolean(call->is_remote));
+    json_add_text(arena, line, "remote_error", call->trouble ? call->trouble : "");
     json_object_set_new(line, "duration_ms", json_real((double)record->duration_us / 1000));
-    json_object_set_new(line, "rules", json_list(arena, call_record->rules));
-    json_add_text(arena, line, "fallback", call_record->fallback ? call_record->fallback : "");
+    json_object_set_new(line, "rules", json_list(arena, call->rules));
+    json_add_text(arena, line, "fallback", call->fallback ? call->fallback : "");
     const char *text = json_finish(arena, line);
     /* One write, so that the lines of parallel calls never mix. */
     int fd = open(step->settings->of[SETTING_LOG].text,
@@ -40,64 +40,62 @@ static void write_log(const struct step *step, const struct record *record,
     close_fd(&fd);
 }
 
-static const char *explain(struct arena *arena, const struct call_record *call_record) {
-    const struct bypass *bypass = &call_record->bypass;
-    const char *why = call_record->why ? call_record->why : "";
-    if (call_record->outcome == OUTCOME_BYPASS)
+static const char *explain(struct arena *arena, const struct call_record *call) {
+    const struct bypass *bypass = &call->bypass;
+    const char *why = call->why ? call->why : "";
+    if (call->outcome == OUTCOME_BYPASS)
         why = bypass->subject
                   ? arena_format(arena, "%s (%s)", reason_text(bypass->reason), bypass->subject)
                   : reason_text(bypass->reason);
-    if (call_record->outcome == OUTCOME_HIT)
+    if (call->outcome == OUTCOME_HIT)
         return why;
-    if (call_record->is_remote)
+    if (call->is_remote)
         why = arena_concat(arena, why, "; ran remotely");
-    else if (call_record->why_local)
-        why = arena_format(arena, "%s; ran locally, since %s", why, call_record->why_local);
-    return call_record->trouble ? arena_format(arena, "%s; remote: %s", why, call_record->trouble)
-                                : why;
+    else if (call->why_local)
+        why = arena_format(arena, "%s; ran locally, since %s", why, call->why_local);
+    return call->trouble ? arena_format(arena, "%s; remote: %s", why, call->trouble) : why;
 }
 
-static unsigned extra_counters(const struct call_record *call_record) {
+static unsigned extra_counters(const struct call_record *call) {
     enum counter remote =
-        call_record->outcome == OUTCOME_HIT ? COUNTER_REMOTE_HITS : COUNTER_REMOTE_EXECUTIONS;
-    return (call_record->rules.count ? 1U << COUNTER_MENDED : 0) |
-           (call_record->fallback ? 1U << COUNTER_FALLBACKS : 0) |
-           (call_record->is_remote ? 1U << remote : 0) |
-           (call_record->is_verified ? 1U << COUNTER_VERIFIED : 0) |
-           (call_record->is_mismatch ? 1U << COUNTER_MISMATCHES : 0) |
-           (call_record->trouble ? 1U << COUNTER_REMOTE_ERRORS : 0);
+        call->outcome == OUTCOME_HIT ? COUNTER_REMOTE_HITS : COUNTER_REMOTE_EXECUTIONS;
+    return (call->rules.count ? 1U << COUNTER_MENDED : 0) |
+           (call->fallback ? 1U << COUNTER_FALLBACKS : 0) | (call->is_remote ? 1U << remote : 0) |
+           (call->is_verified ? 1U << COUNTER_VERIFIED : 0) |
+           (call->is_mismatch ? 1U << COUNTER_MISMATCHES : 0) |
+           (call->trouble ? 1U << COUNTER_REMOTE_ERRORS : 0);
 }
 
-void call_record_write(const struct step *step, const struct call_record *call_record,
+void call_record_write(const struct step *step, const struct call_record *call,
                        uint64_t started_ns) {
     const struct argument *source = step->command.source;
     const char *output = step_output(step);
-    int status = call_record->wait_status;
+    int status = call->wait_status;
     struct record record = {
-        .outcome = call_record->outcome,
-        .reason = call_record->outcome == OUTCOME_BYPASS ? call_record->bypass.reason : REASON_NONE,
-        .extra_counters = extra_counters(call_record),
+        .outcome = call->outcome,
+        .reason = call->outcome == OUTCOME_BYPASS ? call->bypass.reason : REASON_NONE,
+        .extra_counters = extra_counters(call),
         .time_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS),
         .duration_us = (clock_steady_ns() - started_ns) / NS_PER_US,
-        .entry = call_record->entry,
+        .entry = call->entry,
         .cwd = step->cwd ? step->cwd : "",
         .source = source ? source->value : "",
         .output = output ? output : "",
-        .why = explain(step->arena, call_record),
+        .why = explain(step->arena, call),
         .exit_code = (uint64_t)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status)),
-        .peak_memory = call_record->peak_memory,
-        .waited_us = call_record->waited_us,
-        .rules = strvec_join(step->arena, call_record->rules, '\n'),
-        .fallback = call_record->fallback,
-        .culprit = call_record->outcome == OUTCOME_MISS ? call_record->culprit : NULL,
-        .trouble = call_record->trouble,
-        .trouble_kind = call_record->trouble_kind,
+        .peak_memory = call->peak_memory,
+        .waited_us = call->waited_us,
+        .rules = strvec_join(step->arena, call->rules, '\n'),
+        .fallback = call->fallback,
+        .culprit = call->outcome == OUTCOME_MISS ? call->culprit : NULL,
+        .trouble = call->trouble,
+        .trouble_kind = call->trouble_kind,
     };
-    if (call_record->outcome == OUTCOME_HIT && call_record->compiler_us > record.duration_us)
-        record.saved_us = call_record->compiler_us - record.duration_us;
-    if (call_record->outcome != OUTCOME_HIT)
+    if (call->outcome == OUTCOME_HIT && call->compiler_us > record.duration_us)
+        record.saved_us = call->compiler_us - record.duration_us;
+    if (call->outcome != OUTCOME_HIT)
         folder_prepare(&step->store->folder);
     store_record(step->store, &record);
     if (*step->settings->of[SETTING_LOG].text)
-        write_log(step, &record, call_record);
+        write_log(step, &record, call);
 }

@@ -1,4 +1,5 @@
-/* What became of a call, for `stats`, `why` and the log. */
+/* Records what became of a call: in the journal, for `stats` and `why`, and in the log if one is
+ * set. The stages fill in this structure as they go. */
 #ifndef WRAPPER_PIPELINE_CALL_RECORD_H
 #define WRAPPER_PIPELINE_CALL_RECORD_H
 

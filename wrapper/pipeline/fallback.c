@@ -24,29 +24,29 @@ static bool is_same_program(const char *a, const char *b) {
 }
 
 /* Another compiler must build for the same target: clang can be told to, and gcc cannot. */
-static bool aim(const struct attempt *first, struct fallback_choice *fallback_choice) {
+static bool aim(const struct attempt *first, struct fallback_choice *choice) {
     struct step other = first->step;
-    other.compiler = *fallback_choice->compiler;
+    other.compiler = *choice->compiler;
     struct identity wanted = step_identity(&first->step), offered = step_identity(&other);
     if (!wanted.family || !offered.family ||
         (!strcmp(wanted.os, offered.os) &&
          strvec_equal(wanted.architectures, offered.architectures)))
         return true;
-    fallback_choice->target = wanted.triple;
+    choice->target = wanted.triple;
     return offered.family->takes_target;
 }
 
 static void add_compiler(struct attempt *first, const char *name, struct chain *chain) {
     const struct step *step = &first->step;
     struct compiler *compiler = ARENA_NEW(step->arena, struct compiler, 1);
-    struct fallback_choice fallback_choice = {.compiler = compiler};
+    struct fallback_choice choice = {.compiler = compiler};
     const char *problem;
     if (compiler_find_like(&step->store->memo, name, &step->compiler, first->call->self, compiler,
                            &problem))
         first->mending.problem = arena_concat(step->arena, "fallback: ", problem);
-    else if (!is_same_program(compiler->path, step->compiler.path) && aim(first, &fallback_choice))
+    else if (!is_same_program(compiler->path, step->compiler.path) && aim(first, &choice))
         *ARENA_PUSH(step->arena, chain->attempts, chain->count) =
-            attempt_new(first->call, fallback_choice, first->mending.pretend);
+            attempt_new(first->call, choice, first->mending.pretend);
 }
 
 static void add_host(struct attempt *first, const char *name, struct chain *chain) {
@@ -198,7 +198,7 @@ static enum failure classify(const struct attempt *attempt) {
 static enum failure learn_from(struct attempt *attempt) {
     enum failure failure = classify(attempt);
     if (failure == FAILURE_STARVED && !attempt->interrupted)
-        governor_raise(&attempt->share);
+        governor_raise(&attempt->admission);
     return failure;
 }
 
@@ -243,7 +243,8 @@ static enum fallback_move choose_next(struct recovery *recovery) {
     bool is_starved = recovery->failure == FAILURE_STARVED;
     if (is_starved && recovery->count < MOST_RETRIES) {
         next = attempt_new(first->call, (struct fallback_choice){0}, false);
-        next->share.waited_us = (recovery->latest ? recovery->latest : first)->share.waited_us;
+        next->admission.waited_us =
+            (recovery->latest ? recovery->latest : first)->admission.waited_us;
     } else {
         if (!recovery->has_chain) {
             struct bytes diagnostics = attempt_diagnostics(first);
@@ -254,7 +255,7 @@ static enum fallback_move choose_next(struct recovery *recovery) {
             return give_up(recovery);
         next = recovery->chain.attempts[recovery->next++];
     }
-    next->share.alone = is_starved;
+    next->admission.alone = is_starved;
     recovery->latest = next;
     recovery->count++;
     rewind_stdin(first);

@@ -44,7 +44,7 @@ static struct launch launch_of(struct attempt *attempt) {
     struct launch launch = step_launch(step, arguments);
     launch.output = is_an_input(&step->command, step_output(step)) ? NULL : step_output(step);
     launch.capture = &attempt->capture;
-    governor_attach(&attempt->share, &launch);
+    governor_attach(&attempt->admission, &launch);
     const char *fallback = step->settings->of[SETTING_FALLBACK].text;
     if (attempt->race ||
         (*fallback ? strcmp(fallback, "off") != 0 : attempt->call->rules.count > 0))
@@ -62,15 +62,15 @@ static void take_ending(struct attempt *attempt) {
     if (attempt->step.response_file)
         unlink(attempt->step.response_file);
     attempt->call_record.wait_status = report->wait_status;
-    governor_leave(&attempt->share, report);
-    attempt->call_record.peak_memory = attempt->share.peak;
-    attempt->call_record.waited_us = attempt->share.waited_us;
+    governor_leave(&attempt->admission, report);
+    attempt->call_record.peak_memory = attempt->admission.peak;
+    attempt->call_record.waited_us = attempt->admission.waited_us;
     attempt->interrupted = report->interrupted_by;
     if (report->ending != ENDING_RAN)
         return;
     if (report_succeeded(report))
         capture_forward(&attempt->capture);
-    bool may_run_again = report->wait_status || attempt->capture.undelivered;
+    bool may_run_again = report->wait_status || attempt->capture.write_failed;
     attempt->had_side_effect |=
         report->observations.had_side_effect ||
         (may_run_again && !report->was_intercepted && step_may_run_scripts(&attempt->step));
@@ -89,7 +89,7 @@ static void take_ending(struct attempt *attempt) {
 static bool text_was_written(struct attempt *attempt) {
     struct report *report = &attempt->report;
     struct bypass bypass = {REASON_UNDELIVERED, "standard output or error"};
-    if (!attempt->capture.undelivered || report->interrupted_by)
+    if (!attempt->capture.write_failed || report->interrupted_by)
         return true;
     attempt->call_record.bypass.reason = REASON_NONE;
     attempt_bypass(attempt, bypass);
@@ -106,7 +106,7 @@ static bool text_was_written(struct attempt *attempt) {
 enum attempt_state run_bare(struct attempt *attempt) {
     struct step *step = &attempt->step;
     const struct report *report = &attempt->report;
-    governor_admit(&attempt->share, step, NULL);
+    governor_admit(&attempt->admission, step, NULL);
     struct launch launch = launch_of(attempt);
     enum reason reason = attempt->call_record.bypass.reason;
     capture_release(&attempt->capture);
@@ -138,7 +138,7 @@ enum attempt_state run_observed(struct attempt *attempt) {
         cancel_race(attempt);
         return attempt_bypass(attempt, (struct bypass){REASON_UNDELIVERED, "standard output"});
     }
-    governor_admit(&attempt->share, step, &attempt->single_flight);
+    governor_admit(&attempt->admission, step, &attempt->single_flight);
     struct launch launch = launch_of(attempt);
     launch.single_flight = &attempt->single_flight;
     launch.race = attempt->race;

@@ -52,7 +52,7 @@ enum attempt_state run_on_worker(struct attempt *attempt) {
     struct remote_exec *remote_exec = attempt->remote_exec = remote_exec_of(attempt);
     remote_exec_begin(remote_exec);
     while (remote_exec->state == REMOTE_EXEC_RUNNING &&
-           !(remote_exec->has_job_slot && governor_try_admit(&attempt->share, &attempt->step)))
+           !(remote_exec->has_job_slot && governor_try_admit(&attempt->admission, &attempt->step)))
         remote_exec_advance(remote_exec);
     if (remote_exec->state != REMOTE_EXEC_RUNNING)
         return remote_exec->state == REMOTE_EXEC_DONE ? WORKER_RAN : WORKER_FAILED;

@@ -152,21 +152,21 @@ enum attempt_state verify_give_up(struct attempt *attempt) {
 static void record_comparison(struct attempt *attempt) {
     const struct verification *check = attempt->verification;
     const struct argument *source = attempt->step.command.source;
-    struct call_record *call_record = &attempt->call_record;
+    struct call_record *record = &attempt->call_record;
     const char *difference = first_difference(check);
-    call_record->outcome = OUTCOME_HIT;
-    call_record->is_remote = check->is_remote;
-    call_record->is_verified = true;
-    call_record->why =
+    record->outcome = OUTCOME_HIT;
+    record->is_remote = check->is_remote;
+    record->is_verified = true;
+    record->why =
         check->reruns ? "verified, except for what the compiler makes at random" : "verified";
     if (!difference)
         return;
-    call_record->is_mismatch = true;
-    call_record->why = arena_format(
-        attempt->step.arena, "mismatch: the %s cache's result differs from the compiler's in %s",
-        check->is_remote ? "remote" : "local", difference);
+    record->is_mismatch = true;
+    record->why = arena_format(attempt->step.arena,
+                               "mismatch: the %s cache's result differs from the compiler's in %s",
+                               check->is_remote ? "remote" : "local", difference);
     say(attempt->step.arena, "%s: %s; the compiler's result is used",
-        source ? source->value : attempt->step.compiler.path, call_record->why);
+        source ? source->value : attempt->step.compiler.path, record->why);
     drop_entry(attempt);
 }
 

@@ -1,4 +1,5 @@
-/* Writing JSON with jansson. Paths need not be UTF-8, so a stray byte becomes U+FFFD. */
+/* Helpers for writing JSON with jansson. A path need not be UTF-8, so a stray byte becomes U+FFFD.
+ */
 #ifndef WRAPPER_PRINT_JSON_H
 #define WRAPPER_PRINT_JSON_H
 

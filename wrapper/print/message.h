@@ -1,3 +1,4 @@
+/* Prints ccshim's own messages to the user. */
 #ifndef WRAPPER_PRINT_MESSAGE_H
 #define WRAPPER_PRINT_MESSAGE_H
 

@@ -108,10 +108,10 @@ void capture_forward(struct capture *capture) {
         struct channel *channel = &capture->channels[stream];
         if (channel->forwarded >= channel->size)
             continue;
-        keeper_clear(&capture->keeper, stream);
+        flusher_clear(&capture->flusher, stream);
         /* Compilers take no notice when a warning cannot be printed. */
         if (!copy_from(channel->copy, &channel->forwarded, stream_descriptor(stream)))
-            capture->undelivered |= stream == STREAM_OUT || capture->merged;
+            capture->write_failed |= stream == STREAM_OUT || capture->merged;
         channel->forwarded = channel->size;
     }
 }
@@ -125,11 +125,11 @@ static void hold(struct capture *capture, enum stream stream, struct bytes text)
         return;
     uint64_t unseen = channel->size - channel->forwarded;
     size_t size = unseen < text.size ? (size_t)unseen : text.size;
-    keeper_start(&capture->keeper, readers);
-    keeper_add(&capture->keeper, stream, (struct bytes){text.data + text.size - size, size});
+    flusher_start(&capture->flusher, readers);
+    flusher_add(&capture->flusher, stream, (struct bytes){text.data + text.size - size, size});
 }
 
-static void keep(struct capture *capture, enum stream stream, const char *data, size_t size) {
+static void add_text(struct capture *capture, enum stream stream, const char *data, size_t size) {
     struct channel *channel = &capture->channels[stream];
     if (channel->copy < 0 && !capture->incomplete)
         channel->copy = create_scratch(capture->arena);
@@ -141,11 +141,11 @@ static void keep(struct capture *capture, enum stream stream, const char *data, 
     }
     if (!capture->incomplete && channel->copy >= 0 &&
         ftruncate(channel->copy, (off_t)channel->size) != 0)
-        capture->undelivered = true;
+        capture->write_failed = true;
     capture->incomplete = true;
     capture_forward(capture);
     if (!capture->private && !write_all(stream_descriptor(stream), data, size))
-        capture->undelivered |= stream == STREAM_OUT;
+        capture->write_failed |= stream == STREAM_OUT;
 }
 
 bool capture_read(struct capture *capture, enum stream stream) {
@@ -153,7 +153,7 @@ bool capture_read(struct capture *capture, enum stream stream) {
     char piece[PIECE_SIZE];
     ssize_t size = channel->reader < 0 ? 0 : read(channel->reader, piece, sizeof piece);
     if (size > 0)
-        keep(capture, stream, piece, (size_t)size);
+        add_text(capture, stream, piece, (size_t)size);
     else if (size == 0 || (errno != EAGAIN && errno != EINTR))
         close_fd(&channel->reader);
     return size > 0;

@@ -1,14 +1,15 @@
-/* A copy of what a program prints, taken without changing what it would print.
+/* Takes a copy of what a program prints, without changing what it would print.
  *
- * Where our stream is a terminal the program gets one of the same size, so colours stay. Where
- * stdout and stderr are one file it gets one channel, so their order stays. Text is held back
- * until capture_forward, and an attempt that is run again does not repeat what was forwarded. */
+ * If our stream is a terminal, the program gets a terminal of the same size, so it keeps its
+ * colours. If stdout and stderr are one file, it gets one channel for both, so their order is kept.
+ * Text is held back until capture_forward. If the program is run again, what was forwarded is not
+ * repeated. */
 #ifndef WRAPPER_PROCESS_CAPTURE_H
 #define WRAPPER_PROCESS_CAPTURE_H
 
 #include "cache/trace/trace.h"
 #include "cache/util/strvec.h"
-#include "wrapper/process/keeper.h"
+#include "wrapper/process/flusher.h"
 
 struct channel {
     int reader, writer;
@@ -18,14 +19,14 @@ struct channel {
 
 struct capture {
     struct arena *arena;
-    bool private;     /* For ccshim's own use: always pipes, and never forwarded. */
-    bool withheld;    /* Never forwarded, though the program cannot tell. */
-    bool merged;      /* Everything is in the channel for STREAM_ERR. */
-    bool incomplete;  /* The copy could not be kept, so text is going straight through. */
-    bool undelivered; /* One of our own streams would not take it. */
+    bool private;      /* For ccshim's own use: always pipes, and never forwarded. */
+    bool withheld;     /* Never forwarded, though the program cannot tell. */
+    bool merged;       /* Everything is in the channel for STREAM_ERR. */
+    bool incomplete;   /* The copy could not be kept, so text is going straight through. */
+    bool write_failed; /* One of our own streams would not take it. */
     struct channel channels[STREAM_COUNT];
-    bool is_running; /* The program is, so text that is held needs the keeper. */
-    struct keeper keeper;
+    bool is_running; /* The program is, so text that is held needs the flusher. */
+    struct flusher flusher;
 };
 
 struct capture capture_new(struct arena *arena, bool private);
@@ -52,7 +53,7 @@ struct bytes capture_text(const struct capture *capture, enum stream stream, siz
 /* Whether stdout is known to take nothing, as /dev/full does. */
 bool capture_would_fail(void);
 bool capture_would_merge(void);
-/* Words for all else that a program could learn about where its text goes. */
+/* Key fields for the terminal and the variables that decide the colours and width of its text. */
 struct strvec capture_describe_display(struct arena *arena);
 
 static inline int stream_descriptor(enum stream stream) {

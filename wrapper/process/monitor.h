@@ -1,4 +1,5 @@
-/* The forked half of run.h. */
+/* The monitor process, which run_program forks to start the program and supervise it. It sends its
+ * report to the wrapper through a pipe. Only run.c uses this. */
 #ifndef WRAPPER_PROCESS_MONITOR_H
 #define WRAPPER_PROCESS_MONITOR_H
 

@@ -1,4 +1,5 @@
-/* Other processes, as far as the platform lets us see them: process_linux.c, process_other.c. */
+/* Looks at other processes and signals them. Linux has all of this (process_linux.c). Elsewhere
+ * some answers are missing, and only the compiler itself is signalled (process_other.c). */
 #ifndef WRAPPER_PROCESS_PROCESS_H
 #define WRAPPER_PROCESS_PROCESS_H
 
@@ -29,6 +30,13 @@ struct usage process_usage(void);
 
 /* Appends the set of processors that this process may run on, where the platform has one. */
 void process_describe_affinity(struct buffer *into);
+
+/* A pid as the key of a table. */
+static inline struct bytes pid_key(const pid_t *pid) {
+    return (struct bytes){(const char *)pid, sizeof *pid};
+}
+
+/* The rest is for Linux only. */
 
 struct inherited {
     int fd;

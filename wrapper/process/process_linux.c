@@ -19,7 +19,7 @@
 
 enum { MOST_PROCESSES = 4096 };
 
-struct family {
+struct tree {
     long members[MOST_PROCESSES];
     size_t count;
 };
@@ -28,8 +28,11 @@ void process_adopt_orphans(void) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-static const char *read_text(const char *path, char *text, size_t room) {
+/* The start of /proc/NUMBER/NAME, or "". */
+static char *read_entry(long number, const char *name, char *text, size_t room) {
+    char path[NAME_MAX + 64];
     size_t got = 0;
+    (void)snprintf(path, sizeof path, "/proc/%ld/%s", number, name);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || !read_at(fd, text, room - 1, 0, &got))
         got = 0;
@@ -49,48 +52,48 @@ static long number_in_proc(pid_t pid) {
         return pid;
     char path[64], text[512];
     int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
-    const char *line = strstr(read_text(path, text, sizeof text), "\nPid:");
+    (void)snprintf(path, sizeof path, "fdinfo/%d", fd);
+    const char *line = strstr(read_entry(own_number(), path, text, sizeof text), "\nPid:");
     close_fd(&fd);
     long number = line ? strtol(line + strlen("\nPid:"), NULL, 10) : 0;
     return number > 0 ? number : 0;
 }
 
-static void add_children(struct family *family, long parent) {
-    char path[320], text[4096];
+static void add_children(struct tree *tree, long parent) {
+    char path[64], text[4096];
     (void)snprintf(path, sizeof path, "/proc/%ld/task", parent);
     DIR *tasks = opendir(path);
     for (const struct dirent *task; tasks && (task = readdir(tasks));) {
-        (void)snprintf(path, sizeof path, "/proc/%ld/task/%s/children", parent, task->d_name);
-        char *next = task->d_name[0] == '.' ? "" : (char *)read_text(path, text, sizeof text);
-        for (long child; family->count < MOST_PROCESSES && (child = strtol(next, &next, 10)) > 0 &&
-                         *next == ' ';)
-            family->members[family->count++] = child;
+        (void)snprintf(path, sizeof path, "task/%.32s/children", task->d_name);
+        char *next = task->d_name[0] == '.' ? "" : read_entry(parent, path, text, sizeof text);
+        for (long child;
+             tree->count < MOST_PROCESSES && (child = strtol(next, &next, 10)) > 0 && *next == ' ';)
+            tree->members[tree->count++] = child;
     }
     if (tasks)
         closedir(tasks);
 }
 
-static void find_descendants(struct family *family) {
-    family->count = 0;
-    add_children(family, own_number());
-    for (size_t i = 0; i < family->count; i++)
-        add_children(family, family->members[i]);
+static void find_descendants(struct tree *tree) {
+    tree->count = 0;
+    add_children(tree, own_number());
+    for (size_t i = 0; i < tree->count; i++)
+        add_children(tree, tree->members[i]);
 }
 
 void process_signal_descendants(int signal_number, pid_t spared) {
-    struct family family;
+    struct tree tree;
     long spared_number = spared ? number_in_proc(spared) : 0;
     bool same_numbers = own_number() == getpid();
-    find_descendants(&family);
-    for (size_t i = 0; i < family.count; i++) {
+    find_descendants(&tree);
+    for (size_t i = 0; i < tree.count; i++) {
         char path[64];
-        if (family.members[i] == spared_number)
+        if (tree.members[i] == spared_number)
             continue;
-        (void)snprintf(path, sizeof path, "/proc/%ld", family.members[i]);
+        (void)snprintf(path, sizeof path, "/proc/%ld", tree.members[i]);
         int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (fd >= 0 && syscall(SYS_pidfd_send_signal, fd, signal_number, NULL, 0) && same_numbers)
-            kill((pid_t)family.members[i], signal_number);
+            kill((pid_t)tree.members[i], signal_number);
         close_fd(&fd);
     }
 }
@@ -106,9 +109,8 @@ struct status {
 
 static struct status status_of(long number) {
     struct status status = {0};
-    char path[64], text[1024];
-    (void)snprintf(path, sizeof path, "/proc/%ld/stat", number);
-    char *next = strrchr(read_text(path, text, sizeof text), ')');
+    char text[1024];
+    char *next = strrchr(read_entry(number, "stat", text, sizeof text), ')');
     if (!next || !next[1] || !next[2])
         return status;
     status.is_stopped = next[2] == 'T' || next[2] == 't';
@@ -127,19 +129,18 @@ static struct status status_of(long number) {
 }
 
 bool process_any_stopped(void) {
-    struct family family;
-    find_descendants(&family);
-    for (size_t i = 0; i < family.count; i++)
-        if (status_of(family.members[i]).is_stopped)
+    struct tree tree;
+    find_descendants(&tree);
+    for (size_t i = 0; i < tree.count; i++)
+        if (status_of(tree.members[i]).is_stopped)
             return true;
     return false;
 }
 
 /* The pid that a process has in its own namespace, and how deep that lies below /proc's. */
 static pid_t innermost_pid(long number, int *depth) {
-    char path[64], text[4096];
-    (void)snprintf(path, sizeof path, "/proc/%ld/status", number);
-    char *next = strstr(read_text(path, text, sizeof text), "\nNSpid:");
+    char text[4096];
+    char *next = strstr(read_entry(number, "status", text, sizeof text), "\nNSpid:");
     next = next ? next + strlen("\nNSpid:") : NULL;
     for (*depth = 0; next && *next == '\t'; ++*depth)
         number = strtol(next, &next, 10);
@@ -161,26 +162,26 @@ size_t process_ancestors(pid_t *ancestors, size_t room) {
 }
 
 /* Counts the pages that forked processes share once, but takes milliseconds for each gigabyte. */
-static uint64_t proportional_memory(const struct family *family) {
+static uint64_t proportional_memory(const struct tree *tree) {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < family->count; i++) {
-        char path[64], text[512];
-        (void)snprintf(path, sizeof path, "/proc/%ld/smaps_rollup", family->members[i]);
-        const char *line = strstr(read_text(path, text, sizeof text), "\nPss:");
+    for (size_t i = 0; i < tree->count; i++) {
+        char text[512];
+        const char *line =
+            strstr(read_entry(tree->members[i], "smaps_rollup", text, sizeof text), "\nPss:");
         bytes += line ? strtoull(line + strlen("\nPss:"), NULL, 10) * 1024
-                      : status_of(family->members[i]).memory;
+                      : status_of(tree->members[i]).memory;
     }
     return bytes;
 }
 
 struct usage process_usage(void) {
     enum { TOLERANCE = 64 << 20 };
-    struct family family;
-    find_descendants(&family);
-    struct usage usage = {.is_known = family.count > 0};
+    struct tree tree;
+    find_descendants(&tree);
+    struct usage usage = {.is_known = tree.count > 0};
     uint64_t largest = 0;
-    for (size_t i = 0; i < family.count; i++) {
-        struct status status = status_of(family.members[i]);
+    for (size_t i = 0; i < tree.count; i++) {
+        struct status status = status_of(tree.members[i]);
         usage.memory += status.memory;
         usage.processor_ms += status.ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
         usage.any_stopped |= status.is_stopped;
@@ -188,7 +189,7 @@ struct usage process_usage(void) {
         largest = status.memory > largest ? status.memory : largest;
     }
     if (usage.memory - largest > TOLERANCE + largest / 8)
-        usage.memory = proportional_memory(&family);
+        usage.memory = proportional_memory(&tree);
     return usage;
 }
 

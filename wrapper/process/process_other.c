@@ -80,40 +80,4 @@ void process_describe_affinity(struct buffer *into) {
     (void)into;
 }
 
-const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {
-    (void)arena;
-    (void)pid;
-    (void)fd;
-    return NULL;
-}
-
-const char *process_entry(struct arena *arena, pid_t pid, const char *name) {
-    (void)name;
-    return process_descriptor(arena, pid, -1);
-}
-
-bool process_stat_descriptor(pid_t pid, int fd, struct stat *status) {
-    (void)pid;
-    (void)fd;
-    (void)status;
-    return false;
-}
-
-struct strvec process_arguments(struct arena *arena, pid_t pid) {
-    (void)arena;
-    (void)pid;
-    return (struct strvec){0};
-}
-
-size_t process_inherited(struct inherited *files, size_t room) {
-    (void)files;
-    (void)room;
-    return 0;
-}
-
-bool process_would_gain_privileges(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID));
-}
-
 #endif

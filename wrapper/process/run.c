@@ -217,7 +217,7 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
         /* No other attempt will follow, and a second signal would end the wrapper. */
         if (waiting.interrupted_by || report->interrupted_by)
             capture_forward(launch->capture);
-        keeper_dismiss(&launch->capture->keeper);
+        flusher_dismiss(&launch->capture->flusher);
     }
     signals_stop_catching();
     pass_signals_on(&waiting);

@@ -1,5 +1,5 @@
-/* The process's signal state. Whatever ccshim changes, the compiler starts with what the caller
- * gave: a signal that was ignored stays ignored, and is never caught. */
+/* Catches, defers and restores signals. Whatever ccshim changes, the compiler starts with the state
+ * that our caller gave us: a signal that was ignored stays ignored, and is never caught. */
 #ifndef WRAPPER_PROCESS_SIGNALS_H
 #define WRAPPER_PROCESS_SIGNALS_H
 

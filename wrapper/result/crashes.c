@@ -16,8 +16,7 @@ static bool is_written(const struct recording *recording, const char *path) {
     return false;
 }
 
-void crash_remember(const struct step *step, const struct recording *recording,
-                    uint64_t fallback_choice) {
+void crash_remember(const struct step *step, const struct recording *recording, uint64_t fallback) {
     struct fact *inputs = NULL;
     size_t count = 0;
     /* Whatever it only looked at on its way down, such as its output, will differ next time. */
@@ -32,7 +31,7 @@ void crash_remember(const struct step *step, const struct recording *recording,
     struct new_entry entry = {.key = key_for(step)};
     struct buffer record = {.arena = step->arena};
     put_number(&record, RECORD_VERSION);
-    put_word(&record, fallback_choice);
+    put_word(&record, fallback);
     put_bytes(&record, facts_encode(step->arena, inputs, count, step->roots, 0, &entry.identity));
     entry.content = buffer_bytes(&record);
     store_put(step->store, &entry, &(struct entry_id){0}, &(struct bypass){0});
@@ -40,7 +39,7 @@ void crash_remember(const struct step *step, const struct recording *recording,
 
 struct recall {
     const struct step *step;
-    uint64_t fallback_choice;
+    uint64_t fallback;
     bool found;
 };
 
@@ -52,14 +51,14 @@ static bool visit(const struct entry_id *id, struct bytes content, void *context
     (void)id;
     if (get_number(&reader) != RECORD_VERSION)
         return false;
-    recall->fallback_choice = get_word(&reader);
+    recall->fallback = get_word(&reader);
     return recall->found = facts_check(&check, get_bytes(&reader));
 }
 
-bool crash_recall(const struct step *step, uint64_t *fallback_choice) {
+bool crash_recall(const struct step *step, uint64_t *fallback) {
     struct recall recall = {step, 0, false};
     struct store_key key = key_for(step);
     store_find(step->store, &key, false, visit, &recall, &(struct bypass){0});
-    *fallback_choice = recall.fallback_choice;
+    *fallback = recall.fallback;
     return recall.found;
 }

@@ -12,7 +12,7 @@
 enum { MOST_CANDIDATES = 4 };
 
 /* How near a trace came. The nearest one's cause is the one to tell. */
-enum nearness { NONE, OTHER_VARIANT, OTHER_CONSTRAINTS, OTHER_FACTS, UNPROVED };
+enum nearness { NONE, OTHER_VARIANT, OTHER_CONSTRAINTS, OTHER_FACTS, UNCONFIRMED };
 
 struct lookup {
     const struct step *step;
@@ -21,7 +21,7 @@ struct lookup {
     struct bypass bypass;
     enum nearness nearness;
     const char *why, *culprit;
-    struct bytes candidates[MOST_CANDIDATES]; /* Traces that lack only a proof. */
+    struct bytes candidates[MOST_CANDIDATES]; /* Traces that lack only a preprocessor check. */
     size_t candidate_count;
 };
 
@@ -112,7 +112,7 @@ static bool accept(struct lookup *lookup, const struct match *match) {
     struct hit *hit = lookup->hit;
     hit->remark = match->check.by_outline ? "only comments changed" : NULL;
     return restore_load(hit, &match->constraints) ||
-           reject(lookup, UNPROVED, "the stored result was damaged or incomplete");
+           reject(lookup, UNCONFIRMED, "the stored result was damaged or incomplete");
 }
 
 static bool visit(const struct entry_id *id, struct bytes content, void *context) {
@@ -183,7 +183,7 @@ bool lookup_near(struct lookup *lookup, struct hit *hit) {
             !facts_decode(step->arena, match.trace.facts, step->roots, &facts, &count))
             continue;
         const char *pending_checks = describe_pending_checks(step, &match);
-        reject(lookup, match.pending_checks.macros.count ? OTHER_VARIANT : UNPROVED,
+        reject(lookup, match.pending_checks.macros.count ? OTHER_VARIANT : UNCONFIRMED,
                pending_checks);
         if (macros_are_mentioned(facts, count, match.pending_checks.macros))
             continue;
@@ -200,16 +200,16 @@ bool lookup_near(struct lookup *lookup, struct hit *hit) {
     return false;
 }
 
-/* The names by which an earlier step may be kin to this one, nearest first. */
-enum kinship { SAME_OUTPUT, SAME_SOURCE, SAME_TEXT, KINSHIP_COUNT };
+/* The names by which an earlier step may be related to this one, nearest first. */
+enum relation { SAME_OUTPUT, SAME_SOURCE, SAME_TEXT, RELATION_COUNT };
 
-static struct bytes kin_name(const struct step *step, enum kinship kinship) {
+static struct bytes name_by(const struct step *step, enum relation relation) {
     struct arena *arena = step->arena;
     const struct argument *source = step->command.source;
-    for (size_t i = 0; kinship == SAME_TEXT && i < step->key_fields.count; i++)
+    for (size_t i = 0; relation == SAME_TEXT && i < step->key_fields.count; i++)
         if (*step->key_fields.items[i] == *FIELD_CONTENT)
             return bytes_of(step->key_fields.items[i]);
-    const char *output = kinship == SAME_OUTPUT ? step_output(step) : NULL;
+    const char *output = relation == SAME_OUTPUT ? step_output(step) : NULL;
     const char *name = path_join(arena, step->cwd, source ? source->value : step->compiler.path);
     return bytes_of(output ? arena_concat(arena, name, path_join(arena, step->cwd, output)) : name);
 }
@@ -220,8 +220,8 @@ static struct bytes key_bytes(const struct store_key *key) {
 
 void lookup_remember(const struct step *step) {
     struct memo *memo = &step->store->memo;
-    for (int kinship = 0; kinship < KINSHIP_COUNT; kinship++)
-        memo_put(memo, MEMO_LATEST_KEY, kin_name(step, kinship), &step->key, sizeof step->key);
+    for (int relation = 0; relation < RELATION_COUNT; relation++)
+        memo_put(memo, MEMO_LATEST_KEY, name_by(step, relation), &step->key, sizeof step->key);
     memo_put(memo, MEMO_WAS_STORED, key_bytes(&step->key), NULL, 0);
 }
 
@@ -248,21 +248,21 @@ static bool compare_key_fields(const struct entry_id *id, struct bytes content, 
 const char *lookup_explain(struct lookup *lookup) {
     const struct step *step = lookup->step;
     struct memo *memo = &step->store->memo;
-    struct store_key kin;
+    struct store_key earlier;
     if (lookup->nearness > OTHER_VARIANT)
         return lookup->why;
     if (lookup->bypass.reason)
         return reason_text(lookup->bypass.reason);
     if (memo_get(memo, MEMO_WAS_STORED, key_bytes(&step->key), NULL, 0))
         return "its result was evicted, or the cache was cleared";
-    int kinship = 0;
-    while (kinship < KINSHIP_COUNT &&
-           !memo_get(memo, MEMO_LATEST_KEY, kin_name(step, kinship), &kin, sizeof kin))
-        kinship++;
-    if (kinship == KINSHIP_COUNT)
+    int relation = 0;
+    while (relation < RELATION_COUNT &&
+           !memo_get(memo, MEMO_LATEST_KEY, name_by(step, relation), &earlier, sizeof earlier))
+        relation++;
+    if (relation == RELATION_COUNT)
         return lookup->why ? lookup->why : "it has not been compiled before";
-    store_find(step->store, &kin, false, compare_key_fields, lookup, &lookup->bypass);
-    if (lookup->why && kinship == SAME_TEXT && step->opaque)
+    store_find(step->store, &earlier, false, compare_key_fields, lookup, &lookup->bypass);
+    if (lookup->why && relation == SAME_TEXT && step->opaque)
         return arena_format(step->arena, "%s, and paths are compared as typed because of %s",
                             lookup->why, step->opaque);
     return lookup->why ? lookup->why : "it has changed, and the earlier result was evicted";
@@ -281,13 +281,13 @@ static bool copy_content(const struct entry_id *id, struct bytes content, void *
 bool lookup_precedent(const struct step *step, struct constraints *constraints,
                       struct recording *recording) {
     struct buffer content = {.arena = step->arena};
-    struct store_key kin = step->key;
+    struct store_key earlier = step->key;
     struct trace trace;
-    store_find(step->store, &kin, false, copy_content, &content, &(struct bypass){0});
-    for (int kinship = 0; !content.size && kinship < SAME_TEXT; kinship++)
-        if (memo_get(&step->store->memo, MEMO_LATEST_KEY, kin_name(step, kinship), &kin,
-                     sizeof kin))
-            store_find(step->store, &kin, false, copy_content, &content, &(struct bypass){0});
+    store_find(step->store, &earlier, false, copy_content, &content, &(struct bypass){0});
+    for (int relation = 0; !content.size && relation < SAME_TEXT; relation++)
+        if (memo_get(&step->store->memo, MEMO_LATEST_KEY, name_by(step, relation), &earlier,
+                     sizeof earlier))
+            store_find(step->store, &earlier, false, copy_content, &content, &(struct bypass){0});
     bool found = trace_decode(step->arena, buffer_bytes(&content), &trace) && !trace.exit_code;
     *recording = (struct recording){.effects = trace.effects, .effect_count = trace.effect_count};
     return found && constraints_decode(step->arena, trace.constraints, constraints) &&

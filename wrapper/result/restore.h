@@ -1,4 +1,5 @@
-/* Replaying a trace's result. Nothing is touched until all of it is in hand and checked. */
+/* Writes out a hit's files and text, as the compiler would have. Nothing is changed until every
+ * blob has been read and checked. */
 #ifndef WRAPPER_RESULT_RESTORE_H
 #define WRAPPER_RESULT_RESTORE_H
 

@@ -1,4 +1,5 @@
-/* Storing a result: one that has just been made here, or one that came from elsewhere. */
+/* Turns a finished run into a result, and saves results in the local cache, whether they were made
+ * here or came from another machine. */
 #ifndef WRAPPER_RESULT_SAVE_H
 #define WRAPPER_RESULT_SAVE_H
 
@@ -6,7 +7,7 @@
 
 /* A result with all that it depends on, before it is encoded. */
 struct result {
-    struct trace trace; /* Less its terms and facts. */
+    struct trace trace; /* Its constraints and facts are encoded from the fields below. */
     struct constraints constraints;
     struct fact *facts;
     size_t fact_count;
@@ -14,7 +15,7 @@ struct result {
     int *fds;           /* Hold the streams and then the effects; -1 for what is empty. */
 };
 
-/* From a step that has just run. Close the product afterwards, even if this fails. */
+/* From a step that has just run. Close the result afterwards, even if this fails. */
 bool result_gather(const struct step *step, struct report *report, const struct capture *capture,
                    struct result *result, struct bypass *bypass);
 /* The part of that which digests what `fds` hold. */
@@ -30,7 +31,7 @@ struct blob *result_blob(const struct result *result, size_t index);
 
 bool save_result(const struct step *step, struct result *result, struct entry_id *id,
                  struct bypass *bypass);
-/* `fds` are as in a product; NULL if the store has the blobs. */
+/* `fds` are as in a result; NULL if the store has the blobs. */
 bool save_trace(const struct step *step, struct trace *trace, const struct constraints *constraints,
                 uint64_t facts_identity, const int *fds, struct entry_id *id,
                 struct bypass *bypass);

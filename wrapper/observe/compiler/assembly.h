@@ -1,3 +1,5 @@
+/* Looks for `.incbin` and `.include` in inline assembly. The preprocessor does not list such files.
+ */
 #ifndef WRAPPER_OBSERVE_COMPILER_ASSEMBLY_H
 #define WRAPPER_OBSERVE_COMPILER_ASSEMBLY_H
 

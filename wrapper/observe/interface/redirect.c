@@ -6,19 +6,19 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum verdict { IS_SYSTEMS = 1, IS_OURS, IS_ABSENT };
+enum owner { IS_SYSTEMS = 1, IS_OURS, IS_ABSENT };
 
-static enum verdict judge(struct redirect *redirect, struct bytes start) {
-    enum verdict *known = table_get(&redirect->verdicts, start);
+static enum owner owner_of(struct redirect *redirect, struct bytes start) {
+    enum owner *known = table_get(&redirect->owners, start);
     if (known)
         return *known;
     struct stat inside, outside;
     const char *path = arena_copy(redirect->arena, start.data, start.size);
     if (stat(arena_concat(redirect->arena, redirect->top, path), &inside) != 0)
         return IS_ABSENT;
-    known = ARENA_NEW(redirect->arena, enum verdict, 1);
+    known = ARENA_NEW(redirect->arena, enum owner, 1);
     *known = stat(path, &outside) == 0 && same_file(&inside, &outside) ? IS_SYSTEMS : IS_OURS;
-    table_put(redirect->arena, &redirect->verdicts, start, known);
+    table_put(redirect->arena, &redirect->owners, start, known);
     return *known;
 }
 
@@ -33,11 +33,11 @@ static bool holds_borrowed(const struct redirect *redirect, const char *path) {
 const char *redirect_real(struct redirect *redirect, const char *path) {
     if (!redirect->top || *path != '/' || holds_borrowed(redirect, path))
         return path;
-    enum verdict verdict = IS_OURS;
-    for (size_t end = 1; verdict == IS_OURS && path[end - 1]; end++)
+    enum owner owner = IS_OURS;
+    for (size_t end = 1; owner == IS_OURS && path[end - 1]; end++)
         if (!path[end] || path[end] == '/')
-            verdict = judge(redirect, (struct bytes){path, end});
-    return verdict == IS_SYSTEMS ? path : arena_concat(redirect->arena, redirect->top, path);
+            owner = owner_of(redirect, (struct bytes){path, end});
+    return owner == IS_SYSTEMS ? path : arena_concat(redirect->arena, redirect->top, path);
 }
 
 const char *redirect_shown(const struct redirect *redirect, const char *real) {

@@ -1,10 +1,11 @@
-/* Showing a compiler a folder as "/", with no privilege at all: for a worker that allows no
- * namespace. The observer makes each call on an absolute path in the compiler's stead, under that
- * folder, and records the same path; so the facts are what the compiler saw. Nothing in the folder
- * can be executed.
+/* Makes a folder look like "/" to the compiler, on a remote worker that allows no mount namespace.
  *
- * In the folder, an absolute link has the folder's path before its text. A bare one stands for a
- * folder of the system's, and a path that goes through that is left as it is. */
+ * This maps the paths. The observer makes each call on an absolute path for the compiler, under
+ * that folder, and records the same path, so the facts are what the compiler saw. It needs no
+ * privilege, but nothing in the folder can be executed.
+ *
+ * An absolute link in the folder has the folder's path before its text. One without that prefix
+ * stands for a folder of the worker's own system, and a path through it is left as it is. */
 #ifndef WRAPPER_OBSERVE_INTERFACE_REDIRECT_H
 #define WRAPPER_OBSERVE_INTERFACE_REDIRECT_H
 
@@ -13,9 +14,9 @@
 
 struct redirect {
     struct arena *arena;
-    const char *top;        /* With no link in it. NULL for no detour. */
+    const char *top;        /* With no link in it. NULL to redirect nothing. */
     struct strvec borrowed; /* The folders of the system's. */
-    struct table verdicts;
+    struct table owners;
 };
 
 /* Where the path really leads; `path` itself if that is the same. */

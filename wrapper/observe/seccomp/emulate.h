@@ -1,4 +1,5 @@
-/* Making a stopped process's call for it, on the paths that its detour leads to. */
+/* Under a redirect, makes a stopped process's system call for it, on the redirected paths, and
+ * hands it the answer. */
 #ifndef WRAPPER_OBSERVE_SECCOMP_EMULATE_H
 #define WRAPPER_OBSERVE_SECCOMP_EMULATE_H
 

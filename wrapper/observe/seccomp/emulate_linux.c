@@ -143,7 +143,7 @@ static bool describe_for(struct proxy *proxy) {
     return conclude(proxy, result) && (result < 0 || hand_over(proxy, &answer, proxy->form->size));
 }
 
-/* Any link may lead into the detour's folder, and those in /proc do. */
+/* Any link may lead into the redirect's folder, and those in /proc do. */
 static bool read_link_for(struct proxy *proxy) {
     char text[PATH_MAX] = "";
     bool of_folder = proxy->form->yield == OWN_FOLDER;

@@ -1,8 +1,8 @@
-/* Stopping a process tree with a seccomp listener: intercept_linux.c, intercept_other.c.
+/* Stops a process tree at the system calls of interest, with a seccomp listener.
  *
- * This is the fast way, but a signal handler can make a call that waits for it fail with EINTR, and
- * its filter can never be removed. So it serves only known programs, and the rest are traced. Calls
- * fail with ENOSYS once no one answers, so the watching process must outlast the whole tree. */
+ * This is the fast way. But a signal handler can make a waiting call fail with EINTR, and the
+ * filter can never be removed, so it is used only for known programs. Calls fail with ENOSYS once
+ * no one answers, so the monitor must outlast the whole tree. */
 #ifndef WRAPPER_OBSERVE_SECCOMP_LISTENER_H
 #define WRAPPER_OBSERVE_SECCOMP_LISTENER_H
 

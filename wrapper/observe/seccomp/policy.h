@@ -1,5 +1,6 @@
-/* Judges each system call of an observed step: which are facts and effects for the recorder, which
- * are noise, and which make the step uncacheable. It knows nothing of how calls are intercepted. */
+/* Decides what each system call of a step means: a fact or an effect to record, something to
+ * ignore, or a reason not to cache the step. It gets the calls as events from syscalls.h, and does
+ * not stop processes itself. */
 #ifndef WRAPPER_OBSERVE_SECCOMP_POLICY_H
 #define WRAPPER_OBSERVE_SECCOMP_POLICY_H
 
@@ -43,7 +44,7 @@ struct policy {
     const char *cwd;
     const char *output;  /* A linker opens this only to replace it. May be NULL. */
     bool is_traced;      /* Otherwise it is under the listener. */
-    bool gives_up;       /* No call goes on after a refusal. */
+    bool gives_up;       /* No call goes on once the step is uncacheable. */
     bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
 
     struct realpath_skip realpath_skip; /* With only its source set. */
@@ -78,10 +79,10 @@ void policy_refuse_side_effect(struct policy *policy, enum reason reason, const 
 enum descriptor_use { USE_TO_READ, USE_TO_WRITE, USE_TO_REDIRECT };
 
 /* These two are for what only the tracer sees: a use of a descriptor, and an exec that worked. */
-void watch_descriptor(struct policy *policy, pid_t pid, int fd, enum descriptor_use use);
+void policy_descriptor(struct policy *policy, pid_t pid, int fd, enum descriptor_use use);
 void policy_exec(struct policy *policy, pid_t pid);
 
-/* For a step that has ended by itself. There are no findings if there is a refusal. */
+/* For a step that has ended by itself. There is no recording if `bypass` is set. */
 void policy_finish(struct policy *policy, bool succeeded, struct recording *recording);
 /* Removes the files that a step that was cut short had begun to write. */
 void policy_undo(struct policy *policy);

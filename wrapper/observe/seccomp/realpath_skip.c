@@ -3,7 +3,7 @@
 #include "cache/util/paths.h"
 
 bool realpath_skip_take(struct realpath_skip *realpath_skip, pid_t pid) {
-    realpath_skip->owed |= pid == realpath_skip->compiler;
+    realpath_skip->is_pending |= pid == realpath_skip->compiler;
     return pid == realpath_skip->compiler;
 }
 
@@ -28,11 +28,11 @@ bool realpath_skip_settle(struct realpath_skip *realpath_skip, struct recorder *
     if (opens && !realpath_skip->compiler && realpath_skip->source &&
         !strcmp(path, realpath_skip->source))
         realpath_skip->compiler = pid;
-    if (!realpath_skip->owed || pid != realpath_skip->compiler)
+    if (!realpath_skip->is_pending || pid != realpath_skip->compiler)
         return true;
     /* It looks for a precompiled header first, beside the path that it has settled on. */
     if (!opens)
         return !mode;
-    realpath_skip->owed = false;
+    realpath_skip->is_pending = false;
     return !mode || is_shortest(recorder, arena, cwd, path);
 }

@@ -1,10 +1,10 @@
-/* Sparing most of the calls with which gcc resolves the paths of system headers.
+/* Saves most of the system calls with which gcc resolves the paths of system headers.
  *
- * Before cc1 opens a candidate header it resolves the path, with one readlink for each name in it.
- * That is two thirds of all its calls. It uses the result only if that is shorter, and the path as
- * it stands if resolving fails. So the first readlink is made to fail, and when the open shows what
- * the path was, it is resolved here. If anything could have made it shorter, the step is stopped
- * before the open and run again with no shortcut. */
+ * Before cc1 opens a candidate header, it resolves the path with one readlink for each name in it.
+ * That is two thirds of all its calls. It uses the result only if that is shorter, and keeps the
+ * path as it is if resolving fails. So we make the first readlink fail, and resolve the path
+ * ourselves when the open shows what it was. If it could have come out shorter, the step is stopped
+ * before the open and run again without this trick. */
 #ifndef WRAPPER_OBSERVE_SECCOMP_REALPATH_SKIP_H
 #define WRAPPER_OBSERVE_SECCOMP_REALPATH_SKIP_H
 
@@ -13,9 +13,10 @@
 #include <sys/types.h>
 
 struct realpath_skip {
-    const char *source; /* NULL to take none. cc1 resolves only headers once it has opened this. */
-    pid_t compiler;     /* The cc1 that has. */
-    bool owed;          /* A readlink was failed, and the path has yet to show. */
+    const char
+        *source;     /* NULL to skip nothing. cc1 resolves only headers once it has opened this. */
+    pid_t compiler;  /* The cc1 that has. */
+    bool is_pending; /* A readlink was failed, and the path has yet to show. */
 };
 
 /* Whether to fail this readlink. */

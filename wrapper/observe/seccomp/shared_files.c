@@ -1,5 +1,7 @@
 #include "wrapper/observe/seccomp/shared_files.h"
 
+#include "wrapper/process/process.h"
+
 struct shared_file {
     const char *path;
     bool is_appended;
@@ -11,10 +13,6 @@ struct change {
     struct shared_file *file;
     bool is_write;
 };
-
-static struct bytes pid_key(const pid_t *pid) {
-    return (struct bytes){(const char *)pid, sizeof *pid};
-}
 
 static struct bytes node_key(const uint64_t *node) {
     return (struct bytes){(const char *)node, sizeof *node};

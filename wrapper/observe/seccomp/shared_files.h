@@ -1,6 +1,9 @@
-/* Files that other jobs may write too, such as a log of commands or a counter. These are the files
- * that a step appends to, and those besides its output that a script or an unknown program writes.
- * One is stored only if the step alone wrote it, which only the tracer can tell. */
+/* Detects whether another job wrote to one of a step's files, such as a log of commands or a
+ * counter.
+ *
+ * The files in question are those that the step appends to, and those besides its output that a
+ * script or an unknown program writes. The result is stored only if the step alone wrote them,
+ * which only the tracer can tell. */
 #ifndef WRAPPER_OBSERVE_SECCOMP_SHARED_FILES_H
 #define WRAPPER_OBSERVE_SECCOMP_SHARED_FILES_H
 

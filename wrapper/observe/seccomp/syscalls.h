@@ -1,4 +1,5 @@
-/* Linux system calls: which ones to stop at, and what each means to the watch. */
+/* The table of Linux system calls: builds the seccomp filter from it, and turns a stopped call into
+ * an event for the policy. */
 #ifndef WRAPPER_OBSERVE_SECCOMP_SYSCALLS_H
 #define WRAPPER_OBSERVE_SECCOMP_SYSCALLS_H
 

@@ -191,7 +191,7 @@ static void load_argument(struct program *program, unsigned position) {
          offsetof(struct seccomp_data, args) + (position - 1) * sizeof(uint64_t));
 }
 
-static void emit_call(struct program *program, const struct call *call, uint32_t verdict) {
+static void emit_call(struct program *program, const struct call *call, uint32_t action) {
     /* libc's fstat is a stat with AT_EMPTY_PATH; and of all reads only stdin's are of interest. */
     bool is_stat = call->meaning == STAT && call->flags;
     bool conditional = is_stat || call->meaning == READ;
@@ -201,21 +201,21 @@ static void emit_call(struct program *program, const struct call *call, uint32_t
         emit(program, BPF_JMP | BPF_JSET | BPF_K, 0, 1, is_stat ? AT_EMPTY_PATH : UINT32_MAX);
         emit(program, BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW);
     }
-    emit(program, BPF_RET | BPF_K, 0, 0, call->meaning == HARMLESS ? SECCOMP_RET_ALLOW : verdict);
+    emit(program, BPF_RET | BPF_K, 0, 0, call->meaning == HARMLESS ? SECCOMP_RET_ALLOW : action);
 }
 
 struct sock_fprog syscalls_filter(struct arena *arena, bool redirects) {
-    const uint32_t verdict = SECCOMP_RET_USER_NOTIF;
+    const uint32_t action = SECCOMP_RET_USER_NOTIF;
     struct program program = {ARENA_NEW(arena, struct sock_filter, 5 * COUNT(calls) + 8), 0};
     emit(&program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, arch));
     emit(&program, BPF_JMP | BPF_JEQ | BPF_K, 1, 0, NATIVE_ABI);
-    emit(&program, BPF_RET | BPF_K, 0, 0, verdict);
+    emit(&program, BPF_RET | BPF_K, 0, 0, action);
     emit(&program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, nr));
     for (size_t i = 0; i < COUNT(calls); i++)
         if (redirects || calls[i].meaning != GETCWD)
-            emit_call(&program, &calls[i], verdict);
+            emit_call(&program, &calls[i], action);
     emit(&program, BPF_JMP | BPF_JGT | BPF_K, 0, 1, LAST_KNOWN_CALL);
-    emit(&program, BPF_RET | BPF_K, 0, 0, verdict);
+    emit(&program, BPF_RET | BPF_K, 0, 0, action);
     emit(&program, BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW);
     return (struct sock_fprog){NATIVE_ABI ? program.length : 0, program.code};
 }
@@ -339,7 +339,7 @@ static bool dispatch(struct stop *stop) {
             policy_refuse_side_effect(stop->policy, REASON_SOCKET, NULL);
         break;
     case SET_TIMES:
-        /* Setting an output's times to now is what delivery does anyway. */
+        /* Setting an output's times to now is what restoring it does anyway. */
         if (extra)
             policy_refuse(stop->policy, REASON_SYSTEM_CALL, call->name, false);
         else if (*stop->path)
@@ -435,14 +435,14 @@ static void report_pathless(struct policy *policy, pid_t pid, const struct secco
                                may_be_libc(data));
     for (size_t i = 0; i < COUNT(transfers); i++) {
         if (transfers[i].number == data->nr && transfers[i].from)
-            watch_descriptor(policy, pid, (int)data->args[transfers[i].from - 1], USE_TO_READ);
+            policy_descriptor(policy, pid, (int)data->args[transfers[i].from - 1], USE_TO_READ);
         if (transfers[i].number == data->nr && transfers[i].to)
-            watch_descriptor(policy, pid, (int)data->args[transfers[i].to - 1], USE_TO_WRITE);
+            policy_descriptor(policy, pid, (int)data->args[transfers[i].to - 1], USE_TO_WRITE);
     }
     if (data->nr == SYS_ioctl && (uint32_t)data->args[1] == FICLONE)
-        watch_descriptor(policy, pid, (int)data->args[0], USE_TO_WRITE);
+        policy_descriptor(policy, pid, (int)data->args[0], USE_TO_WRITE);
     if (is_redirection(data))
-        watch_descriptor(policy, pid, (int)data->args[0], USE_TO_REDIRECT);
+        policy_descriptor(policy, pid, (int)data->args[0], USE_TO_REDIRECT);
     /* A signal to a process of the step's own has no effect outside it. */
     if (data->nr == SYS_kill && !unknowns_have(&policy->unknowns, (pid_t)data->args[0]))
         policy_refuse_side_effect(policy, REASON_SYSTEM_CALL, "kill");

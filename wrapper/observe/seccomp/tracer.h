@@ -1,7 +1,7 @@
-/* Stopping a process tree at every system call with ptrace: tracer_linux.c, tracer_other.c.
+/* Stops a process tree at every system call, with ptrace. This is slower than listener.h.
  *
- * Nothing is installed in the processes, so they can be let go at any moment, and are then just as
- * they would be bare. */
+ * Nothing is installed in the processes, so they can be released at any moment, and then behave
+ * just as if they had never been observed. */
 #ifndef WRAPPER_OBSERVE_SECCOMP_TRACER_H
 #define WRAPPER_OBSERVE_SECCOMP_TRACER_H
 

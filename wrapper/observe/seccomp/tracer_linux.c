@@ -84,7 +84,7 @@ static void take_exec(struct tracer *tracer, pid_t pid) {
     struct unknowns *unknowns = &tracer->policy->unknowns;
     tracer->has_started = true;
     policy_exec(tracer->policy, pid);
-    if (unknowns_process(unknowns, pid)->conduct == CONDUCT_OTHER && !hide_vdso(pid))
+    if (unknowns_process(unknowns, pid)->role == RUNS_OTHER && !hide_vdso(pid))
         unknowns_note_call(unknowns, pid, HIDDEN_CLOCK, false);
 }
 

@@ -1,7 +1,8 @@
-/* Watching the scripts and unknown programs of a traced step for their hidden inputs.
+/* Works out which hidden inputs (the clock, the host, some variables) may have reached the scripts
+ * and unknown programs of a traced step.
  *
- * A shell is judged by the text that it reads. Any other program is judged by its system calls,
- * and by the variables that are named in it, in its arguments or in a file that it reads. */
+ * For a shell, the text that it reads is searched. For any other program, its system calls count,
+ * and so do the variables that are named in it, in its arguments or in a file that it reads. */
 #ifndef WRAPPER_OBSERVE_SECCOMP_UNKNOWN_PROGRAMS_H
 #define WRAPPER_OBSERVE_SECCOMP_UNKNOWN_PROGRAMS_H
 
@@ -12,17 +13,16 @@
 
 #include <sys/types.h>
 
-enum conduct {
-    CONDUCT_KNOWN, /* No hidden input reaches its results. */
-    CONDUCT_SHELL,
-    CONDUCT_ENV, /* It prints every variable, unless it runs another program. */
-    CONDUCT_OTHER,
+enum process_role {
+    RUNS_KNOWN, /* No hidden input reaches its results. */
+    RUNS_SHELL,
+    RUNS_ENV, /* It prints every variable, unless it runs another program. */
+    RUNS_OTHER,
 };
 
 struct process {
-    enum conduct conduct;
-    unsigned
-        starting_calls; /* The hidden inputs that the C library has yet to ask for, for itself. */
+    enum process_role role;
+    unsigned starting_calls; /* The hidden inputs that its C library has yet to ask for. */
 };
 
 /* Start with the first two fields set and the rest zero. */

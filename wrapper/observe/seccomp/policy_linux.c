@@ -1,7 +1,10 @@
 #include "wrapper/observe/seccomp/policy.h"
 
+#ifdef __linux__
+
 #include "cache/util/paths.h"
 #include "wrapper/compiler/family.h"
+#include "wrapper/observe/seccomp/kernel_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,23 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#ifndef O_PATH
-#define O_PATH 0
-#endif
-#ifndef O_TMPFILE
-#define O_TMPFILE 0x7fffffff
-#endif
-
 enum { MOST_LINKS = 40, MOST_INTERPRETERS = 5, MOST_INHERITED = 64 };
-
-/* Programs size their heaps and thread pools by these; no result depends on them. */
-static const char harmless_kernel_files[] =
-    "/proc/meminfo /proc/stat /proc/filesystems /proc/mounts /proc/sys/vm/* /proc/sys/crypto/* "
-    "/proc/sys/kernel/ngroups_max /proc/self/maps /proc/self/stat /proc/self/statm "
-    "/proc/self/status /proc/self/cgroup /proc/self/mountinfo /proc/self/mounts /proc/self/exe "
-    "/proc/self/auxv /proc/self/cmdline /proc/self/fd /sys/devices/system/* /sys/fs/cgroup/* "
-    "/sys/fs/selinux* "
-    "/sys/kernel/mm/* /dev/zero";
 
 void policy_start(struct policy *policy) {
     policy->recorder = recorder_new(policy->arena, policy->memo, policy->cwd, &policy->bypass);
@@ -63,10 +50,6 @@ void policy_refuse_side_effect(struct policy *policy, enum reason reason, const 
     policy->observations.had_side_effect |= policy->is_traced;
 }
 
-static struct bytes pid_key(const pid_t *pid) {
-    return (struct bytes){(const char *)pid, sizeof *pid};
-}
-
 /* A thread, or a child that has yet to exec, is taken for the least known program so far. */
 static unsigned kind_of(const struct policy *policy, pid_t pid) {
     const unsigned *kind = table_get(&policy->kinds, pid_key(&pid));
@@ -97,27 +80,18 @@ static const char *resolve(struct policy *policy, pid_t pid, struct place place)
     return strcmp(base, policy->cwd) != 0 ? path_join(policy->arena, base, place.path) : place.path;
 }
 
-static bool is_kernel_path(const char *path) {
-    return path_below(path, "/proc") || path_below(path, "/sys") ||
-           (path_below(path, "/dev") &&
-            matches_any(path, "/dev/fd /dev/fd/* /dev/std* /dev/tty /dev/zero "
-                              "/dev/random /dev/urandom"));
-}
-
 static void open_kernel_path(struct policy *policy, const char *path, unsigned flags,
                              bool trusted) {
-    if (matches_any(path, "/dev/fd/* /dev/std* /proc/self/fd/*"))
-        policy_refuse_side_effect(policy, REASON_DESCRIPTOR, path);
-    else if (!strcmp(path, "/proc/self/environ"))
-        policy->observations.read_environment = true;
-    else if (!strcmp(path, "/proc/cpuinfo"))
-        policy->observations.read_processor = true;
-    /* A seed: any one result is as good as another. And bash only tests for a terminal. */
-    else if ((trusted && !strcmp(path, "/dev/urandom")) ||
-             ((flags & O_NONBLOCK) && !strcmp(path, "/dev/tty")) ||
-             matches_any(path, harmless_kernel_files))
+    unsigned kind = kernel_file_at(path)->kind;
+    policy->observations.read_environment |= kind == KERNEL_ENVIRONMENT;
+    policy->observations.read_processor |= kind == KERNEL_PROCESSOR;
+    /* bash opens the terminal like that only to see whether there is one. */
+    if (kind == KERNEL_IGNORED || kind == KERNEL_ENVIRONMENT || kind == KERNEL_PROCESSOR ||
+        (kind == KERNEL_SEED && trusted) || (kind == KERNEL_TERMINAL && (flags & O_NONBLOCK)))
         return;
-    else if (!strcmp(path, "/dev/tty") || (flags & O_ACCMODE) != O_RDONLY)
+    if (kind == KERNEL_DESCRIPTOR)
+        policy_refuse_side_effect(policy, REASON_DESCRIPTOR, path);
+    else if (kind == KERNEL_TERMINAL || (flags & O_ACCMODE) != O_RDONLY)
         policy_refuse_side_effect(policy, REASON_SPECIAL_FILE, path);
     else if (!policy->bypass.reason)
         refuse(&policy->bypass, REASON_SPECIAL_FILE, arena_string(policy->arena, path));
@@ -159,7 +133,7 @@ static void open_to_read(struct policy *policy, const char *path, unsigned flags
             1U << (program_has(kind, PROGRAM_OBEYS_EPOCH) ? PROGRAM_OBEYS_EPOCH : PROGRAM_UNKNOWN);
 }
 
-/* On a detour, a call that is refused is never made. */
+/* Under a redirect, a call that is refused is never made. */
 static void keep_inside(struct policy *policy, const char *path) {
     if (redirect_strays(&policy->redirect, path))
         policy_refuse(policy, REASON_ODD_OUTPUT, redirect_shown(&policy->redirect, path), false);
@@ -167,7 +141,7 @@ static void keep_inside(struct policy *policy, const char *path) {
 
 static bool is_temporary_directory(const struct policy *policy, const char *path) {
     const char *cwd = redirect_shown(&policy->redirect, policy->cwd);
-    /* On a detour it need not exist for us. */
+    /* Under a redirect it need not exist for us. */
     const char *folder = policy->redirect.top ? getenv("TMPDIR") : NULL;
     return !strcmp(path_tidy(policy->arena, cwd, redirect_shown(&policy->redirect, path)),
                    path_tidy(policy->arena, cwd, folder ? folder : temporary_directory()));
@@ -316,11 +290,11 @@ static void read_stdin(struct policy *policy, pid_t pid) {
         take_input(policy);
 }
 
-void watch_descriptor(struct policy *policy, pid_t pid, int fd, enum descriptor_use use) {
+void policy_descriptor(struct policy *policy, pid_t pid, int fd, enum descriptor_use use) {
     struct stat status;
     bool may_be_shared = use == USE_TO_WRITE && policy->shared.count;
-    bool may_be_inherited = policy->inherited_count &&
-                            unknowns_process(&policy->unknowns, pid)->conduct != CONDUCT_KNOWN;
+    bool may_be_inherited =
+        policy->inherited_count && unknowns_process(&policy->unknowns, pid)->role != RUNS_KNOWN;
     if ((!may_be_shared && !may_be_inherited) || !process_stat_descriptor(pid, fd, &status))
         return;
     if (may_be_shared)
@@ -400,14 +374,14 @@ static bool mind_realpath_skip(struct policy *policy, const struct event *event)
         policy->denial = taken ? ENOENT : 0;
         return taken;
     }
-    mode_t mode = realpath_skip->owed ? record_ask(policy->recorder, path, 0, true) : 0;
+    mode_t mode = realpath_skip->is_pending ? record_ask(policy->recorder, path, 0, true) : 0;
     if (!realpath_skip_settle(realpath_skip, policy->recorder, policy->arena, policy->cwd,
                               event->pid, path, event->action == ACTION_OPEN, mode))
         policy->observations.rerun = RERUN_IN_FULL;
     return policy->observations.rerun;
 }
 
-/* An uncacheable step is still watched for the programs that it runs, the files that it writes and
+/* An uncacheable step is still observed for the programs that it runs, the files that it writes and
  * the pipes that it reads, in case it has to be run again or cleaned up after. */
 void policy_event(struct policy *policy, const struct event *event) {
     bool reads = event->action == ACTION_OPEN && (event->flags & O_ACCMODE) == O_RDONLY &&
@@ -470,3 +444,5 @@ void policy_undo(struct policy *policy) {
     shared_spare(&policy->shared, policy->recorder);
     recorder_undo(policy->recorder);
 }
+
+#endif

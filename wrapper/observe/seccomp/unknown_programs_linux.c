@@ -1,8 +1,11 @@
 #include "wrapper/observe/seccomp/unknown_programs.h"
 
+#ifdef __linux__
+
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/mentions.h"
+#include "wrapper/observe/seccomp/kernel_files.h"
 #include "wrapper/process/process.h"
 
 #include <fcntl.h>
@@ -14,13 +17,9 @@ static const char shells[] = "sh ash dash bash ksh ksh93 mksh zsh";
 /* In /usr these use the clock and chance only for temporary names and for timing themselves. */
 static const char steady_tools[] = "sed cp mv strip *-strip mold";
 
-/* These name variables for the sake of calls that are watched in other ways. */
+/* These name variables for the sake of calls that are observed in other ways. */
 static const char system_files[] = "libc.so* libc-2.* ld-* ld.so.cache libselinux.so* "
                                    "locale-archive LC_* *.mo gconv-modules*";
-
-static struct bytes pid_key(const pid_t *pid) {
-    return (struct bytes){(const char *)pid, sizeof *pid};
-}
 
 static uint64_t program_node(const struct unknowns *unknowns, pid_t pid) {
     struct stat status;
@@ -37,9 +36,9 @@ struct process *unknowns_process(struct unknowns *unknowns, pid_t pid) {
         table_get(&unknowns->programs, (struct bytes){(const char *)&node, sizeof node});
     process = ARENA_NEW(unknowns->arena, struct process, 1);
     /* Until the first exec, the process is still ccshim. */
-    *process = like ? *like
-                    : (struct process){.conduct = unknowns->programs.entries ? CONDUCT_OTHER
-                                                                             : CONDUCT_KNOWN};
+    *process = like
+                   ? *like
+                   : (struct process){.role = unknowns->programs.entries ? RUNS_OTHER : RUNS_KNOWN};
     table_put(unknowns->arena, &unknowns->processes, pid_key(&pid), process);
     return process;
 }
@@ -70,20 +69,20 @@ static bool is_copy_of_shell(const char *path) {
     return is_shell;
 }
 
-static enum conduct conduct_of(const char *path, struct strvec argv) {
+static enum process_role role_of(const char *path, struct strvec argv) {
     const char *name = path_name(path);
     if (!strcmp(name, "busybox") && argv.count)
         name = path_name(argv.items[0]);
     if (matches_any(name, shells) || (!path_in_system(path, SYSTEM_PACKAGED) &&
                                       name == path_name(path) && is_copy_of_shell(path)))
-        return CONDUCT_SHELL;
+        return RUNS_SHELL;
     if (!strcmp(name, "env"))
-        return CONDUCT_ENV;
+        return RUNS_ENV;
     /* The compiler of ComputeCpp is a clang. */
     if (is_ours(path) || !strcmp(name, "compute++") ||
         (path_in_system(path, SYSTEM_PACKAGED) && matches_any(name, steady_tools)))
-        return CONDUCT_KNOWN;
-    return CONDUCT_OTHER;
+        return RUNS_KNOWN;
+    return RUNS_OTHER;
 }
 
 /* A script's own text is searched when the shell opens it. */
@@ -110,47 +109,34 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
     if (!link || !realpath(link, path))
         *path = '\0';
     struct strvec argv = is_known ? (struct strvec){0} : process_arguments(arena, pid);
-    enum conduct conduct = is_known ? CONDUCT_KNOWN : conduct_of(path, argv);
-    unknowns->listers += (conduct == CONDUCT_ENV) - (process->conduct == CONDUCT_ENV);
-    *process = (struct process){.conduct = conduct};
+    enum process_role role = is_known ? RUNS_KNOWN : role_of(path, argv);
+    unknowns->listers += (role == RUNS_ENV) - (process->role == RUNS_ENV);
+    *process = (struct process){.role = role};
     uint64_t node = program_node(unknowns, pid);
     table_put(arena, &unknowns->programs, (struct bytes){(const char *)&node, sizeof node},
               memcpy(ARENA_NEW(arena, struct process, 1), process, sizeof *process));
     process->starting_calls = 1U << HIDDEN_LIMITS | 1U << HIDDEN_RANDOM;
 
-    if (conduct == CONDUCT_SHELL)
+    if (role == RUNS_SHELL)
         unknowns->hidden_inputs |= in_shell_arguments(argv);
-    if (conduct == CONDUCT_OTHER)
+    if (role == RUNS_OTHER)
         unknowns->hidden_inputs |=
             *path ? mentions_in_file(unknowns->memo, path) : HIDDEN_INPUTS_OF_VARIABLES;
-    for (size_t i = 1; conduct > CONDUCT_SHELL && i < argv.count; i++)
+    for (size_t i = 1; role > RUNS_SHELL && i < argv.count; i++)
         unknowns->hidden_inputs |= mentions_in_data(bytes_of(argv.items[i]));
 }
 
-/* The file is one of the kernel's that known programs may read freely. */
-static enum hidden_input hidden_input_of_kernel_file(const char *path) {
-    if (matches_any(path, "/sys/devices/system/cpu /sys/devices/system/cpu/online "
-                          "/sys/devices/system/cpu/possible /proc/cpuinfo"))
-        return HIDDEN_CORES;
-    if (matches_any(path, "/proc/filesystems /proc/mounts /proc/self/maps /proc/self/exe "
-                          "/proc/self/cmdline /proc/self/environ /proc/self/fd /proc/sys/crypto/* "
-                          "/proc/sys/kernel/ngroups_max /sys/fs/selinux*"))
-        return HIDDEN_NONE;
-    return HIDDEN_KERNEL;
-}
-
 void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path) {
-    enum conduct conduct = unknowns_process(unknowns, pid)->conduct;
-    if (conduct == CONDUCT_KNOWN ||
+    enum process_role role = unknowns_process(unknowns, pid)->role;
+    if (role == RUNS_KNOWN ||
         (path_in_system(path, SYSTEM_PACKAGED) && matches_any(path_name(path), system_files)))
         return;
     if (path_below(path, "/proc") || path_below(path, "/sys")) {
-        enum hidden_input hidden_input = hidden_input_of_kernel_file(path);
+        enum hidden_input hidden_input = kernel_file_at(path)->hidden_input;
         unknowns->hidden_inputs |= hidden_input == HIDDEN_NONE ? 0 : 1U << hidden_input;
     } else {
-        unknowns->hidden_inputs |= conduct == CONDUCT_SHELL
-                                       ? mentions_in_script_file(path)
-                                       : mentions_in_file(unknowns->memo, path);
+        unknowns->hidden_inputs |= role == RUNS_SHELL ? mentions_in_script_file(path)
+                                                      : mentions_in_file(unknowns->memo, path);
     }
 }
 
@@ -160,10 +146,12 @@ void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input 
     unsigned bit = 1U << hidden_input;
     if (may_be_libc && (process->starting_calls & bit))
         process->starting_calls &= ~bit;
-    else if (process->conduct == CONDUCT_OTHER)
+    else if (process->role == RUNS_OTHER)
         unknowns->hidden_inputs |= bit;
 }
 
 unsigned unknowns_hidden_inputs(const struct unknowns *unknowns) {
     return unknowns->hidden_inputs | (unknowns->listers > 0 ? HIDDEN_INPUTS_OF_VARIABLES : 0);
 }
+
+#endif
