@@ -1,21 +1,14 @@
 #include "cache/agent/backend/helper.h"
 
+#include "cache/util/child.h"
 #include "cache/util/clock.h"
-#include "cache/util/files.h"
 
-#include <errno.h>
 #include <jansson.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
-#include <sys/wait.h>
+#include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
-extern char **environ;
-
-/* Bazel's own limits. */
-enum { HELPER_TIMEOUT_MS = 10000, LIFETIME_SECONDS = 30 * 60, ANSWER_LIMIT = 1 << 20 };
+/* Bazel's own limit. */
+enum { LIFETIME_SECONDS = 30 * 60 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t answered = PTHREAD_COND_INITIALIZER;
@@ -27,66 +20,21 @@ static struct {
     bool is_coming;
 } answer;
 
-/* Returns 0 or an errno. */
-static int start(struct task *task, int output, pid_t *child) {
-    const struct setting *of = task->settings->of;
-    char *const argv[] = {(char *)of[SETTING_CREDENTIAL_HELPER].text, "get", NULL};
-    json_t *request = json_pack("{ss}", "uri", of[SETTING_REMOTE].text);
-    int input = create_scratch(&task->arena), error = EIO;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    if (input >= 0 && json_dumpfd(request, input, 0) == 0 && write_all(input, "\n", 1) &&
-        lseek(input, 0, SEEK_SET) == 0)
-        error = posix_spawnp(child, argv[0], &actions, &attributes, argv, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    json_decref(request);
-    close_fd(&input);
-    return error;
+static void tick(void *task) {
+    task_tick(task);
 }
 
-/* These three return NULL, or what went wrong. */
-static const char *collect(struct task *task, pid_t child, int output, struct buffer *text) {
-    enum { PIECE_SIZE = 4096, EXIT_POLL_MS = 5 };
-    int status = 0;
-    bool ended = false;
-    for (uint64_t deadline = clock_steady_ms() + HELPER_TIMEOUT_MS;
-         clock_steady_ms() < deadline && text->size < ANSWER_LIMIT;) {
-        ssize_t size = 0;
-        if (poll(&(struct pollfd){output, POLLIN, 0}, 1, ended ? 0 : EXIT_POLL_MS) > 0 &&
-            (size = read(output, buffer_reserve(text, PIECE_SIZE), PIECE_SIZE)) <= 0)
-            output = -1;
-        if (size > 0)
-            text->size += (size_t)size;
-        else if (ended)
-            return status ? "failed" : NULL;
-        else
-            ended = waitpid(child, &status, WNOHANG) == child;
-        task_tick(task);
-    }
-    if (!ended) {
-        kill(-child, SIGKILL);
-        waitpid(child, NULL, 0);
-    }
-    return "did not finish within 10 s";
-}
-
+/* These two return NULL, or what went wrong. */
 static const char *run(struct task *task, struct buffer *text) {
-    int ends[2];
-    pid_t child = 0;
-    if (!make_pipe(ends))
-        return strerror(errno);
-    int error = start(task, ends[1], &child);
-    close_fd(&ends[1]);
-    const char *problem = error ? arena_concat(&task->arena, "could not be run: ", strerror(error))
-                                : collect(task, child, ends[0], text);
-    close_fd(&ends[0]);
-    return problem;
+    const struct setting *of = task->settings->of;
+    json_t *request = json_pack("{ss}", "uri", of[SETTING_REMOTE].text);
+    char *line = json_dumps(request, 0);
+    struct child helper = {(const char *[]){of[SETTING_CREDENTIAL_HELPER].text, "get", NULL},
+                           .has_own_group = true, .tick = tick, .context = task};
+    helper.input = bytes_of(arena_concat(&task->arena, line ? line : "", "\n"));
+    free(line);
+    json_decref(request);
+    return child_run(&helper, text);
 }
 
 static const char *read_headers(json_t *headers, struct buffer *lines) {

@@ -1,15 +1,22 @@
 #include "wrapper/cli/bazel/compilers.h"
 
+#include "cache/util/child.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/args/response.h"
-#include "wrapper/cli/bazel/child.h"
 #include "wrapper/compiler/compiler.h"
 #include "wrapper/compiler/program.h"
 #include "wrapper/driver/plan.h"
 
 #include <dirent.h>
 #include <unistd.h>
+
+/* What a program prints, or "" if it fails. */
+static const char *output_of(struct arena *arena, const char *const *argv, const char *variable) {
+    struct buffer output = {.arena = arena};
+    struct child child = {argv, .variable = variable, .cwd = "/", .hides_errors = true};
+    return child_run(&child, &output) ? "" : buffer_text(&output);
+}
 
 /* CC may already name ccshim in one way or another. */
 static const char *without_ccshim(struct arena *arena, const struct settings *settings,
@@ -81,11 +88,12 @@ struct strvec compilers_parts(struct arena *arena, const char *compiler) {
     for (size_t i = 0; i < COUNT(programs); i++) {
         const char *argv[] = {compiler, arena_concat(arena, "-print-prog-name=", programs[i]),
                               NULL};
-        add_part(arena, &parts, ini_trim(arena, child_ask(arena, argv, NULL)));
+        add_part(arena, &parts, ini_trim(arena, output_of(arena, argv, NULL)));
     }
     /* Most of a distribution's clang is in its libraries, which the loader lists when so asked. */
     struct strvec lines = strvec_split(
-        arena, child_ask(arena, (const char *[]){compiler, NULL}, "LD_TRACE_LOADED_OBJECTS"), '\n');
+        arena, output_of(arena, (const char *[]){compiler, NULL}, "LD_TRACE_LOADED_OBJECTS=1"),
+        '\n');
     for (size_t i = 0; i < lines.count; i++) {
         const char *path = strstr(lines.items[i], " => /"), *end = strstr(lines.items[i], " (0x");
         if (path && end > path && matches_any(lines.items[i], "*libclang* *libLLVM*"))

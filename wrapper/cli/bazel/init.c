@@ -1,10 +1,10 @@
 /* `ccshim bazel-init`, and the calls that its scripts make back to it. */
 #include "wrapper/cli/bazel/init.h"
 
+#include "cache/util/child.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/cli/bazel/borrow.h"
-#include "wrapper/cli/bazel/child.h"
 #include "wrapper/cli/bazel/compilers.h"
 #include "wrapper/cli/bazel/import.h"
 #include "wrapper/cli/bazel/scripts.h"
@@ -106,7 +106,8 @@ static void start_agent(const struct workspace *ws, const struct setup *setup) {
     if (!*setup->in_force.settings.of[SETTING_REMOTE].text)
         return;
     in_force_use(ws->arena, workspace_file(ws, "in-force.conf"));
-    child_run((const char *[]){ws->record.program, "agent", "start", NULL});
+    const char *argv[] = {ws->record.program, "agent", "start", NULL};
+    child_run(&(struct child){argv, .cwd = "/"}, &(struct buffer){.arena = ws->arena});
 }
 
 static int set_up(const struct cli *cli, struct workspace *ws) {
