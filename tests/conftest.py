@@ -1,18 +1,42 @@
 """Fixtures shared by the black-box suite, which drives ccshim only as a user can."""
 
+import contextlib
+import os
+import random
 import signal
+import subprocess
 import tempfile
-import zlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+from _pytest.terminal import TerminalReporter
 
 pytest.register_assert_rewrite("support", "differential.harness")
 
-from support.machine import CCSHIM, can_observe  # noqa: E402
+from support.machine import CCSHIM, TESTS, can_observe  # noqa: E402
 from support.release import build_first_release  # noqa: E402
 from support.sandbox import Sandbox  # noqa: E402
+
+
+def default_seed() -> str:
+    """The commit, or outside git the date."""
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        command = ["git", "-C", str(TESTS), "rev-parse", "HEAD"]
+        return subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True)[:12]
+    return time.strftime("%Y-%m-%d")
+
+
+def pytest_configure() -> None:
+    # xdist's workers inherit the variable, so all of them choose the same parameters.
+    os.environ["TEST_SEED"] = os.environ.get("TEST_SEED") or default_seed()
+
+
+def pytest_terminal_summary(terminalreporter: TerminalReporter, config: pytest.Config) -> None:
+    if config.getoption("every") > 1 or config.getoption("every_slow") > 1:
+        seed = os.environ["TEST_SEED"]
+        terminalreporter.write_line(f"To run the same parameters again, set TEST_SEED={seed}")
 
 
 def pytest_sessionstart() -> None:
@@ -25,19 +49,22 @@ def pytest_sessionstart() -> None:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    for flag, which in (("--every", "quick"), ("--every-slow", "slow")):
-        text = f"run each {which} test with only every Nth of its parameters"
+    for flag, which in (("--every", "not marked"), ("--every-slow", "marked")):
+        text = f"run each test that is {which} slow with only every Nth of its parameters"
         parser.addoption(flag, type=int, default=1, metavar="N", help=text)
 
 
 def thin_out(config: pytest.Config, variants: list[pytest.Item]) -> list[pytest.Item]:
-    """Tests start at different parameters, so that each compiler and server has its turn."""
+    """Every Nth variant of one test. The first depends on the test and the seed, so that one run
+    covers each compiler and server, and successive commits cover every parameter."""
     is_slow = all(item.get_closest_marker("slow") for item in variants)
     step = config.getoption("every_slow" if is_slow else "every")
-    first = zlib.crc32(variants[0].nodeid.encode()) % min(step, len(variants))
-    return variants[first::step]
+    chooser = random.Random(os.environ["TEST_SEED"] + variants[0].nodeid)
+    return variants[chooser.randrange(min(step, len(variants))) :: step]
 
 
+# Last, so that a test is never thinned down to a variant that -m or -k then deselects.
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Leave out the long tests unless -m names them, and the parameters that --every skips."""
     wants_long = "long" in config.getoption("markexpr")

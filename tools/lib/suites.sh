@@ -1,15 +1,37 @@
 # shellcheck shell=bash
 # The stages of tools/test that run the cmocka and pytest suites, plain and under sanitizers.
 
-PYTEST_PACKAGES=(python3-pytest python3-pytest-xdist g++ clang lld libclang-rt-dev
-    g++-arm-linux-gnueabihf cmake ninja-build strace util-linux procps git lmdb-utils time
-    binutils-source xz-utils googletest zlib1g-dev clang-16 lld-16 llvm libomp-dev autoconf meson
+QUICK_PACKAGES=(python3-pytest python3-pytest-xdist g++ gfortran clang clang-16 lld libclang-rt-dev
+    g++-arm-linux-gnueabihf strace util-linux procps git)
+PYTEST_PACKAGES=("${QUICK_PACKAGES[@]}" cmake ninja-build lmdb-utils time
+    binutils-source xz-utils googletest zlib1g-dev lld-16 llvm libomp-dev autoconf meson
     bazel-bootstrap bazel-bootstrap-source bazel-skylib default-jdk-headless libnetty-tcnative-jni
     openssl python3-grpcio python3-grpc-tools python3-zstandard libeigen3-dev bash-completion qemu-user man-db zsh
     dpkg-dev g++-aarch64-linux-gnu chromium bindfs fuse3 squashfs-tools erofs-utils e2fsprogs xfsprogs
     btrfs-progs)
 # The tests look for these under out/conda/. On PATH they would hide the system's tools.
 PYTEST_TOOLCHAINS=(ld64_x86_64 ld64_arm64 cctools libomp_arm64 clang9 dpcpp bazel)
+
+# What `tools/test quick` runs: under 120 s of CPU time. With any seed it must need only
+# QUICK_PACKAGES and ccache.
+QUICK_TESTS=(
+    tests/bazel/test_{rc_files,sandboxes}.py
+    tests/cli/test_{commands,settings,why}.py
+    tests/differential
+    tests/fallback/test_remembering.py
+    tests/faults/test_leftovers.py::test_a_kill_on_a_local_disk
+    tests/generated
+    tests/governor/test_budget.py
+    tests/hits/test_{checkouts,harmless_changes,look_alikes,verify}.py
+    tests/install/test_links.py
+    tests/mend/test_{docs,user_rules}.py
+    tests/observer/test_{effects,without_seccomp}.py
+    tests/store/test_damage.py
+    tests/sycl/test_computecpp.py
+    tests/wrapper/test_{invocation,transparency}.py
+)
+# Leaves out the few parameters in those files that need nvcc or a remote server.
+QUICK_KEYWORDS='not nvcc and not (histories and remote)'
 
 # build MAKE_ARGUMENT...: false unless the build worked.
 build() {
@@ -47,38 +69,33 @@ pytest_inapplicable() {
     awk -F '[][]' '/^SKIPPED .*: AddressSanitizer / { n += $2 } END { print n + 0 }'
 }
 
-# Puts ccache and nvcc, which some tests run, last on PATH.
-provide_test_programs() {
+# Installs all that the tests use. A test whose tool could not be installed is skipped, and names it.
+provide_test_tools() {
     local name program
+    apt_install "${PYTEST_PACKAGES[@]}"
+    # These go last on PATH.
     for name in ccache nvcc; do
         if ! have "$name" && program=$(conda_program "$name"); then
             PATH=$PATH:$(dirname "$program")
         fi
     done
     have ccache || apt_install ccache
-}
-
-# A test whose toolchain could not be installed is skipped, and says which it needs.
-provide_test_toolchains() {
-    local name
     for name in "${PYTEST_TOOLCHAINS[@]}"; do
         conda_prefix "$name" >/dev/null
     done
 }
 
-# run_pytest OUT MARKERS [OPTION...]: runs the tests that MARKERS selects on the ccshim under OUT.
+# run_pytest OUT MARKERS ARGUMENT...: runs the tests that MARKERS, KEYWORDS and pytest's ARGUMENTs
+# select, on the ccshim under OUT.
 run_pytest() {
     local name="pytest with $1/bin/ccshim" log=$1/pytest.log python status
-    apt_install "${PYTEST_PACKAGES[@]}"
-    provide_test_programs
-    provide_test_toolchains
     if ! python=$(system_python) || ! "$python" -c 'import pytest, xdist' 2>/dev/null; then
         skip "$name" "pytest or pytest-xdist is not installed"
         return
     fi
     CCSHIM_UNDER_TEST=$PWD/$1/bin/ccshim \
-        "$python" -m pytest -n 2 -m "$2" "${@:3}" -r fEs --color=no --verbosity=-1 tests 2>&1 |
-        tee "$log"
+        "$python" -m pytest -n 2 -m "$2" -k "$KEYWORDS" "${@:3}" \
+        -r fEs --durations=15 --color=no --verbosity=-1 2>&1 | tee "$log"
     status=${PIPESTATUS[0]}
     add_suite "$name" "$status" "$(pytest_total passed <"$log")" \
         "$(pytest_total 'failed|error' <"$log")" \
@@ -89,12 +106,28 @@ stage_unit() {
     build unit-tests && run_cmocka out
 }
 
+stage_quick() {
+    build all unit-tests || return
+    run_cmocka out
+    apt_install "${QUICK_PACKAGES[@]}"
+    have ccache || apt_install ccache
+    if [[ $KEYWORDS ]]; then
+        run_pytest out "$MARKERS" tests
+    else
+        KEYWORDS=$QUICK_KEYWORDS run_pytest out 'not slow and not long' --every="$QUICK_EVERY" \
+            "${QUICK_TESTS[@]}"
+    fi
+}
+
 stage_pytest() {
-    build all && run_pytest out "$MARKERS" --every-slow="$SLOW_EVERY"
+    build all || return
+    provide_test_tools
+    run_pytest out "$MARKERS" --every-slow="$SLOW_EVERY" tests
 }
 
 stage_sanitize() {
     build SANITIZE=1 all unit-tests || return
     run_cmocka out/sanitize
-    run_pytest out/sanitize "$MARKERS and not slow" --every="$SANITIZE_EVERY"
+    provide_test_tools
+    run_pytest out/sanitize "$MARKERS and not slow" --every="$SANITIZE_EVERY" tests
 }
