@@ -1,5 +1,5 @@
-# Makes ccshim.conf(5) of the manual's pages, so that a setting is described in one place.
-# It knows the Markdown that they use: headings, lists, fenced code, tables, code spans and links.
+# Converts pages of the manual into ccshim.conf(5), so that each setting is described only once.
+# It supports the Markdown that they use: headings, lists, fenced code, tables, code spans and links.
 
 function replace_all(text, from, to,    at, done) {
     for (done = ""; (at = index(text, from)); text = substr(text, at + length(from)))
