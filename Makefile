@@ -51,7 +51,12 @@ $(OUT)/bin/ccshim-agent: $(AGENT_OBJECTS) $(CACHE_OBJECTS)
 $(OUT)/bin/ccshim-%: | $(OUT)/bin/ccshim
 	ln -sf ccshim $@
 
-$(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(filter-out %/main.o,$(OBJECTS))
+# The agent's test brings its own back end, so it links no real one.
+$(OUT)/unit/agent_test: $(CACHE_OBJECTS) $(filter-out %/main.o %/backends.o,\
+    $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard cache/agent/*.c cache/agent/backend/*.c)))
+$(filter-out %/agent_test,$(UNIT_TESTS)): $(filter-out %/main.o,$(OBJECTS))
+
+$(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 

@@ -1,12 +1,11 @@
-/* The agents' folder, DIR/agent-UID, which only its owner can enter. Nothing in it is of lasting
- * value.
+/* The folder where wrappers find their agents: DIR/agent-UID, which only its owner can enter.
+ * Nothing in it is of lasting value.
  *
- *   NAME.sock   an agent's socket. NAME digests the version and the agent's settings, so a wrapper
- *               never reaches one that does not match it
+ *   NAME.sock   an agent's socket. NAME is a digest of the version and the agent's settings, so a
+ *               wrapper never reaches an agent that does not match it
  *   lock        held to make, move or remove a socket
  *   RANDOM.owed locked by an agent while it has uploads to do; left behind if it is killed
- *   failed      a line for each upload that failed since the last flush
- */
+ *   failed      a line for each upload that failed since the last flush */
 #ifndef CACHE_IPC_AGENT_FOLDER_H
 #define CACHE_IPC_AGENT_FOLDER_H
 
@@ -17,8 +16,7 @@
 #define OWED_SUFFIX ".owed"
 #define FAILED_FILE "failed"
 
-/* Where DIR cannot hold it, it is in /tmp. The path is NULL if there is none, or none can be made.
- */
+/* In /tmp if DIR cannot hold it. The path is NULL if there is none, and none could be made. */
 struct folder agent_folder_find(struct arena *arena, const struct settings *settings, bool make);
 const char *agent_folder_socket_name(struct arena *arena, const struct settings *settings);
 struct strvec agent_folder_list(const struct folder *home, const char *suffix);

@@ -1,10 +1,10 @@
-/* A wrapper's connection to the agent. No wait is without a deadline, and an agent that has been
- * found silent is left alone for a while. While the connection is open the agent stays.
+/* A wrapper's connection to the agent, which it starts if need be. Every wait has a deadline, and
+ * after an agent has failed to answer, wrappers skip it for 30 seconds. An agent does not exit for
+ * idleness while a connection is open.
  *
  *     struct client client = client_new(arena, settings, memo, self);
  *     if (!client_call(&client, &request, &reply))
- *         ... client.trouble says why ...
- */
+ *         ... client.trouble says why ... */
 #ifndef CACHE_IPC_CLIENT_H
 #define CACHE_IPC_CLIENT_H
 
@@ -28,7 +28,7 @@ struct client {
     const char *awaited;
 };
 
-/* Touches nothing. */
+/* Connects only at the first request. */
 struct client client_new(struct arena *arena, const struct settings *settings, struct memo *memo,
                          const char *self);
 /* A later request connects anew. */
@@ -36,12 +36,13 @@ void client_close(struct client *client);
 
 /* Starts the agent for these settings if need be. */
 bool client_send(struct client *client, const struct message *request);
-/* The next message, which may be a BEAT. FAILED is a failure. */
+/* The next message, which may be a HEARTBEAT. Returns false for FAILED. */
 bool client_receive(struct client *client, struct message *reply);
-/* Sends, and waits for DONE. Close the reply's files. */
+/* Sends, and waits for the reply. Close the reply's files. */
 bool client_call(struct client *client, const struct message *request, struct message *reply);
 
-/* Connects to the agent at that socket of the home, whatever its settings. Starts none. */
+/* Connects to the agent at that socket of the agents' folder, whatever its settings. Starts none.
+ */
 bool client_attach(struct client *client, const char *socket_name);
 
 #endif

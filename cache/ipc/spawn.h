@@ -1,5 +1,5 @@
-/* Starting the agent. Whoever holds the home's lock makes the socket and hands it over, so there is
- * one agent however many wrappers race, and none of them waits for it to load. */
+/* Starts the agent. The wrapper that holds the folder's lock makes the socket and hands it over, so
+ * only one agent starts however many wrappers race, and none of them waits for it to load. */
 #ifndef CACHE_IPC_SPAWN_H
 #define CACHE_IPC_SPAWN_H
 

@@ -1,4 +1,4 @@
-"""A remote result moves to another checkout on the same terms as a local one."""
+"""A remote result moves to another checkout under the same conditions as a local one."""
 
 from pathlib import Path
 

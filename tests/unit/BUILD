@@ -11,7 +11,7 @@ load("//tools/build_defs:flags.bzl", "COPTS")
         ),
         copts = COPTS,
         linkopts = ["-lcmocka"],
-        deps = ["//wrapper/main:layer"],
+        deps = ["//wrapper/main:layer"] + (["//cache/agent:layer"] if source == "agent_test.c" else []),
     )
     for source in glob(["*_test.c"])
 ]

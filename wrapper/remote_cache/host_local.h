@@ -1,4 +1,5 @@
-/* Facts that differ from one machine to the next, and that cannot have reached a certain result. */
+/* Finds the facts that differ from one machine to the next but cannot have affected a result, such
+ * as the locale's files for a compile that printed nothing. Without them, more machines hit. */
 #ifndef WRAPPER_REMOTE_CACHE_HOST_LOCAL_H
 #define WRAPPER_REMOTE_CACHE_HOST_LOCAL_H
 
@@ -9,7 +10,7 @@
 bool minds_locale(const struct step *step, const struct result *result);
 bool is_locale_word(const char *word);
 
-/* Drops those facts from a bound product. */
+/* Drops those facts from a result whose constraints have been inferred. */
 void drop_host_local_facts(const struct step *step, struct result *result);
 
 #endif

@@ -131,7 +131,7 @@ static bool absences_hold(const struct step *step, struct fact *absent, size_t c
     return cas_digest_equal(libraries, content_of_loader_cache(step->arena, absent, count));
 }
 
-/* The product's facts as its writer spelled them, under its own roots. */
+/* The result's facts as its writer spelled them, under its own roots. */
 static bool facts_as_stored(const struct step *step, const struct result *result,
                             struct bytes present, struct bytes absent, struct recording *stored) {
     struct strvec roots = result->constraints.roots;
@@ -157,9 +157,9 @@ static bool holds_under_our_roots(const struct step *step, struct result *result
     return true;
 }
 
-enum verdict { ACCEPTED, STALE, BROKEN };
+enum fitness { ACCEPTED, STALE, BROKEN };
 
-static enum verdict judge(struct remote *remote, const struct step *step, struct message *reply,
+static enum fitness judge(struct remote *remote, const struct step *step, struct message *reply,
                           const struct selection *selection, struct result *result) {
     struct reader record = reader_of(remote_read_record(step->arena, reply));
     const char *flaw = NULL;
@@ -225,12 +225,12 @@ bool remote_look_up(struct remote *remote, const struct step *step, struct resul
         selections += reply.download.key_index;
         count -= reply.download.key_index;
         *result = (struct result){.started_ns = started_ns};
-        enum verdict verdict = judge(remote, step, &reply, selections, result);
+        enum fitness fitness = judge(remote, step, &reply, selections, result);
         message_close_files(&reply);
-        if (verdict == ACCEPTED)
+        if (fitness == ACCEPTED)
             return true;
         result_close(result);
-        if (verdict == STALE || ++*generation_of(remote, selections) == GENERATIONS) {
+        if (fitness == STALE || ++*generation_of(remote, selections) == GENERATIONS) {
             selections++;
             count--;
         }

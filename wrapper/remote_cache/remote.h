@@ -1,13 +1,13 @@
-/* The remote cache, as a step sees it. A failure is never more than a miss: it is noted in
- * `trouble`.
+/* Looks up and publishes a step's results in the remote cache, through the agent. A failure is
+ * never worse than a miss, and is noted in `trouble`.
  *
  * Under a result's key (selector.h) are its files, and a record:
  *
- *   record = version key trace roots targets style ignores_unused_macros absent_paths
- * absent_libraries
+ *   record = version key trace roots targets style ignores_unused_macros
+ *            absent_paths absent_libraries
  *
- * A server may keep a broken result and refuse a new one in its place, so a key has GENERATIONS: a
- * machine that finds one broken asks for the next, and writes the first that is free. */
+ * A server may keep a broken result and refuse to overwrite it. So each key has a few GENERATIONS:
+ * a machine that finds one broken asks for the next, and writes to the first that is free. */
 #ifndef WRAPPER_REMOTE_CACHE_REMOTE_H
 #define WRAPPER_REMOTE_CACHE_REMOTE_H
 
@@ -24,12 +24,12 @@ struct remote {
     struct table generations; /* By a result's key: the number of broken ones. */
 };
 
-/* NULL if no remote is set. Touches nothing. */
+/* NULL if no remote is set. It does not connect yet. */
 struct remote *remote_new(const struct step *step, const char *self);
 /* Always returns false. NULL stands for the client's trouble. */
 bool remote_note(struct remote *remote, const char *trouble);
 
-/* Finds a result whose terms and facts hold here. Close the product afterwards. */
+/* Finds a result whose constraints and facts hold here. Close it afterwards. */
 bool remote_look_up(struct remote *remote, const struct step *step, struct result *result);
 /* Copies the result and queues it, if the settings allow and other machines would accept it. */
 void remote_publish(struct remote *remote, const struct step *step, struct result *result);

@@ -40,7 +40,7 @@ struct cas_digest selector_key(const struct step *step) {
 
 static void put_constraints(struct buffer *text, const struct step *step,
                             const struct constraints *constraints) {
-    /* A tie that came after the first ten leaves alone the keys of results without it. */
+    /* Parts after the first ten are left out unless used, so adding one changes no old key. */
     for (int context_part = 0; context_part < CONTEXT_COUNT; context_part++)
         if (context_part <= CONTEXT_FAMILY_ENVIRONMENT ||
             (constraints->context & (1U << context_part)))

@@ -1,14 +1,14 @@
-/* The keys of a step's results on the remote.
+/* Computes the keys under which a step's results lie in the remote cache.
  *
- * A selector lists what a result depends on, and holds none of the values: the paths that were
- * there, the ties, and the programs sought on PATH. Each machine looks the values up for itself,
- * and their SHA-256 is the result's key. So no variable's value leaves the machine, and what
- * differs harmlessly between machines (inodes, times, unpinned roots, the rest of the loader's
- * cache) is left out. Absent paths include the random names of temporary files, so they go with the
- * result instead.
+ * A selector lists what a result depends on, without the values: the paths that existed, the parts
+ * of the context, and the programs sought on PATH. A machine downloads it and looks the values up
+ * for itself, and their SHA-256 is the result's key. So no variable's value leaves the machine.
  *
- *   selector = version minds_locale ties root_flags searches questions
- */
+ * The key leaves out what differs harmlessly between machines: inodes, times, unpinned roots and
+ * unused entries of the loader's cache. Absent paths include the random names of temporary files,
+ * so they are stored with the result instead.
+ *
+ *   selector = version minds_locale context root_flags searches questions */
 #ifndef WRAPPER_REMOTE_CACHE_SELECTOR_H
 #define WRAPPER_REMOTE_CACHE_SELECTOR_H
 
@@ -17,7 +17,7 @@
 
 /* A selector with this machine's values. */
 struct selection {
-    struct constraints constraints; /* Only its ties, roots and searches. */
+    struct constraints constraints; /* Only its context, roots and searches. */
     bool minds_locale;
     struct bytes questions; /* The facts' paths, encoded. Only from selection_take. */
     struct fact *facts;

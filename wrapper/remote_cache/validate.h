@@ -1,25 +1,23 @@
-/* A result from another machine. Whoever made it may be hostile, so it is held to more than a local
- * one.
+/* Reads and checks a result from another machine, whose maker may be hostile.
  *
- * It may write or remove only plain files, directly in the folder of one of the step's own outputs,
- * that the command names or that are named after its output or source; never a source or an input.
- */
+ * Such a result may write or remove only plain files directly in the folder of one of the step's
+ * own outputs. Each must be named in the command, or be named after the step's output or source. It
+ * may never change a source or an input. */
 #ifndef WRAPPER_REMOTE_CACHE_VALIDATE_H
 #define WRAPPER_REMOTE_CACHE_VALIDATE_H
 
 #include "cache/ipc/protocol.h"
 #include "wrapper/result/save.h"
 
-/* Whether the step succeeded, did only what a result from elsewhere may do, and is not too large.
- */
+/* Whether the step succeeded, kept to those rules, and is not too large. */
 bool validate_outputs(const struct step *step, const struct trace *trace);
 
 /* The RECORD_FILE of a reply. Empty if there is none, or it is too large. */
 struct bytes remote_read_record(struct arena *arena, struct message *reply);
-/* Moves the reply's numbered files to a product whose trace has been decoded, and digests them. */
+/* Moves the reply's numbered files to a result whose trace has been decoded, and digests them. */
 bool remote_take_files(const struct step *step, struct message *reply, struct result *result);
 
-/* A trace less its terms and facts; and reading one within bounds. */
+/* A trace less its constraints and facts; and reading one within bounds. */
 struct bytes remote_encode_trace(struct arena *arena, const struct trace *trace);
 bool remote_decode_trace(struct arena *arena, struct bytes encoded, struct trace *trace);
 

@@ -1,4 +1,5 @@
-/* Whether a step can be run elsewhere, and all that a worker needs in order to do it. */
+/* Decides whether a step can run on a worker, and builds the request that asks the agent for that.
+ */
 #ifndef WRAPPER_REMOTE_EXEC_EXEC_REQUEST_H
 #define WRAPPER_REMOTE_EXEC_EXEC_REQUEST_H
 
@@ -7,10 +8,9 @@
 
 /* NULL if it can. Otherwise why not, as a clause. */
 const char *exec_request_obstacle(const struct step *step);
-/* The same, going by the terms of one of its results. */
+/* The same, going by the constraints of one of its results. */
 const char *exec_request_obstacle_in(const struct constraints *constraints);
 
-/* The EXECUTE request. */
 struct message exec_request_build(const struct input_root *input_root);
 
 #endif

@@ -14,64 +14,65 @@
 
 enum { MOST_LINKS = 40, MOST_LISTED = 4096 };
 
-struct spot {
+struct path_entry {
     const char *path, *target;
     mode_t mode; /* 0 if nothing is there. */
     bool is_borrowed, is_filled;
     size_t node; /* Unless it lies inside what is borrowed. */
 };
 
-static const struct spot top = {.path = "", .mode = S_IFDIR};
+static const struct path_entry top = {.path = "", .mode = S_IFDIR};
 
 /* `folder` is a directory. */
-static struct spot *enter(struct input_root *input_root, const struct spot *folder,
-                          struct bytes name) {
+static struct path_entry *enter(struct input_root *input_root, const struct path_entry *folder,
+                                struct bytes name) {
     struct arena *arena = input_root->step->arena;
     char path[2 * PATH_MAX], target[PATH_MAX] = "";
     size_t length = strlen(folder->path);
     struct stat status;
     if (length + name.size >= PATH_MAX)
-        return ARENA_NEW(arena, struct spot, 1);
+        return ARENA_NEW(arena, struct path_entry, 1);
     memcpy(path, folder->path, length);
     path[length] = '/';
     memcpy(path + length + 1, name.data, name.size);
     path[length + 1 + name.size] = '\0';
-    struct spot *spot = table_get(&input_root->spots, bytes_of(path));
-    if (spot)
-        return spot;
-    spot = ARENA_NEW(arena, struct spot, 1);
-    *spot =
-        (struct spot){arena_string(arena, path), "", lstat(path, &status) == 0 ? status.st_mode : 0,
-                      .is_borrowed = folder->is_borrowed && strcmp(path, "/dev/shm") != 0};
-    table_put(arena, &input_root->spots, bytes_of(path), spot);
-    if (S_ISLNK(spot->mode) && readlink(path, target, sizeof target - 1) > 0)
-        spot->target = arena_string(arena, target);
-    if (spot->is_borrowed || !(S_ISDIR(spot->mode) || S_ISREG(spot->mode) || *spot->target))
-        return spot;
-    spot->is_borrowed = S_ISDIR(spot->mode) && strvec_has(input_root->borrowed, path);
-    spot->node = input_root->node_count;
+    struct path_entry *entry = table_get(&input_root->entries, bytes_of(path));
+    if (entry)
+        return entry;
+    entry = ARENA_NEW(arena, struct path_entry, 1);
+    *entry = (struct path_entry){
+        arena_string(arena, path), "", lstat(path, &status) == 0 ? status.st_mode : 0,
+        .is_borrowed = folder->is_borrowed && strcmp(path, "/dev/shm") != 0};
+    table_put(arena, &input_root->entries, bytes_of(path), entry);
+    if (S_ISLNK(entry->mode) && readlink(path, target, sizeof target - 1) > 0)
+        entry->target = arena_string(arena, target);
+    if (entry->is_borrowed || !(S_ISDIR(entry->mode) || S_ISREG(entry->mode) || *entry->target))
+        return entry;
+    entry->is_borrowed = S_ISDIR(entry->mode) && strvec_has(input_root->borrowed, path);
+    entry->node = input_root->node_count;
     input_root->changes++;
     *ARENA_PUSH(arena, input_root->nodes, input_root->node_count) =
-        (struct node){spot->is_borrowed     ? NODE_BORROWED
-                      : S_ISDIR(spot->mode) ? NODE_FOLDER
-                      : *spot->target       ? NODE_LINK
-                                            : NODE_FILE,
-                      spot->path, spot->target, (spot->mode & 0111) != 0, 0};
-    return spot;
+        (struct node){entry->is_borrowed     ? NODE_BORROWED
+                      : S_ISDIR(entry->mode) ? NODE_FOLDER
+                      : *entry->target       ? NODE_LINK
+                                             : NODE_FILE,
+                      entry->path, entry->target, (entry->mode & 0111) != 0, 0};
+    return entry;
 }
 
-static const struct spot *parent_of(const struct input_root *input_root, const struct spot *spot) {
-    const char *slash = strrchr(spot->path, '/');
-    const struct spot *parent =
-        slash ? table_get(&input_root->spots,
-                          (struct bytes){spot->path, (size_t)(slash - spot->path)})
+static const struct path_entry *parent_of(const struct input_root *input_root,
+                                          const struct path_entry *entry) {
+    const char *slash = strrchr(entry->path, '/');
+    const struct path_entry *parent =
+        slash ? table_get(&input_root->entries,
+                          (struct bytes){entry->path, (size_t)(slash - entry->path)})
               : NULL;
     return parent ? parent : &top;
 }
 
-/* Follows the path as the kernel would, and returns the last spot that it came to. */
-static const struct spot *walk(struct input_root *input_root, const struct spot *at,
-                               const char *path, int *links_left) {
+/* Follows the path as the kernel would, and returns the last entry that it came to. */
+static const struct path_entry *walk(struct input_root *input_root, const struct path_entry *at,
+                                     const char *path, int *links_left) {
     at = *path == '/' ? &top : at;
     while (*(path += strspn(path, "/")) && S_ISDIR(at->mode) &&
            !matches_any(at->path, "/proc /sys")) {
@@ -81,7 +82,7 @@ static const struct spot *walk(struct input_root *input_root, const struct spot 
             at = name.size == 2 ? parent_of(input_root, at) : at;
             continue;
         }
-        const struct spot *next = enter(input_root, at, name);
+        const struct path_entry *next = enter(input_root, at, name);
         at = S_ISLNK(next->mode) && --*links_left > 0
                  ? walk(input_root, at, next->target, links_left)
                  : next;
@@ -89,9 +90,9 @@ static const struct spot *walk(struct input_root *input_root, const struct spot 
     return at;
 }
 
-static const struct spot *reach(struct input_root *input_root, const char *path) {
+static const struct path_entry *reach(struct input_root *input_root, const char *path) {
     int links_left = MOST_LINKS;
-    const struct spot *start =
+    const struct path_entry *start =
         *path == '/' ? &top : walk(input_root, &top, input_root->step->cwd, &links_left);
     return walk(input_root, start, path, &links_left);
 }
@@ -137,43 +138,42 @@ bool input_root_send_self(struct input_root *input_root) {
     return known;
 }
 
-/* Until then a file is only a name. One that cannot be read stays so, and the facts will show it.
- */
-static void fill_file(struct input_root *input_root, const struct spot *spot) {
+/* Sends a file's content. One that cannot be read stays empty, and the facts will show it. */
+static void fill_file(struct input_root *input_root, const struct path_entry *entry) {
     struct arena *arena = input_root->step->arena;
     struct fact fact;
     struct cas_digest digest;
-    if (!learn(input_root, spot->path, &fact, &digest))
+    if (!learn(input_root, entry->path, &fact, &digest))
         return;
     const char *name =
         digest.size ? arena_concat(arena, INPUT_FOLDER, cas_digest_hex(arena, digest)) : "";
-    input_root->nodes[spot->node].target = name;
-    input_root->nodes[spot->node].mtime_ns = fact.mtime_ns;
+    input_root->nodes[entry->node].target = name;
+    input_root->nodes[entry->node].mtime_ns = fact.mtime_ns;
     input_root->changes++;
     if (*name && !table_get(&input_root->sent, bytes_of(name))) {
         table_put(arena, &input_root->sent, bytes_of(name), arena);
-        add_input(input_root, spot->path, name, digest);
+        add_input(input_root, entry->path, name, digest);
     }
 }
 
-static void fill_folder(struct input_root *input_root, const struct spot *spot) {
-    DIR *stream = opendir(spot->path);
-    const struct dirent *entry;
-    for (int count = 0; stream && count < MOST_LISTED && (entry = readdir(stream)); count++)
-        if (!matches_any(entry->d_name, ". .."))
-            enter(input_root, spot, bytes_of(entry->d_name));
+static void fill_folder(struct input_root *input_root, const struct path_entry *entry) {
+    DIR *stream = opendir(entry->path);
+    const struct dirent *child;
+    for (int count = 0; stream && count < MOST_LISTED && (child = readdir(stream)); count++)
+        if (!matches_any(child->d_name, ". .."))
+            enter(input_root, entry, bytes_of(child->d_name));
     if (stream)
         closedir(stream);
 }
 
 void input_root_add(struct input_root *input_root, const char *path, unsigned asks) {
-    struct spot *spot = (struct spot *)reach(input_root, path);
-    bool is_file = S_ISREG(spot->mode) && (asks & (ASK_READ | ASK_STAT | ASK_LSTAT));
-    bool is_listed = S_ISDIR(spot->mode) && (asks & ASK_READ) && spot != &top;
-    if (spot->is_borrowed || spot->is_filled || !(is_file || is_listed))
+    struct path_entry *entry = (struct path_entry *)reach(input_root, path);
+    bool is_file = S_ISREG(entry->mode) && (asks & (ASK_READ | ASK_STAT | ASK_LSTAT));
+    bool is_listed = S_ISDIR(entry->mode) && (asks & ASK_READ) && entry != &top;
+    if (entry->is_borrowed || entry->is_filled || !(is_file || is_listed))
         return;
-    spot->is_filled = true;
-    (is_file ? fill_file : fill_folder)(input_root, spot);
+    entry->is_filled = true;
+    (is_file ? fill_file : fill_folder)(input_root, entry);
 }
 
 void input_root_add_facts(struct input_root *input_root, const struct recording *recording) {
@@ -183,20 +183,21 @@ void input_root_add_facts(struct input_root *input_root, const struct recording 
     }
 }
 
-static bool lies_in(struct input_root *input_root, const struct spot *spot, const char *path) {
+static bool lies_in(struct input_root *input_root, const struct path_entry *entry,
+                    const char *path) {
     const char *home = getenv("HOME"), *place = reach(input_root, path)->path;
-    return *place && path_below(spot->path, place) &&
+    return *place && path_below(entry->path, place) &&
            !(home && path_below(home, place) &&
-             strcmp(path_parent(input_root->step->arena, spot->path), place) != 0);
+             strcmp(path_parent(input_root->step->arena, entry->path), place) != 0);
 }
 
 static bool is_the_steps_business(struct input_root *input_root, const char *path) {
     const struct step *step = input_root->step;
-    const struct spot *spot = reach(input_root, path);
+    const struct path_entry *entry = reach(input_root, path);
     const char *program =
         program_search(step->arena, path_name(path), program_search_path(), NULL, NULL);
-    if ((program && reach(input_root, program) == spot) ||
-        lies_in(input_root, spot, input_root->toolchain) || lies_in(input_root, spot, "."))
+    if ((program && reach(input_root, program) == entry) ||
+        lies_in(input_root, entry, input_root->toolchain) || lies_in(input_root, entry, "."))
         return true;
     FOR_ARGUMENTS (argument, &step->command) {
         const char *equals = strrchr(argument->value, '=');
@@ -204,7 +205,7 @@ static bool is_the_steps_business(struct input_root *input_root, const char *pat
                                 ? path_parent(step->arena, argument->value)
                             : equals ? equals + 1
                                      : argument->value;
-        if (*named && lies_in(input_root, spot, named))
+        if (*named && lies_in(input_root, entry, named))
             return true;
     }
     return false;

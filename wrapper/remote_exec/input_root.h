@@ -1,7 +1,9 @@
-/* The part of our file system that a worker is given: each path that the step may need, with every
- * folder and link on the way to it. The system's folders, and a toolchain under /opt, /usr/local or
- * /nix, are borrowed from the worker instead, and must prove to be the same. Any other toolchain is
- * sent. */
+/* Collects the files that are sent to a worker: each path that the step may need, with every folder
+ * and link on the way to it.
+ *
+ * The system's folders, and a toolchain under /opt, /usr/local or /nix, are "borrowed": the worker
+ * uses its own, and what it read there is checked afterwards (verify_inputs.h). Any other toolchain
+ * is sent. */
 #ifndef WRAPPER_REMOTE_EXEC_INPUT_ROOT_H
 #define WRAPPER_REMOTE_EXEC_INPUT_ROOT_H
 
@@ -14,7 +16,7 @@ struct input_root {
     const struct step *step;
     struct strvec borrowed;
     const char *toolchain; /* The folder above the compiler's. */
-    struct table spots;    /* By path, with no link in it. */
+    struct table entries;  /* By path, with no link in it. */
     struct table sent;     /* By the name of an input. */
     struct node *nodes;
     size_t node_count;

@@ -1,8 +1,9 @@
-/* What goes to a worker, and what comes back. Both ends are the same program, which is sent along.
+/* The job that goes to a worker, and the report that comes back. The worker runs this same program,
+ * which is sent with the inputs.
  *
- * The worker lays our files out at our paths, beside its own system's folders (stage.h),
- * and runs the very same command there, observed. It sends back the outputs and every
- * fact. If all the facts hold on this machine too, the compiler would have done the same here. */
+ * It lays our files out at our paths, beside its own system's folders (stage.h), and runs the very
+ * same command there, observed. It sends back the outputs and every fact. If all the facts hold on
+ * this machine too, the compiler would have done the same here. */
 #ifndef WRAPPER_REMOTE_EXEC_JOB_H
 #define WRAPPER_REMOTE_EXEC_JOB_H
 
@@ -12,13 +13,13 @@
 #define WORKER_PROGRAM "ccshim"
 #define WORKER_FLAG "--worker"
 #define JOB_FILE "job"
-/* Inputs go by digest: REAPI has no way to say an absolute path, a mtime or a name that is not
+/* Inputs are named by digest: a server cannot carry an absolute path, a mtime or a name that is not
  * UTF-8. */
 #define INPUT_FOLDER "in/"
 
 enum node_kind { NODE_FOLDER, NODE_BORROWED, NODE_LINK, NODE_FILE, NODE_KIND_COUNT };
 
-/* One name in the worker's view of our file system. Its folder comes before it. */
+/* One file, folder or link that the worker is to lay out. Its folder comes before it. */
 struct node {
     enum node_kind kind;
     const char *path;   /* Absolute, with no link on the way. */

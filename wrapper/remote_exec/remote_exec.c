@@ -34,8 +34,8 @@ static void set_failures(const struct step *step, unsigned failures) {
     memo_set_failures(&step->store->memo, MEMO_WORKERS_UNFIT, streak_key(step), failures);
 }
 
-/* `weight` is 0 for what the agent sees to, 1 for a failure, or MOST_FAILURES. NULL is the client's
- * trouble. */
+/* `weight` counts toward MOST_FAILURES, and is 0 for an outage, which the agent's breaker handles.
+ * A NULL `trouble` stands for the client's. */
 static void fail(struct remote_exec *remote_exec, unsigned weight, const char *trouble) {
     if (weight)
         set_failures(remote_exec->step, recent_failures(remote_exec->step) + weight);
@@ -123,8 +123,8 @@ void remote_exec_begin(struct remote_exec *remote_exec) {
     struct constraints constraints;
     struct recording earlier;
     const char *obstacle = exec_request_obstacle(step);
-    bool has_precedent = !obstacle && lookup_precedent(step, &constraints, &earlier);
-    if (has_precedent && has_same_flags(step, &constraints))
+    bool has_earlier = !obstacle && lookup_precedent(step, &constraints, &earlier);
+    if (has_earlier && has_same_flags(step, &constraints))
         obstacle = obstacle_in(
             step, &constraints,
             &(struct trace){.effects = earlier.effects, .effect_count = earlier.effect_count});
@@ -143,7 +143,7 @@ void remote_exec_begin(struct remote_exec *remote_exec) {
         stay_local(remote_exec, "it runs in one of the system's folders");
     } else if (!input_root_send_self(&remote_exec->input_root)) {
         stay_local(remote_exec, "ccshim cannot read its own program, to send it");
-    } else if (has_precedent) {
+    } else if (has_earlier) {
         input_root_add_facts(&remote_exec->input_root, &earlier);
         send_exec_request(remote_exec);
     } else {
@@ -182,11 +182,11 @@ static void supply(struct remote_exec *remote_exec, const struct message *reques
 }
 
 /* Returns false if the worker had all that it looked for. */
-static bool send_again(struct remote_exec *remote_exec, const struct input_check *input_check) {
+static bool send_again(struct remote_exec *remote_exec, const struct input_check *check) {
     struct input_root *input_root = &remote_exec->input_root;
     size_t changes = input_root->changes;
     bool lacked = false;
-    FOR_FACTS (fact, &input_check->disputed) {
+    FOR_FACTS (fact, &check->disputed) {
         input_root_grant(input_root, fact->path, fact->asks);
         lacked |= (fact->asks & ASK_READ) && !input_root_borrows(input_root, fact->path);
     }
@@ -206,10 +206,10 @@ static bool send_again(struct remote_exec *remote_exec, const struct input_check
 }
 
 /* Returns false if the worker's own folders are not to blame. */
-static bool blame_worker(struct remote_exec *remote_exec, const struct input_check *input_check,
+static bool blame_worker(struct remote_exec *remote_exec, const struct input_check *check,
                          const char *objection) {
     bool is_program = false;
-    const char *path = input_check_foreign_file(input_check, &remote_exec->input_root, &is_program);
+    const char *path = input_check_foreign_file(check, &remote_exec->input_root, &is_program);
     if (objection && !is_program)
         path = input_root_borrows(&remote_exec->input_root, objection) ? objection : NULL;
     if (path)
@@ -251,18 +251,18 @@ static const char *infer_for_result(struct remote_exec *remote_exec, struct work
     return obstacle_in(step, &result->constraints, &result->trace);
 }
 
-static void weigh(struct remote_exec *remote_exec, struct worker_report *worker) {
-    struct input_check input_check = verify_inputs(remote_exec->step, worker);
+static void accept_or_retry(struct remote_exec *remote_exec, struct worker_report *worker) {
+    struct input_check check = verify_inputs(remote_exec->step, worker);
     bool failed = worker->report.wait_status;
     const char *obstacle = failed ? NULL : infer_for_result(remote_exec, worker);
     const char *objection =
-        failed || obstacle ? NULL : input_check_objection(&input_check, &remote_exec->result);
+        failed || obstacle ? NULL : input_check_objection(&check, &remote_exec->result);
     if (obstacle)
         stay_local(remote_exec, obstacle);
-    else if (!failed && !objection && input_check.same_likenesses)
+    else if (!failed && !objection && check.same_aliases)
         remote_exec->state = REMOTE_EXEC_DONE;
-    else if (send_again(remote_exec, &input_check) ||
-             ((failed || objection) && blame_worker(remote_exec, &input_check, objection)))
+    else if (send_again(remote_exec, &check) ||
+             ((failed || objection) && blame_worker(remote_exec, &check, objection)))
         return;
     else if (failed)
         stay_local(remote_exec, "it failed on the worker, and errors are confirmed here");
@@ -287,7 +287,7 @@ static void conclude(struct remote_exec *remote_exec, struct message *reply) {
     else if (!sound || !remote_take_files(remote_exec->step, reply, &remote_exec->result))
         fail(remote_exec, 1, "the worker's result is malformed");
     else
-        weigh(remote_exec, &worker);
+        accept_or_retry(remote_exec, &worker);
     if (remote_exec->state != REMOTE_EXEC_DONE)
         result_close(&remote_exec->result);
     else if (recent_failures(remote_exec->step))

@@ -1,7 +1,8 @@
-/* Running one step by remote execution. Whatever goes wrong, it is left to be run here.
+/* Runs one step on a remote worker. Call `begin`, then `advance` while the state is RUNNING, then
+ * `end`. If anything goes wrong the state becomes LOCAL, and the caller runs the step itself.
  *
- * Its inputs are those of its last result, or else of a scan. If the worker turns out to have
- * looked for more that is here, it is sent again with that. */
+ * The inputs sent are those of the step's last result, or else those that a scan finds. If the
+ * worker looked for a file that exists here but was not sent, the step is sent again with it. */
 #ifndef WRAPPER_REMOTE_EXEC_REMOTE_EXEC_H
 #define WRAPPER_REMOTE_EXEC_REMOTE_EXEC_H
 
@@ -12,7 +13,7 @@
 struct remote_exec {
     struct remote *remote;
     const struct step *step;
-    struct single_flight *single_flight; /* To beat for while it waits. */
+    struct single_flight *single_flight; /* Gets heartbeats while the step waits. */
     enum { REMOTE_EXEC_RUNNING, REMOTE_EXEC_DONE, REMOTE_EXEC_LOCAL } state;
     bool has_job_slot;     /* A local core is ours, to race on. */
     bool is_racing;        /* Set by the caller: it is not worth sending again. */
@@ -28,11 +29,10 @@ struct remote_exec {
 void remote_exec_begin(struct remote_exec *remote_exec);
 /* Takes one message from the agent, which sends several a second. */
 void remote_exec_advance(struct remote_exec *remote_exec);
-/* Cancels it if it is running, and closes its product. */
+/* Cancels it if it is running, and closes its result. */
 void remote_exec_end(struct remote_exec *remote_exec);
 
-/* Waits until a local core is free, so that a build with a hundred jobs does not run them all here.
- */
+/* Waits for a free local core, so that a build with a hundred jobs does not run them all here. */
 void remote_exec_await_core(struct remote_exec *remote_exec);
 
 #endif

@@ -1,15 +1,19 @@
-/* Finding the inputs of a step that has no earlier trace. A scan need not be right: what it misses
- * shows in the worker's facts. */
+/* Finds the inputs of a step that has no earlier result, by having the compiler list its headers. A
+ * scan may miss some: the worker's facts then show which, and the step is sent again. */
 #ifndef WRAPPER_REMOTE_EXEC_SCAN_H
 #define WRAPPER_REMOTE_EXEC_SCAN_H
 
 #include "wrapper/remote_exec/input_root.h"
 
-/* gcc's own list of headers costs half as much as observing it, but lacks the toolchain's
- * files and those that were only looked at. A list made without the system's headers, which the
- * worker has, costs a fifth of that; it is wrong where their macros decide what else is included.
- */
-enum scan { SCAN_NONE, SCAN_SHALLOW, SCAN_LISTED, SCAN_OBSERVED };
+enum scan {
+    SCAN_NONE,
+    /* SCAN_LISTED without the system's headers, which the worker has, at a fifth of the cost. It is
+     * wrong where their macros decide what else is included. */
+    SCAN_SHALLOW,
+    /* gcc's own list. It lacks the toolchain's files, and those that were only looked at. */
+    SCAN_LISTED,
+    SCAN_OBSERVED /* Everything, at twice the cost of SCAN_LISTED. */
+};
 
 /* The cheapest that is more thorough than `last` and may suffice. */
 enum scan scan_next(struct input_root *input_root, enum scan last);

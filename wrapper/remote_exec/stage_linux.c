@@ -40,8 +40,7 @@ static bool place(const struct node *node, const char *path) {
         return place_file(node, path);
     if (node->kind == NODE_LINK)
         return symlink(node->target, path) == 0;
-    /* One that is there already lies in a borrowed one, and must not be shared with other actions.
-     */
+    /* An existing folder lies in a borrowed one, and must not be shared with other actions. */
     if (mkdir(path, 0755) != 0)
         return errno == EEXIST && mount("tmpfs", path, "tmpfs", 0, NULL) == 0;
     if (node->kind == NODE_FOLDER)

@@ -5,7 +5,7 @@
 #include "cache/trace/portable_facts.h"
 #include "cache/util/paths.h"
 
-/* Beside those of enum mark. They stay with a fact however binding respells its path. */
+/* Beside those of enum mark. They stay with a fact even if infer_constraints respells its path. */
 enum { MARK_DISPUTED = 1 << 29, MARK_OTHER_TIME = 1 << 30 };
 
 static bool agrees(const struct step *step, const struct worker_report *worker,
@@ -22,17 +22,16 @@ static bool agrees(const struct step *step, const struct worker_report *worker,
 
 struct input_check verify_inputs(const struct step *step, struct worker_report *worker) {
     struct arena *arena = step->arena;
-    struct input_check input_check = {.same_likenesses = true};
+    struct input_check check = {.same_aliases = true};
     struct aliases there = {.arena = arena}, here = there;
     FOR_FACTS (theirs, &worker->report.recording) {
         struct fact ours = {.path = theirs->path, .asks = theirs->asks};
         if (!question_answer(&step->store->memo, &ours) || !agrees(step, worker, theirs, &ours)) {
             theirs->content.marks = MARK_DISPUTED;
-            *ARENA_PUSH(arena, input_check.disputed.facts, input_check.disputed.fact_count) =
-                *theirs;
-            /* Binding forgets where PATH led nowhere. */
+            *ARENA_PUSH(arena, check.disputed.facts, check.disputed.fact_count) = *theirs;
+            /* infer_constraints forgets where PATH led nowhere. */
             if ((ours.asks & ASK_CAN_RUN) && (ours.kind == FACT_FILE || theirs->kind == FACT_FILE))
-                input_check.stray_program = ours.path;
+                check.stray_program = ours.path;
             continue;
         }
         ours.content.marks |=
@@ -41,26 +40,25 @@ struct input_check verify_inputs(const struct step *step, struct worker_report *
         aliases_add(&here, &ours);
         *theirs = ours;
     }
-    input_check.same_likenesses = there.sum == here.sum;
-    return input_check;
+    check.same_aliases = there.sum == here.sum;
+    return check;
 }
 
-const char *input_check_objection(const struct input_check *input_check,
-                                  const struct result *result) {
+const char *input_check_objection(const struct input_check *check, const struct result *result) {
     for (size_t i = 0; i < result->fact_count; i++) {
         const struct fact *fact = &result->facts[i];
         if ((fact->asks & ASK_INODE) ||
             fact->content.marks & (MARK_DISPUTED | (fact->asks & ASK_TIME ? MARK_OTHER_TIME : 0)))
             return fact->path;
     }
-    return input_check->stray_program;
+    return check->stray_program;
 }
 
-const char *input_check_foreign_file(const struct input_check *input_check,
-                                     struct input_root *input_root, bool *is_program) {
+const char *input_check_foreign_file(const struct input_check *check, struct input_root *input_root,
+                                     bool *is_program) {
     const char *header = NULL;
     *is_program = false;
-    FOR_FACTS (fact, &input_check->disputed) {
+    FOR_FACTS (fact, &check->disputed) {
         struct stat status;
         bool runs = (fact->asks & ASK_RUN) || strstr(path_name(fact->path), ".so") ||
                     (stat(fact->path, &status) == 0 && S_ISREG(status.st_mode) &&

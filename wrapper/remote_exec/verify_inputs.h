@@ -1,4 +1,5 @@
-/* Setting a worker's facts against this machine. */
+/* Checks that the files a worker read or looked for are the same on this machine. Its result is
+ * used only if every fact that the result depends on holds here. */
 #ifndef WRAPPER_REMOTE_EXEC_VERIFY_INPUTS_H
 #define WRAPPER_REMOTE_EXEC_VERIFY_INPUTS_H
 
@@ -8,18 +9,16 @@
 struct input_check {
     struct recording disputed; /* The worker's facts that are not so here. */
     const char *stray_program; /* One that only one of the two would find on its search, or NULL. */
-    bool same_likenesses;
+    bool same_aliases;         /* Paths that lead to one file here did so there too. */
 };
 
-/* Replaces each fact that holds here with this machine's own, stamps and all, and marks the rest.
- */
+/* Replaces each fact that holds here with our own, stamps and all, and marks the rest. */
 struct input_check verify_inputs(const struct step *step, struct worker_report *worker);
 
-/* The path of a fact that the bound product still depends on, and that does not hold; or NULL. */
-const char *input_check_objection(const struct input_check *input_check,
-                                  const struct result *result);
+/* The path of a fact that the result still depends on, and that does not hold; or NULL. */
+const char *input_check_objection(const struct input_check *check, const struct result *result);
 /* A program or header in the worker's own folders that is not as it is here; or NULL. */
-const char *input_check_foreign_file(const struct input_check *input_check,
-                                     struct input_root *input_root, bool *is_program);
+const char *input_check_foreign_file(const struct input_check *check, struct input_root *input_root,
+                                     bool *is_program);
 
 #endif

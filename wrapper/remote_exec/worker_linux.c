@@ -33,7 +33,7 @@ static bool fail(struct worker *worker, const char *doing) {
 }
 
 /* Nothing is ever written to it. It only has to look like the user's. */
-static int open_emulated(unsigned columns) {
+static int open_lookalike(unsigned columns) {
     int ends[2];
     if (!columns)
         return make_pipe(ends) ? ends[1] : -1;
@@ -48,9 +48,9 @@ static int open_emulated(unsigned columns) {
 static bool imitate_streams(struct worker *worker) {
     const struct job *job = &worker->job;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        int emulation =
-            fd == STDERR_FILENO && job->merged ? STDOUT_FILENO : open_emulated(job->columns[fd]);
-        if (dup2(emulation, fd) < 0)
+        int lookalike =
+            fd == STDERR_FILENO && job->merged ? STDOUT_FILENO : open_lookalike(job->columns[fd]);
+        if (dup2(lookalike, fd) < 0)
             return fail(worker, "it has no terminal to give the compiler");
     }
     return true;
