@@ -164,8 +164,8 @@ def test_if_all_fail_the_first_error_is_shown(box: Sandbox, for_clang: str) -> N
 
 
 def test_attempts_are_bounded(box: Sandbox) -> None:
-    rungs = [f"[rule try-{n}]\nfailure = crash\nadd = -DTRY={n}\n" for n in range(12)]
-    configure(box, "fallback = clang-16\n" + "".join(rungs))
+    rules = [f"[rule try-{n}]\nfailure = crash\nadd = -DTRY={n}\n" for n in range(12)]
+    configure(box, "fallback = clang-16\n" + "".join(rules))
     result, compilers = attempts(box, "clang-14 -fno-crash-diagnostics -c a.c")
     assert result.exit != 0
     assert len(compilers) == MOST_ATTEMPTS

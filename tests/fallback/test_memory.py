@@ -110,7 +110,7 @@ def test_a_memory_limit_is_not_taken_for_a_crash(
     assert own_lines(result) == ["ccshim: note: it starved"]
 
 
-def test_a_rung_can_answer_a_lack_of_memory(box: Sandbox, cc: str) -> None:
+def test_a_fallback_rule_can_answer_a_lack_of_memory(box: Sandbox, cc: str) -> None:
     configure(box, "[rule frugal]\nfailure = memory\nadd = -DSMALL\n")
     box.write("a.c", HUNGRY)
     recover(box, "$CC -c a.c", via=limited_to(KILOBYTES[cc]))

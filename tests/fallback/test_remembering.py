@@ -80,7 +80,7 @@ def test_the_fallback_called_directly_says_nothing(box: Sandbox) -> None:
     box.same_as_bare("gcc -c a.c")
 
 
-def test_a_rung_ends_with_its_rule(box: Sandbox) -> None:
+def test_a_remembered_fallback_ends_with_its_rule(box: Sandbox) -> None:
     del box.env["CCSHIM_FALLBACK"]
     box.write("a.h", CRASHES_WHEN_OPTIMIZED)
     configure(box, "[rule lower]\nfailure = crash\nreplace = -O2 => -O0\n")

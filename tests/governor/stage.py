@@ -19,7 +19,7 @@ MIB = 1 << 20
 BUDGET, HEAVY, LIGHT, HUGE = 350, 200, 4, 380
 # Many times the interval at which a waiting step looks for room.
 WATCH_SECONDS = 0.2
-# See roster.h.
+# See reservations.h.
 CLAIM, FLAGS, IN_USE, ALONE = struct.Struct("8Q"), 3, 5, 2
 
 

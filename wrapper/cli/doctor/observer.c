@@ -10,17 +10,17 @@ void doctor_check_observer(struct doctor *doctor) {
     struct arena *arena = cli->arena;
     const char *setting = doctor_setting(doctor, SETTING_OBSERVER);
     uint64_t choice = cli->settings->of[SETTING_OBSERVER].number;
-    bool listens = observer_best()->works(&cli->call->step, false);
+    bool works = observer_best()->works(&cli->call->step, false);
     if (choice == OBSERVER_COMPILER)
         doctor_note(doctor, "observer",
                     arena_format(arena, "only plain compiles are cached, and slowly (%s)", setting),
-                    listens ? "seccomp works here: set observer = auto" : remedy);
-    else if (!listens && choice == OBSERVER_SECCOMP)
+                    works ? "seccomp works here: set observer = auto" : remedy);
+    else if (!works && choice == OBSERVER_SECCOMP)
         doctor_problem(
             doctor, "observer",
             arena_format(arena, "seccomp does not work here, so nothing is cached (%s)", setting),
             arena_concat(arena, "set observer = auto; or ", remedy));
-    else if (!listens)
+    else if (!works)
         doctor_note(doctor, "observer",
                     "seccomp does not work here, so plain compiles at most are cached, and slowly",
                     remedy);

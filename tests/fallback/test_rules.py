@@ -45,13 +45,13 @@ def test_optimization_is_lowered_only_by_a_rule(box: Sandbox) -> None:
     assert box.stats()["fallbacks"] == 1
 
 
-def test_a_rung_can_name_a_compiler(box: Sandbox) -> None:
+def test_a_fallback_rule_can_name_a_compiler(box: Sandbox) -> None:
     box.write("a.c", CRASHES_WHEN_OPTIMIZED + PLAIN)
     configure(box, "[rule other]\ncompiler = clang\nfailure = crash\nuse = gcc\n")
     assert "gcc" in recover(box, "clang -O2 -c a.c")
 
 
-def test_fallback_off_ends_rungs(box: Sandbox) -> None:
+def test_fallback_off_ends_fallback_rules(box: Sandbox) -> None:
     box.write("a.c", CRASHES_WHEN_OPTIMIZED + PLAIN)
     configure(box, f"fallback = off\n{LOWER}")
     result, compilers = attempts(box, "clang -O2 -c a.c")
@@ -73,7 +73,7 @@ def test_a_flag_is_kept_when_the_error_is_another(box: Sandbox) -> None:
     assert (result, compilers) == (rejected(box, "gcc -Werror -c a.c"), ["gcc"])
 
 
-def test_a_rung_that_drops_a_flag_spares_probes(box: Sandbox) -> None:
+def test_a_fallback_rule_that_drops_a_flag_spares_probes(box: Sandbox) -> None:
     configure(box, DROP_UNKNOWN)
     box.write("conftest.c", PLAIN)
     box.same_as_bare("gcc -fno-such-flag -c conftest.c", fails=True)
