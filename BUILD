@@ -6,10 +6,7 @@ package(default_visibility = ["//visibility:public"])
 
 cc_binary(
     name = "ccshim",
-    srcs = [
-        "//wrapper/main:main.c",
-        "//wrapper/main:startup.c",
-    ],
+    srcs = ["//wrapper/main:main.c"],
     copts = COPTS,
     linkopts = STATIC_LINKOPTS,
     deps = ["//wrapper/main:layer"],

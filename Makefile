@@ -13,9 +13,9 @@ FLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
 else ifeq ($(shell uname -s),Linux)
 # Loading shared libraries would take longer than the rest of a hit.
 FLAGS += -ffunction-sections -fdata-sections
-# See wrapper/main/startup.c and cache/util/sha256.c.
-STARTUP_WRAPS := -Wl,--wrap=_dl_get_origin,--wrap=OPENSSL_cpuid_setup,-u,OPENSSL_cpuid_setup
-STATIC ?= -static -Wl,--gc-sections $(STARTUP_WRAPS)
+# One segment for code and constants starts 1% sooner. gold does that anyway, and lacks the option.
+ONE_SEGMENT = $(shell $(CC) $(LDFLAGS) -Wl,--help 2>&1 | grep -qe '-z noseparate-code' && echo -z noseparate-code)
+STATIC ?= -static -Wl,--gc-sections $(ONE_SEGMENT)
 endif
 
 # The folders in a list of tools/build_defs/layers.bzl, and their objects.

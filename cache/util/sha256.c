@@ -8,21 +8,8 @@
 
 static const char digits[] = "0123456789abcdef";
 
-#ifdef __linux__
-/* OpenSSL examines the processor before main, and in a virtual machine each question traps. A link
- * with --wrap=OPENSSL_cpuid_setup puts that off until something is hashed, as no local hit does. */
-void examine_processor(void) __asm__("__real_OPENSSL_cpuid_setup") __attribute__((weak));
-void examine_later(void) __asm__("__wrap_OPENSSL_cpuid_setup");
-void examine_later(void) {
-}
-#endif
-
 struct hasher hasher_new(void) {
     struct hasher hasher = {.size = 0};
-#ifdef __linux__
-    if (examine_processor)
-        examine_processor();
-#endif
     SHA256_Init(&hasher.state);
     return hasher;
 }

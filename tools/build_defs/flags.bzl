@@ -30,7 +30,6 @@ STATIC_LINKOPTS = select({
     "//tools/build_defs:linux": [
         "-static",
         "-Wl,--gc-sections",
-        "-Wl,--wrap=_dl_get_origin,--wrap=OPENSSL_cpuid_setup,-u,OPENSSL_cpuid_setup",
     ],
     "//conditions:default": [],
 })
