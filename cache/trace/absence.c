@@ -17,21 +17,17 @@ static bool is_absent(const char *path) {
     return lstat(path, &status) != 0 && errno == ENOENT;
 }
 
-static bool is_folder(const char *path, const struct stat *folder) {
-    struct stat status;
-    return stat(path, &status) == 0 && same_file(&status, folder);
-}
-
 /* The step's own writes would change the list. */
-static bool may_be_written(const struct recorder *recorder, const struct stat *folder) {
-    return is_folder(".", folder) || is_folder(temporary_directory(), folder) ||
-           (recorder->output && is_folder(path_parent(recorder->arena, recorder->output), folder));
+static bool may_be_written(const struct recorder *recorder, const char *folder) {
+    return same_file_at(".", folder) || same_file_at(temporary_directory(), folder) ||
+           (recorder->output &&
+            same_file_at(path_parent(recorder->arena, recorder->output), folder));
 }
 
 static void try_listing(struct recorder *recorder, struct searched_folder *searched) {
     struct stat status;
     if (stat(searched->path, &status) != 0 || !S_ISDIR(status.st_mode) ||
-        !is_settled(&status, clock_wall_ns()) || may_be_written(recorder, &status) ||
+        !is_settled(&status, clock_wall_ns()) || may_be_written(recorder, searched->path) ||
         access(searched->path, R_OK) != 0 || !record_ask(recorder, searched->path, ASK_READ, true))
         return;
     searched->stamp = stamp_of(&status);

@@ -3,7 +3,9 @@
 #include "cache/util/clock.h"
 #include "cache/util/digest.h"
 #include "cache/util/os.h"
+#include "cache/util/paths.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -80,6 +82,26 @@ bool read_file(struct arena *arena, const char *path, size_t limit, struct bytes
     close_fd(&fd);
     *content = (struct bytes){buffer_text(&buffer), buffer.size};
     return done;
+}
+
+bool file_holds(struct arena *arena, const char *path, struct bytes content) {
+    struct bytes present;
+    return read_file(arena, path, content.size, &present) && present.size == content.size &&
+           (!content.size || !memcmp(present.data, content.data, content.size));
+}
+
+bool read_folder(struct arena *arena, const char *path, const char *patterns,
+                 struct strvec *names) {
+    *names = (struct strvec){0};
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (matches_any(entry->d_name, patterns))
+            strvec_push(arena, names, arena_string(arena, entry->d_name));
+    closedir(folder);
+    strvec_sort(names);
+    return true;
 }
 
 bool write_all(int fd, const void *data, size_t size) {
@@ -227,6 +249,11 @@ void close_all_but(const int *kept, size_t count) {
 
 bool same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool same_file_at(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
 }
 
 bool is_null_device(const struct stat *status) {

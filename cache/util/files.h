@@ -3,7 +3,7 @@
 #ifndef CACHE_UTIL_FILES_H
 #define CACHE_UTIL_FILES_H
 
-#include "cache/util/buffer.h"
+#include "cache/util/strvec.h"
 
 #include <sys/stat.h>
 
@@ -20,6 +20,10 @@ bool read_at(int fd, void *data, size_t size, uint64_t offset, size_t *got);
 bool read_rest(int fd, struct buffer *into, size_t limit);
 /* Reads a whole regular file. The bytes are followed by a NUL. */
 bool read_file(struct arena *arena, const char *path, size_t limit, struct bytes *content);
+/* Whether a regular file has exactly this content. */
+bool file_holds(struct arena *arena, const char *path, struct bytes content);
+/* The names in a folder that match one of `patterns` (see matches_any), in sorted order. */
+bool read_folder(struct arena *arena, const char *path, const char *patterns, struct strvec *names);
 bool write_all(int fd, const void *data, size_t size);
 /* Writes the bytes of `from` that lie at or after `*offset`, and moves the offset past them. */
 bool copy_from(int from, uint64_t *offset, int to);
@@ -51,6 +55,8 @@ void close_all_but(const int *kept, size_t count);
 /* As realpath, but gives `path` back if that fails. */
 const char *file_real_path(struct arena *arena, const char *path);
 bool same_file(const struct stat *a, const struct stat *b);
+/* Whether both paths lead to one file. */
+bool same_file_at(const char *a, const char *b);
 bool is_null_device(const struct stat *status);
 /* The umask and the effective user. To spare a hit system calls, each is read once in a process. */
 mode_t current_umask(void);

@@ -8,7 +8,6 @@
 #include "wrapper/compiler/program.h"
 #include "wrapper/driver/plan.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 /* What a program prints, or "" if it fails. */
@@ -44,11 +43,6 @@ const char *compilers_resolve(const struct workspace *ws, const struct settings 
     if (compiler_find(&store.memo, *name ? name : "gcc", ws->record.program, &compiler, problem))
         return NULL;
     return path_tidy(arena, ws->root, compiler.path);
-}
-
-bool compilers_are_same(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
 }
 
 struct strvec compilers_of_rules(const struct workspace *ws, const struct in_force *in_force) {
@@ -104,15 +98,13 @@ struct strvec compilers_parts(struct arena *arena, const char *compiler) {
 
 struct strvec compilers_neighbours(struct arena *arena, const char *compiler) {
     const char *parent = path_parent(arena, compiler);
-    struct strvec paths = {0};
+    struct strvec names, paths = {0};
     struct stat status;
-    DIR *folder = opendir(parent);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (matches_any(entry->d_name, "as ld ld.* ld64* *-as *-ld *-ld.*") &&
-            fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
-            strvec_push(arena, &paths, path_join(arena, parent, entry->d_name));
-    if (folder)
-        closedir(folder);
-    strvec_sort(&paths);
+    read_folder(arena, parent, "as ld ld.* ld64* *-as *-ld *-ld.*", &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = path_join(arena, parent, names.items[i]);
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            strvec_push(arena, &paths, path);
+    }
     return paths;
 }

@@ -9,8 +9,6 @@
  * NULL if there is none, with the reason in `*problem`. */
 const char *compilers_resolve(const struct workspace *ws, const struct settings *settings,
                               const char *cc, const char **problem);
-/* Whether two paths lead to one program. */
-bool compilers_are_same(const char *a, const char *b);
 /* Those that rules and the fallback setting can run in its place. */
 struct strvec compilers_of_rules(const struct workspace *ws, const struct in_force *in_force);
 /* Asks a compiler which programs and libraries do its work. */

@@ -172,7 +172,6 @@ static int for_action(struct arena *arena, const char *folder, const char *toolc
     struct workspace ws = {.arena = arena, .root = path_parent(arena, folder), .folder = folder};
     const char *cc = variable_or_empty(arena, "CC");
     struct in_force in_force;
-    struct bytes present;
     if (!workspace_load_record(&ws))
         return fail(&ws);
     in_force_load(&ws, &in_force);
@@ -183,8 +182,7 @@ static int for_action(struct arena *arena, const char *folder, const char *toolc
         return EXIT_STALE;
     }
     struct bytes text = in_force_render(&ws, &in_force, toolchain);
-    if (read_file(arena, workspace_file(&ws, "in-force.conf"), text.size, &present) &&
-        present.size == text.size && !memcmp(present.data, text.data, text.size))
+    if (file_holds(arena, workspace_file(&ws, "in-force.conf"), text))
         return 0;
     const char *const folders[] = {temporary_directory(), "/tmp", "/dev/shm"}, *path = "";
     for (size_t i = 0; i < COUNT(folders); i++) {
@@ -209,13 +207,13 @@ static int for_probe(struct arena *arena, const char *folder, const char *reposi
         return 0;
     workspace_lock(&ws);
     const char *in_use = borrow_folder_in_use(&ws);
-    bool is_mended = in_use && !strcmp(in_use, ws.folder);
+    bool is_repaired = in_use && !strcmp(in_use, ws.folder);
     if (!workspace_load_record(&ws))
         return fail(&ws);
     /* Otherwise the status command has come first, and has judged this build. */
-    if (!is_mended &&
+    if (!is_repaired &&
         (!setup_update(&ws, folder, &setup) ||
-         (setup.change && !stale_mark(&ws, stale_after_mending(arena, setup.change)))))
+         (setup.change && !stale_mark(&ws, stale_after_repair(arena, setup.change)))))
         return fail(&ws);
     if (borrow_redirect(&ws, repository))
         return 0;
@@ -229,7 +227,7 @@ static const char *check_variables(struct workspace *ws, const struct setup *set
     const char *problem;
     if (*setting) {
         const char *path = compilers_resolve(ws, &setup->in_force.settings, setting, &problem);
-        if (!path || !compilers_are_same(path, setup->compiler))
+        if (!path || !same_file_at(path, setup->compiler))
             return stale_variable(ws->arena, "CCSHIM_CC", setting, setup->compiler);
     }
     return *cc && !setup_agrees_with(ws, setup, cc)
@@ -253,7 +251,7 @@ static int for_build(struct arena *arena, const char *workspace) {
     if (setup_update(&ws, borrows ? lender : ws.folder, &setup)) {
         start_agent(&ws, &setup);
         stale = check_variables(&ws, &setup, cc, setting);
-        stale = stale || !setup.change ? stale : stale_after_mending(arena, setup.change);
+        stale = stale || !setup.change ? stale : stale_after_repair(arena, setup.change);
     } else if (setup.change || !setup.compiler) {
         stale = arena_concat(arena, ws.problem, "; then run `ccshim bazel-init`");
     } else {

@@ -299,7 +299,7 @@ bool setup_update(struct workspace *ws, const char *in_use, struct setup *setup)
     setup->notes = update.choices.notes;
     setup->importer = update.choices.importer;
     setup->tracks_settings = !update.choices.may_run_remotely;
-    /* First, since it is what fails a build that cannot be mended. */
+    /* First, since it is what fails a build that cannot be repaired. */
     if (in_use && !write_users_status(&update))
         return false;
     if (!survives_bazel(ws->root)) {
@@ -335,7 +335,7 @@ bool setup_agrees_with(struct workspace *ws, const struct setup *setup, const ch
     agrees = agrees && choose_compilers(&given) && given.choices.count == recorded.choices.count;
     for (size_t i = 0; agrees && i < given.choices.count; i++) {
         const char *a = recorded.compilers[i], *b = given.compilers[i];
-        agrees = compilers_are_same(a ? a : recorded.compilers[0], b ? b : given.compilers[0]);
+        agrees = same_file_at(a ? a : recorded.compilers[0], b ? b : given.compilers[0]);
     }
     return agrees;
 }

@@ -38,7 +38,7 @@ bool stale_settings(const struct workspace *ws, const struct in_force *in_force,
                          deciding_lines(arena, in_force_render(ws, in_force, toolchain)));
 }
 
-const char *stale_after_mending(struct arena *arena, const char *change) {
+const char *stale_after_repair(struct arena *arena, const char *change) {
     return arena_format(arena,
                         "%s, which Bazel sees only from the next build on; build again (next time, "
                         "`ccshim bazel-init` after the change avoids this)",
@@ -62,7 +62,7 @@ static bool asks_for_another(const struct workspace *ws, const struct settings *
     if (!*cc || strstr(cc, "local_config_cc") || strstr(cc, "/.ccshim/toolchain-"))
         return false;
     const char *path = compilers_resolve(ws, settings, cc, &problem);
-    if (path ? compilers_are_same(path, compiler) : strchr(cc, ' ') != NULL)
+    if (path ? same_file_at(path, compiler) : strchr(cc, ' ') != NULL)
         return false;
     struct rc_choices choices = rc_read(ws);
     for (size_t i = 0; i < choices.count; i++) {
@@ -84,7 +84,7 @@ const char *stale_action(const struct workspace *ws, const struct in_force *in_f
         return stale_variable(arena, variable, cc, compiler);
     if (settings->of[SETTING_CC].origin)
         chosen = compilers_resolve(ws, settings, settings->of[SETTING_CC].text, &problem);
-    if (chosen && !compilers_are_same(chosen, compiler) &&
+    if (chosen && !same_file_at(chosen, compiler) &&
         access(arena_concat(arena, workspace_file(ws, toolchain), chosen), F_OK) != 0)
         return "the compiler has changed; run `ccshim bazel-init`, and build again";
     return path_below(toolchain, ws->folder) && stale_settings(ws, in_force, toolchain)

@@ -17,9 +17,9 @@
 bool stale_settings(const struct workspace *ws, const struct in_force *in_force,
                     const char *toolchain);
 
-/* For the status command, once it has mended the folder. `change` is such as "the compiler has
+/* For the status command, once it has repaired the folder. `change` is such as "the compiler has
  * changed". */
-const char *stale_after_mending(struct arena *arena, const char *change);
+const char *stale_after_repair(struct arena *arena, const char *change);
 
 /* `wanted` is the value of `variable` in the environment of a build that runs `used`. */
 const char *stale_variable(struct arena *arena, const char *variable, const char *wanted,

@@ -3,7 +3,6 @@
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -108,12 +107,9 @@ bool workspace_save_record(struct workspace *ws) {
 
 bool workspace_write(struct workspace *ws, const char *name, struct bytes content, mode_t mode) {
     const char *path = workspace_file(ws, name), *temporary;
-    struct bytes present;
     struct stat status;
     if (lstat(path, &status) == 0 && (status.st_mode & S_IRWXU) == (mode & S_IRWXU) &&
-        !(status.st_mode & ~mode & (S_IRWXG | S_IRWXO)) &&
-        read_file(ws->arena, path, content.size, &present) && present.size == content.size &&
-        (!content.size || !memcmp(present.data, content.data, content.size)))
+        !(status.st_mode & ~mode & (S_IRWXG | S_IRWXO)) && file_holds(ws->arena, path, content))
         return true;
     if (!make_directories(ws->arena, path_parent(ws->arena, path)))
         return workspace_fail(ws, path);
@@ -137,13 +133,12 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 bool workspace_list(struct workspace *ws, const char *patterns, const char *except,
                     struct strvec *paths) {
     *paths = (struct strvec){0};
-    DIR *folder = opendir(ws->folder);
-    if (!folder)
+    struct strvec names;
+    if (!read_folder(ws->arena, ws->folder, patterns, &names))
         return workspace_fail(ws, ws->folder);
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (matches_any(entry->d_name, patterns) && !matches_any(entry->d_name, except))
-            strvec_push(ws->arena, paths, workspace_file(ws, entry->d_name));
-    closedir(folder);
+    for (size_t i = 0; i < names.count; i++)
+        if (!matches_any(names.items[i], except))
+            strvec_push(ws->arena, paths, workspace_file(ws, names.items[i]));
     return true;
 }
 

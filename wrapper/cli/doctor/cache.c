@@ -1,5 +1,5 @@
 /* The cache: its folder, disk, lock and contents. It is neither created nor repaired here. */
-#include "wrapper/cli/doctor/local.h"
+#include "wrapper/cli/doctor/doctor.h"
 
 #include "cache/store/maintenance.h"
 #include "cache/util/os.h"

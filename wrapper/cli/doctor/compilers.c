@@ -1,5 +1,5 @@
 /* Whether each compiler can be found, compiles, and is cached. */
-#include "wrapper/cli/doctor/local.h"
+#include "wrapper/cli/doctor/doctor.h"
 
 #include "cache/util/paths.h"
 

@@ -1,4 +1,4 @@
-#include "wrapper/cli/doctor/local.h"
+#include "wrapper/cli/doctor/doctor.h"
 
 #include "wrapper/print/message.h"
 

@@ -1,10 +1,10 @@
 /* Links to ccshim that are named like compilers, and their place on PATH. */
-#include "wrapper/cli/doctor/local.h"
+#include "wrapper/cli/doctor/doctor.h"
 
+#include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/program.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -54,16 +54,11 @@ static void classify(struct arena *arena, const char *folder, const char *name,
 
 static struct links find_links(struct arena *arena, const char *folder) {
     struct links links = {0};
-    struct strvec names = {0};
-    DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (matches_any(entry->d_name, compiler_names) && !after_prefix(entry->d_name, "ccshim"))
-            strvec_push(arena, &names, arena_string(arena, entry->d_name));
-    if (listing)
-        closedir(listing);
-    strvec_sort(&names);
+    struct strvec names;
+    read_folder(arena, folder, compiler_names, &names);
     for (size_t i = 0; i < names.count; i++)
-        classify(arena, folder, names.items[i], &links);
+        if (!after_prefix(names.items[i], "ccshim"))
+            classify(arena, folder, names.items[i], &links);
     return links;
 }
 

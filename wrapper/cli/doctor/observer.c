@@ -1,5 +1,5 @@
 /* Whether programs can be observed here, found out by observing one in each way. */
-#include "wrapper/cli/doctor/local.h"
+#include "wrapper/cli/doctor/doctor.h"
 
 #include "wrapper/observe/observers.h"
 

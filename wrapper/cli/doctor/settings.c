@@ -1,5 +1,5 @@
 /* Settings and rules, and the slips in them that a compile passes over in silence. */
-#include "wrapper/cli/doctor/local.h"
+#include "wrapper/cli/doctor/doctor.h"
 
 #include "cache/util/paths.h"
 

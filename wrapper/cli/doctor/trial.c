@@ -1,5 +1,5 @@
 /* A trial compile. It runs the real pipeline, in a child that can be stopped if it hangs. */
-#include "wrapper/cli/doctor/local.h"
+#include "wrapper/cli/doctor/doctor.h"
 
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"

@@ -40,13 +40,6 @@ static bool holds_something_else(const char *path) {
     return got && strcmp(start, PAGE_START) != 0;
 }
 
-static bool write_and_close(int fd, struct bytes page) {
-    if (fd >= 0 && write_all(fd, page.data, page.size))
-        return close(fd) == 0;
-    close_fd(&fd);
-    return false;
-}
-
 /* `old` is the file that is there, or NULL. */
 static bool replace_whole(struct arena *arena, const char *path, const struct stat *old,
                           struct bytes page) {
@@ -72,7 +65,11 @@ static bool save(struct arena *arena, const char *path, struct bytes page) {
         return errno == ENOENT && replace_whole(arena, path, NULL, page);
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && realpath(path, real))
         return replace_whole(arena, real, &status, page);
-    return write_and_close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666), page);
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
+    if (fd >= 0 && write_all(fd, page.data, page.size))
+        return close(fd) == 0;
+    close_fd(&fd);
+    return false;
 }
 
 static bool is_standard_output(const char *path) {
