@@ -72,10 +72,10 @@ static struct step *planned_step(struct arena *arena) {
 static bool look_up(const struct step *step) {
     struct remote remote = {.client = client_new(step->arena, step->settings, NULL, NULL)};
     struct result result;
-    struct restoration restoration;
+    struct hit hit;
     if (!remote_look_up(&remote, step, &result))
         return false;
-    restore_prepare(&restoration, step, &result.trace);
+    restore_prepare(&hit, step, &result.trace);
     for (size_t i = 0; i < result.trace.effect_count; i++)
         REQUIRE(result.trace.effects[i].role || strcmp(result.trace.effects[i].path, "a.c") != 0);
     facts_encode(step->arena, result.facts, result.fact_count, step->roots, 0, &(uint64_t){0});
