@@ -31,12 +31,12 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_te
 DROP_INS := ccshim-cc ccshim-c++ ccshim-nvcc ccshim-computecpp
 
 all: wrapper $(OUT)/bin/ccshim-agent
-wrapper: $(addprefix $(OUT)/bin/,ccshim $(DROP_INS))
+wrapper: layers $(addprefix $(OUT)/bin/,ccshim $(DROP_INS))
 generated: $(GENERATED)
 unit-tests: $(UNIT_TESTS)
 
 layers:
-	awk -f tools/lib/layers.awk $(LAYER_LISTS) $$(find cache wrapper -name '*.[ch]')
+	@awk -f tools/lib/layers.awk $(LAYER_LISTS) $$(find cache wrapper -name '*.[ch]')
 
 # A linker writes in small pieces, which Linux caches as such: a copy starts a tenth sooner.
 $(OUT)/bin/ccshim: $(OBJECTS)

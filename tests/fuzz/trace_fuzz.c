@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-enum part { ENTRY, TRACE, TERMS, FACTS, PART_COUNT };
+enum part { ENTRY, TRACE, CONSTRAINTS, FACTS, PART_COUNT };
 
 static struct step *planned_step(struct arena *arena) {
     struct step *step =
@@ -41,14 +41,14 @@ void fuzz_seeds(struct arena *arena) {
     struct effect effects[] = {{"a.o", OUTPUT_MAIN, .suits_plain = true, .blob = blob},
                                {"folder", .kind = EFFECT_MKDIR, .before = 1}};
     struct constraints constraints = {.roots = strvec_split(arena, "/elsewhere", ' '),
-                                      .root_flags = (unsigned char[]){ROOT_VISIBLE},
+                                      .root_flags = (unsigned char[]){ROOT_CHECKS},
                                       .defines = strvec_split(arena, "f-DA=2 f-DB f-DC=\"d\"", ' '),
                                       .ignores_unused_macros = true,
                                       .searches = strvec_split(arena, "as ", ' ')};
     struct trace trace = {.facts = sample_facts(step), .effects = effects, .effect_count = 2};
-    for (int context_part = 0; context_part < CONTEXT_COUNT; context_part++) {
-        constraints_add(&constraints, step, context_part);
-        seed_as(arena, TERMS, trace.constraints = constraints_encode(arena, &constraints));
+    for (int part = 0; part < CONTEXT_COUNT; part++) {
+        constraints_add(&constraints, step, part);
+        seed_as(arena, CONSTRAINTS, trace.constraints = constraints_encode(arena, &constraints));
         constraints.context = 0;
     }
     seed_as(arena, FACTS, trace.facts);
@@ -57,14 +57,14 @@ void fuzz_seeds(struct arena *arena) {
             header_encode(arena, &(struct header){1, &blob, 1, trace_encode(arena, &trace)}));
 }
 
-static void try_constraints(const struct step *step, struct bytes encoded) {
+static void try_constraints(const struct step *step, struct bytes encoded, struct bytes facts) {
     struct constraints constraints, again;
     if (!constraints_decode(step->arena, encoded, &constraints))
         return;
     REQUIRE(constraints_decode(step->arena, constraints_encode(step->arena, &constraints), &again));
     REQUIRE(constraints_identity(step->arena, &constraints) ==
             constraints_identity(step->arena, &again));
-    constraints_check(step, &constraints, &(struct pending_checks){0});
+    constraints_check(step, &constraints, facts, &(struct pending_checks){0});
 }
 
 static void try_facts(const struct step *step, struct bytes encoded) {
@@ -81,13 +81,13 @@ static void try_facts(const struct step *step, struct bytes encoded) {
 
 static void try_trace(const struct step *step, struct bytes encoded) {
     struct trace trace, again;
-    struct restoration restoration;
+    struct hit hit;
     if (!trace_decode(step->arena, encoded, &trace))
         return;
     REQUIRE(trace_decode(step->arena, trace_encode(step->arena, &trace), &again));
     REQUIRE(again.effect_count == trace.effect_count && again.facts.size == trace.facts.size);
-    restore_prepare(&restoration, step, &trace);
-    try_constraints(step, trace.constraints);
+    restore_prepare(&hit, step, &trace);
+    try_constraints(step, trace.constraints, trace.facts);
     try_facts(step, trace.facts);
 }
 
@@ -99,8 +99,8 @@ void fuzz_one(struct arena *arena, struct bytes input) {
         try_trace(step, header.content);
     else if (part == TRACE)
         try_trace(step, input);
-    else if (part == TERMS)
-        try_constraints(step, input);
+    else if (part == CONSTRAINTS)
+        try_constraints(step, input, bytes_of(""));
     else if (part == FACTS)
         try_facts(step, input);
 }
