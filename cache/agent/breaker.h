@@ -3,8 +3,7 @@
  * It opens when the server cannot be reached, times out or refuses our credentials, or is slow or
  * faulty three times in a row. A thread of the agent's does the probing, so no build waits for it.
  * Each outage that costs a build time keeps the breaker open for longer. */
-#ifndef CACHE_AGENT_BREAKER_H
-#define CACHE_AGENT_BREAKER_H
+#pragma once
 
 #include "cache/agent/backend/backend.h"
 
@@ -27,5 +26,3 @@ bool breaker_probe(struct task *task, struct server_status *server);
 /* While executions are under way a silent server is probed, and a slow one is no outage. */
 void breaker_count_operation(int change);
 unsigned breaker_operations(void);
-
-#endif

@@ -5,8 +5,7 @@
  * wrapper looks those things up on its own machine, and their digest is the key of the result. So a
  * changed header makes a new result, and only a changed list takes a slot. A hit is four round
  * trips: slots, selectors, result, files. */
-#ifndef CACHE_AGENT_ENTRIES_H
-#define CACHE_AGENT_ENTRIES_H
+#pragma once
 
 #include "cache/agent/backend/backend.h"
 
@@ -17,5 +16,3 @@ bool entries_publish(struct task *task, const struct publication *publication, i
 
 /* Downloads the entry's files, and adds them all to a DOWNLOAD reply, or none. */
 bool entry_download(struct task *task, const struct remote_entry *entry, struct message *reply);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * The agent remembers for a few minutes which blobs the server has. An execution claims those that
  * are not known, asks the server, and uploads the missing ones; the others that need them wait. */
-#ifndef CACHE_AGENT_INPUTS_H
-#define CACHE_AGENT_INPUTS_H
+#pragma once
 
 #include "cache/agent/backend/backend.h"
 
@@ -11,5 +10,3 @@
  * is asked about all of them. */
 bool inputs_upload(struct task *task, const struct cas_blob *blobs, size_t count,
                    bool trusts_memory);
-
-#endif

@@ -1,8 +1,7 @@
 /* Job slots limit the local work of a build that runs far more jobs than there are cores. Each kind
  * of work has its own slots, given in the order asked for. If none of a kind has come free for a
  * long time, its holders may have been stopped, so one more is given. */
-#ifndef CACHE_AGENT_JOB_SLOTS_H
-#define CACHE_AGENT_JOB_SLOTS_H
+#pragma once
 
 #include "cache/agent/backend/task.h"
 
@@ -12,5 +11,3 @@ bool job_slot_take(struct task *task, enum job_slot job_slot);
 void job_slot_offer(struct task *task);
 /* How many may scan at once, and how many compile. */
 unsigned job_slot_cores(void);
-
-#endif

@@ -1,8 +1,7 @@
 /* The queue of uploads, which run in the background. Their files wait on disk, and a full queue
  * refuses more. During an outage an upload waits up to two minutes for the server, unless a flush
  * is waiting for it. Failures go to the journal, and to FAILED_FILE for the next flush. */
-#ifndef CACHE_AGENT_QUEUE_H
-#define CACHE_AGENT_QUEUE_H
+#pragma once
 
 #include "cache/agent/backend/task.h"
 
@@ -13,5 +12,3 @@ bool queue_add(struct task *task, struct message *request);
 size_t queue_length(void);
 /* Waits until it is empty, or `deadline_ms` on the steady clock. */
 bool queue_flush(struct task *task, uint64_t deadline_ms);
-
-#endif

@@ -1,6 +1,5 @@
 /* A session serves the requests of one connection, in order, on a thread of its own. */
-#ifndef CACHE_AGENT_SESSION_H
-#define CACHE_AGENT_SESSION_H
+#pragma once
 
 #include "cache/agent/backend/backend.h"
 
@@ -16,5 +15,3 @@ struct agent {
 
 /* Takes over the socket. */
 void session_start(struct agent *agent, int socket);
-
-#endif

@@ -3,8 +3,7 @@
  * Settings come from several places, so one place may hold a token while another names the server:
  * a cloned project's file could otherwise send the user's token to a server of its choice. Such
  * credentials are dropped, unless the server is in trusted_remotes. */
-#ifndef CACHE_CONFIG_CREDENTIALS_H
-#define CACHE_CONFIG_CREDENTIALS_H
+#pragma once
 
 #include "cache/config/settings.h"
 
@@ -19,5 +18,3 @@ struct settings_place {
  * meant for its server instead. `places` are highest first. */
 void credentials_choose(struct arena *arena, struct settings *settings,
                         const struct settings_place *places, size_t count);
-
-#endif

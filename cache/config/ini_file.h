@@ -1,8 +1,7 @@
 /* Parses the text of a settings file into entries, with the inih library. A byte-order mark, CRLF,
  * indentation and stray spaces make no difference, and lines may be of any length. `#` and `;`
  * start a comment only at the start of a line, since both occur in flags and paths. */
-#ifndef CACHE_CONFIG_INI_FILE_H
-#define CACHE_CONFIG_INI_FILE_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -28,5 +27,3 @@ bool ini_has_comment(const char *value);
 
 /* `text` without the white space around it. */
 char *ini_trim(struct arena *arena, const char *text);
-
-#endif

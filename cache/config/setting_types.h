@@ -1,8 +1,7 @@
 /* Checks and normalizes the text of one setting according to its type, such as a size or a list of
  * programs. Only settings.c uses this. A function that rejects a value returns a description of
  * what was expected, for the error message. */
-#ifndef CACHE_CONFIG_SETTING_TYPES_H
-#define CACHE_CONFIG_SETTING_TYPES_H
+#pragma once
 
 #include "cache/config/settings.h"
 
@@ -42,5 +41,3 @@ const char *setting_tidy(struct arena *arena, enum type type, struct setting *se
 
 /* Whether it is a word such as "on" or "no". */
 bool setting_is_switch(const char *text);
-
-#endif

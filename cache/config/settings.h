@@ -2,8 +2,7 @@
  * Loading never fails: a bad value is listed in `problems`, and the next source down decides.
  *
  * To add a setting, give it an id here and a row in the table in settings.c. */
-#ifndef CACHE_CONFIG_SETTINGS_H
-#define CACHE_CONFIG_SETTINGS_H
+#pragma once
 
 #include "cache/config/ini_file.h"
 
@@ -90,5 +89,3 @@ bool setting_is_secret(enum setting_id id);
 
 /* Reads sizes such as "512M", "1.5 GiB" and "4096". The units are powers of 1024. */
 bool parse_size(const char *text, uint64_t *bytes);
-
-#endif

@@ -1,7 +1,6 @@
 /* Copes with slips in settings that were typed or pasted: curly quotes and long dashes, misspelled
  * names, and a secret where a name should be. */
-#ifndef CACHE_CONFIG_SPELLING_H
-#define CACHE_CONFIG_SPELLING_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -18,5 +17,3 @@ bool spelling_resembles(const char *typed, const char *name);
 
 /* Whether `text` is short words as people write them. A key or a token is not. */
 bool spelling_is_words(const char *text);
-
-#endif

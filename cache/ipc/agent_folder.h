@@ -6,8 +6,7 @@
  *   lock        held to make, move or remove a socket
  *   RANDOM.owed locked by an agent while it has uploads to do; left behind if it is killed
  *   failed      a line for each upload that failed since the last flush */
-#ifndef CACHE_IPC_AGENT_FOLDER_H
-#define CACHE_IPC_AGENT_FOLDER_H
+#pragma once
 
 #include "cache/config/settings.h"
 #include "cache/store/folder.h"
@@ -34,5 +33,3 @@ bool peer_is_owner(int socket);
 
 /* Forgets the uploads that failed or were lost with their agent, and returns why, a line each. */
 struct strvec agent_folder_take_failures(const struct folder *home);
-
-#endif

@@ -5,8 +5,7 @@
  *     struct client client = client_new(arena, settings, memo, self);
  *     if (!client_call(&client, &request, &reply))
  *         ... client.trouble says why ... */
-#ifndef CACHE_IPC_CLIENT_H
-#define CACHE_IPC_CLIENT_H
+#pragma once
 
 #include "cache/ipc/agent_folder.h"
 #include "cache/ipc/protocol.h"
@@ -44,5 +43,3 @@ bool client_call(struct client *client, const struct message *request, struct me
 /* Connects to the agent at that socket of the agents' folder, whatever its settings. Starts none.
  */
 bool client_attach(struct client *client, const char *socket_name);
-
-#endif

@@ -5,8 +5,7 @@
  * then it sends a HEARTBEAT every HEARTBEAT_MS. Closing the connection cancels the request and
  * frees its job slot. Files travel as descriptors, so the two sides need not see the same file
  * system. A "spool" is one file that holds the contents of several, end to end. */
-#ifndef CACHE_IPC_PROTOCOL_H
-#define CACHE_IPC_PROTOCOL_H
+#pragma once
 
 #include "cache/config/settings.h"
 #include "cache/util/sha256.h"
@@ -161,5 +160,3 @@ bool message_decode(struct arena *arena, struct bytes encoded, struct message *m
  * keeps its descriptors, and the receiver must close those that it gets. */
 bool message_send(int socket, const struct message *message, int patience_ms);
 bool message_receive(struct arena *arena, int socket, struct message *message, int patience_ms);
-
-#endif

@@ -8,8 +8,7 @@
  * LMDB trusts its file, so each value ends with a checksum of itself and its key, and a fault or a
  * failed assertion abandons the transaction and discards the file. Commits are not synced: a power
  * cut can lose or damage entries, which the checksums then reject. */
-#ifndef CACHE_STORE_DB_H
-#define CACHE_STORE_DB_H
+#pragma once
 
 #include "cache/store/memo.h"
 #include "cache/util/reason.h"
@@ -61,5 +60,3 @@ void db_mark_damaged(struct db *db);
 uint64_t db_used(struct db *db);
 /* Rewrites the file without its free pages. Builds can read meanwhile. */
 bool db_compact(const struct folder *folder, struct bypass *bypass);
-
-#endif

@@ -1,7 +1,6 @@
 /* How entries are named in the local store. A key may have several entries: one for each set of
  * inputs that the same command has been run on. */
-#ifndef CACHE_STORE_ENTRY_H
-#define CACHE_STORE_ENTRY_H
+#pragma once
 
 #include "cache/util/digest.h"
 
@@ -17,5 +16,3 @@ struct entry_id {
     struct store_key key;
     uint64_t serial;
 };
-
-#endif

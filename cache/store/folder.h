@@ -3,8 +3,7 @@
  *
  * Locks are flock(2) on empty files. They work across pid namespaces and on read-only mounts, and
  * are released when their holder dies. Every wait has a deadline. */
-#ifndef CACHE_STORE_FOLDER_H
-#define CACHE_STORE_FOLDER_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -31,5 +30,3 @@ uint64_t folder_allowance(const struct folder *folder, unsigned divisor, uint64_
 
 /* Returns a descriptor to close, or -1 with errno EWOULDBLOCK if the wait ran out. */
 int folder_lock(const struct folder *folder, const char *name, bool exclusive, unsigned wait_ms);
-
-#endif

@@ -8,8 +8,7 @@
  *
  * Older journals are kept as `history.1`, `history.2` and so on, as far as max_size allows. Only
  * journal_scan_history reads those, so they slow nothing else down. */
-#ifndef CACHE_STORE_JOURNAL_H
-#define CACHE_STORE_JOURNAL_H
+#pragma once
 
 #include "cache/store/entry.h"
 #include "cache/store/folder.h"
@@ -88,5 +87,3 @@ void journal_scan_history(const struct folder *folder, record_visitor *visit, vo
 /* Removes the history that max_size has no room for. */
 void journal_trim_history(const struct folder *folder);
 struct totals journal_totals(const struct folder *folder);
-
-#endif

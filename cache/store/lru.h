@@ -1,8 +1,7 @@
 /* Adds and removes entries, and evicts the least recently used. It also counts the references to
  * each blob, and deletes a blob when none is left. Use it inside a write transaction, between
  * lru_open and lru_close. */
-#ifndef CACHE_STORE_LRU_H
-#define CACHE_STORE_LRU_H
+#pragma once
 
 #include "cache/store/schema.h"
 
@@ -30,5 +29,3 @@ size_t lru_make_room(struct lru *lru, uint64_t wanted, size_t most);
 /* Evicts until no more than `size` bytes are in use, or `most` entries have gone, or the turn comes
  * to `spared`, which may be NULL. */
 size_t lru_shrink(struct lru *lru, uint64_t size, size_t most, const struct entry_id *spared);
-
-#endif

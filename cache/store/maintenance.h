@@ -1,8 +1,7 @@
 /* Measures, verifies, trims and clears the whole store, for the commands. The work is done in short
  * transactions, so builds carry on meanwhile. store_verify and store_trim show their progress if
  * stderr is a terminal. */
-#ifndef CACHE_STORE_MAINTENANCE_H
-#define CACHE_STORE_MAINTENANCE_H
+#pragma once
 
 #include "cache/store/store.h"
 
@@ -29,5 +28,3 @@ bool store_try_lock(const struct store *store, const char **path);
 bool store_trim(struct store *store, uint64_t *evicted, struct bypass *bypass);
 /* Starts a new, empty generation. The counters stay. */
 bool store_clear(struct store *store, struct bypass *bypass);
-
-#endif

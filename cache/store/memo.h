@@ -4,8 +4,7 @@
  * The file is a hash table of 64-byte slots (key, value, checksum) in buckets of eight. It is read
  * and written with single system calls and no lock, so even a hit can add to it. A torn or damaged
  * slot fails its checksum and counts as empty. */
-#ifndef CACHE_STORE_MEMO_H
-#define CACHE_STORE_MEMO_H
+#pragma once
 
 #include "cache/store/folder.h"
 #include "cache/util/digest.h"
@@ -62,5 +61,3 @@ void memo_put(struct memo *memo, enum memo_topic topic, struct bytes key, const 
 unsigned memo_recent_failures(struct memo *memo, enum memo_topic topic, struct bytes key,
                               int seconds);
 void memo_set_failures(struct memo *memo, enum memo_topic topic, struct bytes key, unsigned count);
-
-#endif

@@ -11,8 +11,7 @@
  * Ticks come from a counter, never from the clock. An entry and its references are written before
  * its chunks, and a blob's first chunk last, so a killed writer leaves only an entry that misses
  * and is evicted in its turn. */
-#ifndef CACHE_STORE_SCHEMA_H
-#define CACHE_STORE_SCHEMA_H
+#pragma once
 
 #include "cache/store/db.h"
 #include "cache/store/store.h"
@@ -68,5 +67,3 @@ static inline size_t chunk_size(struct blob blob, uint64_t index) {
     uint64_t rest = blob.size - index * CHUNK_SIZE;
     return rest < CHUNK_SIZE ? (size_t)rest : CHUNK_SIZE;
 }
-
-#endif

@@ -4,8 +4,7 @@
  * The one that does it, the leader, holds a record lock on a slot of a file. It must call
  * single_flight_heartbeat while it makes progress. If it dies, the lock is free at once. If its
  * heartbeat stops, the followers move on to another slot, where one of them becomes the leader. */
-#ifndef CACHE_STORE_SINGLE_FLIGHT_H
-#define CACHE_STORE_SINGLE_FLIGHT_H
+#pragma once
 
 #include "cache/store/folder.h"
 
@@ -27,5 +26,3 @@ bool single_flight_join(struct single_flight *single_flight, const struct folder
 void single_flight_heartbeat(struct single_flight *single_flight);
 /* `finished` is false if the step was cut short, so that one follower should take over. */
 void single_flight_leave(struct single_flight *single_flight, bool finished);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * Any call may fail, and says why in `bypass`; none waits long. schema.h describes the file's
  * layout. */
-#ifndef CACHE_STORE_STORE_H
-#define CACHE_STORE_STORE_H
+#pragma once
 
 #include "cache/store/entry.h"
 #include "cache/store/journal.h"
@@ -63,5 +62,3 @@ void store_remove(struct store *store, const struct entry_id *id);
 
 /* Notes a call in the journal, and thereby marks its entry as used. */
 void store_record(struct store *store, const struct record *record);
-
-#endif

@@ -1,6 +1,5 @@
 /* The state of an open LMDB transaction. Private to db.c and compact.c; others use db.h. */
-#ifndef CACHE_STORE_TRANSACTION_H
-#define CACHE_STORE_TRANSACTION_H
+#pragma once
 
 #include "cache/store/db.h"
 
@@ -27,5 +26,3 @@ static inline bool check(struct db *db, int code) {
         db->error = code;
     return !code;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The recorder's notes on each path that a running step has used. Private: recorder.c and absence.c
  * take the notes, and recorder_finish.c turns them into facts and effects. */
-#ifndef CACHE_TRACE_ACCESS_H
-#define CACHE_TRACE_ACCESS_H
+#pragma once
 
 #include "cache/trace/recorder.h"
 #include "cache/util/table.h"
@@ -61,5 +60,3 @@ bool recorder_learn(const struct recorder *recorder, const char *path, struct lo
 
 /* Changes when the path comes to lead elsewhere, or its file is modified. */
 uint64_t path_state(const struct look *look);
-
-#endif

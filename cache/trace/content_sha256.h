@@ -1,7 +1,6 @@
 /* Gives the SHA-256 of an input file, for comparing it with the same file on another machine. Facts
  * hold only the faster local digest, so the file is read again unless the memo has the answer. */
-#ifndef CACHE_TRACE_CONTENT_SHA256_H
-#define CACHE_TRACE_CONTENT_SHA256_H
+#pragma once
 
 #include "cache/trace/fact.h"
 #include "cache/util/sha256.h"
@@ -17,5 +16,3 @@ bool content_digest(struct memo *memo, const struct fact *fact, bool of_outline,
  * only its entries for the names that the facts are about. */
 struct cas_digest content_of_loader_cache(struct arena *arena, const struct fact *facts,
                                           size_t count);
-
-#endif

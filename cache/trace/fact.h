@@ -4,8 +4,7 @@
  *
  * fact_learn works out the answer both when a step is recorded and when a stored fact is checked,
  * so the two cannot disagree. */
-#ifndef CACHE_TRACE_FACT_H
-#define CACHE_TRACE_FACT_H
+#pragma once
 
 #include "cache/trace/stamp.h"
 
@@ -73,5 +72,3 @@ static inline bool fact_has_content(const struct fact *fact) {
 
 /* The answer that most facts have: nothing is there. */
 enum { ANSWER_ABSENT = 0 };
-
-#endif

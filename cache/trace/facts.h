@@ -10,8 +10,7 @@
  *
  * A path under one of the step's roots is stored relative to it, and checked under wherever that
  * root is now. */
-#ifndef CACHE_TRACE_FACTS_H
-#define CACHE_TRACE_FACTS_H
+#pragma once
 
 #include "cache/trace/fact.h"
 #include "cache/util/strvec.h"
@@ -40,5 +39,3 @@ struct check {
 };
 
 bool facts_check(struct check *check, struct bytes encoded);
-
-#endif

@@ -7,8 +7,7 @@
  *
  * `root` is 0, or one more than the index of the root that `directory` is relative to. "Covered"
  * facts hold as long as the directory's stamp is unchanged; "open" ones are checked one by one. */
-#ifndef CACHE_TRACE_LAYOUT_H
-#define CACHE_TRACE_LAYOUT_H
+#pragma once
 
 #include "cache/trace/facts.h"
 #include "cache/util/table.h"
@@ -44,5 +43,3 @@ void aliases_add(struct aliases *aliases, const struct fact *fact);
 static inline bool fact_has_node(const struct fact *fact) {
     return fact->kind != FACT_ABSENT && (fact->asks & (ASK_STAT | ASK_READ));
 }
-
-#endif

@@ -4,8 +4,7 @@
  *
  * Nothing else decides this. See mount_linux.c and mount_darwin.c, and the table in docs/limits.md.
  */
-#ifndef CACHE_TRACE_MOUNT_H
-#define CACHE_TRACE_MOUNT_H
+#pragma once
 
 #include "cache/store/memo.h"
 #include "cache/util/files.h"
@@ -20,5 +19,3 @@ bool mount_stat(struct memo *memo, int directory, const char *name, int flags, s
 /* Whether every later write to an open regular file that has a scope will move its ctime. A write
  * through a shared mapping need not, so this may have to flush the file's dirty pages. */
 bool mount_dates_writes(int fd, const struct stat *status);
-
-#endif

@@ -1,8 +1,7 @@
 /* An effect is one file that a step wrote or removed, or a folder that it made. This decides
  * whether a stored effect can be repeated over whatever is at its path now, and how: a compiler may
  * treat an existing file differently, if it is read-only or has a second hard link, say. */
-#ifndef CACHE_TRACE_OUTPUT_H
-#define CACHE_TRACE_OUTPUT_H
+#pragma once
 
 #include "cache/store/store.h"
 #include "cache/util/files.h"
@@ -33,5 +32,3 @@ uint64_t effect_signature(const struct stat *status);
 /* Settles `replace`, `mode` and `exact_mode` for what is at the path now. Fails if the effect
  * cannot be replayed there. */
 bool effect_adapt(struct effect *effect, const struct stat *status);
-
-#endif

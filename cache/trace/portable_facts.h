@@ -5,8 +5,7 @@
  *
  * `root` is 0, or one more than the index of the root that the path is relative to. The paths are
  * sorted, and each is the first `shared` bytes of the one before, followed by `rest`. */
-#ifndef CACHE_TRACE_PORTABLE_FACTS_H
-#define CACHE_TRACE_PORTABLE_FACTS_H
+#pragma once
 
 #include "cache/trace/fact.h"
 #include "cache/util/strvec.h"
@@ -20,5 +19,3 @@ bool questions_decode(struct arena *arena, struct bytes encoded, struct strvec r
 
 /* Fills in a fact from this machine's files. Fails for one of the kernel's. */
 bool question_answer(struct memo *memo, struct fact *fact);
-
-#endif

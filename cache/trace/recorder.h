@@ -7,8 +7,7 @@
  *
  * `trusted` means that the program making the call is known to look at an output only in order to
  * replace it, and to ignore mtimes. */
-#ifndef CACHE_TRACE_RECORDER_H
-#define CACHE_TRACE_RECORDER_H
+#pragma once
 
 #include "cache/trace/fact.h"
 #include "cache/trace/output.h"
@@ -52,5 +51,3 @@ void recorder_forget_write(struct recorder *recorder, const char *path);
 bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording *recording);
 /* Removes the files that an interrupted step had begun to write from scratch. */
 void recorder_undo(const struct recorder *recorder);
-
-#endif

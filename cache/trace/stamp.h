@@ -5,8 +5,7 @@
  * changed only if both of these hold. It is trusted: the file system keeps reliable times
  * (mount.h). And the file was settled when it was read: its ctime was at least one clock tick old,
  * so any later write must give it another. */
-#ifndef CACHE_TRACE_STAMP_H
-#define CACHE_TRACE_STAMP_H
+#pragma once
 
 #include "cache/store/memo.h"
 #include "cache/util/files.h"
@@ -58,5 +57,3 @@ bool stamp_shows_changes(struct memo *memo, const char *path, const struct stat 
 /* A key for what is remembered of a program, which changes whenever the file does. It costs a
  * reading of the file where no stamp can be trusted. 0 if nothing is there. */
 uint64_t version_of(struct memo *memo, const char *path);
-
-#endif

@@ -6,12 +6,9 @@
  * might read it (a fall-through note, a nested comment mark, anything outside ASCII). The start of
  * a comment that begins its line stays marked, since -Wmisleading-indentation sees it. From the
  * first construct that dialects lex differently, the rest of the file is left alone. */
-#ifndef CACHE_TRACE_STRIP_COMMENTS_H
-#define CACHE_TRACE_STRIP_COMMENTS_H
+#pragma once
 
 #include <stddef.h>
 
 /* Rewrites `text` in place, and returns its new size. */
 size_t outline_text(char *text, size_t size);
-
-#endif

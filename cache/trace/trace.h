@@ -1,7 +1,6 @@
 /* A trace is what the store holds for one run of a step: the facts and constraints that it depended
  * on, and its exit code, output streams and effects. This encodes and decodes one. */
-#ifndef CACHE_TRACE_TRACE_H
-#define CACHE_TRACE_TRACE_H
+#pragma once
 
 #include "cache/trace/output.h"
 
@@ -20,5 +19,3 @@ struct trace {
 struct bytes trace_encode(struct arena *arena, const struct trace *trace);
 /* Fails on damage, or on a version that it does not know. The trace points into `encoded`. */
 bool trace_decode(struct arena *arena, struct bytes encoded, struct trace *trace);
-
-#endif

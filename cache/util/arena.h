@@ -5,8 +5,7 @@
  *     char *name = arena_format(&arena, "%s.d", stem);
  *     arena_release(&arena);
  */
-#ifndef CACHE_UTIL_ARENA_H
-#define CACHE_UTIL_ARENA_H
+#pragma once
 
 #include <setjmp.h>
 #include <stddef.h>
@@ -43,5 +42,3 @@ char *arena_format(struct arena *arena, const char *format, ...)
 void arena_prefault(void *memory, size_t size);
 
 void arena_release(struct arena *arena);
-
-#endif

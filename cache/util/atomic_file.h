@@ -4,8 +4,7 @@
  * Where the file system allows (O_TMPFILE), the file has no name until it is published. Elsewhere
  * it has a temporary name, and a forked helper removes that if this process dies. If both are
  * killed, the next atomic_file_begin in that folder removes it. */
-#ifndef CACHE_UTIL_ATOMIC_FILE_H
-#define CACHE_UTIL_ATOMIC_FILE_H
+#pragma once
 
 #include "cache/util/files.h"
 
@@ -19,5 +18,3 @@ int atomic_file_begin(struct arena *arena, const char *destination, mode_t mode,
 bool atomic_file_publish(struct atomic_file *file);
 /* Discards the file unless it was published. Keeps errno, and accepts NULL. */
 void atomic_file_end(struct atomic_file *file);
-
-#endif

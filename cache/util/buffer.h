@@ -1,7 +1,6 @@
 /* Growable bytes in an arena, and the encoding that every stored format is made of:
  * numbers as LEB128, 64-bit words as little-endian, strings with a length and a final NUL. */
-#ifndef CACHE_UTIL_BUFFER_H
-#define CACHE_UTIL_BUFFER_H
+#pragma once
 
 #include "cache/util/arena.h"
 
@@ -66,5 +65,3 @@ static inline struct bytes bytes_of(const char *text) {
 static inline bool bytes_contain(struct bytes bytes, const char *text) {
     return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
 }
-
-#endif

@@ -2,8 +2,7 @@
  *
  * One that takes over ten seconds, or prints over 1 MiB, is killed. Compilers are not run this way,
  * since they have no time limit and must get our signals: see wrapper/process/run.h. */
-#ifndef CACHE_UTIL_CHILD_H
-#define CACHE_UTIL_CHILD_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -21,5 +20,3 @@ struct child {
 
 /* Returns NULL if it succeeded; otherwise what went wrong, as words to follow its name. */
 const char *child_run(const struct child *child, struct buffer *output);
-
-#endif

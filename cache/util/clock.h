@@ -1,6 +1,5 @@
 /* Reads the time, and sleeps. */
-#ifndef CACHE_UTIL_CLOCK_H
-#define CACHE_UTIL_CLOCK_H
+#pragma once
 
 #include <stdint.h>
 
@@ -12,5 +11,3 @@ uint64_t clock_steady_ms(void);
 /* Since 1970. */
 int64_t clock_wall_ns(void);
 void clock_sleep_us(uint64_t microseconds);
-
-#endif

@@ -1,8 +1,7 @@
 /* Fast hashing with XXH3, for use on this machine. A digest has 128 bits and identifies content. A
  * hash has 64, and serves as a checksum or to compare two values. What leaves the machine is named
  * by sha256.h instead. */
-#ifndef CACHE_UTIL_DIGEST_H
-#define CACHE_UTIL_DIGEST_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -31,5 +30,3 @@ void digest_store(void *to, struct digest digest);
 struct digest digest_load(const void *from);
 void put_digest(struct buffer *buffer, struct digest digest);
 struct digest get_digest(struct reader *reader);
-
-#endif

@@ -1,7 +1,6 @@
 /* Builds a text file into the program, as a NUL-terminated array called `name`. The path is from
  * the repository's root. Compilers leave it out of dependency files, so list it in the Makefile. */
-#ifndef CACHE_UTIL_EMBED_H
-#define CACHE_UTIL_EMBED_H
+#pragma once
 
 #ifdef __APPLE__
 #define EMBED_LABEL(name) ".const\n_" #name
@@ -12,5 +11,3 @@
 #define EMBED_TEXT(name, path)                                                                     \
     __asm__(EMBED_LABEL(name) ":\n.incbin \"" path "\"\n.byte 0\n.text\n");                        \
     extern const char name[] __attribute__((visibility("hidden")))
-
-#endif

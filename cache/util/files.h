@@ -1,7 +1,6 @@
 /* File access that retries short and interrupted calls. Failures return false or -1 and leave the
  * cause in errno. Every descriptor made here is closed on exec. */
-#ifndef CACHE_UTIL_FILES_H
-#define CACHE_UTIL_FILES_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -61,5 +60,3 @@ bool is_null_device(const struct stat *status);
 /* The umask and the effective user. To spare a hit system calls, each is read once in a process. */
 mode_t current_umask(void);
 uid_t current_user(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* Calls that differ between Linux and macOS, behind one interface. They are implemented in
  * os_linux.c, os_limits_linux.c and os_darwin.c. */
-#ifndef CACHE_UTIL_OS_H
-#define CACHE_UTIL_OS_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -30,5 +29,3 @@ bool os_read_memory(struct os_memory *memory);
 unsigned os_count_cores(void);
 /* Where all users may make files, and which Bazel's sandbox neither hides nor makes read-only. */
 const char *os_shared_folder(void);
-
-#endif

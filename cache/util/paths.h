@@ -1,7 +1,6 @@
 /* Takes paths and other strings apart and joins them, as text. Nothing here reads the file system,
  * so symbolic links are not followed. */
-#ifndef CACHE_UTIL_PATHS_H
-#define CACHE_UTIL_PATHS_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -39,5 +38,3 @@ bool path_in_system(const char *path, enum system_set set);
 struct strvec path_system_folders(struct arena *arena, enum system_set set);
 /* Whether the path is in a SYSTEM_SHARED folder, or is /, /usr, /usr/local or /dev. */
 bool is_system_path(const char *path);
-
-#endif

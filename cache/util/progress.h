@@ -1,7 +1,6 @@
 /* Shows how far a long command has got, on one line of stderr. Prints nothing unless stderr is a
  * terminal. */
-#ifndef CACHE_UTIL_PROGRESS_H
-#define CACHE_UTIL_PROGRESS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,5 +15,3 @@ struct progress {
 void progress_show(struct progress *progress, uint64_t done, uint64_t total);
 /* Wipes the line. */
 void progress_end(struct progress *progress);
-
-#endif

@@ -1,7 +1,6 @@
 /* Lists every reason why a call may bypass the cache, with the name and the sentence that users
  * see. The journal stores their numbers, so add new ones only at the end. */
-#ifndef CACHE_UTIL_REASON_H
-#define CACHE_UTIL_REASON_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -65,5 +64,3 @@ bool refuse(struct bypass *bypass, enum reason reason, const char *subject);
 /* The counter's name in `stats` and `log`. */
 const char *reason_name(enum reason reason);
 const char *reason_text(enum reason reason);
-
-#endif

@@ -1,7 +1,6 @@
 /* Computes SHA-256 digests. A remote server names each blob by its SHA-256 and its size ("CAS" is
  * its content-addressable storage). The local cache uses the faster digest.h. */
-#ifndef CACHE_UTIL_SHA256_H
-#define CACHE_UTIL_SHA256_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -37,5 +36,3 @@ char *cas_digest_hex(struct arena *arena, struct cas_digest digest);
 bool cas_digest_parse(const char *hex, int64_t size, struct cas_digest *digest);
 void put_cas_digest(struct buffer *buffer, struct cas_digest digest);
 struct cas_digest get_cas_digest(struct reader *reader);
-
-#endif

@@ -1,7 +1,6 @@
 /* A growable list of strings in an arena. The strings are not copied, so they must outlive the
  * list. Start with `struct strvec list = {0}`. */
-#ifndef CACHE_UTIL_STRVEC_H
-#define CACHE_UTIL_STRVEC_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -25,5 +24,3 @@ char **strvec_array(struct arena *arena, struct strvec list);
 
 void put_strvec(struct buffer *buffer, struct strvec list);
 struct strvec get_strvec(struct arena *arena, struct reader *reader);
-
-#endif

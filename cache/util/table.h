@@ -1,6 +1,5 @@
 /* A hash table in an arena, from byte strings to pointers. Start with `struct table t = {0}`. */
-#ifndef CACHE_UTIL_TABLE_H
-#define CACHE_UTIL_TABLE_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -12,5 +11,3 @@ struct table {
 void *table_get(const struct table *table, struct bytes key);
 /* Copies the key, and replaces any earlier value. */
 void table_put(struct arena *arena, struct table *table, struct bytes key, void *value);
-
-#endif

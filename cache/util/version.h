@@ -1,7 +1,4 @@
 /* The version that `ccshim --version` prints. */
-#ifndef CACHE_UTIL_VERSION_H
-#define CACHE_UTIL_VERSION_H
+#pragma once
 
 #define CCSHIM_VERSION "0.1.0"
-
-#endif

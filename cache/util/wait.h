@@ -6,8 +6,7 @@
  *         if (wait_turns_long(&wait))
  *             wait_explain("a free core");
  */
-#ifndef CACHE_UTIL_WAIT_H
-#define CACHE_UTIL_WAIT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,5 +24,3 @@ int wait_left_ms(const struct wait_timer *wait, int most_ms);
 /* `awaited` completes "is waiting for". Does nothing in a process that has set no listener. */
 void wait_explain(const char *awaited);
 void wait_set_listener(void (*listener)(const char *awaited));
-
-#endif

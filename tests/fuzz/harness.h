@@ -2,8 +2,7 @@
  *
  * A target runs in an empty folder of its own. It can open no file outside that, and runs no
  * program, whatever its input names. */
-#ifndef TESTS_FUZZ_HARNESS_H
-#define TESTS_FUZZ_HARNESS_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
@@ -28,5 +27,3 @@ struct step *pretend_step(struct arena *arena, unsigned choice, struct strvec ar
 
 _Noreturn void broken(const char *claim, const char *file, int line);
 #define REQUIRE(claim) ((claim) ? (void)0 : broken(#claim, __FILE__, __LINE__))
-
-#endif

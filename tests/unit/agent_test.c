@@ -153,7 +153,8 @@ static struct cas_digest key_of(const char *name) {
 static bool publish(const char *name) {
     struct message request = {
         MESSAGE_PUBLISH,
-        .publication = {key_of(arena_concat(arena, "step of ", name)), key_of(name)},
+        .publication = {.step_key = key_of(arena_concat(arena, "step of ", name)),
+                        .result_key = key_of(name)},
         .fds = {create_scratch(arena)}, .fd_count = 1};
     file_list_add(arena, &request.publication.files, SELECTOR_FILE, key_of("S"));
     file_list_add(arena, &request.publication.files, RECORD_FILE, key_of(name));

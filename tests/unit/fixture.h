@@ -1,6 +1,5 @@
 /* Each test gets an arena, and an empty working directory that is removed afterwards. */
-#ifndef TESTS_UNIT_FIXTURE_H
-#define TESTS_UNIT_FIXTURE_H
+#pragma once
 
 #include "cache/util/files.h"
 #include "cache/util/strvec.h"
@@ -64,5 +63,3 @@ static inline struct strvec split(const char *text) {
 static inline const char *joined(struct strvec words) {
     return strvec_join(arena, words, '|');
 }
-
-#endif

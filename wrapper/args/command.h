@@ -2,8 +2,7 @@
  * the source, and whether any word is unknown. Response files are expanded first.
  *
  * Parsing never fails. The compiler always gets the words as `typed`; the rest is for ccshim. */
-#ifndef WRAPPER_ARGS_COMMAND_H
-#define WRAPPER_ARGS_COMMAND_H
+#pragma once
 
 #include "wrapper/args/options.h"
 #include "wrapper/args/response.h"
@@ -72,5 +71,3 @@ struct bytes macro_name(const char *value);
          item < (from)->arguments + (from)->count; item++)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-#endif

@@ -3,8 +3,7 @@
  * To add a flag, add a row to table.c, or to a family's dialect if only that compiler has it. A row
  * only lets more commands share a result. A command with a flag that has no row is still cached,
  * but it hits only when it is typed in the same way in the same directory. */
-#ifndef WRAPPER_ARGS_OPTIONS_H
-#define WRAPPER_ARGS_OPTIONS_H
+#pragma once
 
 #include "cache/util/arena.h"
 
@@ -83,5 +82,3 @@ const struct option *option_find_in(const struct dialect *dialect, const char *w
 
 /* One spelling for all of them: "-Ifoo", "-isystem foo", "--sysroot=foo". */
 const char *option_spell(struct arena *arena, const struct option *option, const char *value);
-
-#endif

@@ -1,7 +1,6 @@
 /* Reads and writes response files. The argument `@file` stands for the words in that file, which
  * may name more such files. */
-#ifndef WRAPPER_ARGS_RESPONSE_H
-#define WRAPPER_ARGS_RESPONSE_H
+#pragma once
 
 #include "cache/util/digest.h"
 #include "cache/util/reason.h"
@@ -31,5 +30,3 @@ bool response_split(struct arena *arena, struct bytes text, struct strvec *words
 
 /* The text of a response file for these words, none of which may be empty. */
 struct bytes response_join(struct arena *arena, struct strvec words);
-
-#endif

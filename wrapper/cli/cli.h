@@ -1,7 +1,6 @@
 /* Runs ccshim's own commands, such as `ccshim stats`. To add one, write its function (see
  * common/context.h) and give it a row in the table in cli.c, which also makes the help text. */
-#ifndef WRAPPER_CLI_CLI_H
-#define WRAPPER_CLI_CLI_H
+#pragma once
 
 #include "wrapper/cli/common/context.h"
 
@@ -19,5 +18,3 @@ int cli_agent(const struct cli *cli, struct strvec arguments);
 int cli_verify(const struct cli *cli, struct strvec arguments);
 int cli_trim(const struct cli *cli, struct strvec arguments);
 int cli_clear(const struct cli *cli, struct strvec arguments);
-
-#endif

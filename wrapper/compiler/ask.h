@@ -1,7 +1,6 @@
 /* Running a compiler for ccshim's own purposes, such as learning its version. It is not observed,
  * reads no input, and prints only into the capture. */
-#ifndef WRAPPER_COMPILER_ASK_H
-#define WRAPPER_COMPILER_ASK_H
+#pragma once
 
 #include "wrapper/compiler/compiler.h"
 #include "wrapper/process/capture.h"
@@ -10,5 +9,3 @@
  * process gets the same signal. */
 bool compiler_ask(struct memo *memo, const struct compiler *compiler, struct strvec arguments,
                   struct capture *capture);
-
-#endif

@@ -3,8 +3,7 @@
  * To stop loops, every program that ccshim runs gets the variable CCSHIM_INSIDE, which lists the
  * programs entered so far. A ccshim that sees it runs the compiler without caching, and skips any
  * script or other cache in that list. */
-#ifndef WRAPPER_COMPILER_COMPILER_H
-#define WRAPPER_COMPILER_COMPILER_H
+#pragma once
 
 #include "cache/store/memo.h"
 #include "cache/util/strvec.h"
@@ -31,5 +30,3 @@ struct strvec compiler_list_others(struct arena *arena, const struct compiler *c
 
 /* CCSHIM_INSIDE=..., for the compiler's environment. */
 const char *compiler_marker(struct arena *arena, const struct compiler *compiler);
-
-#endif

@@ -1,7 +1,6 @@
 /* Reads the Makefile rules that -MD writes, and rewrites them for other targets and folders.
  * A rewritten file is byte for byte what the compiler would have written, line breaks included. */
-#ifndef WRAPPER_COMPILER_DEPENDENCIES_H
-#define WRAPPER_COMPILER_DEPENDENCIES_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -28,5 +27,3 @@ const char *path_move(struct arena *arena, const char *path, struct strvec from,
 bool dependencies_rewrite(struct arena *arena, struct bytes text, enum dependency_style style,
                           struct strvec targets, struct strvec from, struct strvec to,
                           struct bytes *rewritten);
-
-#endif

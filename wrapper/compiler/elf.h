@@ -1,7 +1,6 @@
 /* Reads the few things that ccshim needs from ELF files: 32-bit or 64-bit, in either byte order.
  * The file may be damaged, or not be ELF at all. */
-#ifndef WRAPPER_COMPILER_ELF_H
-#define WRAPPER_COMPILER_ELF_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -16,5 +15,3 @@ bool elf_has_compressed_section(int fd);
 /* The content of a section of a little-endian object; empty if there is none. References to other
  * sections are filled in as 32-bit offsets, which is how DWARF uses them. */
 struct bytes elf_section(struct arena *arena, struct bytes object, const char *name);
-
-#endif

@@ -2,8 +2,7 @@
  * key fields (key_fields.h). Those that compilers are known to read go into every key. The others
  * count only for a result that came from a script, an unknown program, or a family that lists them.
  */
-#ifndef WRAPPER_COMPILER_ENVIRONMENT_H
-#define WRAPPER_COMPILER_ENVIRONMENT_H
+#pragma once
 
 #include "cache/config/settings.h"
 #include "wrapper/compiler/family.h"
@@ -24,5 +23,3 @@ struct strvec environment_of_family(struct arena *arena, const struct compiler_f
  * HIDDEN_NONE are all the rest. */
 struct strvec environment_of_hidden_input(struct arena *arena, const struct settings *settings,
                                           enum hidden_input hidden_input);
-
-#endif

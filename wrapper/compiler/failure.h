@@ -3,8 +3,7 @@
  *
  * No single sign is enough: gcc exits with 1 when it crashes, and `#error internal compiler error`
  * is an ordinary error. */
-#ifndef WRAPPER_COMPILER_FAILURE_H
-#define WRAPPER_COMPILER_FAILURE_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -25,5 +24,3 @@ bool failure_may_be_circumstantial(void);
 
 /* The lines of some diagnostics, without their colours and links. */
 struct strvec diagnostic_lines(struct arena *arena, struct bytes diagnostics);
-
-#endif

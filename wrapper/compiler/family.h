@@ -7,8 +7,7 @@
  * A family is recognized in three ways, which cost more and more: by the name that the compiler is
  * called by (family_called), by the content of a program (program_traits), and by what the compiler
  * prints for --version (identity_of). */
-#ifndef WRAPPER_COMPILER_FAMILY_H
-#define WRAPPER_COMPILER_FAMILY_H
+#pragma once
 
 #include "cache/store/store.h"
 #include "wrapper/args/command.h"
@@ -96,5 +95,3 @@ const struct compiler_family *family_called(const char *compiler);
 const struct compiler_family *family_translating(const char *what);
 /* Whether a file's name starts with any family's `scratch_prefix`. */
 bool family_owns_scratch(const char *name);
-
-#endif

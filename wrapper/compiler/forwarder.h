@@ -6,8 +6,7 @@
  * ccshim runs the compiler in place of such a script. That matters because any other script may
  * depend on the whole environment, so its results are seldom shared and it is never run remotely.
  */
-#ifndef WRAPPER_COMPILER_FORWARDER_H
-#define WRAPPER_COMPILER_FORWARDER_H
+#pragma once
 
 #include "cache/store/memo.h"
 
@@ -15,5 +14,3 @@
 
 /* The known compiler of the same name that the file at `path` forwards to, or NULL. */
 const char *forwarder_target(struct memo *memo, const char *path, const struct stat *status);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * A result depends only on those that the step seems to have used (mentions.h), and is not stored
  * if it used one that never repeats. A set of them has the bit 1U << hidden_input for each. */
-#ifndef WRAPPER_COMPILER_HIDDEN_INPUTS_H
-#define WRAPPER_COMPILER_HIDDEN_INPUTS_H
+#pragma once
 
 #include <stddef.h>
 
@@ -36,5 +35,3 @@ enum { HIDDEN_INPUTS_OF_VARIABLES = (1U << HIDDEN_HOST) - 1 };
 enum hidden_input hidden_input_of_variable(const char *variable);
 /* The same for a name alone, which need not end with a NUL. */
 enum hidden_input hidden_input_of_name(const char *name, size_t length);
-
-#endif

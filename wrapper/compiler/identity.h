@@ -1,7 +1,6 @@
 /* Finds a compiler's family, version and target by running it with --version and -dumpmachine.
  * The answer is remembered in the memo until the compiler's file changes. */
-#ifndef WRAPPER_COMPILER_IDENTITY_H
-#define WRAPPER_COMPILER_IDENTITY_H
+#pragma once
 
 #include "wrapper/compiler/family.h"
 
@@ -27,5 +26,3 @@ const char *family_name(const struct compiler_family *family);
 /* The word for a triple's or -arch's architecture: "x86_64", "i386", "arm64", "arm" or as given. */
 const char *architecture_word(struct arena *arena, const char *triple);
 const char *host_architecture(struct arena *arena);
-
-#endif

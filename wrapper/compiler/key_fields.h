@@ -1,8 +1,7 @@
 /* Key fields: the readable strings that a key or a constraint is a digest of, such as "f-O2" for a
  * flag. The first letter of each is its kind. Comparing two lists of them tells why a step missed.
  */
-#ifndef WRAPPER_COMPILER_KEY_FIELDS_H
-#define WRAPPER_COMPILER_KEY_FIELDS_H
+#pragma once
 
 #include "cache/util/digest.h"
 #include "cache/util/strvec.h"
@@ -21,5 +20,3 @@ struct strvec fields_of_kind(struct arena *arena, const char *kind, struct strve
 
 /* The first difference as a clause, such as "the flag -O2 became -O3". NULL if there is none. */
 const char *fields_difference(struct arena *arena, struct strvec before, struct strvec now);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * System calls cannot tell this. Reading a variable takes none, and a shell asks for its pid, its
  * user, the host's name and the time whether or not the script wants them. */
-#ifndef WRAPPER_COMPILER_MENTIONS_H
-#define WRAPPER_COMPILER_MENTIONS_H
+#pragma once
 
 #include "cache/store/memo.h"
 #include "wrapper/compiler/hidden_inputs.h"
@@ -26,5 +25,3 @@ unsigned mentions_in_file(struct memo *memo, const char *path);
 /* The functions of the C library that a shared library names. This is for code that runs inside a
  * compiler, whose system calls cannot be told from the compiler's own. */
 unsigned mentions_of_functions(const char *path);
-
-#endif

@@ -1,8 +1,7 @@
 /* Reads and rewrites nvcc's command lines, and converts TensorFlow's "crosstool" command lines to
  * them. It works on plain words, because the option table describes gcc's syntax and not nvcc's.
  * Only nvcc's family (nvcc.c) and the ccshim-nvcc drop-in use it. */
-#ifndef WRAPPER_COMPILER_NVCC_WORDS_H
-#define WRAPPER_COMPILER_NVCC_WORDS_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -29,5 +28,3 @@ bool nvcc_names_host(struct strvec words);
  * whose names go to `dropped`. Unchanged if none would remain. */
 struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
                                       struct strvec supported, struct strvec *dropped);
-
-#endif

@@ -3,8 +3,7 @@
  * A program is known if a compiler family lists it (family.h), which means that its result depends
  * only on its arguments, its files and a few variables. The family also gives it traits: the ways
  * in which it behaves that other code must allow for. Answers are remembered in the memo. */
-#ifndef WRAPPER_COMPILER_PROGRAM_H
-#define WRAPPER_COMPILER_PROGRAM_H
+#pragma once
 
 #include "cache/store/memo.h"
 #include "cache/util/files.h"
@@ -61,5 +60,3 @@ const char *program_search(struct arena *arena, const char *name, const char *fo
                            void *context);
 /* PATH, or what execvp uses without it. */
 const char *program_search_path(void);
-
-#endif

@@ -3,8 +3,7 @@
  * Flags such as -mavx reach only the host pass, and can change a type's size or alignment, which
  * would corrupt a kernel's arguments. So both passes are run again for their debug information, and
  * the types are compared (layouts.h). */
-#ifndef WRAPPER_DRIVER_AGREEMENT_H
-#define WRAPPER_DRIVER_AGREEMENT_H
+#pragma once
 
 #include "wrapper/driver/plan.h"
 #include "wrapper/pipeline/pipeline.h"
@@ -30,5 +29,3 @@ struct strvec agreement_flags(const struct step *host, struct strvec host_flags)
 
 /* Call after the host pass. Returns NULL, or how the passes differ, having removed the output. */
 const char *agreement_check(const struct agreement *agreement, const struct call *call);
-
-#endif

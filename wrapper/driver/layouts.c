@@ -8,7 +8,7 @@
 /* Bounds the chains that damaged input could make endless. */
 enum { MOST_DEPTH = 200 };
 
-static const struct type unknown = {TYPE_UNKNOWN};
+static const struct type unknown = {.kind = TYPE_UNKNOWN};
 
 struct comparison {
     struct arena *arena;

@@ -4,13 +4,10 @@
  * Those are the kernels' function objects, whatever can be reached from them by members, pointers
  * and accessors, and the structs that device code casts a pointer to. SYCL's own classes differ by
  * design, so only their template arguments are compared. */
-#ifndef WRAPPER_DRIVER_LAYOUTS_H
-#define WRAPPER_DRIVER_LAYOUTS_H
+#pragma once
 
 #include "wrapper/driver/types.h"
 
 bool layouts_have_kernels(struct types types);
 /* NULL if they agree. Otherwise the first difference, as a clause. */
 const char *layouts_difference(struct arena *arena, struct types device, struct types host);
-
-#endif

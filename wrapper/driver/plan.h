@@ -3,8 +3,7 @@
  * Most calls are one pass. ccshim-nvcc chooses between nvcc and the host compiler (cuda.c), and
  * ccshim-computecpp needs several passes (sycl.c). Each goes through the pipeline as its own step.
  */
-#ifndef WRAPPER_DRIVER_PLAN_H
-#define WRAPPER_DRIVER_PLAN_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
@@ -48,5 +47,3 @@ void plan_cuda(const struct step *base, const char *self, struct strvec argument
                struct plan *plan);
 void plan_sycl(const struct step *base, const char *self, struct strvec arguments,
                struct plan *plan);
-
-#endif

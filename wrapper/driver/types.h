@@ -1,7 +1,6 @@
 /* Reads C++ types from a compiler's debug information, in DWARF (dwarf.c) or SPIR-V (spirv.c), into
  * one form that layouts.h can compare. Both readers accept bytes that may be damaged. */
-#ifndef WRAPPER_DRIVER_TYPES_H
-#define WRAPPER_DRIVER_TYPES_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -58,5 +57,3 @@ static inline void types_add(struct arena *arena, struct types *types, struct ty
 bool types_from_dwarf(struct arena *arena, struct bytes object, struct types *types);
 /* From a module with NonSemantic.Shader.DebugInfo. Fails if its kernels are not described. */
 bool types_from_spirv(struct arena *arena, struct bytes module, struct types *types);
-
-#endif

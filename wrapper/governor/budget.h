@@ -1,7 +1,6 @@
 /* Turns the `memory` setting into a number of bytes for this machine. With `auto`, that number
  * changes as other programs take and free memory. */
-#ifndef WRAPPER_GOVERNOR_BUDGET_H
-#define WRAPPER_GOVERNOR_BUDGET_H
+#pragma once
 
 #include "cache/util/os.h"
 
@@ -18,5 +17,3 @@ struct budget budget_of(const char *text);
 void budget_refresh(struct budget *budget);
 /* What it allows now, given that running steps hold `in_use` of the machine's memory. */
 uint64_t budget_limit(const struct budget *budget, uint64_t in_use);
-
-#endif

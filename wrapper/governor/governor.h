@@ -8,8 +8,7 @@
  *
  * Nothing here fails: if no reservation can be written, the step starts at once. A process holds
  * one admission at a time, and a forked child does not inherit it. */
-#ifndef WRAPPER_GOVERNOR_GOVERNOR_H
-#define WRAPPER_GOVERNOR_GOVERNOR_H
+#pragma once
 
 #include "wrapper/governor/budget.h"
 #include "wrapper/governor/peaks.h"
@@ -58,5 +57,3 @@ const char *governor_describe_wait(const struct admission *admission);
  * is NULL, or says why it is not enforced as it should be and what to do. */
 const char *governor_describe(const struct settings *settings, const struct folder *folder,
                               const char **problem);
-
-#endif

@@ -1,6 +1,5 @@
 /* Guesses the memory of a step that has never run, from its command and the sizes of its inputs. */
-#ifndef WRAPPER_GOVERNOR_GUESS_H
-#define WRAPPER_GOVERNOR_GUESS_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
@@ -10,5 +9,3 @@ struct guess {
 };
 
 struct guess guess_memory(const struct step *step);
-
-#endif

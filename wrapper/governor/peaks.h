@@ -4,8 +4,7 @@
  * depends on what its sources hold. Its peak is recorded under all of them, and it is estimated by
  * the most exact name that is known. The records are a memo in the cache's file `peaks`, or, if
  * that cannot be written, in peaks-v1 beside the shared reservations. */
-#ifndef WRAPPER_GOVERNOR_PEAKS_H
-#define WRAPPER_GOVERNOR_PEAKS_H
+#pragma once
 
 #include "wrapper/governor/guess.h"
 
@@ -39,5 +38,3 @@ void peaks_learn(struct peaks *peaks, uint64_t peak);
 void peaks_raise(struct peaks *peaks, uint64_t least);
 /* The names stay good, and learning or raising opens the file again. */
 void peaks_close(struct peaks *peaks);
-
-#endif

@@ -7,8 +7,7 @@
  *
  * Builds may set different budgets. Each budget covers the steps under it and under every smaller
  * one, so all builds together stay within the largest, and each within its own. */
-#ifndef WRAPPER_GOVERNOR_POLICY_H
-#define WRAPPER_GOVERNOR_POLICY_H
+#pragma once
 
 #include "wrapper/governor/reservations.h"
 
@@ -17,5 +16,3 @@ bool policy_admits(struct claim *claims, size_t count, const struct claim *own);
 
 /* The memory that running steps under that budget hold now. */
 uint64_t policy_in_use(const struct claim *claims, size_t count, uint64_t ceiling);
-
-#endif

@@ -12,8 +12,7 @@
  *
  * A process must open the list only once at a time: closing any descriptor of a file drops all of
  * the process's locks on it. */
-#ifndef WRAPPER_GOVERNOR_RESERVATIONS_H
-#define WRAPPER_GOVERNOR_RESERVATIONS_H
+#pragma once
 
 #include "cache/store/folder.h"
 
@@ -65,5 +64,3 @@ void reservations_read(struct reservations *reservations);
 bool reservations_has_ancestor(const struct reservations *reservations);
 /* Harmless if it is closed already, or all zeros. */
 void reservations_close(struct reservations *reservations);
-
-#endif

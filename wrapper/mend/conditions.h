@@ -1,8 +1,7 @@
 /* Tests a rule's conditions against a step, in three groups: on the command, on the compiler, and
  * on how the step failed. Test the command first, since the second group may have to run the
  * compiler. */
-#ifndef WRAPPER_MEND_CONDITIONS_H
-#define WRAPPER_MEND_CONDITIONS_H
+#pragma once
 
 #include "wrapper/compiler/failure.h"
 #include "wrapper/compiler/identity.h"
@@ -28,5 +27,3 @@ bool compiler_meets(struct situation *situation, const struct rule *rule);
 /* Those on how a step failed. `diagnostics` is NULL to take any message as found. */
 bool failure_meets(struct arena *arena, const struct rule *rule, enum failure failure,
                    const struct bytes *diagnostics);
-
-#endif

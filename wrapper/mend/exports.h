@@ -1,6 +1,5 @@
 /* Converts a GNU linker's version script into the list of symbols that a Darwin linker takes. */
-#ifndef WRAPPER_MEND_EXPORTS_H
-#define WRAPPER_MEND_EXPORTS_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -12,5 +11,3 @@ struct exports {
 /* Fails on a script that is malformed, names C++ symbols by their source spelling, or makes an
  * exception to a pattern. */
 bool exports_from_script(struct arena *arena, struct bytes script, struct exports *exports);
-
-#endif

@@ -3,8 +3,7 @@
  * Each flag has one standard text however it was typed: "-Ifoo", "-isystem foo", "-lm". Linker
  * options are unpacked from -Wl, -Xlinker, -z and the linker's response files, and read
  * "-Wl,-name,value", with one dash. Flags that no rule changed keep the user's own words. */
-#ifndef WRAPPER_MEND_FLAGS_H
-#define WRAPPER_MEND_FLAGS_H
+#pragma once
 
 #include "wrapper/args/command.h"
 
@@ -55,5 +54,3 @@ bool flags_have(const struct flags *flags, const char *text);
 /* The flag with each `*` in turn replaced by what one captured. */
 struct flag flag_fill(struct arena *arena, const struct flag *pattern,
                       const struct captures *captures);
-
-#endif

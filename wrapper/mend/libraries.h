@@ -1,7 +1,6 @@
 /* Finds the libraries that a link would read, libomp among them, and tells which architectures they
  * were built for. Rules use this to decide whether they apply, and to explain a failed link. */
-#ifndef WRAPPER_MEND_LIBRARIES_H
-#define WRAPPER_MEND_LIBRARIES_H
+#pragma once
 
 #include "cache/util/table.h"
 #include "wrapper/mend/flags.h"
@@ -38,5 +37,3 @@ bool provide_libomp(const struct step *step, const struct identity *identity, st
 /* A note on the first file that the diagnostics name and that is for another architecture. */
 const char *diagnose_architecture(const struct flags *flags, const struct identity *identity,
                                   struct bytes diagnostics);
-
-#endif

@@ -1,8 +1,7 @@
 /* Mending: changes a step's command so that its compiler accepts it, by applying rules (rule.h).
  * The user's rules come first, then the built-in ones. The caller fills in the first half of a
  * `struct mending`, and reads what happened from the second. */
-#ifndef WRAPPER_MEND_MEND_H
-#define WRAPPER_MEND_MEND_H
+#pragma once
 
 #include "wrapper/mend/conditions.h"
 
@@ -34,5 +33,3 @@ void mend(struct step *step, struct mending *mending);
 const char *mend_explain_failure(const struct step *step, const struct command *typed,
                                  struct rules of_user, enum failure failure,
                                  struct bytes diagnostics);
-
-#endif

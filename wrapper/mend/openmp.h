@@ -3,8 +3,7 @@
  * That code needs libomp to start its threads, so with libgomp alone it fails to link. With libgomp
  * ahead of libomp it links, but asks libgomp how many threads there are, and behaves as if it had
  * one. */
-#ifndef WRAPPER_MEND_OPENMP_H
-#define WRAPPER_MEND_OPENMP_H
+#pragma once
 
 #include "wrapper/mend/flags.h"
 #include "wrapper/step/step.h"
@@ -15,5 +14,3 @@ bool openmp_link_is_broken(const struct step *step, const struct identity *ident
 /* Puts libomp ahead of libgomp, which stays for what it alone has. */
 void openmp_put_libomp_first(const struct step *step, const struct identity *identity,
                              struct flags *flags);
-
-#endif

@@ -1,8 +1,7 @@
 /* Loads and checks rules: the [rule NAME] sections of settings files and of builtin.conf. A rule
  * has conditions, and actions that change a command which meets them. docs/rules.md describes each
  * key. */
-#ifndef WRAPPER_MEND_RULE_H
-#define WRAPPER_MEND_RULE_H
+#pragma once
 
 #include "cache/config/settings.h"
 
@@ -88,5 +87,3 @@ const char *rule_origin(struct arena *arena, const struct rule *rule);
 /* Whether a version such as {12, 2, 0} meets a word such as ">=12.1". `*valid` tells of the word.
  */
 bool version_meets(const unsigned version[3], const char *word, bool *valid);
-
-#endif

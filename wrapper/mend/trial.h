@@ -1,7 +1,6 @@
 /* Tries flags on the real compiler, so that a rule can leave alone what already works. A trial's
  * output goes into a temporary folder, and its answer is remembered for an hour. */
-#ifndef WRAPPER_MEND_TRIAL_H
-#define WRAPPER_MEND_TRIAL_H
+#pragma once
 
 #include "wrapper/mend/flags.h"
 #include "wrapper/step/step.h"
@@ -15,5 +14,3 @@ bool trial_of_link(const struct step *step, const struct flags *flags, struct st
 /* Whether the compiler accepts the words in a dry run. */
 bool trial_of_dry_run(const struct step *step, const struct compiler_family *family,
                       struct strvec words);
-
-#endif

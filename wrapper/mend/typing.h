@@ -1,8 +1,7 @@
 /* Deals with typing mistakes in the values of rules, such as stray commas and curly quotes. A
  * mistake with only one possible meaning is corrected. Any other is reported, since the rule would
  * match nothing or the wrong thing. */
-#ifndef WRAPPER_MEND_TYPING_H
-#define WRAPPER_MEND_TYPING_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -16,5 +15,3 @@ const char *typing_check_characters(struct arena *arena, const char *word, bool 
 const char *typing_check_flags(struct arena *arena, struct strvec words, bool are_patterns);
 const char *typing_check_source(struct arena *arena, const char *word);
 const char *typing_check_target(struct arena *arena, const char *word);
-
-#endif

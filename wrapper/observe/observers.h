@@ -1,6 +1,5 @@
 /* Chooses among the observers. */
-#ifndef WRAPPER_OBSERVE_OBSERVERS_H
-#define WRAPPER_OBSERVE_OBSERVERS_H
+#pragma once
 
 #include "wrapper/observe/interface/observer.h"
 
@@ -11,5 +10,3 @@ const struct observer *observer_chosen(const struct settings *settings);
 /* The next to try when `failed` does not work here; NULL if the setting allows no other. */
 const struct observer *observer_after(const struct observer *failed,
                                       const struct settings *settings);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * What a successful attempt prints goes out at once. What a failed one prints is held in `capture`,
  * since a fallback may yet succeed. */
-#ifndef WRAPPER_PIPELINE_ATTEMPT_H
-#define WRAPPER_PIPELINE_ATTEMPT_H
+#pragma once
 
 #include "wrapper/governor/governor.h"
 #include "wrapper/mend/mend.h"
@@ -118,5 +117,3 @@ static inline bool attempt_has_workers(const struct attempt *attempt) {
 static inline int exit_status(int code) {
     return code << 8;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Records what became of a call: in the journal, for `stats` and `why`, and in the log if one is
  * set. The stages fill in this structure as they go. */
-#ifndef WRAPPER_PIPELINE_CALL_RECORD_H
-#define WRAPPER_PIPELINE_CALL_RECORD_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
@@ -29,5 +28,3 @@ void call_record_write(const struct step *step, const struct call_record *call_r
                        uint64_t started_ns);
 
 const char *outcome_name(enum outcome outcome);
-
-#endif

@@ -4,8 +4,7 @@
  * allowed is tried: their fallback rules, and after a crash the compilers in the `fallback`
  * setting. Each fallback is an attempt with a key of its own, so its result is never mistaken for
  * the first compiler's. */
-#ifndef WRAPPER_PIPELINE_FALLBACK_H
-#define WRAPPER_PIPELINE_FALLBACK_H
+#pragma once
 
 #include "wrapper/pipeline/attempt.h"
 
@@ -40,5 +39,3 @@ enum fallback_move {
 };
 
 enum fallback_move fallback_next(struct recovery *recovery);
-
-#endif

@@ -1,6 +1,5 @@
 /* Does for one call what the compiler would have done. pipeline.c shows how. */
-#ifndef WRAPPER_PIPELINE_PIPELINE_H
-#define WRAPPER_PIPELINE_PIPELINE_H
+#pragma once
 
 #include "wrapper/pipeline/attempt.h"
 
@@ -9,5 +8,3 @@ void pipeline_run(struct call *call);
 
 /* Takes one new attempt to its end, with no fallback and no record. */
 void pipeline_attempt(struct attempt *attempt);
-
-#endif

@@ -1,7 +1,6 @@
 /* The stages of an attempt. Each does one thing and returns how far the attempt has got. None calls
  * another: pipeline.c alone decides what comes next. */
-#ifndef WRAPPER_PIPELINE_STAGES_H
-#define WRAPPER_PIPELINE_STAGES_H
+#pragma once
 
 #include "wrapper/pipeline/attempt.h"
 
@@ -33,5 +32,3 @@ enum attempt_state run_bare(struct attempt *attempt);
 enum attempt_state verify_expect(struct attempt *attempt, bool is_remote);
 enum attempt_state verify_compare(struct attempt *attempt);
 enum attempt_state verify_give_up(struct attempt *attempt);
-
-#endif

@@ -1,7 +1,6 @@
 /* Helpers for writing JSON with jansson. A path need not be UTF-8, so a stray byte becomes U+FFFD.
  */
-#ifndef WRAPPER_PRINT_JSON_H
-#define WRAPPER_PRINT_JSON_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -13,5 +12,3 @@ void json_add_text(struct arena *arena, json_t *object, const char *key, const c
 void json_add_number(json_t *object, const char *key, uint64_t number);
 /* Frees the value, and returns it as one line with its newline. */
 const char *json_finish(struct arena *arena, json_t *value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Prints ccshim's own messages to the user. */
-#ifndef WRAPPER_PRINT_MESSAGE_H
-#define WRAPPER_PRINT_MESSAGE_H
+#pragma once
 
 #include "cache/util/arena.h"
 
@@ -10,5 +9,3 @@ void say_line(struct arena *arena, const char *text);
 
 /* `text` with control characters escaped, so that a file name cannot break or restyle a line. */
 const char *printable(struct arena *arena, const char *text);
-
-#endif

@@ -4,8 +4,7 @@
  * colours. If stdout and stderr are one file, it gets one channel for both, so their order is kept.
  * Text is held back until capture_forward. If the program is run again, what was forwarded is not
  * repeated. */
-#ifndef WRAPPER_PROCESS_CAPTURE_H
-#define WRAPPER_PROCESS_CAPTURE_H
+#pragma once
 
 #include "cache/trace/trace.h"
 #include "cache/util/strvec.h"
@@ -59,5 +58,3 @@ struct strvec capture_describe_display(struct arena *arena);
 static inline int stream_descriptor(enum stream stream) {
     return stream == STREAM_OUT ? 1 : 2;
 }
-
-#endif

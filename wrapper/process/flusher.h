@@ -2,8 +2,7 @@
  *
  * The flusher is a helper process with a copy of that text, which it prints when the wrapper dies.
  * It has a session of its own, so a SIGKILL to the job's whole group does not reach it. */
-#ifndef WRAPPER_PROCESS_FLUSHER_H
-#define WRAPPER_PROCESS_FLUSHER_H
+#pragma once
 
 #include "cache/trace/trace.h"
 
@@ -24,5 +23,3 @@ void flusher_add(struct flusher *flusher, enum stream stream, struct bytes text)
 void flusher_clear(struct flusher *flusher, enum stream stream);
 /* Ends the flusher, which shows nothing. */
 void flusher_dismiss(struct flusher *flusher);
-
-#endif

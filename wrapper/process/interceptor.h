@@ -2,8 +2,7 @@
  *
  * They are all called in the monitor process (run.h), on its own copy of this structure, so only
  * what `finish` puts in the report reaches the wrapper. */
-#ifndef WRAPPER_PROCESS_INTERCEPTOR_H
-#define WRAPPER_PROCESS_INTERCEPTOR_H
+#pragma once
 
 #include "wrapper/process/report.h"
 
@@ -36,5 +35,3 @@ struct interceptor {
     bool must_stop;   /* The program is to be killed now. */
     bool reads_input; /* As in struct observations. */
 };
-
-#endif

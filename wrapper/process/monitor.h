@@ -1,7 +1,6 @@
 /* The monitor process, which run_program forks to start the program and supervise it. It sends its
  * report to the wrapper through a pipe. Only run.c uses this. */
-#ifndef WRAPPER_PROCESS_MONITOR_H
-#define WRAPPER_PROCESS_MONITOR_H
+#pragma once
 
 #include "wrapper/process/run.h"
 
@@ -14,5 +13,3 @@ _Noreturn void monitor_main(const struct launch *launch, int fd);
 
 /* Fails if the monitor died before it had written everything. */
 bool monitor_decode(struct arena *arena, struct bytes message, struct report *report);
-
-#endif

@@ -1,7 +1,6 @@
 /* Looks at other processes and signals them. Linux has all of this (process_linux.c). Elsewhere
  * some answers are missing, and only the compiler itself is signalled (process_other.c). */
-#ifndef WRAPPER_PROCESS_PROCESS_H
-#define WRAPPER_PROCESS_PROCESS_H
+#pragma once
 
 #include "cache/util/files.h"
 #include "cache/util/strvec.h"
@@ -57,5 +56,3 @@ struct strvec process_arguments(struct arena *arena, pid_t pid);
 size_t process_inherited(struct inherited *files, size_t room);
 /* Whether executing the file would raise privileges. */
 bool process_would_gain_privileges(const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* What is known about a program once it has run: how it ended, and what was observed. */
-#ifndef WRAPPER_PROCESS_REPORT_H
-#define WRAPPER_PROCESS_REPORT_H
+#pragma once
 
 #include "cache/trace/recorder.h"
 
@@ -44,5 +43,3 @@ struct report {
 static inline bool report_succeeded(const struct report *report) {
     return report->ending == ENDING_RAN && !report->wait_status;
 }
-
-#endif

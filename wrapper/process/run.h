@@ -4,8 +4,7 @@
  * its descendants, and calls the observer's hooks if there are any. If a descendant outlives the
  * program, the wrapper returns and the monitor stays to answer that process's system calls. If the
  * wrapper is killed, the monitor kills them all. */
-#ifndef WRAPPER_PROCESS_RUN_H
-#define WRAPPER_PROCESS_RUN_H
+#pragma once
 
 #include "cache/store/single_flight.h"
 #include "wrapper/process/capture.h"
@@ -49,5 +48,3 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
 
 /* Replaces this process. Returns the errno if it cannot. */
 int run_exec(struct arena *arena, const struct launch *launch);
-
-#endif

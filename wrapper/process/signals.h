@@ -1,7 +1,6 @@
 /* Catches, defers and restores signals. Whatever ccshim changes, the compiler starts with the state
  * that our caller gave us: a signal that was ignored stays ignored, and is never caught. */
-#ifndef WRAPPER_PROCESS_SIGNALS_H
-#define WRAPPER_PROCESS_SIGNALS_H
+#pragma once
 
 #include <signal.h>
 #include <stdbool.h>
@@ -36,5 +35,3 @@ void signals_unblock(void);
 /* Ends this process as `wait_status` says that another one ended; or returns the code to exit with.
  */
 int signals_mirror(int wait_status);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds the facts that differ from one machine to the next but cannot have affected a result, such
  * as the locale's files for a compile that printed nothing. Without them, more machines hit. */
-#ifndef WRAPPER_REMOTE_CACHE_HOST_LOCAL_H
-#define WRAPPER_REMOTE_CACHE_HOST_LOCAL_H
+#pragma once
 
 #include "wrapper/result/save.h"
 
@@ -12,5 +11,3 @@ bool is_locale_word(const char *word);
 
 /* Drops those facts from a result whose constraints have been inferred. */
 void drop_host_local_facts(const struct step *step, struct result *result);
-
-#endif

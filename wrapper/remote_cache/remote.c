@@ -281,10 +281,10 @@ void remote_publish(struct remote *remote, const struct step *step, struct resul
     if (!selector.size)
         return;
     struct folder home = agent_folder_find(arena, step->settings, false);
-    struct message reply,
-        request = {MESSAGE_PUBLISH,
-                   .publication = {selector_key(step), current_key(remote, &selection)},
-                   .fds = {agent_folder_scratch(&home)}, .fd_count = 1};
+    struct message reply, request = {MESSAGE_PUBLISH,
+                                     .publication = {.step_key = selector_key(step),
+                                                     .result_key = current_key(remote, &selection)},
+                                     .fds = {agent_folder_scratch(&home)}, .fd_count = 1};
     if (!has_room(request.fds[0], result))
         remote_note(remote, "the disk is too full to queue an upload");
     else if (!spool_text(arena, &request, SELECTOR_FILE, selector) ||

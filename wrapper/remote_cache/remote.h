@@ -8,8 +8,7 @@
  *
  * A server may keep a broken result and refuse to overwrite it. So each key has a few GENERATIONS:
  * a machine that finds one broken asks for the next, and writes to the first that is free. */
-#ifndef WRAPPER_REMOTE_CACHE_REMOTE_H
-#define WRAPPER_REMOTE_CACHE_REMOTE_H
+#pragma once
 
 #include "cache/ipc/client.h"
 #include "cache/store/journal.h"
@@ -38,5 +37,3 @@ static inline bool remote_uploads(const struct settings *settings) {
     return settings->of[SETTING_REMOTE_UPLOAD].number &&
            settings->of[SETTING_CACHE].number != CACHE_READ_ONLY;
 }
-
-#endif

@@ -9,8 +9,7 @@
  * so they are stored with the result instead.
  *
  *   selector = version minds_locale context root_flags searches questions */
-#ifndef WRAPPER_REMOTE_CACHE_SELECTOR_H
-#define WRAPPER_REMOTE_CACHE_SELECTOR_H
+#pragma once
 
 #include "cache/util/sha256.h"
 #include "wrapper/result/save.h"
@@ -33,5 +32,3 @@ struct bytes selection_make(const struct step *step, const struct result *result
                             struct selection *selection);
 /* From a selector, which may be hostile. Fails if no result under it could hold here. */
 bool selection_take(const struct step *step, struct bytes selector, struct selection *selection);
-
-#endif

@@ -3,8 +3,7 @@
  * Such a result may write or remove only plain files directly in the folder of one of the step's
  * own outputs. Each must be named in the command, or be named after the step's output or source. It
  * may never change a source or an input. */
-#ifndef WRAPPER_REMOTE_CACHE_VALIDATE_H
-#define WRAPPER_REMOTE_CACHE_VALIDATE_H
+#pragma once
 
 #include "cache/ipc/protocol.h"
 #include "wrapper/result/save.h"
@@ -20,5 +19,3 @@ bool remote_take_files(const struct step *step, struct message *reply, struct re
 /* A trace less its constraints and facts; and reading one within bounds. */
 struct bytes remote_encode_trace(struct arena *arena, const struct trace *trace);
 bool remote_decode_trace(struct arena *arena, struct bytes encoded, struct trace *trace);
-
-#endif

@@ -1,7 +1,6 @@
 /* Decides whether a step can run on a worker, and builds the request that asks the agent for that.
  */
-#ifndef WRAPPER_REMOTE_EXEC_EXEC_REQUEST_H
-#define WRAPPER_REMOTE_EXEC_EXEC_REQUEST_H
+#pragma once
 
 #include "wrapper/remote_exec/input_root.h"
 #include "wrapper/step/constraints.h"
@@ -12,5 +11,3 @@ const char *exec_request_obstacle(const struct step *step);
 const char *exec_request_obstacle_in(const struct constraints *constraints);
 
 struct message exec_request_build(const struct input_root *input_root);
-
-#endif

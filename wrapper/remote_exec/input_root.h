@@ -4,8 +4,7 @@
  * The system's folders, and a toolchain under /opt, /usr/local or /nix, are "borrowed": the worker
  * uses its own, and what it read there is checked afterwards (verify_inputs.h). Any other toolchain
  * is sent. */
-#ifndef WRAPPER_REMOTE_EXEC_INPUT_ROOT_H
-#define WRAPPER_REMOTE_EXEC_INPUT_ROOT_H
+#pragma once
 
 #include "cache/ipc/protocol.h"
 #include "cache/util/table.h"
@@ -40,5 +39,3 @@ bool input_root_send_self(struct input_root *input_root);
 
 /* Whether the path leads into the worker's own folders. */
 bool input_root_borrows(struct input_root *input_root, const char *path);
-
-#endif

@@ -4,8 +4,7 @@
  * It lays our files out at our paths, beside its own system's folders (stage.h), and runs the very
  * same command there, observed. It sends back the outputs and every fact. If all the facts hold on
  * this machine too, the compiler would have done the same here. */
-#ifndef WRAPPER_REMOTE_EXEC_JOB_H
-#define WRAPPER_REMOTE_EXEC_JOB_H
+#pragma once
 
 #include "cache/util/sha256.h"
 #include "wrapper/process/run.h"
@@ -54,5 +53,3 @@ bool worker_report_decode(struct arena *arena, struct bytes encoded, struct work
 
 /* The whole of `ccshim --worker`, in the action's input root. Returns the exit code. */
 int worker_main(struct arena *arena);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * The inputs sent are those of the step's last result, or else those that a scan finds. If the
  * worker looked for a file that exists here but was not sent, the step is sent again with it. */
-#ifndef WRAPPER_REMOTE_EXEC_REMOTE_EXEC_H
-#define WRAPPER_REMOTE_EXEC_REMOTE_EXEC_H
+#pragma once
 
 #include "wrapper/remote_cache/remote.h"
 #include "wrapper/remote_exec/exec_request.h"
@@ -34,5 +33,3 @@ void remote_exec_end(struct remote_exec *remote_exec);
 
 /* Waits for a free local core, so that a build with a hundred jobs does not run them all here. */
 void remote_exec_await_core(struct remote_exec *remote_exec);
-
-#endif

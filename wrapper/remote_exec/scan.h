@@ -1,7 +1,6 @@
 /* Finds the inputs of a step that has no earlier result, by having the compiler list its headers. A
  * scan may miss some: the worker's facts then show which, and the step is sent again. */
-#ifndef WRAPPER_REMOTE_EXEC_SCAN_H
-#define WRAPPER_REMOTE_EXEC_SCAN_H
+#pragma once
 
 #include "wrapper/remote_exec/input_root.h"
 
@@ -22,5 +21,3 @@ bool scan_run(struct input_root *input_root, enum scan scan);
 
 /* Keeps this compiler's steps from the shallow scan for a while. */
 void scan_distrust_shallow(const struct step *step);
-
-#endif

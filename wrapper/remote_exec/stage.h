@@ -1,7 +1,6 @@
 /* On the worker: lays out the client's files at the client's paths. Where a mount namespace is
  * allowed, they become "/". Otherwise the observer redirects the compiler's paths (redirect.h). */
-#ifndef WRAPPER_REMOTE_EXEC_STAGE_H
-#define WRAPPER_REMOTE_EXEC_STAGE_H
+#pragma once
 
 #include "wrapper/observe/interface/redirect.h"
 #include "wrapper/remote_exec/job.h"
@@ -9,5 +8,3 @@
 /* Call in the input root. Ends in the job's directory, and sets the redirect's top if it needs one.
  * Returns NULL, or what failed, with errno. */
 const char *stage_enter(const struct job *job, struct redirect *redirect);
-
-#endif

@@ -1,7 +1,6 @@
 /* Checks that the files a worker read or looked for are the same on this machine. Its result is
  * used only if every fact that the result depends on holds here. */
-#ifndef WRAPPER_REMOTE_EXEC_VERIFY_INPUTS_H
-#define WRAPPER_REMOTE_EXEC_VERIFY_INPUTS_H
+#pragma once
 
 #include "wrapper/remote_exec/input_root.h"
 #include "wrapper/result/save.h"
@@ -20,5 +19,3 @@ const char *input_check_objection(const struct input_check *check, const struct 
 /* A program or header in the worker's own folders that is not as it is here; or NULL. */
 const char *input_check_foreign_file(const struct input_check *check, struct input_root *input_root,
                                      bool *is_program);
-
-#endif

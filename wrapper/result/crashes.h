@@ -3,13 +3,10 @@
  * The record is an entry under a key of its own, so no lookup can mistake it for a result. It holds
  * a version, the fallback's name and the facts that the crashed run read, and applies for as long
  * as those stay true. */
-#ifndef WRAPPER_RESULT_CRASHES_H
-#define WRAPPER_RESULT_CRASHES_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
 /* `recording` is the crashed run's. It may be empty if the key itself covers its inputs. */
 void crash_remember(const struct step *step, const struct recording *recording, uint64_t fallback);
 bool crash_recall(const struct step *step, uint64_t *fallback);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds a result in the local cache that applies to a step, or explains why there is none. Nothing
  * is restored: a hit is only loaded, for restore.h. */
-#ifndef WRAPPER_RESULT_LOOKUP_H
-#define WRAPPER_RESULT_LOOKUP_H
+#pragma once
 
 #include "wrapper/result/restore.h"
 
@@ -23,5 +22,3 @@ bool lookup_precedent(const struct step *step, struct constraints *constraints,
 
 /* Lets a later miss of the same source be explained. */
 void lookup_remember(const struct step *step);
-
-#endif

@@ -1,7 +1,6 @@
 /* Writes out a hit's files and text, as the compiler would have. Nothing is changed until every
  * blob has been read and checked. */
-#ifndef WRAPPER_RESULT_RESTORE_H
-#define WRAPPER_RESULT_RESTORE_H
+#pragma once
 
 #include "wrapper/result/save.h"
 
@@ -45,5 +44,3 @@ enum restore_status {
 
 /* The streams go to `held` if that is not NULL. */
 enum restore_status restore(struct hit *hit, struct capture *held);
-
-#endif

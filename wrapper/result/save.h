@@ -1,7 +1,6 @@
 /* Turns a finished run into a result, and saves results in the local cache, whether they were made
  * here or came from another machine. */
-#ifndef WRAPPER_RESULT_SAVE_H
-#define WRAPPER_RESULT_SAVE_H
+#pragma once
 
 #include "wrapper/step/infer.h"
 
@@ -35,5 +34,3 @@ bool save_result(const struct step *step, struct result *result, struct entry_id
 bool save_trace(const struct step *step, struct trace *trace, const struct constraints *constraints,
                 uint64_t facts_identity, const int *fds, struct entry_id *id,
                 struct bypass *bypass);
-
-#endif

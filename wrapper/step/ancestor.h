@@ -1,7 +1,6 @@
 /* Reads what the system tells about a parent process, and peeks at standard input. It is
  * implemented in ancestor_linux.c and ancestor_other.c. */
-#ifndef WRAPPER_STEP_ANCESTOR_H
-#define WRAPPER_STEP_ANCESTOR_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -21,5 +20,3 @@ bool ancestor_keeps_errors(long pid);
 
 /* Copies what waits in the pipe on stdin, and leaves it there. */
 bool peek_at_pipe(char *text, size_t room, size_t *size);
-
-#endif

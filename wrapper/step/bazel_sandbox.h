@@ -4,8 +4,7 @@
  * holds only in its own directory, such as one with an unknown flag, would never hit again. But
  * Bazel's own caches treat all such folders as the same. So does ccshim, unless the number appears
  * in the command or in the result. */
-#ifndef WRAPPER_STEP_BAZEL_SANDBOX_H
-#define WRAPPER_STEP_BAZEL_SANDBOX_H
+#pragma once
 
 #include "wrapper/step/infer.h"
 
@@ -15,5 +14,3 @@
 /* If the step ran in such a folder and its result can do without it, makes the facts relative and
  * returns true. Otherwise it changes nothing. */
 bool leave_bazel_sandbox(const struct step *step, const struct finished_run *run);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds the build tool or script that started this process. It helps to recognize probes, and to
  * tell one build from the next. */
-#ifndef WRAPPER_STEP_CALLER_H
-#define WRAPPER_STEP_CALLER_H
+#pragma once
 
 #include "wrapper/step/ancestor.h"
 
@@ -21,5 +20,3 @@ struct caller {
 const struct caller *caller_find(void);
 /* Whether a configure script is calling, with no build tool in between. */
 bool caller_is_configure(struct arena *arena);
-
-#endif

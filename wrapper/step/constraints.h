@@ -3,8 +3,7 @@
  *
  * Examples are "the working directory is /a", "the macros are these" and "PATH leads to this
  * assembler". infer.h works them out after a run, and constraints_check tests them before a hit. */
-#ifndef WRAPPER_STEP_CONSTRAINTS_H
-#define WRAPPER_STEP_CONSTRAINTS_H
+#pragma once
 
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/step/context.h"
@@ -62,5 +61,3 @@ struct pending_checks {
  * `facts` are the trace's, encoded. */
 const char *constraints_check(const struct step *step, const struct constraints *constraints,
                               struct bytes facts, struct pending_checks *pending);
-
-#endif

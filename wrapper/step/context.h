@@ -3,8 +3,7 @@
  *
  * If a result turns out to depend on one part, its constraints hold that part's value. A later step
  * gets the result only if the part has the same value. */
-#ifndef WRAPPER_STEP_CONTEXT_H
-#define WRAPPER_STEP_CONTEXT_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
@@ -41,5 +40,3 @@ struct strvec context_fields(const struct step *step, enum context_part part);
 
 /* Whether the command or a variable may make a known compiler append to a file. */
 bool step_may_append(const struct step *step);
-
-#endif

@@ -3,8 +3,7 @@
  * Compilers can hash a path into a constant, a symbol or a checksum, or compress it. This file
  * lists the compilers, targets and features that are known not to. Any other result stays with its
  * roots. */
-#ifndef WRAPPER_STEP_HASHING_H
-#define WRAPPER_STEP_HASHING_H
+#pragma once
 
 #include "wrapper/step/infer.h"
 
@@ -20,5 +19,3 @@ bool hashing_uses_offsets(const struct step *step, const struct finished_run *ru
  * name, this makes the inodes facts. It fails if a file has been replaced meanwhile. */
 bool hashing_pin_inodes(const struct step *step, const struct finished_run *run,
                         struct bypass *bypass);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * The evidence is which programs ran, what they read and what they wrote. Wherever that leaves a
  * doubt, the result gets one more constraint, since that can only cost a hit. */
-#ifndef WRAPPER_STEP_INFER_H
-#define WRAPPER_STEP_INFER_H
+#pragma once
 
 #include "wrapper/process/run.h"
 #include "wrapper/step/constraints.h"
@@ -38,5 +37,3 @@ static inline bool run_used(const struct finished_run *run, enum program_trait t
 /* Removes the facts whose `asks` have been cleared. */
 void drop_unasked(struct recording *recording);
 bool recording_has_mark(const struct recording *recording, enum mark mark, bool system_too);
-
-#endif

@@ -1,7 +1,6 @@
 /* Describes the host, the user, the resource limits and the processors, as key fields. A script
  * that asked the system about one of them gets that description as a constraint. */
-#ifndef WRAPPER_STEP_MACHINE_H
-#define WRAPPER_STEP_MACHINE_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -11,5 +10,3 @@ struct strvec machine_user(struct arena *arena);
 /* The process's limits and priority, and the size of memory. */
 struct strvec machine_limits(struct arena *arena);
 struct strvec machine_cores(struct arena *arena);
-
-#endif

@@ -4,13 +4,10 @@
  * forced headers, since a second checkout has its own paths in those arguments. They would not if
  * anything else leads into the root: a variable, a sysroot, a built-in folder or an absolute
  * #include. */
-#ifndef WRAPPER_STEP_ORIGINS_H
-#define WRAPPER_STEP_ORIGINS_H
+#pragma once
 
 #include "wrapper/step/infer.h"
 
 /* Adds ROOT_PINNED to the flags of each root that something else does lead into, and
  * ROOT_CHECK_INCLUDES to those of each root that something else might. */
 void origins_find(const struct step *step, const struct recording *recording, unsigned char *flags);
-
-#endif

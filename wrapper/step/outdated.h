@@ -2,8 +2,7 @@
  *
  * That release shared results on weaker grounds. Its entries are those without CONTEXT_CURRENT.
  * They still hit, except in the cases where they could be wrong. */
-#ifndef WRAPPER_STEP_OUTDATED_H
-#define WRAPPER_STEP_OUTDATED_H
+#pragma once
 
 #include "wrapper/step/constraints.h"
 
@@ -11,5 +10,3 @@ bool outdated_needs_facts(const struct step *step, const struct constraints *con
 /* Returns why the entry cannot be trusted for this step, or NULL. */
 const char *outdated_check(const struct step *step, const struct constraints *constraints,
                            struct recording stored);
-
-#endif

@@ -3,8 +3,7 @@
  * Searching the sources cannot show that a new -D is unused, or that __FILE__ is, because token
  * pasting can build any name. This runs only when a result matches in every other way, so a cold
  * build never pays for it. */
-#ifndef WRAPPER_STEP_PREPROCESSOR_CHECK_H
-#define WRAPPER_STEP_PREPROCESSOR_CHECK_H
+#pragma once
 
 #include "cache/trace/fact.h"
 #include "wrapper/process/run.h"
@@ -27,5 +26,3 @@ const char *write_temporary(struct arena *arena, struct bytes content);
 /* Runs the compiler for ccshim's own purposes, with no input. Release the capture afterwards.
  * Fails unless it exits with 0. If it is interrupted, this process ends likewise. */
 bool ask_compiler(const struct step *step, struct strvec arguments, struct capture *capture);
-
-#endif

@@ -1,6 +1,5 @@
 /* Recognizing the small programs by which build systems find out what a compiler can do. */
-#ifndef WRAPPER_STEP_PROBE_H
-#define WRAPPER_STEP_PROBE_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
@@ -16,5 +15,3 @@ enum probe probe_of(const struct step *step);
  * `by_caller` looks at the processes above, so ask only when a rule is about to fire. */
 bool probe_is_likely(const struct step *step, bool by_caller);
 const char *probe_name(enum probe probe);
-
-#endif

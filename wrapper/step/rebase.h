@@ -2,8 +2,7 @@
  *
  * Local and remote hits both go through rebase_check. It reads the flags that were stored for each
  * root (enum root_flag), and either refuses, agrees, or asks for a run of the preprocessor. */
-#ifndef WRAPPER_STEP_REBASE_H
-#define WRAPPER_STEP_REBASE_H
+#pragma once
 
 #include "wrapper/step/constraints.h"
 
@@ -28,5 +27,3 @@ void rebase_settle(const struct step *step, struct constraints *constraints);
 
 /* The clause for a result that holds `path`. */
 const char *rebase_path_is_held(const struct step *step, const char *path);
-
-#endif

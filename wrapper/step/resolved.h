@@ -3,8 +3,7 @@
  * gcc resolves its inputs and its output only to see whether they are the same file, so those facts
  * can be dropped. It also resolves each system header, and uses the resolved path if that is
  * shorter. The result can then depend on where the project lies, and on links along the way. */
-#ifndef WRAPPER_STEP_RESOLVED_H
-#define WRAPPER_STEP_RESOLVED_H
+#pragma once
 
 #include "wrapper/step/infer.h"
 
@@ -17,5 +16,3 @@ bool infer_from_resolved_paths(const struct step *step, struct recording *record
 bool was_resolved(const struct fact *fact);
 /* Whether a flag or a variable adds a folder of system headers that is not the system's own. */
 bool has_own_system_folder(const struct step *step);
-
-#endif

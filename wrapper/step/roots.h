@@ -4,8 +4,7 @@
  * working directory. The system's folders do not count. The key has "<root A>" in place of each
  * root's path, so the same command in a second checkout has the same key. rebase.h then decides
  * whether the result may be used there. */
-#ifndef WRAPPER_STEP_ROOTS_H
-#define WRAPPER_STEP_ROOTS_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
@@ -26,5 +25,3 @@ bool roots_are_mapped(const struct step *step, const char *path, enum trait trai
 /* Sets found[i] for each of `paths` that occurs in the file. One that cannot be read has them all.
  */
 void roots_search(int fd, struct strvec paths, bool *found);
-
-#endif

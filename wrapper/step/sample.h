@@ -1,7 +1,6 @@
 /* Classifies a source by how much code it has. A probe compiles a program that does nothing useful,
  * so this is one of the signs that probe.h goes by. */
-#ifndef WRAPPER_STEP_SAMPLE_H
-#define WRAPPER_STEP_SAMPLE_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
@@ -15,5 +14,3 @@ enum substance {
 bool sample_is_stdin(const char *path);
 /* Takes nothing away from stdin. */
 enum substance sample_substance(const struct step *step);
-
-#endif

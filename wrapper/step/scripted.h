@@ -1,12 +1,9 @@
 /* Guesses from the command whether a step runs a script or an unknown program. This is for steps
  * that are not observed: ccshim must not run such a step twice, since it may have side effects. */
-#ifndef WRAPPER_STEP_SCRIPTED_H
-#define WRAPPER_STEP_SCRIPTED_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
 /* Goes by the compiler, by the flags that name programs, and by the passes and linkers that the
  * compiler would find through -B, COMPILER_PATH and PATH. */
 bool step_may_run_scripts(const struct step *step);
-
-#endif

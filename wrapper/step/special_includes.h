@@ -4,12 +4,9 @@
  * for the real compile. So this reads the text and follows every #include into every search folder
  * of the command, whatever #if it is under. The compiler's own folders are assumed to hold ordinary
  * files. */
-#ifndef WRAPPER_STEP_SPECIAL_INCLUDES_H
-#define WRAPPER_STEP_SPECIAL_INCLUDES_H
+#pragma once
 
 #include "wrapper/step/step.h"
 
 /* The path of one that the step may open, or NULL. */
 const char *includes_special_file(const struct step *step);
-
-#endif

@@ -3,8 +3,7 @@
  * The key leaves out what usually makes no difference: output names, the folders that the project
  * lies in, and comments. So many commands share a key. After a run, infer.h works out which of
  * those things did matter, and stores them with the result as constraints (constraints.h). */
-#ifndef WRAPPER_STEP_STEP_H
-#define WRAPPER_STEP_STEP_H
+#pragma once
 
 #include "cache/store/store.h"
 #include "cache/util/paths.h"
@@ -108,5 +107,3 @@ bool step_is_plain_compile(const struct step *step);
 static inline const char *step_realpath_skip_source(const struct step *step) {
     return step_is_plain_compile(step) ? step->command.source->value : NULL;
 }
-
-#endif

@@ -6,8 +6,7 @@
  * wrapper checks what an entry says. Its functions run on many threads at once. Each must call
  * task_tick while it waits, give up after the task's `patience_ms` of silence, and report a failure
  * with task_fail. */
-#ifndef CACHE_AGENT_BACKEND_BACKEND_H
-#define CACHE_AGENT_BACKEND_BACKEND_H
+#pragma once
 
 #include "cache/agent/backend/blob.h"
 
@@ -73,5 +72,3 @@ extern struct traffic {
     _Atomic uint64_t calls, bytes_sent, bytes_received;
     _Atomic uint64_t last_heard_ms; /* On the steady clock. */
 } traffic;
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A server may lie, so a download takes no more bytes than its digest says, and counts only if it
  * matches that digest. */
-#ifndef CACHE_AGENT_BACKEND_BLOB_H
-#define CACHE_AGENT_BACKEND_BLOB_H
+#pragma once
 
 #include "cache/agent/backend/task.h"
 
@@ -39,5 +38,3 @@ bool cas_blob_fill(struct cas_blob *blob, struct bytes content, bool zstd);
 /* Gives each blob a new file, which the caller must close even after a failure, and downloads it.
  * A blob's `data`, if set, is a hint from the server, of the digest's size. */
 bool blobs_download(struct task *task, struct cas_blob *blobs, size_t count);
-
-#endif

@@ -1,8 +1,7 @@
 /* The headers that authenticate a request: those of the remote_header setting, then those from the
  * credential helper. Their values are secret, so pass whatever a server says through
  * credentials_scrub before it is shown or logged. */
-#ifndef CACHE_AGENT_BACKEND_CREDENTIALS_H
-#define CACHE_AGENT_BACKEND_CREDENTIALS_H
+#pragma once
 
 #include "cache/agent/backend/task.h"
 
@@ -17,5 +16,3 @@ bool credentials_get(struct task *task, uint64_t refused, struct credentials *cr
 /* `text` as one short line with no secret in it. */
 const char *credentials_scrub(struct arena *arena, const struct credentials *credentials,
                               struct bytes text);
-
-#endif

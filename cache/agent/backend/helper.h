@@ -1,11 +1,8 @@
 /* Runs a Bazel credential helper. `HELPER get` reads {"uri": ...} and writes
  * {"headers": {NAME: [VALUE]}}, perhaps with "expires". Nothing that it prints is ever shown. */
-#ifndef CACHE_AGENT_BACKEND_HELPER_H
-#define CACHE_AGENT_BACKEND_HELPER_H
+#pragma once
 
 #include "cache/agent/backend/task.h"
 
 /* `*lines` are NAME=VALUE. The answer is reused until it expires or is the edition `refused`. */
 bool helper_headers(struct task *task, uint64_t refused, const char **lines, uint64_t *edition);
-
-#endif

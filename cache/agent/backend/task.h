@@ -1,8 +1,7 @@
 /* A task is one piece of the agent's work, on one thread: a wrapper's request, an upload or a
  * probe. It holds the memory for that work, and its first failure. Functions that take a task
  * return false once they have recorded a failure in it. */
-#ifndef CACHE_AGENT_BACKEND_TASK_H
-#define CACHE_AGENT_BACKEND_TASK_H
+#pragma once
 
 #include "cache/ipc/agent_folder.h"
 #include "cache/ipc/protocol.h"
@@ -58,5 +57,3 @@ struct folder task_home(struct task *task);
 /* Starts a detached thread with a small stack. */
 bool start_thread(void *(*run)(void *), void *argument);
 const char *random_uuid(struct arena *arena);
-
-#endif

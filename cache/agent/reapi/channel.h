@@ -1,8 +1,7 @@
 /* The gRPC connections to the server, called lanes. Lookups have their own, so that no upload can
  * block them. Executions get several, since they last for minutes and a server allows only so many
  * calls on one connection. */
-#ifndef CACHE_AGENT_REAPI_CHANNEL_H
-#define CACHE_AGENT_REAPI_CHANNEL_H
+#pragma once
 
 #include "cache/agent/backend/task.h"
 
@@ -15,5 +14,3 @@ grpc_call *channel_call(struct task *task, unsigned lane, grpc_completion_queue 
                         const char *method, gpr_timespec deadline);
 /* Later calls connect anew: after a laptop's sleep the old connections may swallow everything. */
 void channel_renew(void);
-
-#endif

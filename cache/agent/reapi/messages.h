@@ -1,6 +1,5 @@
 /* Shorter names for protobuf-c's types, and making and reading its messages in an arena. */
-#ifndef CACHE_AGENT_REAPI_MESSAGES_H
-#define CACHE_AGENT_REAPI_MESSAGES_H
+#pragma once
 
 #include "cache/util/sha256.h"
 #include "proto/bytestream.pb-c.h"
@@ -31,5 +30,3 @@ static inline struct bytes proto_bytes(ProtobufCBinaryData data) {
 static inline ProtobufCBinaryData proto_data(struct bytes bytes) {
     return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
 }
-
-#endif

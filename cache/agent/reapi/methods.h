@@ -1,8 +1,7 @@
 /* What the files of this back end share. Each reapi_ function is the member of `struct backend`
  * with that name: see backend.h. Small blobs travel in batches and large ones in streams, with zstd
  * where the server offers it. */
-#ifndef CACHE_AGENT_REAPI_METHODS_H
-#define CACHE_AGENT_REAPI_METHODS_H
+#pragma once
 
 #include "cache/agent/backend/backend.h"
 #include "cache/agent/reapi/messages.h"
@@ -42,5 +41,3 @@ char *cas_resource(struct task *task, const char *upload, struct cas_digest dige
 static inline char *instance_of(const struct task *task) {
     return (char *)task->settings->of[SETTING_REMOTE_INSTANCE_NAME].text;
 }
-
-#endif

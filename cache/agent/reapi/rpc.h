@@ -2,8 +2,7 @@
  *
  * To give the callbacks state of your own, make `struct rpc` the first member of a larger struct.
  */
-#ifndef CACHE_AGENT_REAPI_RPC_H
-#define CACHE_AGENT_REAPI_RPC_H
+#pragma once
 
 #include "cache/agent/backend/task.h"
 #include "cache/agent/reapi/messages.h"
@@ -55,5 +54,3 @@ bool rpc_adopt_status(struct rpc *rpc, const Google__Rpc__Status *status);
 bool rpc_check(const struct rpc *rpc);
 
 bool is_transient(grpc_status_code code);
-
-#endif

@@ -1,7 +1,6 @@
 /* Reads the user's Bazel rc files for the options that bazel-init overrides, so that their values
  * can be honoured: CC and PATH in --repo_env and --action_env, and --workspace_status_command. */
-#ifndef WRAPPER_CLI_BAZEL_BAZELRC_H
-#define WRAPPER_CLI_BAZEL_BAZELRC_H
+#pragma once
 
 #include "wrapper/cli/bazel/workspace.h"
 
@@ -37,5 +36,3 @@ const char *rc_last_import(struct arena *arena, const char *path);
 
 /* One word of an rc file. */
 const char *rc_word(struct arena *arena, const char *text);
-
-#endif

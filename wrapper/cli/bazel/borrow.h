@@ -7,8 +7,7 @@
  *
  * Bazel 7 may run the status command before the probes, and Bazel 4 runs it after them, so either
  * may be the one that repairs the .ccshim folder. */
-#ifndef WRAPPER_CLI_BAZEL_BORROW_H
-#define WRAPPER_CLI_BAZEL_BORROW_H
+#pragma once
 
 #include "wrapper/cli/bazel/workspace.h"
 
@@ -27,5 +26,3 @@ bool borrow_redirect(struct workspace *ws, const char *repository);
 /* For the status command: whether the Bazel that runs it has yet to probe the wrappers of `lender`.
  * False where that cannot be told. */
 bool borrow_awaits_probe(const struct workspace *ws, const char *lender);
-
-#endif

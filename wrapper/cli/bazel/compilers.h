@@ -1,7 +1,6 @@
 /* Finds the real compilers that Bazel's wrappers will run, and the programs and libraries that
  * those use. Bazel is given all of them as inputs, so that it rebuilds after an upgrade. */
-#ifndef WRAPPER_CLI_BAZEL_COMPILERS_H
-#define WRAPPER_CLI_BAZEL_COMPILERS_H
+#pragma once
 
 #include "wrapper/cli/bazel/in_force.h"
 
@@ -15,5 +14,3 @@ struct strvec compilers_of_rules(const struct workspace *ws, const struct in_for
 struct strvec compilers_parts(struct arena *arena, const char *compiler);
 /* The assemblers and linkers in its folder. */
 struct strvec compilers_neighbours(struct arena *arena, const char *compiler);
-
-#endif

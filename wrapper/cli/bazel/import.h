@@ -1,7 +1,6 @@
 /* Adds to .bazelrc the one line that imports ccshim's options, and takes it out again. The file is
  * edited in place, so that it keeps its owner, its mode and any link to it. */
-#ifndef WRAPPER_CLI_BAZEL_IMPORT_H
-#define WRAPPER_CLI_BAZEL_IMPORT_H
+#pragma once
 
 #include "wrapper/cli/bazel/workspace.h"
 
@@ -12,5 +11,3 @@
 bool import_add(struct workspace *ws);
 /* Takes it out, with what the record says came along. */
 bool import_remove(struct workspace *ws, bool *removed);
-
-#endif

@@ -4,8 +4,7 @@
  * them. bazel-init therefore records the environment. For each action, the settings are loaded as
  * if from the workspace with that environment, and written to one file, in-force.conf. So an edit
  * to a settings file needs no second bazel-init. */
-#ifndef WRAPPER_CLI_BAZEL_IN_FORCE_H
-#define WRAPPER_CLI_BAZEL_IN_FORCE_H
+#pragma once
 
 #include "wrapper/cli/bazel/workspace.h"
 #include "wrapper/mend/rule.h"
@@ -36,5 +35,3 @@ struct bytes in_force_render(const struct workspace *ws, const struct in_force *
                              const char *toolchain);
 /* Leaves `path` as the only CCSHIM_ variable's value. */
 void in_force_use(struct arena *arena, const char *path);
-
-#endif

@@ -1,7 +1,6 @@
 /* Generates the shell scripts that Bazel runs: a wrapper for each compiler, and the workspace
  * status command. They still work, without caching, if ccshim has been uninstalled. */
-#ifndef WRAPPER_CLI_BAZEL_SCRIPTS_H
-#define WRAPPER_CLI_BAZEL_SCRIPTS_H
+#pragma once
 
 #include "wrapper/cli/bazel/bazelrc.h"
 
@@ -17,5 +16,3 @@ struct bytes script_for_status(const struct workspace *ws);
 /* Fails if the build is stale. Otherwise runs the user's status command for the section whose name
  * is the first argument. */
 struct bytes script_for_users_status(struct arena *arena, const struct rc_choices *choices);
-
-#endif

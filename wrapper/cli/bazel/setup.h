@@ -3,8 +3,7 @@
  *
  * Bazel fails on an option that names a missing path. So each such option is in an rc file that is
  * imported through that very path: if the path goes away, so does the option. */
-#ifndef WRAPPER_CLI_BAZEL_SETUP_H
-#define WRAPPER_CLI_BAZEL_SETUP_H
+#pragma once
 
 #include "wrapper/cli/bazel/in_force.h"
 
@@ -26,5 +25,3 @@ bool setup_update(struct workspace *ws, const char *in_use, struct setup *setup)
 bool setup_agrees_with(struct workspace *ws, const struct setup *setup, const char *cc);
 /* Removes what bazel-init wrote. `*emptied` is false if files of the user's keep the folder. */
 bool setup_remove(struct workspace *ws, bool *emptied);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * That can happen since Bazel reads its options and probes the compiler before ccshim can update
  * either, and since it cannot see an edit to an untracked settings file (see toolchain.h). */
-#ifndef WRAPPER_CLI_BAZEL_STALE_H
-#define WRAPPER_CLI_BAZEL_STALE_H
+#pragma once
 
 #include "wrapper/cli/bazel/in_force.h"
 
@@ -32,5 +31,3 @@ const char *stale_action(const struct workspace *ws, const struct in_force *in_f
 
 /* Makes the next status script to finish fail with this message. */
 bool stale_mark(struct workspace *ws, const char *message);
-
-#endif

@@ -13,8 +13,7 @@
  * uploaded. A change to its rules gives a folder name that was never used before (the nonce), since
  * the build that stale.h fails may already have cached the new rules' results under the old name.
  */
-#ifndef WRAPPER_CLI_BAZEL_TOOLCHAIN_H
-#define WRAPPER_CLI_BAZEL_TOOLCHAIN_H
+#pragma once
 
 #include "wrapper/cli/bazel/in_force.h"
 
@@ -35,5 +34,3 @@ bool toolchain_missed_an_edit(const struct workspace *ws, const struct settings 
                               const char *toolchain);
 /* Whether a link to a clang leads elsewhere by now. Bazel 7 followed it when it probed. */
 bool toolchain_missed_a_link(const struct workspace *ws, struct strvec compilers);
-
-#endif

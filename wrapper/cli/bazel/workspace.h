@@ -2,8 +2,7 @@
  * everything that bazel-init generates, and belongs to one user.
  *
  * A function that fails leaves a message, with the file's name, in `problem`. */
-#ifndef WRAPPER_CLI_BAZEL_WORKSPACE_H
-#define WRAPPER_CLI_BAZEL_WORKSPACE_H
+#pragma once
 
 #include "cache/util/strvec.h"
 
@@ -55,5 +54,3 @@ bool workspace_remove(struct workspace *ws, const char *patterns, const char *ex
 
 /* One word for a POSIX shell. */
 const char *shell_word(struct arena *arena, const char *text);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * The store treats a file that it cannot open as empty. That suits a compile, but a command would
  * report "no calls" or "nothing is damaged" wrongly, so it checks access first. */
-#ifndef WRAPPER_CLI_COMMON_CONTEXT_H
-#define WRAPPER_CLI_COMMON_CONTEXT_H
+#pragma once
 
 #include "wrapper/pipeline/attempt.h"
 
@@ -19,5 +18,3 @@ struct cli {
 bool cli_can_read(const struct cli *cli, const char *name);
 /* Why this user's calls cannot be added to the journal, or NULL if they can. */
 const char *cli_why_unrecorded(const struct cli *cli);
-
-#endif

@@ -1,6 +1,5 @@
 /* Formats sizes, counts and times for people to read. */
-#ifndef WRAPPER_CLI_COMMON_FORMAT_H
-#define WRAPPER_CLI_COMMON_FORMAT_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -14,5 +13,3 @@ const char *format_amount(struct arena *arena, uint64_t count, const char *one, 
 const char *format_duration(struct arena *arena, uint64_t microseconds);
 /* In the local time zone, which is named, since the page may be read in another. */
 const char *format_moment(struct arena *arena, uint64_t microseconds);
-
-#endif

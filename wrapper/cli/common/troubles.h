@@ -1,7 +1,6 @@
 /* Finds in the journal the latest remote error of each kind since the counters were last reset.
  * `stats` and `doctor` show them. */
-#ifndef WRAPPER_CLI_COMMON_TROUBLES_H
-#define WRAPPER_CLI_COMMON_TROUBLES_H
+#pragma once
 
 #include "cache/store/journal.h"
 
@@ -15,5 +14,3 @@ struct troubles {
 };
 
 struct troubles troubles_find(const struct folder *folder);
-
-#endif

@@ -1,7 +1,6 @@
 /* `ccshim doctor`: checks the setup and says how to fix what is wrong. Each check reports through
  * doctor_ok, doctor_note or doctor_problem, which print one line and, if there is one, the fix. */
-#ifndef WRAPPER_CLI_DOCTOR_DOCTOR_H
-#define WRAPPER_CLI_DOCTOR_DOCTOR_H
+#pragma once
 
 #include "wrapper/cli/common/context.h"
 
@@ -43,5 +42,3 @@ struct trial {
 /* `extension` chooses the language, as in ".cc". */
 struct trial doctor_try(const struct cli *cli, const struct compiler *compiler,
                         const char *extension);
-
-#endif

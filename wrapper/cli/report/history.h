@@ -1,8 +1,7 @@
 /* Loads the calls in the journal and groups them into builds, for the report. No build tool says
  * where a build starts. So a new one is taken to start after an idle spell, at `stats --zero`, when
  * the clock is set back, and when an output is made for a second time with nothing else running. */
-#ifndef WRAPPER_CLI_REPORT_HISTORY_H
-#define WRAPPER_CLI_REPORT_HISTORY_H
+#pragma once
 
 #include "cache/store/journal.h"
 #include "cache/util/strvec.h"
@@ -48,5 +47,3 @@ const char *build_shorten(const struct build *build, const char *path);
 static inline size_t build_hits(const struct build *build) {
     return build->kinds[KIND_HIT] + build->kinds[KIND_REMOTE_HIT];
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Appends HTML to the report's page. Text that ccshim did not write, such as a path or a message,
  * must go through html_escape first. */
-#ifndef WRAPPER_CLI_REPORT_HTML_H
-#define WRAPPER_CLI_REPORT_HTML_H
+#pragma once
 
 #include "cache/util/buffer.h"
 
@@ -14,5 +13,3 @@ const char *html_escape(struct arena *arena, const char *text);
 
 /* 0 if `whole` is. */
 double percentage(uint64_t part, uint64_t whole);
-
-#endif

@@ -1,7 +1,6 @@
 /* Renders the whole page of `ccshim report`: one file of HTML, CSS (style.css) and SVG, with no
  * script and no link to anything outside it. */
-#ifndef WRAPPER_CLI_REPORT_PAGE_H
-#define WRAPPER_CLI_REPORT_PAGE_H
+#pragma once
 
 #include "wrapper/cli/report/tables.h"
 
@@ -10,5 +9,3 @@ struct bytes page_render(struct arena *arena, const struct history *history, con
                          const struct table *reasons);
 
 #define PAGE_START "<!DOCTYPE html>"
-
-#endif

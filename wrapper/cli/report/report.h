@@ -1,10 +1,7 @@
 /* `ccshim report FILE.html`: writes a page about recent builds. An old page is replaced only once
  * the new one is complete, and a file that does not look like a page is left alone. */
-#ifndef WRAPPER_CLI_REPORT_REPORT_H
-#define WRAPPER_CLI_REPORT_REPORT_H
+#pragma once
 
 #include "wrapper/cli/common/context.h"
 
 int cli_report(const struct cli *cli, struct strvec arguments);
-
-#endif

@@ -1,8 +1,7 @@
 /* Draws one build's steps against time, as SVG, with a bar for each step. A build that is too large
  * for that gets a column for each slice of time instead, whose height is the number of steps that
  * were running. */
-#ifndef WRAPPER_CLI_REPORT_TIMELINE_H
-#define WRAPPER_CLI_REPORT_TIMELINE_H
+#pragma once
 
 #include "wrapper/cli/report/history.h"
 
@@ -10,5 +9,3 @@ void timeline_write(struct buffer *page, const struct build *build);
 
 /* The class that gives the kind its colour. */
 const char *kind_class(enum kind kind);
-
-#endif

@@ -6,8 +6,7 @@
  *         ... look the step up; on a miss:
  *         observer_run(observer, &run, &launch, &report);
  *     } */
-#ifndef WRAPPER_OBSERVE_INTERFACE_OBSERVER_H
-#define WRAPPER_OBSERVE_INTERFACE_OBSERVER_H
+#pragma once
 
 #include "wrapper/observe/interface/redirect.h"
 #include "wrapper/step/step.h"
@@ -45,5 +44,3 @@ static inline void observer_run(const struct observer *observer, struct observed
     observer->run(run, launch, report);
     observer->finish(run, report);
 }
-
-#endif

@@ -6,8 +6,7 @@
  *
  * An absolute link in the folder has the folder's path before its text. One without that prefix
  * stands for a folder of the worker's own system, and a path through it is left as it is. */
-#ifndef WRAPPER_OBSERVE_INTERFACE_REDIRECT_H
-#define WRAPPER_OBSERVE_INTERFACE_REDIRECT_H
+#pragma once
 
 #include "cache/util/strvec.h"
 #include "cache/util/table.h"
@@ -26,5 +25,3 @@ const char *redirect_shown(const struct redirect *redirect, const char *real);
 /* Whether a change to the real path would be made outside the folder, where `..` or a link may
  * lead. */
 bool redirect_strays(const struct redirect *redirect, const char *real);
-
-#endif

@@ -1,7 +1,6 @@
 /* Under a redirect, makes a stopped process's system call for it, on the redirected paths, and
  * hands it the answer. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_EMULATE_H
-#define WRAPPER_OBSERVE_SECCOMP_EMULATE_H
+#pragma once
 
 #ifdef __linux__
 
@@ -12,5 +11,4 @@
 bool emulate_call(struct policy *policy, int listener, const struct seccomp_notif *request,
                   struct seccomp_notif_resp *response);
 
-#endif
 #endif

@@ -1,7 +1,6 @@
 /* One run of a program under the listener or the tracer. This connects those two and the policy to
  * the monitor's hooks (wrapper/process/interceptor.h). */
-#ifndef WRAPPER_OBSERVE_SECCOMP_HOOKS_H
-#define WRAPPER_OBSERVE_SECCOMP_HOOKS_H
+#pragma once
 
 #include "wrapper/observe/seccomp/policy.h"
 #include "wrapper/process/run.h"
@@ -10,5 +9,3 @@
  * ENDING_NO_OBSERVER. */
 void run_intercepted(struct arena *arena, struct launch launch, const struct policy *policy,
                      struct report *report);
-
-#endif

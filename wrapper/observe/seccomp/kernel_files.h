@@ -1,7 +1,6 @@
 /* Says what it means when a step opens a file that the kernel makes up, such as those in /proc.
  * Such files never become facts. To have another one ignored, add it to the table. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_KERNEL_FILES_H
-#define WRAPPER_OBSERVE_SECCOMP_KERNEL_FILES_H
+#pragma once
 
 #include "wrapper/compiler/hidden_inputs.h"
 
@@ -24,5 +23,3 @@ struct kernel_file {
 bool is_kernel_path(const char *path);
 /* The row for such a path. */
 const struct kernel_file *kernel_file_at(const char *path);
-
-#endif

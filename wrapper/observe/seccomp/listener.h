@@ -3,8 +3,7 @@
  * This is the fast way. But a signal handler can make a waiting call fail with EINTR, and the
  * filter can never be removed, so it is used only for known programs. Calls fail with ENOSYS once
  * no one answers, so the monitor must outlast the whole tree. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_LISTENER_H
-#define WRAPPER_OBSERVE_SECCOMP_LISTENER_H
+#pragma once
 
 #include "wrapper/observe/seccomp/policy.h"
 
@@ -22,5 +21,3 @@ bool listener_attach(struct listener *listener, int socket);
 
 /* Waits for one call. Returns false if a signal came first, or if no more should be answered. */
 bool listener_answer(struct listener *listener);
-
-#endif

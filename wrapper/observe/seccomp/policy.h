@@ -1,8 +1,7 @@
 /* Decides what each system call of a step means: a fact or an effect to record, something to
  * ignore, or a reason not to cache the step. It gets the calls as events from syscalls.h, and does
  * not stop processes itself. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_POLICY_H
-#define WRAPPER_OBSERVE_SECCOMP_POLICY_H
+#pragma once
 
 #include "cache/util/table.h"
 #include "wrapper/compiler/program.h"
@@ -86,5 +85,3 @@ void policy_exec(struct policy *policy, pid_t pid);
 void policy_finish(struct policy *policy, bool succeeded, struct recording *recording);
 /* Removes the files that a step that was cut short had begun to write. */
 void policy_undo(struct policy *policy);
-
-#endif

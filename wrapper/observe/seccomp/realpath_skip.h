@@ -5,8 +5,7 @@
  * path as it is if resolving fails. So we make the first readlink fail, and resolve the path
  * ourselves when the open shows what it was. If it could have come out shorter, the step is stopped
  * before the open and run again without this trick. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_REALPATH_SKIP_H
-#define WRAPPER_OBSERVE_SECCOMP_REALPATH_SKIP_H
+#pragma once
 
 #include "cache/trace/recorder.h"
 
@@ -27,5 +26,3 @@ bool realpath_skip_take(struct realpath_skip *realpath_skip, pid_t pid);
 bool realpath_skip_settle(struct realpath_skip *realpath_skip, struct recorder *recorder,
                           struct arena *arena, const char *cwd, pid_t pid, const char *path,
                           bool opens, mode_t mode);
-
-#endif

@@ -4,11 +4,8 @@
  * programs run under ptrace (tracer.h). If a step under the listener turns out to need the tracer,
  * it is stopped before its first side effect and started again. policy.h says what each call means.
  */
-#ifndef WRAPPER_OBSERVE_SECCOMP_SECCOMP_OBSERVER_H
-#define WRAPPER_OBSERVE_SECCOMP_SECCOMP_OBSERVER_H
+#pragma once
 
 #include "wrapper/observe/interface/observer.h"
 
 extern const struct observer seccomp_observer;
-
-#endif

@@ -4,8 +4,7 @@
  * The files in question are those that the step appends to, and those besides its output that a
  * script or an unknown program writes. The result is stored only if the step alone wrote them,
  * which only the tracer can tell. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_SHARED_FILES_H
-#define WRAPPER_OBSERVE_SECCOMP_SHARED_FILES_H
+#pragma once
 
 #include "cache/trace/recorder.h"
 #include "cache/util/table.h"
@@ -40,5 +39,3 @@ void shared_end_call(struct shared_files *shared, pid_t pid, int64_t result);
 const char *shared_find_spoiled(const struct shared_files *shared);
 /* Keeps recorder_undo from removing those that were appended to. */
 void shared_spare(const struct shared_files *shared, struct recorder *recorder);
-
-#endif

@@ -1,7 +1,6 @@
 /* The table of Linux system calls: builds the seccomp filter from it, and turns a stopped call into
  * an event for the policy. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_SYSCALLS_H
-#define WRAPPER_OBSERVE_SECCOMP_SYSCALLS_H
+#pragma once
 
 #ifdef __linux__
 
@@ -22,5 +21,4 @@ bool syscalls_are_native(uint32_t architecture);
 /* A null address is read as "". */
 bool syscalls_read_path(pid_t pid, uint64_t address, char path[PATH_MAX]);
 
-#endif
 #endif

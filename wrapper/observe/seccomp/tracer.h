@@ -2,8 +2,7 @@
  *
  * Nothing is installed in the processes, so they can be released at any moment, and then behave
  * just as if they had never been observed. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_TRACER_H
-#define WRAPPER_OBSERVE_SECCOMP_TRACER_H
+#pragma once
 
 #include "wrapper/observe/seccomp/policy.h"
 
@@ -23,5 +22,3 @@ bool tracer_attach(struct tracer *tracer, pid_t child);
 void tracer_resume(struct tracer *tracer, pid_t pid, int status);
 /* Lets every process go, each at its next stop. Takes no memory. */
 void tracer_release(struct tracer *tracer);
-
-#endif

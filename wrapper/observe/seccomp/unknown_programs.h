@@ -3,8 +3,7 @@
  *
  * For a shell, the text that it reads is searched. For any other program, its system calls count,
  * and so do the variables that are named in it, in its arguments or in a file that it reads. */
-#ifndef WRAPPER_OBSERVE_SECCOMP_UNKNOWN_PROGRAMS_H
-#define WRAPPER_OBSERVE_SECCOMP_UNKNOWN_PROGRAMS_H
+#pragma once
 
 #include "cache/store/memo.h"
 #include "cache/util/strvec.h"
@@ -49,5 +48,3 @@ void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input 
                         bool may_be_libc);
 
 unsigned unknowns_hidden_inputs(const struct unknowns *unknowns);
-
-#endif

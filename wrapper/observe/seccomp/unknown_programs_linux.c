@@ -15,7 +15,7 @@
 static const char shells[] = "sh ash dash bash ksh ksh93 mksh zsh";
 
 /* In /usr these use the clock and chance only for temporary names and for timing themselves. */
-static const char steady_tools[] = "sed cp mv strip *-strip mold";
+static const char steady_tools[] = "sed cp mv xargs strip *-strip mold";
 
 /* These name variables for the sake of calls that are observed in other ways. */
 static const char system_files[] = "libc.so* libc-2.* ld-* ld.so.cache libselinux.so* "
