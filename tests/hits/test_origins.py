@@ -257,8 +257,8 @@ def test_checkout_with_a_quotation_mark(box: Sandbox) -> None:
         ("a.c", "int f(struct { int a; } *p) { return sizeof __PRETTY_FUNCTION__; }"),
         (
             "a.cc",
-            "int n;\nstruct S { template <class T> operator T() { n = sizeof __func__; return T(); }"
-            " };\nenum { A } e = S();\nint f() { return e; }",
+            "int n;\nstruct S { template <class T> operator T() {"
+            " n = sizeof __func__; return T(); } };\nenum { A } e = S();\nint f() { return e; }",
         ),
         (
             "a.cc",

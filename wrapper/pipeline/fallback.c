@@ -251,7 +251,8 @@ static enum fallback_move choose_next(struct recovery *recovery) {
             recovery->chain = fallback_chain(first, recovery->failure, &diagnostics);
             recovery->has_chain = true;
         }
-        if (recovery->next == recovery->chain.count || recovery->count + 1 == MOST_ATTEMPTS)
+        if (recovery->next >= recovery->chain.count || !recovery->chain.attempts ||
+            recovery->count + 1 == MOST_ATTEMPTS)
             return give_up(recovery);
         next = recovery->chain.attempts[recovery->next++];
     }
