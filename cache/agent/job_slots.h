@@ -1,6 +1,6 @@
 /* Job slots limit the local work of a build that runs far more jobs than there are cores. Each kind
- * of work has its own slots, given in the order asked for. If none of a kind has come free for a
- * long time, its holders may have been stopped, so one more is given. */
+ * of work has its own slots, first come, first served. If none is freed for 30 seconds, its holders
+ * may have been stopped, so an extra one is granted. */
 #pragma once
 
 #include "cache/agent/backend/task.h"

@@ -8,6 +8,9 @@
  *   R digest                   how many entries refer to the blob
  *   B digest index             one chunk of the blob, as a zstd frame
  *
+ * `family` is the digest of the key fields, `variant` is a hash of the macro definitions, and the
+ * serial is inverted so that the newest entry sorts first.
+ *
  * Ticks come from a counter, never from the clock. An entry and its references are written before
  * its chunks, and a blob's first chunk last, so a killed writer leaves only an entry that misses
  * and is evicted in its turn. */

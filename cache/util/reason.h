@@ -1,5 +1,6 @@
 /* Lists every reason why a call may bypass the cache, with the name and the sentence that users
- * see. The journal stores their numbers, so add new ones only at the end. */
+ * see. The journal stores their numbers, so add new ones only at the end. refuse() notes a reason,
+ * and keeps the first. */
 #pragma once
 
 #include <stdbool.h>

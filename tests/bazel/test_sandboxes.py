@@ -1,4 +1,4 @@
-"""Results that are tied to their directory, in folders laid out as Bazel's sandboxes are."""
+"""Results that hold only in their own directory, in folders laid out as Bazel's sandboxes are."""
 
 import shutil
 

@@ -1,8 +1,9 @@
 /* The table of compiler flags that ccshim knows: how each is spelled, and what it does.
  *
  * To add a flag, add a row to table.c, or to a family's dialect if only that compiler has it. A row
- * only lets more commands share a result. A command with a flag that has no row is still cached,
- * but it hits only when it is typed in the same way in the same directory. */
+ * lets more commands share a result, so a wrong role can give a wrong hit. A command with a flag
+ * that has no row is still cached, but it hits only when it is typed in the same way in the same
+ * directory. */
 #pragma once
 
 #include "cache/util/arena.h"
@@ -23,17 +24,17 @@ enum role {
     ROLE_OPAQUE, /* Only its form is known, if that. */
     ROLE_PLAIN,  /* Does the same in any directory and for any output name, and writes no file. */
     ROLE_INPUT,
-    ROLE_LANGUAGE,
-    ROLE_MODE,
+    ROLE_LANGUAGE, /* -x */
+    ROLE_MODE,     /* -c, -S, -E */
     ROLE_OUTPUT,
-    ROLE_DEFINE,
+    ROLE_DEFINE,    /* -D, -U */
     ROLE_DIRECTORY, /* To search for headers. */
-    ROLE_HEADER,
+    ROLE_HEADER,    /* -include */
     ROLE_PREFIX_MAP,
-    ROLE_DEPENDENCIES,
-    ROLE_DEPENDENCY_FILE,
-    ROLE_DEPENDENCY_TARGET,
-    ROLE_SEED,
+    ROLE_DEPENDENCIES,      /* -MD */
+    ROLE_DEPENDENCY_FILE,   /* -MF */
+    ROLE_DEPENDENCY_TARGET, /* -MT */
+    ROLE_SEED,              /* -frandom-seed= */
 };
 
 enum trait {

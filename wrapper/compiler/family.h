@@ -1,8 +1,8 @@
 /* Compiler families: what differs between gcc, clang, nvcc and the rest, as data and hooks.
  *
  * To add a compiler, define one `struct compiler_family` in a file of its own, and add its row to
- * FAMILIES in family.c. Every field may be left out. Other code reads these fields, or the traits
- * of a program (program.h), and does not compare names.
+ * FAMILIES in family.c. A field may be left out unless its comment says otherwise. Other code asks
+ * these fields, or the traits of a program (program.h), what a compiler does.
  *
  * A family is recognized in three ways, which cost more and more: by the name that the compiler is
  * called by (family_called), by the content of a program (program_traits), and by what the compiler

@@ -1,11 +1,11 @@
 /* Decides whether a step may start, from the list of claims. It makes no system call.
  *
  * A step starts if it fits beside the steps that are running or due, or if there are none. A
- * waiting step is "due" once those that arrived before it leave room for it. So light steps
- * overtake a heavy one while it could not start anyway, and after that only into room that it does
- * not need.
+ * waiting step is "due" once those that arrived before it leave room for it. Light steps may pass a
+ * heavy one while earlier steps block it. Once it is due, its memory is reserved, and they get what
+ * is left.
  *
- * Builds may set different budgets. Each budget covers the steps under it and under every smaller
+ * Builds may set different budgets. A step counts against its own build's budget and every larger
  * one, so all builds together stay within the largest, and each within its own. */
 #pragma once
 

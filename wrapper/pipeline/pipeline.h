@@ -1,4 +1,5 @@
-/* Does for one call what the compiler would have done. pipeline.c shows how. */
+/* Runs one step: applies the rules, looks it up, compiles and saves it on a miss, and falls back if
+ * it fails. pipeline.c has the diagram. */
 #pragma once
 
 #include "wrapper/pipeline/attempt.h"

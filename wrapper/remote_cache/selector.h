@@ -4,9 +4,9 @@
  * of the context, and the programs sought on PATH. A machine downloads it and looks the values up
  * for itself, and their SHA-256 is the result's key. So no variable's value leaves the machine.
  *
- * The key leaves out what differs harmlessly between machines: inodes, times, unpinned roots and
- * unused entries of the loader's cache. Absent paths include the random names of temporary files,
- * so they are stored with the result instead.
+ * The key leaves out what differs harmlessly between machines: inodes, times, the paths of roots
+ * that may move, and unused entries of the loader's cache. Absent paths include the random names of
+ * temporary files, so they are stored with the result instead.
  *
  *   selector = version minds_locale context root_flags searches questions */
 #pragma once

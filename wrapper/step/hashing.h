@@ -1,8 +1,8 @@
 /* Finds results that may depend on a path although the path's text is not in them.
  *
  * Compilers can hash a path into a constant, a symbol or a checksum, or compress it. This file
- * lists the compilers, targets and features that are known not to. Any other result stays with its
- * roots. */
+ * lists the compilers, targets and features that are known not to. Any other result is reused only
+ * at the same paths. */
 #pragma once
 
 #include "wrapper/step/infer.h"

@@ -1,6 +1,6 @@
 /* Decides whether an entry that the first release stored can be trusted.
  *
- * That release shared results on weaker grounds. Its entries are those without CONTEXT_CURRENT.
+ * That release stored fewer constraints. Its entries are those without CONTEXT_CURRENT.
  * They still hit, except in the cases where they could be wrong. */
 #pragma once
 

@@ -1,5 +1,4 @@
-/* The interface to a remote store. To add one, fill in a `struct backend` in a folder beside
- * reapi/, and add a row to cache/agent/backends.c.
+/* The interface to a remote store. docs/development.md lists the steps to add one.
  *
  * A store holds blobs, named by their SHA-256, and entries, which are lists of named blobs under a
  * key. A back end only moves those: the agent does the queueing and the circuit breaking, and the

@@ -2,7 +2,7 @@
  * does this, and so does the workspace status command at the start of each build.
  *
  * Bazel fails on an option that names a missing path. So each such option is in an rc file that is
- * imported through that very path: if the path goes away, so does the option. */
+ * loaded as `try-import PATH/../../FILE`, which Bazel skips if PATH is gone. */
 #pragma once
 
 #include "wrapper/cli/bazel/in_force.h"

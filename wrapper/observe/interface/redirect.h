@@ -1,11 +1,11 @@
-/* Makes a folder look like "/" to the compiler, on a remote worker that allows no mount namespace.
+/* Makes a folder TOP look like "/" to the compiler, on a remote worker that allows no mount
+ * namespace.
  *
- * This maps the paths. The observer makes each call on an absolute path for the compiler, under
- * that folder, and records the same path, so the facts are what the compiler saw. It needs no
- * privilege, but nothing in the folder can be executed.
+ * This module only translates paths. When the compiler uses /x, the observer performs the call on
+ * TOP/x, and records /x as the fact. That needs no privilege, but nothing in TOP can be executed.
  *
- * An absolute link in the folder has the folder's path before its text. One without that prefix
- * stands for a folder of the worker's own system, and a path through it is left as it is. */
+ * A client's link to /x is created as a link to TOP/x. A link in TOP without that prefix leads to
+ * the worker's own system files, and a path through it is not redirected. */
 #pragma once
 
 #include "cache/util/strvec.h"

@@ -1,9 +1,9 @@
 /* Detects whether another job wrote to one of a step's files, such as a log of commands or a
  * counter.
  *
- * The files in question are those that the step appends to, and those besides its output that a
- * script or an unknown program writes. The result is stored only if the step alone wrote them,
- * which only the tracer can tell. */
+ * The files in question are those that the step appends to, and any file, other than its output,
+ * that a script or an unknown program writes. The result is stored only if the step alone wrote
+ * them, which only the tracer can tell. */
 #pragma once
 
 #include "cache/trace/recorder.h"
