@@ -1,5 +1,5 @@
 /* ccshim-agent: keeps the connection to the remote warm, and serves wrappers until it is idle.
- * cache/ipc/spawn.h says how it is started, and protocol.h what it is asked. */
+ * cache/ipc/client.c says how it is started, and protocol.h what it is asked. */
 #include "cache/agent/backends.h"
 #include "cache/agent/breaker.h"
 #include "cache/agent/queue.h"
