@@ -331,50 +331,36 @@ void rpc_run(struct task *task, struct rpc *const *calls, size_t count) {
     }
 }
 
-static enum fault fault_of(grpc_status_code code) {
-    switch (code) {
-    case GRPC_STATUS_UNAVAILABLE:
-        return FAULT_UNREACHABLE;
-    case GRPC_STATUS_DEADLINE_EXCEEDED:
-        return FAULT_SLOW;
-    case GRPC_STATUS_UNAUTHENTICATED:
-    case GRPC_STATUS_PERMISSION_DENIED:
-        return FAULT_CREDENTIALS;
-    case GRPC_STATUS_INVALID_ARGUMENT:
-    case GRPC_STATUS_UNIMPLEMENTED:
-        return FAULT_REQUEST;
-    case GRPC_STATUS_NOT_FOUND:
-    case GRPC_STATUS_DATA_LOSS:
-        return FAULT_BAD_DATA;
-    default:
-        return FAULT_OTHER;
-    }
-}
-
 bool rpc_check(const struct rpc *rpc) {
-    static const char *const names[] = {"OK",
-                                        "CANCELLED",
-                                        "UNKNOWN",
-                                        "INVALID_ARGUMENT",
-                                        "DEADLINE_EXCEEDED",
-                                        "NOT_FOUND",
-                                        "ALREADY_EXISTS",
-                                        "PERMISSION_DENIED",
-                                        "RESOURCE_EXHAUSTED",
-                                        "FAILED_PRECONDITION",
-                                        "ABORTED",
-                                        "OUT_OF_RANGE",
-                                        "UNIMPLEMENTED",
-                                        "INTERNAL",
-                                        "UNAVAILABLE",
-                                        "DATA_LOSS",
-                                        "UNAUTHENTICATED"};
+    /* In the order of grpc_status_code. */
+    static const struct {
+        const char *name;
+        enum fault fault;
+    } codes[] = {
+        {"OK", FAULT_OTHER},
+        {"CANCELLED", FAULT_OTHER},
+        {"UNKNOWN", FAULT_OTHER},
+        {"INVALID_ARGUMENT", FAULT_REQUEST},
+        {"DEADLINE_EXCEEDED", FAULT_SLOW},
+        {"NOT_FOUND", FAULT_BAD_DATA},
+        {"ALREADY_EXISTS", FAULT_OTHER},
+        {"PERMISSION_DENIED", FAULT_CREDENTIALS},
+        {"RESOURCE_EXHAUSTED", FAULT_OTHER},
+        {"FAILED_PRECONDITION", FAULT_OTHER},
+        {"ABORTED", FAULT_OTHER},
+        {"OUT_OF_RANGE", FAULT_OTHER},
+        {"UNIMPLEMENTED", FAULT_REQUEST},
+        {"INTERNAL", FAULT_OTHER},
+        {"UNAVAILABLE", FAULT_UNREACHABLE},
+        {"DATA_LOSS", FAULT_BAD_DATA},
+        {"UNAUTHENTICATED", FAULT_CREDENTIALS},
+    };
     if (!rpc->code)
         return true;
-    const char *name = (size_t)rpc->code < COUNT(names) ? names[rpc->code] : "UNKNOWN";
-    return task_fail(rpc->task, fault_of(rpc->code),
-                     arena_format(&rpc->task->arena, "%s: %s%s%s", path_name(rpc->method), name,
-                                  *rpc->detail ? ": " : "", rpc->detail));
+    grpc_status_code code = (size_t)rpc->code < COUNT(codes) ? rpc->code : GRPC_STATUS_UNKNOWN;
+    return task_fail(rpc->task, codes[code].fault,
+                     arena_format(&rpc->task->arena, "%s: %s%s%s", path_name(rpc->method),
+                                  codes[code].name, *rpc->detail ? ": " : "", rpc->detail));
 }
 
 bool rpc_run_one(struct task *task, struct rpc *rpc) {
