@@ -87,3 +87,15 @@ void journal_scan_history(const struct folder *folder, record_visitor *visit, vo
 /* Removes the history that max_size has no room for. */
 void journal_trim_history(const struct folder *folder);
 struct totals journal_totals(const struct folder *folder);
+
+/* The latest remote error of each kind since the counters were last reset. */
+struct troubles {
+    struct trouble {
+        const char *text; /* The latest of its kind, or NULL. */
+        uint64_t time_ms;
+    } of[TROUBLE_KIND_COUNT];
+    const char *latest;
+    uint64_t uploaded_ms; /* When an upload last worked. */
+};
+
+struct troubles journal_troubles(const struct folder *folder);

@@ -3,7 +3,6 @@
 #include "cache/store/maintenance.h"
 #include "cache/util/os.h"
 #include "wrapper/cli/common/format.h"
-#include "wrapper/cli/common/troubles.h"
 #include "wrapper/print/json.h"
 #include "wrapper/print/message.h"
 
@@ -53,7 +52,7 @@ static void print_remote(const struct cli *cli, const uint64_t *count) {
            count[COUNTER_REMOTE_HITS], count[COUNTER_UPLOADS], count[COUNTER_REMOTE_EXECUTIONS]);
     if (!errors)
         return;
-    const char *latest = troubles_find(&cli->store->folder).latest;
+    const char *latest = journal_troubles(&cli->store->folder).latest;
     printf("  Errors    in %" PRIu64 " calls and %" PRIu64 " uploads; see ccshim doctor\n",
            count[COUNTER_REMOTE_ERRORS], count[COUNTER_UPLOAD_ERRORS]);
     if (latest)

@@ -17,13 +17,11 @@ void doctor_ok(struct doctor *doctor, const char *topic, const char *finding);
 void doctor_note(struct doctor *doctor, const char *topic, const char *finding, const char *fix);
 void doctor_problem(struct doctor *doctor, const char *topic, const char *finding, const char *fix);
 
-/* The checks, one to a file. Those before the remote's change neither the cache nor its counters.
- */
+/* The larger checks. Those before the remote's change neither the cache nor its counters. */
 void doctor_check_settings(struct doctor *doctor);
 /* `operands` are compilers to check beside those that the settings name. */
 void doctor_check_compilers(struct doctor *doctor, struct strvec operands);
 void doctor_check_links(struct doctor *doctor);
-void doctor_check_observer(struct doctor *doctor);
 void doctor_check_cache(struct doctor *doctor);
 /* The agent, the remote cache and remote execution. */
 void doctor_check_remote(struct doctor *doctor);

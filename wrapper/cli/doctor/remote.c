@@ -3,7 +3,6 @@
 #include "cache/ipc/client.h"
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
-#include "wrapper/cli/common/troubles.h"
 
 #include <inttypes.h>
 
@@ -64,7 +63,7 @@ static const char *recent(struct arena *arena, struct trouble trouble) {
 static void check_history(struct doctor *doctor) {
     struct arena *arena = doctor->cli->arena;
     const struct setting *of = doctor->cli->settings->of;
-    struct troubles troubles = troubles_find(&doctor->cli->store->folder);
+    struct troubles troubles = journal_troubles(&doctor->cli->store->folder);
     const char *of_call = recent(arena, troubles.of[TROUBLE_OF_CALL]),
                *of_upload = recent(arena, troubles.of[TROUBLE_OF_UPLOAD]),
                *of_worker = recent(arena, troubles.of[TROUBLE_OF_WORKER]);

@@ -1,4 +1,4 @@
-#include "wrapper/cli/report/html.h"
+#include "wrapper/cli/report/page.h"
 
 static bool is_shown(uint32_t code) {
     bool controls = code < ' ' || (code >= 0x7f && code < 0xa0);

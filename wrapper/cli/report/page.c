@@ -4,8 +4,6 @@
 #include "cache/util/embed.h"
 #include "cache/util/version.h"
 #include "wrapper/cli/common/format.h"
-#include "wrapper/cli/report/html.h"
-#include "wrapper/cli/report/timeline.h"
 
 EMBED_TEXT(page_style, "wrapper/cli/report/style.css");
 

@@ -1,7 +1,8 @@
-#include "wrapper/cli/report/tables.h"
+/* Writes the report's tables: the files that took the most time and memory, the headers that caused
+ * the most misses, and the commonest rules, fallbacks, bypasses and remote errors. */
+#include "wrapper/cli/report/page.h"
 
 #include "wrapper/cli/common/format.h"
-#include "wrapper/cli/report/html.h"
 
 #include <stdlib.h>
 

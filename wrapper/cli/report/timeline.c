@@ -1,8 +1,10 @@
-#include "wrapper/cli/report/timeline.h"
+/* Draws one build's steps against time, as SVG, with a bar for each step. A build that is too large
+ * for that gets a column for each slice of time instead, whose height is the number of steps that
+ * were running. */
+#include "wrapper/cli/report/page.h"
 
 #include "cache/util/paths.h"
 #include "wrapper/cli/common/format.h"
-#include "wrapper/cli/report/html.h"
 
 enum {
     MOST_LANES = 64,
