@@ -201,17 +201,9 @@ static bool split_programs(struct arena *arena, const char *text, const char *ba
 }
 
 static const char *quoted_if_needed(struct arena *arena, const char *name) {
-    struct buffer word = {.arena = arena};
     if (!strpbrk(name, " \t\r\n,\"'\\#;"))
         return name;
-    buffer_add_char(&word, '"');
-    for (; *name; name++) {
-        if (*name == '"' || *name == '\\')
-            buffer_add_char(&word, '\\');
-        buffer_add_char(&word, *name);
-    }
-    buffer_add_char(&word, '"');
-    return buffer_text(&word);
+    return arena_format(arena, "\"%s\"", escape_each(arena, name, "\"\\", "\\"));
 }
 
 const char *setting_parse_programs(struct arena *arena, struct setting *setting, const char *base,

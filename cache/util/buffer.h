@@ -26,6 +26,8 @@ char *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_add(struct buffer *buffer, const void *data, size_t size);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_char(struct buffer *buffer, char c);
+#define buffer_format(buffer, ...)                                                                 \
+    buffer_add_text(buffer, arena_format((buffer)->arena, __VA_ARGS__))
 /* The contents, ended by a NUL. */
 char *buffer_text(struct buffer *buffer);
 struct bytes buffer_bytes(const struct buffer *buffer);

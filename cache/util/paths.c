@@ -43,6 +43,16 @@ bool matches_any(const char *text, const char *patterns) {
     return false;
 }
 
+char *escape_each(struct arena *arena, const char *text, const char *special, const char *escape) {
+    struct buffer escaped = {.arena = arena};
+    for (; *text; text++) {
+        if (strchr(special, *text))
+            buffer_add_text(&escaped, escape);
+        buffer_add_char(&escaped, *text);
+    }
+    return buffer_text(&escaped);
+}
+
 const char *path_below(const char *path, const char *directory) {
     size_t length = strlen(directory);
     if (length == 1 && *directory == '/')

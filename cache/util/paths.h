@@ -10,6 +10,8 @@ bool has_suffix(const char *text, const char *suffix);
 /* Whether `text` matches one of the space-separated patterns, each of which may have a `*` at its
  * start, its end or both. */
 bool matches_any(const char *text, const char *patterns);
+/* `text` with `escape` before each of the characters in `special`. */
+char *escape_each(struct arena *arena, const char *text, const char *special, const char *escape);
 
 /* What follows `directory` in `path` ("" or "/..."), or NULL if the path lies elsewhere. */
 const char *path_below(const char *path, const char *directory);

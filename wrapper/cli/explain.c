@@ -2,6 +2,7 @@
 #include "wrapper/cli/cli.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/cli/common/format.h"
 #include "wrapper/driver/plan.h"
 #include "wrapper/pipeline/fallback.h"
 #include "wrapper/print/json.h"
@@ -11,19 +12,13 @@
 
 /* As a shell would need it. */
 static const char *quoted(struct arena *arena, struct strvec argv) {
-    struct buffer line = {.arena = arena};
+    struct strvec words = {0};
     for (size_t i = 0; i < argv.count; i++) {
         const char *word = argv.items[i];
         bool plain = *word && !strpbrk(word, " \t\n\"'\\$`*?[]{}()<>|&;#~!");
-        buffer_add_text(&line, i ? plain ? " " : " '" : plain ? "" : "'");
-        for (; *word; word++) {
-            if (*word == '\'')
-                buffer_add_text(&line, "'\\'");
-            buffer_add_char(&line, *word);
-        }
-        buffer_add_text(&line, plain ? "" : "'");
+        strvec_push(arena, &words, plain ? word : shell_word(arena, word));
     }
-    return printable(arena, buffer_text(&line));
+    return printable(arena, strvec_join(arena, words, ' '));
 }
 
 static struct strvec argv_of(const struct attempt *attempt) {

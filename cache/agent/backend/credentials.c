@@ -53,7 +53,7 @@ static const char *read_headers(json_t *headers, struct buffer *lines) {
             const char *value = json_string_value(json_array_get(values, i));
             if (!value || strchr(value, '\n') || strpbrk(name, "=\n"))
                 return malformed;
-            buffer_add_text(lines, arena_format(lines->arena, "%s=%s\n", name, value));
+            buffer_format(lines, "%s=%s\n", name, value);
         }
     }
     return NULL;

@@ -274,11 +274,5 @@ const char *rc_last_import(struct arena *arena, const char *path) {
 }
 
 const char *rc_word(struct arena *arena, const char *text) {
-    struct buffer word = {.arena = arena};
-    for (; *text; text++) {
-        if (strchr(" \t#'\"\\", *text))
-            buffer_add_char(&word, '\\');
-        buffer_add_char(&word, *text);
-    }
-    return buffer_text(&word);
+    return escape_each(arena, text, " \t#'\"\\", "\\");
 }

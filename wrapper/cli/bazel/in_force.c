@@ -31,8 +31,8 @@ static void add_setting(struct buffer *into, const char *prefix, enum setting_id
                         const char *text) {
     struct strvec values = strvec_split(into->arena, text, '\n');
     for (size_t i = 0; i < values.count; i++)
-        buffer_add_text(into, arena_format(into->arena, "%s%s = %s\n", prefix, setting_name(id),
-                                           setting_for_file(into->arena, id, values.items[i])));
+        buffer_format(into, "%s%s = %s\n", prefix, setting_name(id),
+                      setting_for_file(into->arena, id, values.items[i]));
 }
 
 static const char *quoted(struct arena *arena, const char *word) {
@@ -49,14 +49,14 @@ static void add_source_twins(struct buffer *into, const struct workspace *ws,
         const char *whole = path_tidy(arena, path_parent(arena, rule->file), globs.items[i]);
         const char *inside = path_below(ws->root, whole) ? "/*" : path_below(whole, ws->root);
         if (inside && strcmp(inside + 1, globs.items[i]) != 0)
-            buffer_add_text(into, arena_format(arena, "source = %s\n", quoted(arena, inside + 1)));
+            buffer_format(into, "source = %s\n", quoted(arena, inside + 1));
     }
 }
 
 static void add_rule(struct buffer *into, const struct workspace *ws, const struct ini_file *file,
                      const struct rule *rule) {
     struct arena *arena = into->arena;
-    buffer_add_text(into, arena_format(arena, "\n[rule %s]\n", rule->name));
+    buffer_format(into, "\n[rule %s]\n", rule->name);
     for (const struct ini_entry *entry = file->entries; entry < file->entries + file->count;
          entry++) {
         const char *value = entry->value;
@@ -65,7 +65,7 @@ static void add_rule(struct buffer *into, const struct workspace *ws, const stru
         if (!strcmp(entry->name, "use") && strchr(value, '/'))
             value = quoted(arena, path_join(arena, path_parent(arena, rule->file),
                                             rule_words(arena, rule, KEY_USE).items[0]));
-        buffer_add_text(into, arena_format(arena, "%s = %s\n", entry->name, value));
+        buffer_format(into, "%s = %s\n", entry->name, value);
     }
     add_source_twins(into, ws, rule);
 }
@@ -89,12 +89,11 @@ struct bytes in_force_render(const struct workspace *ws, const struct in_force *
         if (in_force->settings.of[id].origin || (id != SETTING_CC && id != SETTING_CXX))
             add_setting(&text, "", id, in_force->settings.of[id].text);
     const char *flag = arena_format(arena, "-B%s/*", workspace_file(ws, toolchain));
-    buffer_add_text(&text,
-                    arena_format(arena,
-                                 "\n[rule " BAZEL_FOLDER_RULE "]\nstep = link\n"
-                                 "replace = %s => -B/*\nlossy = no\n"
-                                 "why = Bazel takes the wrapper's folder for the compiler's\n",
-                                 quoted(arena, flag)));
+    buffer_format(&text,
+                  "\n[rule " BAZEL_FOLDER_RULE "]\nstep = link\n"
+                  "replace = %s => -B/*\nlossy = no\n"
+                  "why = Bazel takes the wrapper's folder for the compiler's\n",
+                  quoted(arena, flag));
     add_rules(&text, ws, in_force);
     return buffer_bytes(&text);
 }
@@ -236,8 +235,8 @@ static void add_block(struct buffer *text, const struct workspace *ws,
     struct settings copy = *settings;
     struct rules rules = rules_of_user(arena, &copy);
     for (size_t i = 0; i < rules.count; i++)
-        buffer_add_text(text, arena_format(arena, "#   [rule %s], at %s\n", rules.items[i].name,
-                                           rule_origin(arena, &rules.items[i])));
+        buffer_format(text, "#   [rule %s], at %s\n", rules.items[i].name,
+                      rule_origin(arena, &rules.items[i]));
     buffer_add_text(text, end_line(arena, buffer_bytes(text)));
 }
 

@@ -2,6 +2,7 @@
 
 #include "wrapper/cli/bazel/borrow.h"
 #include "wrapper/cli/bazel/stale.h"
+#include "wrapper/cli/common/format.h"
 
 #define PREAMBLE                                                                                   \
     "#!/bin/sh\n"                                                                                  \
@@ -82,9 +83,8 @@ struct bytes script_for_users_status(struct arena *arena, const struct rc_choice
     for (const struct rc_section *s = choices->sections; s < choices->sections + choices->count;
          s++)
         if (s->of[RC_STATUS])
-            buffer_add_text(&text, arena_format(arena, "%s) exec /bin/sh -c %s ;;\n",
-                                                shell_word(arena, s->name),
-                                                shell_word(arena, s->of[RC_STATUS])));
+            buffer_format(&text, "%s) exec /bin/sh -c %s ;;\n", shell_word(arena, s->name),
+                          shell_word(arena, s->of[RC_STATUS]));
     buffer_add_text(&text, "esac\n");
     return buffer_bytes(&text);
 }

@@ -8,6 +8,7 @@
 #include "wrapper/cli/bazel/scripts.h"
 #include "wrapper/cli/bazel/stale.h"
 #include "wrapper/cli/bazel/toolchain.h"
+#include "wrapper/cli/common/format.h"
 #include "wrapper/compiler/program.h"
 
 #include <limits.h>
@@ -94,8 +95,7 @@ static bool choose_compilers(struct update *update) {
 static void add_option(struct buffer *rc, const char *section, const char *option,
                        const char *value) {
     struct arena *arena = rc->arena;
-    buffer_add_text(rc, arena_format(arena, "%s %s%s\n", rc_word(arena, section), option,
-                                     rc_word(arena, value)));
+    buffer_format(rc, "%s %s%s\n", rc_word(arena, section), option, rc_word(arena, value));
 }
 
 /* Bazel 7 hides /tmp from actions, except for the workspace. */

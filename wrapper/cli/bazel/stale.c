@@ -5,6 +5,7 @@
 #include "wrapper/cli/bazel/bazelrc.h"
 #include "wrapper/cli/bazel/compilers.h"
 #include "wrapper/cli/bazel/toolchain.h"
+#include "wrapper/cli/common/format.h"
 #include "wrapper/print/message.h"
 
 #include <limits.h>

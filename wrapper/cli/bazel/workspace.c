@@ -151,15 +151,3 @@ bool workspace_remove(struct workspace *ws, const char *patterns, const char *ex
             return workspace_fail(ws, paths.items[i]);
     return true;
 }
-
-const char *shell_word(struct arena *arena, const char *text) {
-    struct buffer word = {.arena = arena};
-    buffer_add_char(&word, '\'');
-    for (; *text; text++) {
-        if (*text == '\'')
-            buffer_add_text(&word, "'\\'");
-        buffer_add_char(&word, *text);
-    }
-    buffer_add_char(&word, '\'');
-    return buffer_text(&word);
-}

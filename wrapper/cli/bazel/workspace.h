@@ -51,6 +51,3 @@ bool workspace_list(struct workspace *ws, const char *patterns, const char *exce
                     struct strvec *paths);
 /* Removes those, with all that is under them. It follows no link. */
 bool workspace_remove(struct workspace *ws, const char *patterns, const char *except);
-
-/* One word for a POSIX shell. */
-const char *shell_word(struct arena *arena, const char *text);

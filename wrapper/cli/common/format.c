@@ -1,5 +1,7 @@
 #include "wrapper/cli/common/format.h"
 
+#include "cache/util/paths.h"
+
 #include <inttypes.h>
 #include <time.h>
 
@@ -44,4 +46,8 @@ const char *format_moment(struct arena *arena, uint64_t microseconds) {
     return localtime_r(&seconds, &local) && strftime(text, sizeof text, "%F %T %Z", &local)
                ? arena_string(arena, text)
                : "an unknown time";
+}
+
+const char *shell_word(struct arena *arena, const char *text) {
+    return arena_format(arena, "'%s'", escape_each(arena, text, "'", "'\\'"));
 }

@@ -13,3 +13,5 @@ const char *format_amount(struct arena *arena, uint64_t count, const char *one, 
 const char *format_duration(struct arena *arena, uint64_t microseconds);
 /* In the local time zone, which is named, since the page may be read in another. */
 const char *format_moment(struct arena *arena, uint64_t microseconds);
+/* One word for a POSIX shell. */
+const char *shell_word(struct arena *arena, const char *text);

@@ -20,7 +20,7 @@ const char *kind_class(enum kind kind);
 
 /* Appends markup as it is. Text that ccshim did not write, such as a path or a message, must go
  * through html_escape first. */
-#define html(page, ...) buffer_add_text(page, arena_format((page)->arena, __VA_ARGS__))
+#define html(page, ...) buffer_format(page, __VA_ARGS__)
 
 /* Safe as text and inside quotes. Bytes that are not UTF-8, or that would control or reorder the
  * text around them, are spelled \xNN. */
