@@ -157,7 +157,7 @@ static void complain(const struct loader *loader, struct setting at, const char 
                         : arena_format(arena, "%s: %s", at.origin, problem));
 }
 
-static int find_definition(const char *name) {
+int setting_called(const char *name) {
     for (int id = 0; id < SETTING_COUNT; id++)
         if (!strcasecmp(name, definitions[id].name))
             return id;
@@ -263,7 +263,7 @@ static void load_environment(struct loader *loader) {
         const char *name = arena_copy(loader->arena, *variable, (size_t)(equals - *variable));
         const char *value = ini_trim(loader->arena, equals + 1);
         rest = name + (rest - *variable);
-        int id = find_definition(rest);
+        int id = setting_called(rest);
         if (id >= 0 && *value)
             offer(loader, id, (struct setting){.text = value, .origin = name}, loader->cwd);
         else if (*value && !matches_any(rest, "CONFIG INSIDE"))
@@ -283,7 +283,7 @@ static void load_entry(struct loader *loader, const char *path, const struct ini
                        bool follows_secret) {
     struct arena *arena = loader->arena;
     struct setting setting = {.text = entry->value, .origin = path, .line = entry->line};
-    int id = find_definition(entry->name);
+    int id = setting_called(entry->name);
     if (id >= 0 && !*entry->section) {
         offer(loader, id, setting, path_parent(arena, path));
         return;
@@ -328,12 +328,18 @@ static void load_entries(struct loader *loader, struct ini_file *file, bool foll
     }
 }
 
+bool settings_have_file(const struct settings *settings, const char *path) {
+    for (size_t i = 0; i < settings->file_count; i++)
+        if (!strcmp(settings->files[i].path, path))
+            return true;
+    return false;
+}
+
 static void load_file(struct loader *loader, const char *path, bool required, bool is_projects) {
     struct settings *settings = loader->settings;
     struct bytes text;
-    for (size_t i = 0; i < settings->file_count; i++)
-        if (!strcmp(settings->files[i].path, path))
-            return;
+    if (settings_have_file(settings, path))
+        return;
     if (!read_file(loader->arena, path, FILE_LIMIT, &text)) {
         int error = errno;
         struct stat status;

@@ -72,12 +72,15 @@ struct settings {
 /* `program` is the wrapper's path as invoked. It and `cwd` may be NULL. */
 void settings_load(struct arena *arena, struct settings *settings, const char *program,
                    const char *cwd);
+bool settings_have_file(const struct settings *settings, const char *path);
 
 /* Their entries are left for the wrapper to read. */
 bool is_rule_section(const char *section);
 
 const char *setting_name(enum setting_id id);
 const char *setting_variable(struct arena *arena, enum setting_id id);
+/* The setting of that name, in any case, or -1. */
+int setting_called(const char *name);
 /* The setting that a misspelled name was probably meant for, or -1. */
 int setting_meant_by(const char *name);
 /* One line of a setting's text, spelled so that a file gives it back; and all of it, for a

@@ -6,7 +6,6 @@
 #include "cache/util/paths.h"
 #include "cache/util/version.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -49,12 +48,8 @@ const char *agent_folder_socket_name(struct arena *arena, const struct settings 
 
 struct strvec agent_folder_list(const struct folder *home, const char *suffix) {
     struct strvec names = {0};
-    DIR *stream = home->path ? opendir(home->path) : NULL;
-    for (const struct dirent *entry; stream && (entry = readdir(stream));)
-        if (has_suffix(entry->d_name, suffix))
-            strvec_push(home->arena, &names, arena_string(home->arena, entry->d_name));
-    if (stream)
-        closedir(stream);
+    if (home->path)
+        read_folder(home->arena, home->path, arena_concat(home->arena, "*", suffix), &names);
     return names;
 }
 

@@ -9,8 +9,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum { SIZE_LIMIT = 4 << 20, NAME_DIGITS = 12 };
@@ -48,13 +46,6 @@ struct strvec toolchain_secret_files(const struct workspace *ws, const struct se
     return secret;
 }
 
-static bool can_change_results(const struct ini_entry *entry) {
-    for (int id = SETTING_REMOTE_UPLOAD; id < SETTING_COUNT; id++)
-        if (!strcasecmp(entry->name, setting_name(id)))
-            return false;
-    return true;
-}
-
 static const char *digest_text(struct arena *arena, struct buffer *text) {
     return digest_hex(arena, digest_of(buffer_bytes(text), 0));
 }
@@ -66,7 +57,8 @@ static const char *digest_untracked(struct arena *arena, const struct settings *
          file && file < settings->files + settings->file_count; file++) {
         for (size_t i = 0; !strvec_has(inputs, file->path) && i < file->count; i++) {
             const struct ini_entry *entry = &file->entries[i];
-            if (can_change_results(entry))
+            /* The later settings cannot change a result. */
+            if (setting_called(entry->name) < SETTING_REMOTE_UPLOAD)
                 put_string(&text, arena_format(arena, "%s[%s]%s=%s", file->path, entry->section,
                                                entry->name, entry->value));
         }

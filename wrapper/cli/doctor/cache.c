@@ -2,14 +2,13 @@
 #include "wrapper/cli/doctor/doctor.h"
 
 #include "cache/store/maintenance.h"
+#include "cache/util/files.h"
 #include "cache/util/os.h"
 #include "cache/util/paths.h"
 #include "wrapper/cli/common/format.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -117,19 +116,18 @@ static void check_contents(struct doctor *doctor) {
 
 static void check_other_formats(struct doctor *doctor, const char *dir) {
     struct arena *arena = doctor->cli->arena;
-    DIR *listing = opendir(dir);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        const char *number = after_prefix(entry->d_name, "v");
-        if (number && *number && !number[strspn(number, "0123456789")] &&
-            strcmp(entry->d_name, path_name(doctor->cli->store->folder.path)) != 0)
+    struct strvec names;
+    read_folder(arena, dir, "v*", &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i], *number = name + 1;
+        if (*number && !number[strspn(number, "0123456789")] &&
+            strcmp(name, path_name(doctor->cli->store->folder.path)) != 0)
             doctor_note(doctor, "cache",
                         arena_format(arena,
                                      "%s/%s is another version's, and max_size leaves it out", dir,
-                                     entry->d_name),
+                                     name),
                         "remove it if that version is no longer in use");
     }
-    if (listing)
-        closedir(listing);
 }
 
 void doctor_check_cache(struct doctor *doctor) {

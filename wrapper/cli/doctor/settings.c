@@ -4,7 +4,6 @@
 #include "cache/util/paths.h"
 
 #include <errno.h>
-#include <strings.h>
 #include <unistd.h>
 
 extern char **environ;
@@ -20,19 +19,12 @@ const char *doctor_setting(const struct doctor *doctor, enum setting_id id) {
                : arena_format(arena, "%s, from %s", text, setting->origin);
 }
 
-static bool is_known_variable(const char *name) {
-    for (int id = 0; id < SETTING_COUNT; id++)
-        if (!strcasecmp(name, setting_name(id)))
-            return true;
-    return matches_any(name, "CONFIG INSIDE");
-}
-
 static void check_variables(struct doctor *doctor) {
     struct arena *arena = doctor->cli->arena;
     for (char **variable = environ; *variable; variable++) {
         const char *name = arena_copy(arena, *variable, strcspn(*variable, "="));
         const char *rest = after_prefix(name, "CCSHIM_");
-        if (rest && !is_known_variable(rest))
+        if (rest && setting_called(rest) < 0 && !matches_any(rest, "CONFIG INSIDE"))
             doctor_note(doctor, "settings",
                         arena_concat(arena, name, " is no setting, and is ignored"),
                         "correct its name or unset it; `ccshim config` lists the settings");
@@ -63,13 +55,6 @@ static void check_lines(struct doctor *doctor) {
     }
 }
 
-static bool was_read(const struct settings *settings, const char *path) {
-    for (size_t i = 0; i < settings->file_count; i++)
-        if (!strcmp(settings->files[i].path, path))
-            return true;
-    return false;
-}
-
 static void check_project_file(struct doctor *doctor) {
     const struct cli *cli = doctor->cli;
     struct stat status;
@@ -78,7 +63,7 @@ static void check_project_file(struct doctor *doctor) {
         const char *path = path_join(cli->arena, folder, ".ccshim.conf");
         if (stat(path, &status) != 0)
             continue;
-        if (!was_read(cli->settings, path) && status.st_uid && status.st_uid != geteuid())
+        if (!settings_have_file(cli->settings, path) && status.st_uid && status.st_uid != geteuid())
             doctor_note(doctor, "settings",
                         arena_concat(cli->arena, path, " is ignored, since another user owns it"),
                         "if you trust it, name it in CCSHIM_CONFIG, or make it yours");
