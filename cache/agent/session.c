@@ -47,13 +47,6 @@ static struct agent_status describe_agent(struct task *task) {
                                  .bytes_downloaded = traffic.bytes_received};
 }
 
-static bool stop(struct agent *agent, struct task *task) {
-    if (breaker_is_closed(task))
-        queue_flush(task, clock_steady_ms() + STOP_WAIT_MS);
-    agent->stopping = true;
-    return true;
-}
-
 static bool serve(struct agent *agent, struct task *task, struct message *request,
                   struct message *reply) {
     switch (request->kind) {
@@ -79,7 +72,10 @@ static bool serve(struct agent *agent, struct task *task, struct message *reques
     case MESSAGE_FLUSH:
         return queue_flush(task, UINT64_MAX);
     case MESSAGE_STOP:
-        return stop(agent, task);
+        if (breaker_is_closed(task))
+            queue_flush(task, clock_steady_ms() + STOP_WAIT_MS);
+        agent->stopping = true;
+        return true;
     case MESSAGE_RETIRE:
         agent->retiring = true;
         return true;

@@ -1,13 +1,23 @@
 #include "cache/store/lru.h"
 
-static const struct bytes nothing = {"", 0};
+static const struct bytes nothing = {"", 0}, meta_key = {"M", 1};
 
 struct lru lru_open(struct db *db, const struct folder *folder) {
-    return (struct lru){db, folder, meta_load(db)};
+    struct bytes value = {0};
+    /* Ticks must never repeat. */
+    if (db_get(db, meta_key, &value) == DB_DAMAGED)
+        db_mark_damaged(db);
+    struct reader reader = reader_of(value);
+    struct meta meta = {.tick = get_number(&reader)};
+    meta.journal_offset = get_number(&reader);
+    return (struct lru){db, folder, meta};
 }
 
 void lru_close(struct lru *lru) {
-    meta_save(lru->db, lru->folder->arena, lru->meta);
+    struct buffer value = {.arena = lru->folder->arena};
+    put_number(&value, lru->meta.tick);
+    put_number(&value, lru->meta.journal_offset);
+    db_put(lru->db, meta_key, buffer_bytes(&value));
 }
 
 static void count_reference(struct lru *lru, struct blob blob, int change) {

@@ -1,7 +1,5 @@
 #include "cache/store/schema.h"
 
-static const struct bytes meta_key = {"M", 1};
-
 static void add_number(struct key *key, uint64_t number) {
     word_store(key->data + key->size, __builtin_bswap64(number));
     key->size += sizeof number;
@@ -49,25 +47,6 @@ struct key key_copy(struct bytes key) {
     struct key copy = {.size = key.size < sizeof copy.data ? key.size : sizeof copy.data};
     memcpy(copy.data, key.data, copy.size);
     return copy;
-}
-
-struct meta meta_load(struct db *db) {
-    struct bytes value = {0};
-    enum db_found found = db_get(db, meta_key, &value);
-    struct reader reader = reader_of(value);
-    struct meta meta = {.tick = get_number(&reader)};
-    meta.journal_offset = get_number(&reader);
-    /* Ticks must never repeat. */
-    if (found == DB_DAMAGED)
-        db_mark_damaged(db);
-    return meta;
-}
-
-void meta_save(struct db *db, struct arena *arena, struct meta meta) {
-    struct buffer value = {.arena = arena};
-    put_number(&value, meta.tick);
-    put_number(&value, meta.journal_offset);
-    db_put(db, meta_key, buffer_bytes(&value));
 }
 
 struct bytes header_encode(struct arena *arena, const struct header *header) {

@@ -48,9 +48,6 @@ struct meta {
     uint64_t journal_offset; /* Hits before this have been applied to U and L. */
 };
 
-struct meta meta_load(struct db *db);
-void meta_save(struct db *db, struct arena *arena, struct meta meta);
-
 /* The start of an E value, and the whole of a U value. */
 struct header {
     uint64_t number; /* The identity, or the tick. */

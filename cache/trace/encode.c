@@ -1,7 +1,5 @@
 #include "cache/trace/layout.h"
 
-#include "cache/util/paths.h"
-
 #include <errno.h>
 #include <fcntl.h>
 

@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     FINE_TICK_NS = 12 * NS_PER_MS, /* The kernel's clock ticks at 100 Hz or faster. */

@@ -70,15 +70,6 @@ static void add_rule(struct buffer *into, const struct workspace *ws, const stru
     add_source_twins(into, ws, rule);
 }
 
-static void add_rules(struct buffer *into, const struct workspace *ws,
-                      const struct in_force *in_force) {
-    const struct settings *settings = &in_force->settings;
-    for (size_t i = 0; i < in_force->rules.count; i++)
-        for (size_t j = 0; j < settings->file_count; j++)
-            if (settings->files[j].path == in_force->rules.items[i].file)
-                add_rule(into, ws, &settings->files[j], &in_force->rules.items[i]);
-}
-
 struct bytes in_force_render(const struct workspace *ws, const struct in_force *in_force,
                              const char *toolchain) {
     struct arena *arena = ws->arena;
@@ -94,7 +85,11 @@ struct bytes in_force_render(const struct workspace *ws, const struct in_force *
                   "replace = %s => -B/*\nlossy = no\n"
                   "why = Bazel takes the wrapper's folder for the compiler's\n",
                   quoted(arena, flag));
-    add_rules(&text, ws, in_force);
+    const struct settings *settings = &in_force->settings;
+    for (size_t i = 0; i < in_force->rules.count; i++)
+        for (size_t j = 0; j < settings->file_count; j++)
+            if (settings->files[j].path == in_force->rules.items[i].file)
+                add_rule(&text, ws, &settings->files[j], &in_force->rules.items[i]);
     return buffer_bytes(&text);
 }
 

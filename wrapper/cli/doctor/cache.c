@@ -19,13 +19,12 @@ static const char elsewhere[] = "set dir (CCSHIM_DIR) to a writable folder on a 
 /* NULL if all is well. */
 static const char *obstacle_at(struct arena *arena, const char *path, bool is_folder, int wanted) {
     struct stat status;
-    const char *fault = NULL;
-    if (stat(path, &status) != 0 ||
-        ((is_folder ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode)) && access(path, wanted)))
-        fault = strerror(errno);
-    else if (!(is_folder ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode)))
-        fault = is_folder ? "not a folder" : "not a regular file";
-    return fault ? arena_format(arena, "%s: %s", path, fault) : NULL;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !(is_folder ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode)))
+        return arena_concat(arena, path, is_folder ? ": not a folder" : ": not a regular file");
+    return exists && access(path, wanted) == 0
+               ? NULL
+               : arena_format(arena, "%s: %s", path, strerror(errno));
 }
 
 static const char *find_obstacle(const struct folder *folder, const char *place, bool to_write) {

@@ -52,16 +52,6 @@ static void classify(struct arena *arena, const char *folder, const char *name,
     }
 }
 
-static struct links find_links(struct arena *arena, const char *folder) {
-    struct links links = {0};
-    struct strvec names;
-    read_folder(arena, folder, compiler_names, &names);
-    for (size_t i = 0; i < names.count; i++)
-        if (!after_prefix(names.items[i], "ccshim"))
-            classify(arena, folder, names.items[i], &links);
-    return links;
-}
-
 static const char *finding(struct arena *arena, struct strvec names, const char *folder,
                            const char *fate) {
     return arena_format(arena, "%s in %s: %s", strvec_join(arena, names, ' '), folder, fate);
@@ -70,7 +60,12 @@ static const char *finding(struct arena *arena, struct strvec names, const char 
 /* Returns whether the folder has any. */
 static bool check_folder(struct doctor *doctor, const char *folder) {
     struct arena *arena = doctor->cli->arena;
-    struct links links = find_links(arena, folder);
+    struct links links = {0};
+    struct strvec names;
+    read_folder(arena, folder, compiler_names, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (!after_prefix(names.items[i], "ccshim"))
+            classify(arena, folder, names.items[i], &links);
     if (links.working.count)
         doctor_ok(doctor, "links",
                   finding(arena, links.working, folder, "calls go through ccshim"));
