@@ -5,8 +5,7 @@
 
 #include "cache/config/settings.h"
 
-/* Up to PROGRAM, an empty value stands for the default. PROGRAMS are quoted as in a response file.
- */
+/* Up to PROGRAM, an empty value means the default. PROGRAMS are quoted as in a response file. */
 enum type {
     TEXT,
     NAMES,

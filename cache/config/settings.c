@@ -321,8 +321,7 @@ static void load_entries(struct loader *loader, struct ini_file *file, bool foll
         else if (!spelling_is_words(entry->name) || strcasestr(entry->name, "header"))
             entry->name = shown_name(entry->name, true); /* Messages about rules quote it. */
         struct settings_place *place = &loader->places[loader->place_count - 1];
-        /* A remote that is set below a rule is not in force, so the file's credentials have none.
-         */
+        /* A remote set below a rule is not in force, so the file's credentials have none. */
         place->has_bad_remote |= is_rule_section(entry->section) && !strcmp(entry->name, "remote");
         follows_secret |= strcasestr(entry->name, "header") != NULL;
     }

@@ -147,8 +147,7 @@ static bool lose(struct client *client) {
     return give_up(client, "the agent does not answer");
 }
 
-/* An agent that one of Bazel's actions started would be killed with it, and might have no network.
- */
+/* An agent that a Bazel action started would be killed with it, and might have no network. */
 static bool is_bazel_action(void) {
     const char *named = getenv("PWD");
     return named && !strcmp(named, "/proc/self/cwd");

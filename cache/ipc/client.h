@@ -40,6 +40,5 @@ bool client_receive(struct client *client, struct message *reply);
 /* Sends, and waits for the reply. Close the reply's files. */
 bool client_call(struct client *client, const struct message *request, struct message *reply);
 
-/* Connects to the agent at that socket of the agents' folder, whatever its settings. Starts none.
- */
+/* Connects to the agent at that socket of their folder, whatever its settings. Starts none. */
 bool client_attach(struct client *client, const char *socket_name);

@@ -285,8 +285,7 @@ bool store_trim(struct store *store, uint64_t *evicted, struct bypass *bypass) {
 }
 
 bool store_clear(struct store *store, struct bypass *bypass) {
-    /* Whoever holds the lock keeps the old file open and does no harm, so the wait is a courtesy.
-     */
+    /* The lock's holder keeps the old file open and does no harm, so the wait is a courtesy. */
     int lock = folder_lock(&store->folder, DB_LOCK, true, LOCK_WAIT_MS);
     const char *path = folder_file(&store->folder, DB_FILE);
     bool done = unlink(path) == 0 || errno == ENOENT ||

@@ -50,8 +50,7 @@ struct fact {
 };
 
 void look_at(int directory, const char *name, struct look *look);
-/* One system call, which is enough unless the entry is asked about: it takes a link for its target.
- */
+/* One system call, which takes a link for its target: enough unless the entry is asked about. */
 void look_through(int directory, const char *name, struct look *look);
 
 /* Fills in the rest of a fact whose `asks` are set. Fails if what was read cannot be read. */

@@ -16,8 +16,7 @@ struct effect {
     /* A plain path is one with nothing at it, or a file for which it makes no difference whether
      * it is rewritten or replaced. Most effects can be replayed on any plain path. */
     bool suits_plain;
-    bool suits_any_file; /* That is writable and not empty: the step replaces it, whatever its mode.
-                          */
+    bool suits_any_file; /* That is writable and not empty: it is replaced, whatever its mode. */
     uint64_t before;     /* The effect_signature of what else it can be replayed on, or 0. */
     bool replace;        /* That, rather than rewrite it in place. */
     bool exact_mode;     /* Even on a plain path. Otherwise the umask decides there. */

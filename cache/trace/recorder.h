@@ -29,8 +29,7 @@ void recorder_expect_output(struct recorder *recorder, const char *path);
 /* Optional: a link whose text starts with `prefix` is recorded as if it did not. */
 void recorder_hide_prefix(struct recorder *recorder, const char *prefix);
 
-/* Returns the mode of what the path led to when first seen; 0 if nothing, or if the step made it.
- */
+/* Returns the mode of what the path led to when first seen; 0 if nothing, or the step made it. */
 mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bool trusted);
 /* A trusted ASK_READLINK. Returns whether the path was a link when first seen. */
 bool record_readlink(struct recorder *recorder, const char *path);

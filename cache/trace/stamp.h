@@ -37,8 +37,7 @@ enum mark {
 
 struct content {
     struct digest digest;
-    struct digest
-        outline; /* See strip_comments.h. The digest again, for what is not a small text. */
+    struct digest outline; /* See strip_comments.h. The digest again, unless it is a small text. */
     enum content_kind kind;
     unsigned marks;
 };

@@ -37,8 +37,7 @@ char *arena_concat(struct arena *arena, const char *first, const char *second);
 char *arena_format(struct arena *arena, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* For memory that is about to be written whole: one system call in place of a fault for each page.
- */
+/* For memory that is about to be written whole: one system call in place of a fault per page. */
 void arena_prefault(void *memory, size_t size);
 
 void arena_release(struct arena *arena);

@@ -8,8 +8,7 @@
 const char *os_invoked_path(struct arena *arena);
 /* A nameless file in memory, or -1 where there is no such thing. */
 int os_memory_file(void);
-/* A file in `folder` with no name, or -1 where there is no such thing or no way to name it later.
- */
+/* A nameless file in `folder`, or -1 where there is no such thing or no way to name it later. */
 int os_create_unnamed(const char *folder, unsigned mode);
 /* Gives such a file a name that is not yet taken. Fails with errno set. */
 bool os_link_unnamed(int fd, const char *path);

@@ -1,5 +1,4 @@
-/* ccshim agent start, stop, status and flush. All but the first act on every agent of this cache.
- */
+/* ccshim agent start, stop, status and flush. All but start act on every agent of this cache. */
 #include "wrapper/cli/cli.h"
 
 #include "cache/ipc/client.h"

@@ -46,8 +46,7 @@ bool borrow_redirect(struct workspace *ws, const char *repository) {
            workspace_fail(ws, link);
 }
 
-/* From the arguments of Bazel's server, which is an ancestor of this process. NULL without /proc.
- */
+/* From the arguments of Bazel's server, an ancestor of this process. NULL without /proc. */
 static const char *find_output_base(struct arena *arena) {
     long process = getppid();
     for (int i = 0; i < MOST_ANCESTORS; i++) {

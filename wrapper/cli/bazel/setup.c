@@ -25,8 +25,7 @@ struct update {
     struct strvec distinct;
 };
 
-/* A variable as Bazel's probes get it: --repo_env overrides --action_env. NULL if no line sets it.
- */
+/* A variable as Bazel's probes get it, or NULL if unset: --repo_env overrides --action_env. */
 static const char *variable_of(const struct rc_choices *choices, const struct rc_section *section,
                                enum rc_value repo, enum rc_value action) {
     const struct rc_section *plain = choices->sections;

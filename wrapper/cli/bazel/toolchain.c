@@ -13,8 +13,7 @@
 
 enum { SIZE_LIMIT = 4 << 20, NAME_DIGITS = 12 };
 
-/* These change with any upgrade of the system's headers and libraries, which Bazel does not track.
- */
+/* These change with any upgrade of system headers and libraries, which Bazel does not track. */
 static const char *const package_lists[] = {"/var/lib/dpkg/status",  "/var/lib/rpm/rpmdb.sqlite",
                                             "/var/lib/rpm/Packages", "/lib/apk/db/installed",
                                             "/var/log/pacman.log",   "/etc/ld.so.cache"};
