@@ -76,10 +76,10 @@ struct strvec environment_of_family(struct arena *arena, const struct compiler_f
 }
 
 struct strvec environment_of_hidden_input(struct arena *arena, const struct settings *settings,
-                                          enum hidden_input hidden_input) {
+                                          enum hidden_input hidden) {
     struct strvec words = {0};
     for (char **next = environ; *next; next++)
-        if (hidden_input_of_variable(*next) == hidden_input &&
+        if (hidden_input_of_variable(*next) == hidden &&
             !is_named_by(arena, *next, &settings->of[SETTING_IGNORE_ENV]))
             strvec_push(arena, &words, digested(arena, *next));
     strvec_sort(&words);

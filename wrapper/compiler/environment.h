@@ -22,4 +22,4 @@ struct strvec environment_of_family(struct arena *arena, const struct compiler_f
 /* For unknown programs: the variables of one hidden input, with their values digested. Those of
  * HIDDEN_NONE are all the rest. */
 struct strvec environment_of_hidden_input(struct arena *arena, const struct settings *settings,
-                                          enum hidden_input hidden_input);
+                                          enum hidden_input hidden);

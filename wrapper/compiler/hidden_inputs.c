@@ -18,9 +18,9 @@ static const char *const variables[] = {
 enum hidden_input hidden_input_of_name(const char *name, size_t length) {
     char copy[32] = "";
     memcpy(copy, name, length < sizeof copy ? length : sizeof copy - 1);
-    for (size_t hidden_input = 0; hidden_input < COUNT(variables); hidden_input++)
-        if (matches_any(copy, variables[hidden_input]))
-            return (enum hidden_input)hidden_input;
+    for (size_t hidden = 0; hidden < COUNT(variables); hidden++)
+        if (matches_any(copy, variables[hidden]))
+            return (enum hidden_input)hidden;
     return HIDDEN_NONE;
 }
 

@@ -11,7 +11,7 @@ enum { LONGEST_WORD = 32 };
 
 /* Names, separated by spaces, that stand for a hidden input. */
 struct naming {
-    enum hidden_input hidden_input;
+    enum hidden_input hidden;
     const char *names;
 };
 
@@ -41,12 +41,12 @@ static unsigned look_up(const char *word, const struct naming *namings, size_t c
     unsigned found = 0;
     for (size_t i = 0; i < count; i++)
         if (matches_any(word, namings[i].names))
-            found |= 1U << namings[i].hidden_input;
+            found |= 1U << namings[i].hidden;
     return found;
 }
 
-static unsigned bit_of(enum hidden_input hidden_input) {
-    return hidden_input == HIDDEN_NONE ? 0 : 1U << hidden_input;
+static unsigned bit_of(enum hidden_input hidden) {
+    return hidden == HIDDEN_NONE ? 0 : 1U << hidden;
 }
 
 static bool is_of_name(char c) {

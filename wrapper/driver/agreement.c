@@ -101,8 +101,8 @@ static bool run_listing(const struct listing *listing, struct call call) {
     if (call.remote)
         client_close(&call.remote->client);
     if (attempt->interrupted)
-        _exit(signals_mirror(attempt->call_record.wait_status));
-    return !attempt->call_record.wait_status;
+        _exit(signals_mirror(attempt->record.wait_status));
+    return !attempt->record.wait_status;
 }
 
 static bool list_types(const struct listing *listing, const struct call *call,

@@ -67,43 +67,43 @@ static bool is_local_memory(const struct type *type) {
     return type->is_sycl && type->name && after_prefix(type->name, "local_accessor");
 }
 
-static bool is_new(struct comparison *comparison, const struct type *a, const struct type *b) {
+static bool is_new(struct comparison *state, const struct type *a, const struct type *b) {
     const struct type *pair[] = {a, b};
     struct bytes key = {(const char *)pair, sizeof pair};
-    if (table_get(&comparison->seen, key))
+    if (table_get(&state->seen, key))
         return false;
-    table_put(comparison->arena, &comparison->seen, key, comparison);
+    table_put(state->arena, &state->seen, key, state);
     return true;
 }
 
 /* Finding the shared types. Each comes after those that it leads to. */
 
-static void mark_shared(struct comparison *comparison, const struct type *type, int depth) {
+static void mark_shared(struct comparison *state, const struct type *type, int depth) {
     type = element_of(type, NULL);
-    if (depth == MOST_DEPTH || !is_new(comparison, type, NULL))
+    if (depth == MOST_DEPTH || !is_new(state, type, NULL))
         return;
     if (points(type)) {
-        comparison->shares_bytes |= resolved(type->inner) == &unknown ||
-                                    (is_number(resolved(type->inner)) && size_of(type->inner) == 8);
-        mark_shared(comparison, type->inner, depth + 1);
+        state->shares_bytes |= resolved(type->inner) == &unknown ||
+                               (is_number(resolved(type->inner)) && size_of(type->inner) == 8);
+        mark_shared(state, type->inner, depth + 1);
     } else if (type->kind == TYPE_RECORD && type->is_sycl) {
         for (size_t i = 0; i < type->argument_count && !is_local_memory(type); i++)
-            mark_shared(comparison, type->arguments[i].type, depth + 1);
+            mark_shared(state, type->arguments[i].type, depth + 1);
     } else if (type->kind == TYPE_RECORD) {
         for (size_t i = 0; i < type->member_count; i++)
-            mark_shared(comparison, type->members[i].type, depth + 1);
-        types_add(comparison->arena, &comparison->shared, (struct type *)type);
+            mark_shared(state, type->members[i].type, depth + 1);
+        types_add(state->arena, &state->shared, (struct type *)type);
     }
 }
 
 /* Libraries cast between their own templates all the time, with no memory of the host's in it. */
-static void share_cast_targets(struct comparison *comparison, struct types device) {
-    bool shares_bytes = comparison->shares_bytes;
+static void share_cast_targets(struct comparison *state, struct types device) {
+    bool shares_bytes = state->shares_bytes;
     for (size_t i = 0; i < device.count; i++) {
         const struct type *pointer = device.items[i], *target = element_of(pointer->inner, NULL);
         if (pointer->kind == TYPE_POINTER && (pointer->is_cast_target || shares_bytes) &&
             !target->is_closure && !(target->is_in_namespace && target->argument_count))
-            mark_shared(comparison, target, 0);
+            mark_shared(state, target, 0);
     }
 }
 
@@ -186,8 +186,8 @@ static const char *contrast(struct arena *arena, const char *subject, const char
                         device_bits / (in_bits ? 1 : 8));
 }
 
-static const char *compare(struct comparison *comparison, const char *subject,
-                           const struct type *device, const struct type *host, int depth);
+static const char *compare(struct comparison *state, const char *subject, const struct type *device,
+                           const struct type *host, int depth);
 
 /* The sides may keep the same bytes under different names, as in a vector and in an array. */
 static bool is_covered(const struct part *own, const struct type *host) {
@@ -198,9 +198,9 @@ static bool is_covered(const struct part *own, const struct type *host) {
     return false;
 }
 
-static const char *compare_members(struct comparison *comparison, const struct type *device,
+static const char *compare_members(struct comparison *state, const struct type *device,
                                    const struct type *host, int depth) {
-    struct arena *arena = comparison->arena;
+    struct arena *arena = state->arena;
     const char *difference = NULL, *title = title_of(arena, device);
     for (size_t i = 0; i < device->member_count && !difference; i++) {
         const struct part *own = &device->members[i];
@@ -220,14 +220,14 @@ static const char *compare_members(struct comparison *comparison, const struct t
         else if (own->width && other->width && own->width != other->width)
             difference = contrast(arena, subject, "takes", own->width, other->width);
         else
-            difference = compare(comparison, subject, own->type, other->type, depth + 1);
+            difference = compare(state, subject, own->type, other->type, depth + 1);
     }
     return difference || device->size == host->size
                ? difference
                : contrast(arena, title, "takes", device->size, host->size);
 }
 
-static const char *compare_arguments(struct comparison *comparison, const char *subject,
+static const char *compare_arguments(struct comparison *state, const char *subject,
                                      const struct type *device, const struct type *host,
                                      int depth) {
     const char *difference = NULL;
@@ -235,28 +235,27 @@ static const char *compare_arguments(struct comparison *comparison, const char *
         const struct part *other =
             counterpart(device->arguments, i, host->arguments, host->argument_count);
         if (other && *other->name && !other->has_value)
-            difference =
-                compare(comparison, arena_concat(comparison->arena, "an element of ", subject),
-                        device->arguments[i].type, other->type, depth + 1);
+            difference = compare(state, arena_concat(state->arena, "an element of ", subject),
+                                 device->arguments[i].type, other->type, depth + 1);
     }
     return difference;
 }
 
-static const char *compare(struct comparison *comparison, const char *subject,
-                           const struct type *device, const struct type *host, int depth) {
-    struct arena *arena = comparison->arena;
+static const char *compare(struct comparison *state, const char *subject, const struct type *device,
+                           const struct type *host, int depth) {
+    struct arena *arena = state->arena;
     uint64_t device_size = size_of(device), host_size = size_of(host);
     const struct type *own = element_of(device, NULL), *other = element_of(host, NULL);
     const char *difference = NULL;
     if (!own->kind || !other->kind || depth >= MOST_DEPTH || is_local_memory(own))
         return NULL;
-    if (own->kind == TYPE_RECORD && other->kind == TYPE_RECORD && is_new(comparison, own, other))
+    if (own->kind == TYPE_RECORD && other->kind == TYPE_RECORD && is_new(state, own, other))
         difference = own->is_sycl || other->is_sycl
-                         ? compare_arguments(comparison, subject, own, other, depth)
-                         : compare_members(comparison, own, other, depth);
+                         ? compare_arguments(state, subject, own, other, depth)
+                         : compare_members(state, own, other, depth);
     else if (points(own) && points(other))
-        difference = compare(comparison, arena_format(arena, "what %s points to", subject),
-                             own->inner, other->inner, depth + 1);
+        difference = compare(state, arena_format(arena, "what %s points to", subject), own->inner,
+                             other->inner, depth + 1);
     if (!difference && device_size && host_size && device_size != host_size)
         return contrast(arena, subject, "takes", device_size, host_size);
     if (is_number(own) && is_number(other) &&
@@ -274,8 +273,8 @@ static const char *compare_with_host(struct arena *arena, const struct type *dev
         size_t score = similarity(device, host.items[i]);
         if (!score || score < best || (score == best && !difference))
             continue;
-        struct comparison comparison = {.arena = arena};
-        difference = compare(&comparison, title_of(arena, device), device, host.items[i], 0);
+        struct comparison state = {.arena = arena};
+        difference = compare(&state, title_of(arena, device), device, host.items[i], 0);
         best = score;
     }
     return difference;
@@ -289,13 +288,13 @@ bool layouts_have_kernels(struct types types) {
 }
 
 const char *layouts_difference(struct arena *arena, struct types device, struct types host) {
-    struct comparison comparison = {.arena = arena};
+    struct comparison state = {.arena = arena};
     const char *difference = NULL;
     for (size_t i = 0; i < device.count; i++)
         if (device.items[i]->is_argument)
-            mark_shared(&comparison, device.items[i], 0);
-    share_cast_targets(&comparison, device);
-    for (size_t i = 0; i < comparison.shared.count && !difference; i++)
-        difference = compare_with_host(arena, comparison.shared.items[i], host);
+            mark_shared(&state, device.items[i], 0);
+    share_cast_targets(&state, device);
+    for (size_t i = 0; i < state.shared.count && !difference; i++)
+        difference = compare_with_host(arena, state.shared.items[i], host);
     return difference;
 }

@@ -168,7 +168,7 @@ static uint64_t running_mark(const struct admission *admission) {
     return mark;
 }
 
-static void wait_for_room(struct admission *admission, struct single_flight *single_flight) {
+static void wait_for_room(struct admission *admission, struct single_flight *flight) {
     int signals = signals_catch();
     struct wait_timer wait = wait_begin();
     uint64_t looked_at = clock_steady_ms(), moved_at = looked_at, mark = running_mark(admission);
@@ -176,8 +176,8 @@ static void wait_for_room(struct admission *admission, struct single_flight *sin
         if (wait_turns_long(&wait))
             wait_explain(governor_describe_wait(admission));
         pause_for(signals, next_pause_ms(admission));
-        if (single_flight)
-            single_flight_heartbeat(single_flight);
+        if (flight)
+            single_flight_heartbeat(flight);
         if (clock_steady_ms() - looked_at > GAP_MS && announce(admission, false)) {
             pause_for(signals, RECOVERY_MS);
             mark = 0;
@@ -218,12 +218,12 @@ static void begin(struct admission *admission) {
 }
 
 void governor_admit(struct admission *admission, const struct step *step,
-                    struct single_flight *single_flight) {
+                    struct single_flight *flight) {
     if (admission->is_admitted)
         return;
     if (!starts_now(admission, step)) {
         uint64_t since_ns = clock_steady_ns();
-        wait_for_room(admission, single_flight);
+        wait_for_room(admission, flight);
         admission->waited_us += (clock_steady_ns() - since_ns) / NS_PER_US;
     }
     begin(admission);

@@ -38,7 +38,7 @@ struct admission {
 /* Waits for room, unless it is admitted already. `single_flight` gets heartbeats, or is NULL. If a
  * signal ends the wait, run_program starts nothing and reports that signal. */
 void governor_admit(struct admission *admission, const struct step *step,
-                    struct single_flight *single_flight);
+                    struct single_flight *flight);
 /* Admits the step only if it need not wait. It takes no room that is due to another. */
 bool governor_try_admit(struct admission *admission, const struct step *step);
 /* Measures this process's descendants and renews the claim of the admission at `context`. */

@@ -38,29 +38,27 @@ int reservations_open_shared(struct arena *arena, const char *name, const char *
     return fd;
 }
 
-static void add_copy(struct reservations *reservations, int fd, const char *path) {
+static void add_copy(struct reservations *list, int fd, const char *path) {
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-        reservations->copies[reservations->copy_count++] =
-            (struct reservations_copy){fd, path, JOB_SLOTS};
+        list->copies[list->copy_count++] = (struct reservations_copy){fd, path, JOB_SLOTS};
     else
         close_fd(&fd);
 }
 
-static void drop_copy(struct reservations *reservations, size_t index) {
-    close_fd(&reservations->copies[index].fd);
-    reservations->copies[index] = reservations->copies[--reservations->copy_count];
+static void drop_copy(struct reservations *list, size_t index) {
+    close_fd(&list->copies[index].fd);
+    list->copies[index] = list->copies[--list->copy_count];
 }
 
-bool reservations_open(struct reservations *reservations, const struct folder *folder) {
+bool reservations_open(struct reservations *list, const struct folder *folder) {
     const char *path;
-    *reservations = (struct reservations){.arena = folder->arena};
+    *list = (struct reservations){.arena = folder->arena};
     int fd = reservations_open_shared(folder->arena, file_name, &path);
-    add_copy(reservations, fd, path);
+    add_copy(list, fd, path);
     if (!folder->read_only && folder_prepare(folder) && !os_is_network_folder(folder->path))
-        add_copy(reservations, folder_open(folder, file_name, FILE_FLAGS),
-                 folder_file(folder, file_name));
-    return reservations->copy_count;
+        add_copy(list, folder_open(folder, file_name, FILE_FLAGS), folder_file(folder, file_name));
+    return list->copy_count;
 }
 
 static struct flock lock_of(size_t slot) {
@@ -79,23 +77,23 @@ static bool take_job_slot(struct reservations_copy *copy) {
     return false;
 }
 
-bool reservations_take_slot(struct reservations *reservations) {
-    for (size_t i = reservations->copy_count; i--;)
-        if (!take_job_slot(&reservations->copies[i]))
-            drop_copy(reservations, i);
-    return reservations->copy_count;
+bool reservations_take_slot(struct reservations *list) {
+    for (size_t i = list->copy_count; i--;)
+        if (!take_job_slot(&list->copies[i]))
+            drop_copy(list, i);
+    return list->copy_count;
 }
 
-bool reservations_write(struct reservations *reservations, struct claim *claim) {
+bool reservations_write(struct reservations *list, struct claim *claim) {
     claim->renewed_ms = clock_steady_ms();
-    for (size_t i = reservations->copy_count; i--;) {
-        const struct reservations_copy *copy = &reservations->copies[i];
+    for (size_t i = list->copy_count; i--;) {
+        const struct reservations_copy *copy = &list->copies[i];
         if (pwrite(copy->fd, claim, sizeof *claim, lock_of(copy->slot).l_start) != sizeof *claim)
-            drop_copy(reservations, i);
+            drop_copy(list, i);
     }
     /* Of two processes that each write and then read, one must see the other. */
     atomic_thread_fence(memory_order_seq_cst);
-    return reservations->copy_count;
+    return list->copy_count;
 }
 
 /* The pid that the kernel gives for the slot's holder: 0 outside our namespace, -1 for none. */
@@ -120,11 +118,11 @@ static bool is_among(const struct claim *claims, size_t count, uint64_t id) {
 /* Asking after a lock takes time in proportion to the number of locks, so in a long queue it would
  * cost more than the compiles. A waiting step that has just renewed its claim is taken to be alive.
  */
-static void read_copy(struct reservations *reservations, const struct reservations_copy *copy,
+static void read_copy(struct reservations *list, const struct reservations_copy *copy,
                       size_t job_slots) {
     enum { TRUSTED_MS = 300 };
-    size_t known = reservations->count, size;
-    struct claim *granted = reservations->claims + known;
+    size_t known = list->count, size;
+    struct claim *granted = list->claims + known;
     if (!read_at(copy->fd, granted, job_slots * sizeof *granted, 0, &size))
         return;
     uint64_t now = clock_steady_ms();
@@ -132,32 +130,32 @@ static void read_copy(struct reservations *reservations, const struct reservatio
         struct claim claim = granted[slot];
         uint64_t age = now - claim.renewed_ms;
         if (slot == copy->slot || age >= RESERVATION_STALE_MS || (claim.flags & CLAIM_STUCK) ||
-            is_among(reservations->claims, known, claim.id))
+            is_among(list->claims, known, claim.id))
             continue;
         if ((!(claim.flags & CLAIM_RUNNING) && age < TRUSTED_MS) || holder_of(copy, slot) >= 0)
-            reservations->claims[reservations->count++] = claim;
+            list->claims[list->count++] = claim;
     }
 }
 
-void reservations_read(struct reservations *reservations) {
-    size_t job_slots[COUNT(reservations->copies)] = {0}, wanted = 1;
-    for (size_t i = 0; i < reservations->copy_count; i++)
-        wanted += job_slots[i] = job_slots_of(&reservations->copies[i]);
-    if (reservations->capacity < wanted) {
-        reservations->capacity = 2 * wanted;
-        reservations->claims = ARENA_NEW(reservations->arena, struct claim, reservations->capacity);
+void reservations_read(struct reservations *list) {
+    size_t job_slots[COUNT(list->copies)] = {0}, wanted = 1;
+    for (size_t i = 0; i < list->copy_count; i++)
+        wanted += job_slots[i] = job_slots_of(&list->copies[i]);
+    if (list->capacity < wanted) {
+        list->capacity = 2 * wanted;
+        list->claims = ARENA_NEW(list->arena, struct claim, list->capacity);
     }
-    reservations->count = 0;
-    for (size_t i = 0; i < reservations->copy_count; i++)
-        read_copy(reservations, &reservations->copies[i], job_slots[i]);
+    list->count = 0;
+    for (size_t i = 0; i < list->copy_count; i++)
+        read_copy(list, &list->copies[i], job_slots[i]);
 }
 
-bool reservations_has_ancestor(const struct reservations *reservations) {
+bool reservations_has_ancestor(const struct reservations *list) {
     pid_t ancestors[MOST_ANCESTORS];
     size_t count = process_ancestors(ancestors, COUNT(ancestors));
-    for (size_t i = 0; i < reservations->copy_count; i++) {
-        for (size_t slot = job_slots_of(&reservations->copies[i]); slot--;) {
-            pid_t holder = holder_of(&reservations->copies[i], slot);
+    for (size_t i = 0; i < list->copy_count; i++) {
+        for (size_t slot = job_slots_of(&list->copies[i]); slot--;) {
+            pid_t holder = holder_of(&list->copies[i], slot);
             for (size_t j = 0; j < count; j++)
                 if (ancestors[j] == holder)
                     return true;
@@ -166,7 +164,7 @@ bool reservations_has_ancestor(const struct reservations *reservations) {
     return false;
 }
 
-void reservations_close(struct reservations *reservations) {
-    while (reservations->copy_count)
-        drop_copy(reservations, 0);
+void reservations_close(struct reservations *list) {
+    while (list->copy_count)
+        drop_copy(list, 0);
 }

@@ -53,14 +53,14 @@ struct reservations {
 int reservations_open_shared(struct arena *arena, const char *name, const char **path);
 
 /* These three drop each copy that fails them, and fail if none is left. */
-bool reservations_open(struct reservations *reservations, const struct folder *folder);
-bool reservations_take_slot(struct reservations *reservations);
+bool reservations_open(struct reservations *list, const struct folder *folder);
+bool reservations_take_slot(struct reservations *list);
 /* Sets the claim's time of renewal. */
-bool reservations_write(struct reservations *reservations, struct claim *claim);
+bool reservations_write(struct reservations *list, struct claim *claim);
 
 /* Reads the claims of other processes, less the stale and the stuck. */
-void reservations_read(struct reservations *reservations);
+void reservations_read(struct reservations *list);
 /* Whether an ancestor of this process has a slot. */
-bool reservations_has_ancestor(const struct reservations *reservations);
+bool reservations_has_ancestor(const struct reservations *list);
 /* Harmless if it is closed already, or all zeros. */
-void reservations_close(struct reservations *reservations);
+void reservations_close(struct reservations *list);

@@ -8,9 +8,9 @@
 #include <errno.h>
 
 enum attempt_state attempt_bypass(struct attempt *attempt, struct bypass bypass) {
-    attempt->call_record.outcome = OUTCOME_BYPASS;
-    attempt->call_record.entry = (struct entry_id){0};
-    refuse(&attempt->call_record.bypass, bypass.reason, bypass.subject);
+    attempt->record.outcome = OUTCOME_BYPASS;
+    attempt->record.entry = (struct entry_id){0};
+    refuse(&attempt->record.bypass, bypass.reason, bypass.subject);
     return UNCACHED;
 }
 
@@ -20,9 +20,9 @@ struct attempt *attempt_new(struct call *call, struct fallback_choice choice, bo
     struct step *step = &attempt->step;
     struct strvec arguments = call->arguments;
     attempt->call = call;
-    attempt->fallback_choice = choice;
+    attempt->choice = choice;
     attempt->capture = capture_new(arena, false);
-    attempt->single_flight.fd = -1;
+    attempt->flight.fd = -1;
     attempt->mending = (struct mending){call->rules,     call->self, choice.rule,
                                         choice.compiler, pretend,    .fired = {0}};
     *step = call->step;
@@ -61,7 +61,7 @@ bool attempt_save(struct attempt *attempt, struct result *result) {
     struct step *step = &attempt->step;
     struct bypass *bypass = &attempt->unstorable;
     if (step->store->folder.read_only || bypass->reason || !store_prepare(step->store, bypass) ||
-        !save_result(step, result, &attempt->call_record.entry, bypass))
+        !save_result(step, result, &attempt->record.entry, bypass))
         return false;
     lookup_remember(step);
     return true;
@@ -69,7 +69,7 @@ bool attempt_save(struct attempt *attempt, struct result *result) {
 
 enum attempt_state attempt_restore(struct attempt *attempt, struct result *from,
                                    enum attempt_state otherwise) {
-    struct call_record *record = &attempt->call_record;
+    struct call_record *record = &attempt->record;
     struct hit *hit = &attempt->hit;
     enum restore_status status = restore(hit, hit->exit_code ? &attempt->capture : NULL);
     /* Running a script now would repeat what has just been restored. */

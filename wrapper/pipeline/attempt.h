@@ -52,16 +52,16 @@ enum attempt_state {
     TO_VERIFY,
     TO_RUN_AGAIN, /* The results differ, perhaps because the compiler's is random. */
     UNCACHED,     /* The compiler is to run bare. */
-    FINISHED,     /* With success or not: see `call_record.wait_status`. */
+    FINISHED,     /* With success or not: see `record.wait_status`. */
 };
 
 struct attempt {
     struct call *call;
-    struct fallback_choice fallback_choice;
+    struct fallback_choice choice;
     struct step step;
     struct command typed; /* Before it was mended. */
     struct mending mending;
-    struct call_record call_record;
+    struct call_record record;
     struct capture capture;
 
     const struct observer *observer;
@@ -73,7 +73,7 @@ struct attempt {
     struct bypass unstorable;          /* Why the local cache will not take its result, if so. */
     bool skips_upload;
 
-    struct single_flight single_flight;
+    struct single_flight flight;
     struct admission admission;
     struct remote_exec *remote_exec;
     struct race *race; /* NULL unless a worker is running the step too. */
@@ -85,8 +85,7 @@ struct attempt {
 };
 
 /* Parses and mends. Runs nothing but a probe of the compiler. */
-struct attempt *attempt_new(struct call *call, struct fallback_choice fallback_choice,
-                            bool pretend);
+struct attempt *attempt_new(struct call *call, struct fallback_choice choice, bool pretend);
 /* Works out the key and chooses the observer; or returns UNCACHED. */
 enum attempt_state attempt_make_key(struct attempt *attempt);
 

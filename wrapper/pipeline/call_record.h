@@ -24,7 +24,7 @@ struct call_record {
 };
 
 /* Never fails, and prints nothing. `started_ns` is by the steady clock. */
-void call_record_write(const struct step *step, const struct call_record *call_record,
+void call_record_write(const struct step *step, const struct call_record *call,
                        uint64_t started_ns);
 
 const char *outcome_name(enum outcome outcome);

@@ -100,8 +100,7 @@ struct chain fallback_chain(struct attempt *first, enum failure failure,
 /* Identifies a fallback in the record of a crash. Editing its rule makes it another. */
 static uint64_t fallback_name(const struct attempt *attempt) {
     struct buffer text = {.arena = attempt->step.arena};
-    put_string(&text, attempt->fallback_choice.host ? attempt->fallback_choice.host
-                                                    : attempt->step.compiler.path);
+    put_string(&text, attempt->choice.host ? attempt->choice.host : attempt->step.compiler.path);
     for (int key = 0; attempt->mending.fallback_choice && key < KEY_LOSSY; key++)
         put_strvec(&text, attempt->mending.fallback_choice->of[key]);
     return hash_of(text.data, text.size, 0);
@@ -126,15 +125,15 @@ static void announce(const struct attempt *first, enum failure failure, struct a
     const char *remedy = "a retry succeeded";
     if (strcmp(winner->step.compiler.path, first->step.compiler.path) != 0)
         remedy = arena_format(arena, "used %s instead", winner->step.compiler.name);
-    if (winner->fallback_choice.host)
-        remedy = arena_format(arena, "used %s as its host compiler", winner->fallback_choice.host);
+    if (winner->choice.host)
+        remedy = arena_format(arena, "used %s as its host compiler", winner->choice.host);
     if (rule)
         remedy = arena_format(arena, "%s, by rule %s", *remedy == 'a' ? "used other flags" : remedy,
                               rule->name);
-    winner->call_record.fallback = arena_format(arena, "%s %s on %s; %s", first->step.compiler.name,
-                                                verb_for(failure), subject_of(first), remedy);
+    winner->record.fallback = arena_format(arena, "%s %s on %s; %s", first->step.compiler.name,
+                                           verb_for(failure), subject_of(first), remedy);
     if (probe_of(&first->step) == PROBE_NONE)
-        say(arena, "%s", winner->call_record.fallback);
+        say(arena, "%s", winner->record.fallback);
 }
 
 /* A source on stdin has been read already. */
@@ -160,9 +159,9 @@ struct attempt *fallback_recall(struct attempt *first) {
 }
 
 bool fallback_accept_recalled(const struct attempt *first, struct attempt *recalled) {
-    if (!recalled->call_record.wait_status)
+    if (!recalled->record.wait_status)
         announce(first, FAILURE_CRASH, recalled);
-    return !recalled->call_record.wait_status || recalled->interrupted;
+    return !recalled->record.wait_status || recalled->interrupted;
 }
 
 static struct bytes attempt_diagnostics(const struct attempt *attempt) {
@@ -171,7 +170,7 @@ static struct bytes attempt_diagnostics(const struct attempt *attempt) {
 
 /* Whether running it again would find the same input, and repeat no side effect. */
 static bool attempt_is_repeatable(const struct attempt *attempt) {
-    enum reason reason = attempt->call_record.bypass.reason;
+    enum reason reason = attempt->record.bypass.reason;
     const struct command *command = &attempt->step.command;
     bool reads_stdin = command->source && !strcmp(command->source->value, "-");
     return !attempt->interrupted && !attempt->took_input && reason != REASON_STDIN &&
@@ -184,10 +183,10 @@ static bool attempt_is_repeatable(const struct attempt *attempt) {
 /* Under `ulimit -v`, running out can look like any crash. */
 static enum failure classify(const struct attempt *attempt) {
     enum { NEAR_BYTES = 128 << 20 };
-    enum failure failure = failure_of(attempt->step.arena, attempt->call_record.wait_status,
-                                      attempt_diagnostics(attempt));
+    enum failure failure =
+        failure_of(attempt->step.arena, attempt->record.wait_status, attempt_diagnostics(attempt));
     struct rlimit limit;
-    uint64_t peak = attempt->call_record.peak_memory;
+    uint64_t peak = attempt->record.peak_memory;
     if (failure == FAILURE_CRASH && getrlimit(RLIMIT_AS, &limit) == 0 &&
         limit.rlim_cur != RLIM_INFINITY &&
         (peak > limit.rlim_cur / 2 || peak + NEAR_BYTES > limit.rlim_cur))
@@ -270,7 +269,7 @@ enum fallback_move fallback_next(struct recovery *recovery) {
         return is_off(first) || !attempt_is_repeatable(first) ? give_up(recovery)
                                                               : choose_next(recovery);
     }
-    if (!latest->call_record.wait_status) {
+    if (!latest->record.wait_status) {
         /* Lack of memory may pass, and an ordinary error is in the cache already. */
         if (recovery->failure == FAILURE_CRASH && first->recording)
             crash_remember(&first->step, first->recording, fallback_name(latest));

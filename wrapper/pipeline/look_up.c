@@ -12,11 +12,11 @@ enum attempt_state prepare_observer(struct attempt *attempt) {
 
 enum attempt_state look_up_here(struct attempt *attempt) {
     struct lookup *lookup = attempt->lookup = lookup_begin(&attempt->step);
-    attempt->call_record.why = NULL;
+    attempt->record.why = NULL;
     attempt->verification = NULL;
     attempt->skips_upload = false;
     if (attempt_setting(attempt, SETTING_CACHE) == CACHE_REFRESH) {
-        attempt->call_record.why = "the cache setting is refresh";
+        attempt->record.why = "the cache setting is refresh";
         return MISSED;
     }
     return lookup_exact(lookup, &attempt->hit) || lookup_near(lookup, &attempt->hit) ? FOUND_HERE
@@ -59,12 +59,12 @@ enum attempt_state admit(struct attempt *attempt) {
     step->command.native |= native_is_hidden(step);
     if (attempt->verification)
         return TO_RUN_HERE;
-    if (!attempt->call_record.why)
-        attempt->call_record.why = lookup_explain(attempt->lookup);
-    attempt->call_record.culprit = lookup_culprit(attempt->lookup);
+    if (!attempt->record.why)
+        attempt->record.why = lookup_explain(attempt->lookup);
+    attempt->record.culprit = lookup_culprit(attempt->lookup);
     bool publishes = attempt->call->remote && remote_uploads(step->settings);
     if (mode == CACHE_READ_ONLY && !attempt_has_workers(attempt)) {
-        attempt->call_record.outcome = OUTCOME_MISS;
+        attempt->record.outcome = OUTCOME_MISS;
         return UNCACHED;
     }
     bool stores =
@@ -74,8 +74,8 @@ enum attempt_state admit(struct attempt *attempt) {
     if (step_compiler_has(step, PROGRAM_OTHER_CACHE))
         return attempt_bypass(attempt, (struct bypass){REASON_OTHER_CACHE, step->compiler.path});
     bool waited = stores && mode != CACHE_REFRESH && mode != CACHE_VERIFY &&
-                  single_flight_join(&attempt->single_flight, &step->store->folder,
-                                     SINGLE_FLIGHT_STEP, single_flight_name(step));
+                  single_flight_join(&attempt->flight, &step->store->folder, SINGLE_FLIGHT_STEP,
+                                     single_flight_name(step));
     return waited ? WAITED_FOR_TWIN : ADMITTED;
 }
 
@@ -84,6 +84,6 @@ enum attempt_state restore_after_wait(struct attempt *attempt) {
                                    ? attempt_restore(attempt, NULL, ADMITTED)
                                    : ADMITTED;
     if (state != ADMITTED)
-        single_flight_leave(&attempt->single_flight, true);
+        single_flight_leave(&attempt->flight, true);
     return state;
 }

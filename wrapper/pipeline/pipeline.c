@@ -88,11 +88,11 @@ static struct attempt *fall_back(struct attempt *failed) {
 }
 
 static void conclude(struct call *call, struct attempt *attempt) {
-    struct call_record *record = &attempt->call_record;
+    struct call_record *record = &attempt->record;
     call->wait_status = record->wait_status;
     call->settled = true;
     /* A fallback has said what was done already. */
-    if (!call->wait_status && !attempt->fallback_choice.compiler && !attempt->fallback_choice.rule)
+    if (!call->wait_status && !attempt->choice.compiler && !attempt->choice.rule)
         notice_drops(&attempt->step, &attempt->mending);
     for (size_t i = 0; i < attempt->mending.fired.count; i++)
         if (!attempt->mending.fired.items[i].unreported)
@@ -114,7 +114,7 @@ void pipeline_run(struct call *call) {
     if (attempt->mending.warning)
         notice_warning(&attempt->step, attempt->mending.warning);
     attempt = attempt_first(attempt);
-    if (attempt->call_record.wait_status)
+    if (attempt->record.wait_status)
         attempt = fall_back(attempt);
     conclude(call, attempt);
 }

@@ -61,10 +61,10 @@ static void take_ending(struct attempt *attempt) {
     const struct report *report = &attempt->report;
     if (attempt->step.response_file)
         unlink(attempt->step.response_file);
-    attempt->call_record.wait_status = report->wait_status;
+    attempt->record.wait_status = report->wait_status;
     governor_leave(&attempt->admission, report);
-    attempt->call_record.peak_memory = attempt->admission.peak;
-    attempt->call_record.waited_us = attempt->admission.waited_us;
+    attempt->record.peak_memory = attempt->admission.peak;
+    attempt->record.waited_us = attempt->admission.waited_us;
     attempt->interrupted = report->interrupted_by;
     if (report->ending != ENDING_RAN)
         return;
@@ -91,14 +91,14 @@ static bool text_was_written(struct attempt *attempt) {
     struct bypass bypass = {REASON_UNDELIVERED, "standard output or error"};
     if (!attempt->capture.write_failed || report->interrupted_by)
         return true;
-    attempt->call_record.bypass.reason = REASON_NONE;
+    attempt->record.bypass.reason = REASON_NONE;
     attempt_bypass(attempt, bypass);
     if (attempt->had_side_effect) {
         say(attempt->step.arena, "cannot write what %s printed to standard output",
             attempt->step.compiler.name);
         report->bypass = bypass;
         report->wait_status = report->wait_status ? report->wait_status : exit_status(1);
-        attempt->call_record.wait_status = report->wait_status;
+        attempt->record.wait_status = report->wait_status;
     }
     return attempt->had_side_effect;
 }
@@ -108,7 +108,7 @@ enum attempt_state run_bare(struct attempt *attempt) {
     const struct report *report = &attempt->report;
     governor_admit(&attempt->admission, step, NULL);
     struct launch launch = launch_of(attempt);
-    enum reason reason = attempt->call_record.bypass.reason;
+    enum reason reason = attempt->record.bypass.reason;
     capture_release(&attempt->capture);
     if (reason == REASON_DESCRIPTOR || reason == REASON_UNDELIVERED ||
         reason == REASON_NO_RESOURCES || reason == REASON_STDIN || capture_would_fail())
@@ -116,10 +116,10 @@ enum attempt_state run_bare(struct attempt *attempt) {
     run_program(step->arena, &launch, &attempt->report);
     take_ending(attempt);
     if (report->ending == ENDING_NO_EXEC) {
-        attempt->call_record.bypass = (struct bypass){REASON_NO_COMPILER, strerror(report->error)};
-        attempt->call_record.wait_status = exit_status(cannot_run(step, report->error));
+        attempt->record.bypass = (struct bypass){REASON_NO_COMPILER, strerror(report->error)};
+        attempt->record.wait_status = exit_status(cannot_run(step, report->error));
     } else if (report->ending != ENDING_RAN) {
-        attempt->call_record.wait_status = exit_status(become_compiler(step, step->command.typed));
+        attempt->record.wait_status = exit_status(become_compiler(step, step->command.typed));
     } else if (launch.capture && !text_was_written(attempt)) {
         return run_bare(attempt);
     }
@@ -134,13 +134,13 @@ static void cancel_race(struct attempt *attempt) {
 enum attempt_state run_observed(struct attempt *attempt) {
     struct step *step = &attempt->step;
     if (capture_would_fail() && step_may_run_scripts(step)) {
-        single_flight_leave(&attempt->single_flight, false);
+        single_flight_leave(&attempt->flight, false);
         cancel_race(attempt);
         return attempt_bypass(attempt, (struct bypass){REASON_UNDELIVERED, "standard output"});
     }
-    governor_admit(&attempt->admission, step, &attempt->single_flight);
+    governor_admit(&attempt->admission, step, &attempt->flight);
     struct launch launch = launch_of(attempt);
-    launch.single_flight = &attempt->single_flight;
+    launch.flight = &attempt->flight;
     launch.race = attempt->race;
     observer_run(attempt->observer, &attempt->observed, &launch, &attempt->report);
     take_ending(attempt);
@@ -150,7 +150,7 @@ enum attempt_state run_observed(struct attempt *attempt) {
     enum ending ending = attempt->report.ending;
     if (ending == ENDING_RAN && text_was_written(attempt))
         return RAN_HERE;
-    single_flight_leave(&attempt->single_flight, false);
+    single_flight_leave(&attempt->flight, false);
     if (ending != ENDING_NO_OBSERVER)
         return attempt_bypass(attempt, (struct bypass){REASON_NO_RESOURCES, NULL});
     attempt->observer = observer_after(attempt->observer, step->settings);
@@ -161,7 +161,7 @@ enum attempt_state run_observed(struct attempt *attempt) {
 enum attempt_state save_and_publish(struct attempt *attempt) {
     struct report *report = &attempt->report;
     attempt->call->settled = report_succeeded(report) || attempt->had_side_effect;
-    attempt->call_record.outcome = OUTCOME_MISS;
+    attempt->record.outcome = OUTCOME_MISS;
     if (!report->bypass.reason || attempt->observer->keys_inputs)
         attempt->recording = memcpy(ARENA_NEW(attempt->step.arena, struct recording, 1),
                                     &report->recording, sizeof report->recording);
@@ -176,7 +176,7 @@ enum attempt_state save_and_publish(struct attempt *attempt) {
             remote_publish(attempt->call->remote, &attempt->step, &result);
     }
     result_close(&result);
-    single_flight_leave(&attempt->single_flight,
+    single_flight_leave(&attempt->flight,
                         !WIFSIGNALED(report->wait_status) && report->bypass.reason != REASON_CRASH);
     return attempt->verification ? TO_VERIFY : FINISHED;
 }

@@ -14,7 +14,7 @@ static void hear_worker(struct race *race) {
 
 static void end_remote_exec(struct attempt *attempt) {
     remote_exec_end(attempt->remote_exec);
-    attempt->call_record.why_local = attempt->remote_exec->why_local;
+    attempt->record.why_local = attempt->remote_exec->why_local;
     attempt->race = NULL;
 }
 
@@ -23,15 +23,14 @@ static void cancel_worker(struct race *race) {
 }
 
 static struct remote_exec *remote_exec_of(struct attempt *attempt) {
-    struct remote_exec *remote_exec = ARENA_NEW(attempt->step.arena, struct remote_exec, 1);
-    *remote_exec = (struct remote_exec){attempt->call->remote, &attempt->step,
-                                        .single_flight = &attempt->single_flight};
-    return remote_exec;
+    struct remote_exec *exec = ARENA_NEW(attempt->step.arena, struct remote_exec, 1);
+    *exec = (struct remote_exec){attempt->call->remote, &attempt->step, .flight = &attempt->flight};
+    return exec;
 }
 
 /* For a step that no worker can be given: notes why, and waits for a core. */
 static void stay_here(struct attempt *attempt, const char *why) {
-    struct call_record *record = &attempt->call_record;
+    struct call_record *record = &attempt->record;
     if (!attempt_has_workers(attempt))
         return;
     record->why_local = record->why_local ? record->why_local : why;
@@ -49,36 +48,36 @@ enum attempt_state run_on_worker(struct attempt *attempt) {
         stay_here(attempt, "remote execution needs the seccomp observer");
         return TO_RUN_HERE;
     }
-    struct remote_exec *remote_exec = attempt->remote_exec = remote_exec_of(attempt);
-    remote_exec_begin(remote_exec);
-    while (remote_exec->state == REMOTE_EXEC_RUNNING &&
-           !(remote_exec->has_job_slot && governor_try_admit(&attempt->admission, &attempt->step)))
-        remote_exec_advance(remote_exec);
-    if (remote_exec->state != REMOTE_EXEC_RUNNING)
-        return remote_exec->state == REMOTE_EXEC_DONE ? WORKER_RAN : WORKER_FAILED;
-    remote_exec->is_racing = true;
+    struct remote_exec *exec = attempt->remote_exec = remote_exec_of(attempt);
+    remote_exec_begin(exec);
+    while (exec->state == REMOTE_EXEC_RUNNING &&
+           !(exec->has_job_slot && governor_try_admit(&attempt->admission, &attempt->step)))
+        remote_exec_advance(exec);
+    if (exec->state != REMOTE_EXEC_RUNNING)
+        return exec->state == REMOTE_EXEC_DONE ? WORKER_RAN : WORKER_FAILED;
+    exec->is_racing = true;
     attempt->race = ARENA_NEW(attempt->step.arena, struct race, 1);
-    *attempt->race = (struct race){remote_exec->remote->client.socket, hear_worker, cancel_worker,
-                                   .context = attempt};
+    *attempt->race =
+        (struct race){exec->remote->client.socket, hear_worker, cancel_worker, .context = attempt};
     return TO_RUN_HERE;
 }
 
 enum attempt_state restore_from_worker(struct attempt *attempt) {
-    struct remote_exec *remote_exec = attempt->remote_exec;
-    const char *why = attempt->call_record.why;
+    struct remote_exec *exec = attempt->remote_exec;
+    const char *why = attempt->record.why;
     capture_release(&attempt->capture);
-    enum attempt_state state = hit_from_result(&attempt->hit, &attempt->step, &remote_exec->result)
-                                   ? attempt_restore(attempt, &remote_exec->result, WORKER_FAILED)
+    enum attempt_state state = hit_from_result(&attempt->hit, &attempt->step, &exec->result)
+                                   ? attempt_restore(attempt, &exec->result, WORKER_FAILED)
                                    : WORKER_FAILED;
     if (state == FINISHED) {
-        attempt->call_record.outcome = OUTCOME_MISS;
-        attempt->call_record.why = why;
-        remote_publish(remote_exec->remote, &attempt->step, &remote_exec->result);
+        attempt->record.outcome = OUTCOME_MISS;
+        attempt->record.why = why;
+        remote_publish(exec->remote, &attempt->step, &exec->result);
     } else {
-        remote_exec->why_local = "the worker's outputs could not be put in place";
+        exec->why_local = "the worker's outputs could not be put in place";
     }
     if (state != WORKER_FAILED) {
-        single_flight_leave(&attempt->single_flight, state == FINISHED);
+        single_flight_leave(&attempt->flight, state == FINISHED);
         end_remote_exec(attempt);
     }
     return state;

@@ -82,7 +82,7 @@ static uint64_t *actual_parts(const struct attempt *attempt) {
             digest_file(channel->copy, &digest);
         parts[stream] = digest_part(digest, channel->size, 0);
     }
-    parts[PART_EXIT_STATUS] = (uint64_t)attempt->call_record.wait_status;
+    parts[PART_EXIT_STATUS] = (uint64_t)attempt->record.wait_status;
     for (size_t i = 0; i < attempt->recording->effect_count; i++) {
         const struct effect *effect = &attempt->recording->effects[i];
         if (effect->kind != EFFECT_REMOVE && !strvec_has(files, effect->path))
@@ -96,9 +96,9 @@ static uint64_t *actual_parts(const struct attempt *attempt) {
 /* A run that crashed, was interrupted or had an input change under it proves nothing. */
 static bool is_comparable(const struct attempt *attempt) {
     return attempt->recording && !attempt->interrupted &&
-           (attempt->call_record.outcome == OUTCOME_MISS ||
+           (attempt->record.outcome == OUTCOME_MISS ||
             (attempt->unstorable.reason &&
-             attempt->call_record.bypass.reason == attempt->unstorable.reason));
+             attempt->record.bypass.reason == attempt->unstorable.reason));
 }
 
 /* Another run changes nothing unless the step builds on what is at its outputs. */
@@ -119,13 +119,13 @@ static enum attempt_state prepare_rerun(struct attempt *attempt) {
     attempt->recording = NULL;
     attempt->skips_upload = false;
     /* A successful run's text has gone out, and is not to be added to. */
-    attempt->capture.withheld = !attempt->call_record.wait_status;
+    attempt->capture.withheld = !attempt->record.wait_status;
     await_next_second();
     return TO_RUN_AGAIN;
 }
 
 static void end_rerun(struct attempt *attempt) {
-    if (attempt->verification->reruns && attempt->call_record.wait_status)
+    if (attempt->verification->reruns && attempt->record.wait_status)
         attempt->capture.withheld = false;
 }
 
@@ -144,7 +144,7 @@ static void drop_entry(const struct attempt *attempt) {
 enum attempt_state verify_give_up(struct attempt *attempt) {
     end_rerun(attempt);
     drop_entry(attempt);
-    attempt->call_record.why =
+    attempt->record.why =
         "the stored result differed, and the step could not be repeated to see why";
     return FINISHED;
 }
@@ -152,7 +152,7 @@ enum attempt_state verify_give_up(struct attempt *attempt) {
 static void record_comparison(struct attempt *attempt) {
     const struct verification *check = attempt->verification;
     const struct argument *source = attempt->step.command.source;
-    struct call_record *record = &attempt->call_record;
+    struct call_record *record = &attempt->record;
     const char *difference = first_difference(check);
     record->outcome = OUTCOME_HIT;
     record->is_remote = check->is_remote;

@@ -118,7 +118,7 @@ static int patience_ms(const struct waiting *waiting) {
     const struct launch *launch = waiting->launch;
     if (waiting->held_since)
         return LOOK_MS;
-    return launch->tick ? RUN_TICK_MS : launch->single_flight ? SINGLE_FLIGHT_HEARTBEAT_MS : -1;
+    return launch->tick ? RUN_TICK_MS : launch->flight ? SINGLE_FLIGHT_HEARTBEAT_MS : -1;
 }
 
 static void await_report(struct waiting *waiting) {
@@ -152,10 +152,10 @@ static void await_report(struct waiting *waiting) {
             last_tick = now;
             launch->tick(launch->tick_context);
         }
-        if (launch->single_flight && now - last_heartbeat >= SINGLE_FLIGHT_HEARTBEAT_MS) {
+        if (launch->flight && now - last_heartbeat >= SINGLE_FLIGHT_HEARTBEAT_MS) {
             last_heartbeat = now;
             if (!process_any_stopped())
-                single_flight_heartbeat(launch->single_flight);
+                single_flight_heartbeat(launch->flight);
         }
     }
 }

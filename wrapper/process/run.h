@@ -39,8 +39,8 @@ struct launch {
 
     struct interceptor *interceptor;
     struct race *race;
-    struct single_flight *single_flight; /* Gets heartbeats while the program runs. */
-    void (*tick)(void *context);         /* Called every RUN_TICK_MS while it runs. */
+    struct single_flight *flight; /* Gets heartbeats while the program runs. */
+    void (*tick)(void *context);  /* Called every RUN_TICK_MS while it runs. */
     void *tick_context;
 };
 

@@ -146,12 +146,11 @@ static bool facts_as_stored(const struct step *step, const struct result *result
 static bool holds_under_our_roots(const struct step *step, struct result *result,
                                   struct bytes present, struct bytes absent) {
     struct recording stored = {0};
-    struct pending_checks pending_checks = {0};
+    struct pending_checks pending = {0};
     if ((rebase_needs_facts(step, &result->constraints) &&
          !facts_as_stored(step, result, present, absent, &stored)) ||
-        rebase_check(step, &result->constraints, stored, &pending_checks) ||
-        (pending_checks.checks &&
-         !(step_is_plain_compile(step) && preprocessor_confirms(step, &pending_checks))))
+        rebase_check(step, &result->constraints, stored, &pending) ||
+        (pending.checks && !(step_is_plain_compile(step) && preprocessor_confirms(step, &pending))))
         return false;
     rebase_settle(step, &result->constraints);
     return true;

@@ -41,10 +41,9 @@ struct cas_digest selector_key(const struct step *step) {
 static void put_constraints(struct buffer *text, const struct step *step,
                             const struct constraints *constraints) {
     /* Parts after the first ten are left out unless used, so adding one changes no old key. */
-    for (int context_part = 0; context_part < CONTEXT_COUNT; context_part++)
-        if (context_part <= CONTEXT_FAMILY_ENVIRONMENT ||
-            (constraints->context & (1U << context_part)))
-            put_strvec(text, constraints->context_fields[context_part]);
+    for (int part = 0; part < CONTEXT_COUNT; part++)
+        if (part <= CONTEXT_FAMILY_ENVIRONMENT || (constraints->context & (1U << part)))
+            put_strvec(text, constraints->context_fields[part]);
     for (size_t i = 0; i < step->roots.count; i++)
         put_string(text, rebase_is_pinned(step->roots.items[i], constraints->root_flags[i])
                              ? step->roots.items[i]
@@ -118,9 +117,9 @@ static bool take_constraints(const struct step *step, struct reader *reader,
         return false;
     constraints->roots = step->roots;
     constraints->root_flags = (unsigned char *)arena_copy(arena, flags.data, flags.size);
-    for (int context_part = 0; context_part < CONTEXT_COUNT; context_part++)
-        if (context & (1U << context_part))
-            constraints_add(constraints, step, context_part);
+    for (int part = 0; part < CONTEXT_COUNT; part++)
+        if (context & (1U << part))
+            constraints_add(constraints, step, part);
     while (searches--) {
         const char *name = get_string(reader);
         const char *found = program_search(arena, name, program_search_path(), NULL, NULL);

@@ -109,8 +109,8 @@ static struct strvec environment_of(const struct step *step) {
     return environment;
 }
 
-struct message exec_request_build(const struct input_root *input_root) {
-    const struct step *step = input_root->step;
+struct message exec_request_build(const struct input_root *root) {
+    const struct step *step = root->step;
     struct arena *arena = step->arena;
     const char *output = step_output(step), *source = step_realpath_skip_source(step);
     struct job job = {step->cwd,
@@ -120,8 +120,8 @@ struct message exec_request_build(const struct input_root *input_root) {
                       step_argv(step, step->command.typed),
                       environment_of(step),
                       capture_would_merge(),
-                      .nodes = input_root->nodes,
-                      .node_count = input_root->node_count};
+                      .nodes = root->nodes,
+                      .node_count = root->node_count};
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         struct winsize size;
         job.columns[fd] = ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col + 1U : 0;
@@ -130,9 +130,8 @@ struct message exec_request_build(const struct input_root *input_root) {
     struct execution execution = {strvec_of(arena, command),
                                   .races =
                                       step->settings->of[SETTING_REMOTE_EXEC].number == EXEC_RACE};
-    for (size_t i = 0; i < input_root->inputs.count; i++)
-        *ARENA_PUSH(arena, execution.inputs.items, execution.inputs.count) =
-            input_root->inputs.items[i];
+    for (size_t i = 0; i < root->inputs.count; i++)
+        *ARENA_PUSH(arena, execution.inputs.items, execution.inputs.count) = root->inputs.items[i];
     struct bytes encoded = job_encode(arena, &job);
     file_list_add(arena, &execution.inputs, JOB_FILE, cas_digest_of(encoded))->content = encoded;
     return (struct message){MESSAGE_EXECUTE, .execution = execution};

@@ -10,4 +10,4 @@ const char *exec_request_obstacle(const struct step *step);
 /* The same, going by the constraints of one of its results. */
 const char *exec_request_obstacle_in(const struct constraints *constraints);
 
-struct message exec_request_build(const struct input_root *input_root);
+struct message exec_request_build(const struct input_root *root);

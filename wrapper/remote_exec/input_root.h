@@ -28,14 +28,14 @@ struct input_root {
 /* With what any compile needs: its folders, sources and response files. */
 struct input_root input_root_new(const struct step *step);
 /* A path that is not there adds the folders on its way. */
-void input_root_add(struct input_root *input_root, const char *path, unsigned asks);
-void input_root_add_facts(struct input_root *input_root, const struct recording *recording);
+void input_root_add(struct input_root *root, const char *path, unsigned asks);
+void input_root_add_facts(struct input_root *root, const struct recording *recording);
 /* The same for a path that the worker asks for. The server must not choose which of the user's
  * files leave the machine, so one is sent only if it lies in the project or the toolchain, or is a
  * program on PATH. */
-void input_root_grant(struct input_root *input_root, const char *path, unsigned asks);
+void input_root_grant(struct input_root *root, const char *path, unsigned asks);
 /* Sends this program as WORKER_PROGRAM, less its symbols and debug information. */
-bool input_root_send_self(struct input_root *input_root);
+bool input_root_send_self(struct input_root *root);
 
 /* Whether the path leads into the worker's own folders. */
-bool input_root_borrows(struct input_root *input_root, const char *path);
+bool input_root_borrows(struct input_root *root, const char *path);

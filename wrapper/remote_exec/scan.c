@@ -39,35 +39,35 @@ static bool shallow_may_suffice(const struct step *step) {
                                  bytes_of(step->compiler.path), DISTRUST_SECONDS);
 }
 
-enum scan scan_next(struct input_root *input_root, enum scan last) {
-    const struct step *step = input_root->step;
+enum scan scan_next(struct input_root *root, enum scan last) {
+    const struct step *step = root->step;
 
     /* Only an observed scan is stopped before it opens a pipe or a device. */
     if (last >= SCAN_LISTED || !step_compiler_has(step, PROGRAM_LISTS_HEADERS) ||
-        !step_is_plain_compile(step) || !input_root_borrows(input_root, step->compiler.path) ||
+        !step_is_plain_compile(step) || !input_root_borrows(root, step->compiler.path) ||
         includes_special_file(step))
         return SCAN_OBSERVED;
     return !last && shallow_may_suffice(step) ? SCAN_SHALLOW : SCAN_LISTED;
 }
 
 /* gcc -v shows where it looks for headers, a line each, and for its assembler. */
-static void add_search_folders(struct input_root *input_root, const char *text) {
-    struct arena *arena = input_root->step->arena;
+static void add_search_folders(struct input_root *root, const char *text) {
+    struct arena *arena = root->step->arena;
     struct strvec lines = strvec_split(arena, text, '\n');
     for (size_t i = 0; i < lines.count; i++) {
         const char *list = after_prefix(lines.items[i], "COMPILER_PATH=");
         struct strvec folders = list ? strvec_split(arena, list, ':') : (struct strvec){0};
         for (size_t f = 0; f < folders.count; f++)
-            input_root_add(input_root, path_join(arena, folders.items[f], "as"), ASK_READ);
+            input_root_add(root, path_join(arena, folders.items[f], "as"), ASK_READ);
         if (*lines.items[i] == ' ')
-            input_root_add(input_root, lines.items[i] + 1, 0);
+            input_root_add(root, lines.items[i] + 1, 0);
     }
 }
 
-static bool scan_listed(struct input_root *input_root, bool is_shallow) {
+static bool scan_listed(struct input_root *root, bool is_shallow) {
     static const char *const shallow[] = {"-nostdinc", "-MG", "-idirafter", "/usr/local/include",
                                           NULL};
-    const struct step *step = input_root->step;
+    const struct step *step = root->step;
     struct capture capture;
     struct dependencies listed;
     struct strvec arguments = scan_arguments(step);
@@ -75,20 +75,20 @@ static bool scan_listed(struct input_root *input_root, bool is_shallow) {
     if (is_shallow)
         strvec_extend(step->arena, &arguments, strvec_of(step->arena, shallow));
     bool scanned = ask_compiler(step, arguments, &capture);
-    add_search_folders(input_root, capture_text(&capture, STREAM_ERR, TEXT_SIZE_LIMIT).data);
+    add_search_folders(root, capture_text(&capture, STREAM_ERR, TEXT_SIZE_LIMIT).data);
     /* What a list with an unusual name leaves out shows in the worker's facts. */
     if (scanned && dependencies_parse(step->arena,
                                       capture_text(&capture, STREAM_OUT, TEXT_SIZE_LIMIT), &listed))
         for (size_t i = 0; i < listed.files.count; i++)
             /* -MG lists <vector> as if it lay here, where a program may have that name. */
             if (!is_shallow || strpbrk(listed.files.items[i], "./"))
-                input_root_add(input_root, listed.files.items[i], ASK_READ);
+                input_root_add(root, listed.files.items[i], ASK_READ);
     capture_release(&capture);
     return scanned;
 }
 
-static bool scan_observed(struct input_root *input_root) {
-    const struct step *step = input_root->step;
+static bool scan_observed(struct input_root *root) {
+    const struct step *step = root->step;
     struct capture capture = capture_new(step->arena, true);
     struct launch launch = step_launch(step, scan_arguments(step));
     struct report report;
@@ -107,13 +107,12 @@ static bool scan_observed(struct input_root *input_root) {
     for (size_t i = 0; i < report.recording.effect_count; i++)
         if (report.recording.effects[i].replace)
             unlink(report.recording.effects[i].path);
-    input_root_add_facts(input_root, &report.recording);
+    input_root_add_facts(root, &report.recording);
     /* Such a compiler cannot scan every command, and what it lacks shows in the worker's facts. */
     return report.ending == ENDING_RAN &&
            ((!report.wait_status && !report.bypass.reason) || step_family(step)->has_own_syntax);
 }
 
-bool scan_run(struct input_root *input_root, enum scan scan) {
-    return scan == SCAN_OBSERVED ? scan_observed(input_root)
-                                 : scan_listed(input_root, scan == SCAN_SHALLOW);
+bool scan_run(struct input_root *root, enum scan scan) {
+    return scan == SCAN_OBSERVED ? scan_observed(root) : scan_listed(root, scan == SCAN_SHALLOW);
 }

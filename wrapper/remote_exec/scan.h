@@ -15,9 +15,9 @@ enum scan {
 };
 
 /* The cheapest that is more thorough than `last` and may suffice. */
-enum scan scan_next(struct input_root *input_root, enum scan last);
+enum scan scan_next(struct input_root *root, enum scan last);
 /* Runs the compiler's dependency scan, and adds what it used. Fails if the scan does. */
-bool scan_run(struct input_root *input_root, enum scan scan);
+bool scan_run(struct input_root *root, enum scan scan);
 
 /* Keeps this compiler's steps from the shallow scan for a while. */
 void scan_distrust_shallow(const struct step *step);

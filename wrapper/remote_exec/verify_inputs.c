@@ -54,7 +54,7 @@ const char *input_check_objection(const struct input_check *check, const struct 
     return check->stray_program;
 }
 
-const char *input_check_foreign_file(const struct input_check *check, struct input_root *input_root,
+const char *input_check_foreign_file(const struct input_check *check, struct input_root *root,
                                      bool *is_program) {
     const char *header = NULL;
     *is_program = false;
@@ -63,7 +63,7 @@ const char *input_check_foreign_file(const struct input_check *check, struct inp
         bool runs = (fact->asks & ASK_RUN) || strstr(path_name(fact->path), ".so") ||
                     (stat(fact->path, &status) == 0 && S_ISREG(status.st_mode) &&
                      (status.st_mode & S_IXUSR));
-        if (!(runs || (fact->asks & ASK_READ)) || !input_root_borrows(input_root, fact->path))
+        if (!(runs || (fact->asks & ASK_READ)) || !input_root_borrows(root, fact->path))
             continue;
         /* The loader's cache differs because of a library, which says more. */
         if ((*is_program = runs && strcmp(fact->path, LOADER_CACHE) != 0))

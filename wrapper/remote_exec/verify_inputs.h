@@ -17,5 +17,5 @@ struct input_check verify_inputs(const struct step *step, struct worker_report *
 /* The path of a fact that the result still depends on, and that does not hold; or NULL. */
 const char *input_check_objection(const struct input_check *check, const struct result *result);
 /* A program or header in the worker's own folders that is not as it is here; or NULL. */
-const char *input_check_foreign_file(const struct input_check *check, struct input_root *input_root,
+const char *input_check_foreign_file(const struct input_check *check, struct input_root *root,
                                      bool *is_program);

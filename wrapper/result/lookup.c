@@ -29,7 +29,7 @@ struct lookup {
 struct match {
     struct trace trace;
     struct constraints constraints;
-    struct pending_checks pending_checks;
+    struct pending_checks pending;
     struct check check;
 };
 
@@ -86,7 +86,7 @@ static bool try_match(struct lookup *lookup, struct bytes content, struct match 
         !constraints_decode(step->arena, match->trace.constraints, &match->constraints))
         return false;
     const char *why =
-        constraints_check(step, &match->constraints, match->trace.facts, &match->pending_checks);
+        constraints_check(step, &match->constraints, match->trace.facts, &match->pending);
     if (why || (why = restore_prepare(hit, step, &match->trace)))
         return reject(lookup, OTHER_CONSTRAINTS, why);
     match->check = (struct check){.arena = step->arena,
@@ -120,7 +120,7 @@ static bool visit(const struct entry_id *id, struct bytes content, void *context
     struct match match;
     if (!try_match(lookup, content, &match))
         return false;
-    if (match.pending_checks.macros.count || match.pending_checks.roots.count) {
+    if (match.pending.macros.count || match.pending.roots.count) {
         if (lookup->candidate_count < MOST_CANDIDATES)
             lookup->candidates[lookup->candidate_count++] = (struct bytes){
                 arena_copy(lookup->step->arena, content.data, content.size), content.size};
@@ -146,18 +146,17 @@ bool lookup_exact(struct lookup *lookup, struct hit *hit) {
 }
 
 static const char *describe_pending_checks(const struct step *step, const struct match *match) {
-    if (match->pending_checks.macros.count)
+    if (match->pending.macros.count)
         return fields_difference(step->arena, match->constraints.defines, step->defines);
-    if (!(match->pending_checks.checks & ROOT_CHECK_MACROS))
+    if (!(match->pending.checks & ROOT_CHECK_MACROS))
         return arena_format(step->arena, "the result may depend on the path %s, through %s",
-                            match->pending_checks.roots.items[0],
-                            match->pending_checks.checks & ROOT_CHECK_INCLUDES
-                                ? "where an include leads"
-                                : "the name of a type");
+                            match->pending.roots.items[0],
+                            match->pending.checks & ROOT_CHECK_INCLUDES ? "where an include leads"
+                                                                        : "the name of a type");
     return arena_format(step->arena,
                         "the result may depend on the path %s, through __FILE__; set relocate = on "
                         "to share results between checkouts",
-                        match->pending_checks.roots.items[0]);
+                        match->pending.roots.items[0]);
 }
 
 static void save_confirmed(const struct step *step, struct match *match, struct entry_id *id) {
@@ -182,18 +181,16 @@ bool lookup_near(struct lookup *lookup, struct hit *hit) {
         if (!try_match(lookup, lookup->candidates[i], &match) ||
             !facts_decode(step->arena, match.trace.facts, step->roots, &facts, &count))
             continue;
-        const char *pending_checks = describe_pending_checks(step, &match);
-        reject(lookup, match.pending_checks.macros.count ? OTHER_VARIANT : UNCONFIRMED,
-               pending_checks);
-        if (macros_are_mentioned(facts, count, match.pending_checks.macros))
+        const char *why = describe_pending_checks(step, &match);
+        reject(lookup, match.pending.macros.count ? OTHER_VARIANT : UNCONFIRMED, why);
+        if (macros_are_mentioned(facts, count, match.pending.macros))
             continue;
         /* One preprocessor run is all that a miss should pay. */
-        if (!preprocessor_confirms(step, &match.pending_checks) ||
+        if (!preprocessor_confirms(step, &match.pending) ||
             !try_match(lookup, lookup->candidates[i], &match) || !accept(lookup, &match))
             return false;
-        hit->remark = match.pending_checks.macros.count
-                          ? "the macros that differ are unused"
-                          : "the result does not hold the checkout's path";
+        hit->remark = match.pending.macros.count ? "the macros that differ are unused"
+                                                 : "the result does not hold the checkout's path";
         save_confirmed(step, &match, &hit->id);
         return true;
     }

@@ -39,66 +39,65 @@ bool recording_has_mark(const struct recording *recording, enum mark mark, bool 
     return false;
 }
 
-static bool reads(const struct inference *inference, const char *names) {
-    FOR_FACTS (fact, inference->recording) {
+static bool reads(const struct inference *infer, const char *names) {
+    FOR_FACTS (fact, infer->recording) {
         if (fact_has_content(fact) && matches_any(path_name(fact->path), names))
             return true;
     }
     return false;
 }
 
-static bool reads_kind(const struct inference *inference, enum content_kind kind) {
-    FOR_FACTS (fact, inference->recording) {
+static bool reads_kind(const struct inference *infer, enum content_kind kind) {
+    FOR_FACTS (fact, infer->recording) {
         if (fact_has_content(fact) && fact->content.kind == kind)
             return true;
     }
     return false;
 }
 
-static bool writes(const struct inference *inference, const char *names) {
-    for (size_t i = 0; i < inference->recording->effect_count; i++)
-        if (matches_any(path_name(inference->recording->effects[i].path), names))
+static bool writes(const struct inference *infer, const char *names) {
+    for (size_t i = 0; i < infer->recording->effect_count; i++)
+        if (matches_any(path_name(infer->recording->effects[i].path), names))
             return true;
     return false;
 }
 
-static bool writes_clang_ast(const struct inference *inference) {
-    for (size_t i = 0; i < inference->recording->effect_count; i++) {
+static bool writes_clang_ast(const struct inference *infer) {
+    for (size_t i = 0; i < infer->recording->effect_count; i++) {
         char magic[4] = "";
         size_t got;
-        int fd = inference->run->effect_fds[i];
+        int fd = infer->run->effect_fds[i];
         if (fd >= 0 && read_at(fd, magic, sizeof magic, 0, &got) && !memcmp(magic, "CPCH", 4))
             return true;
     }
-    return writes(inference, "*.pch *.pcm");
+    return writes(infer, "*.pch *.pcm");
 }
 
-static void pin_times(const struct inference *inference) {
-    FOR_FACTS (fact, inference->recording) {
+static void pin_times(const struct inference *infer) {
+    FOR_FACTS (fact, infer->recording) {
         if (fact->kind == FACT_FILE && (fact->asks & (ASK_STAT | ASK_READ)) &&
             !(fact->asks & ASK_RUN) && fact->content.kind != CONTENT_CLANG_AST)
             fact->asks |= ASK_TIME;
     }
 }
 
-static bool infer_from_clock(const struct inference *inference, struct bypass *bypass) {
-    const struct step *step = inference->step;
-    unsigned readers = inference->run->report->observations.clock_readers;
-    bool only_gcc = readers == 1U << PROGRAM_OBEYS_EPOCH && inference->predictable;
+static bool infer_from_clock(const struct inference *infer, struct bypass *bypass) {
+    const struct step *step = infer->step;
+    unsigned readers = infer->run->report->observations.clock_readers;
+    bool only_gcc = readers == 1U << PROGRAM_OBEYS_EPOCH && infer->predictable;
     /* Linkers date some formats by it; and only glibc is known to show a look at the calendar. */
-    if (readers || step->command.mode == MODE_LINK || step->opaque ||
-        !reads(inference, "libc.so.6"))
-        constraints_add(inference->constraints, step, CONTEXT_EPOCH);
+    if (readers || step->command.mode == MODE_LINK || step->opaque || !reads(infer, "libc.so.6"))
+        constraints_add(infer->constraints, step, CONTEXT_EPOCH);
     if (!readers)
         return true;
     /* gcc then takes the date from the variable, but __TIMESTAMP__ still from the mtime. */
     const char *epoch = getenv("SOURCE_DATE_EPOCH");
     if (only_gcc && epoch && *epoch) {
-        pin_times(inference);
+        pin_times(infer);
         return true;
     }
     /* gcc notes in a module when it was built, which nothing reads. */
-    return (only_gcc && writes(inference, "*.gcm") && preprocessor_finds_no_clock(step)) ||
+    return (only_gcc && writes(infer, "*.gcm") && preprocessor_finds_no_clock(step)) ||
            refuse(bypass, REASON_CLOCK, NULL);
 }
 
@@ -117,11 +116,11 @@ static bool is_named_by_flag(const struct step *step, const char *name) {
 
 /* Specs, plugins and preloaded libraries act inside known programs, so only their text can tell.
  * What is preloaded into every program, such as an allocator, has its own uses for the clock. */
-static unsigned hidden_inputs_inside(const struct inference *inference) {
-    const struct step *step = inference->step;
+static unsigned hidden_inputs_inside(const struct inference *infer) {
+    const struct step *step = infer->step;
     const unsigned steady = (1U << HIDDEN_CLOCK) - 1;
     unsigned found = 0;
-    FOR_FACTS (fact, inference->recording) {
+    FOR_FACTS (fact, infer->recording) {
         const char *name = path_name(fact->path);
         if (!fact_has_content(fact) || (fact->asks & ASK_RUN))
             continue;
@@ -133,11 +132,11 @@ static unsigned hidden_inputs_inside(const struct inference *inference) {
     return found;
 }
 
-static bool infer_from_hidden_inputs(const struct inference *inference, struct bypass *bypass) {
-    const struct observations *observations = &inference->run->report->observations;
+static bool infer_from_hidden_inputs(const struct inference *infer, struct bypass *bypass) {
+    const struct observations *observations = &infer->run->report->observations;
     unsigned hidden_inputs = observations->hidden_inputs |
                              (observations->read_environment ? HIDDEN_INPUTS_OF_VARIABLES : 0) |
-                             (inference->predictable ? 0 : hidden_inputs_inside(inference));
+                             (infer->predictable ? 0 : hidden_inputs_inside(infer));
     if (hidden_inputs & (1U << HIDDEN_CLOCK))
         return refuse(bypass, REASON_CLOCK, "in a script or an unknown program");
     if (hidden_inputs >= 1U << HIDDEN_RANDOM)
@@ -145,35 +144,35 @@ static bool infer_from_hidden_inputs(const struct inference *inference, struct b
                       hidden_inputs & (1U << HIDDEN_RANDOM) ? "a random number"
                       : hidden_inputs & (1U << HIDDEN_PID)  ? "a process id"
                                                             : "the kernel's figures of the moment");
-    for (int hidden_input = 0; hidden_input < HIDDEN_CLOCK; hidden_input++)
-        if (hidden_inputs & (1U << hidden_input))
-            constraints_add(inference->constraints, inference->step,
-                            (enum context_part)(CONTEXT_PATH + hidden_input));
+    for (int hidden = 0; hidden < HIDDEN_CLOCK; hidden++)
+        if (hidden_inputs & (1U << hidden))
+            constraints_add(infer->constraints, infer->step,
+                            (enum context_part)(CONTEXT_PATH + hidden));
     return true;
 }
 
-static bool infer_from_failure(const struct inference *inference, struct bypass *bypass) {
-    const struct finished_run *run = inference->run;
+static bool infer_from_failure(const struct inference *infer, struct bypass *bypass) {
+    const struct finished_run *run = infer->run;
     struct bytes text = capture_text(run->capture, STREAM_ERR, TEXT_LIMIT);
-    enum failure failure = failure_of(inference->step->arena, run->report->wait_status, text);
+    enum failure failure = failure_of(infer->step->arena, run->report->wait_status, text);
     if (failure == FAILURE_CRASH || failure == FAILURE_STARVED || failure == FAILURE_OBSTRUCTED)
         return refuse(bypass, REASON_CRASH, NULL);
     /* Translated messages cannot be told apart. */
     if (failure == FAILURE_UNCLEAR ||
         (failure &&
-         (text.size == TEXT_LIMIT || reads(inference, "*.mo") || failure_may_be_circumstantial())))
+         (text.size == TEXT_LIMIT || reads(infer, "*.mo") || failure_may_be_circumstantial())))
         return refuse(bypass, REASON_FAILURE, NULL);
     return true;
 }
 
 /* Other messages are about the command line, and may quote it or follow its order. */
-static bool is_about_sources(const struct inference *inference, struct bytes text) {
-    struct arena *arena = inference->step->arena;
+static bool is_about_sources(const struct inference *infer, struct bytes text) {
+    struct arena *arena = infer->step->arena;
     struct strvec lines = diagnostic_lines(arena, text);
     struct table files = {0};
     if (!text.size)
         return true;
-    FOR_FACTS (fact, inference->recording) {
+    FOR_FACTS (fact, infer->recording) {
         if (fact_has_content(fact) && !(fact->asks & ASK_RUN))
             table_put(arena, &files, bytes_of(fact->path), fact);
     }
@@ -187,20 +186,20 @@ static bool is_about_sources(const struct inference *inference, struct bytes tex
     return text.size < TEXT_LIMIT && !bytes_contain(text, "<command");
 }
 
-static bool output_contains(const struct inference *inference, size_t effect, const char *text) {
-    int fd = inference->run->effect_fds[effect];
+static bool output_contains(const struct inference *infer, size_t effect, const char *text) {
+    int fd = infer->run->effect_fds[effect];
     return fd >= 0 && file_contains(fd, text);
 }
 
-static enum dependency_style find_style(const struct inference *inference, size_t effect) {
-    const struct step *step = inference->step;
+static enum dependency_style find_style(const struct inference *infer, size_t effect) {
+    const struct step *step = infer->step;
     enum dependency_style style =
-        run_used(inference->run, PROGRAM_WIDE_DEPENDENCIES) ? STYLE_CLANG : STYLE_GCC;
-    size_t size = inference->recording->effects[effect].blob.size;
+        run_used(infer->run, PROGRAM_WIDE_DEPENDENCIES) ? STYLE_CLANG : STYLE_GCC;
+    size_t size = infer->recording->effects[effect].blob.size;
     char *data = arena_alloc(step->arena, size < TEXT_LIMIT ? size : 0);
     struct bytes again;
     bool reproduced = size < TEXT_LIMIT &&
-                      read_at(inference->run->effect_fds[effect], data, size, 0, &size) &&
+                      read_at(infer->run->effect_fds[effect], data, size, 0, &size) &&
                       dependencies_rewrite(step->arena, (struct bytes){data, size}, style,
                                            step->names.targets, step->roots, step->roots, &again) &&
                       again.size == size && !memcmp(again.data, data, size);
@@ -208,21 +207,21 @@ static enum dependency_style find_style(const struct inference *inference, size_
 }
 
 /* Returns whether the result would be the same under other output names. */
-static bool assign_roles(const struct inference *inference) {
-    const struct step *step = inference->step;
+static bool assign_roles(const struct inference *infer) {
+    const struct step *step = infer->step;
     const struct names *names = &step->names;
     bool free = true;
-    for (size_t i = 0; names->main && i < inference->recording->effect_count; i++) {
-        struct effect *effect = &inference->recording->effects[i];
+    for (size_t i = 0; names->main && i < infer->recording->effect_count; i++) {
+        struct effect *effect = &infer->recording->effects[i];
         if (effect->kind == EFFECT_WRITE && !strcmp(effect->path, names->main)) {
             effect->role = OUTPUT_MAIN;
             /* CodeView records the object's name. */
-            free &= !step_has(step, TRAIT_DEBUG) || !output_contains(inference, i, ".debug$S");
+            free &= !step_has(step, TRAIT_DEBUG) || !output_contains(infer, i, ".debug$S");
         } else if (effect->kind == EFFECT_WRITE && names->dependencies &&
                    !strcmp(effect->path, names->dependencies) &&
-                   (inference->constraints->dependency_style = find_style(inference, i))) {
+                   (infer->constraints->dependency_style = find_style(infer, i))) {
             effect->role = OUTPUT_DEPENDENCIES;
-            inference->constraints->dependency_targets = names->targets;
+            infer->constraints->dependency_targets = names->targets;
         } else if (!step_is_side_output(step, effect->path)) {
             free = false;
         }
@@ -231,8 +230,8 @@ static bool assign_roles(const struct inference *inference) {
 }
 
 /* Response files are in the key by their words. Returns false if one changed in between. */
-static bool forget_response_files(const struct inference *inference, bool forget) {
-    const struct step *step = inference->step;
+static bool forget_response_files(const struct inference *infer, bool forget) {
+    const struct step *step = infer->step;
     const struct expansion *expansion = &step->command.expansion;
     struct table digests = {0};
     for (size_t i = 0; i < expansion->file_count; i++) {
@@ -245,28 +244,28 @@ static bool forget_response_files(const struct inference *inference, bool forget
             table_put(step->arena, &digests, bytes_of(spellings[j]), &file->digest);
         }
     }
-    FOR_FACTS (fact, inference->recording) {
+    FOR_FACTS (fact, infer->recording) {
         const struct digest *digest = table_get(&digests, bytes_of(fact->path));
         if (digest && fact_has_content(fact) && !digest_equal(fact->content.digest, *digest))
             return false;
         if ((digest && forget) || (step->response_file && !strcmp(fact->path, step->response_file)))
             fact->asks = 0;
     }
-    drop_unasked(inference->recording);
+    drop_unasked(infer->recording);
     return true;
 }
 
-static void allow_comment_edits(const struct inference *inference) {
-    const struct step *step = inference->step;
-    bool is_integrated = run_used(inference->run, PROGRAM_INTEGRATED);
+static void allow_comment_edits(const struct inference *infer) {
+    const struct step *step = infer->step;
+    bool is_integrated = run_used(infer->run, PROGRAM_INTEGRATED);
     /* clang's debug information has a checksum of each file; and its assembler is not a program of
      * its own, whose reading could be told apart. */
     if (step_has(step, TRAIT_COMMENTS) || step_has(step, TRAIT_MACROS) ||
-        recording_has_mark(inference->recording, MARK_READS_COMMENTS, true) ||
-        (run_used(inference->run, PROGRAM_HASHES_SOURCES) && step_has(step, TRAIT_DEBUG)) ||
-        (is_integrated && recording_has_mark(inference->recording, MARK_EMBEDS, true)))
+        recording_has_mark(infer->recording, MARK_READS_COMMENTS, true) ||
+        (run_used(infer->run, PROGRAM_HASHES_SOURCES) && step_has(step, TRAIT_DEBUG)) ||
+        (is_integrated && recording_has_mark(infer->recording, MARK_EMBEDS, true)))
         return;
-    FOR_FACTS (fact, inference->recording) {
+    FOR_FACTS (fact, infer->recording) {
 
         if (fact_has_content(fact) && !(fact->asks & (ASK_VERBATIM | ASK_RUN | ASK_TIME)) &&
             !is_system_path(fact->path) && (!is_integrated || extension_is_usual(fact->path)))
@@ -295,110 +294,108 @@ static struct table survey_path(struct arena *arena, const char *folders) {
 
 /* PATH counts only by what it leads to, so its dead ends are no facts. A known program that goes
  * straight to a later folder, as nvcc does to its own, has not searched PATH at all. */
-static void note_searches(const struct inference *inference) {
-    const struct step *step = inference->step;
+static void note_searches(const struct inference *infer) {
+    const struct step *step = infer->step;
     struct arena *arena = step->arena;
     const char *folders = program_search_path(),
                *own_folder = path_parent(arena, step->compiler.path);
     struct table on_path = survey_path(arena, folders), noted = {0};
-    FOR_FACTS (fact, inference->recording) {
+    FOR_FACTS (fact, infer->recording) {
         const char *name = path_name(fact->path);
         const char *folder =
             fact->asks & (ASK_STAT | ASK_CAN_RUN) && *name ? path_parent(arena, fact->path) : NULL;
         const bool *may_be_first = folder ? table_get(&on_path, bytes_of(folder)) : NULL;
-        if (!may_be_first ||
-            (!*may_be_first && fact->kind != FACT_ABSENT && inference->predictable))
+        if (!may_be_first || (!*may_be_first && fact->kind != FACT_ABSENT && infer->predictable))
             continue;
         /* The compiler's own name was sought when the key was made. */
         if (!table_get(&noted, bytes_of(name)) && strcmp(name, step->compiler.name) != 0) {
             const char *found = program_search(arena, name, folders, NULL, NULL);
             table_put(arena, &noted, bytes_of(name), arena);
-            strvec_push(arena, &inference->constraints->searches, name);
-            strvec_push(arena, &inference->constraints->searches, found ? found : "");
+            strvec_push(arena, &infer->constraints->searches, name);
+            strvec_push(arena, &infer->constraints->searches, found ? found : "");
         }
         if (fact->kind == FACT_ABSENT && (fact->asks & ASK_CAN_RUN) &&
             strcmp(folder, own_folder) != 0)
             fact->asks = 0;
     }
-    drop_unasked(inference->recording);
+    drop_unasked(infer->recording);
 }
 
-static void infer_from_context(const struct inference *inference) {
-    const struct step *step = inference->step;
-    const struct capture *capture = inference->run->capture;
-    struct constraints *constraints = inference->constraints;
-    bool is_multi_pass = run_used(inference->run, PROGRAM_MULTI_PASS);
+static void infer_from_context(const struct inference *infer) {
+    const struct step *step = infer->step;
+    const struct capture *capture = infer->run->capture;
+    struct constraints *constraints = infer->constraints;
+    bool is_multi_pass = run_used(infer->run, PROGRAM_MULTI_PASS);
     bool lists_variables = step_family(step)->variables;
-    if (lists_variables && (is_multi_pass || inference->predictable))
+    if (lists_variables && (is_multi_pass || infer->predictable))
         constraints_add(constraints, step, CONTEXT_FAMILY_ENVIRONMENT);
-    if (!inference->predictable || (is_multi_pass && !lists_variables) ||
-        inference->run->report->observations.read_environment)
+    if (!infer->predictable || (is_multi_pass && !lists_variables) ||
+        infer->run->report->observations.read_environment)
         constraints_add(constraints, step, CONTEXT_ENVIRONMENT);
-    if (!inference->predictable || capture->channels[STREAM_ERR].size ||
-        (inference->has_text && step->opaque))
+    if (!infer->predictable || capture->channels[STREAM_ERR].size ||
+        (infer->has_text && step->opaque))
         constraints_add(constraints, step, CONTEXT_DISPLAY);
-    if (!inference->predictable || (capture->channels[STREAM_ERR].size &&
-                                    (capture->merged || capture->channels[STREAM_OUT].size)))
+    if (!infer->predictable || (capture->channels[STREAM_ERR].size &&
+                                (capture->merged || capture->channels[STREAM_OUT].size)))
         constraints_add(constraints, step, CONTEXT_MERGING);
-    if (!inference->predictable || step->command.native ||
-        inference->run->report->observations.read_processor)
+    if (!infer->predictable || step->command.native ||
+        infer->run->report->observations.read_processor)
         constraints_add(constraints, step, CONTEXT_PROCESSOR);
     if (step->names.main && step_has(step, TRAIT_DEBUG) &&
-        !run_used(inference->run, PROGRAM_OMITS_FLAGS))
+        !run_used(infer->run, PROGRAM_OMITS_FLAGS))
         constraints_add(constraints, step, CONTEXT_SEED);
-    note_searches(inference);
+    note_searches(infer);
 }
 
 bool infer_constraints(const struct step *step, const struct finished_run *run,
                        struct constraints *constraints, struct bypass *bypass) {
     const struct channel *channels = run->capture->channels;
-    struct inference inference = {step,
-                                  run,
-                                  &run->report->recording,
-                                  constraints,
-                                  false,
-                                  false,
-                                  channels[STREAM_OUT].size || channels[STREAM_ERR].size};
+    struct inference infer = {step,
+                              run,
+                              &run->report->recording,
+                              constraints,
+                              false,
+                              false,
+                              channels[STREAM_OUT].size || channels[STREAM_ERR].size};
     *constraints = (struct constraints){.roots = step->roots,
                                         .root_flags = arena_alloc(step->arena, step->roots.count),
                                         .defines = step->defines,
                                         .key_fields = constraints_key_fields(step)};
-    inference.predictable = !run_used(run, PROGRAM_UNKNOWN) && !step_has(step, TRAIT_SCRIPTED) &&
-                            !step->environment.preloads &&
-                            !reads(&inference, "specs *.specs *.cfg");
+    infer.predictable = !run_used(run, PROGRAM_UNKNOWN) && !step_has(step, TRAIT_SCRIPTED) &&
+                        !step->environment.preloads && !reads(&infer, "specs *.specs *.cfg");
     /* clang records the mtimes of a precompiled file's sources, and checks them. */
-    bool has_clang_ast = reads_kind(&inference, CONTENT_CLANG_AST) ||
-                         (run_used(run, PROGRAM_WRITES_ASTS) && writes_clang_ast(&inference));
-    inference.precompiled = has_clang_ast || reads_kind(&inference, CONTENT_GCC_PCH) ||
-                            reads(&inference, "*.gch *.pch *.pcm *.gcm");
-    if (!infer_from_failure(&inference, bypass) || !infer_from_clock(&inference, bypass) ||
-        !infer_from_hidden_inputs(&inference, bypass))
+    bool has_clang_ast = reads_kind(&infer, CONTENT_CLANG_AST) ||
+                         (run_used(run, PROGRAM_WRITES_ASTS) && writes_clang_ast(&infer));
+    infer.precompiled = has_clang_ast || reads_kind(&infer, CONTENT_GCC_PCH) ||
+                        reads(&infer, "*.gch *.pch *.pcm *.gcm");
+    if (!infer_from_failure(&infer, bypass) || !infer_from_clock(&infer, bypass) ||
+        !infer_from_hidden_inputs(&infer, bypass))
         return false;
-    if (has_clang_ast || recording_has_mark(inference.recording, MARK_DATES, true))
-        pin_times(&inference);
+    if (has_clang_ast || recording_has_mark(infer.recording, MARK_DATES, true))
+        pin_times(&infer);
 
-    bool stays = !inference.predictable || hashing_uses_offsets(step, run) || step->opaque ||
+    bool stays = !infer.predictable || hashing_uses_offsets(step, run) || step->opaque ||
                  run_used(run, PROGRAM_MULTI_PASS);
-    bool names_are_free = assign_roles(&inference);
+    bool names_are_free = assign_roles(&infer);
     bool about_sources =
-        is_about_sources(&inference, capture_text(run->capture, STREAM_ERR, TEXT_LIMIT));
+        is_about_sources(&infer, capture_text(run->capture, STREAM_ERR, TEXT_LIMIT));
     /* After #line, gcc quotes a file that the preprocessor never read. */
     if (!about_sources && run->report->observations.partial)
         return refuse(bypass, REASON_NOT_PLAIN, "a diagnostic is about none of its sources");
     bool as_typed = stays || !names_are_free || !report_succeeded(run->report) || !about_sources;
     if (as_typed)
         constraints_add(constraints, step, CONTEXT_SPELLING);
-    if (!forget_response_files(&inference, !as_typed))
+    if (!forget_response_files(&infer, !as_typed))
         return refuse(bypass, REASON_INPUT_CHANGED, "a response file");
     if (!hashing_pin_inodes(step, run, bypass))
         return false;
-    infer_from_context(&inference);
-    infer_path_constraints(step, run, stays || inference.precompiled, constraints);
+    infer_from_context(&infer);
+    infer_path_constraints(step, run, stays || infer.precompiled, constraints);
 
     /* A diagnostic can quote a comment, or suggest the name of a macro. */
-    if (!as_typed && !inference.precompiled && !inference.has_text && step_is_plain_compile(step)) {
+    if (!as_typed && !infer.precompiled && !infer.has_text && step_is_plain_compile(step)) {
         constraints->ignores_unused_macros = !step_has(step, TRAIT_MACROS);
-        allow_comment_edits(&inference);
+        allow_comment_edits(&infer);
     }
     return true;
 }

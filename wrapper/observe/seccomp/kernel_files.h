@@ -17,7 +17,7 @@ struct kernel_file {
         KERNEL_PROCESSOR,
         KERNEL_OTHER, /* The step cannot be cached. */
     } kind;
-    enum hidden_input hidden_input; /* What a script or an unknown program learns from it. */
+    enum hidden_input hidden; /* What a script or an unknown program learns from it. */
 };
 
 bool is_kernel_path(const char *path);

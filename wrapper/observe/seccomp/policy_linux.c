@@ -363,20 +363,20 @@ static bool is_family_scratch(struct policy *policy, const struct event *event, 
 
 /* Returns whether that is all there is to do for the call. */
 static bool mind_realpath_skip(struct policy *policy, const struct event *event) {
-    struct realpath_skip *realpath_skip = &policy->realpath_skip;
+    struct realpath_skip *skip = &policy->realpath_skip;
     const char *path = event->at.path;
-    if (!realpath_skip->source || event->action > ACTION_OPEN ||
+    if (!skip->source || event->action > ACTION_OPEN ||
         !program_has(kind_of(policy, event->pid), PROGRAM_RESOLVES_HEADERS))
         return false;
     if (event->action == ACTION_ASK && event->flags == ASK_READLINK) {
-        bool taken = !policy->bypass.reason && !is_kernel_path(path) &&
-                     realpath_skip_take(realpath_skip, event->pid);
+        bool taken =
+            !policy->bypass.reason && !is_kernel_path(path) && realpath_skip_take(skip, event->pid);
         policy->denial = taken ? ENOENT : 0;
         return taken;
     }
-    mode_t mode = realpath_skip->is_pending ? record_ask(policy->recorder, path, 0, true) : 0;
-    if (!realpath_skip_settle(realpath_skip, policy->recorder, policy->arena, policy->cwd,
-                              event->pid, path, event->action == ACTION_OPEN, mode))
+    mode_t mode = skip->is_pending ? record_ask(policy->recorder, path, 0, true) : 0;
+    if (!realpath_skip_settle(skip, policy->recorder, policy->arena, policy->cwd, event->pid, path,
+                              event->action == ACTION_OPEN, mode))
         policy->observations.rerun = RERUN_IN_FULL;
     return policy->observations.rerun;
 }

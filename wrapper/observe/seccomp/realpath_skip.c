@@ -2,9 +2,9 @@
 
 #include "cache/util/paths.h"
 
-bool realpath_skip_take(struct realpath_skip *realpath_skip, pid_t pid) {
-    realpath_skip->is_pending |= pid == realpath_skip->compiler;
-    return pid == realpath_skip->compiler;
+bool realpath_skip_take(struct realpath_skip *skip, pid_t pid) {
+    skip->is_pending |= pid == skip->compiler;
+    return pid == skip->compiler;
 }
 
 /* Records the facts that the readlinks would have given. */
@@ -22,17 +22,16 @@ static bool is_shortest(struct recorder *recorder, struct arena *arena, const ch
     return true;
 }
 
-bool realpath_skip_settle(struct realpath_skip *realpath_skip, struct recorder *recorder,
+bool realpath_skip_settle(struct realpath_skip *skip, struct recorder *recorder,
                           struct arena *arena, const char *cwd, pid_t pid, const char *path,
                           bool opens, mode_t mode) {
-    if (opens && !realpath_skip->compiler && realpath_skip->source &&
-        !strcmp(path, realpath_skip->source))
-        realpath_skip->compiler = pid;
-    if (!realpath_skip->is_pending || pid != realpath_skip->compiler)
+    if (opens && !skip->compiler && skip->source && !strcmp(path, skip->source))
+        skip->compiler = pid;
+    if (!skip->is_pending || pid != skip->compiler)
         return true;
     /* It looks for a precompiled header first, beside the path that it has settled on. */
     if (!opens)
         return !mode;
-    realpath_skip->is_pending = false;
+    skip->is_pending = false;
     return !mode || is_shortest(recorder, arena, cwd, path);
 }

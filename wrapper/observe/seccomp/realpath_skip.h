@@ -19,10 +19,10 @@ struct realpath_skip {
 };
 
 /* Whether to fail this readlink. */
-bool realpath_skip_take(struct realpath_skip *realpath_skip, pid_t pid);
+bool realpath_skip_take(struct realpath_skip *skip, pid_t pid);
 
 /* Call for every other call of cc1's on a path, with the mode of what is there. Returns false if
  * the step must be run again. */
-bool realpath_skip_settle(struct realpath_skip *realpath_skip, struct recorder *recorder,
+bool realpath_skip_settle(struct realpath_skip *skip, struct recorder *recorder,
                           struct arena *arena, const char *cwd, pid_t pid, const char *path,
                           bool opens, mode_t mode);

@@ -142,7 +142,7 @@ static const struct call {
 /* The calls that ask for a hidden input. Only the tracer sees them. */
 static const struct {
     int number;
-    enum hidden_input hidden_input;
+    enum hidden_input hidden;
 } questions[] = {
     {SYS_uname, HIDDEN_HOST},          {SYS_personality, HIDDEN_HOST},
     {SYS_getuid, HIDDEN_USER},         {SYS_geteuid, HIDDEN_USER},
@@ -431,8 +431,7 @@ static bool is_redirection(const struct seccomp_data *data) {
 static void report_pathless(struct policy *policy, pid_t pid, const struct seccomp_data *data) {
     for (size_t i = 0; i < COUNT(questions); i++)
         if (questions[i].number == data->nr)
-            unknowns_note_call(&policy->unknowns, pid, questions[i].hidden_input,
-                               may_be_libc(data));
+            unknowns_note_call(&policy->unknowns, pid, questions[i].hidden, may_be_libc(data));
     for (size_t i = 0; i < COUNT(transfers); i++) {
         if (transfers[i].number == data->nr && transfers[i].from)
             policy_descriptor(policy, pid, (int)data->args[transfers[i].from - 1], USE_TO_READ);

@@ -44,7 +44,7 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known);
 void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path);
 /* The process asks the system for something. `may_be_libc`: in the way that the C library does
  * once in every program, for the size of the stack and for the key of its heap. */
-void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input hidden_input,
+void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input hidden,
                         bool may_be_libc);
 
 unsigned unknowns_hidden_inputs(const struct unknowns *unknowns);

@@ -132,18 +132,18 @@ void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path) 
         (path_in_system(path, SYSTEM_PACKAGED) && matches_any(path_name(path), system_files)))
         return;
     if (path_below(path, "/proc") || path_below(path, "/sys")) {
-        enum hidden_input hidden_input = kernel_file_at(path)->hidden_input;
-        unknowns->hidden_inputs |= hidden_input == HIDDEN_NONE ? 0 : 1U << hidden_input;
+        enum hidden_input hidden = kernel_file_at(path)->hidden;
+        unknowns->hidden_inputs |= hidden == HIDDEN_NONE ? 0 : 1U << hidden;
     } else {
         unknowns->hidden_inputs |= role == RUNS_SHELL ? mentions_in_script_file(path)
                                                       : mentions_in_file(unknowns->memo, path);
     }
 }
 
-void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input hidden_input,
+void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input hidden,
                         bool may_be_libc) {
     struct process *process = unknowns_process(unknowns, pid);
-    unsigned bit = 1U << hidden_input;
+    unsigned bit = 1U << hidden;
     if (may_be_libc && (process->starting_calls & bit))
         process->starting_calls &= ~bit;
     else if (process->role == RUNS_OTHER)
