@@ -6,6 +6,7 @@
 
 #include "wrapper/args/options.h"
 #include "wrapper/args/response.h"
+#include "wrapper/args/words.h"
 
 /* The earliest stage that the command stops after. */
 enum mode { MODE_PREPROCESS, MODE_CHECK, MODE_ASSEMBLY, MODE_OBJECT, MODE_LINK };

@@ -52,10 +52,6 @@ struct strvec diagnostic_lines(struct arena *arena, struct bytes diagnostics) {
     return strvec_split(arena, buffer_text(&plain), '\n');
 }
 
-static bool is_word(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 static bool says_any(const char *line, const char *const *phrases) {
     FOR_STRINGS (phrase, phrases) {
         size_t length = strlen(phrase);

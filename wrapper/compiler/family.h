@@ -14,9 +14,6 @@
 #include "wrapper/compiler/compiler.h"
 #include "wrapper/compiler/program.h"
 
-/* A list of strings that ends with NULL. */
-#define STRINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 struct known_program {
     const char *names; /* Patterns for the real file's name, less any version at its end. */
     const char *mark;  /* A string that the real program contains. A name alone proves nothing. */

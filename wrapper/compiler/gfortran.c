@@ -45,7 +45,7 @@ static bool defines_function(const char *text) {
     for (const char *at = text; (at = strstr(at, "define"));) {
         at += strlen("define");
         size_t blanks = strspn(at, " \t\f\v");
-        for (at += blanks; isalnum((unsigned char)*at) || *at == '_' || *at == '$';)
+        for (at += blanks; is_word(*at) || *at == '$';)
             at++;
         if (blanks && *at == '(')
             return true;

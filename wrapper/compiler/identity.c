@@ -83,7 +83,7 @@ static void put_variables_of_script(struct buffer *key, const char *script) {
     for (const char *at = script; (at = strchr(at, '$')); at++) {
         const char *name = at + 1 + (at[1] == '{');
         size_t length = 0;
-        while (isalnum((unsigned char)name[length]) || name[length] == '_')
+        while (is_word(name[length]))
             length++;
         name = arena_copy(key->arena, name, length);
         const char *value = matches_any(name, "PWD OLDPWD _") ? NULL : getenv(name);

@@ -2,6 +2,7 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
+#include "wrapper/args/words.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -49,10 +50,6 @@ static unsigned bit_of(enum hidden_input hidden) {
     return hidden == HIDDEN_NONE ? 0 : 1U << hidden;
 }
 
-static bool is_of_name(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 static bool is_one_of(char c, const char *set) {
     return c && strchr(set, c);
 }
@@ -60,7 +57,7 @@ static bool is_one_of(char c, const char *set) {
 /* Copies the start of the word at `at`, and returns the length of all of it. */
 static size_t take_word(const char *at, const char *end, char word[LONGEST_WORD]) {
     size_t length = 0;
-    while (at + length < end && is_of_name(at[length]))
+    while (at + length < end && is_word(at[length]))
         length++;
     size_t kept = length < LONGEST_WORD ? length : LONGEST_WORD - 1;
     memcpy(word, at, kept);
@@ -99,7 +96,7 @@ static unsigned in_command(const char *name, const char *rest) {
 /* `at` follows a dollar sign. `command` is the name of the command that it is in. */
 static unsigned in_expansion(const char *at, const char *end, const char *command) {
     char name[LONGEST_WORD];
-    if (*at == '{' && at[1] == '!' && is_of_name(at[2])) {
+    if (*at == '{' && at[1] == '!' && is_word(at[2])) {
         bool lists_indices = after_prefix(at + 2 + take_word(at + 2, end, name), "[@]}");
         return lists_indices ? 0 : HIDDEN_INPUTS_BY_ANY_NAME;
     }
@@ -161,7 +158,7 @@ unsigned mentions_in_data(struct bytes data) {
     unsigned found = 0;
     for (size_t at = 0, length; at < data.size; at += length + 1) {
         const char *word = data.data + at;
-        for (length = 0; at + length < data.size && is_of_name(word[length]);)
+        for (length = 0; at + length < data.size && is_word(word[length]);)
             length++;
         bool ends_string = at + length < data.size && !word[length];
         if (length > 2 && isupper((unsigned char)*word))

@@ -33,10 +33,8 @@ static struct strvec translate(struct store *store, const struct compiler *compi
                                const char *what, struct strvec words, const char **warning) {
     struct arena *arena = store->folder.arena;
     struct strvec expanded = nvcc_expand(arena, words), dropped = {0}, result = expanded;
-    size_t codes = 0;
-    for (size_t i = 0; i < expanded.count; i++)
-        codes +=
-            matches_any(expanded.items[i], "-gencode* --generate-code* -arch* --gpu-architecture*");
+    size_t codes =
+        count_matching(expanded, "-gencode* --generate-code* -arch* --gpu-architecture*");
     if (!strcmp(what, "nvcc-host-flags")) {
         /* nvcc has its own quoting, so an options file stays as it is unless it must change. */
         struct strvec outside = nvcc_forward_host_flags(arena, words);

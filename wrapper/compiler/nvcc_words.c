@@ -128,14 +128,6 @@ static void pass_to_host(struct arena *arena, struct strvec *words, const char *
     strvec_push(arena, words, buffer_text(&word));
 }
 
-static bool forwards_unknown(struct strvec words) {
-    for (size_t i = 0; i < words.count; i++)
-        if (matches_any(words.items[i],
-                        "*-forward-unknown-to-host-compiler *-forward-unknown-opts"))
-            return true;
-    return false;
-}
-
 /* nvcc knows no other name for a standard than its year. */
 static const char *year_of(const char *version) {
     static const char *const drafts[][2] = {{"0x", "11"}, {"1y", "14"}, {"1z", "17"}, {"2a", "20"}};
@@ -148,23 +140,20 @@ static const char *year_of(const char *version) {
 /* How many more of the linker's regions are open after these options than before. */
 static int regions_opened(struct arena *arena, const char *options) {
     struct strvec list = strvec_split(arena, options, ',');
-    int opened = 0;
-    for (size_t i = 0; i < list.count; i++)
-        opened +=
-            matches_any(list.items[i],
-                        "-whole-archive --whole-archive *-start-group -( -Bstatic *-push-state") -
-            matches_any(list.items[i], "*-no-whole-archive *-end-group -) -Bdynamic *-pop-state");
-    return opened;
+    return (int)count_matching(list, "-whole-archive --whole-archive *-start-group -( -Bstatic "
+                                     "*-push-state") -
+           (int)count_matching(list, "*-no-whole-archive *-end-group -) -Bdynamic *-pop-state");
 }
 
 struct strvec nvcc_forward_host_flags(struct arena *arena, struct strvec words) {
     struct strvec result = {0};
-    bool forwards = forwards_unknown(words);
+    bool forwards =
+        count_matching(words, "*-forward-unknown-to-host-compiler *-forward-unknown-opts");
     int regions = 0;
     for (struct cursor at = {.words = words}; advance(&at);) {
         const char *language = language_in(&at), *standard = value_of(&at, "-std", "--std"), *rest;
         if (language && !strcmp(language, "cuda")) {
-            strvec_extend(arena, &result, strvec_of(arena, (const char *[]){"-x", "cu", NULL}));
+            ADD_WORDS(arena, &result, "-x", "cu");
         } else if (standard && (rest = after_prefix(standard, "c++")) && year_of(rest) != rest) {
             strvec_push(arena, &result, arena_concat(arena, "-std=c++", year_of(rest)));
         } else if (regions > 0 &&
@@ -251,8 +240,7 @@ static bool take_crosstool_option(struct arena *arena, const struct cursor *at, 
 struct strvec nvcc_from_crosstool(struct arena *arena, struct strvec words) {
     struct command command = command_parse(arena, words);
     struct strvec all = command.expansion.words;
-    struct strvec result =
-        strvec_of(arena, (const char *[]){"-Xcompiler=-fPIC", "-D_FORCE_INLINES", "-I.", NULL});
+    struct strvec result = WORDS(arena, "-Xcompiler=-fPIC", "-D_FORCE_INLINES", "-I.");
     /* With only objects to link, "-x cu" would have nvcc compile them. */
     bool has_source = false;
     FOR_ARGUMENTS (argument, &command) {
@@ -289,7 +277,7 @@ bool nvcc_names_host(struct strvec words) {
 }
 
 struct strvec nvcc_with_host(struct arena *arena, struct strvec words, const char *host) {
-    struct strvec result = strvec_of(arena, (const char *[]){"-ccbin", host, NULL});
+    struct strvec result = WORDS(arena, "-ccbin", host);
     for (struct cursor at = {.words = nvcc_expand(arena, words)}; advance(&at);)
         if (!value_of(&at, "-ccbin", "--compiler-bindir"))
             copy_option(arena, &result, &at);

@@ -50,11 +50,9 @@ struct strvec agreement_flags(const struct step *host, struct strvec host_flags)
         (alignment = ask_for_alignment(host, flags)))
         memo_put(&host->store->memo, MEMO_ALIGNMENT, buffer_bytes(&key), &alignment,
                  sizeof alignment);
-    if (alignment) {
-        strvec_push(arena, &defines, "-U" ALIGNMENT_MACRO);
-        strvec_push(arena, &defines,
-                    arena_format(arena, "-D" ALIGNMENT_MACRO "=%" PRIu64, alignment));
-    }
+    if (alignment)
+        ADD_WORDS(arena, &defines, "-U" ALIGNMENT_MACRO,
+                  arena_format(arena, "-D" ALIGNMENT_MACRO "=%" PRIu64, alignment));
     return defines;
 }
 

@@ -29,8 +29,7 @@ static void add_toolkit_headers(const struct step *base, const char *self,
                       &problem) ||
         !realpath(nvcc.path, real))
         return;
-    strvec_push(base->arena, arguments, "-idirafter");
-    strvec_push(base->arena, arguments, path_tidy(base->arena, real, "../../include"));
+    ADD_WORDS(base->arena, arguments, "-idirafter", path_tidy(base->arena, real, "../../include"));
 }
 
 static void plan_host(const struct step *base, const char *self, const struct command *command,

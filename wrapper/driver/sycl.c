@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define WORDS(...) strvec_of(arena, (const char *[]){__VA_ARGS__, NULL})
-
 static const char of_computecpp[] = "-sycl -sycl-* -no-serial-memop -intelspirmetadata -emit-llvm";
 static const char with_value[] = "-sycl-target -sycl-ih";
 static const char device_only[] =
@@ -130,11 +128,12 @@ static void split_dependencies(struct sycl *sycl) {
     struct plan *plan = sycl->plan;
     if (!(plan->dependency_file = dependency_file_of(sycl)))
         return;
-    plan->dependency_parts = WORDS(intermediate(sycl, ".host.d"), intermediate(sycl, ".device.d"));
-    strvec_extend(arena, &sycl->for_host, WORDS("-MF", plan->dependency_parts.items[0]));
-    strvec_extend(arena, &sycl->for_device, WORDS("-MF", plan->dependency_parts.items[1]));
+    plan->dependency_parts =
+        WORDS(arena, intermediate(sycl, ".host.d"), intermediate(sycl, ".device.d"));
+    ADD_WORDS(arena, &sycl->for_host, "-MF", plan->dependency_parts.items[0]);
+    ADD_WORDS(arena, &sycl->for_device, "-MF", plan->dependency_parts.items[1]);
     if (!command_find(&sycl->command, ROLE_DEPENDENCY_TARGET, NULL))
-        strvec_extend(arena, &sycl->for_host, WORDS("-MQ", sycl->output));
+        ADD_WORDS(arena, &sycl->for_host, "-MQ", sycl->output);
 }
 
 static bool find_target(struct sycl *sycl, const char *self) {
@@ -163,7 +162,7 @@ static void add_headers(const struct sycl *sycl, const char *folder, struct strv
     struct arena *arena = sycl->base->arena;
     if (access(installed(sycl, folder), F_OK) == 0 &&
         strcmp(installed(sycl, folder), "/usr/include") != 0)
-        strvec_extend(arena, words, WORDS("-isystem", installed(sycl, folder)));
+        ADD_WORDS(arena, words, "-isystem", installed(sycl, folder));
 }
 
 /* The pass again, to write debug information to a file of its own. */
@@ -185,7 +184,7 @@ static struct listing listing_of(const struct sycl *sycl, struct pass pass, cons
             command_spell(arena, &command, argument, &pass.arguments);
     }
     strvec_extend(arena, &pass.arguments, flags);
-    strvec_extend(arena, &pass.arguments, WORDS("-w", "-o", output));
+    ADD_WORDS(arena, &pass.arguments, "-w", "-o", output);
     /* So that another checkout can use the result. */
     if (sycl->base->cwd)
         strvec_push(arena, &pass.arguments,
@@ -201,7 +200,7 @@ static void add_agreement(const struct sycl *sycl, struct pass device) {
     if (!sycl->withheld.count)
         return;
     struct strvec dwarf =
-        WORDS("-gdwarf-4", "-gz=none", "-fno-eliminate-unused-debug-types",
+        WORDS(arena, "-gdwarf-4", "-gz=none", "-fno-eliminate-unused-debug-types",
               sycl->host_is_clang ? "-fstandalone-debug" : "-femit-class-debug-always");
     struct agreement *agreement = ARENA_NEW(arena, struct agreement, 1);
     *agreement = (struct agreement){sycl->source,
@@ -214,24 +213,25 @@ static void add_agreement(const struct sycl *sycl, struct pass device) {
                                     .plain_host = listing_of(sycl, *host, ".types.o", dwarf, true)};
     if (device.compiler)
         agreement->device = listing_of(sycl, device, ".types.spv",
-                                       WORDS("-fsycl-device-obj=spirv", "-g", "-fstandalone-debug",
-                                             "-fno-sycl-early-optimizations"),
+                                       WORDS(arena, "-fsycl-device-obj=spirv", "-g",
+                                             "-fstandalone-debug", "-fno-sycl-early-optimizations"),
                                        false);
     host->agreement = agreement;
 }
 
 static void plan_computecpp(struct sycl *sycl, const char *header) {
     struct arena *arena = sycl->base->arena;
-    struct strvec device = WORDS("-sycl", "-emit-llvm", "-no-serial-memop", "-sycl-compress-name");
+    struct strvec device =
+        WORDS(arena, "-sycl", "-emit-llvm", "-no-serial-memop", "-sycl-compress-name");
     if (!strvec_has(sycl->for_device, "-sycl-target"))
-        strvec_extend(arena, &device, WORDS("-sycl-target", sycl->narrow ? "spir" : "spir64"));
+        ADD_WORDS(arena, &device, "-sycl-target", sycl->narrow ? "spir" : "spir64");
     if (sycl->cross)
-        strvec_extend(arena, &device, WORDS("-target", sycl->triple));
-    strvec_extend(arena, &device, WORDS("-sycl-ih", header, "-o", intermediate(sycl, ".bc")));
+        ADD_WORDS(arena, &device, "-target", sycl->triple);
+    ADD_WORDS(arena, &device, "-sycl-ih", header, "-o", intermediate(sycl, ".bc"));
     add_headers(sycl, "include", &sycl->for_device);
     add_headers(sycl, "include", &sycl->for_host);
     add_pass(sycl, sycl->device.compiler.path, device, sycl->for_device, SIDE_DEVICE);
-    add_pass(sycl, sycl->host, WORDS("-include", header, "-o", sycl->output), sycl->for_host,
+    add_pass(sycl, sycl->host, WORDS(arena, "-include", header, "-o", sycl->output), sycl->for_host,
              SIDE_HOST);
     add_agreement(sycl, (struct pass){0});
 }
@@ -240,7 +240,7 @@ static void plan_computecpp(struct sycl *sycl, const char *header) {
 static bool can_cross_compile(const struct sycl *sycl, struct strvec target) {
     enum { ANSWER_LIMIT = 1 << 20 };
     struct arena *arena = sycl->base->arena;
-    struct strvec parse = WORDS("-fsycl-device-only", "-dM", "-E", "-x", "c++", "-");
+    struct strvec parse = WORDS(arena, "-fsycl-device-only", "-dM", "-E", "-x", "c++", "-");
     struct capture capture;
     strvec_extend(arena, &parse, target);
     bool can = ask_compiler(&sycl->device, parse, &capture) &&
@@ -248,8 +248,8 @@ static bool can_cross_compile(const struct sycl *sycl, struct strvec target) {
                              sycl->narrow ? "__SIZEOF_POINTER__ 4" : "__SIZEOF_POINTER__ 8");
     capture_release(&capture);
     can = can && ask_compiler(&sycl->device,
-                              WORDS(arena_concat(arena, "--target=", sycl->triple), "-S", "-o", "-",
-                                    "-x", "c++", "-"),
+                              WORDS(arena, arena_concat(arena, "--target=", sycl->triple), "-S",
+                                    "-o", "-", "-x", "c++", "-"),
                               &capture);
     capture_release(&capture);
     if (!can)
@@ -265,7 +265,7 @@ static void plan_dpcpp(struct sycl *sycl, const char *header) {
     struct arena *arena = sycl->base->arena;
     const char *icpx = sycl->device.compiler.path, *spir = sycl->narrow ? "spir" : "spir64";
     const char *bundler = installed(sycl, "bin/compiler/clang-offload-bundler");
-    struct strvec target = WORDS("-fsycl", arena_concat(arena, "-fsycl-targets=", spir));
+    struct strvec target = WORDS(arena, "-fsycl", arena_concat(arena, "-fsycl-targets=", spir));
     if (sycl->cross)
         strvec_push(arena, &target, arena_concat(arena, "--target=", sycl->triple));
     if (sycl->cross && !can_cross_compile(sycl, target))
@@ -274,38 +274,39 @@ static void plan_dpcpp(struct sycl *sycl, const char *header) {
     const char *bundle = intermediate(sycl, ".bundle.o"),
                *wrapped = intermediate(sycl, ".device.o");
 
-    struct strvec common =
-        WORDS("-fsycl-device-only", "-fno-sycl-unnamed-lambda", "-Wno-unknown-warning-option");
+    struct strvec common = WORDS(arena, "-fsycl-device-only", "-fno-sycl-unnamed-lambda",
+                                 "-Wno-unknown-warning-option");
     strvec_extend(arena, &common, target);
     strvec_extend(arena, &common, sycl->for_device);
-    add_pass(sycl, icpx,
-             WORDS("-Xclang", arena_concat(arena, "-fsycl-int-header=", header), "-o", kernels),
-             common, SIDE_DEVICE);
+    add_pass(
+        sycl, icpx,
+        WORDS(arena, "-Xclang", arena_concat(arena, "-fsycl-int-header=", header), "-o", kernels),
+        common, SIDE_DEVICE);
     add_headers(sycl, "include/sycl", &sycl->for_host);
     add_headers(sycl, "include/sycl/stl_wrappers", &sycl->for_host);
     add_headers(sycl, "include", &sycl->for_host);
-    add_pass(sycl, sycl->host, WORDS("-include", header, "-o", host), sycl->for_host, SIDE_HOST);
+    add_pass(sycl, sycl->host, WORDS(arena, "-include", header, "-o", host), sycl->for_host,
+             SIDE_HOST);
     /* icpx optimizes by default, but not beside -g. */
-    struct strvec listed = WORDS("-O2");
+    struct strvec listed = WORDS(arena, "-O2");
     strvec_extend(arena, &listed, common);
     add_agreement(sycl, (struct pass){icpx, listed, SIDE_DEVICE, NULL});
 
     const char *parts =
         arena_format(arena, "-targets=sycl-%s-unknown-unknown,host-%s", spir, sycl->triple);
-    add_pass(sycl,
-             access(bundler, X_OK) == 0 ? bundler : installed(sycl, "bin/clang-offload-bundler"),
-             WORDS("-type=o", parts, arena_concat(arena, "--output=", bundle)),
-             WORDS(arena_concat(arena, "-input=", kernels), arena_concat(arena, "-input=", host)),
+    add_pass(
+        sycl, access(bundler, X_OK) == 0 ? bundler : installed(sycl, "bin/clang-offload-bundler"),
+        WORDS(arena, "-type=o", parts, arena_concat(arena, "--output=", bundle)),
+        WORDS(arena, arena_concat(arena, "-input=", kernels), arena_concat(arena, "-input=", host)),
+        SIDE_NEITHER);
+    add_pass(sycl, icpx, WORDS(arena, "-fsycl-link", "-fPIC", "-w", bundle, "-o", wrapped), target,
              SIDE_NEITHER);
-    add_pass(sycl, icpx, WORDS("-fsycl-link", "-fPIC", "-w", bundle, "-o", wrapped), target,
+    add_pass(sycl, sycl->host, WORDS(arena, "-r", "-nostdlib", host, wrapped, "-o", sycl->output),
+             strvec_has(sycl->for_host, "-m32") ? WORDS(arena, "-m32") : (struct strvec){0},
              SIDE_NEITHER);
-    add_pass(sycl, sycl->host, WORDS("-r", "-nostdlib", host, wrapped, "-o", sycl->output),
-             strvec_has(sycl->for_host, "-m32") ? WORDS("-m32") : (struct strvec){0}, SIDE_NEITHER);
 }
 
-static bool names_runtime(const char *word) {
-    return matches_any(word, "-lComputeCpp -fsycl -sycl-driver");
-}
+static const char of_runtime[] = "-lComputeCpp -fsycl -sycl-driver";
 
 static bool links_kernels(const struct command *command) {
     bool found = false;
@@ -323,9 +324,7 @@ static bool links_kernels(const struct command *command) {
 static void plan_host_alone(struct sycl *sycl, const char *self, bool has_kernels) {
     struct arena *arena = sycl->base->arena;
     struct strvec words = sycl->command.expansion.words, arguments = {0};
-    bool wants_runtime = has_kernels;
-    for (size_t i = 0; i < words.count; i++)
-        wants_runtime |= names_runtime(words.items[i]);
+    bool wants_runtime = has_kernels || count_matching(words, of_runtime);
     bool gets_dpcpp = (wants_runtime || links_kernels(&sycl->command)) &&
                       find_device_compiler(sycl, self) && sycl->is_dpcpp;
     sycl->plan->problem = NULL;
@@ -336,13 +335,12 @@ static void plan_host_alone(struct sycl *sycl, const char *self, bool has_kernel
         else if (!matches_any(
                      word,
                      "-sycl -sycl-* -no-serial-memop -intelspirmetadata --gcc-install-dir=*") &&
-                 !(gets_dpcpp && names_runtime(word)))
+                 !(gets_dpcpp && matches_any(word, of_runtime)))
             strvec_push(arena, &arguments, word);
     }
     if (gets_dpcpp && sycl->command.mode == MODE_LINK)
-        strvec_extend(arena, &arguments,
-                      WORDS(installed(sycl, "lib/libsycl.so"), "-Xlinker", "-rpath", "-Xlinker",
-                            installed(sycl, "lib")));
+        ADD_WORDS(arena, &arguments, installed(sycl, "lib/libsycl.so"), "-Xlinker", "-rpath",
+                  "-Xlinker", installed(sycl, "lib"));
     plan_add(arena, sycl->plan, sycl->host,
              strvec_equal(arguments, words) ? sycl->command.typed : arguments, SIDE_HOST);
 }
@@ -352,7 +350,7 @@ static void plan_compile_and_link(struct sycl *sycl, const char *self,
                                   const struct argument *source) {
     struct arena *arena = sycl->base->arena;
     const char *object = arena_concat(arena, sycl->output, ".sycl.o");
-    struct strvec compile = WORDS("-c", "-o", object), link = {0};
+    struct strvec compile = WORDS(arena, "-c", "-o", object), link = {0};
     FOR_ARGUMENTS (argument, &sycl->command) {
         const struct option *option = argument->option;
         bool is_for_link = argument != source && option->role != ROLE_LANGUAGE && option->group &&
@@ -367,8 +365,8 @@ static void plan_compile_and_link(struct sycl *sycl, const char *self,
     plan_sycl(sycl->base, self, compile, sycl->plan);
     if (sycl->plan->problem)
         return;
-    strvec_extend(arena, &sycl->plan->intermediates,
-                  WORDS(object, path_with_extension(arena, object, ".sycl")));
+    ADD_WORDS(arena, &sycl->plan->intermediates, object,
+              path_with_extension(arena, object, ".sycl"));
     sycl->command = command_parse(arena, link);
     plan_host_alone(sycl, self, true);
 }
@@ -396,8 +394,8 @@ static struct strvec with_plain_dependency_flags(struct arena *arena, struct str
                                   ? strvec_split(arena, word, ',')
                                   : (struct strvec){0};
         strvec_extend(arena, &plain,
-                      parts.count == 3 ? WORDS(parts.items[1], "-MF", parts.items[2])
-                                       : WORDS(word));
+                      parts.count == 3 ? WORDS(arena, parts.items[1], "-MF", parts.items[2])
+                                       : WORDS(arena, word));
     }
     return plain;
 }
@@ -432,7 +430,7 @@ void plan_sycl(const struct step *base, const char *self, struct strvec argument
     if (!sycl.is_dpcpp && strvec_has(sycl.command.expansion.words, "-sycl-driver")) {
         plan_add(arena, plan, sycl.device.compiler.path, arguments, SIDE_BOTH);
         plan->dependency_file = dependency_file_of(&sycl);
-        plan->dependency_parts = WORDS(plan->dependency_file);
+        plan->dependency_parts = WORDS(arena, plan->dependency_file);
     } else if (find_target(&sycl, self)) {
         sycl.source = source->value;
         sort_flags(&sycl);

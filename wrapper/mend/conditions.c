@@ -52,9 +52,7 @@ static void add_globs(const struct step *step, const struct rule *rule, const ch
     for (size_t i = 0; i < COUNT(folders); i++) {
         const char *whole = folders[i] ? path_tidy(arena, folders[i], pattern) : NULL;
         if (whole)
-            strvec_extend(
-                arena, globs,
-                strvec_of(arena, (const char *[]){whole, arena_concat(arena, whole, "/*"), NULL}));
+            ADD_WORDS(arena, globs, whole, arena_concat(arena, whole, "/*"));
     }
 }
 

@@ -59,10 +59,9 @@ static const char *linker_text(struct arena *arena, struct strvec words) {
         return word;
     if (after_prefix(word, "-L") || (after_prefix(word, "-l") && !strchr(word, '_')))
         return arena_concat(arena, word, rest);
-    struct strvec parts = strvec_of(arena, (const char *[]){"-Wl", NULL});
+    struct strvec parts = WORDS(arena, "-Wl");
     if (after_prefix(word, "-z") && word[2]) {
-        strvec_push(arena, &parts, "-z");
-        strvec_push(arena, &parts, word + 2);
+        ADD_WORDS(arena, &parts, "-z", word + 2);
     } else {
         strvec_push(arena, &parts, linker_name(arena, word));
         if (strchr(word, '='))
@@ -143,8 +142,7 @@ struct flags flags_parse(struct arena *arena, const char *text) {
 }
 
 struct flag linker_flag(struct arena *arena, const char *name, const char *value) {
-    struct flag flag = {.words = strvec_of(arena, (const char *[]){name, value, NULL}),
-                        .for_linker = true};
+    struct flag flag = {.words = WORDS(arena, name, value), .for_linker = true};
     flag.text = linker_text(arena, flag.words);
     return flag;
 }
@@ -192,10 +190,8 @@ void flag_spell(struct arena *arena, const struct flag *flag, struct strvec *wor
         strvec_push(arena, words,
                     arena_concat(arena, "-Wl,", strvec_join(arena, flag->words, ',')));
     } else {
-        for (size_t i = 0; i < flag->words.count; i++) {
-            strvec_push(arena, words, "-Xlinker");
-            strvec_push(arena, words, flag->words.items[i]);
-        }
+        for (size_t i = 0; i < flag->words.count; i++)
+            ADD_WORDS(arena, words, "-Xlinker", flag->words.items[i]);
     }
 }
 

@@ -206,7 +206,7 @@ static const char *check_word(struct arena *arena, int key, const char *word) {
 
 static bool has_windows_separator(const char *value) {
     for (const char *at = value; (at = strchr(at, '\\')); at++)
-        if (isalnum((unsigned char)at[1]) || at[1] == '_')
+        if (is_word(at[1]))
             return true;
     return false;
 }

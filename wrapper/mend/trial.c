@@ -83,10 +83,8 @@ static bool run(const struct trial *trial, bool *works) {
         strvec_push(arena, &words, arena_format(arena, "-Wl,-Map,%s/map", folder));
     if (trial->form == OWN_SOURCE_AND_OUTPUT)
         strvec_push(arena, &words, source);
-    if (trial->form != AS_GIVEN) {
-        strvec_push(arena, &words, "-o");
-        strvec_push(arena, &words, path_join(arena, folder, "trial"));
-    }
+    if (trial->form != AS_GIVEN)
+        ADD_WORDS(arena, &words, "-o", path_join(arena, folder, "trial"));
     if (trial->form != OWN_OUTPUT) {
         step.command = (struct command){0};
         step.needs_response_file = false;

@@ -29,8 +29,7 @@ struct attempt *attempt_new(struct call *call, struct fallback_choice choice, bo
     if (choice.compiler)
         step->compiler = *choice.compiler;
     if (choice.target) {
-        arguments = strvec_of(
-            arena, (const char *[]){arena_concat(arena, "--target=", choice.target), NULL});
+        arguments = WORDS(arena, arena_concat(arena, "--target=", choice.target));
         strvec_extend(arena, &arguments, call->arguments);
     }
     if (choice.host)

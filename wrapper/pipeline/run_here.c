@@ -38,9 +38,7 @@ static struct launch launch_of(struct attempt *attempt) {
     struct strvec arguments = step->command.typed;
     if (step->needs_response_file &&
         (step->response_file = write_temporary(step->arena, response_join(step->arena, arguments))))
-        arguments =
-            strvec_of(step->arena,
-                      (const char *[]){arena_concat(step->arena, "@", step->response_file), NULL});
+        arguments = WORDS(step->arena, arena_concat(step->arena, "@", step->response_file));
     struct launch launch = step_launch(step, arguments);
     launch.output = is_an_input(&step->command, step_output(step)) ? NULL : step_output(step);
     launch.capture = &attempt->capture;

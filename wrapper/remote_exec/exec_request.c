@@ -126,8 +126,7 @@ struct message exec_request_build(const struct input_root *root) {
         struct winsize size;
         job.columns[fd] = ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col + 1U : 0;
     }
-    static const char *const command[] = {"./" WORKER_PROGRAM, WORKER_FLAG, NULL};
-    struct execution execution = {strvec_of(arena, command),
+    struct execution execution = {WORDS(arena, "./" WORKER_PROGRAM, WORKER_FLAG),
                                   .races =
                                       step->settings->of[SETTING_REMOTE_EXEC].number == EXEC_RACE};
     for (size_t i = 0; i < root->inputs.count; i++)

@@ -215,8 +215,6 @@ void input_root_grant(struct input_root *root, const char *path, unsigned asks) 
 }
 
 static void borrow_toolchain(struct input_root *root) {
-    static const char *const shared_prefix[] = {"/usr/local/bin", "/usr/local/lib",
-                                                "/usr/local/libexec", NULL};
     struct arena *arena = root->step->arena;
     char real[PATH_MAX];
     if (!realpath(root->step->compiler.path, real))
@@ -225,7 +223,7 @@ static void borrow_toolchain(struct input_root *root) {
     if (path_below(real, "/nix/store"))
         strvec_push(arena, &root->borrowed, "/nix/store");
     else if (!strcmp(prefix, "/usr/local"))
-        strvec_extend(arena, &root->borrowed, strvec_of(arena, shared_prefix));
+        ADD_WORDS(arena, &root->borrowed, "/usr/local/bin", "/usr/local/lib", "/usr/local/libexec");
     else if (matches_any(prefix, "/opt/* /usr/local/*") && !path_below(root->step->cwd, prefix))
         strvec_push(arena, &root->borrowed, prefix);
 }

@@ -65,15 +65,13 @@ static void add_search_folders(struct input_root *root, const char *text) {
 }
 
 static bool scan_listed(struct input_root *root, bool is_shallow) {
-    static const char *const shallow[] = {"-nostdinc", "-MG", "-idirafter", "/usr/local/include",
-                                          NULL};
     const struct step *step = root->step;
     struct capture capture;
     struct dependencies listed;
     struct strvec arguments = scan_arguments(step);
     strvec_push(step->arena, &arguments, "-v");
     if (is_shallow)
-        strvec_extend(step->arena, &arguments, strvec_of(step->arena, shallow));
+        ADD_WORDS(step->arena, &arguments, "-nostdinc", "-MG", "-idirafter", "/usr/local/include");
     bool scanned = ask_compiler(step, arguments, &capture);
     add_search_folders(root, capture_text(&capture, STREAM_ERR, TEXT_SIZE_LIMIT).data);
     /* What a list with an unusual name leaves out shows in the worker's facts. */

@@ -13,17 +13,10 @@ static const char *numbered_folder(const struct step *step) {
     return fits && !strcmp(step_logical_cwd(step), BAZEL_PWD) ? folder : NULL;
 }
 
-static bool any_mentions(struct strvec words, const char *folder) {
-    for (size_t i = 0; i < words.count; i++)
-        if (strstr(words.items[i], folder))
-            return true;
-    return false;
-}
-
 static bool command_names(const struct step *step, const char *folder) {
-    return any_mentions(step->command.expansion.words, folder) ||
-           any_mentions(step->environment.words, folder) || strstr(step->compiler.path, folder) ||
-           roots_index(step->roots, folder) >= 0;
+    return count_containing(step->command.expansion.words, folder) ||
+           count_containing(step->environment.words, folder) ||
+           strstr(step->compiler.path, folder) || roots_index(step->roots, folder) >= 0;
 }
 
 /* The search is for the folder's end, which has nothing that text would escape. */

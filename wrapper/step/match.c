@@ -59,7 +59,7 @@ static bool is_harmless_definition(const char *text) {
         return false;
     memcpy(copy, text, name.size);
     for (size_t i = 0; i < name.size; i++)
-        if (!isalnum((unsigned char)copy[i]) && copy[i] != '_')
+        if (!is_word(copy[i]))
             return false;
     if (*copy == '_' || matches_any(copy, special) || (text[name.size] && text[name.size] != '='))
         return false;
@@ -81,13 +81,6 @@ static const char *definition_in(const char *word) {
     return strlen(word) > 3 ? word + 3 : "";
 }
 
-static size_t count_mentions(struct strvec words, const char *name) {
-    size_t count = 0;
-    for (size_t i = 0; i < words.count; i++)
-        count += strstr(words.items[i], name) != NULL;
-    return count;
-}
-
 /* Each costs a search of the other definitions, and of every file that the step read. */
 enum { MOST_UNCHECKED_MACROS = 256 };
 
@@ -107,7 +100,7 @@ static bool add_macros(struct arena *arena, struct strvec these, struct strvec t
         struct bytes name = macro_name(definition_in(word));
         const char *macro = arena_copy(arena, name.data, name.size);
         if (!after_prefix(word, FIELD_FLAG "-D") || !is_harmless_definition(definition_in(word)) ||
-            count_mentions(these, macro) > 1 || count_mentions(those, macro) > 1)
+            count_containing(these, macro) > 1 || count_containing(those, macro) > 1)
             return false;
         if (!strvec_has(*macros, macro))
             strvec_push(arena, macros, macro);

@@ -4,13 +4,6 @@
 
 #include <stdlib.h>
 
-static bool any_asks(struct strvec words) {
-    for (size_t i = 0; i < words.count; i++)
-        if (strstr(words.items[i], "=native"))
-            return true;
-    return false;
-}
-
 bool native_is_hidden(const struct step *step) {
     if (!step->opaque)
         return false;
@@ -20,6 +13,7 @@ bool native_is_hidden(const struct step *step) {
         if (flags && strstr(flags, "=native"))
             return true;
     }
-    return any_asks(step->environment.words) ||
-           (family->expand && any_asks(family->expand(step->arena, step->command.typed)));
+    return count_containing(step->environment.words, "=native") ||
+           (family->expand &&
+            count_containing(family->expand(step->arena, step->command.typed), "=native"));
 }

@@ -5,14 +5,6 @@
 #include "wrapper/step/resolved.h"
 #include "wrapper/step/roots.h"
 
-static bool has_word(const struct step *step, const char *patterns) {
-    const struct strvec words = step->command.expansion.words;
-    for (size_t i = 0; i < words.count; i++)
-        if (matches_any(words.items[i], patterns))
-            return true;
-    return false;
-}
-
 /* Such an entry kept the links that gcc followed only if it also found a header among them. */
 bool outdated_needs_facts(const struct step *step, const struct constraints *constraints) {
     return !(constraints->context & (1U << CONTEXT_CURRENT | 1U << CONTEXT_CWD)) &&
@@ -49,7 +41,8 @@ const char *outdated_check(const struct step *step, const struct constraints *co
     bool may_be_wrong =
         (constraints->context & of_scripts) == of_scripts || step_may_append(step) ||
         !strvec_equal(constraints->roots, step->roots) ||
-        (has_word(step, "-fopenmp* -fiopenmp -qopenmp -flto* -emit-llvm* -fembed-bitcode*") &&
+        (count_matching(step->command.expansion.words,
+                        "-fopenmp* -fiopenmp -qopenmp -flto* -emit-llvm* -fembed-bitcode*") &&
          (!step_compiler_has(step, PROGRAM_C_DRIVER) ||
           step_compiler_has(step, PROGRAM_INTEGRATED))) ||
         (outdated_needs_facts(step, constraints) && !has_resolved_header(step, stored) &&

@@ -13,10 +13,6 @@
 
 enum { TEXT_LIMIT = 256 << 20 };
 
-static bool is_word(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 /* A name at the edge of a piece counts as a mention. */
 static bool mentions_any(struct bytes piece, void *context) {
     const struct strvec *names = context;
@@ -82,8 +78,7 @@ bool ask_compiler(const struct step *step, struct strvec arguments, struct captu
                                ? write_temporary(step->arena, response_join(step->arena, arguments))
                                : NULL;
     if (response)
-        arguments = strvec_of(step->arena,
-                              (const char *[]){arena_concat(step->arena, "@", response), NULL});
+        arguments = WORDS(step->arena, arena_concat(step->arena, "@", response));
     bool succeeded = compiler_ask(&step->store->memo, &step->compiler, arguments, capture);
     if (response)
         unlink(response);
@@ -115,16 +110,14 @@ static bool preprocess_after(const struct step *step, const char *prelude, struc
     *capture = capture_new(arena, true);
     if (!path)
         return false;
-    struct strvec arguments =
-        strvec_of(arena, (const char *[]){"-include", path, "-w", "-P", NULL});
+    struct strvec arguments = WORDS(arena, "-include", path, "-w", "-P");
     /* Poison spares the macros that were defined before it, so those are printed and searched. */
     if (macros.count)
         strvec_push(arena, &arguments, "-dD");
     strvec_extend(arena, &arguments, preprocessor_arguments(step, macros));
     const char *list = arena_concat(arena, path, ".d");
     if (listed)
-        strvec_extend(arena, &arguments,
-                      strvec_of(arena, (const char *[]){"-MD", "-MT", "x", "-MF", list, NULL}));
+        ADD_WORDS(arena, &arguments, "-MD", "-MT", "x", "-MF", list);
     bool done = ask_compiler(step, arguments, capture);
     done &= !listed || take_list(arena, list, path, listed);
     unlink(path);

@@ -28,8 +28,7 @@ static const char *token_end(const char *at) {
             end += *end == '\\' && end[1] ? 2 : 1;
         return end + (*end != '\0');
     }
-    while ((isalnum((unsigned char)*at) || *at == '_') &&
-           (isalnum((unsigned char)*end) || *end == '_'))
+    while (is_word(*at) && is_word(*end))
         end++;
     return end;
 }

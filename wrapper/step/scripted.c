@@ -33,15 +33,12 @@ static bool names_unknown(const struct step *step, const char *word) {
 }
 
 bool step_may_run_scripts(const struct step *step) {
-    static const char *const passes[] = {"cc1", "cc1plus", "as"}, *const linkers[] = {"collect2",
-                                                                                      "ld"};
     const struct strvec words = step->command.expansion.words;
     bool found = is_unknown(step, step->compiler.path);
     for (size_t i = 0; i < words.count; i++)
         found |= names_unknown(step, words.items[i]);
-    for (size_t i = 0; i < COUNT(passes); i++)
-        found |= finds_unknown(step, passes[i]);
-    for (size_t i = 0; i < COUNT(linkers) && step->command.mode == MODE_LINK; i++)
-        found |= finds_unknown(step, linkers[i]);
-    return found;
+    return found || finds_unknown(step, "cc1") || finds_unknown(step, "cc1plus") ||
+           finds_unknown(step, "as") ||
+           (step->command.mode == MODE_LINK &&
+            (finds_unknown(step, "collect2") || finds_unknown(step, "ld")));
 }

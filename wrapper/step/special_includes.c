@@ -168,9 +168,8 @@ static void follow_macros(struct walk *walk, const char *text) {
 }
 
 static void add_command(struct walk *walk, const struct command *command) {
-    static const char *const variables[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"};
-    for (size_t i = 0; i < COUNT(variables); i++) {
-        const char *list = getenv(variables[i]);
+    FOR_STRINGS (name, STRINGS("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")) {
+        const char *list = getenv(name);
         struct strvec folders = list ? strvec_split(walk->arena, list, ':') : (struct strvec){0};
         for (size_t f = 0; f < folders.count; f++)
             strvec_push(walk->arena, &walk->folders, *folders.items[f] ? folders.items[f] : ".");

@@ -1,10 +1,8 @@
 #include "wrapper/observe/compiler/assembly.h"
 
-#include <ctype.h>
+#include "wrapper/args/words.h"
 
-static bool is_word(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
+#include <ctype.h>
 
 /* Gathers the letters and backslashes of the strings in one parenthesized operand, however they
  * are split, up to the first colon. Returns where it stopped. */

@@ -25,10 +25,6 @@ static bool refuse_as_not_plain(struct state *state, const char *subject) {
     return refuse(&state->bypass, REASON_NOT_PLAIN, subject);
 }
 
-static bool is_integrated(const struct state *state) {
-    return state->programs & (1U << PROGRAM_INTEGRATED);
-}
-
 static bool add_program(struct state *state, const char *name, struct strvec *words) {
     struct step *step = state->step;
     const char *path = strchr(name, '/')
@@ -63,7 +59,7 @@ static bool add_command(struct state *state, const char *line, struct strvec *wo
 
 static bool ask_for_programs(struct state *state, struct strvec *words) {
     const struct step *step = state->step;
-    struct strvec arguments = strvec_of(step->arena, (const char *[]){"-###", NULL});
+    struct strvec arguments = WORDS(step->arena, "-###");
     struct capture capture;
     strvec_extend(step->arena, &arguments, step->command.expansion.words);
     bool done =
@@ -94,14 +90,9 @@ static bool preprocess(struct state *state, struct digest *digest, struct bytes 
     if (!path)
         return refuse(&state->bypass, REASON_NO_RESOURCES, "no temporary file");
     struct strvec arguments = preprocessor_arguments(step, (struct strvec){0});
-    const char *extra[] = {is_integrated(state) ? "-Qunused-arguments" : "-fpch-preprocess",
-                           "-MD",
-                           "-MT",
-                           "x",
-                           "-MF",
-                           path,
-                           NULL};
-    strvec_extend(arena, &arguments, strvec_of(arena, extra));
+    bool is_integrated = program_has(state->programs, PROGRAM_INTEGRATED);
+    strvec_push(arena, &arguments, is_integrated ? "-Qunused-arguments" : "-fpch-preprocess");
+    ADD_WORDS(arena, &arguments, "-MD", "-MT", "x", "-MF", path);
     struct capture capture;
     bool done =
         (ask_compiler(step, arguments, &capture) && read_file(arena, path, TEXT_LIMIT, listed)) ||
@@ -144,8 +135,7 @@ static bool add_listed_files(struct state *state, struct bytes listed, struct st
 static bool extend_key(struct state *state) {
     struct step *step = state->step;
     struct arena *arena = step->arena;
-    struct strvec words =
-        strvec_of(arena, (const char *[]){FIELD_OTHER "the compiler observer", NULL});
+    struct strvec words = WORDS(arena, FIELD_OTHER "the compiler observer");
     struct bytes listed = {"", 0};
     state->recorder = recorder_new(arena, &step->store->memo, step->cwd, &state->bypass);
     if (!step_is_plain_compile(step) || !step->names.main || step->environment.preloads)

@@ -102,10 +102,9 @@ static void finish(struct observed_run *run, struct report *report) {
 
 /* The listener serves only programs that it knows, so one of those is needed to try it. */
 static const char *known_program(struct memo *memo) {
-    static const char *const names[] = {"as", "ld", "cc", "gcc", "clang"};
-    for (size_t i = 0; i < COUNT(names); i++) {
+    FOR_STRINGS (name, STRINGS("as", "ld", "cc", "gcc", "clang")) {
         const char *path =
-            program_search(memo->folder->arena, names[i], program_search_path(), NULL, NULL);
+            program_search(memo->folder->arena, name, program_search_path(), NULL, NULL);
         if (path && program_is_known(program_traits(memo, path)))
             return path;
     }
@@ -117,13 +116,13 @@ static bool works(const struct step *like, bool on_any_program) {
     struct store nowhere;
     store_init(&nowhere, folder_at(arena, "", 0));
     const char *known = known_program(&nowhere.memo), *path = known ? known : "/bin/sh";
-    const char *const version[] = {"--version", NULL}, *const nothing[] = {"-c", ":", NULL};
     struct step step = *like;
     step.store = &nowhere;
     step.compiler = (struct compiler){path, path, NULL};
     step.cwd = step.cwd ? step.cwd : "/";
     struct capture capture = capture_new(arena, true);
-    struct launch launch = step_launch(&step, strvec_of(arena, known ? version : nothing));
+    struct launch launch =
+        step_launch(&step, known ? WORDS(arena, "--version") : WORDS(arena, "-c", ":"));
     struct report report;
     launch.capture = &capture;
     run_intercepted(arena, launch, &(struct policy){.is_traced = on_any_program || !known},
