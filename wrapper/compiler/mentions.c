@@ -207,7 +207,7 @@ unsigned mentions_in_file(struct memo *memo, const char *path) {
         return 0;
     if (status.st_size < WORTH_REMEMBERING || !content_of(memo, path, &content))
         return search(path, search_data);
-    struct bytes key = {(const char *)&content.digest, sizeof content.digest};
+    struct bytes key = VARIABLE_BYTES(content.digest);
     if (!memo_get(memo, MEMO_MENTIONS, key, &found, sizeof found)) {
         found = search(path, search_data);
         memo_put(memo, MEMO_MENTIONS, key, &found, sizeof found);

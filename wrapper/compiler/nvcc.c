@@ -12,7 +12,7 @@ static struct strvec list_gpus(struct store *store, const struct compiler *compi
     unsigned char numbers[MEMO_VALUE_SIZE] = {0};
     struct strvec names = {0};
     uint64_t version = version_of(&store->memo, compiler->path);
-    struct bytes key = {(const char *)&version, sizeof version};
+    struct bytes key = VARIABLE_BYTES(version);
     if (!memo_get(&store->memo, MEMO_GPUS, key, numbers, sizeof numbers)) {
         struct strvec lines =
             strvec_split(arena, identity_ask(store, compiler, "--list-gpu-arch"), '\n');

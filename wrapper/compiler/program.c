@@ -53,7 +53,7 @@ unsigned program_traits(struct memo *memo, const char *path) {
     struct stat status;
     unsigned traits = 1U << PROGRAM_UNKNOWN;
     const uint64_t version = version_of(memo, path), name[] = {version, hash_of_known_programs()};
-    struct bytes key = {(const char *)name, sizeof name};
+    struct bytes key = VARIABLE_BYTES(name);
     if (version && !memo_get(memo, MEMO_PROGRAM, key, &traits, sizeof traits)) {
         int fd = open_regular(AT_FDCWD, path, &status);
         if (fd >= 0)

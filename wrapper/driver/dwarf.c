@@ -206,7 +206,7 @@ static void read_entry(const struct dwarf *dwarf, struct reader *reader, struct 
 
 /* An entry may be referred to before it is read. */
 static struct type *type_at(struct dwarf *dwarf, uint64_t offset) {
-    struct bytes key = {(const char *)&offset, sizeof offset};
+    struct bytes key = VARIABLE_BYTES(offset);
     struct type *type = table_get(&dwarf->by_offset, key);
     if (!type) {
         type = ARENA_NEW(dwarf->arena, struct type, 1);

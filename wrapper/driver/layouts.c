@@ -69,7 +69,7 @@ static bool is_local_memory(const struct type *type) {
 
 static bool is_new(struct comparison *state, const struct type *a, const struct type *b) {
     const struct type *pair[] = {a, b};
-    struct bytes key = {(const char *)pair, sizeof pair};
+    struct bytes key = VARIABLE_BYTES(pair);
     if (table_get(&state->seen, key))
         return false;
     table_put(state->arena, &state->seen, key, state);

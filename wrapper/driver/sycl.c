@@ -51,7 +51,6 @@ static bool find_device_compiler(struct sycl *sycl, const char *self) {
     const struct step *base = sycl->base;
     const char *named = base->settings->of[SETTING_COMPUTECPP].text, *problem;
     struct compiler *compiler = &sycl->device.compiler;
-    char real[PATH_MAX];
     if (*named ? compiler_find(&base->store->memo, named, self, compiler, &problem)
                : compiler_find(&base->store->memo, "compute++", self, compiler, &problem) &&
                      compiler_find(&base->store->memo, "icpx", self, compiler, &problem)) {
@@ -61,8 +60,7 @@ static bool find_device_compiler(struct sycl *sycl, const char *self) {
         return false;
     }
     sycl->is_dpcpp = matches_any(path_name(compiler->path), "*icpx* *icx* dpcpp* clang*");
-    sycl->prefix =
-        path_tidy(base->arena, realpath(compiler->path, real) ? real : compiler->path, "../..");
+    sycl->prefix = path_tidy(base->arena, file_real_path(base->arena, compiler->path), "../..");
     return true;
 }
 

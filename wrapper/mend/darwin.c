@@ -125,9 +125,7 @@ static const char *write_list(const struct step *step, struct bytes list, bool p
     const char *dir = step->settings->of[SETTING_DIR].text, *temporary;
     const char *folder = path_join(arena, *dir ? dir : temporary_directory(), "exports");
     const char *path = path_join(arena, folder, digest_hex(arena, digest_of(list, 0)));
-    struct bytes present;
-    if (pretend || (read_file(arena, path, list.size, &present) && present.size == list.size &&
-                    !memcmp(present.data, list.data, list.size)))
+    if (pretend || file_holds(arena, path, list))
         return path;
     int fd =
         *dir && make_directories(arena, folder) ? create_unique(arena, path, 0666, &temporary) : -1;

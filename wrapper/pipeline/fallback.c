@@ -18,11 +18,6 @@ static bool is_off(const struct attempt *attempt) {
     return !strcmp(fallback_setting(attempt), "off");
 }
 
-static bool is_same_program(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
-}
-
 /* Another compiler must build for the same target: clang can be told to, and gcc cannot. */
 static bool aim(const struct attempt *first, struct fallback_choice *choice) {
     struct step other = first->step;
@@ -44,7 +39,7 @@ static void add_compiler(struct attempt *first, const char *name, struct chain *
     if (compiler_find_like(&step->store->memo, name, &step->compiler, first->call->self, compiler,
                            &problem))
         first->mending.problem = arena_concat(step->arena, "fallback: ", problem);
-    else if (!is_same_program(compiler->path, step->compiler.path) && aim(first, &choice))
+    else if (!same_file_at(compiler->path, step->compiler.path) && aim(first, &choice))
         *ARENA_PUSH(step->arena, chain->attempts, chain->count) =
             attempt_new(first->call, choice, first->mending.pretend);
 }

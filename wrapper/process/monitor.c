@@ -215,17 +215,15 @@ static struct bytes encode(struct arena *arena, const struct report *report) {
     const struct recording *recording = &report->recording;
     struct buffer message = {.arena = arena};
     buffer_reserve(&message, recording->fact_count * (sizeof(struct fact) + 64));
-    put_bytes(&message, (struct bytes){(const char *)report, sizeof *report});
+    put_bytes(&message, VARIABLE_BYTES(*report));
     put_string(&message, report->bypass.subject ? report->bypass.subject : "");
     for (size_t i = 0; i < recording->fact_count; i++) {
-        put_bytes(&message,
-                  (struct bytes){(const char *)&recording->facts[i], sizeof(struct fact)});
+        put_bytes(&message, VARIABLE_BYTES(recording->facts[i]));
         put_string(&message, recording->facts[i].path);
     }
     for (size_t i = 0; i < recording->effect_count; i++) {
-        const struct effect *effect = &recording->effects[i];
-        put_bytes(&message, (struct bytes){(const char *)effect, sizeof *effect});
-        put_string(&message, effect->path);
+        put_bytes(&message, VARIABLE_BYTES(recording->effects[i]));
+        put_string(&message, recording->effects[i].path);
     }
     return buffer_bytes(&message);
 }

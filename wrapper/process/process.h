@@ -30,11 +30,6 @@ struct usage process_usage(void);
 /* Appends the set of processors that this process may run on, where the platform has one. */
 void process_describe_affinity(struct buffer *into);
 
-/* A pid as the key of a table. */
-static inline struct bytes pid_key(const pid_t *pid) {
-    return (struct bytes){(const char *)pid, sizeof *pid};
-}
-
 /* The rest is for Linux only. */
 
 struct inherited {

@@ -11,18 +11,13 @@
 /* Part of every key, so entries of two versions never meet. */
 enum { SELECTOR_VERSION = 1, MOST_SEARCHES = 256 };
 
-/* Where /bin is a link to /usr/bin, PATH may have either first. */
-static const char *in_usr(struct arena *arena, const char *program) {
-    struct stat short_way, long_way;
-    bool is_merged = after_prefix(program, "/bin/") && stat("/bin", &short_way) == 0 &&
-                     stat("/usr/bin", &long_way) == 0 && same_file(&short_way, &long_way);
-    return is_merged ? arena_concat(arena, "/usr", program) : program;
-}
-
 /* clang spells its headers' paths by the folder that it was found in. gcc resolves that first. */
 static const char *portable_program(const struct step *step, const char *program) {
-    const char *other = in_usr(step->arena, program);
-    return other != program && step_compiler_has(step, PROGRAM_RESOLVES_OWN_PATH) ? other : program;
+    /* Where /bin is a link to /usr/bin, PATH may have either first. */
+    bool is_merged = after_prefix(program, "/bin/") && same_file_at("/bin", "/usr/bin");
+    return is_merged && step_compiler_has(step, PROGRAM_RESOLVES_OWN_PATH)
+               ? arena_concat(step->arena, "/usr", program)
+               : program;
 }
 
 struct cas_digest selector_key(const struct step *step) {

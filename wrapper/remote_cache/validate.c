@@ -7,9 +7,7 @@
 enum { MOST_EFFECTS = MOST_NUMBERED_FILES - STREAM_COUNT, DEPENDENCIES_LIMIT = 4 << 20 };
 
 static bool is_same_folder(struct arena *arena, const char *a, const char *b) {
-    struct stat first, second;
-    return stat(path_parent(arena, a), &first) == 0 && stat(path_parent(arena, b), &second) == 0 &&
-           same_file(&first, &second);
+    return same_file_at(path_parent(arena, a), path_parent(arena, b));
 }
 
 /* Such as a.dwo or a.c.005t.original, beside a.o. */

@@ -124,7 +124,7 @@ bool input_root_send_self(struct input_root *root) {
     struct stat status = {0};
     int fd = open_regular(AT_FDCWD, path, &status);
     uint64_t version = version_of(memo, path);
-    struct bytes key = {(const char *)&version, sizeof version};
+    struct bytes key = VARIABLE_BYTES(version);
     bool known = fd >= 0 && memo_get(memo, MEMO_OWN_SHA256, key, &digest, sizeof digest);
     if (fd >= 0 && !known) {
         known = cas_digest_file(fd, 0, elf_loaded_size(fd), -1, &digest) && digest.size;

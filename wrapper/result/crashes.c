@@ -5,8 +5,7 @@
 enum { RECORD_VERSION = 1 };
 
 static struct store_key key_for(const struct step *step) {
-    return (struct store_key){
-        digest_of((struct bytes){(const char *)&step->key, sizeof step->key}, RECORD_VERSION), 0};
+    return (struct store_key){digest_of(VARIABLE_BYTES(step->key), RECORD_VERSION), 0};
 }
 
 static bool is_written(const struct recording *recording, const char *path) {

@@ -211,15 +211,11 @@ static struct bytes name_by(const struct step *step, enum relation relation) {
     return bytes_of(output ? arena_concat(arena, name, path_join(arena, step->cwd, output)) : name);
 }
 
-static struct bytes key_bytes(const struct store_key *key) {
-    return (struct bytes){(const char *)key, sizeof *key};
-}
-
 void lookup_remember(const struct step *step) {
     struct memo *memo = &step->store->memo;
     for (int relation = 0; relation < RELATION_COUNT; relation++)
         memo_put(memo, MEMO_LATEST_KEY, name_by(step, relation), &step->key, sizeof step->key);
-    memo_put(memo, MEMO_WAS_STORED, key_bytes(&step->key), NULL, 0);
+    memo_put(memo, MEMO_WAS_STORED, VARIABLE_BYTES(step->key), NULL, 0);
 }
 
 static bool compare_key_fields(const struct entry_id *id, struct bytes content, void *context) {
@@ -250,7 +246,7 @@ const char *lookup_explain(struct lookup *lookup) {
         return lookup->why;
     if (lookup->bypass.reason)
         return reason_text(lookup->bypass.reason);
-    if (memo_get(memo, MEMO_WAS_STORED, key_bytes(&step->key), NULL, 0))
+    if (memo_get(memo, MEMO_WAS_STORED, VARIABLE_BYTES(step->key), NULL, 0))
         return "its result was evicted, or the cache was cleared";
     int relation = 0;
     while (relation < RELATION_COUNT &&

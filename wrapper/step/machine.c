@@ -19,7 +19,7 @@ struct strvec machine_host(struct arena *arena) {
     uname(&names);
     add_word(arena, &words, "the host's name", bytes_of(names.nodename));
     add_word(arena, &words, "the machine's type", bytes_of(names.machine));
-    add_word(arena, &words, "what uname says", (struct bytes){(const char *)&names, sizeof names});
+    add_word(arena, &words, "what uname says", VARIABLE_BYTES(names));
     return words;
 }
 
@@ -29,7 +29,7 @@ struct strvec machine_user(struct arena *arena) {
     gid_t *groups = ARENA_NEW(arena, gid_t, room > 0 ? (size_t)room : 1);
     int count = room > 0 ? getgroups(room, groups) : 0;
     const uint64_t ids[] = {getuid(), geteuid(), getgid(), getegid()};
-    add_word(arena, &words, "the user or group", (struct bytes){(const char *)ids, sizeof ids});
+    add_word(arena, &words, "the user or group", VARIABLE_BYTES(ids));
     add_word(arena, &words, "the list of the user's groups",
              (struct bytes){(const char *)groups, count > 0 ? (size_t)count * sizeof *groups : 0});
     return words;
@@ -40,8 +40,7 @@ struct strvec machine_limits(struct arena *arena) {
     struct rlimit limits[RLIM_NLIMITS] = {{0}};
     for (int resource = 0; resource < RLIM_NLIMITS; resource++)
         getrlimit(resource, &limits[resource]);
-    add_word(arena, &words, "a limit of ulimit",
-             (struct bytes){(const char *)limits, sizeof limits});
+    add_word(arena, &words, "a limit of ulimit", VARIABLE_BYTES(limits));
     add_word(arena, &words, "the priority",
              bytes_of(arena_format(arena, "%d", getpriority(PRIO_PROCESS, 0))));
     add_word(arena, &words, "the size of memory",

@@ -18,10 +18,6 @@ struct resolution {
     bool has_relative_folder, has_inside_folder;
 };
 
-static struct bytes node_key(const uint64_t *node) {
-    return (struct bytes){(const char *)node, sizeof *node};
-}
-
 static bool is_inside(const struct step *step, const char *path) {
     return *path != '/' || path_below(path, step->cwd) || roots_index(step->roots, path) >= 0;
 }
@@ -87,14 +83,16 @@ static void find_headers(struct resolution *found) {
     struct arena *arena = found->step->arena;
     FOR_ARGUMENTS (argument, &found->step->command) {
         struct stat status;
-        if (argument->option->role == ROLE_INPUT && stat(argument->value, &status) == 0)
-            table_put(arena, &found->inputs, node_key(&(uint64_t){node_of(&status)}), arena);
+        if (argument->option->role != ROLE_INPUT || stat(argument->value, &status) != 0)
+            continue;
+        uint64_t node = node_of(&status);
+        table_put(arena, &found->inputs, VARIABLE_BYTES(node), arena);
     }
     FOR_FACTS (fact, found->recording) {
         if (!was_resolved(fact) || fact->kind != FACT_FILE ||
-            table_get(&found->inputs, node_key(&fact->node)))
+            table_get(&found->inputs, VARIABLE_BYTES(fact->node)))
             continue;
-        table_put(arena, &found->headers, node_key(&fact->node), arena);
+        table_put(arena, &found->headers, VARIABLE_BYTES(fact->node), arena);
         *(is_inside(found->step, fact->path) ? &found->any_inside : &found->any_outside) = true;
     }
 }
@@ -220,7 +218,7 @@ static bool depends_on_place(const struct resolution *found) {
     if (follows_link_to_header(found))
         return true;
     FOR_FACTS (fact, found->recording) {
-        if (!fact_has_content(fact) || !table_get(&found->headers, node_key(&fact->node)))
+        if (!fact_has_content(fact) || !table_get(&found->headers, VARIABLE_BYTES(fact->node)))
             continue;
         /* Without "..", a relative path is the shorter one anywhere. */
         if (*fact->path == '/' ? !is_accounted_for(found, fact->path)

@@ -17,12 +17,9 @@ static const char key_version[] = FIELD_OTHER "key version 1";
 
 const char *step_logical_cwd(const struct step *step) {
     const char *named = getenv("PWD");
-    struct stat there, here;
     if (!named || *named != '/' || !strcmp(named, step->cwd))
         return step->cwd;
-    return stat(named, &there) == 0 && stat(".", &here) == 0 && same_file(&there, &here)
-               ? named
-               : step->cwd;
+    return same_file_at(named, ".") ? named : step->cwd;
 }
 
 const char *step_output(const struct step *step) {

@@ -52,7 +52,7 @@ void policy_refuse_side_effect(struct policy *policy, enum reason reason, const 
 
 /* A thread, or a child that has yet to exec, is taken for the least known program so far. */
 static unsigned kind_of(const struct policy *policy, pid_t pid) {
-    const unsigned *kind = table_get(&policy->kinds, pid_key(&pid));
+    const unsigned *kind = table_get(&policy->kinds, VARIABLE_BYTES(pid));
     if (kind)
         return *kind;
     return policy->observations.programs & (1U << PROGRAM_UNKNOWN) ? 1U << PROGRAM_UNKNOWN
@@ -259,7 +259,7 @@ static void exec_path(struct policy *policy, const char *path, pid_t pid) {
         policy->observations.programs & (1U << PROGRAM_MULTI_PASS | 1U << PROGRAM_UNKNOWN);
     if (!strcmp(path, "/bin/sh") && suspects == 1U << PROGRAM_MULTI_PASS)
         *kind = 1U << PROGRAM_MULTI_PASS;
-    table_put(policy->arena, &policy->kinds, pid_key(&pid), kind);
+    table_put(policy->arena, &policy->kinds, VARIABLE_BYTES(pid), kind);
     policy->observations.programs |= *kind;
     if (program_has(*kind, PROGRAM_OTHER_CACHE))
         policy_refuse(policy, REASON_OTHER_CACHE, path, true);

@@ -14,14 +14,10 @@ struct change {
     bool is_write;
 };
 
-static struct bytes node_key(const uint64_t *node) {
-    return (struct bytes){(const char *)node, sizeof *node};
-}
-
 static void begin(struct shared_files *shared, pid_t pid, struct shared_file *file, bool is_write) {
-    struct change *change = table_get(&shared->by_pid, pid_key(&pid));
+    struct change *change = table_get(&shared->by_pid, VARIABLE_BYTES(pid));
     if (!change)
-        table_put(shared->arena, &shared->by_pid, pid_key(&pid),
+        table_put(shared->arena, &shared->by_pid, VARIABLE_BYTES(pid),
                   change = ARENA_NEW(shared->arena, struct change, 1));
     *change = (struct change){file, is_write};
 }
@@ -48,7 +44,7 @@ static bool is_as_left(const struct shared_file *file, const struct stat *now) {
 
 void shared_begin_write(struct shared_files *shared, pid_t pid, const struct stat *status) {
     uint64_t node = node_of(status);
-    struct shared_file *file = table_get(&shared->by_node, node_key(&node));
+    struct shared_file *file = table_get(&shared->by_node, VARIABLE_BYTES(node));
     struct stat now;
     /* The inode of a file that is gone may be another's by now. */
     if (!file || stat(file->path, &now) != 0 || !same_file(&now, status))
@@ -59,7 +55,7 @@ void shared_begin_write(struct shared_files *shared, pid_t pid, const struct sta
 }
 
 void shared_end_call(struct shared_files *shared, pid_t pid, int64_t result) {
-    struct change *change = table_get(&shared->by_pid, pid_key(&pid));
+    struct change *change = table_get(&shared->by_pid, VARIABLE_BYTES(pid));
     struct shared_file *file = change ? change->file : NULL;
     if (!file)
         return;
@@ -67,7 +63,7 @@ void shared_end_call(struct shared_files *shared, pid_t pid, int64_t result) {
     file->written += change->is_write && result > 0 ? (uint64_t)result : 0;
     if (stat(file->path, &file->state) == 0) {
         uint64_t node = node_of(&file->state);
-        table_put(shared->arena, &shared->by_node, node_key(&node), file);
+        table_put(shared->arena, &shared->by_node, VARIABLE_BYTES(node), file);
     }
 }
 

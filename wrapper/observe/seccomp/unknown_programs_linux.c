@@ -28,33 +28,26 @@ static uint64_t program_node(const struct unknowns *unknowns, pid_t pid) {
 }
 
 struct process *unknowns_process(struct unknowns *unknowns, pid_t pid) {
-    struct process *process = table_get(&unknowns->processes, pid_key(&pid));
+    struct process *process = table_get(&unknowns->processes, VARIABLE_BYTES(pid));
     if (process)
         return process;
     uint64_t node = program_node(unknowns, pid);
-    const struct process *like =
-        table_get(&unknowns->programs, (struct bytes){(const char *)&node, sizeof node});
+    const struct process *like = table_get(&unknowns->programs, VARIABLE_BYTES(node));
     process = ARENA_NEW(unknowns->arena, struct process, 1);
     /* Until the first exec, the process is still ccshim. */
     *process = like
                    ? *like
                    : (struct process){.role = unknowns->programs.entries ? RUNS_OTHER : RUNS_KNOWN};
-    table_put(unknowns->arena, &unknowns->processes, pid_key(&pid), process);
+    table_put(unknowns->arena, &unknowns->processes, VARIABLE_BYTES(pid), process);
     return process;
 }
 
 bool unknowns_have(const struct unknowns *unknowns, pid_t pid) {
-    return table_get(&unknowns->processes, pid_key(&pid));
+    return table_get(&unknowns->processes, VARIABLE_BYTES(pid));
 }
 
 void unknowns_forget(struct unknowns *unknowns, pid_t pid) {
-    table_put(unknowns->arena, &unknowns->processes, pid_key(&pid), NULL);
-}
-
-static bool is_ours(const char *path) {
-    struct stat theirs, ours;
-    return stat(path, &theirs) == 0 && stat("/proc/self/exe", &ours) == 0 &&
-           same_file(&theirs, &ours);
+    table_put(unknowns->arena, &unknowns->processes, VARIABLE_BYTES(pid), NULL);
 }
 
 /* Whether it is dash or bash under another name. */
@@ -79,7 +72,7 @@ static enum process_role role_of(const char *path, struct strvec argv) {
     if (!strcmp(name, "env"))
         return RUNS_ENV;
     /* The compiler of ComputeCpp is a clang. */
-    if (is_ours(path) || !strcmp(name, "compute++") ||
+    if (same_file_at(path, "/proc/self/exe") || !strcmp(name, "compute++") ||
         (path_in_system(path, SYSTEM_PACKAGED) && matches_any(name, steady_tools)))
         return RUNS_KNOWN;
     return RUNS_OTHER;
@@ -113,7 +106,7 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
     unknowns->listers += (role == RUNS_ENV) - (process->role == RUNS_ENV);
     *process = (struct process){.role = role};
     uint64_t node = program_node(unknowns, pid);
-    table_put(arena, &unknowns->programs, (struct bytes){(const char *)&node, sizeof node},
+    table_put(arena, &unknowns->programs, VARIABLE_BYTES(node),
               memcpy(ARENA_NEW(arena, struct process, 1), process, sizeof *process));
     process->starting_calls = 1U << HIDDEN_LIMITS | 1U << HIDDEN_RANDOM;
 
