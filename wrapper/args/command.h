@@ -63,6 +63,11 @@ void command_spell(struct arena *arena, const struct command *command,
  */
 const struct argument **command_in_order(struct arena *arena, const struct command *command);
 
+/* Whether it has a source to compile, and not only inputs for the linker. */
+static inline bool command_compiles(const struct command *command) {
+    return command->source && command->source->language;
+}
+
 /* The macro that a -D or -U is about. */
 struct bytes macro_name(const char *value);
 

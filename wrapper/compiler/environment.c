@@ -79,7 +79,7 @@ struct strvec environment_of_hidden_input(struct arena *arena, const struct sett
                                           enum hidden_input hidden) {
     struct strvec words = {0};
     for (char **next = environ; *next; next++)
-        if (hidden_input_of_variable(*next) == hidden &&
+        if (hidden_input_of_name(*next, strcspn(*next, "=")) == hidden &&
             !is_named_by(arena, *next, &settings->of[SETTING_IGNORE_ENV]))
             strvec_push(arena, &words, digested(arena, *next));
     strvec_sort(&words);

@@ -23,7 +23,3 @@ enum hidden_input hidden_input_of_name(const char *name, size_t length) {
             return (enum hidden_input)hidden;
     return HIDDEN_NONE;
 }
-
-enum hidden_input hidden_input_of_variable(const char *variable) {
-    return hidden_input_of_name(variable, strcspn(variable, "="));
-}

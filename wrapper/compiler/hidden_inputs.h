@@ -31,7 +31,5 @@ enum hidden_input {
 
 enum { HIDDEN_INPUTS_OF_VARIABLES = (1U << HIDDEN_HOST) - 1 };
 
-/* The hidden input that a variable (NAME=value) belongs to, or HIDDEN_NONE. */
-enum hidden_input hidden_input_of_variable(const char *variable);
-/* The same for a name alone, which need not end with a NUL. */
+/* The hidden input that a variable belongs to, or HIDDEN_NONE. Its name need not end with a NUL. */
 enum hidden_input hidden_input_of_name(const char *name, size_t length);

@@ -115,9 +115,8 @@ static struct remembered recall(struct store *store, const struct compiler *comp
     struct buffer key = {.arena = store->folder.arena};
     bool exists = identity_describe(store, compiler, &key);
     if (!memo_get(&store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result)) {
-        struct bypass ignored = {0};
         result = probe(store, compiler);
-        if (exists && !store->folder.read_only && store_prepare(store, &ignored))
+        if (exists && !store->folder.read_only && store_prepare(store, &(struct bypass){0}))
             memo_put(&store->memo, MEMO_IDENTITY, buffer_bytes(&key), &result, sizeof result);
     }
     return result;

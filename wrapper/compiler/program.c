@@ -105,3 +105,7 @@ const char *program_search_path(void) {
     const char *folders = getenv("PATH");
     return folders ? folders : "/bin:/usr/bin";
 }
+
+const char *program_on_path(struct arena *arena, const char *name) {
+    return program_search(arena, name, program_search_path(), NULL, NULL);
+}

@@ -58,5 +58,7 @@ const char *program_interpreter(struct arena *arena, const char *path, bool *is_
 const char *program_search(struct arena *arena, const char *name, const char *folders,
                            bool (*skip)(const char *path, const struct stat *status, void *context),
                            void *context);
+/* The same on PATH. */
+const char *program_on_path(struct arena *arena, const char *name);
 /* PATH, or what execvp uses without it. */
 const char *program_search_path(void);

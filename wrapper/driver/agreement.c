@@ -20,15 +20,9 @@ enum { ANSWER_LIMIT = 1 << 20, LISTING_LIMIT = 1 << 30 };
 
 /* 0 if it does not say. */
 static uint64_t ask_for_alignment(const struct step *host, struct strvec flags) {
-    static const char *const question[] = {"-dM", "-E", "-x", "c++", "-", NULL};
     static const char definition[] = "#define " ALIGNMENT_MACRO " ";
-    struct capture capture;
-    strvec_extend(host->arena, &flags, strvec_of(host->arena, question));
-    const char *line =
-        ask_compiler(host, flags, &capture)
-            ? strstr(capture_text(&capture, STREAM_OUT, ANSWER_LIMIT).data, definition)
-            : NULL;
-    capture_release(&capture);
+    ADD_WORDS(host->arena, &flags, "-dM", "-E", "-x", "c++", "-");
+    const char *line = strstr(ask_for_text(host, flags, ANSWER_LIMIT).data, definition);
     return line ? strtoull(line + strlen(definition), NULL, 10) : 0;
 }
 

@@ -38,7 +38,7 @@ static void plan_host(const struct step *base, const char *self, const struct co
     for (size_t i = 0; i < command->typed.count; i++)
         if (strcmp(command->typed.items[i], "--cuda_log") != 0)
             strvec_push(base->arena, &arguments, command->typed.items[i]);
-    if (route == ROUTE_EITHER && command->source && command->source->language)
+    if (route == ROUTE_EITHER && command_compiles(command))
         add_toolkit_headers(base, self, &arguments);
     plan_add(base->arena, plan, plan_host_compiler(base->settings, command), arguments, SIDE_HOST);
 }

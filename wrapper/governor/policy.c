@@ -1,6 +1,7 @@
 #include "wrapper/governor/policy.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* More than any machine has, and small enough to add up. */
 static const uint64_t most_bytes = 1ULL << 50;
@@ -12,12 +13,8 @@ struct load {
     bool has_exclusive;
 };
 
-static uint64_t bounded(uint64_t bytes) {
-    return bytes < most_bytes ? bytes : most_bytes;
-}
-
 static struct load with(struct load load, const struct claim *claim, uint64_t ceiling) {
-    return (struct load){load.count + 1, load.bytes + bounded(claim->need),
+    return (struct load){load.count + 1, load.bytes + MIN(claim->need, most_bytes),
                          load.has_exclusive ||
                              ((claim->flags & CLAIM_ALONE) && claim->ceiling == ceiling)};
 }
@@ -81,6 +78,6 @@ uint64_t policy_in_use(const struct claim *claims, size_t count, uint64_t ceilin
     uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         if (claims[i].ceiling <= ceiling)
-            bytes += bounded(claims[i].in_use);
+            bytes += MIN(claims[i].in_use, most_bytes);
     return bytes;
 }

@@ -40,9 +40,7 @@ static void explain_wait(const char *awaited) {
         return;
     strvec_push(&arena, &explained_waits, awaited);
     say(&arena, "%s is waiting for %s",
-        step.command.source && step.command.source->language ? step.command.source->value
-                                                             : "the link",
-        awaited);
+        command_compiles(&step.command) ? step.command.source->value : "the link", awaited);
 }
 
 /* Returns a wait status. */

@@ -24,7 +24,7 @@ static bool any_glob(struct strvec patterns, const char *text) {
 
 static bool is_kind_of_step(const struct step *step, const char *kinds) {
     const struct command *command = &step->command;
-    bool compiles = command->source && command->source->language;
+    bool compiles = command_compiles(command);
     bool both = step->side == SIDE_BOTH || step_family(step)->with_host;
     return !*kinds || ((both || step->side == SIDE_HOST) && matches_any("host", kinds)) ||
            ((both || step->side == SIDE_DEVICE) && matches_any("device", kinds)) ||

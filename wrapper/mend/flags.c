@@ -250,12 +250,19 @@ bool flag_matches(const struct flag *pattern, const struct flag *flag, struct ca
            glob(pattern->text, flag->text, captures);
 }
 
+const struct flag *flag_pattern(const struct flags *patterns, const struct flag *flag,
+                                struct captures *captures) {
+    for (size_t i = 0; i < patterns->count; i++)
+        if (flag_matches(&patterns->items[i], flag, captures))
+            return &patterns->items[i];
+    return NULL;
+}
+
 const struct flag *flags_find(const struct flags *flags, const struct flags *patterns) {
     struct captures captures;
     for (size_t i = 0; i < flags->count; i++)
-        for (size_t j = 0; j < patterns->count; j++)
-            if (flag_matches(&patterns->items[j], &flags->items[i], &captures))
-                return &flags->items[i];
+        if (flag_pattern(patterns, &flags->items[i], &captures))
+            return &flags->items[i];
     return NULL;
 }
 

@@ -48,6 +48,9 @@ struct captures {
 
 /* `*` in the pattern's text matches anything. A linker option with no value matches any value. */
 bool flag_matches(const struct flag *pattern, const struct flag *flag, struct captures *captures);
+/* The first of the patterns that the flag matches, or NULL. */
+const struct flag *flag_pattern(const struct flags *patterns, const struct flag *flag,
+                                struct captures *captures);
 /* The first flag that matches any of the patterns, or NULL. */
 const struct flag *flags_find(const struct flags *flags, const struct flags *patterns);
 bool flags_have(const struct flags *flags, const char *text);

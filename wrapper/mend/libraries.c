@@ -204,7 +204,7 @@ const char *find_libomp(const struct step *step, const struct identity *identity
     struct arena *arena = step->arena;
     bool darwin = !strcmp(identity->os, "darwin");
     struct library_path libraries = library_path_of(flags, darwin);
-    struct strvec found = library_candidates(&libraries, "omp"), arguments = {0};
+    struct strvec found = library_candidates(&libraries, "omp");
     char real[PATH_MAX];
     if (!darwin && realpath(step->compiler.path, real))
         add_candidates(arena, path_join(arena, path_parent(arena, real), "../lib"), "omp", false,
@@ -217,14 +217,9 @@ const char *find_libomp(const struct step *step, const struct identity *identity
     }
     if (first_to_suit(arena, found, identity) || darwin)
         return first_to_suit(arena, found, identity);
-    struct capture capture;
-    strvec_push(arena, &arguments, arena_concat(arena, "--target=", identity->triple));
-    strvec_push(arena, &arguments, "-print-file-name=libomp.so");
-    const char *path = ask_compiler(step, arguments, &capture)
-                           ? capture_text(&capture, STREAM_OUT, PATH_MAX).data
-                           : "";
-    capture_release(&capture);
-    path = ini_trim(arena, path);
+    struct strvec arguments = WORDS(arena, arena_concat(arena, "--target=", identity->triple),
+                                    "-print-file-name=libomp.so");
+    const char *path = ini_trim(arena, ask_for_text(step, arguments, PATH_MAX).data);
     return *path == '/' ? first_to_suit(arena, (struct strvec){&path, 1}, identity) : NULL;
 }
 
@@ -254,7 +249,7 @@ bool provide_libomp(const struct step *step, const struct identity *identity, st
         add_candidates(arena, folder, "omp", true, &found);
         if (!first_to_suit(arena, found, identity))
             continue;
-        if (step->command.source && step->command.source->language)
+        if (command_compiles(&step->command))
             add_folder(flags, "-I", path_join(arena, prefix, managers[i].headers));
         if (step->command.mode == MODE_LINK)
             add_folder(flags, "-L", folder);

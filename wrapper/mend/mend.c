@@ -48,11 +48,8 @@ static bool substitute(struct flags *flags, const struct flags *patterns,
     bool *dropped = dry || replacement->count ? NULL : ARENA_NEW(flags->arena, bool, flags->count);
     for (size_t i = flags->count; i--;) {
         struct captures captures;
-        size_t j = 0, count = 0;
-        while (j < patterns->count &&
-               !flag_matches(&patterns->items[j], &flags->items[i], &captures))
-            j++;
-        if (j == patterns->count)
+        size_t count = 0;
+        if (!flag_pattern(patterns, &flags->items[i], &captures))
             continue;
         struct flag *filled = ARENA_NEW(flags->arena, struct flag, replacement->count);
         for (size_t k = 0; k < replacement->count; k++)
@@ -143,9 +140,8 @@ static bool can_use_libomp(struct mender *mender, const struct rule *rule) {
 
 static bool is_probe(struct mender *mender) {
     if (!mender->probe_is_known && !mender->situation.probe &&
-        probe_is_likely(mender->step, !mender->mending->pretend)) {
+        probe_is_likely(mender->step, !mender->mending->pretend))
         mender->is_likely_probe = mender->circumstantial = true;
-    }
     mender->probe_is_known = true;
     return mender->situation.probe || mender->is_likely_probe;
 }
@@ -300,8 +296,7 @@ static struct bytes describe(const struct mender *mender) {
     put_string(&key, step->compiler.path);
     put_string(&key, step->settings->of[SETTING_DISABLE_RULES].text);
     put_number(&key, step->side);
-    put_number(&key,
-               mender->situation.as_fallback * 2U + (command->source && command->source->language));
+    put_number(&key, mender->situation.as_fallback * 2U + command_compiles(command));
     for (size_t i = 0; i < mender->mending->of_user.count; i++)
         put_string(&key, mender->mending->of_user.items[i].name);
     for (size_t i = 0; i < mender->mending->fired.count; i++)
@@ -342,7 +337,7 @@ void mend(struct step *step, struct mending *mending) {
     bool enabled = step->settings->of[SETTING_MEND].number;
     if ((!enabled && !mending->fallback_choice) || step->command.expansion.is_ambiguous)
         return;
-    struct command typed = step->command;
+    bool had_response_file = step->command.expansion.file_count;
     struct compiler chosen = step->compiler;
     struct mender mender = {
         step, mending, .situation = {step, probe_of(step), mending->as_fallback, .flags = {0}}};
@@ -362,11 +357,10 @@ void mend(struct step *step, struct mending *mending) {
     }
     if (!mending->fired.count)
         return;
-    struct command mended = step_parse(step, flags_spell(&mender.situation.flags));
+    step->command = step_parse(step, flags_spell(&mender.situation.flags));
     step->needs_response_file |=
-        (typed.expansion.file_count || mender.situation.flags.has_linker_response) &&
+        (had_response_file || mender.situation.flags.has_linker_response) &&
         !step_family(step)->has_own_syntax;
-    step->command = mended;
 }
 
 static const char *substitute_text(struct arena *arena, const char *text, const char *name,

@@ -64,10 +64,6 @@ static bool may_hold_clangs_code(struct strvec files) {
     return any_mentions(files, "__kmpc_");
 }
 
-static bool compiles(const struct step *step) {
-    return step->command.source && step->command.source->language;
-}
-
 static bool lacks_libgomp(const struct step *step, const struct flags *flags) {
     struct flags pattern = flags_parse(flags->arena, "-lgomp -fopenmp=libgomp");
     return !trial_of_flags(step, flags, &pattern) &&
@@ -80,7 +76,7 @@ bool openmp_link_is_broken(const struct step *step, const struct identity *ident
     size_t libgomp = place_of_libgomp(flags), libomp = 0;
     while (libomp < flags->count && !is_libomp(&flags->items[libomp]))
         libomp++;
-    if (libgomp < libomp && asks_for_libomp(flags) && compiles(step))
+    if (libgomp < libomp && asks_for_libomp(flags) && command_compiles(&step->command))
         return true;
     if (lacks_libgomp(step, flags))
         return !trial_of_link(step, flags, files);
@@ -107,7 +103,7 @@ static void remove_all(struct flags *flags, const char *texts) {
 static struct flags name_libomp(const struct step *step, const struct identity *identity,
                                 struct flags *flags) {
     struct arena *arena = flags->arena;
-    if (!asks_for_libomp(flags) && !compiles(step))
+    if (!asks_for_libomp(flags) && !command_compiles(&step->command))
         insert(flags, flags->count, flags_parse(arena, "-fopenmp=libomp"));
     if (asks_for_libomp(flags))
         return flags_parse(arena, runtime_of(flags));

@@ -14,14 +14,13 @@ static bool has_any(struct arena *arena, const char *directory, const char *cons
 }
 
 static const char *checkout_root(struct arena *arena, const char *source, const char *cwd) {
-    static const char *const tops[] = {".git", ".hg", "WORKSPACE", "MODULE.bazel", NULL};
-    static const char *const parts[] = {"CMakeLists.txt", "configure", "meson.build", NULL};
     const char *start = path_parent(arena, source), *highest = NULL, *shared = NULL;
     for (const char *at = start; strcmp(at, "/") != 0; at = path_parent(arena, at))
-        if (has_any(arena, at, tops))
+        if (has_any(arena, at, STRINGS(".git", ".hg", "WORKSPACE", "MODULE.bazel")))
             return at;
     for (const char *at = start; strcmp(at, "/") != 0; at = path_parent(arena, at)) {
-        highest = has_any(arena, at, parts) ? at : highest;
+        if (has_any(arena, at, STRINGS("CMakeLists.txt", "configure", "meson.build")))
+            highest = at;
         shared = !shared && path_below(cwd, at) ? at : shared;
     }
     return highest ? highest : shared ? shared : start;

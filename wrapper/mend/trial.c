@@ -131,14 +131,6 @@ static struct bytes spelling_of_name(const struct flag *flag) {
     return (struct bytes){word, strcspn(word, "=") + 1};
 }
 
-static const struct flag *pattern_for(const struct flag *flag, const struct flags *patterns) {
-    struct captures captures;
-    for (size_t i = 0; i < patterns->count; i++)
-        if (flag_matches(&patterns->items[i], flag, &captures))
-            return &patterns->items[i];
-    return NULL;
-}
-
 bool trial_of_flags(const struct step *step, const struct flags *flags,
                     const struct flags *patterns) {
     struct trial trial = trial_new(step);
@@ -147,7 +139,7 @@ bool trial_of_flags(const struct step *step, const struct flags *flags,
     for (size_t i = 0; i < patterns->count; i++)
         tries_library |= after_prefix(patterns->items[i].text, "-l") != NULL;
     for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
-        const struct flag *pattern = pattern_for(flag, patterns);
+        const struct flag *pattern = flag_pattern(patterns, flag, &(struct captures){0});
         bool is_folder = links && after_prefix(flag->text, "-L");
         bool is_subcommand = flag == flags->items && matches_any(flag->text, "cc c++"); /* zig's */
         if (!pattern && !is_folder && !is_subcommand && !matches_any(flag->text, toolchain_flags))

@@ -38,10 +38,6 @@ enum attempt_state look_up_remotely(struct attempt *attempt) {
     return MISSED;
 }
 
-enum attempt_state restore_local(struct attempt *attempt) {
-    return attempt_restore(attempt, NULL, MISSED_HERE);
-}
-
 enum attempt_state restore_remote(struct attempt *attempt) {
     enum attempt_state state = attempt_restore(attempt, &attempt->remote_result, MISSED);
     result_close(&attempt->remote_result);

@@ -26,7 +26,8 @@ static enum attempt_state advance(struct attempt *attempt, enum attempt_state st
     case KEYED:
         return look_up_here(attempt);
     case FOUND_HERE:
-        return attempt_verifies(attempt) ? verify_expect(attempt, false) : restore_local(attempt);
+        return attempt_verifies(attempt) ? verify_expect(attempt, false)
+                                         : attempt_restore(attempt, NULL, MISSED_HERE);
     case MISSED_HERE:
         return look_up_remotely(attempt);
     case FOUND_REMOTELY:

@@ -8,7 +8,6 @@
 enum attempt_state prepare_observer(struct attempt *attempt);
 enum attempt_state look_up_here(struct attempt *attempt);
 enum attempt_state look_up_remotely(struct attempt *attempt);
-enum attempt_state restore_local(struct attempt *attempt);
 enum attempt_state restore_remote(struct attempt *attempt);
 /* Decides whether a miss is worth observing, and waits for an identical step that is running. */
 enum attempt_state admit(struct attempt *attempt);

@@ -117,9 +117,8 @@ static bool take_constraints(const struct step *step, struct reader *reader,
             constraints_add(constraints, step, part);
     while (searches--) {
         const char *name = get_string(reader);
-        const char *found = program_search(arena, name, program_search_path(), NULL, NULL);
-        strvec_push(arena, &constraints->searches, name);
-        strvec_push(arena, &constraints->searches, found ? found : "");
+        const char *found = program_on_path(arena, name);
+        ADD_WORDS(arena, &constraints->searches, name, found ? found : "");
     }
     return true;
 }

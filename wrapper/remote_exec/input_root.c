@@ -192,8 +192,7 @@ static bool lies_in(struct input_root *root, const struct path_entry *entry, con
 static bool is_the_steps_business(struct input_root *root, const char *path) {
     const struct step *step = root->step;
     const struct path_entry *entry = reach(root, path);
-    const char *program =
-        program_search(step->arena, path_name(path), program_search_path(), NULL, NULL);
+    const char *program = program_on_path(step->arena, path_name(path));
     if ((program && reach(root, program) == entry) || lies_in(root, entry, root->toolchain) ||
         lies_in(root, entry, "."))
         return true;
@@ -241,7 +240,7 @@ struct input_root input_root_new(const struct step *step) {
         reach(&root, folders[i]);
     input_root_add(&root, step->compiler.path, ASK_READ);
     /* No scan runs it. */
-    const char *assembler = program_search(arena, "as", program_search_path(), NULL, NULL);
+    const char *assembler = program_on_path(arena, "as");
     if (assembler)
         input_root_add(&root, assembler, ASK_READ);
     for (size_t i = 0; i < expansion->file_count; i++)

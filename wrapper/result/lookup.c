@@ -160,14 +160,13 @@ static const char *describe_pending_checks(const struct step *step, const struct
 }
 
 static void save_confirmed(const struct step *step, struct match *match, struct entry_id *id) {
-    struct bypass ignored = {0};
     rebase_settle(step, &match->constraints);
     match->constraints.defines = step->defines;
     *id = (struct entry_id){0};
     if (!step->store->folder.read_only)
         save_trace(step, &match->trace, &match->constraints,
                    hash_of(match->trace.facts.data, match->trace.facts.size, 0), NULL, id,
-                   &ignored);
+                   &(struct bypass){0});
 }
 
 bool lookup_near(struct lookup *lookup, struct hit *hit) {

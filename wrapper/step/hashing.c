@@ -66,9 +66,8 @@ bool hashing_hides_paths(const struct step *step, int output) {
 
 /* Whether the step compiled a source with anything but gcc, and an output has the symbol. */
 static bool has_symbol(const struct step *step, const struct finished_run *run, const char *name) {
-    const struct argument *source = step->command.source;
     const struct channel *out = &run->capture->channels[STREAM_OUT];
-    if (!source || !source->language || run_used(run, PROGRAM_IGNORES_INODES))
+    if (!command_compiles(&step->command) || run_used(run, PROGRAM_IGNORES_INODES))
         return false;
     for (size_t i = 0; i < run->report->recording.effect_count; i++)
         if (run->effect_fds[i] >= 0 && file_contains(run->effect_fds[i], name))

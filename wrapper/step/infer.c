@@ -186,11 +186,6 @@ static bool is_about_sources(const struct inference *infer, struct bytes text) {
     return text.size < TEXT_LIMIT && !bytes_contain(text, "<command");
 }
 
-static bool output_contains(const struct inference *infer, size_t effect, const char *text) {
-    int fd = infer->run->effect_fds[effect];
-    return fd >= 0 && file_contains(fd, text);
-}
-
 static enum dependency_style find_style(const struct inference *infer, size_t effect) {
     const struct step *step = infer->step;
     enum dependency_style style =
@@ -214,9 +209,10 @@ static bool assign_roles(const struct inference *infer) {
     for (size_t i = 0; names->main && i < infer->recording->effect_count; i++) {
         struct effect *effect = &infer->recording->effects[i];
         if (effect->kind == EFFECT_WRITE && !strcmp(effect->path, names->main)) {
+            int fd = infer->run->effect_fds[i];
             effect->role = OUTPUT_MAIN;
             /* CodeView records the object's name. */
-            free &= !step_has(step, TRAIT_DEBUG) || !output_contains(infer, i, ".debug$S");
+            free &= !step_has(step, TRAIT_DEBUG) || !(fd >= 0 && file_contains(fd, ".debug$S"));
         } else if (effect->kind == EFFECT_WRITE && names->dependencies &&
                    !strcmp(effect->path, names->dependencies) &&
                    (infer->constraints->dependency_style = find_style(infer, i))) {
@@ -297,9 +293,8 @@ static struct table survey_path(struct arena *arena, const char *folders) {
 static void note_searches(const struct inference *infer) {
     const struct step *step = infer->step;
     struct arena *arena = step->arena;
-    const char *folders = program_search_path(),
-               *own_folder = path_parent(arena, step->compiler.path);
-    struct table on_path = survey_path(arena, folders), noted = {0};
+    const char *own_folder = path_parent(arena, step->compiler.path);
+    struct table on_path = survey_path(arena, program_search_path()), noted = {0};
     FOR_FACTS (fact, infer->recording) {
         const char *name = path_name(fact->path);
         const char *folder =
@@ -309,10 +304,9 @@ static void note_searches(const struct inference *infer) {
             continue;
         /* The compiler's own name was sought when the key was made. */
         if (!table_get(&noted, bytes_of(name)) && strcmp(name, step->compiler.name) != 0) {
-            const char *found = program_search(arena, name, folders, NULL, NULL);
+            const char *found = program_on_path(arena, name);
             table_put(arena, &noted, bytes_of(name), arena);
-            strvec_push(arena, &infer->constraints->searches, name);
-            strvec_push(arena, &infer->constraints->searches, found ? found : "");
+            ADD_WORDS(arena, &infer->constraints->searches, name, found ? found : "");
         }
         if (fact->kind == FACT_ABSENT && (fact->asks & ASK_CAN_RUN) &&
             strcmp(folder, own_folder) != 0)

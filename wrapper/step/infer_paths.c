@@ -164,8 +164,8 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
     drop_unasked(use.recording);
 
     bool records_cwd = step_has(step, TRAIT_DEBUG) && !step_has(step, TRAIT_HIDES_CWD) &&
-                       !roots_are_mapped(step, logical, TRAIT_MAPS_DEBUG) && step->command.source &&
-                       step->command.source->language;
+                       !roots_are_mapped(step, logical, TRAIT_MAPS_DEBUG) &&
+                       command_compiles(&step->command);
     /* Only a plain compile can be put to the preprocessor. */
     for (size_t i = 0; i < use.cwd; i++)
         if (use.pinned[i] ||

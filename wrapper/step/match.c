@@ -38,10 +38,9 @@ static const char *check_roots(const struct step *step, const struct constraints
 }
 
 static const char *check_searches(const struct step *step, const struct constraints *constraints) {
-    const char *folders = program_search_path();
     for (size_t i = 0; i < constraints->searches.count; i += 2) {
         const char *name = constraints->searches.items[i];
-        const char *found = program_search(step->arena, name, folders, NULL, NULL);
+        const char *found = program_on_path(step->arena, name);
         if (strcmp(found ? found : "", constraints->searches.items[i + 1]) != 0)
             return arena_format(step->arena, "PATH now leads to %s for the compiler's program %s",
                                 found ? found : "nothing", name);

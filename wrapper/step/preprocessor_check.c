@@ -85,6 +85,14 @@ bool ask_compiler(const struct step *step, struct strvec arguments, struct captu
     return succeeded;
 }
 
+struct bytes ask_for_text(const struct step *step, struct strvec arguments, size_t limit) {
+    struct capture capture;
+    bool answered = ask_compiler(step, arguments, &capture);
+    struct bytes text = answered ? capture_text(&capture, STREAM_OUT, limit) : bytes_of("");
+    capture_release(&capture);
+    return text;
+}
+
 /* Reads and removes a dependency file, and leaves out the prelude. */
 static bool take_list(struct arena *arena, const char *path, const char *prelude,
                       struct strvec *listed) {

@@ -164,6 +164,10 @@ static bool map_catches_more(const struct step *step, const char *prefix) {
     return catches;
 }
 
+static void add_directory(struct arena *arena, struct strvec *key_fields, const char *path) {
+    strvec_push(arena, key_fields, arena_concat(arena, FIELD_OTHER "the directory ", path));
+}
+
 struct strvec roots_finish(struct roots *roots, struct strvec *key_fields) {
     const struct step *step = roots->step;
     struct arena *arena = step->arena;
@@ -172,8 +176,7 @@ struct strvec roots_finish(struct roots *roots, struct strvec *key_fields) {
         const char *cwd = step_logical_cwd(step);
         if (roots_are_mapped(step, cwd, TRAIT_MAPS_DEBUG)) {
             const char *rooted = respell(roots, cwd);
-            strvec_push(arena, key_fields,
-                        arena_concat(arena, FIELD_OTHER "the directory ", rooted ? rooted : cwd));
+            add_directory(arena, key_fields, rooted ? rooted : cwd);
         }
     }
     FOR_ARGUMENTS (map, &step->command) {
@@ -181,14 +184,11 @@ struct strvec roots_finish(struct roots *roots, struct strvec *key_fields) {
             map->option->role == ROLE_PREFIX_MAP ? mapped_prefix(arena, map) : NULL;
         if (prefix && *prefix == '/' && step_has(step, TRAIT_DEBUG) &&
             map_catches_more(step, prefix))
-            strvec_push(arena, key_fields,
-                        arena_concat(arena, FIELD_OTHER "the directory ", prefix));
+            add_directory(arena, key_fields, prefix);
         for (size_t i = 0; prefix && i < roots->used.count; i++) {
             const char *rest = after_prefix(roots->used.items[i], prefix);
             if (rest && *rest)
-                strvec_push(
-                    arena, key_fields,
-                    arena_concat(arena, FIELD_OTHER "the directory ", roots->used.items[i]));
+                add_directory(arena, key_fields, roots->used.items[i]);
         }
     }
     return roots->used;

@@ -20,7 +20,7 @@ static bool finds_unknown(const struct step *step, const char *name) {
             return true;
     }
     return (folders && is_unknown(step, program_search(arena, name, folders, NULL, NULL))) ||
-           is_unknown(step, program_search(arena, name, program_search_path(), NULL, NULL));
+           is_unknown(step, program_on_path(arena, name));
 }
 
 static bool names_unknown(const struct step *step, const char *word) {

@@ -27,9 +27,7 @@ static bool refuse_as_not_plain(struct state *state, const char *subject) {
 
 static bool add_program(struct state *state, const char *name, struct strvec *words) {
     struct step *step = state->step;
-    const char *path = strchr(name, '/')
-                           ? name
-                           : program_search(step->arena, name, program_search_path(), NULL, NULL);
+    const char *path = strchr(name, '/') ? name : program_on_path(step->arena, name);
     unsigned traits = path ? program_traits(&step->store->memo, path) : 1U << PROGRAM_UNKNOWN;
     if (!program_is_known(traits) || program_has(traits, PROGRAM_MULTI_PASS))
         return refuse_as_not_plain(state, arena_concat(step->arena, "an unknown program, ", name));

@@ -103,8 +103,7 @@ static void finish(struct observed_run *run, struct report *report) {
 /* The listener serves only programs that it knows, so one of those is needed to try it. */
 static const char *known_program(struct memo *memo) {
     FOR_STRINGS (name, STRINGS("as", "ld", "cc", "gcc", "clang")) {
-        const char *path =
-            program_search(memo->folder->arena, name, program_search_path(), NULL, NULL);
+        const char *path = program_on_path(memo->folder->arena, name);
         if (path && program_is_known(program_traits(memo, path)))
             return path;
     }
