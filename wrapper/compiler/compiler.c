@@ -1,19 +1,21 @@
 #include "wrapper/compiler/compiler.h"
 
 #include "cache/trace/stamp.h"
+#include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "cache/util/strvec.h"
-#include "wrapper/compiler/forwarder.h"
 #include "wrapper/compiler/program.h"
+#include "wrapper/process/run.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static const char variable[] = "CCSHIM_INSIDE";
-enum { MOST_NESTING = 32 };
+enum { MOST_NESTING = 32, LONGEST_FORWARDER = 2048 };
 
 struct exclusions {
     struct memo *memo;
@@ -59,6 +61,58 @@ static const char *describe_absence(struct arena *arena, const char *path, int e
                         "%s: %s; the path is relative, and this step runs in %s, so name the "
                         "compiler by its absolute path",
                         path, strerror(error), cwd);
+}
+
+/* The shell gives none of these a meaning. */
+static const char plain_characters[] =
+    "/._+-ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+
+/* Returns what follows `word` and the blanks before it, or NULL. `text` may be NULL. */
+static const char *after_word(const char *text, const char *word) {
+    return text ? after_prefix(text + strspn(text, " \t"), word) : NULL;
+}
+
+static const char *after_comments(const char *text) {
+    while (text && *(text += strspn(text, " \t\n")) == '#')
+        text += strcspn(text, "\n");
+    return text;
+}
+
+/* Another shell, or this one with a flag, may read a file of settings first. */
+static const char *parse_forwarder(struct arena *arena, const char *text) {
+    text = after_word(after_word(after_prefix(text, "#!"), "/bin/sh"), "\n");
+    const char *path = after_word(after_word(after_comments(text), "exec "), "");
+    if (!path)
+        return NULL;
+    bool is_quoted = *path == '"';
+    path += is_quoted;
+    size_t length = strspn(path, plain_characters);
+    text = after_word(after_prefix(path + length, is_quoted ? "\" " : " "), "\"$@\"");
+    return text && *path == '/' && !text[strspn(text, " \t\n")] ? arena_copy(arena, path, length)
+                                                                : NULL;
+}
+
+/* The known compiler of the same name that the file forwards to, or NULL. Packages often put such a
+ * script on PATH:
+ *
+ *     #!/bin/sh
+ *     exec /usr/local/cuda-13.0/bin/nvcc "$@"
+ *
+ * ccshim runs the compiler in place of such a script. That matters because any other script may
+ * depend on the whole environment, so its results are seldom shared and it is never run remotely.
+ */
+static const char *forwarder_target(struct memo *memo, const char *path,
+                                    const struct stat *status) {
+    struct arena *arena = memo->folder->arena;
+    struct bytes script;
+    if (status->st_size > LONGEST_FORWARDER ||
+        !read_file(arena, path, LONGEST_FORWARDER, &script) || strlen(script.data) != script.size)
+        return NULL;
+    const char *target = parse_forwarder(arena, script.data);
+    return target && !strcmp(path_name(target), path_name(path)) && access(path, X_OK) == 0 &&
+                   access(target, X_OK) == 0 && program_is_known(program_traits(memo, target))
+               ? target
+               : NULL;
 }
 
 static int accept(struct compiler *compiler, const struct exclusions *exclusions) {
@@ -169,4 +223,24 @@ const char *compiler_marker(struct arena *arena, const struct compiler *compiler
         strvec_push(arena, &entered,
                     paths[i] && stat(paths[i], &status) == 0 ? token_of(arena, &status) : "-");
     return arena_format(arena, "%s=%s", variable, strvec_join(arena, entered, ' '));
+}
+
+bool compiler_ask(struct memo *memo, const struct compiler *compiler, struct strvec arguments,
+                  struct capture *capture) {
+    struct arena *arena = memo->folder->arena;
+    struct report report = {.ending = ENDING_NO_RESOURCES};
+    struct launch launch = {.path = compiler->path,
+                            .variable = compiler_marker(arena, compiler),
+                            .memo = memo,
+                            .stdin_fd = create_scratch(arena),
+                            .capture = capture};
+    strvec_push(arena, &launch.argv, compiler->name);
+    strvec_extend(arena, &launch.argv, arguments);
+    *capture = capture_new(arena, true);
+    if (launch.stdin_fd >= 0)
+        run_program(arena, &launch, &report);
+    close_fd(&launch.stdin_fd);
+    if (report.interrupted_by)
+        kill(getpid(), report.interrupted_by);
+    return report_succeeded(&report) && !capture->incomplete && !report.has_survivors;
 }

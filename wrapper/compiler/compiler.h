@@ -7,6 +7,7 @@
 
 #include "cache/store/memo.h"
 #include "cache/util/strvec.h"
+#include "wrapper/process/capture.h"
 
 struct compiler {
     const char *name;     /* Its argv[0]. */
@@ -30,3 +31,9 @@ struct strvec compiler_list_others(struct arena *arena, const struct compiler *c
 
 /* CCSHIM_INSIDE=..., for the compiler's environment. */
 const char *compiler_marker(struct arena *arena, const struct compiler *compiler);
+
+/* Runs it for ccshim's own purposes, such as learning its version. It is not observed, reads no
+ * input, and prints only into the capture, which must be released either way. Fails unless it exits
+ * with 0. If a signal interrupts it, this process gets the same signal. */
+bool compiler_ask(struct memo *memo, const struct compiler *compiler, struct strvec arguments,
+                  struct capture *capture);

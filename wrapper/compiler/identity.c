@@ -2,7 +2,7 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
-#include "wrapper/compiler/ask.h"
+#include "wrapper/compiler/compiler.h"
 
 #include <ctype.h>
 #include <stdlib.h>

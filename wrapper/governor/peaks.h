@@ -6,7 +6,7 @@
  * that cannot be written, in peaks-v1 beside the shared reservations. */
 #pragma once
 
-#include "wrapper/governor/guess.h"
+#include "wrapper/step/step.h"
 
 enum peak_name {
     NAME_BY_COMMAND, /* The same words in the same place. */
@@ -16,6 +16,11 @@ enum peak_name {
     NAME_BY_FLAGS,
     NAME_BY_LANGUAGE,
     PEAK_NAME_COUNT
+};
+
+struct guess {
+    uint64_t likely;
+    uint64_t most; /* It is not taken to need more, however much other steps took. */
 };
 
 struct peaks {

@@ -2,7 +2,6 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/compiler/program.h"
-#include "wrapper/step/bazel_sandbox.h"
 
 #include <unistd.h>
 

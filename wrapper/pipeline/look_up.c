@@ -1,6 +1,6 @@
 /* The stages before anything is run: finding a stored result, and restoring it. */
 #include "wrapper/pipeline/stages.h"
-#include "wrapper/step/native.h"
+#include "wrapper/step/context.h"
 
 enum attempt_state prepare_observer(struct attempt *attempt) {
     struct bypass bypass = {0};

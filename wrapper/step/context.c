@@ -4,9 +4,12 @@
 #include "cache/util/paths.h"
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/process/capture.h"
-#include "wrapper/step/machine.h"
+#include "wrapper/process/process.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 static void add_variable(struct arena *arena, struct strvec *words, const char *name) {
     const char *value = getenv(name);
@@ -20,6 +23,58 @@ static struct strvec display_fields(struct arena *arena) {
         words.items[i] = *words.items[i] == '$'
                              ? arena_concat(arena, FIELD_VARIABLE, words.items[i] + 1)
                              : arena_concat(arena, FIELD_OTHER, words.items[i]);
+    return words;
+}
+
+static void add_digest(struct arena *arena, struct strvec *words, const char *name,
+                       struct bytes value) {
+    strvec_push(arena, words, field_for_content(arena, name, digest_of(value, 0)));
+}
+
+/* A script that asked the system about one of the next four gets it as a constraint. */
+static struct strvec machine_host(struct arena *arena) {
+    struct utsname names = {0};
+    struct strvec words = {0};
+    uname(&names);
+    add_digest(arena, &words, "the host's name", bytes_of(names.nodename));
+    add_digest(arena, &words, "the machine's type", bytes_of(names.machine));
+    add_digest(arena, &words, "what uname says", VARIABLE_BYTES(names));
+    return words;
+}
+
+static struct strvec machine_user(struct arena *arena) {
+    struct strvec words = {0};
+    int room = getgroups(0, NULL);
+    gid_t *groups = ARENA_NEW(arena, gid_t, room > 0 ? (size_t)room : 1);
+    int count = room > 0 ? getgroups(room, groups) : 0;
+    const uint64_t ids[] = {getuid(), geteuid(), getgid(), getegid()};
+    add_digest(arena, &words, "the user or group", VARIABLE_BYTES(ids));
+    add_digest(
+        arena, &words, "the list of the user's groups",
+        (struct bytes){(const char *)groups, count > 0 ? (size_t)count * sizeof *groups : 0});
+    return words;
+}
+
+static struct strvec machine_limits(struct arena *arena) {
+    struct strvec words = {0};
+    struct rlimit limits[RLIM_NLIMITS] = {{0}};
+    for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+        getrlimit(resource, &limits[resource]);
+    add_digest(arena, &words, "a limit of ulimit", VARIABLE_BYTES(limits));
+    add_digest(arena, &words, "the priority",
+               bytes_of(arena_format(arena, "%d", getpriority(PRIO_PROCESS, 0))));
+    add_digest(arena, &words, "the size of memory",
+               bytes_of(arena_format(arena, "%ld", sysconf(_SC_PHYS_PAGES))));
+    return words;
+}
+
+static struct strvec machine_cores(struct arena *arena) {
+    struct strvec words = {0};
+    struct buffer cores = {.arena = arena};
+    buffer_add_text(&cores, arena_format(arena, "%ld %ld %u", sysconf(_SC_NPROCESSORS_CONF),
+                                         sysconf(_SC_NPROCESSORS_ONLN), os_count_cores()));
+    process_describe_affinity(&cores);
+    add_digest(arena, &words, "the number or choice of processors", buffer_bytes(&cores));
     return words;
 }
 
@@ -45,9 +100,7 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         break;
     case CONTEXT_PROCESSOR:
         os_describe_processor(&processor);
-        strvec_push(
-            arena, &words,
-            field_for_content(arena, "the processor", digest_of(buffer_bytes(&processor), 0)));
+        add_digest(arena, &words, "the processor", buffer_bytes(&processor));
         break;
     case CONTEXT_SEED:
         FOR_ARGUMENTS (argument, &step->command) {
@@ -99,4 +152,18 @@ bool step_may_append(const struct step *step) {
                                         "*-info-output-file=*"))
             return true;
     return false;
+}
+
+bool native_is_hidden(const struct step *step) {
+    if (!step->opaque)
+        return false;
+    const struct compiler_family *family = step_family(step);
+    FOR_STRINGS (name, family->flag_variables) {
+        const char *flags = getenv(name);
+        if (flags && strstr(flags, "=native"))
+            return true;
+    }
+    return count_containing(step->environment.words, "=native") ||
+           (family->expand &&
+            count_containing(family->expand(step->arena, step->command.typed), "=native"));
 }

@@ -31,7 +31,7 @@ enum context_part {
     CONTEXT_USER,
     CONTEXT_LIMITS,
     CONTEXT_CORES,
-    CONTEXT_CURRENT, /* Has no value. Every new entry has it: see outdated.h. */
+    CONTEXT_CURRENT, /* Has no value. Every new entry has it: see rebase.c. */
     CONTEXT_COUNT
 };
 
@@ -40,3 +40,6 @@ struct strvec context_fields(const struct step *step, enum context_part part);
 
 /* Whether the command or a variable may make a known compiler append to a file. */
 bool step_may_append(const struct step *step);
+/* Whether -march=native or the like reaches the step through a variable or a file of options.
+ * The compiler asks the processor itself, so no observer would notice. */
+bool native_is_hidden(const struct step *step);

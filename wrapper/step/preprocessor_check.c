@@ -1,7 +1,7 @@
 #include "wrapper/step/preprocessor_check.h"
 
 #include "cache/util/paths.h"
-#include "wrapper/compiler/ask.h"
+#include "wrapper/compiler/compiler.h"
 #include "wrapper/step/rebase.h"
 #include "wrapper/step/roots.h"
 #include "wrapper/step/special_includes.h"

@@ -13,6 +13,9 @@
 #include "wrapper/compiler/identity.h"
 #include "wrapper/process/run.h"
 
+/* Bazel's name for an action's directory. */
+#define BAZEL_PWD "/proc/self/cwd"
+
 /* For struct effect. Stored: never renumber. */
 enum output_role { OUTPUT_LITERAL, OUTPUT_MAIN, OUTPUT_DEPENDENCIES };
 
