@@ -43,7 +43,6 @@ bool dependencies_parse(struct arena *arena, struct bytes text, struct dependenc
             if (*in == '$' ? next != '$' : next != ' ' && next != '#')
                 return false;
             *out++ = *++in;
-
         } else {
             *out++ = *in;
         }

@@ -14,27 +14,23 @@ static const char with_value[] =
 /* Those that no gcc has. */
 static const char only_nvcc[] =
     "-Xcompiler* --compiler-* --linker-options* -Xptxas* --ptxas-options* -Xnvlink* -Xfatbin* "
-    "-Xcudafe* "
-    "-ccbin* -gencode* --generate-* -arch -arch=* -std __cmake_determine_cuda --gpu-* -code* "
-    "-optf* --options-file* -dc -dw -dlink "
-    "--device-* -rdc* --relocatable-* -ptx --ptx -cubin --cubin -fatbin --fatbin -lib -G -lineinfo "
-    "--expt-* --extended-lambda -forward-unknown* --forward-unknown* --use_fast_math "
-    "-use_fast_math "
-    "-cudart* --cudart* --dryrun -dryrun --list-gpu* -maxrregcount* --keep* --version -V --help "
-    "--objdir-as-tempdir --default-stream* --threads* *.cu";
+    "-Xcudafe* -ccbin* -gencode* --generate-* -arch -arch=* -std __cmake_determine_cuda --gpu-* "
+    "-code* -optf* --options-file* -dc -dw -dlink --device-* -rdc* --relocatable-* -ptx --ptx "
+    "-cubin --cubin -fatbin --fatbin -lib -G -lineinfo --expt-* --extended-lambda "
+    "-forward-unknown* --forward-unknown* --use_fast_math -use_fast_math -cudart* --cudart* "
+    "--dryrun -dryrun --list-gpu* -maxrregcount* --keep* --version -V --help --objdir-as-tempdir "
+    "--default-stream* --threads* *.cu";
 /* Those that look like gcc's. */
 static const char also_nvcc[] =
     "-fatbin -force-cl-env-setup -ftemplate-backtrace-limit* -ftemplate-depth=* -ftemplate-depth "
-    "-forward-unknown* -fdevice-* -ftz* -fmad* -frandom-seed* -m64 -m -m=* -maxrregcount* -minimal "
-    "-Wreorder "
-    "-Wdefault-stream-launch -Wmissing-launch-bounds -Wext-lambda-captures-this "
-    "-Wno-deprecated-declarations -Wno-deprecated-gpu-targets -g -gen* -Ofc*";
+    "-forward-unknown* -fdevice-* -ftz* -fmad* -frandom-seed* -m64 -m -m=* -maxrregcount* "
+    "-minimal -Wreorder -Wdefault-stream-launch -Wmissing-launch-bounds "
+    "-Wext-lambda-captures-this -Wno-deprecated-declarations -Wno-deprecated-gpu-targets -g -gen* "
+    "-Ofc*";
 static const char gcc_style[] =
     "-f* -W* -m* -g* -Os -Og -Oz -Ofast -pthread -undef -pipe -iquote* -idirafter* -isysroot* "
-    "-imacros* "
-    "--sysroot* -B* "
-    "-no-canonical-prefixes -nostdinc* -pedantic* -ansi -rdynamic -static-lib* -pie -no-pie "
-    "-pass-exit-codes --param* --coverage -stdlib=*";
+    "-imacros* --sysroot* -B* -no-canonical-prefixes -nostdinc* -pedantic* -ansi -rdynamic "
+    "-static-lib* -pie -no-pie -pass-exit-codes --param* --coverage -stdlib=*";
 static const char warning_kinds[] = "all-warnings* cross-execution-space-call* reorder* "
                                     "default-stream-launch* missing-launch-bounds* "
                                     "ext-lambda-captures-this* deprecated-declarations*";

@@ -87,7 +87,6 @@ static void sort_flags(struct sycl *sycl) {
     FOR_ARGUMENTS (argument, command) {
         const char *word = command->expansion.words.items[argument->first];
         enum role role = argument->option->role;
-
         bool is_computecpp = is_value(command, argument) || matches_any(word, of_computecpp);
         bool is_replaced = matches_any(is_value(command, argument) ? before : word,
                                        "-sycl -sycl-ih -sycl-driver -emit-llvm -fsycl");

@@ -62,7 +62,6 @@ const char *exec_request_obstacle(const struct step *step) {
         return "it depends on a variable of key_env";
     if (command->native)
         return "it asks for this machine's processor";
-
     if (step->environment.preloads || step_has(step, TRAIT_SCRIPTED) ||
         step_may_run_scripts(step) ||
         !step_compiler_has(step, family->with_host ? PROGRAM_MULTI_PASS : PROGRAM_C_DRIVER))
@@ -103,7 +102,6 @@ static struct strvec environment_of(const struct step *step) {
     add_variables(arena, &environment, step->environment.words, "CCSHIM_*");
     add_variables(arena, &environment, context_fields(step, CONTEXT_DISPLAY), "CCSHIM_*");
     add_variables(arena, &environment, context_fields(step, CONTEXT_EPOCH), "CCSHIM_*");
-
     add_variables(arena, &environment, context_fields(step, CONTEXT_FAMILY_ENVIRONMENT),
                   "*KEY* *TOKEN* *SECRET* *PASS* *AUTH* *CRED*");
     return environment;

@@ -41,7 +41,6 @@ static bool shallow_may_suffice(const struct step *step) {
 
 enum scan scan_next(struct input_root *root, enum scan last) {
     const struct step *step = root->step;
-
     /* Only an observed scan is stopped before it opens a pipe or a device. */
     if (last >= SCAN_LISTED || !step_compiler_has(step, PROGRAM_LISTS_HEADERS) ||
         !step_is_plain_compile(step) || !input_root_borrows(root, step->compiler.path) ||

@@ -35,7 +35,6 @@ bool ancestor_read(long pid, struct ancestor *ancestor) {
         fields[field] = strtoull(next, &next, 10);
     *ancestor = (struct ancestor){.pid = pid,
                                   .parent = (long)fields[PARENT],
-
                                   .started = fields[STARTED],
                                   .has_terminal = fields[TERMINAL] != 0,
                                   .is_fork = fields[FLAGS] & FORKED};

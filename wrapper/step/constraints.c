@@ -32,7 +32,6 @@ struct bytes constraints_encode(struct arena *arena, const struct constraints *c
     put_number(&buffer, constraints->ignores_unused_macros);
     put_number(&buffer, constraints->dependency_style);
     put_strvec(&buffer, constraints->dependency_targets);
-
     put_strvec(&buffer, constraints->searches);
     put_bytes(&buffer, constraints->key_fields);
     put_strvec(&buffer, constraints->confirmed_roots);
@@ -56,7 +55,6 @@ bool constraints_decode(struct arena *arena, struct bytes encoded,
     constraints->dependency_style =
         style <= STYLE_CLANG ? (enum dependency_style)style : STYLE_UNKNOWN;
     constraints->dependency_targets = get_strvec(arena, &reader);
-
     constraints->searches = get_strvec(arena, &reader);
     constraints->key_fields = get_bytes(&reader);
     if (reader_more(&reader))

@@ -262,7 +262,6 @@ static void allow_comment_edits(const struct inference *infer) {
         (is_integrated && recording_has_mark(infer->recording, MARK_EMBEDS, true)))
         return;
     FOR_FACTS (fact, infer->recording) {
-
         if (fact_has_content(fact) && !(fact->asks & (ASK_VERBATIM | ASK_RUN | ASK_TIME)) &&
             !is_system_path(fact->path) && (!is_integrated || extension_is_usual(fact->path)))
             fact->asks |= ASK_OUTLINE;

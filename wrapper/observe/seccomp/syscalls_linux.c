@@ -26,29 +26,13 @@
 /* Calls with higher numbers are newer than this table, and may take a path. */
 enum { LAST_KNOWN_CALL = 451, CALL_FCHMODAT2 = 452, CALL_MSEAL = 462 };
 
+/* clang-format off */
 enum meaning {
-    OPEN,
-    OPEN_HOW,
-    CREATE,
-    STAT,
-    LSTAT,
-    ACCESS,
-    READLINK,
-    EXEC,
-    REMOVE,
-    RENAME,
-    MKDIR,
-    CHANGE,
-    SET_TIMES,
-    CHDIR,
-    GETCWD,
-    CONNECT,
-    READ,
-    SOCKET,
-    UNMODELLED,
-    DISTURBED,
-    HARMLESS,
+    OPEN,   OPEN_HOW, CREATE, STAT,   LSTAT,      ACCESS,    READLINK,
+    EXEC,   REMOVE,   RENAME, MKDIR,  CHANGE,     SET_TIMES, CHDIR,
+    GETCWD, CONNECT,  READ,   SOCKET, UNMODELLED, DISTURBED, HARMLESS,
 };
+/* clang-format on */
 
 /* Argument positions count from 1; 0 means that the call has no such argument. */
 static const struct call {
