@@ -1,8 +1,6 @@
 /* The option table. Keep it in strcmp order; a unit test checks that. */
 #include "wrapper/args/options.h"
 
-#include "cache/util/arena.h"
-
 const struct option option_table[] = {
     {"--config", FORM_LONG, ROLE_OPAQUE, TRAIT_SCRIPTED, NULL},
     {"--gcc-install-dir=", FORM_JOINED, ROLE_PLAIN, 0, "target"},

@@ -3,7 +3,6 @@
 #include "cache/trace/stamp.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
-#include "cache/util/strvec.h"
 #include "wrapper/compiler/program.h"
 #include "wrapper/process/run.h"
 

@@ -4,7 +4,6 @@
 #include "cache/util/paths.h"
 #include "wrapper/compiler/family.h"
 
-#include <ctype.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>

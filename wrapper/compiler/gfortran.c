@@ -1,8 +1,6 @@
 /* GNU Fortran. By its banner it is a gcc, so rules for gcc apply to it. */
 #include "wrapper/compiler/family.h"
 
-#include <ctype.h>
-
 static const struct known_program programs[] = {
     {"gfortran *-gfortran", "COLLECT_GCC_OPTIONS", 1U << PROGRAM_RESOLVES_OWN_PATH},
     /* It lacks PROGRAM_SKIPS_COMMENTS, since what C takes for a comment may be Fortran. */

@@ -8,8 +8,6 @@
 #include "wrapper/mend/libraries.h"
 #include "wrapper/step/preprocessor_check.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static const char of_computecpp[] = "-sycl -sycl-* -no-serial-memop -intelspirmetadata -emit-llvm";

@@ -1,7 +1,6 @@
 #include "wrapper/governor/governor.h"
 
 #include "cache/util/clock.h"
-#include "cache/util/paths.h"
 #include "cache/util/wait.h"
 #include "wrapper/governor/policy.h"
 #include "wrapper/process/process.h"

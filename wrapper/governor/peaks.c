@@ -1,6 +1,5 @@
 #include "wrapper/governor/peaks.h"
 
-#include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/governor/reservations.h"
 #include "wrapper/step/probe.h"

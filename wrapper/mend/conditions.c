@@ -1,7 +1,6 @@
 #include "wrapper/mend/conditions.h"
 
 #include "cache/util/paths.h"
-
 #include "wrapper/mend/typing.h"
 
 #include <fnmatch.h>

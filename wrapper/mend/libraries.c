@@ -1,7 +1,6 @@
 #include "wrapper/mend/libraries.h"
 
 #include "cache/util/paths.h"
-#include "cache/util/table.h"
 #include "wrapper/compiler/elf.h"
 #include "wrapper/step/preprocessor_check.h"
 

@@ -2,7 +2,6 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
-
 #include "wrapper/mend/darwin.h"
 #include "wrapper/mend/libraries.h"
 #include "wrapper/mend/openmp.h"

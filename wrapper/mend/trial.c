@@ -4,7 +4,6 @@
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/identity.h"
-
 #include "wrapper/step/preprocessor_check.h"
 
 #include <dirent.h>

@@ -1,9 +1,7 @@
 #include "wrapper/pipeline/fallback.h"
 
-#include "cache/util/paths.h"
-#include "wrapper/result/crashes.h"
-
 #include "wrapper/print/message.h"
+#include "wrapper/result/crashes.h"
 
 #include <sys/resource.h>
 #include <unistd.h>

@@ -4,7 +4,6 @@
 #include "wrapper/process/process.h"
 #include "wrapper/process/signals.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>

@@ -3,7 +3,6 @@
 #ifdef __linux__
 
 #include "cache/util/clock.h"
-#include "cache/util/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,6 @@
 #include "wrapper/process/capture.h"
 #include "wrapper/process/signals.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>

@@ -6,7 +6,6 @@
 #include "wrapper/compiler/mentions.h"
 #include "wrapper/step/hashing.h"
 #include "wrapper/step/preprocessor_check.h"
-#include "wrapper/step/roots.h"
 
 #include <stdlib.h>
 

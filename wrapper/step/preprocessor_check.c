@@ -8,7 +8,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-
 #include <unistd.h>
 
 enum { TEXT_LIMIT = 256 << 20 };

@@ -1,13 +1,11 @@
 #include "wrapper/step/step.h"
 
 #include "cache/trace/stamp.h"
-#include "cache/util/paths.h"
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/step/roots.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -4,7 +4,6 @@
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/observe/compiler/assembly.h"
 #include "wrapper/step/preprocessor_check.h"
-#include "wrapper/step/roots.h"
 #include "wrapper/step/special_includes.h"
 
 #include <fcntl.h>

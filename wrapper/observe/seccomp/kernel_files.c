@@ -1,7 +1,6 @@
 #include "wrapper/observe/seccomp/kernel_files.h"
 
 #include "cache/util/paths.h"
-#include "cache/util/strvec.h"
 
 /* The first row that matches applies. Known programs read the ignored files only to size their
  * heaps and thread pools, or to find their own parts. */

@@ -1,7 +1,5 @@
 #include "wrapper/observe/seccomp/shared_files.h"
 
-#include "wrapper/process/process.h"
-
 struct shared_file {
     const char *path;
     bool is_appended;
