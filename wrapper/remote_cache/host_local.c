@@ -47,8 +47,7 @@ void drop_host_local_facts(const struct step *step, struct result *result) {
     bool drops_toolkits =
         is_routine(step, result) && step_compiler_has(step, PROGRAM_SEEKS_TOOLKITS);
     size_t kept = 0;
-    for (size_t i = 0; i < result->fact_count; i++) {
-        const struct fact *fact = &result->facts[i];
+    FOR_FACTS (fact, result) {
         if (!(drops_locale && is_locale_data(fact->path)) &&
             !(drops_toolkits && is_toolkit_search(step, fact)))
             result->facts[kept++] = *fact;

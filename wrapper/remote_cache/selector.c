@@ -60,8 +60,7 @@ static bool derive_key(const struct step *step, struct bytes selector,
     put_constraints(&text, step, &selection->constraints);
     for (size_t i = 0; selection->minds_locale && i < step->environment.words.count; i++)
         put_string(&text, step->environment.words.items[i]);
-    for (size_t i = 0; i < selection->fact_count; i++) {
-        const struct fact *fact = &selection->facts[i];
+    FOR_FACTS (fact, selection) {
         struct cas_digest content = {.size = 0};
         if (!strcmp(fact->path, LOADER_CACHE))
             content = content_of_loader_cache(step->arena, selection->facts, selection->fact_count);
