@@ -4,13 +4,8 @@
 
 #include <limits.h>
 
-enum {
-    RECORD_SIZE = 64,
-    PT_INTERP = 3,
-    SHT_RELA = 4,
-    SHF_COMPRESSED = 0x800,
-    SHN_XINDEX = 0xffff,
-};
+enum { RECORD_SIZE = 64 };
+enum { PT_INTERP = 3, SHT_RELA = 4, SHF_COMPRESSED = 0x800, SHN_XINDEX = 0xffff };
 
 /* A field's offset and size in 32-bit files, then in 64-bit ones. The names are those of <elf.h>,
  * which macOS lacks, and whose structs have only this machine's byte order. */

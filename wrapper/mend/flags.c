@@ -19,18 +19,12 @@ static const char *const linker_values[] = {
 static const struct {
     const char *spelled, *canonical;
 } aliases[] = {
-    {"--std=", "-std="},
-    {"-target ", "--target="},
-    {"--define-macro=", "-D"},
-    {"--undefine-macro=", "-U"},
-    {"--include-directory=", "-I"},
-    {"--library-directory=", "-L"},
-    {"--include=", "-include "},
-    {"--include ", "-include "},
-    {"--pedantic", "-pedantic"},
-    {"--optimize=", "-O"},
-    {"-Wp,-D", "-D"},
-    {"-Wp,-U", "-U"},
+    /* clang-format off */
+    {"--std=", "-std="},         {"-target ", "--target="},      {"--define-macro=", "-D"},
+    {"--undefine-macro=", "-U"}, {"--include-directory=", "-I"}, {"--library-directory=", "-L"},
+    {"--include=", "-include "}, {"--include ", "-include "},    {"--pedantic", "-pedantic"},
+    {"--optimize=", "-O"},       {"-Wp,-D", "-D"},               {"-Wp,-U", "-U"},
+    /* clang-format on */
 };
 
 struct parser {

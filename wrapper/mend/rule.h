@@ -5,36 +5,17 @@
 
 #include "cache/config/settings.h"
 
+/* clang-format off */
 enum rule_key {
     /* Conditions. */
-    KEY_STEP,
-    KEY_SOURCE,
-    KEY_HAS,
-    KEY_LACKS,
-    KEY_FAILURE,
-    KEY_MESSAGE,
-    KEY_AS_FALLBACK,
-    KEY_COMPILER,
-    KEY_VERSION,
-    KEY_TARGET,
-    KEY_ARCH,
-    KEY_CROSS,
-    KEY_NEEDS,
-    KEY_UNLESS_LIBRARY,
+    KEY_STEP,     KEY_SOURCE,  KEY_HAS,    KEY_LACKS, KEY_FAILURE, KEY_MESSAGE, KEY_AS_FALLBACK,
+    KEY_COMPILER, KEY_VERSION, KEY_TARGET, KEY_ARCH,  KEY_CROSS,   KEY_NEEDS,   KEY_UNLESS_LIBRARY,
     /* Actions. */
-    KEY_DROP,
-    KEY_REPLACE,
-    KEY_ADD,
-    KEY_TRANSLATE,
-    KEY_USE,
-    KEY_NOTE,
-    KEY_DIAGNOSE,
+    KEY_DROP, KEY_REPLACE, KEY_ADD, KEY_TRANSLATE, KEY_USE, KEY_NOTE, KEY_DIAGNOSE,
     /* The rest. */
-    KEY_LOSSY,
-    KEY_UNLESS_WORKS,
-    KEY_WHY,
-    KEY_COUNT
+    KEY_LOSSY, KEY_UNLESS_WORKS, KEY_WHY, KEY_COUNT
 };
+/* clang-format on */
 
 struct rule {
     const char *name;

@@ -12,13 +12,8 @@
 
 #include <sys/statvfs.h>
 
-enum {
-    RECORD_VERSION = 1,
-    GENERATIONS = 4,
-    MOST_FETCHES = 8,
-    SELECTIONS_LIMIT = 32 << 20,
-    CONSTRAINTS_LIMIT = 1 << 20
-};
+enum { RECORD_VERSION = 1, GENERATIONS = 4, MOST_FETCHES = 8 };
+enum { SELECTIONS_LIMIT = 32 << 20, CONSTRAINTS_LIMIT = 1 << 20 };
 
 struct remote *remote_new(const struct step *step, const char *self) {
     if (!*step->settings->of[SETTING_REMOTE].text)

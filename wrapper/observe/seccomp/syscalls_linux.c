@@ -42,6 +42,8 @@ static const struct call {
     unsigned char directory, path, flags, extra;
 } calls[] = {
 #define CALL(name) SYS_##name, #name
+/* clang-format off */
+#define REFUSED(name) {SYS_##name, #name, UNMODELLED, 0, 0, 0, 0}
 #ifdef SYS_open
     {CALL(open), OPEN, 0, 1, 2, 0},
     {CALL(creat), CREATE, 0, 1, 0, 0},
@@ -54,14 +56,9 @@ static const struct call {
     {CALL(rename), RENAME, 0, 1, 0, 2},
     {CALL(mkdir), MKDIR, 0, 1, 0, 0},
     {CALL(chmod), CHANGE, 0, 1, 0, 0},
-    {CALL(link), UNMODELLED, 0, 0, 0, 0},
-    {CALL(symlink), UNMODELLED, 0, 0, 0, 0},
-    {CALL(mknod), UNMODELLED, 0, 0, 0, 0},
-    {CALL(chown), UNMODELLED, 0, 0, 0, 0},
-    {CALL(lchown), UNMODELLED, 0, 0, 0, 0},
-    {CALL(utime), UNMODELLED, 0, 0, 0, 0},
-    {CALL(utimes), UNMODELLED, 0, 0, 0, 0},
-    {CALL(futimesat), UNMODELLED, 0, 0, 0, 0},
+    REFUSED(link),   REFUSED(symlink),   REFUSED(mknod),
+    REFUSED(chown),  REFUSED(lchown),    REFUSED(utime),
+    REFUSED(utimes), REFUSED(futimesat),
 #endif
     {CALL(openat), OPEN, 1, 2, 3, 0},
     {CALL(openat2), OPEN_HOW, 1, 2, 0, 3},
@@ -95,22 +92,12 @@ static const struct call {
     {CALL(copy_file_range), READ, 0, 0, 0, 0},
     {CALL(socket), SOCKET, 0, 0, 0, 0},
     {CALL(connect), CONNECT, 0, 0, 0, 0},
-    {CALL(bind), UNMODELLED, 0, 0, 0, 0},
-    {CALL(linkat), UNMODELLED, 0, 0, 0, 0},
-    {CALL(symlinkat), UNMODELLED, 0, 0, 0, 0},
-    {CALL(mknodat), UNMODELLED, 0, 0, 0, 0},
-    {CALL(fchownat), UNMODELLED, 0, 0, 0, 0},
-    {CALL(setxattr), UNMODELLED, 0, 0, 0, 0},
-    {CALL(lsetxattr), UNMODELLED, 0, 0, 0, 0},
-    {CALL(removexattr), UNMODELLED, 0, 0, 0, 0},
-    {CALL(lremovexattr), UNMODELLED, 0, 0, 0, 0},
-    {CALL(name_to_handle_at), UNMODELLED, 0, 0, 0, 0},
-    {CALL(open_by_handle_at), UNMODELLED, 0, 0, 0, 0},
-    {CALL(inotify_add_watch), UNMODELLED, 0, 0, 0, 0},
-    {CALL(io_uring_setup), UNMODELLED, 0, 0, 0, 0},
-    {CALL(shmget), UNMODELLED, 0, 0, 0, 0},
-    {CALL(msgget), UNMODELLED, 0, 0, 0, 0},
-    {CALL(mq_open), UNMODELLED, 0, 0, 0, 0},
+    REFUSED(bind),              REFUSED(linkat),            REFUSED(symlinkat),
+    REFUSED(mknodat),           REFUSED(fchownat),          REFUSED(setxattr),
+    REFUSED(lsetxattr),         REFUSED(removexattr),       REFUSED(lremovexattr),
+    REFUSED(name_to_handle_at), REFUSED(open_by_handle_at), REFUSED(inotify_add_watch),
+    REFUSED(io_uring_setup),    REFUSED(shmget),            REFUSED(msgget),
+    REFUSED(mq_open),
     {CALL(mount), DISTURBED, 0, 0, 0, 0},
     {CALL(move_mount), DISTURBED, 0, 0, 0, 0},
     {CALL(chroot), DISTURBED, 0, 0, 0, 0},
@@ -120,6 +107,8 @@ static const struct call {
     {CALL(ptrace), DISTURBED, 0, 0, 0, 0},
     {CALL(seccomp), DISTURBED, 0, 0, 0, 0},
     {CALL_MSEAL, "mseal", HARMLESS, 0, 0, 0, 0},
+/* clang-format on */
+#undef REFUSED
 #undef CALL
 };
 
