@@ -31,5 +31,10 @@ enum hidden_input {
 
 enum { HIDDEN_INPUTS_OF_VARIABLES = (1U << HIDDEN_HOST) - 1 };
 
+/* The set that has only this one; empty for HIDDEN_NONE. */
+static inline unsigned hidden_bit(enum hidden_input hidden) {
+    return hidden == HIDDEN_NONE ? 0 : 1U << hidden;
+}
+
 /* The hidden input that a variable belongs to, or HIDDEN_NONE. Its name need not end with a NUL. */
 enum hidden_input hidden_input_of_name(const char *name, size_t length);

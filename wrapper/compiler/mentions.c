@@ -46,10 +46,6 @@ static unsigned look_up(const char *word, const struct naming *namings, size_t c
     return found;
 }
 
-static unsigned bit_of(enum hidden_input hidden) {
-    return hidden == HIDDEN_NONE ? 0 : 1U << hidden;
-}
-
 static bool is_one_of(char c, const char *set) {
     return c && strchr(set, c);
 }
@@ -69,7 +65,7 @@ static unsigned in_variable(const char *name) {
     /* A shell sets PWD itself, to the directory that the result depends on anyway. */
     if (!strcmp(name, "PWD"))
         return 0;
-    return bit_of(hidden_input_of_name(name, strlen(name))) |
+    return hidden_bit(hidden_input_of_name(name, strlen(name))) |
            look_up(name, shell_variables, COUNT(shell_variables));
 }
 
@@ -150,7 +146,7 @@ static unsigned in_tails(const char *word, size_t length) {
     unsigned found = 0;
     for (size_t start = 1; start + 2 < length; start++)
         if (word[start - 1] == '_')
-            found |= bit_of(hidden_input_of_name(word + start, length - start));
+            found |= hidden_bit(hidden_input_of_name(word + start, length - start));
     return found;
 }
 
@@ -162,7 +158,7 @@ unsigned mentions_in_data(struct bytes data) {
             length++;
         bool ends_string = at + length < data.size && !word[length];
         if (length > 2 && isupper((unsigned char)*word))
-            found |= bit_of(hidden_input_of_name(word, length)) |
+            found |= hidden_bit(hidden_input_of_name(word, length)) |
                      (ends_string ? in_tails(word, length) : 0);
         else if (ends_string && matches_any(word, "environ _environ __environ"))
             found |= HIDDEN_INPUTS_OF_VARIABLES;

@@ -34,21 +34,19 @@ static const struct type *element_of(const struct type *type, uint64_t *count) {
     return type;
 }
 
+static bool is_number(const struct type *type) {
+    return type->kind == TYPE_INTEGER || type->kind == TYPE_FLOAT;
+}
+
 /* In bits, or 0 if that is not known. Pointers have one size on both sides, which is left out. */
 static uint64_t size_of(const struct type *type) {
     uint64_t count = 1;
     type = element_of(type, &count);
-    return type->kind == TYPE_INTEGER || type->kind == TYPE_FLOAT || type->kind == TYPE_RECORD
-               ? count * type->size
-               : 0;
+    return is_number(type) || type->kind == TYPE_RECORD ? count * type->size : 0;
 }
 
 static bool points(const struct type *type) {
     return type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
-}
-
-static bool is_number(const struct type *type) {
-    return type->kind == TYPE_INTEGER || type->kind == TYPE_FLOAT;
 }
 
 /* Compilers spell template arguments in their own ways. */

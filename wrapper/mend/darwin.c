@@ -95,10 +95,6 @@ static bool rpath_works(const struct step *step, const struct flags *flags,
            (strchr(flag->text, ':') && trial_of_flags(step, flags, &pattern));
 }
 
-static bool has_darwin_rpath(const struct flags *flags, const char *folder) {
-    return flags_have(flags, arena_concat(flags->arena, "-Wl,-rpath,", folder));
-}
-
 static void translate_rpaths(const struct step *step, struct flags *flags) {
     struct arena *arena = flags->arena;
     for (size_t i = 0; i < flags->count; i++) {
@@ -112,7 +108,8 @@ static void translate_rpaths(const struct step *step, struct flags *flags) {
             const char *folder = with_loader_path(arena, folders.items[j]);
             each[count] = linker_flag(arena, "-rpath", folder);
             /* dyld refuses a file that has one rpath twice. */
-            count += *folder && (folder == folders.items[j] || !has_darwin_rpath(flags, folder));
+            count += *folder && (folder == folders.items[j] ||
+                                 !flags_have(flags, arena_concat(arena, "-Wl,-rpath,", folder)));
         }
         flags_splice(flags, i, each, count);
         i += count - 1;

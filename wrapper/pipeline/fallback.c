@@ -211,13 +211,13 @@ static const char *crash_note(struct attempt *first, size_t fallbacks_tried) {
 }
 
 /* Shows the first attempt's error, and any note on it. */
-static enum fallback_move give_up(struct recovery *recovery) {
+static bool give_up(struct recovery *recovery) {
     struct attempt *first = recovery->latest = recovery->first;
     enum failure failure = recovery->failure;
     struct arena *arena = first->step.arena;
     capture_forward(&first->capture);
     if (first->interrupted || probe_of(&first->step))
-        return FALLBACK_DONE;
+        return false;
     const char *note = mend_explain_failure(&first->step, &first->typed, first->call->rules,
                                             failure, attempt_diagnostics(first));
     if (!note && failure == FAILURE_CRASH && !is_off(first))
@@ -227,10 +227,10 @@ static enum fallback_move give_up(struct recovery *recovery) {
                             first->step.compiler.name, verb_for(failure), subject_of(first));
     if (note)
         say(arena, "note: %s", note);
-    return FALLBACK_DONE;
+    return false;
 }
 
-static enum fallback_move choose_next(struct recovery *recovery) {
+static bool choose_next(struct recovery *recovery) {
     struct attempt *first = recovery->first, *next;
     bool is_starved = recovery->failure == FAILURE_STARVED;
     if (is_starved && recovery->count < MOST_RETRIES) {
@@ -252,10 +252,10 @@ static enum fallback_move choose_next(struct recovery *recovery) {
     recovery->latest = next;
     recovery->count++;
     rewind_stdin(first);
-    return FALLBACK_TRY;
+    return true;
 }
 
-enum fallback_move fallback_next(struct recovery *recovery) {
+bool fallback_next(struct recovery *recovery) {
     struct attempt *first = recovery->first, *latest = recovery->latest;
     if (!latest) {
         recovery->failure = learn_from(first);
@@ -267,10 +267,10 @@ enum fallback_move fallback_next(struct recovery *recovery) {
         if (recovery->failure == FAILURE_CRASH && first->recording)
             crash_remember(&first->step, first->recording, fallback_name(latest));
         announce(first, recovery->failure, latest);
-        return FALLBACK_DONE;
+        return false;
     }
     if (latest->interrupted)
-        return FALLBACK_DONE;
+        return false;
     /* With the memory it needed, the compiler has given its real answer. */
     if (!recovery->has_chain && (recovery->failure = learn_from(latest)) != FAILURE_STARVED)
         recovery->first = latest;

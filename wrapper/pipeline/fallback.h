@@ -33,9 +33,6 @@ struct recovery {
     size_t next;
 };
 
-enum fallback_move {
-    FALLBACK_TRY,  /* Try `latest`, and then call again. */
-    FALLBACK_DONE, /* `latest` has the call's result, and any error or note has been shown. */
-};
-
-enum fallback_move fallback_next(struct recovery *recovery);
+/* Returns true to have `latest` tried, after which call again. Otherwise `latest` has the call's
+ * result, and any error or note has been shown. */
+bool fallback_next(struct recovery *recovery);

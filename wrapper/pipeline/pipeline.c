@@ -83,7 +83,7 @@ static struct attempt *attempt_first(struct attempt *first) {
 
 static struct attempt *fall_back(struct attempt *failed) {
     struct recovery recovery = {.first = failed};
-    while (fallback_next(&recovery) == FALLBACK_TRY)
+    while (fallback_next(&recovery))
         pipeline_attempt(recovery.latest);
     return recovery.latest;
 }

@@ -124,13 +124,12 @@ void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path) 
     if (role == RUNS_KNOWN ||
         (path_in_system(path, SYSTEM_PACKAGED) && matches_any(path_name(path), system_files)))
         return;
-    if (path_below(path, "/proc") || path_below(path, "/sys")) {
-        enum hidden_input hidden = kernel_file_at(path)->hidden;
-        unknowns->hidden_inputs |= hidden == HIDDEN_NONE ? 0 : 1U << hidden;
-    } else {
-        unknowns->hidden_inputs |= role == RUNS_SHELL ? mentions_in_script_file(path)
-                                                      : mentions_in_file(unknowns->memo, path);
-    }
+    if (path_below(path, "/proc") || path_below(path, "/sys"))
+        unknowns->hidden_inputs |= hidden_bit(kernel_file_at(path)->hidden);
+    else if (role == RUNS_SHELL)
+        unknowns->hidden_inputs |= mentions_in_script_file(path);
+    else
+        unknowns->hidden_inputs |= mentions_in_file(unknowns->memo, path);
 }
 
 void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input hidden,
