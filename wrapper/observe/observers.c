@@ -1,7 +1,6 @@
 #include "wrapper/observe/observers.h"
 
-#include "wrapper/observe/compiler/compiler_observer.h"
-#include "wrapper/observe/seccomp/seccomp_observer.h"
+extern const struct observer seccomp_observer, compiler_observer;
 
 /* Best first. */
 static const struct {

@@ -3,7 +3,6 @@
 #include "cache/trace/content_sha256.h"
 #include "cache/trace/portable_facts.h"
 #include "cache/util/clock.h"
-#include "wrapper/remote_cache/host_local.h"
 #include "wrapper/remote_cache/selector.h"
 #include "wrapper/remote_cache/validate.h"
 #include "wrapper/step/preprocessor_check.h"

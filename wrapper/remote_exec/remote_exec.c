@@ -3,7 +3,7 @@
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/key_fields.h"
-#include "wrapper/remote_cache/host_local.h"
+#include "wrapper/remote_cache/selector.h"
 #include "wrapper/remote_cache/validate.h"
 #include "wrapper/remote_exec/verify_inputs.h"
 #include "wrapper/result/lookup.h"
