@@ -28,10 +28,9 @@ static const char *const *const preloading =
     STRINGS("LD_PRELOAD=", "LD_AUDIT=", "DYLD_INSERT_LIBRARIES=");
 
 static bool listed(const char *variable, const char *const *list) {
-    FOR_STRINGS (start, list) {
+    FOR_STRINGS (start, list)
         if (*start == *variable && after_prefix(variable, start))
             return true;
-    }
     return false;
 }
 

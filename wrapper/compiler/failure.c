@@ -70,10 +70,9 @@ static bool is_users_text(struct strvec lines, size_t index) {
     located = located ? located : strstr(line, ": fatal error: ");
     located = located && (!warned || located < warned) ? located : warned;
 
-    FOR_STRINGS (phrase, naming) {
+    FOR_STRINGS (phrase, naming)
         if (strstr(line, phrase))
             return true;
-    }
     const char *after_number = line + strspn(line, " +0123456789");
     return *after_number == '|' || after_prefix(after_number, ".\t") ||
            (strchr(next, '^') && !next[strspn(next, " \t~^")]) ||
@@ -104,9 +103,8 @@ enum failure failure_of(struct arena *arena, int wait_status, struct bytes diagn
         is_starved |= says_starved;
         is_obstructed |= says_obstructed;
         is_crash |= says_any(line, crashed);
-        FOR_FAMILIES (family) {
+        FOR_FAMILIES (family)
             is_crash |= says_any(line, family->crash_messages);
-        }
     }
     return is_obstructed              ? FAILURE_OBSTRUCTED
            : is_starved               ? FAILURE_STARVED

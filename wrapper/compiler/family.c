@@ -20,25 +20,22 @@ const struct compiler_family *const families[] = {FAMILIES(ADDRESS) NULL};
 
 const struct compiler_family *family_called(const char *compiler) {
     static const struct compiler_family none;
-    FOR_FAMILIES (family) {
+    FOR_FAMILIES (family)
         if (family->commands && matches_any(path_name(compiler), family->commands))
             return family;
-    }
     return &none;
 }
 
 const struct compiler_family *family_translating(const char *what) {
-    FOR_FAMILIES (family) {
+    FOR_FAMILIES (family)
         if (family->translations && matches_any(what, family->translations))
             return family;
-    }
     return NULL;
 }
 
 bool family_owns_scratch(const char *name) {
-    FOR_FAMILIES (family) {
+    FOR_FAMILIES (family)
         if (family->scratch_prefix && after_prefix(name, family->scratch_prefix))
             return true;
-    }
     return false;
 }

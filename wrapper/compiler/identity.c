@@ -131,10 +131,9 @@ struct identity identity_of(struct store *store, const struct compiler *compiler
                                 arena_copy(arena, known.triple, sizeof known.triple),
                                 "",
                                 {0}};
-    FOR_FAMILIES (family) {
+    FOR_FAMILIES (family)
         if (known.family && family->number == known.family)
             identity.family = family;
-    }
     bool has_one_target =
         identity.family && !identity.family->takes_target && !identity.family->has_own_syntax;
     const char *width = "";

@@ -239,10 +239,9 @@ struct strvec nvcc_from_crosstool(struct arena *arena, struct strvec words) {
     struct strvec result = WORDS(arena, "-Xcompiler=-fPIC", "-D_FORCE_INLINES", "-I.");
     /* With only objects to link, "-x cu" would have nvcc compile them. */
     bool has_source = false;
-    FOR_ARGUMENTS (argument, &command) {
+    FOR_ARGUMENTS (argument, &command)
         has_source |= argument->option->role == ROLE_INPUT &&
                       (extension_is_c(argument->value) || has_suffix(argument->value, ".cu"));
-    }
     for (struct cursor at = {.words = all}; advance(&at);)
         if (!take_crosstool_option(arena, &at, all, &result) &&
             (has_source || command.mode != MODE_LINK || !language_in(&at)))

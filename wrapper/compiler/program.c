@@ -27,11 +27,10 @@ static unsigned examine(int fd, const char *path) {
         (head[0] >= ' ' && head[0] < 0x7f))
         return 1U << PROGRAM_UNKNOWN;
     const char *name = without_version((char *)path_name(real));
-    FOR_FAMILIES (family) {
+    FOR_FAMILIES (family)
         for (const struct known_program *row = family->programs; row && row->names; row++)
             if (matches_any(name, row->names) && file_contains(fd, row->mark))
                 return row->traits;
-    }
     return 1U << PROGRAM_UNKNOWN;
 }
 

@@ -10,12 +10,11 @@
 
 /* Only nvcc would add the runtime that such a link needs, or the folder that it is in. */
 static bool may_link_cuda_code(const struct command *command) {
-    FOR_ARGUMENTS (argument, command) {
+    FOR_ARGUMENTS (argument, command)
         if (!strcmp(argument->option->name, "-L") ||
             (!strcmp(argument->option->name, "-l") && strstr(argument->value, "cu")) ||
             (argument->option->role == ROLE_INPUT && file_mentions(argument->value, "cuda")))
             return true;
-    }
     return false;
 }
 

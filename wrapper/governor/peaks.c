@@ -74,10 +74,9 @@ static uint64_t size_of(const char *path) {
 /* Shared libraries and the system's own add little. */
 static uint64_t archive_size(const struct step *step, const char *name) {
     uint64_t size = 0;
-    FOR_ARGUMENTS (folder, &step->command) {
+    FOR_ARGUMENTS (folder, &step->command)
         if (!size && !strcmp(folder->option->name, "-L"))
             size = size_of(arena_format(step->arena, "%s/lib%s.a", folder->value, name));
-    }
     return size;
 }
 

@@ -156,11 +156,10 @@ bool compiler_meets(struct situation *situation, const struct rule *rule) {
           of[KEY_ARCH].count + of[KEY_CROSS].count))
         return true;
     /* Such a compiler is known by its name, so no other need be run to rule it out. */
-    FOR_FAMILIES (family) {
+    FOR_FAMILIES (family)
         if (family->has_own_syntax && family != step_family(situation->step) &&
             !strcmp(rule_text(arena, rule, KEY_COMPILER), family->name))
             return false;
-    }
     const struct identity *identity = situation_identity(situation);
     struct strvec targets = rule_words(arena, rule, KEY_TARGET);
     return is_of_family(identity, rule_words(arena, rule, KEY_COMPILER)) &&

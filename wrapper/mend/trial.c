@@ -43,9 +43,8 @@ static struct trial trial_new(const struct step *step) {
     struct trial trial = {.step = step, .key = {.arena = step->arena}};
     trial.can_be_remembered = identity_describe(step->store, &step->compiler, &trial.key);
     put_variables(&trial.key, STRINGS("PATH", "SDKROOT", "DEVELOPER_DIR", "LIBRARY_PATH"));
-    FOR_FAMILIES (family) {
+    FOR_FAMILIES (family)
         put_variables(&trial.key, family->flag_variables);
-    }
     return trial;
 }
 

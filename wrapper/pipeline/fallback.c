@@ -56,10 +56,9 @@ static void add_host(struct attempt *first, const char *name, struct chain *chai
 
 static bool rejects_its_host(const struct compiler_family *family,
                              const struct bytes *diagnostics) {
-    FOR_STRINGS (message, family->host_rejections) {
+    FOR_STRINGS (message, family->host_rejections)
         if (diagnostics && bytes_contain(*diagnostics, message))
             return true;
-    }
     return false;
 }
 

@@ -21,10 +21,9 @@ int become_compiler(const struct step *step, struct strvec arguments) {
 }
 
 static bool is_an_input(const struct command *command, const char *path) {
-    FOR_ARGUMENTS (argument, command) {
+    FOR_ARGUMENTS (argument, command)
         if (path && argument->option->role == ROLE_INPUT && !strcmp(argument->value, path))
             return true;
-    }
     return false;
 }
 

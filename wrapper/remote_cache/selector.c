@@ -18,10 +18,9 @@ static bool is_routine(const struct step *step, const struct result *result) {
 
 /* A compiler uses the locale for what it prints, and for listings. */
 static bool minds_locale(const struct step *step, const struct result *result) {
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if (strstr(step->command.expansion.words.items[argument->first], "charset"))
             return true;
-    }
     return !is_routine(step, result) || result->trace.streams[STREAM_OUT].size ||
            result->trace.streams[STREAM_ERR].size;
 }
@@ -43,10 +42,9 @@ static bool is_toolkit_search(const struct step *step, const struct fact *fact) 
     if (fact->kind == FACT_FILE || !matches_any(path_name(fact->path), "cuda cuda-* rocm rocm-*") ||
         !matches_any(path_parent(step->arena, fact->path), "/usr/local /usr/lib /opt"))
         return false;
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if (strstr(argument->value, path_name(fact->path)))
             return false;
-    }
     return !strstr(strvec_join(step->arena, step->environment.words, ' '), fact->path);
 }
 
@@ -55,11 +53,10 @@ void drop_host_local_facts(const struct step *step, struct result *result) {
     bool drops_toolkits =
         is_routine(step, result) && step_compiler_has(step, PROGRAM_SEEKS_TOOLKITS);
     size_t kept = 0;
-    FOR_FACTS (fact, result) {
+    FOR_FACTS (fact, result)
         if (!(drops_locale && is_locale_data(fact->path)) &&
             !(drops_toolkits && is_toolkit_search(step, fact)))
             result->facts[kept++] = *fact;
-    }
     result->fact_count = kept;
     struct strvec searches = {0};
     for (size_t i = 0; i < result->constraints.searches.count; i += 2)

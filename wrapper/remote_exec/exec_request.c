@@ -26,11 +26,10 @@ static bool writes_a_file(const struct step *step) {
 /* A scan would drain it. */
 static bool includes_a_pipe(const struct step *step) {
     struct stat status;
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if (argument->option->role == ROLE_HEADER && stat(argument->value, &status) == 0 &&
             S_ISFIFO(status.st_mode))
             return true;
-    }
     return false;
 }
 

@@ -176,10 +176,9 @@ void input_root_add(struct input_root *root, const char *path, unsigned asks) {
 }
 
 void input_root_add_facts(struct input_root *root, const struct recording *recording) {
-    FOR_FACTS (fact, recording) {
+    FOR_FACTS (fact, recording)
         if (fact->answer != ANSWER_ABSENT)
             input_root_add(root, fact->path, fact->asks);
-    }
 }
 
 static bool lies_in(struct input_root *root, const struct path_entry *entry, const char *path) {

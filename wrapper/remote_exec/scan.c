@@ -29,10 +29,9 @@ void scan_distrust_shallow(const struct step *step) {
 /* Only the system's own gcc is known to have no folder but /usr/local/include that must be sent. */
 static bool shallow_may_suffice(const struct step *step) {
     enum { DISTRUST_SECONDS = 600 };
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if (matches_any(argument->option->name, "*sysroot* -B -nostdinc"))
             return false;
-    }
     return matches_any(step->compiler.path, "/usr/bin/* /bin/*") &&
            matches_any(path_name(step->compiler.path), "cc c++ gcc g++ gcc-* g++-*") &&
            !memo_recent_failures(&step->store->memo, MEMO_SHALLOW_FAILED,

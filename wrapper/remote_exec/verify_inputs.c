@@ -45,11 +45,10 @@ struct input_check verify_inputs(const struct step *step, struct worker_report *
 }
 
 const char *input_check_objection(const struct input_check *check, const struct result *result) {
-    FOR_FACTS (fact, result) {
+    FOR_FACTS (fact, result)
         if ((fact->asks & ASK_INODE) ||
             fact->content.marks & (MARK_DISPUTED | (fact->asks & ASK_TIME ? MARK_OTHER_TIME : 0)))
             return fact->path;
-    }
     return check->stray_program;
 }
 

@@ -103,10 +103,9 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         add_digest(arena, &words, "the processor", buffer_bytes(&processor));
         break;
     case CONTEXT_SEED:
-        FOR_ARGUMENTS (argument, &step->command) {
+        FOR_ARGUMENTS (argument, &step->command)
             if (argument->option->traits & TRAIT_RECORDED)
                 command_spell(arena, &step->command, argument, &words);
-        }
         return fields_of_kind(arena, FIELD_FLAG, words);
     case CONTEXT_FAMILY_ENVIRONMENT:
         return environment_of_family(arena, step_family(step));

@@ -23,34 +23,30 @@ struct inference {
 
 void drop_unasked(struct recording *recording) {
     size_t kept = 0;
-    FOR_FACTS (fact, recording) {
+    FOR_FACTS (fact, recording)
         if (fact->asks)
             recording->facts[kept++] = *fact;
-    }
     recording->fact_count = kept;
 }
 
 bool recording_has_mark(const struct recording *recording, enum mark mark, bool system_too) {
-    FOR_FACTS (fact, recording) {
+    FOR_FACTS (fact, recording)
         if ((fact->content.marks & mark) && (system_too || !is_system_path(fact->path)))
             return true;
-    }
     return false;
 }
 
 static bool reads(const struct inference *infer, const char *names) {
-    FOR_FACTS (fact, infer->recording) {
+    FOR_FACTS (fact, infer->recording)
         if (fact_has_content(fact) && matches_any(path_name(fact->path), names))
             return true;
-    }
     return false;
 }
 
 static bool reads_kind(const struct inference *infer, enum content_kind kind) {
-    FOR_FACTS (fact, infer->recording) {
+    FOR_FACTS (fact, infer->recording)
         if (fact_has_content(fact) && fact->content.kind == kind)
             return true;
-    }
     return false;
 }
 
@@ -73,11 +69,10 @@ static bool writes_clang_ast(const struct inference *infer) {
 }
 
 static void pin_times(const struct inference *infer) {
-    FOR_FACTS (fact, infer->recording) {
+    FOR_FACTS (fact, infer->recording)
         if (fact->kind == FACT_FILE && (fact->asks & (ASK_STAT | ASK_READ)) &&
             !(fact->asks & ASK_RUN) && fact->content.kind != CONTENT_CLANG_AST)
             fact->asks |= ASK_TIME;
-    }
 }
 
 static bool infer_from_clock(const struct inference *infer, struct bypass *bypass) {
@@ -106,10 +101,9 @@ static bool is_preloaded(const char *name) {
 }
 
 static bool is_named_by_flag(const struct step *step, const char *name) {
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if ((argument->option->traits & TRAIT_SCRIPTED) && strstr(argument->value, name))
             return true;
-    }
     return false;
 }
 
@@ -171,10 +165,9 @@ static bool is_about_sources(const struct inference *infer, struct bytes text) {
     struct table files = {0};
     if (!text.size)
         return true;
-    FOR_FACTS (fact, infer->recording) {
+    FOR_FACTS (fact, infer->recording)
         if (fact_has_content(fact) && !(fact->asks & ASK_RUN))
             table_put(arena, &files, bytes_of(fact->path), fact);
-    }
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i], *colon = strchr(line, ':');
         bool is_quoted = i + 1 < lines.count && strchr(lines.items[i + 1], '^');
@@ -260,11 +253,10 @@ static void allow_comment_edits(const struct inference *infer) {
         (run_used(infer->run, PROGRAM_HASHES_SOURCES) && step_has(step, TRAIT_DEBUG)) ||
         (is_integrated && recording_has_mark(infer->recording, MARK_EMBEDS, true)))
         return;
-    FOR_FACTS (fact, infer->recording) {
+    FOR_FACTS (fact, infer->recording)
         if (fact_has_content(fact) && !(fact->asks & (ASK_VERBATIM | ASK_RUN | ASK_TIME)) &&
             !is_system_path(fact->path) && (!is_integrated || extension_is_usual(fact->path)))
             fact->asks |= ASK_OUTLINE;
-    }
 }
 
 /* For each of PATH's folders: whether a search may find a program there without having tried

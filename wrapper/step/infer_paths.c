@@ -29,11 +29,10 @@ static void pin_around(const struct path_use *use, const char *path) {
 }
 
 static bool is_named_by_command(const struct step *step, const char *path) {
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if (argument->option->role == ROLE_DIRECTORY && path_below(argument->value, path) &&
             strlen(argument->value) <= strlen(path) + 1)
             return true;
-    }
     return false;
 }
 
@@ -54,15 +53,13 @@ static void forget_housekeeping(const struct path_use *use) {
 
 /* gcc lists its library folders for the linker even when it will not run one. */
 static void forget_library_folders(const struct path_use *use) {
-    FOR_ARGUMENTS (argument, &use->step->command) {
+    FOR_ARGUMENTS (argument, &use->step->command)
         if (!strcmp(argument->option->name, "-B"))
             return;
-    }
-    FOR_FACTS (fact, use->recording) {
+    FOR_FACTS (fact, use->recording)
         if (fact->asks == ASK_STAT && has_suffix(fact->path, "/.") && is_system_path(fact->path) &&
             !strstr(fact->path, "include"))
             fact->asks = 0;
-    }
 }
 
 static bool is_plain_text(const char *path) {
@@ -125,10 +122,9 @@ static void infer_from_programs(const struct path_use *use) {
 }
 
 static bool runs_lto(const struct path_use *use) {
-    FOR_FACTS (fact, use->recording) {
+    FOR_FACTS (fact, use->recording)
         if ((fact->asks & ASK_RUN) && after_prefix(path_name(fact->path), "lto"))
             return true;
-    }
     return false;
 }
 

@@ -97,10 +97,9 @@ static void add_argument(struct origins *origins, const struct argument *argumen
 }
 
 static bool is_target(const struct step *step, const char *name) {
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if (strstr(argument->option->name, "-target") && !strcmp(argument->value, name))
             return true;
-    }
     return false;
 }
 
@@ -184,9 +183,8 @@ void origins_find(const struct step *step, const struct recording *recording,
         const char *variable = step->environment.words.items[i];
         add_fixed_text(&origins, strchr(variable, '='), strstr(variable, "LIBRARY_PATH="));
     }
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         add_argument(&origins, argument);
-    }
     FOR_FACTS (fact, recording) {
         if (fact_has_content(fact) && (fact->asks & ASK_RUN))
             add_toolchain(&origins, fact->path);

@@ -30,10 +30,9 @@ enum probe probe_of(const struct step *step) {
     const char *cwd = step->cwd ? step->cwd : "";
     const char *source = command->source ? command->source->value : "";
     bool has_libraries = false;
-    FOR_ARGUMENTS (argument, command) {
+    FOR_ARGUMENTS (argument, command)
         has_libraries |=
             !strcmp(argument->option->name, "-l") || !strcmp(argument->option->name, "-Wl,");
-    }
     if (strstr(path_name(cwd), "local_config_cc") || has_suffix(source, "tools/cpp/empty.cc") ||
         (!strcmp(path_name(source), "empty.cc") && output &&
          !strcmp(path_name(output->value), "null")) ||

@@ -28,11 +28,10 @@ static bool may_have_resolved(const struct step *step, struct recording stored) 
 }
 
 static bool has_resolved_header(const struct step *step, struct recording stored) {
-    FOR_FACTS (fact, &stored) {
+    FOR_FACTS (fact, &stored)
         if (fact->kind == FACT_FILE && was_resolved(fact) && step->command.source &&
             strcmp(path_name(fact->path), path_name(step->command.source->value)) != 0)
             return true;
-    }
     return false;
 }
 

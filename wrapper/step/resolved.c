@@ -45,10 +45,9 @@ static bool is_sysroot(const struct option *option) {
 
 static struct strvec own_system_folders(const struct step *step) {
     struct strvec folders = {0};
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if ((argument->option->traits & TRAIT_SYSTEM) || is_sysroot(argument->option))
             add_folder(step->arena, &folders, argument->value);
-    }
     for (size_t i = 0; i < step->environment.words.count; i++) {
         const char *list = strstr(step->environment.words.items[i], "_INCLUDE_PATH=");
         struct strvec parts = {0};
@@ -69,10 +68,9 @@ static void find_system_folders(struct resolution *found) {
     const struct step *step = found->step;
     struct strvec *folders = &found->system_folders;
     *folders = own_system_folders(step);
-    FOR_FACTS (fact, found->recording) {
+    FOR_FACTS (fact, found->recording)
         if (fact->content.marks & MARK_SYSTEM_HEADER)
             add_folder(step->arena, folders, path_parent(step->arena, fact->path));
-    }
     for (size_t i = 0; i < folders->count; i++) {
         found->has_relative_folder |= *folders->items[i] != '/';
         found->has_inside_folder |= is_inside(step, folders->items[i]);
@@ -166,11 +164,10 @@ static void add_links(struct arena *arena, struct table *links, const char *path
 static struct table links_to_own_files(const struct step *step) {
     enum { MOST_LINKS = 40 };
     struct table links = {0};
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if (argument->option->role == ROLE_INPUT || argument->option->role == ROLE_OUTPUT)
             add_links(step->arena, &links, path_join(step->arena, step->cwd, argument->value),
                       MOST_LINKS);
-    }
     return links;
 }
 

@@ -157,10 +157,9 @@ static bool map_catches_more(const struct step *step, const char *prefix) {
     const char *cwd = step_logical_cwd(step);
     bool catches =
         !has_suffix(prefix, "/") && after_prefix(cwd, prefix) && !path_below(cwd, prefix);
-    FOR_ARGUMENTS (map, &step->command) {
+    FOR_ARGUMENTS (map, &step->command)
         catches |= map->option->role == ROLE_PREFIX_MAP &&
                    after_prefix(strchr(map->value, '=') + 1, prefix);
-    }
     return catches;
 }
 

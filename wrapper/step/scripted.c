@@ -13,12 +13,11 @@ static bool is_unknown(const struct step *step, const char *path) {
 static bool finds_unknown(const struct step *step, const char *name) {
     struct arena *arena = step->arena;
     const char *folders = getenv("COMPILER_PATH");
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if (!strcmp(argument->option->name, "-B") &&
             (is_unknown(step, arena_concat(arena, argument->value, name)) ||
              is_unknown(step, path_join(arena, argument->value, name))))
             return true;
-    }
     return (folders && is_unknown(step, program_search(arena, name, folders, NULL, NULL))) ||
            is_unknown(step, program_on_path(arena, name));
 }

@@ -219,9 +219,8 @@ static bool is_observable(const struct step *step, struct bypass *bypass) {
 static bool has_too_many_places(const struct command *command) {
     enum { MOST_PLACES = 4000 };
     size_t count = 0;
-    FOR_ARGUMENTS (argument, command) {
+    FOR_ARGUMENTS (argument, command)
         count += *argument->value == '/';
-    }
     return count > MOST_PLACES && command->mode != MODE_LINK;
 }
 
@@ -246,10 +245,9 @@ bool step_plan(struct step *step, struct bypass *bypass) {
     strvec_push(arena, &step->key_fields, key_version);
     strvec_push(arena, &step->key_fields, arena_concat(arena, FIELD_COMPILER, step->compiler.path));
     add_arguments(step);
-    FOR_ARGUMENTS (argument, &step->command) {
+    FOR_ARGUMENTS (argument, &step->command)
         if (argument->option->role == ROLE_INPUT && !add_input(step, argument))
             return refuse(bypass, REASON_STDIN, NULL);
-    }
     step_extend_key(step, step->environment.words);
     return true;
 }

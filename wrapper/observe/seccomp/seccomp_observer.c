@@ -21,10 +21,9 @@ static struct bytes needs_key(const struct observed_run *run, const struct launc
     if (!run->step)
         return buffer_bytes(&key);
     buffer_add_char(&key, (char)('0' + run->step->command.mode));
-    FOR_ARGUMENTS (argument, &run->step->command) {
+    FOR_ARGUMENTS (argument, &run->step->command)
         if ((argument->option->traits & TRAIT_SYSTEM) || !strcmp(argument->option->name, "-B"))
             buffer_add_text(&key, argument->value);
-    }
     return buffer_bytes(&key);
 }
 
