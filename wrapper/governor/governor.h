@@ -35,7 +35,7 @@ struct admission {
     } window; /* In which it has yet to show that it is busy. */
 };
 
-/* Waits for room, unless it is admitted already. `single_flight` gets heartbeats, or is NULL. If a
+/* Waits for room, unless it is admitted already. `flight` gets heartbeats, or is NULL. If a
  * signal ends the wait, run_program starts nothing and reports that signal. */
 void governor_admit(struct admission *admission, const struct step *step,
                     struct single_flight *flight);
