@@ -35,7 +35,7 @@ static bool has_resolved_header(const struct step *step, struct recording stored
     return false;
 }
 
-/* The first release shared results on weaker grounds. Its entries are those without
+/* The first release stored fewer constraints. Its entries are those without
  * CONTEXT_CURRENT. They still hit, except where they could be wrong: then this returns why. */
 static const char *outdated_check(const struct step *step, const struct constraints *constraints,
                                   struct recording stored) {
