@@ -147,8 +147,9 @@ static bool is_probe(struct mender *mender) {
 
 /* A command that is written for another compiler has failed already, so it is no probe to spare. */
 static bool spares_probe(struct mender *mender, const struct rule *rule) {
-    /* A small OpenMP program looks like a probe, and must not run on one thread for that. */
-    if (translates(rule, "libomp-first"))
+    /* A small OpenMP program looks like a probe. If it links anyway, the answer does not change. */
+    if (translates(rule, "libomp-first") &&
+        openmp_links_as_typed(mender->step, &mender->situation.flags))
         return false;
     return !rule_suits_probes(rule) && !mender->situation.as_fallback && is_probe(mender);
 }

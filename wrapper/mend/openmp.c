@@ -70,6 +70,10 @@ static bool lacks_libgomp(const struct step *step, const struct flags *flags) {
            trial_of_flags(step, flags, &(struct flags){0});
 }
 
+bool openmp_links_as_typed(const struct step *step, const struct flags *flags) {
+    return asks_for_libomp(flags) && !lacks_libgomp(step, flags);
+}
+
 bool openmp_link_is_broken(const struct step *step, const struct identity *identity,
                            const struct flags *flags) {
     struct strvec files = files_of(identity, flags);

@@ -8,6 +8,8 @@
 #include "wrapper/mend/flags.h"
 #include "wrapper/step/step.h"
 
+/* Whether the command asks for libomp too, and the libgomp that it names is there. */
+bool openmp_links_as_typed(const struct step *step, const struct flags *flags);
 /* Whether the link has either fault, or names a libgomp that is not there. */
 bool openmp_link_is_broken(const struct step *step, const struct identity *identity,
                            const struct flags *flags);
