@@ -278,18 +278,18 @@ def test_scanning_does_not_swamp_the_cores(laptop: Machine, proxy: Proxy) -> Non
     count = 16
     core = str(min(os.sched_getaffinity(0)))
     faults.stall_operations(proxy)
-    processes = []
-    for number in range(count):
-        laptop.write(f"s{number}.cc", f"#include <regex>\nint number = {number};\n")
-        # With a sysroot the scan reads the system's headers too, and lasts long enough to be seen.
-        argv = laptop.launched(f"g++ --sysroot=/ -c s{number}.cc")
-        processes.append(laptop.start(argv, via=[tool("taskset"), "-c", core]))
-    scanning = []
+    processes, scanning = [], []
 
     def all_in_flight() -> bool:
         scanning.append(sum("cc1plus" in programs_in_session(p.pid) for p in processes))
         return len(proxy.seen("Execute")) == count
 
+    for number in range(count):
+        laptop.write(f"s{number}.cc", f"#include <regex>\nint number = {number};\n")
+        # With a sysroot the scan reads the system's headers too, and lasts long enough to be seen.
+        argv = laptop.launched(f"g++ --sysroot=/ -c s{number}.cc")
+        processes.append(laptop.start(argv, via=[tool("taskset"), "-c", core]))
+        all_in_flight()
     wait_until(all_in_flight, "all are in flight", 120)
     # A census takes time, in which one scan can give way to the next.
     assert 0 < max(scanning) <= count / 3

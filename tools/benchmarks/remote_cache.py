@@ -23,8 +23,8 @@ MOST_OUTAGE_SECONDS = 3.0
 NOISE = 1.05
 # Short turns, since the speed of a shared machine drifts from second to second.
 TURNS, HITS_PER_TURN = 60, 10
-# The last commit without a remote.
-BASELINE_COMMIT = "635700c"
+# The last release.
+BASELINE_COMMIT = "ac73b60"
 # A machine gets each entry from the server only once, so each timed hit has a source of its own.
 VARIANTS = 9
 
@@ -171,14 +171,14 @@ def build_baseline(bench: Bench) -> Ccshim | None:
 
 
 def local_hit(bench: Bench, report: Report) -> None:
-    """time of a local hit with a remote set, unset, and before there was one"""
+    """time of a local hit with a remote set, unset, and in the last release"""
     with contextlib.ExitStack() as stack:
         remote = stack.enter_context(machine(bench, stack.enter_context(buildbox(bench))))
         plain, baseline = bench.ccshim(), build_baseline(bench)
         remote.name, plain.name = "`remote` set", "`remote` unset"
         caches: list[Contender] = [plain, remote]
         if baseline:
-            baseline.name = f"Commit {BASELINE_COMMIT}"
+            baseline.name = "The last release"
             caches.insert(0, baseline)
         rows = []
         for sample in hit.samples(bench):
