@@ -74,6 +74,7 @@ REPORTED = {
     "source = *.{c,cc}": "braces",
     "source = third_party\\zlib": "separated by /",
     "source = ~/third_party": "not expanded",
+    'source = "x/ dir/"': "not one pattern",
     "source = !own/*": "exclude",
     "source = ^third_party/.*": "regular expression",
     "target = macos": "darwin",

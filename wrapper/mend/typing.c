@@ -162,7 +162,7 @@ const char *typing_check_source(struct arena *arena, const char *word) {
     const char *fault = NULL;
     if (strchr(word, '{') && strchr(word, ','))
         fault = "has braces, which a glob lacks; list each pattern";
-    else if (strpbrk(word, ",;|`") || strstr(word, "* "))
+    else if (strpbrk(word, ",;|`") || strstr(word, "* ") || strstr(word, "/ "))
         fault = "is not one pattern; list patterns with only spaces between them";
     else if (*word == '!')
         fault = "cannot exclude sources; list those that the rule is for";
