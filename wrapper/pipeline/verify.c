@@ -111,7 +111,8 @@ static bool may_run_again(const struct attempt *attempt) {
 
 /* Some formats hold the time in whole seconds. */
 static void await_next_second(void) {
-    usleep((useconds_t)((NS_PER_SECOND - clock_wall_ns() % NS_PER_SECOND) / NS_PER_US + 20000));
+    clock_sleep_us(
+        (unsigned)((NS_PER_SECOND - clock_wall_ns() % NS_PER_SECOND) / NS_PER_US + 20000));
 }
 
 static enum attempt_state prepare_rerun(struct attempt *attempt) {

@@ -49,8 +49,7 @@ static void add_moving_folder(struct origins *origins, const char *folder) {
 
 static void ask_family(const struct origins *origins, const char *text) {
     const struct compiler_family *family = step_family(origins->step);
-    if (step_is_in_dialect(origins->step) &&
-        (!text || !family->may_hide_path || family->may_hide_path(text)))
+    if (!text || !family->may_hide_path || family->may_hide_path(text))
         flag_all(origins, ROOT_PINNED);
 }
 
@@ -82,9 +81,10 @@ static void add_argument(struct origins *origins, const struct argument *argumen
         break;
     case ROLE_DEFINE:
         /* The macro may be the operand of a dialect's own kind of include. */
-        if (step_is_in_dialect(origins->step))
+        if (step_is_in_dialect(origins->step)) {
             add_fixed_text(origins, value, true);
-        ask_family(origins, arena_concat(origins->step->arena, "#define ", value));
+            ask_family(origins, arena_concat(origins->step->arena, "#define ", value));
+        }
         break;
     case ROLE_PLAIN:
         /* Under the sysroot "/" only the system's folders are searched. */

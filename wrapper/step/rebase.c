@@ -17,14 +17,16 @@ static bool outdated_needs_facts(const struct step *step, const struct constrain
 }
 
 static bool may_have_resolved(const struct step *step, struct recording stored) {
-    bool found = has_own_system_folder(step);
+    if (has_own_system_folder(step))
+        return true;
     FOR_FACTS (fact, &stored) {
         struct content content;
-        found = found || (fact_has_content(fact) && !is_system_path(fact->path) &&
-                          content_of(&step->store->memo, fact->path, &content) &&
-                          (content.marks & MARK_SYSTEM_HEADER));
+        if (fact_has_content(fact) && !is_system_path(fact->path) &&
+            content_of(&step->store->memo, fact->path, &content) &&
+            (content.marks & MARK_SYSTEM_HEADER))
+            return true;
     }
-    return found;
+    return false;
 }
 
 static bool has_resolved_header(const struct step *step, struct recording stored) {
