@@ -88,7 +88,10 @@ def test_plain_cpp_needs_its_rule_and_hits(server: Bazel) -> None:
 @pytest.mark.usefixtures("seccomp")
 @SEVEN_IS_LONG
 def test_cuda(server: Bazel) -> None:
-    tool("nvcc")
+    # A script that starts the toolkit's nvcc, as images often put on PATH.
+    script = server.box.root / "bin/nvcc"
+    script.write_text(f'#!/bin/sh\nexec {tool("nvcc")} "$@"\n')
+    script.chmod(0o755)
     check_out(server, "cuda")
     build_twice(server, "//:square", steps=3)
     assert ".nv_fatbin" in server.box.succeed(["readelf", "-SW", server.output("square")])

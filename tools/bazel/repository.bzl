@@ -33,6 +33,16 @@ def _without_byte_order_mark(text):
     # Starlark cannot spell one, but no settings file starts with any other such byte.
     return text[3:] if text[:1] > "~" else text
 
+def _prefix(repository_ctx, setting, path):
+    prefix = path.dirname.dirname
+    if setting != "nvcc" or prefix.get_child("include").get_child("cuda_runtime.h").exists:
+        return prefix
+
+    # The nvcc on PATH may be a script that starts the toolkit's.
+    plan = repository_ctx.execute([path, "--dryrun", "-E", "-x", "cu", "/dev/null"]).stderr
+    folder = plan.partition("#$ _HERE_=")[2].partition("\n")[0]
+    return repository_ctx.path(folder).dirname if folder.startswith("/") else prefix
+
 def _repository_impl(repository_ctx):
     attr = repository_ctx.attr
     conf = repository_ctx.read(attr.conf) if attr.conf else ""
@@ -51,7 +61,7 @@ def _repository_impl(repository_ctx):
         path = _find(repository_ctx, name, "install it, or give its absolute path in `compilers`")
         repository_ctx.symlink(path, "compilers/" + setting)
         settings.append("%s = %s\n" % (setting, path))
-        prefixes["%{" + setting + "_prefix}"] = str(path.dirname.dirname)
+        prefixes["%{" + setting + "_prefix}"] = str(_prefix(repository_ctx, setting, path))
 
     repository_ctx.file(
         "ccshim.conf",

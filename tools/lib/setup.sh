@@ -9,12 +9,17 @@ declare -A CONDA_PACKAGES=(
     [ccache]=ccache=4.14
     [cctools]=cctools_osx-64=1030.6.3
     [clang9]='clang=9.0.0=default*'
+    [clangxx]='clangxx=21.1.8=default_cfg*'
+    [cmake]=cmake=4.4.4
     [dpcpp]=dpcpp_linux-64=2025.3.2
+    [gxx]=gxx_linux-64=14.3.0
     [ld64_arm64]=ld64_osx-arm64=956.6
     [ld64_x86_64]=ld64_osx-64=956.6
     [libomp_arm64]=llvm-openmp=22.1.0
+    [mold]=mold=2.40.4
     [nvcc]=cuda-nvcc=13.0
     [ruff]=ruff=0.16.9
+    [uv]=uv=0.12.21
     [zig]=zig=0.15.2
 )
 # The packages that are for another system than this one.
