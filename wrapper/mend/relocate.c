@@ -2,28 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/compiler/program.h"
-
-#include <unistd.h>
-
-static bool has_any(struct arena *arena, const char *directory, const char *const *names) {
-    for (; *names; names++)
-        if (access(path_join(arena, directory, *names), F_OK) == 0)
-            return true;
-    return false;
-}
-
-static const char *checkout_root(struct arena *arena, const char *source, const char *cwd) {
-    const char *start = path_parent(arena, source), *highest = NULL, *shared = NULL;
-    for (const char *at = start; strcmp(at, "/") != 0; at = path_parent(arena, at))
-        if (has_any(arena, at, STRINGS(".git", ".hg", "WORKSPACE", "MODULE.bazel")))
-            return at;
-    for (const char *at = start; strcmp(at, "/") != 0; at = path_parent(arena, at)) {
-        if (has_any(arena, at, STRINGS("CMakeLists.txt", "configure", "meson.build")))
-            highest = at;
-        shared = !shared && path_below(cwd, at) ? at : shared;
-    }
-    return highest ? highest : shared ? shared : start;
-}
+#include "wrapper/step/folders.h"
 
 static void add_map(struct arena *arena, struct strvec *arguments, const char *directory) {
     if (strcmp(directory, "/") != 0 && !strchr(directory, '='))
@@ -45,8 +24,9 @@ void relocate(struct step *step) {
     /* Such a compile shows no path to map, and a map would put its sandbox's number in the key. */
     if (!strcmp(cwd, BAZEL_PWD) && *source->value != '/' && strstr(step->cwd, "/execroot/"))
         return;
-    cwd = path_below(cwd, "/proc") ? step->cwd : cwd;
-    const char *root = checkout_root(arena, path_tidy(arena, cwd, source->value), cwd);
+    cwd = folders_cwd(step);
+    const char *root =
+        folders_tree_of(arena, path_parent(arena, path_tidy(arena, cwd, source->value)), cwd);
 
     /* They go first, so that the user's own maps take precedence. */
     struct strvec arguments = {0};
