@@ -35,6 +35,7 @@ struct bytes constraints_encode(struct arena *arena, const struct constraints *c
     put_strvec(&buffer, constraints->searches);
     put_bytes(&buffer, constraints->key_fields);
     put_strvec(&buffer, constraints->confirmed_roots);
+    put_ties(&buffer, constraints->ties);
     return buffer_bytes(&buffer);
 }
 
@@ -59,6 +60,8 @@ bool constraints_decode(struct arena *arena, struct bytes encoded,
     constraints->key_fields = get_bytes(&reader);
     if (reader_more(&reader))
         constraints->confirmed_roots = get_strvec(arena, &reader);
+    if (reader_more(&reader))
+        constraints->ties = get_ties(arena, &reader);
     return !reader.failed && context < (1U << CONTEXT_COUNT) &&
            flags.size == constraints->roots.count && constraints->searches.count % 2 == 0;
 }

@@ -7,6 +7,7 @@
 
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/step/context.h"
+#include "wrapper/step/ties.h"
 
 /* What it takes to use a result with one of its roots elsewhere. Stored: never renumber. */
 enum root_flag {
@@ -35,6 +36,7 @@ struct constraints {
 
     struct strvec searches;  /* In pairs: a name that was sought on PATH, and what was found. */
     struct bytes key_fields; /* An encoded strvec, for `why`. */
+    struct ties ties;        /* The causes of the constraints, also for `why`. */
 };
 
 void constraints_add(struct constraints *constraints, const struct step *step,

@@ -374,6 +374,8 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     if (!hashing_pin_inodes(step, run, bypass))
         return false;
     infer_from_context(&infer);
+    ties_blame_run(step, run, (struct verdict){infer.predictable, stays, infer.precompiled},
+                   constraints);
     infer_path_constraints(step, run, stays || infer.precompiled, constraints);
 
     /* A diagnostic can quote a comment, or suggest the name of a macro. */

@@ -17,7 +17,16 @@ struct path_use {
     struct strvec paths; /* The roots, then the working directory, then its logical name. */
     bool *pinned;        /* For each: the result depends on it. */
     size_t cwd;          /* Its index. */
+    struct constraints *constraints;
 };
+
+/* Notes the cause for each path that has been pinned since the last call: see ties.h. */
+static void blame(const struct path_use *use, enum tie_cause cause, const char *subject) {
+    for (size_t i = 0; i < use->paths.count; i++)
+        if (use->pinned[i])
+            ties_add(use->step->arena, &use->constraints->ties,
+                     (struct tie){TIED_TO_FOLDER, cause, use->paths.items[i], subject});
+}
 
 static void pin_all(const struct path_use *use) {
     memset(use->pinned, true, use->paths.count);
@@ -79,19 +88,24 @@ static void search_results(const struct path_use *use) {
     /* Text may hold a path with escapes, where no search would find it. */
     for (size_t i = 0; has_text && i < use->cwd; i++)
         use->pinned[i] |= !is_plain_text(use->paths.items[i]);
+    blame(use, TIE_ESCAPES, NULL);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (run->capture->channels[stream].size)
             roots_search(run->capture->channels[stream].copy, use->paths, use->pinned);
+    blame(use, TIE_HELD_IN_MESSAGE, NULL);
     for (size_t i = 0; i < use->recording->effect_count; i++) {
         const struct effect *effect = &use->recording->effects[i];
         int fd = run->effect_fds[i];
         if (!effect->role && *effect->path == '/')
             pin_around(use, effect->path);
+        blame(use, TIE_EXTRA_OUTPUT, effect->path);
         if (fd < 0 || effect->role == OUTPUT_DEPENDENCIES)
             continue;
         roots_search(fd, use->paths, use->pinned);
+        blame(use, TIE_HELD_IN_OUTPUT, effect->path);
         if (hashing_hides_paths(use->step, fd))
             pin_all(use);
+        blame(use, TIE_COMPRESSED, effect->path);
     }
 }
 
@@ -104,6 +118,8 @@ static void infer_from_facts(const struct path_use *use, struct constraints *con
             continue;
         /* Beyond the roots, the paths are those of the working directory. */
         use->pinned[index] |= (size_t)index >= use->cwd;
+        if ((size_t)index >= use->cwd)
+            blame(use, TIE_ABSOLUTE_INPUT, fact->path);
         has_sources[index] |= fact_has_content(fact);
     }
     for (size_t i = 0; i < use->cwd; i++)
@@ -118,6 +134,7 @@ static void infer_from_programs(const struct path_use *use) {
         pin_around(use, fact->path);
         if (*fact->path != '/')
             pin_all(use);
+        blame(use, TIE_PROGRAM_INSIDE, fact->path);
     }
 }
 
@@ -191,7 +208,8 @@ static bool leave_bazel_sandbox(const struct step *step, const struct finished_r
 
 void infer_path_constraints(const struct step *step, const struct finished_run *run, bool stays,
                             struct constraints *constraints) {
-    struct path_use use = {step, run, &run->report->recording, {0}, NULL, step->roots.count};
+    struct path_use use = {step,       run, &run->report->recording, {0}, NULL, step->roots.count,
+                           constraints};
     const char *logical = step_logical_cwd(step);
     strvec_extend(step->arena, &use.paths, step->roots);
     strvec_push(step->arena, &use.paths, step->cwd);
@@ -202,6 +220,7 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
         forget_housekeeping(&use);
     if (stays || runs_lto(&use)) {
         pin_all(&use);
+        blame(&use, stays ? TIE_NONE : TIE_LTO, NULL);
     } else {
         if (step_is_plain_compile(step) && run_used(run, PROGRAM_LISTS_LIBRARY_FOLDERS))
             forget_library_folders(&use);
@@ -209,9 +228,11 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
         if (!infer_from_resolved_paths(step, use.recording, report_succeeded(run->report),
                                        run_used(run, PROGRAM_RESOLVES_HEADERS), constraints))
             pin_all(&use);
+        blame(&use, TIE_RESOLVED, NULL);
         infer_from_facts(&use, constraints);
         search_results(&use);
-        origins_find(step, use.recording, constraints->root_flags);
+        ties_blame_pins(step, constraints, TIE_HASH, NULL);
+        origins_find(step, use.recording, constraints);
     }
     if (use.pinned[use.cwd] && leave_bazel_sandbox(step, run)) {
         use.pinned[use.cwd] = false;
@@ -227,6 +248,10 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
         if (use.pinned[i] ||
             ((constraints->root_flags[i] & ROOT_CHECKS) && !step_is_plain_compile(step)))
             constraints->root_flags[i] |= ROOT_PINNED;
+    ties_blame_pins(step, constraints, stays ? TIE_NONE : TIE_NO_CHECK, NULL);
+    if (records_cwd)
+        ties_add(step->arena, &constraints->ties,
+                 (struct tie){TIED_TO_FOLDER, TIE_DEBUG, logical, NULL});
     constraints_add(constraints, step, CONTEXT_CURRENT);
     if (use.pinned[use.cwd])
         constraints_add(constraints, step, CONTEXT_CWD);

@@ -171,24 +171,32 @@ static void add_file(const struct origins *origins, const struct fact *fact) {
 }
 
 void origins_find(const struct step *step, const struct recording *recording,
-                  unsigned char *flags) {
+                  struct constraints *constraints) {
     struct origins origins = {.step = step, .roots = step->roots};
-    origins.flags = flags;
+    origins.flags = constraints->root_flags;
     if (!step->roots.count)
         return;
     if (step_is_in_dialect(step) &&
         step_identity(step).version[0] < step_family(step)->shows_paths_since)
         flag_all(&origins, ROOT_PINNED);
+    ties_blame_pins(step, constraints, TIE_OLD_COMPILER, NULL);
     for (size_t i = 0; i < step->environment.words.count; i++) {
         const char *variable = step->environment.words.items[i];
         add_fixed_text(&origins, strchr(variable, '='), strstr(variable, "LIBRARY_PATH="));
+        ties_blame_pins(step, constraints, TIE_NAMED_BY_WORD,
+                        arena_copy(step->arena, variable + 1, strcspn(variable + 1, "=")));
     }
-    FOR_ARGUMENTS (argument, &step->command)
+    FOR_ARGUMENTS (argument, &step->command) {
         add_argument(&origins, argument);
+        ties_blame_pins(step, constraints, TIE_NAMED_BY_WORD,
+                        step->command.expansion.words.items[argument->first]);
+    }
     FOR_FACTS (fact, recording) {
         if (fact_has_content(fact) && (fact->asks & ASK_RUN))
             add_toolchain(&origins, fact->path);
         else if (fact_has_content(fact))
             add_file(&origins, fact);
+        if (fact_has_content(fact))
+            ties_blame_pins(step, constraints, TIE_NAMED_BY_FILE, fact->path);
     }
 }

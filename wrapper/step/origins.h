@@ -9,5 +9,6 @@
 #include "wrapper/step/infer.h"
 
 /* Adds ROOT_PINNED to the flags of each root that something else does lead into, and
- * ROOT_CHECK_INCLUDES to those of each root that something else might. */
-void origins_find(const struct step *step, const struct recording *recording, unsigned char *flags);
+ * ROOT_CHECK_INCLUDES to those of each root that something else might. Notes each cause. */
+void origins_find(const struct step *step, const struct recording *recording,
+                  struct constraints *constraints);
