@@ -4,7 +4,7 @@
 QUICK_PACKAGES=(python3-pytest python3-pytest-xdist g++ gfortran clang clang-16 lld libclang-rt-dev
     g++-arm-linux-gnueabihf strace util-linux procps git)
 PYTEST_PACKAGES=("${QUICK_PACKAGES[@]}" cmake ninja-build lmdb-utils time
-    binutils-source xz-utils googletest zlib1g-dev lld-16 llvm libomp-dev autoconf meson
+    binutils-source xz-utils googletest zlib1g-dev lld-16 clang-tools-16 llvm libomp-dev autoconf meson
     bazel-bootstrap bazel-bootstrap-source bazel-skylib default-jdk-headless libnetty-tcnative-jni
     openssl python3-grpcio python3-grpc-tools python3-zstandard libeigen3-dev bash-completion qemu-user man-db zsh
     dpkg-dev g++-aarch64-linux-gnu chromium bindfs fuse3 squashfs-tools erofs-utils e2fsprogs xfsprogs

@@ -5,8 +5,8 @@
 #include "wrapper/compiler/failure.h"
 #include "wrapper/compiler/mentions.h"
 #include "wrapper/step/hashing.h"
-#include "wrapper/step/preprocessor_check.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 enum { TEXT_LIMIT = 4 << 20 };
@@ -36,11 +36,32 @@ bool recording_has_mark(const struct recording *recording, enum mark mark, bool 
     return false;
 }
 
-static bool reads(const struct inference *infer, const char *names) {
-    FOR_FACTS (fact, infer->recording)
+bool recording_reads(const struct recording *recording, const char *names) {
+    FOR_FACTS (fact, recording)
         if (fact_has_content(fact) && matches_any(path_name(fact->path), names))
             return true;
     return false;
+}
+
+bool recording_writes(const struct recording *recording, const char *names) {
+    for (size_t i = 0; i < recording->effect_count; i++)
+        if (matches_any(path_name(recording->effects[i].path), names))
+            return true;
+    return false;
+}
+
+int open_as_read(const struct fact *fact) {
+    struct stat status;
+    struct digest digest;
+    int fd = open_regular(AT_FDCWD, fact->path, &status);
+    if (fd >= 0 && !fact_keeps_stamp(fact, fd) &&
+        !(digest_file(fd, &digest) && digest_equal(digest, fact->content.digest)))
+        close_fd(&fd);
+    return fd;
+}
+
+static bool reads(const struct inference *infer, const char *names) {
+    return recording_reads(infer->recording, names);
 }
 
 static bool reads_kind(const struct inference *infer, enum content_kind kind) {
@@ -48,51 +69,6 @@ static bool reads_kind(const struct inference *infer, enum content_kind kind) {
         if (fact_has_content(fact) && fact->content.kind == kind)
             return true;
     return false;
-}
-
-static bool writes(const struct inference *infer, const char *names) {
-    for (size_t i = 0; i < infer->recording->effect_count; i++)
-        if (matches_any(path_name(infer->recording->effects[i].path), names))
-            return true;
-    return false;
-}
-
-static bool writes_clang_ast(const struct inference *infer) {
-    for (size_t i = 0; i < infer->recording->effect_count; i++) {
-        char magic[4] = "";
-        size_t got;
-        int fd = infer->run->effect_fds[i];
-        if (fd >= 0 && read_at(fd, magic, sizeof magic, 0, &got) && !memcmp(magic, "CPCH", 4))
-            return true;
-    }
-    return writes(infer, "*.pch *.pcm");
-}
-
-static void pin_times(const struct inference *infer) {
-    FOR_FACTS (fact, infer->recording)
-        if (fact->kind == FACT_FILE && (fact->asks & (ASK_STAT | ASK_READ)) &&
-            !(fact->asks & ASK_RUN) && fact->content.kind != CONTENT_CLANG_AST)
-            fact->asks |= ASK_TIME;
-}
-
-static bool infer_from_clock(const struct inference *infer, struct bypass *bypass) {
-    const struct step *step = infer->step;
-    unsigned readers = infer->run->report->observations.clock_readers;
-    bool only_gcc = readers == 1U << PROGRAM_OBEYS_EPOCH && infer->predictable;
-    /* Linkers date some formats by it; and only glibc is known to show a look at the calendar. */
-    if (readers || step->command.mode == MODE_LINK || step->opaque || !reads(infer, "libc.so.6"))
-        constraints_add(infer->constraints, step, CONTEXT_EPOCH);
-    if (!readers)
-        return true;
-    /* gcc then takes the date from the variable, but __TIMESTAMP__ still from the mtime. */
-    const char *epoch = getenv("SOURCE_DATE_EPOCH");
-    if (only_gcc && epoch && *epoch) {
-        pin_times(infer);
-        return true;
-    }
-    /* gcc notes in a module when it was built, which nothing reads. */
-    return (only_gcc && writes(infer, "*.gcm") && preprocessor_finds_no_clock(step)) ||
-           refuse(bypass, REASON_CLOCK, NULL);
 }
 
 static bool is_preloaded(const char *name) {
@@ -347,16 +323,12 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
                                         .key_fields = constraints_key_fields(step)};
     infer.predictable = !run_used(run, PROGRAM_UNKNOWN) && !step_has(step, TRAIT_SCRIPTED) &&
                         !step->environment.preloads && !reads(&infer, "specs *.specs *.cfg");
-    /* clang records the mtimes of a precompiled file's sources, and checks them. */
-    bool has_clang_ast = reads_kind(&infer, CONTENT_CLANG_AST) ||
-                         (run_used(run, PROGRAM_WRITES_ASTS) && writes_clang_ast(&infer));
-    infer.precompiled = has_clang_ast || reads_kind(&infer, CONTENT_GCC_PCH) ||
+    infer.precompiled = infer_times(step, run) || reads_kind(&infer, CONTENT_GCC_PCH) ||
                         reads(&infer, "*.gch *.pch *.pcm *.gcm");
-    if (!infer_from_failure(&infer, bypass) || !infer_from_clock(&infer, bypass) ||
+    if (!infer_from_failure(&infer, bypass) ||
+        !infer_from_clock(step, run, infer.predictable, constraints, bypass) ||
         !infer_from_hidden_inputs(&infer, bypass))
         return false;
-    if (has_clang_ast || recording_has_mark(infer.recording, MARK_DATES, true))
-        pin_times(&infer);
 
     bool stays = !infer.predictable || hashing_uses_offsets(step, run) || step->opaque ||
                  run_used(run, PROGRAM_MULTI_PASS);

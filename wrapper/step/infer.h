@@ -22,6 +22,14 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
 void infer_path_constraints(const struct step *step, const struct finished_run *run, bool stays,
                             struct constraints *constraints);
 
+/* The part that concerns the clock. `predictable`: only known programs ran, with only the flags
+ * that ccshim saw. */
+bool infer_from_clock(const struct step *step, const struct finished_run *run, bool predictable,
+                      struct constraints *constraints, struct bypass *bypass);
+/* Makes facts of the mtimes that reach the result. Returns whether the step read or wrote one of
+ * clang's precompiled files. */
+bool infer_times(const struct step *step, const struct finished_run *run);
+
 static inline bool run_used(const struct finished_run *run, enum program_trait trait) {
     return run->report->observations.programs & (1U << trait);
 }
@@ -37,3 +45,8 @@ static inline bool run_used(const struct finished_run *run, enum program_trait t
 /* Removes the facts whose `asks` have been cleared. */
 void drop_unasked(struct recording *recording);
 bool recording_has_mark(const struct recording *recording, enum mark mark, bool system_too);
+/* `names` are patterns for a file's name. */
+bool recording_reads(const struct recording *recording, const char *names);
+bool recording_writes(const struct recording *recording, const char *names);
+/* Opens a file that the step read. Gives -1 if it has changed since. */
+int open_as_read(const struct fact *fact);

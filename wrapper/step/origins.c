@@ -4,8 +4,6 @@
 #include "cache/util/table.h"
 #include "wrapper/step/roots.h"
 
-#include <fcntl.h>
-
 struct origins {
     const struct step *step;
     struct strvec roots;
@@ -129,11 +127,8 @@ static bool is_in_moving_folder(const struct origins *origins, const char *path)
 
 static void search_text(const struct origins *origins, const struct fact *fact) {
     bool *found = ARENA_NEW(origins->step->arena, bool, origins->roots.count);
-    struct stat status;
-    struct digest digest;
-    int fd = open_regular(AT_FDCWD, fact->path, &status);
-    if (fd >= 0 && (fact_keeps_stamp(fact, fd) ||
-                    (digest_file(fd, &digest) && digest_equal(digest, fact->content.digest))))
+    int fd = open_as_read(fact);
+    if (fd >= 0)
         roots_search(fd, origins->roots, found);
     else
         flag_all(origins, ROOT_PINNED);

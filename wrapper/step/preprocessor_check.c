@@ -50,7 +50,7 @@ struct strvec preprocessor_arguments(const struct step *step, struct strvec macr
         struct bytes name = macro_name(argument->value);
         if (role == ROLE_MODE || role == ROLE_OUTPUT || role == ROLE_DEPENDENCIES ||
             role == ROLE_DEPENDENCY_FILE || role == ROLE_DEPENDENCY_TARGET ||
-            !strcmp(argument->option->name, "-MP") ||
+            matches_any(step->command.expansion.words.items[argument->first], "-MP -fdeps-*") ||
             (role == ROLE_DEFINE &&
              strvec_has(macros, arena_copy(step->arena, name.data, name.size))))
             continue;
@@ -257,10 +257,17 @@ bool preprocessor_confirms(const struct step *step, const struct pending_checks 
     return proved;
 }
 
-bool preprocessor_finds_no_clock(const struct step *step) {
+/* A macro that is defined as its own name shows in the output, however that name was formed. */
+bool preprocessor_may_expand(const struct step *step, struct strvec macros) {
+    struct buffer prelude = {.arena = step->arena};
+    for (size_t i = 0; i < macros.count; i++)
+        buffer_format(&prelude, "#undef %s\n#define %s %s\n", macros.items[i], macros.items[i],
+                      macros.items[i]);
     struct capture capture;
-    bool proved = preprocess_after(step, "#pragma GCC poison __DATE__ __TIME__ __TIMESTAMP__\n",
-                                   (struct strvec){0}, &capture, NULL);
+    bool may = !preprocess_after(step, buffer_text(&prelude), (struct strvec){0}, &capture, NULL);
+    const struct channel *out = &capture.channels[STREAM_OUT];
+    for (size_t i = 0; !may && out->size && i < macros.count; i++)
+        may = file_contains(out->copy, macros.items[i]);
     capture_release(&capture);
-    return proved;
+    return may;
 }

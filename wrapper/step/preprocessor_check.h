@@ -14,8 +14,8 @@ bool macros_are_mentioned(const struct fact *facts, size_t count, struct strvec 
 
 /* Whether the step uses none of the macros, and passes the checks of the roots that moved. */
 bool preprocessor_confirms(const struct step *step, const struct pending_checks *pending);
-/* Whether it uses none of __DATE__, __TIME__ and __TIMESTAMP__. */
-bool preprocessor_finds_no_clock(const struct step *step);
+/* Whether it may expand one of these built-in macros. */
+bool preprocessor_may_expand(const struct step *step, struct strvec macros);
 
 /* The step's arguments less its mode and outputs, and less any definition of `macros`. */
 struct strvec preprocessor_arguments(const struct step *step, struct strvec macros);

@@ -1,0 +1,156 @@
+/* Works out whether a result depends on the clock, and on which files' mtimes. */
+#include "wrapper/step/infer.h"
+
+#include "cache/util/clock.h"
+#include "cache/util/paths.h"
+#include "cache/util/table.h"
+#include "wrapper/step/clang_ast.h"
+#include "wrapper/step/preprocessor_check.h"
+
+#include <stdlib.h>
+
+static bool may_be_dated(const struct fact *fact) {
+    return fact->kind == FACT_FILE && (fact->asks & (ASK_STAT | ASK_READ)) &&
+           !(fact->asks & ASK_RUN);
+}
+
+static void pin_sources(struct recording *recording) {
+    FOR_FACTS (fact, recording)
+        if (may_be_dated(fact) && fact->content.kind != CONTENT_CLANG_AST)
+            fact->asks |= ASK_TIME;
+}
+
+/* The preprocessor can be asked about it, and would write no file. */
+static bool can_be_asked(const struct step *step, bool makes_module) {
+    const struct command *command = &step->command;
+    return command->input_count == 1 && command_compiles(command) && step->stdin_fd < 0 &&
+           (!step->opaque ||
+            (makes_module &&
+             !count_matching(command->expansion.words,
+                             "-Wp,-M* -Xpreprocessor -save-temps* -fdump-* -time*")));
+}
+
+bool infer_from_clock(const struct step *step, const struct finished_run *run, bool predictable,
+                      struct constraints *constraints, struct bypass *bypass) {
+    struct recording *recording = &run->report->recording;
+    unsigned readers = run->report->observations.clock_readers;
+    /* Linkers date some formats by it; and only glibc is known to show a look at the calendar. */
+    if (readers || step->command.mode == MODE_LINK || step->opaque ||
+        !recording_reads(recording, "libc.so.6"))
+        constraints_add(constraints, step, CONTEXT_EPOCH);
+    if (!readers)
+        return true;
+    if (readers != 1U << PROGRAM_OBEYS_EPOCH || !predictable)
+        return refuse(bypass, REASON_CLOCK, NULL);
+    const char *epoch = getenv("SOURCE_DATE_EPOCH");
+    bool makes_module = recording_writes(recording, "*.gcm");
+    bool can_ask = can_be_asked(step, makes_module);
+    /* gcc then takes the date from the variable, but __TIMESTAMP__ still from the mtime. */
+    if (epoch && *epoch) {
+        if (!can_ask || preprocessor_may_expand(step, WORDS(step->arena, "__TIMESTAMP__")))
+            pin_sources(recording);
+        return true;
+    }
+    /* gcc notes in a module when it was built, which nothing reads. */
+    return (makes_module && can_ask &&
+            !preprocessor_may_expand(
+                step, WORDS(step->arena, "__DATE__", "__TIME__", "__TIMESTAMP__"))) ||
+           refuse(bypass, REASON_CLOCK, NULL);
+}
+
+/* What a step's precompiled files say of mtimes. */
+struct dates {
+    const struct step *step;
+    struct dated_files files;
+    bool has_ast;
+    bool of_every_source; /* The mtime of any source may count. */
+};
+
+/* With -gmodules it is wrapped in an object, and only its name tells. */
+static bool is_named_as_ast(const struct finished_run *run, const char *path) {
+    return run_used(run, PROGRAM_WRITES_ASTS) && matches_any(path, "*.pch *.pcm *.gch");
+}
+
+static void add_input(struct dates *dates, const struct fact *fact) {
+    int fd = open_as_read(fact);
+    dates->has_ast = true;
+    dates->of_every_source |= fd < 0 || !clang_ast_dates(dates->step->arena, fd, &dates->files);
+    close_fd(&fd);
+}
+
+/* One that dates its sources also dates headers that only a module map names. */
+static void add_output(struct dates *dates, int fd, bool is_named) {
+    char magic[4] = "";
+    size_t got, before = dates->files.count;
+    if (fd < 0 ||
+        !(is_named || (read_at(fd, magic, sizeof magic, 0, &got) && !memcmp(magic, "CPCH", 4))))
+        return;
+    dates->has_ast = true;
+    dates->of_every_source |= !clang_ast_dates(dates->step->arena, fd, &dates->files);
+    for (size_t i = before; i < dates->files.count; i++)
+        dates->of_every_source |= dates->files.items[i].name != NULL;
+}
+
+/* A source counts by its name, even if its mtime is another now. A file that was reached under
+ * another name, as through an overlay, counts if it has a listed size and mtime. */
+static void pin_listed(const struct dates *dates, struct recording *recording) {
+    struct arena *arena = dates->step->arena;
+    struct table names = {0}, states = {0};
+    for (size_t i = 0; i < dates->files.count; i++) {
+        const struct dated_file *file = &dates->files.items[i];
+        uint64_t state[] = {file->size, file->mtime};
+        table_put(arena, &states, VARIABLE_BYTES(state), arena);
+        if (file->name)
+            table_put(arena, &names, bytes_of(path_name(file->name)), arena);
+    }
+    FOR_FACTS (fact, recording) {
+        struct stat status = {0};
+        if (!may_be_dated(fact))
+            continue;
+        bool is_there = stat(fact->path, &status) == 0;
+        uint64_t state[] = {(uint64_t)status.st_size, (uint64_t)(fact->mtime_ns / NS_PER_SECOND)};
+        /* An mtime of 0 is written as no mtime is. The cache of modules keeps its own dates. */
+        if (!is_there || (uint64_t)status.st_mtim.tv_sec != state[1] || !state[1] ||
+            has_suffix(fact->path, ".timestamp") || table_get(&states, VARIABLE_BYTES(state)) ||
+            table_get(&names, bytes_of(path_name(fact->path))))
+            fact->asks |= ASK_TIME;
+    }
+}
+
+static void spare_response_files(const struct step *step, struct recording *recording) {
+    const struct expansion *expansion = &step->command.expansion;
+    FOR_FACTS (fact, recording)
+        for (size_t i = 0; fact_has_content(fact) && i < expansion->file_count; i++)
+            if (digest_equal(fact->content.digest, expansion->files[i].digest) &&
+                !strcmp(path_name(fact->path), path_name(expansion->files[i].path)))
+                fact->asks &= ~(unsigned)ASK_TIME;
+}
+
+bool infer_times(const struct step *step, const struct finished_run *run) {
+    struct recording *recording = &run->report->recording;
+    const struct channel *out = &run->capture->channels[STREAM_OUT];
+    struct dates dates = {.step = step};
+    FOR_FACTS (fact, recording)
+        if (fact_has_content(fact) &&
+            (fact->content.kind == CONTENT_CLANG_AST ||
+             (fact->content.kind == CONTENT_BINARY && is_named_as_ast(run, fact->path))))
+            add_input(&dates, fact);
+    if (run_used(run, PROGRAM_WRITES_ASTS)) {
+        for (size_t i = 0; i < recording->effect_count; i++)
+            add_output(&dates, run->effect_fds[i],
+                       is_named_as_ast(run, recording->effects[i].path));
+        add_output(&dates, out->size ? out->copy : -1, false);
+    }
+    /* The failure may be about any of them. */
+    bool failed_on_dates = dates.files.count && !report_succeeded(run->report);
+    FOR_FACTS (fact, recording)
+        fact->asks |= failed_on_dates && may_be_dated(fact) ? ASK_TIME : 0;
+    if (dates.of_every_source || recording_has_mark(recording, MARK_DATES, true) ||
+        (dates.has_ast && count_containing(step->command.expansion.words, "-fbuild-session-file")))
+        pin_sources(recording);
+    if (dates.has_ast && !run_used(run, PROGRAM_UNKNOWN))
+        spare_response_files(step, recording);
+    if (dates.has_ast)
+        pin_listed(&dates, recording);
+    return dates.has_ast;
+}
