@@ -139,6 +139,40 @@ static bool parse_list(struct arena *arena, enum type type, struct setting *sett
     return true;
 }
 
+/* A comma separates flags, except inside one that is a list itself, such as -Wa,-x or -fa=b,c. */
+static const char *end_of_flag(const char *flag) {
+    const char *end = flag + strcspn(flag, " \t\r\n");
+    bool is_list = flag[0] == '-' && flag[1] == 'W' && flag[2] && flag[3] == ',';
+    for (const char *comma = flag; (comma = memchr(comma, ',', (size_t)(end - comma))); comma++)
+        if (comma + 1 == end || (comma[1] == '-' && !is_list))
+            return comma;
+    return end;
+}
+
+static const char *parse_flags(struct arena *arena, struct setting *setting) {
+    static const char separators[] = " \t\r\n,";
+    struct strvec flags = {0};
+    const char *forwarder = NULL;
+    for (const char *next = setting->text; *(next += strspn(next, separators));) {
+        const char *end = end_of_flag(next), *flag = arena_copy(arena, next, (size_t)(end - next));
+        const char *star = strchr(flag, '*');
+        next = end;
+        if (*flag != '-' || !flag[strspn(flag, "-*")] || strpbrk(flag, "$;`") ||
+            strpbrk(spelling_plain_quotes(arena, flag), "\"'") || strstr(flag, "\xc2\xa0"))
+            return "flags that each start with a dash and a name, separated by spaces";
+        if (star && star[1])
+            return "a * only at the end of a flag";
+        /* The operand says what the flag does, so it is the one that is listed. */
+        forwarder = matches_any(flag, "-Xassembler -Xclang -Xpreprocessor -mllvm") ? flag : NULL;
+        if (!forwarder)
+            strvec_push(arena, &flags, flag);
+    }
+    if (forwarder)
+        return arena_format(arena, "%s to be followed by the option that it forwards", forwarder);
+    setting->text = strvec_join(arena, flags, ' ');
+    return NULL;
+}
+
 /* If so, it is spelled as given here from now on. */
 static bool is_keyword(struct setting *setting, const char *keyword) {
     if (strcasecmp(setting->text, keyword) != 0)
@@ -207,8 +241,7 @@ static const char *quoted_if_needed(struct arena *arena, const char *name) {
 }
 
 const char *setting_parse_programs(struct arena *arena, struct setting *setting, const char *base,
-                                   const char *home) {
-    static const char expected[] = "off, or compilers with no flags, separated by spaces";
+                                   const char *home, const char *expected) {
     struct strvec names = {0};
     if (is_keyword(setting, "off") || is_keyword(setting, "no")) {
         setting->text = "off";
@@ -306,6 +339,8 @@ const char *setting_parse(struct arena *arena, enum type type, struct setting *s
     case NAMES:
     case VARIABLES:
         return parse_list(arena, type, setting) ? NULL : "plain names, separated by spaces";
+    case FLAGS:
+        return parse_flags(arena, setting);
     case ADDRESSES:
         return parse_list(arena, type, setting) ? NULL
                                                 : "addresses as in remote, separated by spaces";

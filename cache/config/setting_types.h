@@ -10,6 +10,7 @@ enum type {
     TEXT,
     NAMES,
     VARIABLES,
+    FLAGS,
     ADDRESSES,
     PROGRAMS,
     ADDRESS,
@@ -28,9 +29,10 @@ enum type {
  * was expected instead. */
 const char *setting_parse(struct arena *arena, enum type type, struct setting *setting);
 
-/* The same for PROGRAMS, whose relative paths are from `base`. `home` may be NULL. */
+/* The same for PROGRAMS, whose relative paths are from `base`. `home` may be NULL.
+ * `expected` is returned for an item that cannot be a program. */
 const char *setting_parse_programs(struct arena *arena, struct setting *setting, const char *base,
-                                   const char *home);
+                                   const char *home, const char *expected);
 
 /* Takes the quotes off a value, if it has a pair around it all, and makes its dashes plain. Returns
  * what was expected if it plainly relies on syntax that settings lack, such as a path from `base`

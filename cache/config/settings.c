@@ -30,6 +30,8 @@ static const struct definition {
     [SETTING_CXX] = {"cxx", "c++", PROGRAM, {0}},
     [SETTING_KEY_ENV] = {"key_env", "", VARIABLES, {0}},
     [SETTING_IGNORE_ENV] = {"ignore_env", "", VARIABLES, {0}},
+    [SETTING_HARMLESS_FLAGS] = {"harmless_flags", "", FLAGS, {0}},
+    [SETTING_HARMLESS_PROGRAMS] = {"harmless_programs", "", PROGRAMS, {0}},
     [SETTING_LOG] = {"log", "", PATH, {0}},
     [SETTING_NVCC] = {"nvcc", "nvcc", PROGRAM, {0}},
     [SETTING_COMPUTECPP] = {"computecpp", "", PROGRAM, {0}},
@@ -134,7 +136,10 @@ static const char *convert(const struct loader *loader, const struct definition 
                            struct setting *setting, const char *base) {
     enum type type = definition->type;
     if (type == PROGRAMS)
-        return setting_parse_programs(loader->arena, setting, base, loader->home);
+        return setting_parse_programs(loader->arena, setting, base, loader->home,
+                                      definition == &definitions[SETTING_FALLBACK]
+                                          ? "off, or compilers with no flags, separated by spaces"
+                                          : "programs with no arguments, separated by spaces");
     if (type == PATH || (type == PROGRAM && strchr(setting->text, '/') &&
                          (setting->line || *setting->text == '~' ||
                           definition == &definitions[SETTING_CREDENTIAL_HELPER])))

@@ -33,6 +33,8 @@ _ccshim_value() {
     dir) _files -/; return ;;
     config|log|tls_certificate|tls_client_certificate|tls_client_key) _files; return ;;
     key_env|ignore_env) _parameters -g '*export*'; return ;;
+    harmless_flags) _message 'compiler flags'; return ;;
+    harmless_programs) _command_names -e; return ;;
     max_size) _message 'a size, such as 10G'; return ;;
     remote_retries) _message 'a number'; return ;;
     remote_timeout|remote_queue_timeout|remote_exec_timeout|agent_idle)

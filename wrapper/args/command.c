@@ -1,6 +1,7 @@
 #include "wrapper/args/command.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/args/forwarded.h"
 
 static enum language language_named(const char *name) {
     return !strcmp(name, "c")                ? LANGUAGE_C
@@ -65,22 +66,61 @@ static enum mode mode_named(const char *name) {
                                             : MODE_PREPROCESS;
 }
 
-static bool is_opaque(const struct argument *argument) {
+/* The other sanitizers name types by a hash, or tag memory by a hash of the source's path. */
+static bool are_plain_sanitizers(struct arena *arena, const char *list) {
+    struct strvec names = strvec_split(arena, list, ',');
+    return count_matching(names,
+                          "address alignment array-bounds bool bounds* builtin enum float-* "
+                          "function fuzzer* implicit-* integer* kernel-address kernel-memory leak "
+                          "local-bounds memory nonnull-attribute null* object-size pointer-* "
+                          "realtime return* safe-stack shadow-call-stack shift* signed-* thread "
+                          "undefined unreachable unsigned-* vla-bound vptr") == names.count;
+}
+
+static bool are_definitions(struct arena *arena, const char *list) {
+    struct strvec words = strvec_split(arena, list, ',');
+    return count_matching(words, "-D* -U*") == words.count && !count_matching(words, "-D -U");
+}
+
+static bool is_opaque(struct arena *arena, const struct argument *argument) {
     const struct option *option = argument->option;
     const char *equals = strchr(argument->value, '=');
     /* gcc splits a map at its last equals sign, and clang at its first. */
     if (option->role == ROLE_PREFIX_MAP)
         return !equals || strchr(equals + 1, '=');
+    if (option->traits & TRAIT_LIST) {
+        const char *comma = strchr(argument->value, ',');
+        return option->name[1] == 'f' ? !are_plain_sanitizers(arena, argument->value)
+                                      : comma && !are_definitions(arena, comma + 1);
+    }
     return option->role == ROLE_OPAQUE || argument->language == LANGUAGE_OTHER ||
-           ((option->traits & TRAIT_LIST) && strchr(argument->value, ',')) ||
            (option->role == ROLE_INPUT && *argument->value == '@');
+}
+
+/* The word that says what the argument does. */
+static const char *telling_word(const struct command *command, const struct argument *argument) {
+    bool forwards = argument->option->traits & TRAIT_FORWARDS;
+    return command->expansion.words.items[argument->first + (forwards ? argument->count - 1 : 0)];
+}
+
+static void find_opaque(struct arena *arena, struct command *command) {
+    command->opaque = command->unknown = NULL;
+    command->traits = 0;
+    FOR_ARGUMENTS (argument, command) {
+        command->traits |= argument->option->traits;
+        if (!command->opaque && is_opaque(arena, argument))
+            command->opaque = telling_word(command, argument);
+        if (!command->unknown && (argument->option->traits & TRAIT_UNKNOWN))
+            command->unknown = telling_word(command, argument);
+    }
+    if (!command->opaque && command->expansion.is_ambiguous)
+        command->opaque = "a response file";
 }
 
 static void summarize(struct command *command, const struct dialect *dialect,
                       struct argument *argument, const char **language) {
     const struct option *option = argument->option;
     const char *word = command->expansion.words.items[argument->first];
-    command->traits |= option->traits;
     if (option->role == ROLE_LANGUAGE) {
         *language = argument->value;
     } else if (option->role == ROLE_MODE && mode_named(option->name) < command->mode) {
@@ -93,8 +133,6 @@ static void summarize(struct command *command, const struct dialect *dialect,
     }
     if (option->role <= ROLE_PLAIN || option->role == ROLE_INPUT)
         command->native |= matches_any(argument->value, "*=native* native -xHost");
-    if (!command->opaque && is_opaque(argument))
-        command->opaque = word;
 }
 
 struct command command_parse(struct arena *arena, struct strvec typed) {
@@ -121,11 +159,48 @@ struct command command_parse_as(struct arena *arena, const struct dialect *diale
             argument->option = &option_unknown;
             argument->value = words.items[i];
         }
+        if (argument->option->traits & TRAIT_FORWARDS)
+            argument->option = forwarded_option(arena, &command, argument);
         summarize(&command, dialect, argument, &language);
     }
-    if (!command.opaque && command.expansion.is_ambiguous)
-        command.opaque = "a response file";
+    find_opaque(arena, &command);
     return command;
+}
+
+/* A wildcard does not overrule what is known of a flag, unless it stands for the value alone. */
+static bool is_declared(struct arena *arena, const struct option *option, const char *word,
+                        const char *harmless) {
+    if (option->traits & TRAIT_UNKNOWN)
+        return matches_any(word, harmless);
+    struct strvec listed = strvec_split(arena, harmless, ' ');
+    return option->role == ROLE_OPAQUE &&
+           (strvec_has(listed, word) ||
+            (strchr(word, '=') &&
+             strvec_has(listed, arena_format(arena, "%.*s=*", (int)strcspn(word, "="), word))));
+}
+
+void command_allow(struct arena *arena, struct command *command, unsigned traits,
+                   const char *harmless) {
+    bool follows_declared = false;
+    for (size_t i = 0; i < command->count; i++) {
+        struct argument *argument = &command->arguments[i];
+        struct option option = *argument->option;
+        const char *word = telling_word(command, argument);
+        /* Such as the 4 in -Xclang -width -Xclang 4. */
+        bool is_value = follows_declared && (option.traits & TRAIT_FORWARDS) && *word != '-';
+        follows_declared =
+            is_value ? option.role == ROLE_OPAQUE : is_declared(arena, &option, word, harmless);
+        if (!follows_declared && !(option.traits & traits))
+            continue;
+        option.role = ROLE_PLAIN;
+        option.group = "recorded";
+        option.traits &= ~(unsigned)(TRAIT_UNKNOWN | TRAIT_SCRIPTED | TRAITS_OF_ONE_COMPILER);
+        option.traits |= TRAIT_RECORDED | TRAIT_ORDERED | (follows_declared ? TRAIT_DECLARED : 0);
+        struct option *kept = ARENA_NEW(arena, struct option, 1);
+        *kept = option;
+        argument->option = kept;
+    }
+    find_opaque(arena, command);
 }
 
 const struct argument *command_find(const struct command *command, enum role role, size_t *count) {

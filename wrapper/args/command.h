@@ -35,8 +35,10 @@ struct command {
 
     enum mode mode;
     unsigned traits; /* Of all its options together. */
-    /* The first word whose meaning is not known, or NULL. With one, the summary may be wrong. */
+    /* The first flag or input that is unknown or ties the result to its directory, or NULL. With
+     * one, the summary may be wrong. */
     const char *opaque;
+    const char *unknown;           /* The first flag that ccshim knows nothing of, or NULL. */
     const struct argument *source; /* The first input that is compiled, else the first input. */
     size_t input_count;
     bool native; /* It asks for the features of this processor. */
@@ -45,6 +47,10 @@ struct command {
 struct command command_parse(struct arena *arena, struct strvec typed);
 struct command command_parse_as(struct arena *arena, const struct dialect *dialect,
                                 struct strvec typed);
+/* Makes plain the options that have one of `traits`, and the opaque ones that `harmless` lists.
+ * That is the text of the setting harmless_flags. */
+void command_allow(struct arena *arena, struct command *command, unsigned traits,
+                   const char *harmless);
 
 /* Whether the file's extension is that of a C or C++ source, not a header. */
 bool extension_is_c(const char *path);

@@ -2,7 +2,7 @@
 
 #include "cache/util/paths.h"
 
-const struct option option_unknown = {"", FORM_JOINED, ROLE_OPAQUE, 0, NULL};
+const struct option option_unknown = {"", FORM_JOINED, ROLE_OPAQUE, TRAIT_UNKNOWN, NULL};
 const struct option option_input = {"", FORM_JOINED, ROLE_INPUT, 0, "input"};
 
 static bool fits(const struct option *option, const char *rest, const char **value) {
@@ -46,7 +46,10 @@ static const struct option *search(const struct dialect *dialect, const char *wo
 }
 
 const struct option *option_find(const char *word, const char **value) {
-    return option_find_in(&(struct dialect){option_table, option_count, NULL}, word, value);
+    const struct option *option =
+        option_find_in(&(struct dialect){option_table, option_count, NULL}, word, value);
+    const struct option *listed = option == &option_unknown ? option_find_listed(word) : NULL;
+    return listed ? listed : option;
 }
 
 const struct option *option_find_in(const struct dialect *dialect, const char *word,

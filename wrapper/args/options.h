@@ -1,9 +1,9 @@
 /* The table of compiler flags that ccshim knows: how each is spelled, and what it does.
  *
- * To add a flag, add a row to table.c, or to a family's dialect if only that compiler has it. A row
- * lets more commands share a result, so a wrong role can give a wrong hit. A command with a flag
- * that has no row is still cached, but it hits only when it is typed in the same way in the same
- * directory. */
+ * To add a flag of one word, add its name to a list in lists.c. Any other flag gets a row in
+ * table.c, or in a family's dialect if only that compiler has it. A known flag lets more commands
+ * share a result, so a wrong role can give a wrong hit. A command with an unknown flag is still
+ * cached, but it hits only when it is typed in the same way in the same directory. */
 #pragma once
 
 #include "cache/util/arena.h"
@@ -21,8 +21,8 @@ enum form {
 };
 
 enum role {
-    ROLE_OPAQUE, /* Only its form is known, if that. */
-    ROLE_PLAIN,  /* Does the same in any directory and for any output name, and writes no file. */
+    ROLE_OPAQUE, /* Unknown, or known to tie the result to its directory and spelling. */
+    ROLE_PLAIN,  /* Does the same in any directory and for any output name, but for its traits. */
     ROLE_INPUT,
     ROLE_LANGUAGE, /* -x */
     ROLE_MODE,     /* -c, -S, -E */
@@ -50,6 +50,19 @@ enum trait {
     TRAIT_SYSTEM = 1 << 9,    /* Of a directory: gcc may respell the paths of its headers. */
     TRAIT_LIST = 1 << 10,     /* A comma in its value starts another option. */
     TRAIT_OPENMP = 1 << 11,
+    TRAIT_UNKNOWN = 1 << 12,      /* ccshim knows nothing of it. */
+    TRAIT_DECLARED = 1 << 13,     /* Opaque, but listed in the setting harmless_flags. */
+    TRAIT_ORDERED = 1 << 14,      /* May override, or be overridden by, any plain option. */
+    TRAIT_HASHES_PATHS = 1 << 15, /* The result may depend on a source's path, and not show it. */
+    TRAIT_SIDE_OUTPUT = 1 << 16,  /* Writes another file, named after the output. */
+    TRAIT_PRECOMPILED = 1 << 17,  /* Reads or writes a precompiled header or a module. */
+    TRAIT_FORWARDS = 1 << 18,     /* Its value is an option of another program: see forwarded.h. */
+    TRAIT_AWAITS_VALUE = 1 << 19, /* The next forwarded word is the value of this one. */
+    TRAIT_FLAG_FILE = 1 << 20,    /* Names a specs file or a configuration file. */
+    /* Of an opaque option that means different things to the two compilers. */
+    TRAIT_PLAIN_IN_GCC = 1 << 21,
+    TRAIT_PLAIN_IN_CLANG = 1 << 22,
+    TRAITS_OF_ONE_COMPILER = TRAIT_PLAIN_IN_GCC | TRAIT_PLAIN_IN_CLANG,
 };
 
 struct option {
@@ -77,7 +90,9 @@ extern const struct option option_unknown, option_input;
 /* The row with the longest name that fits `word`. `*value` is the rest of the word, or NULL if the
  * value is the next word. A toggle's value is the whole word. */
 const struct option *option_find(const char *word, const char **value);
-/* The same, among the options of a dialect alone. */
+/* What the lists of names say of a word that starts with a dash, or NULL. */
+const struct option *option_find_listed(const char *word);
+/* As option_find, among the options of a dialect alone. */
 const struct option *option_find_in(const struct dialect *dialect, const char *word,
                                     const char **value);
 

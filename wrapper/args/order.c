@@ -32,6 +32,9 @@ static struct place place_of(const struct command *command, const struct argumen
     struct place place = {argument, option->group ? option->group : option->name, {"", 0}, 0};
     if ((command->traits & TRAIT_DEBUG) && (option->traits & TRAIT_RECORDED))
         place.group = "recorded";
+    if ((command->traits & TRAIT_ORDERED) && option->role == ROLE_PLAIN &&
+        strcmp(place.group, "warning") != 0)
+        place.group = "recorded";
     if (option->role == ROLE_DEFINE && !(command->traits & TRAIT_MACROS))
         place.macro = macro_name(argument->value);
     return place;

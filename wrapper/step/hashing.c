@@ -50,6 +50,7 @@ unsigned hashing_root_flags(const struct step *step, const struct finished_run *
 
     /* Assembly may have a string in pieces. */
     bool is_known = step->command.mode != MODE_ASSEMBLY && has_known_target(step, run) &&
+                    !step_has(step, TRAIT_HASHES_PATHS) &&
                     !(is_clang && !strcmp(identity.os, "windows")) &&
                     (!is_debug || roots_are_mapped(step, root, TRAIT_MAPS_DEBUG));
     /* For assembly, clang's debug information has a checksum of the preprocessed text. */

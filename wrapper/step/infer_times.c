@@ -24,6 +24,7 @@ static void pin_sources(struct recording *recording) {
 static bool can_be_asked(const struct step *step, bool makes_module) {
     const struct command *command = &step->command;
     return command->input_count == 1 && command_compiles(command) && step->stdin_fd < 0 &&
+           !step_has(step, TRAIT_SIDE_OUTPUT) &&
            (!step->opaque ||
             (makes_module &&
              !count_matching(command->expansion.words,

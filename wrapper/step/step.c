@@ -48,7 +48,8 @@ struct launch step_launch(const struct step *step, struct strvec arguments) {
 
 static bool compiles_one_file(const struct step *step) {
     const struct command *command = &step->command;
-    return !step->opaque && command->input_count == 1 && command->source->language &&
+    return !step->opaque && !step_has(step, TRAIT_SIDE_OUTPUT) && command->input_count == 1 &&
+           command->source->language &&
            (command->mode == MODE_OBJECT || command->mode == MODE_ASSEMBLY);
 }
 
@@ -244,6 +245,8 @@ bool step_plan(struct step *step, struct bypass *bypass) {
 
     strvec_push(arena, &step->key_fields, key_version);
     strvec_push(arena, &step->key_fields, arena_concat(arena, FIELD_COMPILER, step->compiler.path));
+    if (step_has(step, TRAIT_DECLARED))
+        strvec_push(arena, &step->key_fields, FIELD_OTHER "a flag that is declared harmless");
     add_arguments(step);
     FOR_ARGUMENTS (argument, &step->command)
         if (argument->option->role == ROLE_INPUT && !add_input(step, argument))

@@ -12,6 +12,7 @@
 #include "wrapper/compiler/environment.h"
 #include "wrapper/compiler/identity.h"
 #include "wrapper/process/run.h"
+#include "wrapper/step/harmless.h"
 
 /* Bazel's name for an action's directory. */
 #define BAZEL_PWD "/proc/self/cwd"
@@ -86,7 +87,8 @@ static inline struct identity step_identity(const struct step *step) {
 }
 
 static inline struct command step_parse(const struct step *step, struct strvec arguments) {
-    return command_parse_as(step->arena, &step_family(step)->dialect, arguments);
+    return harmless_allow_flags(
+        step, command_parse_as(step->arena, &step_family(step)->dialect, arguments));
 }
 
 /* Whether its source is in the family's own language, such as Fortran. */

@@ -51,7 +51,9 @@ static bool add_command(struct state *state, const char *line, struct strvec *wo
         return true;
     for (size_t i = 1; i < argv.count; i++) {
         const char *word = argv.items[i], *equals = strchr(word, '=');
-        if (matches_any(word, "-include-pch -fmodules -fmodule-*"))
+        if (matches_any(word,
+                        "-include-pch -fimplicit-module-maps -fmodules -fmodule-* -fprebuilt-*") &&
+            !after_prefix(word, "-fmodule-name="))
             return refuse_as_not_plain(state, "a precompiled header or module");
         if (*word == '-' && equals && stat(equals + 1, &status) == 0 && S_ISREG(status.st_mode))
             record_ask(state->recorder, equals + 1, ASK_READ | ASK_VERBATIM, true);

@@ -1,0 +1,13 @@
+/* Flags and programs that count as known although the tables do not say so: those that the user has
+ * declared harmless, and flags that are harmless only to the compiler at hand.
+ *
+ * A result that rests on a declaration is never served to someone who has not made it. For a flag
+ * of the command, the key says so. For anything that shows only in a run, CONTEXT_HARMLESS does. */
+#pragma once
+
+#include "wrapper/args/command.h"
+
+struct step;
+
+/* The command, with those of its flags made plain. */
+struct command harmless_allow_flags(const struct step *step, struct command command);
