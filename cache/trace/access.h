@@ -10,6 +10,7 @@ struct path_use {
     unsigned asks;  /* Before any write. */
     bool untrusted; /* Such a caller asked or wrote. */
     bool is_link;
+    bool is_reused;        /* The step tried to move the old file aside, to write in it. */
     mode_t mode;           /* Of the target, at first sight. */
     uint64_t state;        /* path_state at first sight. */
     uint64_t first_seen;   /* In the recorder's count of calls. */

@@ -190,6 +190,11 @@ void record_remove(struct recorder *recorder, const char *path, bool trusted) {
 void record_rename(struct recorder *recorder, const char *from, const char *to, bool trusted) {
     struct look look;
     struct path_use *source = look_again(recorder, from, &look);
+    /* The way of mold, which also changes what the old output's other names lead to. */
+    bool reuses = trusted && !source->write && recorder->output && !strcmp(from, recorder->output);
+    source->is_reused |= reuses;
+    if (reuses && S_ISREG(look.entry.st_mode) && look.entry.st_nlink == 1)
+        replace_entry(recorder, source, &look, 0, trusted);
     if (look.entry_error) {
         record_ask(recorder, from, ASK_LSTAT, trusted);
         return;
@@ -200,6 +205,8 @@ void record_rename(struct recorder *recorder, const char *from, const char *to, 
         source->write->replaced = true;
     struct path_use *target = look_again(recorder, to, &look);
     replace_entry(recorder, target, &look, 0, trusted);
+    if (reuses && target->write)
+        target->write->unique |= !target->write->before.st_mode;
 }
 
 void record_mkdir(struct recorder *recorder, const char *path, bool scratch) {

@@ -110,8 +110,8 @@ static bool sum_output(struct summing *summing, const struct path_use *use) {
     bool was_plain = !kept_odd_mode && effect_finds_plain(&effect, before);
     effect.suits_plain =
         !write->depends && !write->unique && !kept_odd_mode && (was_plain || !use->untrusted);
-    effect.suits_any_file =
-        effect.suits_plain && !use->untrusted && (write->replaced || write->clears);
+    effect.suits_any_file = effect.suits_plain && !use->untrusted && !use->is_reused &&
+                            (write->replaced || write->clears);
     effect.before = effect.suits_plain && was_plain ? 0 : effect_signature(before);
     effect.replace = write->replaced || !before->st_mode;
     effect.exact_mode = use->untrusted;

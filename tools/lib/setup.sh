@@ -16,6 +16,7 @@ declare -A CONDA_PACKAGES=(
     [ld64_arm64]=ld64_osx-arm64=956.6
     [ld64_x86_64]=ld64_osx-64=956.6
     [libomp_arm64]=llvm-openmp=22.1.0
+    [make]=make=4.4.1
     [mold]=mold=2.40.4
     [nvcc]=cuda-nvcc=13.0
     [ruff]=ruff=0.16.9

@@ -11,7 +11,7 @@ PYTEST_PACKAGES=("${QUICK_PACKAGES[@]}" cmake ninja-build lmdb-utils time
     btrfs-progs gdb)
 # The tests look for these under out/conda/. On PATH they would hide the system's tools.
 PYTEST_TOOLCHAINS=(ld64_x86_64 ld64_arm64 cctools libomp_arm64 clang9 dpcpp bazel ccache zig gxx clangxx
-    cmake mold uv)
+    cmake make mold uv)
 
 # What `tools/test quick` runs: under 120 s of CPU time. With any seed it must need only
 # QUICK_PACKAGES and ccache.

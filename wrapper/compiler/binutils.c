@@ -6,6 +6,7 @@ static const struct known_program programs[] = {
     {"ld ld.bfd *-ld *-ld.bfd", "GNU ld ", TRAITS_OF_TOOL},
     {"ld.gold *-ld.gold", "GNU gold", TRAITS_OF_TOOL},
     {"lld ld.lld ld64.lld", "LLD_VERSION", TRAITS_OF_TOOL},
+    {"mold ld.mold", "MOLD_JOBS", TRAITS_OF_TOOL | 1U << PROGRAM_LEAVES_CHILD},
     {"llvm-symbolizer", "llvm-symbolizer", TRAITS_OF_TOOL},
     {"objcopy *-objcopy", "--extract-dwo", TRAITS_OF_TOOL},
     {0},

@@ -6,18 +6,19 @@
 extern char **environ;
 
 /* Each entry is the start of NAME=value, so one that ends with "=" is a whole name. */
-static const char *const *const read_by_tools = STRINGS(
-    "AS_SECURE_LOG_FILE=", "BINUTILS_ROOT=", "CCC_", "CC_LOG_", "CC_PRINT_", "CL=", "CLANG_",
-    "COLLECT_", "COMPILER_PATH=", "CPATH=", "CPLUS_INCLUDE_PATH=", "CUDA_PATH=",
-    "CXX_MODULE_MAPPER=", "C_INCLUDE_PATH=", "DEPENDENCIES_OUTPUT=", "DEVELOPER_DIR=",
-    "DRIVERKIT_DEPLOYMENT_TARGET=", "DYLD_", "FORCE_CLANG_", "GCC_",
-    "GCONV_PATH=", "GLIBC_TUNABLES=", "GNUTARGET=", "HIP_",
-    "INCLUDE=", "IPHONEOS_DEPLOYMENT_TARGET=", "LANG=", "LANGUAGE=", "LC_ALL=", "LC_CTYPE=",
-    "LC_MESSAGES=", "LDEMULATION=", "LD_", "LIB=", "LIBRARY_PATH=", "LLD_",
-    "LLVM_OVERRIDE_PRODUCER=", "LOCPATH=", "LPATH=", "MACOSX_DEPLOYMENT_TARGET=", "NLSPATH=",
-    "OBJCPLUS_INCLUDE_PATH=", "OBJC_INCLUDE_PATH=", "OUTPUT_CHARSET=", "POSIXLY_CORRECT=",
-    "QA_OVERRIDE_", "RC_DEBUG_", "ROCM_PATH=", "SDKROOT=", "SUNPRO_DEPENDENCIES=",
-    "TVOS_DEPLOYMENT_TARGET=", "WATCHOS_DEPLOYMENT_TARGET=", "ZERO_AR_DATE=", "_CL_=");
+static const char *const *const read_by_tools =
+    STRINGS("AS_SECURE_LOG_FILE=", "BINUTILS_ROOT=", "CCC_", "CC_LOG_", "CC_PRINT_",
+            "CL=", "CLANG_", "COLLECT_", "COMPILER_PATH=", "CPATH=", "CPLUS_INCLUDE_PATH=",
+            "CUDA_PATH=", "CXX_MODULE_MAPPER=", "C_INCLUDE_PATH=", "DEPENDENCIES_OUTPUT=",
+            "DEVELOPER_DIR=", "DRIVERKIT_DEPLOYMENT_TARGET=", "DYLD_", "FORCE_CLANG_", "GCC_",
+            "GCONV_PATH=", "GLIBC_TUNABLES=", "GNUTARGET=", "HIP_",
+            "INCLUDE=", "IPHONEOS_DEPLOYMENT_TARGET=", "LANG=", "LANGUAGE=", "LC_ALL=", "LC_CTYPE=",
+            "LC_MESSAGES=", "LDEMULATION=", "LD_", "LIB=", "LIBRARY_PATH=", "LLD_",
+            "LLVM_OVERRIDE_PRODUCER=", "LOCPATH=", "LPATH=", "MACOSX_DEPLOYMENT_TARGET=", "MOLD_",
+            "NLSPATH=", "OBJCPLUS_INCLUDE_PATH=", "OBJC_INCLUDE_PATH=", "OUTPUT_CHARSET=",
+            "POSIXLY_CORRECT=", "QA_OVERRIDE_", "RC_DEBUG_",
+            "ROCM_PATH=", "SDKROOT=", "SUNPRO_DEPENDENCIES=", "TVOS_DEPLOYMENT_TARGET=",
+            "WATCHOS_DEPLOYMENT_TARGET=", "ZERO_AR_DATE=", "_CL_=");
 /* These count only when the step prints something: see capture_describe_display. */
 static const char *const *const for_display = STRINGS("GCC_COLORS=", "GCC_URLS=");
 static const char *const *const adding_flags =

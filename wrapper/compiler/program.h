@@ -36,6 +36,8 @@ enum program_trait {
     /* Part of a compiler with a pass for each device, or the shell that runs the passes. It looks
      * at the clock to no effect, and its results hold only in the same folder. */
     PROGRAM_MULTI_PASS,
+    PROGRAM_LEAVES_CHILD, /* Returns a moment before the child that did its work has ended. */
+    PROGRAM_LTO_HELPER,   /* Only schedules the parts of an LTO link: see lto_jobs.h. */
 };
 
 enum { TRAITS_OF_TOOL = 1U << PROGRAM_OPENS_OLD_OUTPUT };

@@ -30,8 +30,9 @@ struct interceptor {
     bool can_restart;
 
     /* The hooks keep these up to date. */
-    int fd;           /* Readable when a call is waiting; or -1. */
-    bool uses_wait;   /* Calls arrive through waitpid instead. */
-    bool must_stop;   /* The program is to be killed now. */
-    bool reads_input; /* As in struct observations. */
+    int fd;              /* Readable when a call is waiting; or -1. */
+    bool uses_wait;      /* Calls arrive through waitpid instead. */
+    bool must_stop;      /* The program is to be killed now. */
+    bool reads_input;    /* As in struct observations. */
+    bool awaits_orphans; /* What outlives the program is about to end too. */
 };

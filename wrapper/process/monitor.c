@@ -30,6 +30,7 @@ struct monitor {
     int wrapper, signals, socket;
     pid_t root; /* 0 once it has ended. */
     bool has_children, abandoned;
+    bool awaits;      /* The program has ended, and its children are given a moment to. */
     bool has_written; /* The first byte for the wrapper. */
     uint64_t started_ns;
     uint64_t forward_at; /* When to pass a signal on, or 0. */
@@ -164,7 +165,7 @@ static void serve_once(struct monitor *monitor) {
     struct pollfd fds[] = {{interceptor ? interceptor->fd : -1, POLLIN, 0},
                            {monitor->signals, POLLIN, 0},
                            {monitor->wrapper, 0, 0}};
-    int ready = poll(fds, COUNT(fds), monitor->forward_at ? GRACE_MS / 4 : -1);
+    int ready = poll(fds, COUNT(fds), monitor->forward_at || monitor->awaits ? GRACE_MS / 4 : -1);
     if (fds[1].revents || !ready)
         take_signals(monitor);
     if (fds[2].revents)
@@ -264,10 +265,23 @@ static void serve_survivors(struct monitor *monitor) {
         serve_once(monitor);
 }
 
+static void await_orphans(struct monitor *monitor) {
+    enum { PATIENCE_MS = 5000 };
+    const struct interceptor *interceptor = monitor->interceptor;
+    uint64_t deadline = clock_steady_ms() + PATIENCE_MS;
+    monitor->awaits = true;
+    while (!monitor->root && monitor->has_children && interceptor && interceptor->awaits_orphans &&
+           !interceptor->must_stop && !monitor->abandoned && !monitor->report.interrupted_by &&
+           clock_steady_ms() < deadline)
+        serve_once(monitor);
+    monitor->awaits = false;
+}
+
 static void supervise(struct monitor *monitor) {
     while (monitor->root && monitor->report.ending == ENDING_RAN && !monitor->abandoned &&
            !(monitor->interceptor && monitor->interceptor->must_stop))
         serve_once(monitor);
+    await_orphans(monitor);
     conclude(monitor);
 }
 

@@ -2,6 +2,7 @@
 
 #include "cache/util/os.h"
 #include "cache/util/paths.h"
+#include "wrapper/compiler/jobserver.h"
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/process/capture.h"
 #include "wrapper/process/process.h"
@@ -78,6 +79,28 @@ static struct strvec machine_cores(struct arena *arena) {
     return words;
 }
 
+/* Unless the command says how many jobs to run, gcc warns if there is no jobserver. */
+static struct strvec lto_jobs_fields(const struct step *step) {
+    struct strvec words = {0}, typed = step->command.expansion.words;
+    bool says_how_many = false;
+    for (size_t i = 0; i < typed.count; i++) {
+        const char *jobs = after_prefix(typed.items[i], "-flto=");
+        if (jobs || !strcmp(typed.items[i], "-flto"))
+            says_how_many = jobs && (!strcmp(jobs, "auto") || strtol(jobs, NULL, 10) > 1);
+    }
+    if (!says_how_many)
+        strvec_push(step->arena, &words,
+                    arena_concat(step->arena, FIELD_OTHER, jobserver_state(step->arena)));
+    if (make_has_more_rules() || make_runs_nothing()) {
+        FOR_STRINGS (name, STRINGS("MAKEFLAGS", "GNUMAKEFLAGS", "MAKEFILES"))
+            add_variable(step->arena, &words, name);
+    }
+    const char *make = getenv("MAKE");
+    if (make && strcmp(make, "make") != 0)
+        add_variable(step->arena, &words, "MAKE");
+    return words;
+}
+
 struct strvec context_fields(const struct step *step, enum context_part part) {
     struct arena *arena = step->arena;
     struct strvec words = {0};
@@ -130,6 +153,8 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         return machine_limits(arena);
     case CONTEXT_CORES:
         return machine_cores(arena);
+    case CONTEXT_LTO_JOBS:
+        return lto_jobs_fields(step);
     case CONTEXT_CURRENT:
     case CONTEXT_COUNT:
         break;

@@ -31,7 +31,8 @@ enum context_part {
     CONTEXT_USER,
     CONTEXT_LIMITS,
     CONTEXT_CORES,
-    CONTEXT_CURRENT, /* Has no value. Every new entry has it: see rebase.c. */
+    CONTEXT_CURRENT,  /* Has no value. Every new entry has it: see rebase.c. */
+    CONTEXT_LTO_JOBS, /* What decides how gcc runs the parts of an LTO link. */
     CONTEXT_COUNT
 };
 

@@ -304,6 +304,8 @@ static void infer_from_context(const struct inference *infer) {
     if (step->names.main && step_has(step, TRAIT_DEBUG) &&
         !run_used(infer->run, PROGRAM_OMITS_FLAGS))
         constraints_add(constraints, step, CONTEXT_SEED);
+    if (reads(infer, "lto1"))
+        constraints_add(constraints, step, CONTEXT_LTO_JOBS);
     note_searches(infer);
 }
 

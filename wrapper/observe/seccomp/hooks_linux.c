@@ -20,6 +20,8 @@ static void update(struct hooks *hooks) {
     hooks->base.uses_wait = hooks->policy.is_traced && !hooks->tracer.released;
     hooks->base.must_stop =
         hooks->listener.broken || hooks->tracer.broken || hooks->policy.observations.rerun;
+    hooks->base.awaits_orphans =
+        program_has(hooks->policy.observations.programs, PROGRAM_LEAVES_CHILD);
     hooks->base.reads_input = hooks->policy.observations.reads_input;
 }
 

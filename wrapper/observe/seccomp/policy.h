@@ -6,6 +6,7 @@
 #include "cache/util/table.h"
 #include "wrapper/compiler/program.h"
 #include "wrapper/observe/interface/redirect.h"
+#include "wrapper/observe/seccomp/lto_jobs.h"
 #include "wrapper/observe/seccomp/realpath_skip.h"
 #include "wrapper/observe/seccomp/shared_files.h"
 #include "wrapper/observe/seccomp/unknown_programs.h"
@@ -56,12 +57,15 @@ struct policy {
     struct observations observations;
     struct table kinds;                                       /* By pid. */
     const char *time_zone, *time_zone_folder, *ccache_folder; /* From the environment, or NULL. */
+    const char *jobserver;                                    /* Its named pipe, or NULL. */
+    struct table scratch_stems; /* Of the known programs' temporary files: each path up to a dot. */
     bool changed_directory;
 
     /* These are only for a step that is traced. */
     bool must_release; /* The call just reported needs the step to go on unobserved. */
     struct unknowns unknowns;
     struct shared_files shared;
+    struct lto_jobs lto_jobs;
     struct table temporaries; /* The paths that it made with O_EXCL in the temporary folder. */
     struct inherited *inherited;
     size_t inherited_count;
@@ -74,6 +78,9 @@ void policy_event(struct policy *policy, const struct event *event);
 void policy_refuse(struct policy *policy, enum reason reason, const char *subject, bool disturbed);
 /* For a call that cannot be modelled, and that must not be made twice. */
 void policy_refuse_side_effect(struct policy *policy, enum reason reason, const char *subject);
+
+/* Whether nothing that the process does matters, except the programs that it starts. */
+bool policy_ignores(const struct policy *policy, pid_t pid);
 
 enum descriptor_use { USE_TO_READ, USE_TO_WRITE, USE_TO_REDIRECT };
 

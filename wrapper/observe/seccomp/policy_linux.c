@@ -4,6 +4,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/compiler/family.h"
+#include "wrapper/compiler/jobserver.h"
 #include "wrapper/observe/seccomp/kernel_files.h"
 
 #include <errno.h>
@@ -24,6 +25,8 @@ void policy_start(struct policy *policy) {
     policy->ccache_folder = folder && *folder ? folder : NULL;
     policy->unknowns = (struct unknowns){.arena = policy->arena, .memo = policy->memo};
     policy->shared = (struct shared_files){.arena = policy->arena};
+    policy->lto_jobs = (struct lto_jobs){.arena = policy->arena};
+    policy->jobserver = jobserver_pipe(policy->arena);
     if (policy->is_traced) {
         policy->inherited = ARENA_NEW(policy->arena, struct inherited, MOST_INHERITED);
         policy->inherited_count = process_inherited(policy->inherited, MOST_INHERITED);
@@ -50,13 +53,24 @@ void policy_refuse_side_effect(struct policy *policy, enum reason reason, const 
     policy->observations.had_side_effect |= policy->is_traced;
 }
 
-/* A thread, or a child that has yet to exec, is taken for the least known program so far. */
-static unsigned kind_of(const struct policy *policy, pid_t pid) {
-    const unsigned *kind = table_get(&policy->kinds, VARIABLE_BYTES(pid));
+/* A thread, or a child that has yet to exec, is a plain tool if it runs a known program. */
+static unsigned kind_of(struct policy *policy, pid_t pid) {
+    unsigned *kind = table_get(&policy->kinds, VARIABLE_BYTES(pid));
     if (kind)
         return *kind;
-    return policy->observations.programs & (1U << PROGRAM_UNKNOWN) ? 1U << PROGRAM_UNKNOWN
-                                                                   : TRAITS_OF_TOOL;
+    if (!(policy->observations.programs & (1U << PROGRAM_UNKNOWN)))
+        return TRAITS_OF_TOOL;
+    const char *program = process_entry(policy->arena, pid, "exe");
+    bool is_known = program && program_is_known(program_traits(policy->memo, program));
+    *(kind = ARENA_NEW(policy->arena, unsigned, 1)) =
+        is_known ? TRAITS_OF_TOOL : 1U << PROGRAM_UNKNOWN;
+    table_put(policy->arena, &policy->kinds, VARIABLE_BYTES(pid), kind);
+    return *kind;
+}
+
+bool policy_ignores(const struct policy *policy, pid_t pid) {
+    const unsigned *kind = table_get(&policy->kinds, VARIABLE_BYTES(pid));
+    return kind && program_has(*kind, PROGRAM_LTO_HELPER);
 }
 
 /* The path as we would have to spell it, or NULL. */
@@ -174,6 +188,20 @@ static bool open_to_append(struct policy *policy, pid_t pid, const char *path) {
     return true;
 }
 
+/* Whether a new file of a known program has a name that is as good as random, though it is not made
+ * with O_EXCL. gcc extends the name of another temporary file, and mold adds its pid to the
+ * output's. */
+static bool has_scratch_name(struct policy *policy, const char *path, unsigned flags) {
+    const char *name = path_name(path), *output = policy->output ? path_name(policy->output) : NULL;
+    struct bytes stem = {path, (size_t)(name - path) + strcspn(name, ".")};
+    const char *rest = output && *name == '.' ? after_prefix(name + 1, output) : NULL;
+    if ((flags & O_EXCL) && *path == '/' && after_prefix(name, "cc") &&
+        is_temporary_directory(policy, path_parent(policy->arena, path)))
+        table_put(policy->arena, &policy->scratch_stems, stem, policy);
+    return table_get(&policy->scratch_stems, stem) ||
+           (rest && *rest == '.' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")]);
+}
+
 static void open_to_write(struct policy *policy, pid_t pid, const char *path, unsigned flags,
                           bool trusted) {
     struct stat status;
@@ -190,6 +218,8 @@ static void open_to_write(struct policy *policy, pid_t pid, const char *path, un
             !open_to_append(policy, pid, path))
             return;
     }
+    if (trusted && !exists && (flags & O_CREAT) && has_scratch_name(policy, path, flags))
+        flags |= O_EXCL;
     record_write(policy->recorder, path, (int)flags, trusted);
 }
 
@@ -254,7 +284,9 @@ static void exec_path(struct policy *policy, const char *path, pid_t pid) {
     if (!record_program(policy, path))
         return;
     unsigned *kind = ARENA_NEW(policy->arena, unsigned, 1);
-    *kind = program_traits(policy->memo, path);
+    *kind = policy->is_traced && lto_jobs_start_helper(&policy->lto_jobs, pid, path)
+                ? 1U << PROGRAM_LTO_HELPER
+                : program_traits(policy->memo, path);
     unsigned suspects =
         policy->observations.programs & (1U << PROGRAM_MULTI_PASS | 1U << PROGRAM_UNKNOWN);
     if (!strcmp(path, "/bin/sh") && suspects == 1U << PROGRAM_MULTI_PASS)
@@ -269,6 +301,8 @@ static void exec_path(struct policy *policy, const char *path, pid_t pid) {
 }
 
 void policy_exec(struct policy *policy, pid_t pid) {
+    if (policy_ignores(policy, pid))
+        lto_jobs_note_helper(&policy->lto_jobs, pid);
     unknowns_note_exec(&policy->unknowns, pid, program_is_known(kind_of(policy, pid)));
 }
 
@@ -394,8 +428,13 @@ void policy_event(struct policy *policy, const struct event *event) {
     }
     const char *path = resolve(policy, event->pid, event->at);
     unsigned kind = kind_of(policy, event->pid);
-    policy->changed_directory |= event->action == ACTION_CHDIR;
-    if (!path || !*path)
+    policy->changed_directory |=
+        event->action == ACTION_CHDIR && !policy_ignores(policy, event->pid);
+    if (!path || !*path || (event->action != ACTION_EXEC && policy_ignores(policy, event->pid)))
+        return;
+    /* The jobs that a compiler may run at once make no difference to its result. */
+    if (policy->jobserver && policy->is_traced && program_is_known(kind) &&
+        !strcmp(path, policy->jobserver))
         return;
     if (reads && policy->bypass.reason && !is_kernel_path(path)) {
         refuse_if_special(policy, path);

@@ -82,7 +82,7 @@ static void run_as_needed(struct observed_run *run, struct launch *launch, struc
         needs.no_realpath_skip |= seen->rerun == RERUN_IN_FULL;
     } while ((seen->rerun == RERUN_TRACED && !run->gives_up) || seen->rerun == RERUN_IN_FULL);
 
-    needs.tracer = seen->programs & (1U << PROGRAM_UNKNOWN);
+    needs.tracer = seen->programs & (1U << PROGRAM_UNKNOWN | 1U << PROGRAM_LTO_HELPER);
     if (memcmp(&needs, &expected, sizeof needs) != 0)
         memo_put(launch->memo, MEMO_OBSERVER_HINT, key, &needs, sizeof needs);
     if (seen->rerun && !run->gives_up)

@@ -313,7 +313,7 @@ static bool dispatch(struct stop *stop) {
         break;
     case SET_TIMES:
         /* Setting an output's times to now is what restoring it does anyway. */
-        if (extra)
+        if (extra && !policy_ignores(stop->policy, stop->event.pid))
             policy_refuse(stop->policy, REASON_SYSTEM_CALL, call->name, false);
         else if (*stop->path)
             report(stop, ACTION_CHANGE, 0);
@@ -321,6 +321,9 @@ static bool dispatch(struct stop *stop) {
     case GETCWD:
         break;
     case UNMODELLED:
+        if (!policy_ignores(stop->policy, stop->event.pid))
+            policy_refuse(stop->policy, REASON_SYSTEM_CALL, call->name, false);
+        break;
     case DISTURBED:
     case HARMLESS:
         policy_refuse(stop->policy, REASON_SYSTEM_CALL, call->name, call->meaning == DISTURBED);
