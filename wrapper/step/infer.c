@@ -4,6 +4,7 @@
 #include "cache/util/table.h"
 #include "wrapper/compiler/failure.h"
 #include "wrapper/compiler/mentions.h"
+#include "wrapper/step/comments.h"
 #include "wrapper/step/hashing.h"
 
 #include <fcntl.h>
@@ -219,22 +220,6 @@ static bool forget_response_files(const struct inference *infer, bool forget) {
     return true;
 }
 
-static void allow_comment_edits(const struct inference *infer) {
-    const struct step *step = infer->step;
-    bool is_integrated = run_used(infer->run, PROGRAM_INTEGRATED);
-    /* clang's debug information has a checksum of each file; and its assembler is not a program of
-     * its own, whose reading could be told apart. */
-    if (step_has(step, TRAIT_COMMENTS) || step_has(step, TRAIT_MACROS) ||
-        recording_has_mark(infer->recording, MARK_READS_COMMENTS, true) ||
-        (run_used(infer->run, PROGRAM_HASHES_SOURCES) && step_has(step, TRAIT_DEBUG)) ||
-        (is_integrated && recording_has_mark(infer->recording, MARK_EMBEDS, true)))
-        return;
-    FOR_FACTS (fact, infer->recording)
-        if (fact_has_content(fact) && !(fact->asks & (ASK_VERBATIM | ASK_RUN | ASK_TIME)) &&
-            !is_system_path(fact->path) && (!is_integrated || extension_is_usual(fact->path)))
-            fact->asks |= ASK_OUTLINE;
-}
-
 /* For each of PATH's folders: whether a search may find a program there without having tried
  * another folder in vain. Some searches pass over folders that are relative or missing. */
 static struct table survey_path(struct arena *arena, const char *folders) {
@@ -352,10 +337,11 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
                    constraints);
     infer_path_constraints(step, run, stays || infer.precompiled, constraints);
 
-    /* A diagnostic can quote a comment, or suggest the name of a macro. */
-    if (!as_typed && !infer.precompiled && !infer.has_text && step_is_plain_compile(step)) {
-        constraints->ignores_unused_macros = !step_has(step, TRAIT_MACROS);
-        allow_comment_edits(&infer);
+    if (!as_typed && step_is_plain_compile(step)) {
+        /* A diagnostic can suggest the name of a macro. */
+        constraints->ignores_unused_macros =
+            !infer.precompiled && !infer.has_text && !step_has(step, TRAIT_MACROS);
+        comments_allow_edits(step, run);
     }
     return true;
 }
