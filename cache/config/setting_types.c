@@ -210,8 +210,8 @@ static bool is_one_path(struct arena *arena, const char *text, const char *base)
 }
 
 /* Splits at spaces and commas outside quotes. Returns false if a quote is left open. */
-static bool split_programs(struct arena *arena, const char *text, const char *base,
-                           struct strvec *names) {
+static bool split_paths(struct arena *arena, const char *text, const char *base,
+                        struct strvec *names) {
     while (*(text += strspn(text, " \t\r\n,"))) {
         struct buffer name = {.arena = arena};
         const char *whole = arena_copy(arena, text, strcspn(text, " \t\r\n"));
@@ -247,7 +247,7 @@ const char *setting_parse_programs(struct arena *arena, struct setting *setting,
         setting->text = "off";
         return NULL;
     }
-    if (!split_programs(arena, spelling_plain_quotes(arena, setting->text), base, &names))
+    if (!split_paths(arena, spelling_plain_quotes(arena, setting->text), base, &names))
         return "a closing quote";
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i], *below_home = path_below(name, "~");
@@ -263,6 +263,40 @@ const char *setting_parse_programs(struct arena *arena, struct setting *setting,
                                                 !is_made_of(name, strlen(name), "-+_.@ ");
         if (is_stray || starts_with_variable(arena, name, base))
             return expected;
+        names.items[i] = quoted_if_needed(arena, name);
+    }
+    setting->text = strvec_join(arena, names, ' ');
+    return NULL;
+}
+
+/* Returns what was expected of one item of a list of folders, if it is something else. */
+static const char *check_folder(struct arena *arena, const char *name, const char *base) {
+    if (starts_with_variable(arena, name, base) || matches_any(name, "*/$* ~*"))
+        return "paths with no variable in them (~/ is the home folder)";
+    if (strchr("-[", *name) || strpbrk(name, ";:") || setting_is_switch(name) ||
+        strstr(name, "\xc2\xa0"))
+        return "folders, separated by spaces";
+    /* A prefix map ends at the first one. */
+    return strchr(name, '=') ? "folders alone, with no = in them" : NULL;
+}
+
+const char *setting_parse_folders(struct arena *arena, struct setting *setting, const char *base,
+                                  const char *home) {
+    struct strvec names = {0};
+    if (!split_paths(arena, spelling_plain_quotes(arena, setting->text), base, &names))
+        return "a closing quote";
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i], *below_home = path_below(name, "~");
+        if (below_home && home)
+            name = arena_concat(arena, home, below_home);
+        const char *expected = check_folder(arena, name, base);
+        if (expected)
+            return expected;
+        if (*name != '/' && !setting->line)
+            return "absolute paths, as a build may run its steps in any folder";
+        name = path_tidy(arena, base, name);
+        if (is_system_path(name))
+            return "folders that are not the system's own";
         names.items[i] = quoted_if_needed(arena, name);
     }
     setting->text = strvec_join(arena, names, ' ');
@@ -305,7 +339,7 @@ static bool has_stray_secret(const char *text) {
 const char *setting_tidy(struct arena *arena, enum type type, struct setting *setting,
                          const char *base) {
     bool is_path = type == PATH || type == PROGRAM;
-    bool may_hold_path = type == PATH || type == PROGRAMS || type == HEADERS ||
+    bool may_hold_path = type == PATH || type == PROGRAMS || type == FOLDERS || type == HEADERS ||
                          (type == PROGRAM && strchr(setting->text, '/')) ||
                          strstr(setting->text, "unix:");
     if (has_stray_secret(setting->text))
@@ -315,7 +349,7 @@ const char *setting_tidy(struct arena *arena, enum type type, struct setting *se
         setting->text = spelling_plain_dashes(arena, setting->text);
     const char *text = setting->text, *inner = spelling_unquoted(arena, text);
     if (inner) {
-        if (type != PROGRAMS || !is_one_path(arena, inner, base))
+        if ((type != PROGRAMS && type != FOLDERS) || !is_one_path(arena, inner, base))
             setting->text = inner;
         return NULL;
     }

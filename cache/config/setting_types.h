@@ -5,7 +5,8 @@
 
 #include "cache/config/settings.h"
 
-/* Up to PROGRAM, an empty value means the default. PROGRAMS are quoted as in a response file. */
+/* Up to PROGRAM, an empty value means the default. PROGRAMS and FOLDERS are quoted as in a
+ * response file. */
 enum type {
     TEXT,
     NAMES,
@@ -13,6 +14,7 @@ enum type {
     FLAGS,
     ADDRESSES,
     PROGRAMS,
+    FOLDERS,
     ADDRESS,
     HEADERS,
     PAIRS,
@@ -33,6 +35,10 @@ const char *setting_parse(struct arena *arena, enum type type, struct setting *s
  * `expected` is returned for an item that cannot be a program. */
 const char *setting_parse_programs(struct arena *arena, struct setting *setting, const char *base,
                                    const char *home, const char *expected);
+
+/* The same for FOLDERS, each of which is made absolute and tidy. */
+const char *setting_parse_folders(struct arena *arena, struct setting *setting, const char *base,
+                                  const char *home);
 
 /* Takes the quotes off a value, if it has a pair around it all, and makes its dashes plain. Returns
  * what was expected if it plainly relies on syntax that settings lack, such as a path from `base`

@@ -26,6 +26,7 @@ static const struct definition {
     [SETTING_CACHE] = {"cache", "on", CHOICE, {"off", "on", "read-only", "refresh", "verify"}},
     [SETTING_OBSERVER] = {"observer", "auto", CHOICE, {"auto", "seccomp", "compiler"}},
     [SETTING_RELOCATE] = {"relocate", "off", CHOICE, {"off", "on"}},
+    [SETTING_RELOCATE_FOLDERS] = {"relocate_folders", "", FOLDERS, {0}},
     [SETTING_CC] = {"cc", "cc", PROGRAM, {0}},
     [SETTING_CXX] = {"cxx", "c++", PROGRAM, {0}},
     [SETTING_KEY_ENV] = {"key_env", "", VARIABLES, {0}},
@@ -84,7 +85,7 @@ const char *setting_for_file(struct arena *arena, enum setting_id id, const char
     bool is_plain = !strpbrk(line, type == HEADERS || type == PAIRS ? "#;$~\"', " : "#;$~\"'") &&
                     !strcmp(ini_trim(arena, line), line);
     const char *quote = !strchr(line, '"') ? "\"" : !strchr(line, '\'') ? "'" : NULL;
-    return is_plain || !quote || type == PROGRAMS
+    return is_plain || !quote || type == PROGRAMS || type == FOLDERS
                ? line
                : arena_format(arena, "%s%s%s", quote, line, quote);
 }
@@ -140,6 +141,8 @@ static const char *convert(const struct loader *loader, const struct definition 
                                       definition == &definitions[SETTING_FALLBACK]
                                           ? "off, or compilers with no flags, separated by spaces"
                                           : "programs with no arguments, separated by spaces");
+    if (type == FOLDERS)
+        return setting_parse_folders(loader->arena, setting, base, loader->home);
     if (type == PATH || (type == PROGRAM && strchr(setting->text, '/') &&
                          (setting->line || *setting->text == '~' ||
                           definition == &definitions[SETTING_CREDENTIAL_HELPER])))

@@ -30,7 +30,7 @@ _ccshim_value() {
     memory) choices=(auto off) ;;
     cc|cxx|nvcc|computecpp|fallback) _ccshim_compilers; return ;;
     credential_helper) _command_names -e; return ;;
-    dir) _files -/; return ;;
+    dir|relocate_folders) _files -/; return ;;
     config|log|tls_certificate|tls_client_certificate|tls_client_key) _files; return ;;
     key_env|ignore_env) _parameters -g '*export*'; return ;;
     harmless_flags) _message 'compiler flags'; return ;;

@@ -2,6 +2,7 @@
 
 #include "cache/util/files.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -220,6 +221,29 @@ static void add_other_environments(struct search *search) {
     }
 }
 
+/* The start of `path` that has as many names as `pattern`, if it matches. */
+static const char *matching_start(struct arena *arena, const char *path, const char *pattern) {
+    const char *end = path;
+    for (const char *slash = pattern; *end && (slash = strchr(slash, '/')); slash++)
+        end += 1 + strcspn(end + 1, "/");
+    const char *start = arena_copy(arena, path, (size_t)(end - path));
+    return fnmatch(pattern, start, FNM_PATHNAME) == 0 ? start : NULL;
+}
+
+/* A pattern stands for the first folder of its kind that the step leads into. */
+static void add_listed(struct search *search, const char *setting) {
+    struct arena *arena = search->arena;
+    struct strvec listed = {0};
+    response_split(arena, bytes_of(setting), &listed);
+    for (size_t i = 0; i < listed.count; i++) {
+        const char *name = arena_format(arena, "listed-%zu", i + 1), *item = listed.items[i];
+        bool is_done = add(search, name, item) || !strchr(item, '*') ||
+                       add(search, name, matching_start(arena, search->cwd, item));
+        for (size_t j = 0; !is_done && j < search->places.count; j++)
+            is_done = add(search, name, matching_start(arena, search->places.items[j], item));
+    }
+}
+
 /* A word may hold several paths, as -Wl,-rpath,/a:/b and -DDATA="/a" do. */
 static void add_places(struct search *search, const char *word) {
     while (strchr(word, '/')) {
@@ -247,6 +271,7 @@ struct mapped_folders folders_find(const struct step *step) {
 
     add_project(&search, source_folder);
     add_active_environments(&search);
+    add_listed(&search, step->settings->of[SETTING_RELOCATE_FOLDERS].text);
     add_other_environments(&search);
     if (source_folder && !folders_around(search.found, source_folder)) {
         const char *tree = marked_tree(arena, source_folder);
