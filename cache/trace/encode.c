@@ -23,9 +23,9 @@ struct encoder {
     size_t directory_count;
 };
 
-/* Each key's value points into `roots`. */
+/* Each key's value points into `roots`. The innermost root wins. */
 static size_t find_root(const struct encoder *encoder, struct bytes path) {
-    for (size_t length = 2; length <= path.size && encoder->roots.count; length++) {
+    for (size_t length = path.size; length >= 2 && encoder->roots.count; length--) {
         if (length < path.size && path.data[length] != '/')
             continue;
         const char **root = table_get(&encoder->root_numbers, (struct bytes){path.data, length});

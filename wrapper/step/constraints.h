@@ -20,6 +20,7 @@ enum root_flag {
     /* The step may try paths that the preprocessor does not list. No file under the root may be
      * missing from that list, and what was absent must be absent from the old root too. */
     ROOT_CHECK_UNLISTED = 32,
+    ROOT_FOLLOWS_OUTER = 128, /* It must keep its place in the root around it: see nesting.h. */
     ROOT_CHECKS = ROOT_CHECK_MACROS | ROOT_CHECK_TYPE_NAMES | ROOT_CHECK_INCLUDES,
 };
 

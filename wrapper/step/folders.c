@@ -117,6 +117,13 @@ static const struct {
     {"config.status", "\nsrcdir='", "'"},
 };
 
+bool folders_is_build(struct arena *arena, const char *path) {
+    for (size_t i = 0; i < COUNT(build_files); i++)
+        if (has_any(arena, path, STRINGS(build_files[i].file)))
+            return true;
+    return false;
+}
+
 struct build {
     const char *folder, *source; /* Either may be NULL. */
 };

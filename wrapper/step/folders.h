@@ -39,6 +39,9 @@ struct mapped_folders folders_find(const struct step *step);
 /* The innermost folder that the tidy `path` is or lies in, or NULL. */
 const struct mapped_folder *folders_around(struct mapped_folders folders, const char *path);
 
+/* Whether a build system has marked the folder as the top of a build folder. */
+bool folders_is_build(struct arena *arena, const char *path);
+
 /* The working directory as compilers record it, unless that is a name under /proc. */
 const char *folders_cwd(const struct step *step);
 

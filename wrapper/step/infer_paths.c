@@ -3,6 +3,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/step/hashing.h"
+#include "wrapper/step/nesting.h"
 #include "wrapper/step/origins.h"
 #include "wrapper/step/resolved.h"
 #include "wrapper/step/roots.h"
@@ -233,6 +234,7 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
         search_results(&use);
         ties_blame_pins(step, constraints, TIE_HASH, NULL);
         origins_find(step, use.recording, constraints);
+        nesting_find(step, use.recording, constraints->root_flags);
     }
     if (use.pinned[use.cwd] && leave_bazel_sandbox(step, run)) {
         use.pinned[use.cwd] = false;

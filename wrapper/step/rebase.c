@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
 #include "wrapper/step/infer.h"
+#include "wrapper/step/nesting.h"
 #include "wrapper/step/resolved.h"
 #include "wrapper/step/roots.h"
 
@@ -105,6 +106,7 @@ const char *rebase_check(const struct step *step, const struct constraints *cons
     if (constraints->roots.count != step->roots.count)
         return "the directories that the command names changed";
     const char *why = outdated_check(step, constraints, stored);
+    why = why ? why : nesting_check(step, constraints, stored);
     for (size_t i = 0; !why && i < constraints->roots.count; i++) {
         const char *root = step->roots.items[i];
         unsigned flags = constraints->root_flags[i];

@@ -26,6 +26,11 @@ static const char *mapped_prefix(struct arena *arena, const struct argument *map
     return arena_copy(arena, map->value, strcspn(map->value, "="));
 }
 
+bool roots_may_come_from(const struct argument *argument) {
+    enum role role = argument->option->role;
+    return role == ROLE_DIRECTORY || role == ROLE_INPUT || role == ROLE_HEADER;
+}
+
 /* The directory that the argument names or lies in, or NULL. */
 static const char *directory_of(struct arena *arena, const struct argument *argument) {
     if (*argument->value != '/')
@@ -71,6 +76,51 @@ static bool gcc_may_tidy(const struct step *step, const struct argument *argumen
            !step_compiler_has(step, PROGRAM_KEEPS_HEADER_PATHS);
 }
 
+static void use_root(struct roots *roots, struct bytes root, int *number) {
+    struct arena *arena = roots->step->arena;
+    if (*number >= 0)
+        return;
+    *number = (int)roots->used.count;
+    strvec_push(arena, &roots->used, arena_copy(arena, root.data, root.size));
+}
+
+/* Whether a mapped folder in another root is worth being a root itself, and can be. */
+static bool stands_alone(const struct step *step, const char *folder) {
+    bool is_used = path_below(step_logical_cwd(step), folder);
+    FOR_ARGUMENTS (argument, &step->command) {
+        if (!roots_may_come_from(argument) || !path_below(argument->value, folder))
+            continue;
+        if (gcc_may_tidy(step, argument) &&
+            !path_below(path_highest(step->arena, argument->value), folder))
+            return false;
+        is_used = true;
+    }
+    return is_used;
+}
+
+/* Numbers the inner ones, from the inside out. One that has a name of its own is numbered with them
+ * wherever it lies, so that the key is the same whether or not it is in the checkout. */
+static void add_mapped_folders(struct roots *roots) {
+    const struct step *step = roots->step;
+    struct arena *arena = step->arena;
+    for (size_t i = step->map_count; i--;) {
+        const struct argument *map = &step->command.arguments[i];
+        struct strvec folder = {0};
+        add_candidate(arena, &folder, mapped_prefix(arena, map));
+        if (!folder.count)
+            continue;
+        struct bytes root = bytes_of(folder.items[0]);
+        int *number = table_get(&roots->numbers, root);
+        if (number && !has_suffix(map->value, "=.")) {
+            use_root(roots, root, number);
+        } else if (!number && stands_alone(step, root.data)) {
+            *(number = ARENA_NEW(arena, int, 1)) = -1;
+            table_put(arena, &roots->numbers, root, number);
+            use_root(roots, root, number);
+        }
+    }
+}
+
 struct roots *roots_find(const struct step *step) {
     struct arena *arena = step->arena;
     struct roots *roots = ARENA_NEW(arena, struct roots, 1);
@@ -99,6 +149,7 @@ struct roots *roots_find(const struct step *step) {
         numbers[i] = -1;
         table_put(arena, &roots->numbers, bytes_of(outermost->items[i]), &numbers[i]);
     }
+    add_mapped_folders(roots);
     return roots;
 }
 
@@ -106,16 +157,16 @@ static const char *respell(struct roots *roots, const char *path) {
     struct arena *arena = roots->step->arena;
     struct bytes root = {path, 0};
     int *found = NULL;
-    while (!found && path[root.size] == '/') {
-        root.size += 1 + strcspn(path + root.size + 1, "/");
-        found = table_get(&roots->numbers, root);
+    for (struct bytes start = root;
+         path[start.size] == '/' && (!found || roots->step->map_count);) {
+        start.size += 1 + strcspn(path + start.size + 1, "/");
+        int *inner = table_get(&roots->numbers, start);
+        root = inner ? start : root;
+        found = inner ? inner : found;
     }
     if (!found)
         return NULL;
-    if (*found < 0) {
-        *found = (int)roots->used.count;
-        strvec_push(arena, &roots->used, arena_copy(arena, root.data, root.size));
-    }
+    use_root(roots, root, found);
     int number = *found;
     struct buffer text = {.arena = arena};
     buffer_add_text(&text, "<root ");
@@ -151,20 +202,50 @@ bool roots_are_mapped(const struct step *step, const char *path, enum trait trai
     return false;
 }
 
+/* Whether `relocate` has added, after `map`, a longer one that covers `path`. Every compiler then
+ * takes that one. */
+static bool is_overridden(const struct step *step, const struct argument *map, const char *path) {
+    for (const struct argument *later = map + 1; later < step->command.arguments + step->map_count;
+         later++) {
+        const char *prefix = mapped_prefix(step->arena, later);
+        if (strlen(prefix) > strcspn(map->value, "=") &&
+            (path_below(path, prefix) || (has_suffix(prefix, "/") && after_prefix(path, prefix))))
+            return true;
+    }
+    return false;
+}
+
 /* A map of /a also rewrites the start of /a-build. And under gcc the assembler maps again what the
  * compiler has mapped. */
-static bool map_catches_more(const struct step *step, const char *prefix) {
-    const char *cwd = step_logical_cwd(step);
-    bool catches =
-        !has_suffix(prefix, "/") && after_prefix(cwd, prefix) && !path_below(cwd, prefix);
-    FOR_ARGUMENTS (map, &step->command)
-        catches |= map->option->role == ROLE_PREFIX_MAP &&
-                   after_prefix(strchr(map->value, '=') + 1, prefix);
+static bool map_catches_more(const struct step *step, const struct argument *map) {
+    const char *cwd = step_logical_cwd(step), *prefix = mapped_prefix(step->arena, map);
+    bool catches = !has_suffix(prefix, "/") && after_prefix(cwd, prefix) &&
+                   !path_below(cwd, prefix) && !is_overridden(step, map, cwd);
+    FOR_ARGUMENTS (other, &step->command)
+        catches |= other->option->role == ROLE_PREFIX_MAP &&
+                   after_prefix(strchr(other->value, '=') + 1, prefix);
     return catches;
 }
 
 static void add_directory(struct arena *arena, struct strvec *key_fields, const char *path) {
     strvec_push(arena, key_fields, arena_concat(arena, FIELD_OTHER "the directory ", path));
+}
+
+/* Says what the map leaves of the path of each root that it covers. */
+static void add_remainders(struct roots *roots, const struct argument *map,
+                           struct strvec *key_fields) {
+    struct arena *arena = roots->step->arena;
+    const char *prefix = mapped_prefix(arena, map);
+    for (size_t i = 0; i < roots->used.count; i++) {
+        const char *root = roots->used.items[i], *rest = after_prefix(root, prefix);
+        if (!rest || !*rest || is_overridden(roots->step, map, arena_concat(arena, root, "/")))
+            continue;
+        const char *outer = respell(roots, prefix);
+        bool is_inner = outer && (*rest == '/' || has_suffix(prefix, "/"));
+        if (outer)
+            add_directory(arena, key_fields, arena_concat(arena, outer, rest));
+        add_directory(arena, key_fields, is_inner ? respell(roots, root) : root);
+    }
 }
 
 struct strvec roots_finish(struct roots *roots, struct strvec *key_fields) {
@@ -179,16 +260,11 @@ struct strvec roots_finish(struct roots *roots, struct strvec *key_fields) {
         }
     }
     FOR_ARGUMENTS (map, &step->command) {
-        const char *prefix =
-            map->option->role == ROLE_PREFIX_MAP ? mapped_prefix(arena, map) : NULL;
-        if (prefix && *prefix == '/' && step_has(step, TRAIT_DEBUG) &&
-            map_catches_more(step, prefix))
-            add_directory(arena, key_fields, prefix);
-        for (size_t i = 0; prefix && i < roots->used.count; i++) {
-            const char *rest = after_prefix(roots->used.items[i], prefix);
-            if (rest && *rest)
-                add_directory(arena, key_fields, roots->used.items[i]);
-        }
+        if (map->option->role != ROLE_PREFIX_MAP)
+            continue;
+        if (*map->value == '/' && step_has(step, TRAIT_DEBUG) && map_catches_more(step, map))
+            add_directory(arena, key_fields, mapped_prefix(arena, map));
+        add_remainders(roots, map, key_fields);
     }
     return roots->used;
 }

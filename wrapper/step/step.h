@@ -39,6 +39,7 @@ struct step {
     struct command command;
     bool needs_response_file; /* Its words came from one, and may be too many for a command line. */
     const char *response_file; /* The one that was made for them, while the step runs. */
+    size_t map_count; /* So many of its first arguments are prefix maps that `relocate` added. */
 
     /* The rest is set by step_plan. */
     struct environment environment;
