@@ -49,8 +49,8 @@ def pytest_sessionstart() -> None:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    for flag, which in (("--every", "not marked"), ("--every-slow", "marked")):
-        text = f"run each test that is {which} slow with only every Nth of its parameters"
+    for flag, which in (("--every", "not slow"), ("--every-slow", "slow or repeated")):
+        text = f"run each test that is {which} with only every Nth of its parameters"
         parser.addoption(flag, type=int, default=1, metavar="N", help=text)
 
 
@@ -60,7 +60,13 @@ def thin_out(config: pytest.Config, variants: list[pytest.Item]) -> list[pytest.
     is_slow = all(item.get_closest_marker("slow") for item in variants)
     step = config.getoption("every_slow" if is_slow else "every")
     chooser = random.Random(os.environ["TEST_SEED"] + variants[0].nodeid)
-    return variants[chooser.randrange(min(step, len(variants))) :: step]
+    kept = variants[chooser.randrange(min(step, len(variants))) :: step]
+    if step > 1:
+        return kept
+    repeated = [item for item in kept if item.get_closest_marker("repeated")]
+    chooser.shuffle(repeated)
+    left_out = set(repeated) - set(repeated[:: config.getoption("every_slow")])
+    return [item for item in kept if item not in left_out]
 
 
 # Last, so that a test is never thinned down to a variant that -m or -k then deselects.

@@ -15,7 +15,7 @@ for module in pkgutil.iter_modules(cases.__path__):
     importlib.import_module(f"{cases.__name__}.{module.name}")
 
 
-@pytest.mark.parametrize("mode", ["default", "compiler"])
+@pytest.mark.parametrize("mode", ["default", pytest.param("compiler", marks=pytest.mark.repeated)])
 @pytest.mark.parametrize("name", list(CASES))
 def test_case(root: Path, name: str, mode: str) -> None:
     case = CASES[name]

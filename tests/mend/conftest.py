@@ -18,7 +18,12 @@ def _toolchain(box: Sandbox, arch: str, linker: str) -> Darwin:
     return toolchain
 
 
-@pytest.fixture(params=itertools.product(ARCHITECTURES, LINKERS), ids="-".join)
+@pytest.fixture(
+    params=[
+        pytest.param(pair, id="-".join(pair), marks=pytest.mark.repeated)
+        for pair in itertools.product(ARCHITECTURES, LINKERS)
+    ]
+)
 def darwin(request: pytest.FixtureRequest, box: Sandbox) -> Darwin:
     """Repeat a test for both architectures, with Apple's linker and with LLVM's."""
     return _toolchain(box, *request.param)

@@ -27,7 +27,7 @@ def configure(box: Sandbox, compiler: str) -> None:
     shutil.rmtree(box.work / "build", ignore_errors=True)
     box.mkdir("build")
     forget_calls(box)
-    argv = ["../libiberty/configure", f"CC={compiler}", "CFLAGS=-g -O1"]
+    argv = ["../libiberty/configure", f"CC={compiler}", "CFLAGS=-g -O0"]
     box.succeed(argv, cwd="build", timeout=BUILD_TIMEOUT_SECONDS)
 
 

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # The lint stage of tools/test: layout and static checks for every language in the repository.
 
+LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy shellcheck mypy)
+
 # Prints every file of ours, tracked or not, so that a tree without git is checked too.
 own_files() {
     find . \( -path ./out -o -name .git -o -name '.*_cache' -o -name __pycache__ \) -prune \
@@ -62,7 +64,7 @@ lint_python() {
 }
 
 stage_lint() {
-    install_for_build libcmocka-dev clang-format clang-tidy shellcheck mypy
+    install_for_build "${LINT_PACKAGES[@]}"
     lint_c
     lint_shell
     lint_bazel

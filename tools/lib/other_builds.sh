@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # The stages of tools/test that build ccshim another way: with Bazel, and for macOS.
 
+BAZEL_PACKAGES=(libcmocka-dev bazel-bootstrap bazel-skylib)
+
 # bazel_build_and_test NAME OFFLINE_FLAG BAZEL...: starts from nothing, in a copy of the tree. In
 # place, //... would follow the bazel-* links that another version of Bazel has left. Optimizing
 # would double the time, and the other stages cover that.
@@ -9,11 +11,12 @@ bazel_build_and_test() {
     shift 2
     root=$(mktemp -d)
     mkdir "$root/tree"
-    tar -c --exclude=./out --exclude=./.git --exclude='./bazel-*' . | tar -x -C "$root/tree"
+    tar -c --exclude=./out --exclude=./.git --exclude='./bazel-*' --exclude=__pycache__ \
+        --exclude='.*_cache' . | tar -x -C "$root/tree"
     for verb in build test; do
         check "$name $verb" env -C "$root/tree" "$@" --batch --nohome_rc \
             --output_user_root="$root/output" "$verb" "$offline" ${BAZEL_FLAG:+"$BAZEL_FLAG"} \
-            --copt=-O0 //... || break
+            ${IN_BACKGROUND:+--jobs=1} --copt=-O0 //... || break
     done
     chmod -R u+w "$root"
     rm -rf "$root"
@@ -21,7 +24,7 @@ bazel_build_and_test() {
 
 stage_bazel() {
     local bazel prefix
-    install_for_build libcmocka-dev bazel-bootstrap bazel-skylib
+    install_for_build "${BAZEL_PACKAGES[@]}"
     if needs "bazel 4" bazel-4; then
         bazel_build_and_test "bazel 4" --experimental_repository_disable_download bazel-4
     fi

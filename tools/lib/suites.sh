@@ -31,8 +31,8 @@ QUICK_TESTS=(
     tests/sycl/test_computecpp.py
     tests/wrapper/test_{invocation,transparency}.py
 )
-# Leaves out the few parameters in those files that need nvcc or a remote server.
-QUICK_KEYWORDS='not nvcc and not (histories and remote)'
+# Leaves out the few parameters in those files that need nvcc, conda's compilers or a remote server.
+QUICK_KEYWORDS='not nvcc and not (histories and (remote or conda))'
 
 # build MAKE_ARGUMENT...: false unless the build worked.
 build() {
