@@ -172,6 +172,18 @@ bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording
     return !recorder->bypass->reason;
 }
 
+bool recorder_has_path(const struct recorder *recorder, const char *path) {
+    return table_get(&recorder->by_path, bytes_of(path));
+}
+
+void recorder_list_writes(const struct recorder *recorder, struct recording *recording) {
+    *recording = (struct recording){0};
+    for (size_t i = 0; i < recorder->count; i++)
+        if (recorder->uses[i]->write)
+            *ARENA_PUSH(recorder->arena, recording->effects, recording->effect_count) =
+                (struct effect){.path = recorder->uses[i]->path};
+}
+
 bool recorder_has_write(const struct recorder *recorder, const char *path) {
     const struct path_use *use = table_get(&recorder->by_path, bytes_of(path));
     return use && use->write;

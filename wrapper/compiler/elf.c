@@ -5,7 +5,14 @@
 #include <limits.h>
 
 enum { RECORD_SIZE = 64 };
-enum { PT_INTERP = 3, SHT_RELA = 4, SHF_COMPRESSED = 0x800, SHN_XINDEX = 0xffff };
+enum {
+    PT_INTERP = 3,
+    SHT_PROGBITS = 1,
+    SHT_RELA = 4,
+    SHF_ALLOC = 2,
+    SHF_COMPRESSED = 0x800,
+    SHN_XINDEX = 0xffff
+};
 
 /* A field's offset and size in 32-bit files, then in 64-bit ones. The names are those of <elf.h>,
  * which macOS lacks, and whose structs have only this machine's byte order. */
@@ -122,6 +129,18 @@ bool elf_has_compressed_section(int fd) {
         if (!section.exists || (get(section, sh_flags) & SHF_COMPRESSED) ||
             !get(elf.header, e_shentsize))
             return true;
+    }
+    return false;
+}
+
+bool elf_is_loaded_at(struct bytes object, uint64_t offset) {
+    struct elf elf = elf_of(-1, object);
+    uint64_t count = elf.header.exists ? count_sections(&elf) : 0;
+    for (uint64_t i = 1; i < count && count < object.size; i++) {
+        struct record section = section_at(&elf, i);
+        if (get(section, sh_type) == SHT_PROGBITS &&
+            offset - get(section, sh_offset) < get(section, sh_size))
+            return get(section, sh_flags) & SHF_ALLOC;
     }
     return false;
 }

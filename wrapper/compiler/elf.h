@@ -12,6 +12,8 @@ const char *elf_interpreter(struct arena *arena, int fd);
 uint64_t elf_loaded_size(int fd);
 /* Whether any section is compressed, so that searching the file's bytes proves nothing. */
 bool elf_has_compressed_section(int fd);
+/* Whether the byte at `offset` is in a section that a program has in memory when it runs. */
+bool elf_is_loaded_at(struct bytes object, uint64_t offset);
 /* The content of a section of a little-endian object; empty if there is none. References to other
  * sections are filled in as 32-bit offsets, which is how DWARF uses them. */
 struct bytes elf_section(struct arena *arena, struct bytes object, const char *name);

@@ -2,6 +2,7 @@
 
 #include "wrapper/mend/relocate.h"
 #include "wrapper/observe/observers.h"
+#include "wrapper/pipeline/stages.h"
 #include "wrapper/print/message.h"
 #include "wrapper/step/scripted.h"
 
@@ -12,6 +13,26 @@ enum attempt_state attempt_bypass(struct attempt *attempt, struct bypass bypass)
     attempt->record.entry = (struct entry_id){0};
     refuse(&attempt->record.bypass, bypass.reason, bypass.subject);
     return UNCACHED;
+}
+
+static void choose_names(struct attempt *attempt) {
+    struct step *step = &attempt->step;
+    const struct observer *observer = observer_chosen(step->settings);
+    bool relocates = attempt_setting(attempt, SETTING_RELOCATE);
+    if (relocates)
+        relocate(step);
+    if (!observer->fixes_names)
+        return;
+    /* A worker runs a compile at its real paths. */
+    bool shares = relocates && attempt_setting(attempt, SETTING_CACHE) != CACHE_OFF &&
+                  !(attempt_has_workers(attempt) && step->command.mode != MODE_LINK);
+    attempt->at_real_names = *step;
+    attempt->naming = naming_choose(step, shares);
+    attempt->capture.fixed = step->fixed;
+    /* A precompiled file from another machine must not arrive where its readers cannot run. */
+    if (attempt->naming == NAMING_FIXED && attempt->call->remote && is_precompiling(step) &&
+        !observer->works(&attempt->at_real_names, true))
+        use_real_names(attempt);
 }
 
 struct attempt *attempt_new(struct call *call, struct fallback_choice choice, bool pretend) {
@@ -36,8 +57,8 @@ struct attempt *attempt_new(struct call *call, struct fallback_choice choice, bo
         arguments = step_family(step)->with_host(arena, arguments, choice.host);
     attempt->typed = step->command = step_parse(step, arguments);
     mend(step, &attempt->mending);
-    if (step->cwd && attempt_setting(attempt, SETTING_RELOCATE))
-        relocate(step);
+    if (step->cwd)
+        choose_names(attempt);
     return attempt;
 }
 
@@ -70,7 +91,9 @@ enum attempt_state attempt_restore(struct attempt *attempt, struct result *from,
                                    enum attempt_state otherwise) {
     struct call_record *record = &attempt->record;
     struct hit *hit = &attempt->hit;
-    enum restore_status status = restore(hit, hit->exit_code ? &attempt->capture : NULL);
+    enum restore_status status = attempt->capture.fixed
+                                     ? restore_at_fixed_names(attempt)
+                                     : restore(hit, hit->exit_code ? &attempt->capture : NULL);
     /* Running a script now would repeat what has just been restored. */
     if (status == STREAM_REFUSED && step_may_run_scripts(&attempt->step)) {
         say(attempt->step.arena, "cannot write what %s printed", attempt->step.compiler.name);

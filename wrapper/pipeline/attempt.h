@@ -7,6 +7,7 @@
 
 #include "wrapper/governor/governor.h"
 #include "wrapper/mend/mend.h"
+#include "wrapper/mend/naming.h"
 #include "wrapper/observe/interface/observer.h"
 #include "wrapper/pipeline/call_record.h"
 #include "wrapper/remote_exec/remote_exec.h"
@@ -63,6 +64,11 @@ struct attempt {
     struct mending mending;
     struct call_record record;
     struct capture capture;
+
+    enum naming naming;
+    struct step at_real_names;      /* Unless the naming is real: the step as it would be then. */
+    struct attempt *at_fixed_names; /* A copy of this, while it is looked up at real names. */
+    bool has_tried_real_names;
 
     const struct observer *observer;
     struct observed_run observed;

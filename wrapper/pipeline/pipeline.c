@@ -34,7 +34,13 @@ static enum attempt_state advance(struct attempt *attempt, enum attempt_state st
         return attempt_verifies(attempt) ? verify_expect(attempt, true) : restore_remote(attempt);
 
     case MISSED:
-        return admit(attempt);
+        if (attempt->verification)
+            return admit(attempt);
+        if (attempt->at_fixed_names)
+            return return_to_fixed_names(attempt);
+        return attempt->naming == NAMING_FIXED && !attempt->has_tried_real_names
+                   ? look_up_at_real_names(attempt)
+                   : admit(attempt);
     case WAITED_FOR_TWIN:
         return restore_after_wait(attempt);
     case ADMITTED:

@@ -3,6 +3,7 @@
 #include "wrapper/observe/observers.h"
 #include "wrapper/pipeline/stages.h"
 #include "wrapper/print/message.h"
+#include "wrapper/step/fixed_words.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/scripted.h"
 
@@ -34,11 +35,14 @@ static bool is_crash_report(struct arena *arena, struct bytes text) {
 /* Words that were mended inside a response file go back into one. */
 static struct launch launch_of(struct attempt *attempt) {
     struct step *step = &attempt->step;
-    struct strvec arguments = step->command.typed;
+    struct strvec arguments = fixed_words(step, step->command.typed);
     if (step->needs_response_file &&
         (step->response_file = write_temporary(step->arena, response_join(step->arena, arguments))))
-        arguments = WORDS(step->arena, arena_concat(step->arena, "@", step->response_file));
+        arguments = WORDS(step->arena,
+                          arena_concat(step->arena, "@", step_fixed(step, step->response_file)));
     struct launch launch = step_launch(step, arguments);
+    launch.fixed = step->fixed;
+    launch.argv.items[0] = step_fixed(step, launch.argv.items[0]);
     launch.output = is_an_input(&step->command, step_output(step)) ? NULL : step_output(step);
     launch.capture = &attempt->capture;
     governor_attach(&attempt->admission, &launch);
@@ -100,9 +104,20 @@ static bool text_was_written(struct attempt *attempt) {
     return attempt->had_side_effect;
 }
 
+/* Gives back what the run held, and starts the attempt again. */
+static enum attempt_state leave_fixed_names(struct attempt *attempt) {
+    if (attempt->step.response_file)
+        unlink(attempt->step.response_file);
+    governor_leave(&attempt->admission, NULL);
+    single_flight_leave(&attempt->flight, true);
+    return use_real_names(attempt);
+}
+
 enum attempt_state run_bare(struct attempt *attempt) {
     struct step *step = &attempt->step;
     const struct report *report = &attempt->report;
+    if (attempt->naming == NAMING_FIXED)
+        use_real_names(attempt);
     governor_admit(&attempt->admission, step, NULL);
     struct launch launch = launch_of(attempt);
     enum reason reason = attempt->record.bypass.reason;
@@ -110,7 +125,12 @@ enum attempt_state run_bare(struct attempt *attempt) {
     if (reason == REASON_DESCRIPTOR || reason == REASON_UNDELIVERED ||
         reason == REASON_NO_RESOURCES || reason == REASON_STDIN || capture_would_fail())
         launch.capture = NULL;
-    run_program(step->arena, &launch, &attempt->report);
+    if (!step->fixed) {
+        run_program(step->arena, &launch, &attempt->report);
+    } else if (!run_at_fixed_names(attempt, &launch)) {
+        leave_fixed_names(attempt);
+        return run_bare(attempt);
+    }
     take_ending(attempt);
     if (report->ending == ENDING_NO_EXEC) {
         attempt->record.bypass = (struct bypass){REASON_NO_COMPILER, strerror(report->error)};
@@ -139,7 +159,10 @@ enum attempt_state run_observed(struct attempt *attempt) {
     struct launch launch = launch_of(attempt);
     launch.flight = &attempt->flight;
     launch.race = attempt->race;
-    observer_run(attempt->observer, &attempt->observed, &launch, &attempt->report);
+    if (!step->fixed)
+        observer_run(attempt->observer, &attempt->observed, &launch, &attempt->report);
+    else if (!run_at_fixed_names(attempt, &launch))
+        return leave_fixed_names(attempt);
     take_ending(attempt);
     if (attempt->race && attempt->race->has_won && !attempt->interrupted)
         return WORKER_RAN;

@@ -44,8 +44,10 @@ void await_core_for_bare_run(struct attempt *attempt) {
 }
 
 enum attempt_state run_on_worker(struct attempt *attempt) {
-    if (!attempt_has_workers(attempt) || !attempt->observer->sees_every_path) {
-        stay_here(attempt, "remote execution needs the seccomp observer");
+    if (!attempt_has_workers(attempt) || !attempt->observer->sees_every_path ||
+        attempt->step.fixed) {
+        stay_here(attempt, attempt->step.fixed ? "it runs at fixed names"
+                                               : "remote execution needs the seccomp observer");
         return TO_RUN_HERE;
     }
     struct remote_exec *exec = attempt->remote_exec = remote_exec_of(attempt);

@@ -26,6 +26,15 @@ enum attempt_state save_and_publish(struct attempt *attempt);
 /* Runs the compiler as if ccshim were not there. */
 enum attempt_state run_bare(struct attempt *attempt);
 
+/* fixed_names.c. A step that misses at fixed names may have been stored at real ones, so it is
+ * looked up there too before it runs. */
+enum attempt_state look_up_at_real_names(struct attempt *attempt);
+enum attempt_state return_to_fixed_names(struct attempt *attempt);
+enum attempt_state use_real_names(struct attempt *attempt);
+/* These two are parts of other stages. The first fails if the step is to run at real names. */
+bool run_at_fixed_names(struct attempt *attempt, struct launch *launch);
+enum restore_status restore_at_fixed_names(struct attempt *attempt);
+
 /* verify.c, for `cache = verify`. A hit is not restored: the compiler runs, and the two results are
  * compared. A stored result that differs is reported, counted and dropped. */
 enum attempt_state verify_expect(struct attempt *attempt, bool is_remote);

@@ -59,11 +59,17 @@ enum attempt_state verify_expect(struct attempt *attempt, bool is_remote) {
     return MISSED;
 }
 
-static uint64_t actual_file(const char *path) {
-    struct stat status;
+static uint64_t actual_file(const struct report *report, const char *path) {
+    struct stat status, original;
     struct digest digest = {0};
     if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return digest_part(digest, 0, access(path, F_OK) == 0 ? S_IFDIR : 0);
+    /* Results are compared as they are stored, with any fixed names. */
+    for (size_t i = 0; report->originals && i < report->recording.effect_count; i++)
+        if (!strcmp(report->recording.effects[i].path, path) && report->originals[i] >= 0 &&
+            fstat(report->originals[i], &original) == 0 &&
+            digest_file(report->originals[i], &digest))
+            return digest_part(digest, (uint64_t)original.st_size, status.st_mode);
     int fd = open_regular(AT_FDCWD, path, &status);
     if (fd >= 0)
         digest_file(fd, &digest);
@@ -89,7 +95,7 @@ static uint64_t *actual_parts(const struct attempt *attempt) {
             parts[PART_OTHER_FILES] += hash_of(effect->path, strlen(effect->path), 0);
     }
     for (size_t i = 0; i < files.count; i++)
-        parts[PART_FILES + i] = actual_file(files.items[i]);
+        parts[PART_FILES + i] = actual_file(&attempt->report, files.items[i]);
     return parts;
 }
 

@@ -98,8 +98,19 @@ void capture_redirect(const struct capture *capture) {
 bool capture_is_holding(const struct capture *capture) {
     const struct channel *out = &capture->channels[STREAM_OUT],
                          *err = &capture->channels[STREAM_ERR];
-    return !capture->private && !capture->withheld &&
+    return !capture->private && !capture->withheld && !capture->fixed &&
            (out->size > out->forwarded || err->size > err->forwarded);
+}
+
+static bool forward(struct capture *capture, enum stream stream) {
+    struct channel *channel = &capture->channels[stream];
+    if (!capture->fixed)
+        return copy_from(channel->copy, &channel->forwarded, stream_descriptor(stream));
+    struct bytes text = capture_text(capture, stream, SIZE_MAX - 1);
+    size_t done = channel->forwarded < text.size ? (size_t)channel->forwarded : text.size;
+    text = fixed_names_remove(capture->arena, capture->fixed,
+                              (struct bytes){text.data + done, text.size - done}, false);
+    return write_all(stream_descriptor(stream), text.data, text.size);
 }
 
 void capture_forward(struct capture *capture) {
@@ -110,7 +121,7 @@ void capture_forward(struct capture *capture) {
             continue;
         flusher_clear(&capture->flusher, stream);
         /* Compilers take no notice when a warning cannot be printed. */
-        if (!copy_from(channel->copy, &channel->forwarded, stream_descriptor(stream)))
+        if (!forward(capture, stream))
             capture->write_failed |= stream == STREAM_OUT || capture->merged;
         channel->forwarded = channel->size;
     }

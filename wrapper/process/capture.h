@@ -8,6 +8,7 @@
 
 #include "cache/trace/trace.h"
 #include "cache/util/strvec.h"
+#include "wrapper/process/fixed_names.h"
 #include "wrapper/process/flusher.h"
 
 struct channel {
@@ -23,6 +24,8 @@ struct capture {
     bool merged;       /* Everything is in the channel for STREAM_ERR. */
     bool incomplete;   /* The copy could not be kept, so text is going straight through. */
     bool write_failed; /* One of our own streams would not take it. */
+    /* If set, text is held until the program ends, and goes out with real names for these. */
+    const struct fixed_names *fixed;
     struct channel channels[STREAM_COUNT];
     bool is_running; /* The program is, so text that is held needs the flusher. */
     struct flusher flusher;

@@ -11,7 +11,7 @@ enum ending {
 };
 
 /* The observer stopped the program before its first side effect, and wants it run another way. */
-enum rerun { RERUN_NO, RERUN_IN_FULL, RERUN_TRACED, RERUN_UNOBSERVED };
+enum rerun { RERUN_NO, RERUN_IN_FULL, RERUN_TRACED, RERUN_UNOBSERVED, RERUN_AT_REAL_NAMES };
 
 /* What was observed, besides facts and effects. */
 struct observations {
@@ -19,6 +19,7 @@ struct observations {
     unsigned programs;      /* The traits of all that ran: see compiler/program.h. */
     unsigned clock_readers; /* The same, for those that looked up the time zone. */
     unsigned hidden_inputs; /* A bit for each that a script or an unknown program asked for. */
+    unsigned real_names;    /* A bit for each folder with a fixed name whose real one it learned. */
     bool read_processor, read_environment;
     bool had_side_effect; /* It may have done something that must not be done twice. */
     bool was_released;    /* It went on unobserved. */
@@ -38,6 +39,9 @@ struct report {
     struct observations observations;
     struct bypass bypass;       /* Why there is no recording. */
     struct recording recording; /* Only when observed. */
+    /* For each effect of a run at fixed names: a copy of the file from before it got real names, or
+     * -1 if it is unchanged. NULL for any other run. */
+    int *originals;
 };
 
 static inline bool report_succeeded(const struct report *report) {

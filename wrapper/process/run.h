@@ -37,6 +37,10 @@ struct launch {
      * if this says that it is the start of a crash report. */
     bool (*is_crash_report)(struct arena *arena, struct bytes text);
 
+    /* Its path and variables get these names; `argv` has them. The interceptor must make them work.
+     */
+    const struct fixed_names *fixed;
+
     struct interceptor *interceptor;
     struct race *race;
     struct single_flight *flight; /* Gets heartbeats while the program runs. */

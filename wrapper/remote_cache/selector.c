@@ -77,10 +77,11 @@ static const char *portable_program(const struct step *step, const char *program
 
 struct cas_digest selector_key(const struct step *step) {
     struct buffer text = {.arena = step->arena};
-    const char *compiler = arena_concat(step->arena, FIELD_COMPILER, step->compiler.path);
+    const char *path = step_fixed(step, step->compiler.path);
+    const char *compiler = arena_concat(step->arena, FIELD_COMPILER, path);
     put_number(&text, SELECTOR_VERSION);
     put_strvec(&text, step->defines);
-    put_string(&text, portable_program(step, step->compiler.path));
+    put_string(&text, portable_program(step, path));
     for (size_t i = 0; i < step->key_fields.count; i++)
         if (strcmp(step->key_fields.items[i], compiler) != 0 &&
             !is_locale_word(step->key_fields.items[i]))
@@ -172,7 +173,7 @@ static bool take_constraints(const struct step *step, struct reader *reader,
     while (searches--) {
         const char *name = get_string(reader);
         const char *found = program_on_path(arena, name);
-        ADD_WORDS(arena, &constraints->searches, name, found ? found : "");
+        ADD_WORDS(arena, &constraints->searches, name, found ? step_fixed(step, found) : "");
     }
     return true;
 }

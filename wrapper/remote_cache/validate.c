@@ -70,7 +70,7 @@ static bool is_confined(const struct step *step, const struct effect *effect) {
     if (effect->kind == EFFECT_MKDIR || !effect->suits_plain || (effect->mode & forbidden))
         return false;
     if (effect->role == OUTPUT_LITERAL)
-        return is_own_output(step, effect->path);
+        return is_own_output(step, to_real(step->arena, step->fixed, effect->path));
     /* A dependency file is rewritten in memory. */
     return effect->kind == EFFECT_WRITE &&
            (effect->role == OUTPUT_MAIN ||

@@ -4,6 +4,7 @@
 #include "cache/util/atomic_file.h"
 #include "wrapper/process/capture.h"
 #include "wrapper/process/signals.h"
+#include "wrapper/step/fixed_outputs.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -25,9 +26,10 @@ const char *restore_prepare(struct hit *hit, const struct step *step, const stru
     for (size_t i = 0; i < trace->effect_count; i++) {
         struct effect effect = trace->effects[i];
         struct stat status;
-        effect.path = effect.role == OUTPUT_MAIN           ? step->names.main
-                      : effect.role == OUTPUT_DEPENDENCIES ? step->names.dependencies
-                                                           : arena_string(arena, effect.path);
+        effect.path = effect.role == OUTPUT_MAIN ? step->names.main
+                      : effect.role == OUTPUT_DEPENDENCIES
+                          ? step->names.dependencies
+                          : to_real(arena, step->fixed, arena_string(arena, effect.path));
         if (!effect.path)
             return "the outputs' names changed";
         if (lstat(effect.path, &status) != 0)
@@ -141,7 +143,14 @@ static bool write_file(const struct restored_file *file) {
     return written;
 }
 
-static bool apply(const struct restored_file *file) {
+static bool give_real_names(const struct step *step, const char *path) {
+    bool is_done = fixed_output_rewrite(step, path, NULL);
+    if (!is_done)
+        unlink(path);
+    return is_done;
+}
+
+static bool apply(const struct step *step, const struct restored_file *file) {
     const struct effect *effect = &file->effect;
     switch (effect->kind) {
     case EFFECT_REMOVE:
@@ -151,7 +160,7 @@ static bool apply(const struct restored_file *file) {
     case EFFECT_WRITE:
         break;
     }
-    return write_file(file);
+    return write_file(file) && (!step->fixed || give_real_names(step, effect->path));
 }
 
 /* A compiler that is to run after all must not find outputs that were not there. */
@@ -172,7 +181,7 @@ static bool restore_files(struct hit *hit) {
     for (size_t i = 0; done && i < hit->file_count; i++)
         done = stage(hit->step, &hit->files[i]);
     while (done && applied < hit->file_count)
-        applied += done = apply(&hit->files[applied]);
+        applied += done = apply(hit->step, &hit->files[applied]);
     if (!done)
         retract(hit, applied);
     for (size_t i = 0; i < hit->file_count; i++)

@@ -45,7 +45,7 @@ bool result_identify(struct result *result, struct bypass *bypass) {
     return true;
 }
 
-static bool open_blobs(const struct capture *capture, struct result *result,
+static bool open_blobs(const struct capture *capture, const int *originals, struct result *result,
                        struct bypass *bypass) {
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
         int copy = capture->channels[stream].copy;
@@ -58,6 +58,9 @@ static bool open_blobs(const struct capture *capture, struct result *result,
         struct stat status;
         if (effect->kind != EFFECT_WRITE)
             continue;
+        if (originals && originals[i] >= 0 &&
+            (result->fds[STREAM_COUNT + i] = fcntl(originals[i], F_DUPFD_CLOEXEC, 0)) >= 0)
+            continue;
         if ((result->fds[STREAM_COUNT + i] = open_regular(AT_FDCWD, effect->path, &status)) < 0)
             return refuse(bypass, REASON_UNREADABLE, effect->path);
         /* Another step with the same output may have been at it. */
@@ -65,6 +68,19 @@ static bool open_blobs(const struct capture *capture, struct result *result,
             return refuse(bypass, REASON_INPUT_CHANGED, effect->path);
     }
     return true;
+}
+
+static struct effect *at_fixed_names(const struct step *step, const struct recording *recording) {
+    struct effect *effects = ARENA_NEW(step->arena, struct effect, recording->effect_count);
+    for (size_t i = 0; i < recording->effect_count; i++) {
+        const char *rest;
+        const struct fixed_folder *folder =
+            fixed_folder_of(step->fixed, recording->effects[i].path, &rest);
+        effects[i] = recording->effects[i];
+        if (folder)
+            effects[i].path = arena_concat(step->arena, folder->fixed, rest);
+    }
+    return effects;
 }
 
 bool result_gather(const struct step *step, struct report *report, const struct capture *capture,
@@ -81,9 +97,11 @@ bool result_gather(const struct step *step, struct report *report, const struct 
     if (recording->effect_count > MOST_EFFECTS)
         return refuse(bypass, REASON_TOO_LARGE, "it writes over 512 files");
     bool bound =
-        open_blobs(capture, result, bypass) && result_identify(result, bypass) &&
+        open_blobs(capture, report->originals, result, bypass) && result_identify(result, bypass) &&
         infer_constraints(step, &(struct finished_run){report, capture, result->fds + STREAM_COUNT},
                           &result->constraints, bypass);
+    if (step->fixed)
+        result->trace.effects = at_fixed_names(step, recording);
     result->facts = recording->facts;
     result->fact_count = recording->fact_count;
     return bound;

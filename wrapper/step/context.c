@@ -6,6 +6,7 @@
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/process/capture.h"
 #include "wrapper/process/process.h"
+#include "wrapper/step/fixed_words.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -111,8 +112,9 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         strvec_push(arena, &words, part == CONTEXT_CWD ? step->cwd : step_logical_cwd(step));
         break;
     case CONTEXT_SPELLING:
-        words = fields_of_kind(arena, FIELD_FLAG, step->command.typed);
-        strvec_push(arena, &words, arena_concat(arena, FIELD_COMPILER, step->compiler.name));
+        words = fields_of_kind(arena, FIELD_FLAG, fixed_words(step, step->command.typed));
+        strvec_push(arena, &words,
+                    arena_concat(arena, FIELD_COMPILER, step_fixed(step, step->compiler.name)));
         break;
     case CONTEXT_DISPLAY:
         return display_fields(arena);
@@ -129,7 +131,7 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         FOR_ARGUMENTS (argument, &step->command)
             if (argument->option->traits & TRAIT_RECORDED)
                 command_spell(arena, &step->command, argument, &words);
-        return fields_of_kind(arena, FIELD_FLAG, words);
+        return fields_of_kind(arena, FIELD_FLAG, fixed_words(step, words));
     case CONTEXT_FAMILY_ENVIRONMENT:
         return environment_of_family(arena, step_family(step));
     case CONTEXT_MERGING:

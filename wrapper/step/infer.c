@@ -257,7 +257,8 @@ static void note_searches(const struct inference *infer) {
         if (!table_get(&noted, bytes_of(name)) && strcmp(name, step->compiler.name) != 0) {
             const char *found = program_on_path(arena, name);
             table_put(arena, &noted, bytes_of(name), arena);
-            ADD_WORDS(arena, &infer->constraints->searches, name, found ? found : "");
+            ADD_WORDS(arena, &infer->constraints->searches, name,
+                      found ? step_fixed(step, found) : "");
         }
         if (fact->kind == FACT_ABSENT && (fact->asks & ASK_CAN_RUN) &&
             strcmp(folder, own_folder) != 0)

@@ -2,6 +2,7 @@
 #include "wrapper/step/infer.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/step/fixed_constraints.h"
 #include "wrapper/step/hashing.h"
 #include "wrapper/step/nesting.h"
 #include "wrapper/step/origins.h"
@@ -219,6 +220,10 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
 
     if (!run_used(run, PROGRAM_UNKNOWN))
         forget_housekeeping(&use);
+    if (step->fixed) {
+        infer_at_fixed_names(step, run, constraints);
+        return;
+    }
     if (stays || runs_lto(&use)) {
         pin_all(&use);
         blame(&use, stays ? TIE_NONE : TIE_LTO, NULL);

@@ -41,7 +41,7 @@ static const char *check_searches(const struct step *step, const struct constrai
     for (size_t i = 0; i < constraints->searches.count; i += 2) {
         const char *name = constraints->searches.items[i];
         const char *found = program_on_path(step->arena, name);
-        if (strcmp(found ? found : "", constraints->searches.items[i + 1]) != 0)
+        if (strcmp(found ? step_fixed(step, found) : "", constraints->searches.items[i + 1]) != 0)
             return arena_format(step->arena, "PATH now leads to %s for the compiler's program %s",
                                 found ? found : "nothing", name);
     }

@@ -3,6 +3,7 @@
 #include "cache/trace/stamp.h"
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/compiler/key_fields.h"
+#include "wrapper/step/fixed_words.h"
 #include "wrapper/step/roots.h"
 
 #include <errno.h>
@@ -159,7 +160,7 @@ static bool add_input(struct step *step, const struct argument *input) {
             input > step->command.arguments && input[-1].option == &option_unknown;
         return may_be_a_value || step->stdin_fd >= 0 || copy_stdin(step);
     }
-    if ((input->language || !step->opaque) &&
+    if ((input->language || !step->opaque) && !fixed_source_for(step, input->value) &&
         content_of(&step->store->memo, input->value, &content))
         strvec_push(step->arena, &step->key_fields,
                     field_for_content(step->arena, path_name(input->value), content.outline));
@@ -175,7 +176,7 @@ static void add_argument(struct step *step, struct roots *roots, const struct ar
          (role == ROLE_SEED && *argument->value &&
           step->command.source->language != LANGUAGE_ASSEMBLY)))
         return;
-    const char *rooted = roots_respell(roots, argument);
+    const char *rooted = roots ? roots_respell(roots, argument) : NULL;
     strvec_push(arena, role == ROLE_DEFINE ? &step->defines : &step->key_fields,
                 arena_concat(arena, rooted ? FIELD_ROOTED_FLAG : FIELD_FLAG,
                              option_spell(arena, option, rooted ? rooted : argument->value)));
@@ -183,6 +184,12 @@ static void add_argument(struct step *step, struct roots *roots, const struct ar
 
 static void add_arguments(struct step *step) {
     const struct command *command = &step->command;
+    struct command fixed;
+    if (step->fixed) {
+        fixed_extend_key(step);
+        fixed = step_parse(step, fixed_words(step, command->expansion.words));
+        command = &fixed;
+    }
     if (step->opaque) {
         strvec_push(step->arena, &step->key_fields, FIELD_OTHER "a flag that ccshim does not know");
         strvec_extend(step->arena, &step->key_fields,
@@ -190,10 +197,11 @@ static void add_arguments(struct step *step) {
         return;
     }
     const struct argument **order = command_in_order(step->arena, command);
-    struct roots *roots = roots_find(step);
+    struct roots *roots = step->fixed ? NULL : roots_find(step);
     for (size_t i = 0; i < command->count; i++)
         add_argument(step, roots, order[i]);
-    step->roots = roots_finish(roots, &step->key_fields);
+    if (roots)
+        step->roots = roots_finish(roots, &step->key_fields);
 }
 
 const char *step_uses_descriptors(const struct step *step) {
@@ -244,7 +252,8 @@ bool step_plan(struct step *step, struct bypass *bypass) {
     step->names = choose_names(step);
 
     strvec_push(arena, &step->key_fields, key_version);
-    strvec_push(arena, &step->key_fields, arena_concat(arena, FIELD_COMPILER, step->compiler.path));
+    strvec_push(arena, &step->key_fields,
+                arena_concat(arena, FIELD_COMPILER, step_fixed(step, step->compiler.path)));
     if (step_has(step, TRAIT_DECLARED))
         strvec_push(arena, &step->key_fields, FIELD_OTHER "a flag that is declared harmless");
     add_arguments(step);

@@ -40,6 +40,8 @@ struct step {
     bool needs_response_file; /* Its words came from one, and may be too many for a command line. */
     const char *response_file; /* The one that was made for them, while the step runs. */
     size_t map_count; /* So many of its first arguments are prefix maps that `relocate` added. */
+    /* NULL unless it runs at fixed names. Its other fields have real paths even then. */
+    const struct fixed_names *fixed;
 
     /* The rest is set by step_plan. */
     struct environment environment;
@@ -70,6 +72,11 @@ struct strvec step_argv(const struct step *step, struct strvec arguments);
 struct launch step_launch(const struct step *step, struct strvec arguments);
 /* The first word that names one of the caller's descriptors, or NULL. */
 const char *step_uses_descriptors(const struct step *step);
+
+/* A path, or a text with paths in it, as the compiler sees it. */
+static inline const char *step_fixed(const struct step *step, const char *text) {
+    return to_fixed(step->arena, step->fixed, text);
+}
 
 static inline bool step_has(const struct step *step, enum trait trait) {
     return step->command.traits & trait;

@@ -48,6 +48,7 @@ enum tie_cause {
     TIE_DATE_PRAGMA,     /* The file that has it. */
     TIE_SOURCE_DATE,     /* None. */
     TIE_RUN_TIME_PATH,   /* The flag that holds it. */
+    TIE_REAL_NAME,       /* None. */
     TIE_CAUSE_COUNT
 };
 

@@ -20,6 +20,11 @@ struct observed_run {
     bool gives_up; /* Kill the program once it proves uncacheable, and do not run it again. */
     const char *plain_source;  /* The source, if this is a plain compile; or NULL. */
     struct redirect *redirect; /* Or NULL. Needs `gives_up`. */
+
+    /* For a launch with fixed names, which needs an observer with `fixes_names`. Unless this is
+     * set, the run ends with RERUN_AT_REAL_NAMES before it does anything that must not be done
+     * twice. */
+    bool fixed_only;
 };
 
 struct observer {
@@ -36,6 +41,7 @@ struct observer {
 
     /* What it can vouch for. */
     bool sees_every_path; /* Even those not found, as remote execution requires. */
+    bool fixes_names;     /* It can make fixed names work: see wrapper/process/fixed_names.h. */
     bool keys_inputs;     /* `prepare` puts all inputs in the key, so even a crash's are known. */
 };
 

@@ -3,6 +3,7 @@
 #ifdef __linux__
 
 #include "cache/util/paths.h"
+#include "wrapper/observe/seccomp/tracee.h"
 #include "wrapper/process/process.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <sys/ioctl.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #ifndef SECCOMP_IOCTL_NOTIF_ADDFD
@@ -111,10 +111,8 @@ static long call(const struct proxy *proxy) {
 }
 
 static bool hand_over(const struct proxy *proxy, const void *data, size_t size) {
-    uint64_t address = proxy->request->data.args[proxy->form->detail - 1];
-    struct iovec local = {(void *)data, size};
-    struct iovec remote = {(void *)address, size}; /* NOLINT(performance-no-int-to-ptr) */
-    return process_vm_writev(caller(proxy), &local, 1, &remote, 1, 0) == (ssize_t)size;
+    return tracee_write(caller(proxy), proxy->request->data.args[proxy->form->detail - 1], data,
+                        size);
 }
 
 static bool open_for(struct proxy *proxy, int listener) {

@@ -80,6 +80,8 @@ static void finish(struct interceptor *self, struct report *report, bool was_cut
         policy_undo(policy);
     else
         policy_finish(policy, !report->wait_status, &report->recording);
+    if (policy->fixed && policy->bypass.reason)
+        recorder_list_writes(policy->recorder, &report->recording);
     report->observations = policy->observations;
     report->bypass = policy->bypass;
 }
@@ -99,6 +101,8 @@ static bool survive_exhaustion(struct interceptor *self) {
     /* After a second time, the wrapper must treat the step as killed. */
     if (policy->bypass.reason == REASON_NO_RESOURCES)
         (void)raise(SIGKILL);
+    /* Released, it would find nothing at its fixed names. */
+    hooks->tracer.has_started &= !policy->fixed;
     if (hooks->tracer.has_started) {
         tracer_release(&hooks->tracer);
         arena_release(policy->arena);
@@ -120,6 +124,8 @@ void run_intercepted(struct arena *arena, struct launch launch, const struct pol
                           .listener.fd = -1};
     hooks.policy.cwd = launch.cwd;
     hooks.policy.output = launch.output;
+    hooks.policy.fixed = launch.fixed;
+    hooks.policy.argv = launch.argv;
     hooks.policy.stdin_is_keyed = launch.stdin_fd >= 0;
     launch.interceptor = &hooks.base;
     run_program(arena, &launch, report);

@@ -10,6 +10,7 @@
 #include "wrapper/observe/seccomp/realpath_skip.h"
 #include "wrapper/observe/seccomp/shared_files.h"
 #include "wrapper/observe/seccomp/unknown_programs.h"
+#include "wrapper/process/fixed_names.h"
 #include "wrapper/process/process.h"
 #include "wrapper/process/report.h"
 
@@ -49,6 +50,9 @@ struct policy {
 
     struct realpath_skip realpath_skip; /* With only its source set. */
     struct redirect redirect;
+    const struct fixed_names *fixed; /* Or NULL. The next two are needed only with it. */
+    bool fixed_only;                 /* As in struct observed_run. */
+    struct strvec argv;
 
     bool took_redirect; /* A path of the call just reported did. */
     int denial; /* The errno that the call just reported is to fail with, or 0 to let it be. */
@@ -69,6 +73,10 @@ struct policy {
     struct table temporaries; /* The paths that it made with O_EXCL in the temporary folder. */
     struct inherited *inherited;
     size_t inherited_count;
+
+    /* These are only for a step at fixed names. */
+    struct table fixed_calls; /* By pid: see fixed_calls.h. */
+    bool has_left_folders;    /* By "..", so the kernel may tell it what lies around them. */
 };
 
 /* Call with the first group of fields set and the rest zero. */

@@ -5,6 +5,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/compiler/family.h"
 #include "wrapper/compiler/jobserver.h"
+#include "wrapper/observe/seccomp/fixed_calls.h"
 #include "wrapper/observe/seccomp/kernel_files.h"
 
 #include <errno.h>
@@ -89,6 +90,8 @@ static const char *resolve(struct policy *policy, pid_t pid, struct place place)
         policy_refuse(policy, REASON_UNREADABLE, place.path, false);
         return NULL;
     }
+    if (policy->fixed)
+        fixed_calls_note_place(policy, base);
     if (!*place.path)
         return arena_string(policy->arena, base);
     return strcmp(base, policy->cwd) != 0 ? path_join(policy->arena, base, place.path) : place.path;
@@ -165,7 +168,8 @@ static bool is_temporary_directory(const struct policy *policy, const char *path
 static void note_change(struct policy *policy, pid_t pid, const char *path, bool trusted) {
     bool is_own = trusted || (policy->output && !strcmp(path, policy->output)) ||
                   table_get(&policy->temporaries, bytes_of(path));
-    policy->observations.had_side_effect |= !is_own;
+    policy->observations.had_side_effect |=
+        !is_own && !(policy->fixed && fixed_calls_is_own_file(policy, path));
     if (policy->is_traced)
         shared_begin_change(&policy->shared, pid, path,
                             is_own ? SHARING_AS_BEFORE : SHARING_WRITTEN);

@@ -71,6 +71,11 @@ static void run_unobserved(struct arena *arena, struct launch *launch, struct re
 
 static void run_as_needed(struct observed_run *run, struct launch *launch, struct report *report) {
     const struct observations *seen = &report->observations;
+    if (launch->fixed) {
+        run_intercepted(run->arena, *launch,
+                        &(struct policy){.is_traced = true, .fixed_only = run->fixed_only}, report);
+        return;
+    }
     struct bytes key = needs_key(run, launch);
     struct needs expected = {0};
     memo_get(launch->memo, MEMO_OBSERVER_HINT, key, &expected, sizeof expected);
@@ -135,5 +140,11 @@ static bool works(const struct step *like, bool on_any_program) {
     return report_succeeded(&report) && report.bypass.reason != REASON_UNREADABLE;
 }
 
-const struct observer seccomp_observer = {prepare, run_as_needed, finish, works,
-                                          .sees_every_path = true};
+#ifdef __linux__
+enum { HAS_TRACER = true };
+#else
+enum { HAS_TRACER = false };
+#endif
+
+const struct observer seccomp_observer = {
+    prepare, run_as_needed, finish, works, .sees_every_path = true, .fixes_names = HAS_TRACER};

@@ -17,6 +17,19 @@ struct sock_fprog syscalls_filter(struct arena *arena, bool redirects);
 bool syscalls_report(struct policy *policy, pid_t pid, const struct seccomp_data *call);
 /* The same for any call at all, since the tracer has no filter. */
 bool syscalls_report_traced(struct policy *policy, pid_t pid, const struct seccomp_data *call);
+
+/* Positions count from 1; 0 means that the call has no such argument. */
+struct path_argument {
+    unsigned directory, path;
+};
+
+struct call_paths {
+    struct path_argument first, second;
+    bool reads_link;  /* A buffer and its size follow the path. */
+    bool are_unknown; /* It may have paths, but the table does not say where. */
+};
+
+struct call_paths syscalls_paths(const struct seccomp_data *call);
 bool syscalls_are_native(uint32_t architecture);
 /* A null address is read as "". */
 bool syscalls_read_path(pid_t pid, uint64_t address, char path[PATH_MAX]);

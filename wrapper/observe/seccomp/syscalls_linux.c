@@ -2,6 +2,8 @@
 
 #ifdef __linux__
 
+#include "wrapper/observe/seccomp/tracee.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,7 +13,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -193,19 +194,13 @@ struct sock_fprog syscalls_filter(struct arena *arena, bool redirects) {
     return (struct sock_fprog){NATIVE_ABI ? program.length : 0, program.code};
 }
 
-static bool read_memory(pid_t pid, uint64_t address, void *into, size_t size) {
-    struct iovec local = {into, size};
-    struct iovec remote = {(void *)address, size}; /* NOLINT(performance-no-int-to-ptr) */
-    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
-}
-
 /* In pieces that never cross a page. */
 bool syscalls_read_path(pid_t pid, uint64_t address, char path[PATH_MAX]) {
     enum { PIECE = 256, PAGE = 4096 };
     for (size_t done = 0; address && done + PIECE <= PATH_MAX;) {
         size_t to_page_end = PAGE - (address + done) % PAGE;
         size_t size = to_page_end < PIECE ? to_page_end : PIECE;
-        if (!read_memory(pid, address + done, path + done, size))
+        if (!tracee_read(pid, address + done, path + done, size))
             return false;
         if (memchr(path + done, '\0', size))
             return true;
@@ -243,7 +238,7 @@ static void report(struct stop *stop, enum action action, uint64_t flags) {
 static bool report_connect(struct stop *stop) {
     struct sockaddr_un address = {0};
     size_t size = argument(stop, 3) < sizeof address ? argument(stop, 3) : sizeof address;
-    if (!read_memory(stop->event.pid, argument(stop, 2), &address, size))
+    if (!tracee_read(stop->event.pid, argument(stop, 2), &address, size))
         return false;
     memcpy(stop->path, address.sun_path, sizeof address.sun_path);
     stop->path[sizeof address.sun_path] = '\0';
@@ -285,7 +280,7 @@ static bool dispatch(struct stop *stop) {
         flags & AT_SYMLINK_NOFOLLOW || call->meaning == LSTAT ? ASK_LSTAT : ASK_STAT;
     switch (call->meaning) {
     case OPEN_HOW:
-        if (!read_memory(stop->event.pid, extra, &flags, sizeof flags))
+        if (!tracee_read(stop->event.pid, extra, &flags, sizeof flags))
             return false;
         report(stop, ACTION_OPEN, flags);
         break;
@@ -386,6 +381,19 @@ static bool is_of_interest(const struct seccomp_data *data) {
     if (call->meaning == READ)
         return !(uint32_t)data->args[0];
     return call->meaning != GETCWD && call->meaning != HARMLESS;
+}
+
+struct call_paths syscalls_paths(const struct seccomp_data *data) {
+    if (is_foreign(data) || !is_of_interest(data))
+        return (struct call_paths){.are_unknown = is_foreign(data)};
+    const struct call *call = find_call(data->nr);
+    if (!call || call->meaning == UNMODELLED || call->meaning == DISTURBED)
+        return (struct call_paths){.are_unknown = true};
+    struct call_paths paths = {{call->directory, call->path},
+                               .reads_link = call->meaning == READLINK};
+    if (call->meaning == RENAME)
+        paths.second = (struct path_argument){call->directory ? call->extra - 1U : 0, call->extra};
+    return paths;
 }
 
 static bool may_be_libc(const struct seccomp_data *data) {

@@ -3,7 +3,7 @@
 #ifdef __linux__
 
 #include "cache/util/clock.h"
-#include "wrapper/observe/seccomp/syscalls.h"
+#include "wrapper/observe/seccomp/fixed_calls.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -84,6 +84,8 @@ static void take_exec(struct tracer *tracer, pid_t pid) {
     struct unknowns *unknowns = &tracer->policy->unknowns;
     tracer->has_started = true;
     policy_exec(tracer->policy, pid);
+    if (tracer->policy->fixed)
+        fixed_calls_exec(tracer->policy, pid);
     if (unknowns_process(unknowns, pid)->role == RUNS_OTHER && !hide_vdso(pid))
         unknowns_note_call(unknowns, pid, HIDDEN_CLOCK, false);
 }
@@ -96,10 +98,14 @@ static void take_call(struct tracer *tracer, pid_t pid) {
     }
     if (info.op == PTRACE_SYSCALL_INFO_EXIT)
         shared_end_call(&tracer->policy->shared, pid, info.exit.rval);
+    if (info.op == PTRACE_SYSCALL_INFO_EXIT && tracer->policy->fixed)
+        fixed_calls_leave(tracer->policy, pid, info.exit.rval);
     if (info.op != PTRACE_SYSCALL_INFO_ENTRY)
         return;
     struct seccomp_data call = {.nr = (int)info.entry.nr, .arch = info.arch};
     memcpy(call.args, info.entry.args, sizeof call.args);
+    if (tracer->policy->fixed)
+        fixed_calls_enter(tracer->policy, pid, info.stack_pointer, &call);
     if (!syscalls_report_traced(tracer->policy, pid, &call))
         tracer->broken |= !tracer->has_started;
     if (call.nr == SYS_ptrace && syscalls_are_native(call.arch) && (pid_t)call.args[1] != pid)
@@ -125,7 +131,7 @@ void tracer_resume(struct tracer *tracer, pid_t pid, int status) {
     }
     tracer->stopped = pid;
     take_stop(tracer, pid, status);
-    if (tracer->broken)
+    if (tracer->broken || (tracer->policy->fixed && !fixed_calls_may_go_on(tracer->policy)))
         return;
     if (tracer->policy->must_release)
         tracer_release(tracer);

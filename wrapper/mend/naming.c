@@ -1,0 +1,306 @@
+#include "wrapper/mend/naming.h"
+
+#include "cache/trace/stamp.h"
+#include "wrapper/step/folders.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* These make the result depend on how a path is spelled, or leave fixed names where they cannot be
+ * removed: in a cache of the compiler's, or in the names of a device's symbols. */
+static const char minds_paths[] =
+    "-fprofile-use* -fprofile-generate* -fprofile-instr-use* -fprofile-sample-use* -fprofile-dir* "
+    "-fauto-profile* -fbranch-probabilities -fcs-profile* -fmemory-profile* -fcoverage-instr* "
+    "-fprofile-list* -fprofile-filter-files* -fprofile-exclude-files* -fprofile-remapping* "
+    "-fsanitize-ignorelist* -fsanitize-blacklist* -fsanitize-system-ignorelist* "
+    "-fsanitize-coverage-allowlist* -fsanitize-coverage-ignorelist* -fsanitize-undefined-strip* "
+    "-fxray-attr-list* -finstrument-functions-exclude-file-list* --warning-suppression-mappings* "
+    "-ivfsoverlay* -vfsoverlay* -working-directory* -gmodules -fimplicit-modules "
+    "*thinlto-cache-dir* *cache_path_lto* *cache-dir=* -flto-incremental* -fthinlto-index* "
+    "-T* -Wl,-T* *--script* -fsycl* -fopenmp-targets* -foffload=* --offload* --cuda-gpu-arch* "
+    "cuda hip -xcuda -xhip *.cu *.hip -";
+static const char coverage[] = "--coverage -coverage -ftest-coverage -fprofile-arcs";
+/* No proof moves these. */
+static const char hides_paths[] =
+    "-flto* -fsanitize=* -gz -gz=zlib* -gz=zstd -emit-llvm -fembed-bitcode* -fcoverage-mapping "
+    "-funique-internal-linkage-names";
+static const char precompiles[] = "-emit-pch --precompile -fmodule-output* -fmodule-header* "
+                                  "c-header c++-header c++-module -xc-header -xc++-header "
+                                  "-xc++-module";
+static const char may_read_precompiled[] =
+    "-include-pch -fmodule-file=* -fprebuilt-module-path=* -fmodules-ts -fmodule-mapper=* "
+    "-Winvalid-pch -fpch-preprocess";
+
+static bool has_word(const struct step *step, const char *patterns) {
+    return count_matching(step->command.expansion.words, patterns);
+}
+
+bool is_precompiling(const struct step *step) {
+    const struct argument *source = step->command.source;
+    return has_word(step, precompiles) ||
+           (source && matches_any(source->value, "*.h *.hh *.hpp *.hxx *.cppm *.ccm *.cxxm"));
+}
+
+static bool must_have_real_names(const struct step *step) {
+    bool is_clang = step_compiler_has(step, PROGRAM_WRITES_ASTS);
+    const char *output = step_output(step);
+    /* Such a step could not be started again. */
+    FOR_ARGUMENTS (argument, &step->command)
+        if (output && argument->option->role == ROLE_INPUT && !strcmp(argument->value, output))
+            return true;
+    return step->side != SIDE_HOST || step_family(step)->has_own_syntax ||
+           step_compiler_has(step, PROGRAM_OTHER_CACHE) || has_word(step, minds_paths) ||
+           (is_clang && has_word(step, "-fmodules") && !has_word(step, "-fno-implicit-modules")) ||
+           (has_word(step, "-fprofile-instr-generate*") && !has_word(step, "-fcoverage-mapping")) ||
+           /* A path for use at run time would be hidden in the intermediate code. */
+           (has_word(step, "-flto* -emit-llvm") && command_compiles(&step->command) &&
+            (has_word(step, coverage) || has_word(step, "-fsanitize=* -fprofile-*")));
+}
+
+/* The values of `flag`, whether or not each word comes after -Xclang. */
+static struct strvec values_of(const struct step *step, const char *flag) {
+    struct strvec words = step->command.expansion.words, values = {0};
+    for (size_t i = 0; i + 1 < words.count; i++) {
+        size_t next = i + 1 + !strcmp(words.items[i + 1], "-Xclang");
+        if (!strcmp(words.items[i], flag) && next < words.count)
+            strvec_push(step->arena, &values, words.items[next]);
+    }
+    return values;
+}
+
+/* Those that the command shows. */
+static struct strvec precompiled_inputs(const struct step *step) {
+    struct arena *arena = step->arena;
+    struct strvec words = step->command.expansion.words, headers = values_of(step, "-include"),
+                  files = values_of(step, "-include-pch");
+    for (size_t i = 0; i < words.count; i++)
+        if (after_prefix(words.items[i], "-fmodule-file="))
+            strvec_push(arena, &files, strrchr(words.items[i], '=') + 1);
+    for (size_t i = 0; i < headers.count && !is_precompiling(step); i++) {
+        FOR_STRINGS (extension, STRINGS(".gch", ".pch")) {
+            const char *path = arena_concat(arena, headers.items[i], extension);
+            if (access(path, F_OK) == 0)
+                strvec_push(arena, &files, path);
+        }
+    }
+    return files;
+}
+
+static bool precompiled_file_has(const struct step *step, const char *path, const char *text) {
+    struct memo *memo = &step->store->memo;
+    uint64_t key[] = {version_of(memo, path), hash_of(text, strlen(text), 0)};
+    bool has = false;
+    struct stat status;
+    if (!key[0] || memo_get(memo, MEMO_HAS_NAME, VARIABLE_BYTES(key), &has, sizeof has))
+        return has;
+    int fd = open_regular(AT_FDCWD, path, &status);
+    has = fd >= 0 && file_contains(fd, text);
+    close_fd(&fd);
+    memo_put(memo, MEMO_HAS_NAME, VARIABLE_BYTES(key), &has, sizeof has);
+    return has;
+}
+
+static bool any_has(const struct step *step, struct strvec files, const char *text) {
+    for (size_t i = 0; i < files.count; i++)
+        if (precompiled_file_has(step, files.items[i], text))
+            return true;
+    return false;
+}
+
+/* The folders that `text` has a path in, as bits. */
+static unsigned folders_in(struct arena *arena, const struct fixed_names *names, const char *text) {
+    const char *fixed = to_fixed(arena, names, text);
+    unsigned found = 0;
+    for (size_t i = 0; fixed != text && i < names->count; i++)
+        found |= strstr(fixed, names->folders[i].fixed) ? 1U << i : 0;
+    return found;
+}
+
+/* What lies in the checkout moves with it, and needs no name of its own. */
+static struct fixed_names *name_folders(const struct step *step) {
+    struct mapped_folders folders = folders_find(step);
+    struct fixed_names *names = ARENA_NEW(step->arena, struct fixed_names, 1);
+    const char *checkout = NULL;
+    for (size_t i = 0; i < folders.count; i++)
+        checkout = !strcmp(folders.items[i].name, "checkout") ? folders.items[i].path : checkout;
+    for (size_t i = folders.count; i--;) {
+        const struct mapped_folder *folder = &folders.items[i];
+        if (!checkout || folder->path == checkout || !path_below(folder->path, checkout))
+            fixed_names_add(step->arena, names, folder->name, folder->path);
+    }
+    return names;
+}
+
+/* An environment that is merely active must not make a difference. */
+static void keep_named_folders(const struct step *step, struct fixed_names *names) {
+    struct arena *arena = step->arena;
+    struct strvec texts = WORDS(arena, step->cwd, folders_cwd(step), step->compiler.path);
+    strvec_extend(arena, &texts, step->command.expansion.words);
+    unsigned named = 0;
+    for (size_t i = 0; i < texts.count; i++)
+        named |= folders_in(arena, names, texts.items[i]);
+    size_t kept = 0;
+    for (size_t i = 0; i < names->count; i++)
+        if ((named & (1U << i)) || !matches_any(names->folders[i].name, "conda venv listed-*"))
+            names->folders[kept++] = names->folders[i];
+    names->count = kept;
+}
+
+static bool includes_any_path(const struct step *step, const char *path) {
+    struct content content;
+    return content_of(&step->store->memo, path, &content) && content.kind == CONTENT_TEXT &&
+           (content.marks & MARK_INCLUDES_ANY_PATH);
+}
+
+/* Build systems write such lines for precompiled headers and unity builds. A file with a raw string
+ * or a spliced line is left alone, since there a line need not be what it seems. */
+static void add_source(const struct step *step, struct fixed_names *names, const char *path) {
+    enum { SIZE_LIMIT = 1 << 20 };
+    struct arena *arena = step->arena;
+    struct bytes text;
+    bool has_changed = false;
+    if (!includes_any_path(step, path) || !read_file(arena, path, SIZE_LIMIT, &text) ||
+        strlen(text.data) != text.size || bytes_contain(text, "R\"") || bytes_contain(text, "\\\n"))
+        return;
+    struct strvec lines = strvec_split(arena, text.data, '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
+        if (matches_any(line, "#include*"))
+            lines.items[i] = to_fixed(arena, names, line);
+        has_changed |= lines.items[i] != line;
+    }
+    if (has_changed)
+        *ARENA_PUSH(arena, names->sources, names->source_count) = (struct fixed_source){
+            path_tidy(arena, step->cwd, path), bytes_of(strvec_join(arena, lines, '\n')), NULL};
+}
+
+static bool command_shows_folder(const struct step *step, const struct fixed_names *names) {
+    struct strvec words = step->command.expansion.words;
+    for (size_t i = 0; i < words.count; i++)
+        if (to_fixed(step->arena, names, words.items[i]) != words.items[i])
+            return true;
+    return to_fixed(step->arena, names, step->compiler.path) != step->compiler.path;
+}
+
+/* gcc finds x.h.gch for `#include "x.h"` with no flag, so a step's command cannot show that it will
+ * read one. Folders where one has been made are remembered instead. */
+static bool may_find_precompiled(const struct step *step) {
+    return memo_get(&step->store->memo, MEMO_PRECOMPILES, bytes_of(step->cwd), NULL, 0);
+}
+
+void naming_note_output(const struct step *step, const char *path) {
+    if (strstr(path, ".gch") && !step->fixed->source_count)
+        memo_put(&step->store->memo, MEMO_PRECOMPILES, bytes_of(step->cwd), NULL, 0);
+}
+
+/* Whether it is of a kind that no proof would share. This is asked of every call, so it is cheap.
+ */
+static bool is_beyond_proof(const struct step *step) {
+    const struct command *command = &step->command;
+    if (!command->input_count || command->mode < MODE_ASSEMBLY)
+        return false;
+    return command->opaque || command->mode != MODE_OBJECT || command->input_count > 1 ||
+           (command->source->language != LANGUAGE_C && command->source->language != LANGUAGE_CXX) ||
+           step_has(step, TRAIT_SCRIPTED) || step_compiler_has(step, PROGRAM_UNKNOWN) ||
+           has_word(step, hides_paths) || has_word(step, coverage) ||
+           has_word(step, may_read_precompiled) || is_precompiling(step) ||
+           may_find_precompiled(step);
+}
+
+/* A link of relative paths with known flags is shared as it is. */
+static bool is_shared_anyway(const struct step *step, const struct fixed_names *names) {
+    return !command_compiles(&step->command) && !step->command.opaque &&
+           !step_compiler_has(step, PROGRAM_UNKNOWN) && !has_word(step, "-flto*") &&
+           !command_shows_folder(step, names);
+}
+
+/* gcc passes all its flags on in one variable, which may have 128 KiB. */
+static bool would_be_too_long(const struct step *step, const struct fixed_names *names) {
+    enum { LIMIT = 100 << 10 };
+    size_t size = 0, growth = 0;
+    FOR_ARGUMENTS (argument, &step->command) {
+        size_t length = strlen(argument->value);
+        if (argument->option->role == ROLE_INPUT)
+            continue;
+        size += length + strlen(argument->option->name) + sizeof "'' ''";
+        growth += strlen(to_fixed(step->arena, names, argument->value)) - length;
+    }
+    return growth && size + growth > LIMIT;
+}
+
+/* A map of a folder above one of these would cease to apply. */
+static bool maps_above(const struct step *step, const struct fixed_names *names) {
+    FOR_ARGUMENTS (map, &step->command) {
+        if (map->option->role != ROLE_PREFIX_MAP)
+            continue;
+        const char *prefix = arena_copy(step->arena, map->value, strcspn(map->value, "=")), *rest;
+        for (size_t i = 0; !fixed_folder_of(names, prefix, &rest) && i < names->count; i++)
+            if (after_prefix(names->folders[i].real, prefix))
+                return true;
+    }
+    return false;
+}
+
+/* gcov must find the sources from the folder that it runs in, so their paths are not mapped. Such
+ * an object differs between checkouts anyway, by where its counts go. */
+static const char *map_for_coverage(const struct step *step, const char *word) {
+    const char *map = after_prefix(word, "-ffile-prefix-map=");
+    return map ? arena_concat(step->arena, "-fmacro-prefix-map=", map) : word;
+}
+
+static void adapt_command(struct step *step) {
+    struct arena *arena = step->arena;
+    const struct command *command = &step->command;
+    bool expands = false;
+    for (size_t i = 0; command->expansion.file_count && i < command->expansion.words.count; i++) {
+        const char *word = command->expansion.words.items[i];
+        expands |= !strvec_has(command->typed, word) && to_fixed(arena, step->fixed, word) != word;
+    }
+    struct strvec words = {0};
+    strvec_extend(arena, &words, expands ? command->expansion.words : command->typed);
+    step->needs_response_file |= expands;
+    for (size_t i = 0; i < step->map_count && has_word(step, coverage); i++)
+        words.items[i] = map_for_coverage(step, words.items[i]);
+    /* With its sources in it, the file can be read where the fixed names lead nowhere. And a build
+     * that tracks its headers does not need clang to compare their times. */
+    if (is_precompiling(step) &&
+        (step_compiler_has(step, PROGRAM_WRITES_ASTS) || has_word(step, "-emit-pch"))) {
+        ADD_WORDS(arena, &words, "-Xclang", "-fmodules-embed-all-files");
+        if (command_find(command, ROLE_DEPENDENCIES, NULL))
+            ADD_WORDS(arena, &words, "-Xclang", "-fno-pch-timestamp");
+    }
+    step->command = step_parse(step, words);
+}
+
+enum naming naming_choose(struct step *step, bool shares) {
+    if (!shares && !has_word(step, "-include-pch -include"))
+        return NAMING_REAL;
+    struct strvec precompiled = precompiled_inputs(step);
+    bool is_needed = any_has(step, precompiled, FIXED_MARK);
+    bool is_unity = shares && command_compiles(&step->command) &&
+                    step->command.mode == MODE_OBJECT &&
+                    includes_any_path(step, step->command.source->value);
+    bool is_wanted = shares && (precompiled.count || is_beyond_proof(step));
+    if (!is_needed && (!(is_wanted || is_unity) || must_have_real_names(step)))
+        return NAMING_REAL;
+
+    struct fixed_names *names = name_folders(step);
+    struct strvec sources = values_of(step, "-include");
+    if (command_compiles(&step->command))
+        strvec_push(step->arena, &sources, step->command.source->value);
+    for (size_t i = 0; i < sources.count; i++)
+        add_source(step, names, sources.items[i]);
+    /* The steps that share a precompiled file must know the same names. */
+    if (!precompiled.count && !is_precompiling(step) && !names->source_count)
+        keep_named_folders(step, names);
+    if (!names->count)
+        return NAMING_REAL;
+    if (!is_needed &&
+        ((!is_wanted && !names->source_count) || is_shared_anyway(step, names) ||
+         would_be_too_long(step, names) || maps_above(step, names) ||
+         any_has(step, precompiled, arena_concat(step->arena, names->folders[0].real, "/"))))
+        return NAMING_REAL;
+    step->fixed = names;
+    adapt_command(step);
+    return is_needed ? NAMING_FIXED_ONLY : NAMING_FIXED;
+}

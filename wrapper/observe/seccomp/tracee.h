@@ -1,0 +1,20 @@
+/* Reads and changes the memory and registers of a process that is stopped at a system call. */
+#pragma once
+
+#ifdef __linux__
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { ARGUMENT_COUNT = 6 };
+
+bool tracee_read(pid_t pid, uint64_t address, void *into, size_t size);
+/* Unless the process is traced, this cannot make its stack grow. */
+bool tracee_write(pid_t pid, uint64_t address, const void *data, size_t size);
+
+/* These two need it to be traced. `has_returned`: the call is over, and its result is to stay. */
+bool tracee_set_arguments(pid_t pid, const uint64_t arguments[ARGUMENT_COUNT], bool has_returned);
+bool tracee_set_result(pid_t pid, int64_t result);
+
+#endif

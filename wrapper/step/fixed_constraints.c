@@ -1,0 +1,38 @@
+#include "wrapper/step/fixed_constraints.h"
+
+#include "wrapper/step/roots.h"
+
+/* The key has the text of each copy. */
+static void forget_copies(const struct step *step, struct recording *recording) {
+    FOR_FACTS (fact, recording)
+        for (size_t i = 0; i < step->fixed->source_count; i++)
+            if (!strcmp(fact->path, step->fixed->sources[i].copy))
+                fact->asks = 0;
+    drop_unasked(recording);
+}
+
+/* In case a real name came by a way that no observer sees, such as /proc/self/maps. */
+static void search_result(const struct step *step, const struct finished_run *run, bool *found) {
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (run->capture->channels[stream].size)
+            roots_search(run->capture->channels[stream].copy, step->roots, found);
+    for (size_t i = 0; i < run->report->recording.effect_count; i++)
+        if (run->effect_fds[i] >= 0)
+            roots_search(run->effect_fds[i], step->roots, found);
+}
+
+void infer_at_fixed_names(const struct step *step, const struct finished_run *run,
+                          struct constraints *constraints) {
+    bool *is_held = ARENA_NEW(step->arena, bool, step->roots.count);
+    forget_copies(step, &run->report->recording);
+    if (run_used(run, PROGRAM_UNKNOWN) || step_has(step, TRAIT_SCRIPTED))
+        search_result(step, run, is_held);
+    for (size_t i = 0; i < step->roots.count; i++)
+        constraints->root_flags[i] = is_held[i] ? ROOT_PINNED : 0;
+    ties_blame_pins(step, constraints, TIE_HELD_IN_OUTPUT, step_output(step));
+    for (size_t i = 0; i < step->roots.count; i++)
+        if (run->report->observations.real_names & (1U << i))
+            constraints->root_flags[i] = ROOT_PINNED;
+    ties_blame_pins(step, constraints, TIE_REAL_NAME, NULL);
+    constraints_add(constraints, step, CONTEXT_CURRENT);
+}

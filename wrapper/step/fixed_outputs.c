@@ -1,0 +1,174 @@
+#include "wrapper/step/fixed_outputs.h"
+
+#include "wrapper/compiler/dependencies.h"
+#include "wrapper/compiler/elf.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct output {
+    const struct step *step;
+    const char *path;
+    int fd;
+    struct stat status;
+    struct bytes bytes; /* Mapped. Empty if there is nothing to change. */
+};
+
+static bool is_for_compiler(const struct output *output) {
+    char magic[5] = "";
+    size_t got;
+    read_at(output->fd, magic, 4, 0, &got);
+    return matches_any(magic, "CPCH gpch BC\xc0\xde") || has_suffix(output->path, ".gcm");
+}
+
+/* Fails if there is a file that cannot be read. */
+static bool open_output(const struct step *step, const char *path, struct output *output) {
+    *output = (struct output){step, path, -1, .bytes = {"", 0}};
+    if (lstat(path, &output->status) != 0 || !S_ISREG(output->status.st_mode))
+        return true;
+    if ((output->fd = open_regular(AT_FDCWD, path, &output->status)) < 0)
+        return false;
+    size_t size = (size_t)output->status.st_size;
+    if (!size || is_for_compiler(output))
+        return true;
+    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, output->fd, 0);
+    if (data != MAP_FAILED)
+        output->bytes = (struct bytes){data, size};
+    return data != MAP_FAILED;
+}
+
+static void close_output(struct output *output) {
+    if (output->bytes.size)
+        munmap((void *)output->bytes.data, output->bytes.size);
+    close_fd(&output->fd);
+}
+
+bool fixed_output_is_usable(const struct step *step, const char *path) {
+    struct output output;
+    bool is_usable = open_output(step, path, &output);
+    for (struct fixed_match match = {0};
+         is_usable && fixed_names_next(step->arena, step->fixed, output.bytes, &match);)
+        is_usable = match.real;
+    if (is_usable && output.bytes.size && command_compiles(&step->command) &&
+        !step_has(step, TRAIT_MAPS_DEBUG))
+        is_usable = !elf_has_compressed_section(output.fd);
+    close_output(&output);
+    return is_usable;
+}
+
+static bool is_make_rule(struct bytes text) {
+    const char *colon = memchr(text.data, ':', text.size), *end = text.data + text.size;
+    for (const char *at = text.data; colon && at < colon; at++)
+        if (*at == '\n' && (at == text.data || at[-1] != '\\'))
+            return false;
+    return colon && colon + 1 < end && strchr(" \n", colon[1]) && !strchr("#{[\"", *text.data);
+}
+
+static struct strvec targets_of(struct arena *arena, struct bytes rules) {
+    const char *colon = memchr(rules.data, ':', rules.size);
+    struct strvec targets = {0},
+                  words = strvec_split(
+                      arena, arena_copy(arena, rules.data, (size_t)(colon - rules.data)), ' ');
+    for (size_t i = 0; i < words.count; i++)
+        if (*words.items[i] && strcmp(words.items[i], "\\\n") != 0)
+            strvec_push(arena, &targets, words.items[i]);
+    return targets;
+}
+
+static struct bytes real_rules(const struct step *step, struct bytes rules) {
+    struct arena *arena = step->arena;
+    const struct fixed_names *names = step->fixed;
+    const struct strvec none = {0};
+    struct strvec targets = targets_of(arena, rules), real_targets = {0};
+    struct bytes real = fixed_names_remove(arena, names, rules, true), again;
+    for (size_t i = 0; i < targets.count; i++) {
+        struct bytes target = fixed_names_remove(arena, names, bytes_of(targets.items[i]), true);
+        strvec_push(arena, &real_targets, arena_copy(arena, target.data, target.size));
+    }
+    for (enum dependency_style style = STYLE_GCC; style <= STYLE_CLANG; style++)
+        if (dependencies_rewrite(arena, rules, style, targets, none, none, &again) &&
+            again.size == rules.size && !memcmp(again.data, rules.data, rules.size) &&
+            dependencies_rewrite(arena, real, style, real_targets, none, none, &again))
+            return again;
+    return real;
+}
+
+static struct bytes real_text(const struct step *step, struct bytes text) {
+    return is_make_rule(text) ? real_rules(step, text)
+                              : fixed_names_remove(step->arena, step->fixed, text, false);
+}
+
+/* Assembly and its kin state the lengths of their strings. */
+static bool may_change_size(const struct output *output) {
+    return !memchr(output->bytes.data, '\0', output->bytes.size) &&
+           (is_make_rule(output->bytes) || (output->step->command.mode != MODE_ASSEMBLY &&
+                                            !matches_any(output->path, "*.s *.ll")));
+}
+
+/* With __FILE__ mapped, a loaded string that starts with a path is the compiler's own, as for
+ * coverage or a sanitizer. Nothing knows its length, or points into it. */
+static bool may_shorten(const struct output *output, struct fixed_match match) {
+    return output->step->command.mode == MODE_OBJECT && step_has(output->step, TRAIT_MAPS_MACRO) &&
+           elf_is_loaded_at(output->bytes, match.start) &&
+           (!match.start || output->bytes.data[match.start - 1] != ' ');
+}
+
+static bool patch(const struct output *output, int fd) {
+    const struct step *step = output->step;
+    bool is_done = true;
+    for (struct fixed_match match = {0};
+         is_done && fixed_names_next(step->arena, step->fixed, output->bytes, &match);) {
+        if (!match.real)
+            continue;
+        const char *start = output->bytes.data + match.start;
+        const char *end = memchr(start, '\0', output->bytes.size - match.start);
+        bool shortens = end && may_shorten(output, match);
+        match.size = shortens ? (size_t)(end - start) : match.size;
+        char *room = arena_alloc(step->arena, match.size);
+        struct bytes real = shortens ? fixed_names_remove(step->arena, step->fixed,
+                                                          (struct bytes){start, match.size}, false)
+                                     : bytes_of(match.real);
+        memset(room, shortens ? '\0' : '/', match.size);
+        memcpy(shortens ? room : room + match.size - real.size, real.data, real.size);
+        is_done = pwrite(fd, room, match.size, (off_t)match.start) == (ssize_t)match.size;
+    }
+    return is_done;
+}
+
+static bool rewrite(const struct output *output) {
+    mode_t mode = output->status.st_mode & 07777;
+    bool is_locked = !(mode & S_IWUSR) && fchmod(output->fd, mode | S_IWUSR) == 0;
+    int fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+    bool is_done = fd >= 0;
+    if (is_done && may_change_size(output)) {
+        struct bytes text = real_text(output->step, output->bytes);
+        is_done = write_all(fd, text.data, text.size) && ftruncate(fd, (off_t)text.size) == 0;
+    } else if (is_done) {
+        is_done = patch(output, fd);
+    }
+    if (is_locked)
+        fchmod(output->fd, mode);
+    return fd >= 0 && close(fd) == 0 && is_done;
+}
+
+static bool has_name(const struct output *output) {
+    const struct step *step = output->step;
+    struct fixed_match match = {0};
+    while (fixed_names_next(step->arena, step->fixed, output->bytes, &match) && !match.real)
+        ;
+    return match.real;
+}
+
+bool fixed_output_rewrite(const struct step *step, const char *path, int *original) {
+    struct output output;
+    bool is_done = open_output(step, path, &output);
+    if (is_done && has_name(&output)) {
+        if (original && (*original = create_scratch(step->arena)) >= 0)
+            scratch_expect(step->arena, *original, output.bytes.size, NULL);
+        is_done = (!original || write_all(*original, output.bytes.data, output.bytes.size)) &&
+                  rewrite(&output);
+    }
+    close_output(&output);
+    return is_done;
+}

@@ -1,0 +1,63 @@
+#include "wrapper/step/fixed_words.h"
+
+#include "wrapper/compiler/key_fields.h"
+
+static const char run_time_flags[] =
+    "-D -R -h -rpath --rpath -soname --soname -dynamic-linker --dynamic-linker -install_name "
+    "--define-macro --audit --depaudit";
+
+/* Whether one of the flags in the word, which commas separate, takes a path for use at run time.
+ * `*is_open`: the last of them takes the next word. */
+static bool has_run_time_flag(struct arena *arena, const char *word, bool *is_open) {
+    struct strvec pieces = strvec_split(arena, word, ',');
+    bool has = false;
+    for (size_t i = 0; i < pieces.count; i++) {
+        const char *piece = pieces.items[i];
+        *is_open = matches_any(piece, run_time_flags);
+        has |= matches_any(piece, "-D* -R/*") ||
+               matches_any(arena_copy(arena, piece, strcspn(piece, "=")), run_time_flags);
+    }
+    return has;
+}
+
+struct strvec fixed_words(const struct step *step, struct strvec words) {
+    if (!step->fixed)
+        return words;
+    struct strvec fixed = {0};
+    bool is_open = false;
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        bool stays = is_open;
+        if (!matches_any(word, "-Xlinker -Xclang -Xpreprocessor"))
+            stays |= has_run_time_flag(step->arena, word, &is_open);
+        strvec_push(step->arena, &fixed, stays ? word : step_fixed(step, word));
+    }
+    return fixed;
+}
+
+static void add_field(struct step *step, const char *label, const char *value) {
+    strvec_push(step->arena, &step->key_fields,
+                arena_format(step->arena, FIELD_OTHER "%s %s", label, value));
+}
+
+void fixed_extend_key(struct step *step) {
+    const struct fixed_names *names = step->fixed;
+    step->roots = (struct strvec){0};
+    for (size_t i = 0; i < names->count; i++) {
+        strvec_push(step->arena, &step->roots, names->folders[i].real);
+        add_field(step, "a fixed name for the folder", names->folders[i].fixed);
+    }
+    add_field(step, "the directory", step_fixed(step, step->cwd));
+    add_field(step, "the directory", step_fixed(step, step_logical_cwd(step)));
+    for (size_t i = 0; i < names->source_count; i++)
+        strvec_push(step->arena, &step->key_fields,
+                    field_for_content(step->arena, step_fixed(step, names->sources[i].real),
+                                      digest_of(names->sources[i].text, 0)));
+}
+
+const struct fixed_source *fixed_source_for(const struct step *step, const char *path) {
+    for (size_t i = 0; step->fixed && i < step->fixed->source_count; i++)
+        if (!strcmp(path_tidy(step->arena, step->cwd, path), step->fixed->sources[i].real))
+            return &step->fixed->sources[i];
+    return NULL;
+}

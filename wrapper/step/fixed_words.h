@@ -1,0 +1,14 @@
+/* What a step at fixed names (wrapper/process/fixed_names.h) is given, and what its key says. */
+#pragma once
+
+#include "wrapper/step/step.h"
+
+/* The words as the compiler gets them. A path that the program will use when it runs, as in a -D or
+ * an rpath, stays real; so it is in the key, and the step is shared only where it is the same. */
+struct strvec fixed_words(const struct step *step, struct strvec words);
+
+/* Sets the step's roots, and adds the key fields that only such a step has. */
+void fixed_extend_key(struct step *step);
+
+/* The copy that the step gets in place of this input, or NULL. */
+const struct fixed_source *fixed_source_for(const struct step *step, const char *path);
