@@ -1,6 +1,7 @@
 #include "cache/trace/fact.h"
 
 #include "cache/util/clock.h"
+#include "cache/util/paths.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -49,7 +50,14 @@ static uint64_t describe(uint64_t answer, const struct stat *status, unsigned as
     return answer;
 }
 
-static bool list_names(int directory, const char *name, uint64_t *sum) {
+static bool may_be_module(const struct dirent *entry) {
+    if (!strchr(entry->d_name, '.'))
+        return entry->d_type != DT_REG && strcmp(entry->d_name, "__pycache__") != 0;
+    return matches_any(entry->d_name, "*.py *.pyc *.pth") ||
+           (has_suffix(entry->d_name, ".so") && !after_prefix(entry->d_name, "lib"));
+}
+
+static bool list_names(int directory, const char *name, unsigned asks, uint64_t *sum) {
     int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     *sum = stream ? 0 : (uint64_t)errno;
@@ -58,7 +66,8 @@ static bool list_names(int directory, const char *name, uint64_t *sum) {
         return errno == EACCES;
     }
     for (const struct dirent *entry; (entry = readdir(stream));)
-        *sum += hash_of(entry->d_name, strlen(entry->d_name), 0);
+        if ((asks & ASK_READ) || may_be_module(entry))
+            *sum += hash_of(entry->d_name, strlen(entry->d_name), 0);
     closedir(stream);
     return true;
 }
@@ -146,9 +155,9 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
     fact->mtime_ns =
         (int64_t)((uint64_t)target->st_mtim.tv_sec * NS_PER_SECOND) + target->st_mtim.tv_nsec;
 
-    if (fact->kind == FACT_DIRECTORY && (asks & ASK_READ)) {
+    if (fact->kind == FACT_DIRECTORY && (asks & (ASK_READ | ASK_MODULES))) {
         uint64_t names;
-        bool listed = list_names(directory, name, &names);
+        bool listed = list_names(directory, name, asks, &names);
         fact->answer = hash_mix(fact->answer, names);
         return listed;
     }

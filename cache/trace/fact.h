@@ -17,11 +17,12 @@ enum ask {
     ASK_CAN_READ = 1 << 4,
     ASK_CAN_WRITE = 1 << 5,
     ASK_CAN_RUN = 1 << 6,
-    ASK_RUN = 1 << 7,     /* It is a program, or lies on the way to one. */
-    ASK_TIME = 1 << 8,    /* Its mtime matters. */
-    ASK_OUTLINE = 1 << 9, /* With ASK_READ: the same outline will do. */
-    ASK_INODE = 1 << 16,  /* Its device and inode matter. */
-    ASK_ALL = ((1 << 10) - 1) | ASK_INODE,
+    ASK_RUN = 1 << 7,      /* It is a program, or lies on the way to one. */
+    ASK_TIME = 1 << 8,     /* Its mtime matters. */
+    ASK_OUTLINE = 1 << 9,  /* With ASK_READ: the same outline will do. */
+    ASK_INODE = 1 << 16,   /* Its device and inode matter. */
+    ASK_MODULES = 1 << 20, /* With ASK_STAT: those of a directory's names that Python can import. */
+    ASK_ALL = ((1 << 10) - 1) | ASK_INODE | ASK_MODULES,
     ASK_VERBATIM = 1 << 10, /* Never stored. With ASK_READ: by something that is no C compiler. */
     ASKS_OF_ENTRY = ASK_READLINK | ASK_LSTAT,
     ASKS_OF_ACCESS = ASK_CAN_READ | ASK_CAN_WRITE | ASK_CAN_RUN,

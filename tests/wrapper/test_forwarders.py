@@ -47,9 +47,10 @@ def test_the_environment_does_not_count(box: Sandbox, text: str, compiler: str) 
     ],
 )
 def test_a_script_that_does_more_is_run(box: Sandbox, text: str) -> None:
+    """Only a compiler that is run directly hits under another output name."""
     write(box, text)
-    for env in ({}, UNRELATED):
-        assert box.outcome("bin/gcc -Wall -c a.c -o a.o", env=env) == "miss"
+    for output in ("a.o", "b.o"):
+        assert box.outcome(f"bin/gcc -Wall -c a.c -o {output}") == "miss"
 
 
 def test_an_edit_to_the_script_counts(box: Sandbox) -> None:

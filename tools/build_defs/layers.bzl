@@ -25,6 +25,7 @@ WRAPPER_LAYERS = [
     "wrapper/args",
     "wrapper/process",
     "wrapper/compiler",
+    "wrapper/mentions",
     "wrapper/step",
     "wrapper/observe/interface",
     "wrapper/observe/seccomp",

@@ -1,12 +1,12 @@
-/* Chooses the environment variables that a step's result may depend on, and returns them as sorted
- * key fields (key_fields.h). Those that compilers are known to read go into every key. The others
- * count only for a result that came from a script, an unknown program, or a family that lists them.
- */
+/* Chooses the environment variables that known compilers read, and returns them as sorted key
+ * fields (key_fields.h). Most go into every key. A family's own count only for its results. For
+ * scripts and unknown programs, see step/variables.h.
+ *
+ * Each of `variables` has the form NAME=value. */
 #pragma once
 
 #include "cache/config/settings.h"
 #include "wrapper/compiler/family.h"
-#include "wrapper/compiler/hidden_inputs.h"
 
 struct environment {
     struct strvec words; /* Those that compilers, linkers, the loader or the locale read. */
@@ -14,12 +14,12 @@ struct environment {
     bool preloads;       /* Unknown code is loaded into every program. */
 };
 
-struct environment environment_for_key(struct arena *arena, const struct settings *settings);
+struct environment environment_for_key(struct arena *arena, struct strvec variables,
+                                       const struct settings *settings);
 
 /* The family's own variables, with their values digested. */
-struct strvec environment_of_family(struct arena *arena, const struct compiler_family *family);
+struct strvec environment_of_family(struct arena *arena, struct strvec variables,
+                                    const struct compiler_family *family);
 
-/* For unknown programs: the variables of one hidden input, with their values digested. Those of
- * HIDDEN_NONE are all the rest. */
-struct strvec environment_of_hidden_input(struct arena *arena, const struct settings *settings,
-                                          enum hidden_input hidden);
+/* The field for one variable. Its value is digested, since it may be a secret. */
+const char *environment_field(struct arena *arena, const char *variable);

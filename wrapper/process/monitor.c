@@ -217,6 +217,7 @@ static struct bytes encode(struct arena *arena, const struct report *report) {
     buffer_reserve(&message, recording->fact_count * (sizeof(struct fact) + 64));
     put_bytes(&message, VARIABLE_BYTES(*report));
     put_string(&message, report->bypass.subject ? report->bypass.subject : "");
+    put_bytes(&message, report->observations.mentions);
     for (size_t i = 0; i < recording->fact_count; i++) {
         put_bytes(&message, VARIABLE_BYTES(recording->facts[i]));
         put_string(&message, recording->facts[i].path);
@@ -242,6 +243,7 @@ bool monitor_decode(struct arena *arena, struct bytes message, struct report *re
     *report = (struct report){0};
     const char *subject = get_structure(&reader, report, sizeof *report);
     report->bypass.subject = *subject ? subject : NULL;
+    report->observations.mentions = get_bytes(&reader);
     recording->facts = ARENA_NEW(arena, struct fact, recording->fact_count);
     recording->effects = ARENA_NEW(arena, struct effect, recording->effect_count);
     for (size_t i = 0; i < recording->fact_count; i++) {

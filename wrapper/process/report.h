@@ -18,8 +18,8 @@ struct observations {
     enum rerun rerun;
     unsigned programs;      /* The traits of all that ran: see compiler/program.h. */
     unsigned clock_readers; /* The same, for those that looked up the time zone. */
-    unsigned hidden_inputs; /* A bit for each that a script or an unknown program asked for. */
     unsigned real_names;    /* A bit for each folder with a fixed name whose real one it learned. */
+    struct bytes mentions;  /* Of scripts and unknown programs, encoded: see mentions.h. */
     bool read_processor, read_environment;
     bool had_side_effect; /* It may have done something that must not be done twice. */
     bool was_released;    /* It went on unobserved. */

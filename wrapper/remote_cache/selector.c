@@ -6,6 +6,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/step/rebase.h"
+#include "wrapper/step/variables.h"
 
 /* Part of every key, so entries of two versions never meet. */
 enum { SELECTOR_VERSION = 1, MOST_SEARCHES = 256 };
@@ -152,6 +153,8 @@ struct bytes selection_make(const struct step *step, const struct result *result
         put_string(&selector, constraints->searches.items[i]);
     put_bytes(&selector,
               questions_encode(arena, selection->facts, selection->fact_count, step->roots));
+    if (constraints->context & (1U << CONTEXT_VARIABLES))
+        put_strvec(&selector, variables_selection(constraints->context_fields[CONTEXT_VARIABLES]));
     return derive_key(step, buffer_bytes(&selector), selection) ? buffer_bytes(&selector)
                                                                 : (struct bytes){"", 0};
 }
@@ -178,6 +181,15 @@ static bool take_constraints(const struct step *step, struct reader *reader,
     return true;
 }
 
+static bool take_variables(const struct step *step, struct reader *reader,
+                           struct selection *selection) {
+    struct recording facts = {.facts = selection->facts, .fact_count = selection->fact_count};
+    return !(selection->constraints.context & (1U << CONTEXT_VARIABLES)) ||
+           (variables_apply(step, get_strvec(step->arena, reader), facts,
+                            &selection->constraints.context_fields[CONTEXT_VARIABLES]) &&
+            !reader->failed);
+}
+
 bool selection_take(const struct step *step, struct bytes selector, struct selection *selection) {
     struct reader reader = reader_of(selector);
     uint64_t version = get_number(&reader);
@@ -193,5 +205,5 @@ bool selection_take(const struct step *step, struct bytes selector, struct selec
         if (!question_answer(&step->store->memo, &selection->facts[i]) ||
             selection->facts[i].answer == ANSWER_ABSENT)
             return false;
-    return derive_key(step, selector, selection);
+    return take_variables(step, &reader, selection) && derive_key(step, selector, selection);
 }

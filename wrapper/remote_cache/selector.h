@@ -8,7 +8,7 @@
  * that may move, and unused entries of the loader's cache. Absent paths include the random names of
  * temporary files, so they are stored with the result instead.
  *
- *   selector = version minds_locale context root_flags searches questions */
+ *   selector = version minds_locale context root_flags searches questions [variables] */
 #pragma once
 
 #include "cache/util/sha256.h"

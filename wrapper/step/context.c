@@ -13,10 +13,19 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-static void add_variable(struct arena *arena, struct strvec *words, const char *name) {
-    const char *value = getenv(name);
+static void add_variable(const struct step *step, struct strvec *words, const char *name) {
+    struct arena *arena = step->arena;
+    const char *value = step_variable(step, name);
     if (value)
         strvec_push(arena, words, arena_format(arena, FIELD_VARIABLE "%s=%s", name, value));
+}
+
+static void add_secret(const struct step *step, struct strvec *words, const char *name) {
+    struct arena *arena = step->arena;
+    const char *value = step_variable(step, name);
+    if (value)
+        strvec_push(arena, words,
+                    environment_field(arena, arena_format(arena, "%s=%s", name, value)));
 }
 
 static struct strvec display_fields(struct arena *arena) {
@@ -94,11 +103,11 @@ static struct strvec lto_jobs_fields(const struct step *step) {
                     arena_concat(step->arena, FIELD_OTHER, jobserver_state(step->arena)));
     if (make_has_more_rules() || make_runs_nothing()) {
         FOR_STRINGS (name, STRINGS("MAKEFLAGS", "GNUMAKEFLAGS", "MAKEFILES"))
-            add_variable(step->arena, &words, name);
+            add_secret(step, &words, name);
     }
-    const char *make = getenv("MAKE");
+    const char *make = step_variable(step, "MAKE");
     if (make && strcmp(make, "make") != 0)
-        add_variable(step->arena, &words, "MAKE");
+        add_secret(step, &words, "MAKE");
     return words;
 }
 
@@ -119,9 +128,8 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
     case CONTEXT_DISPLAY:
         return display_fields(arena);
     case CONTEXT_ENVIRONMENT:
-        words = environment_of_hidden_input(arena, step->settings, HIDDEN_NONE);
         strvec_push(arena, &words,
-                    arena_format(arena, FIELD_OTHER "the umask %03o", (unsigned)current_umask()));
+                    arena_format(arena, FIELD_OTHER "a umask of %03o", (unsigned)current_umask()));
         break;
     case CONTEXT_PROCESSOR:
         os_describe_processor(&processor);
@@ -133,20 +141,12 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
                 command_spell(arena, &step->command, argument, &words);
         return fields_of_kind(arena, FIELD_FLAG, fixed_words(step, words));
     case CONTEXT_FAMILY_ENVIRONMENT:
-        return environment_of_family(arena, step_family(step));
+        return environment_of_family(arena, step_variables(step), step_family(step));
     case CONTEXT_MERGING:
         strvec_push(arena, &words,
                     capture_would_merge() ? FIELD_OTHER "one stream for stdout and stderr"
                                           : FIELD_OTHER "a stream each for stdout and stderr");
         break;
-    case CONTEXT_PATH:
-    case CONTEXT_MAKE:
-    case CONTEXT_TMPDIR:
-    case CONTEXT_SHELL:
-    case CONTEXT_SESSION:
-    case CONTEXT_SETTINGS:
-        return environment_of_hidden_input(arena, step->settings,
-                                           (enum hidden_input)(part - CONTEXT_PATH));
     case CONTEXT_HOST:
         return machine_host(arena);
     case CONTEXT_USER:
@@ -157,13 +157,14 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         return machine_cores(arena);
     case CONTEXT_LTO_JOBS:
         return lto_jobs_fields(step);
+    case CONTEXT_VARIABLES:
     case CONTEXT_CURRENT:
     case CONTEXT_COUNT:
         break;
     case CONTEXT_EPOCH:
-        add_variable(arena, &words, "SOURCE_DATE_EPOCH");
-        add_variable(arena, &words, "TZ");
-        add_variable(arena, &words, "TZDIR");
+        add_variable(step, &words, "SOURCE_DATE_EPOCH");
+        add_variable(step, &words, "TZ");
+        add_variable(step, &words, "TZDIR");
     }
     return words;
 }

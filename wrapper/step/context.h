@@ -14,20 +14,15 @@ enum context_part {
     CONTEXT_CWD,
     CONTEXT_SPELLING, /* The arguments as typed. */
     CONTEXT_DISPLAY,
-    CONTEXT_ENVIRONMENT, /* Every variable that belongs to no hidden input, and the umask. */
+    CONTEXT_ENVIRONMENT, /* Unknown code ran. Its value is the umask; see CONTEXT_VARIABLES. */
     CONTEXT_PROCESSOR,
     CONTEXT_SEED,
     CONTEXT_EPOCH,   /* SOURCE_DATE_EPOCH and the time zone. */
     CONTEXT_MERGING, /* Whether stdout and stderr are one stream. */
     CONTEXT_FAMILY_ENVIRONMENT,
-    /* These ten are in the order of enum hidden_input. */
-    CONTEXT_PATH,
-    CONTEXT_MAKE,
-    CONTEXT_TMPDIR,
-    CONTEXT_SHELL,
-    CONTEXT_SESSION,
-    CONTEXT_SETTINGS,
-    CONTEXT_HOST,
+    CONTEXT_VARIABLES, /* Its value depends on the result: see variables.h. */
+    /* These four are in the order of enum hidden_input. */
+    CONTEXT_HOST = 16,
     CONTEXT_USER,
     CONTEXT_LIMITS,
     CONTEXT_CORES,

@@ -3,7 +3,6 @@
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
 #include "wrapper/compiler/failure.h"
-#include "wrapper/compiler/mentions.h"
 #include "wrapper/step/comments.h"
 #include "wrapper/step/hashing.h"
 
@@ -70,55 +69,6 @@ static bool reads_kind(const struct inference *infer, enum content_kind kind) {
         if (fact_has_content(fact) && fact->content.kind == kind)
             return true;
     return false;
-}
-
-static bool is_preloaded(const char *name) {
-    const char *lists[] = {getenv("LD_PRELOAD"), getenv("LD_AUDIT")};
-    return (lists[0] && strstr(lists[0], name)) || (lists[1] && strstr(lists[1], name));
-}
-
-static bool is_named_by_flag(const struct step *step, const char *name) {
-    FOR_ARGUMENTS (argument, &step->command)
-        if ((argument->option->traits & TRAIT_SCRIPTED) && strstr(argument->value, name))
-            return true;
-    return false;
-}
-
-/* Specs, plugins and preloaded libraries act inside known programs, so only their text can tell.
- * What is preloaded into every program, such as an allocator, has its own uses for the clock. */
-static unsigned hidden_inputs_inside(const struct inference *infer) {
-    const struct step *step = infer->step;
-    const unsigned steady = (1U << HIDDEN_CLOCK) - 1;
-    unsigned found = 0;
-    FOR_FACTS (fact, infer->recording) {
-        const char *name = path_name(fact->path);
-        if (!fact_has_content(fact) || (fact->asks & ASK_RUN))
-            continue;
-        bool is_named = step_has(step, TRAIT_SCRIPTED) && is_named_by_flag(step, name);
-        if (is_named || is_preloaded(name) || matches_any(name, "specs *.specs"))
-            found |= mentions_in_file(&step->store->memo, fact->path) |
-                     (mentions_of_functions(fact->path) & (is_named ? ~0U : steady));
-    }
-    return found;
-}
-
-static bool infer_from_hidden_inputs(const struct inference *infer, struct bypass *bypass) {
-    const struct observations *observations = &infer->run->report->observations;
-    unsigned hidden_inputs = observations->hidden_inputs |
-                             (observations->read_environment ? HIDDEN_INPUTS_OF_VARIABLES : 0) |
-                             (infer->predictable ? 0 : hidden_inputs_inside(infer));
-    if (hidden_inputs & (1U << HIDDEN_CLOCK))
-        return refuse(bypass, REASON_CLOCK, "in a script or an unknown program");
-    if (hidden_inputs >= 1U << HIDDEN_RANDOM)
-        return refuse(bypass, REASON_CHANCE,
-                      hidden_inputs & (1U << HIDDEN_RANDOM) ? "a random number"
-                      : hidden_inputs & (1U << HIDDEN_PID)  ? "a process id"
-                                                            : "the kernel's figures of the moment");
-    for (int hidden = 0; hidden < HIDDEN_CLOCK; hidden++)
-        if (hidden_inputs & (1U << hidden))
-            constraints_add(infer->constraints, infer->step,
-                            (enum context_part)(CONTEXT_PATH + hidden));
-    return true;
 }
 
 static bool infer_from_failure(const struct inference *infer, struct bypass *bypass) {
@@ -271,13 +221,6 @@ static void infer_from_context(const struct inference *infer) {
     const struct step *step = infer->step;
     const struct capture *capture = infer->run->capture;
     struct constraints *constraints = infer->constraints;
-    bool is_multi_pass = run_used(infer->run, PROGRAM_MULTI_PASS);
-    bool lists_variables = step_family(step)->variables;
-    if (lists_variables && (is_multi_pass || infer->predictable))
-        constraints_add(constraints, step, CONTEXT_FAMILY_ENVIRONMENT);
-    if (!infer->predictable || (is_multi_pass && !lists_variables) ||
-        infer->run->report->observations.read_environment)
-        constraints_add(constraints, step, CONTEXT_ENVIRONMENT);
     if (!infer->predictable || capture->channels[STREAM_ERR].size ||
         (infer->has_text && step->opaque))
         constraints_add(constraints, step, CONTEXT_DISPLAY);
@@ -315,7 +258,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
                         reads(&infer, "*.gch *.pch *.pcm *.gcm");
     if (!infer_from_failure(&infer, bypass) ||
         !infer_from_clock(step, run, infer.predictable, constraints, bypass) ||
-        !infer_from_hidden_inputs(&infer, bypass))
+        !infer_from_unknown_code(step, run, infer.predictable, constraints, bypass))
         return false;
 
     bool stays = !infer.predictable || hashing_uses_offsets(step, run) || step->opaque ||

@@ -30,6 +30,12 @@ bool infer_from_clock(const struct step *step, const struct finished_run *run, b
  * clang's precompiled files. */
 bool infer_times(const struct step *step, const struct finished_run *run);
 
+/* The part that concerns the variables and hidden inputs of scripts, unknown programs and plugins.
+ * Fails if one of them never repeats. */
+bool infer_from_unknown_code(const struct step *step, const struct finished_run *run,
+                             bool predictable, struct constraints *constraints,
+                             struct bypass *bypass);
+
 static inline bool run_used(const struct finished_run *run, enum program_trait trait) {
     return run->report->observations.programs & (1U << trait);
 }

@@ -7,6 +7,7 @@
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/compiler/program.h"
 #include "wrapper/step/rebase.h"
+#include "wrapper/step/variables.h"
 
 #include <ctype.h>
 
@@ -130,6 +131,8 @@ const char *constraints_check(const struct step *step, const struct constraints 
     why = why ? why : check_roots(step, constraints, facts, pending);
     for (int part = 0; !why && part < CONTEXT_COUNT; part++)
         if (constraints->context & (1U << part))
-            why = check_context(step, constraints, part);
+            why = part == CONTEXT_VARIABLES
+                      ? variables_check(step, constraints->context_fields[part], facts)
+                      : check_context(step, constraints, part);
     return why ? why : check_searches(step, constraints);
 }

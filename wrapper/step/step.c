@@ -14,6 +14,26 @@
 /* Part of every key. Change it when a key or a trace comes to mean something else. */
 static const char key_version[] = FIELD_OTHER "key version 1";
 
+extern char **environ;
+
+struct strvec step_variables(const struct step *step) {
+    struct strvec variables = {(const char **)environ, 0};
+    (void)step;
+    while (environ[variables.count])
+        variables.count++;
+    return variables;
+}
+
+const char *step_variable(const struct step *step, const char *name) {
+    const struct strvec variables = step_variables(step);
+    for (size_t i = 0; i < variables.count; i++) {
+        const char *rest = after_prefix(variables.items[i], name);
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return NULL;
+}
+
 const char *step_logical_cwd(const struct step *step) {
     const char *named = getenv("PWD");
     if (!named || *named != '/' || !strcmp(named, step->cwd))
@@ -243,7 +263,7 @@ bool step_plan(struct step *step, struct bypass *bypass) {
     struct arena *arena = step->arena;
     if (!is_observable(step, bypass))
         return false;
-    step->environment = environment_for_key(arena, step->settings);
+    step->environment = environment_for_key(arena, step_variables(step), step->settings);
     step->opaque = step->command.opaque ? step->command.opaque : step->environment.opaque;
     if (!step->opaque && step_family(step)->has_own_syntax)
         step->opaque = step_family(step)->name;

@@ -62,6 +62,12 @@ void step_extend_key(struct step *step, struct strvec words);
 /* What a step of this process has taken from stdin, which is gone from there; or -1. */
 int step_copy_of_stdin(void);
 
+/* The environment as the compiler gets it, each as NAME=value. The list must not be changed. Every
+ * value in a key or a constraint comes from here. */
+struct strvec step_variables(const struct step *step);
+/* NULL if it is unset. */
+const char *step_variable(const struct step *step, const char *name);
+
 /* The directory that compilers record: $PWD if that is a name for the working directory. */
 const char *step_logical_cwd(const struct step *step);
 /* The argument of -o, or the name that stands in for it; NULL if unknown. */

@@ -24,7 +24,7 @@ void policy_start(struct policy *policy) {
     policy->time_zone_folder = getenv("TZDIR");
     const char *folder = getenv("CCACHE_DIR");
     policy->ccache_folder = folder && *folder ? folder : NULL;
-    policy->unknowns = (struct unknowns){.arena = policy->arena, .memo = policy->memo};
+    unknowns_start(&policy->unknowns, policy->arena, policy->memo);
     policy->shared = (struct shared_files){.arena = policy->arena};
     policy->lto_jobs = (struct lto_jobs){.arena = policy->arena};
     policy->jobserver = jobserver_pipe(policy->arena);
@@ -444,8 +444,8 @@ void policy_event(struct policy *policy, const struct event *event) {
         refuse_if_special(policy, path);
         return;
     }
-    if (policy->is_traced && event->action == ACTION_OPEN && (event->flags & O_ACCMODE) != O_WRONLY)
-        unknowns_note_read(&policy->unknowns, event->pid, path);
+    if (policy->is_traced && unknowns_take_event(&policy->unknowns, policy->recorder, event, path))
+        return;
     if (is_cache_folder(policy, path))
         policy_refuse(policy, REASON_OTHER_CACHE, path, false);
     if (is_family_scratch(policy, event, path, kind))
@@ -480,7 +480,8 @@ void policy_finish(struct policy *policy, bool succeeded, struct recording *reco
     const char *spoiled = shared_find_spoiled(&policy->shared);
     if (spoiled)
         refuse(&policy->bypass, REASON_SHARED_FILE, spoiled);
-    policy->observations.hidden_inputs = unknowns_hidden_inputs(&policy->unknowns);
+    if (policy->is_traced)
+        policy->observations.mentions = unknowns_finish(&policy->unknowns, recording);
 }
 
 void policy_undo(struct policy *policy) {

@@ -4,22 +4,26 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
-#include "wrapper/compiler/mentions.h"
+#include "wrapper/mentions/binary.h"
+#include "wrapper/mentions/shell.h"
 #include "wrapper/observe/seccomp/kernel_files.h"
+#include "wrapper/observe/seccomp/policy.h"
+#include "wrapper/observe/seccomp/tools.h"
 #include "wrapper/process/process.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const char shells[] = "sh ash dash bash ksh ksh93 mksh zsh";
 
-/* In /usr these use the clock and chance only for temporary names and for timing themselves. */
-static const char steady_tools[] = "sed cp mv xargs strip *-strip mold";
-
-/* These name variables for the sake of calls that are observed in other ways. */
-static const char system_files[] = "libc.so* libc-2.* ld-* ld.so.cache libselinux.so* "
-                                   "locale-archive LC_* *.mo gconv-modules*";
+void unknowns_start(struct unknowns *unknowns, struct arena *arena, struct memo *memo) {
+    *unknowns = (struct unknowns){.arena = arena, .memo = memo, .mentions.arena = arena};
+    for (int language = 0; language < LANGUAGE_COUNT; language++)
+        unknowns->interpreters[language] =
+            (struct interpreter){.language = language, .script.mentions = &unknowns->mentions};
+}
 
 static uint64_t program_node(const struct unknowns *unknowns, pid_t pid) {
     struct stat status;
@@ -62,36 +66,45 @@ static bool is_copy_of_shell(const char *path) {
     return is_shell;
 }
 
-static enum process_role role_of(const char *path, struct strvec argv) {
+static struct process process_of(struct unknowns *unknowns, const char *path, struct strvec argv) {
     const char *name = path_name(path);
     if (!strcmp(name, "busybox") && argv.count)
         name = path_name(argv.items[0]);
+    enum script_language language = interpreter_language(name);
+    if (language != LANGUAGE_COUNT)
+        return (struct process){.role = RUNS_OTHER, .reads = &unknowns->interpreters[language]};
     if (matches_any(name, shells) || (!path_in_system(path, SYSTEM_PACKAGED) &&
                                       name == path_name(path) && is_copy_of_shell(path)))
-        return RUNS_SHELL;
+        return (struct process){.role = RUNS_SHELL};
     if (!strcmp(name, "env"))
-        return RUNS_ENV;
+        return (struct process){.role = RUNS_ENV};
     /* The compiler of ComputeCpp is a clang. */
-    if (same_file_at(path, "/proc/self/exe") || !strcmp(name, "compute++") ||
-        (path_in_system(path, SYSTEM_PACKAGED) && matches_any(name, steady_tools)))
-        return RUNS_KNOWN;
-    return RUNS_OTHER;
+    if (same_file_at(path, "/proc/self/exe") || !strcmp(name, "compute++"))
+        return (struct process){.role = RUNS_KNOWN};
+    return (struct process){.role = RUNS_OTHER, .tool = tool_at(path, name, argv)};
 }
 
-/* A script's own text is searched when the shell opens it. */
-static unsigned in_shell_arguments(struct strvec argv) {
-    bool has_commands = false;
-    for (size_t i = 1; i < argv.count; i++) {
-        const char *word = argv.items[i];
-        if (*word != '-' && *word != '+')
-            return has_commands ? mentions_in_script(bytes_of(word)) : 0;
-        if (word[0] && word[1] != '-' && strchr(word, 's'))
-            break;
-        has_commands |= word[1] != '-' && strchr(word, 'c');
-        i += word[1] != '-' && strpbrk(word, "oO");
+/* A program may be told the name of a variable to read. */
+static void start_program(struct unknowns *unknowns, const struct process *process,
+                          const char *path, struct strvec argv) {
+    struct mentions *mentions = &unknowns->mentions;
+    const struct tool *tool = process->tool;
+    if (tool && tool->variables) {
+        mention_names(mentions, tool->variables);
+        return;
     }
-    /* Its commands come from its stdin, where they cannot be searched. */
-    return HIDDEN_INPUTS_BY_ANY_NAME | 1U << HIDDEN_LIMITS;
+    for (size_t i = 1; i < argv.count; i++)
+        mention_words(mentions, bytes_of(argv.items[i]));
+    if (process->role == RUNS_ENV)
+        return;
+    unknowns->unused_names += tool && tool->makes_temporary;
+    if (!strcmp(path_name(path), "printenv") && argv.count > 1 && *argv.items[1] != '-') {
+        for (size_t i = 1; i < argv.count; i++)
+            mention_name(mentions, bytes_of(argv.items[i]), NAME_WHOLE);
+        return;
+    }
+    unknowns->ran_compiled |= !tool;
+    binary_read(mentions, unknowns->memo, path, true);
 }
 
 void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
@@ -102,34 +115,70 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
     if (!link || !realpath(link, path))
         *path = '\0';
     struct strvec argv = is_known ? (struct strvec){0} : process_arguments(arena, pid);
-    enum process_role role = is_known ? RUNS_KNOWN : role_of(path, argv);
-    unknowns->listers += (role == RUNS_ENV) - (process->role == RUNS_ENV);
-    *process = (struct process){.role = role};
+    unknowns->listers -= process->role == RUNS_ENV;
+    *process = is_known ? (struct process){.role = RUNS_KNOWN} : process_of(unknowns, path, argv);
+    unknowns->listers += process->role == RUNS_ENV;
     uint64_t node = program_node(unknowns, pid);
     table_put(arena, &unknowns->programs, VARIABLE_BYTES(node),
               memcpy(ARENA_NEW(arena, struct process, 1), process, sizeof *process));
     process->starting_calls = 1U << HIDDEN_LIMITS | 1U << HIDDEN_RANDOM;
 
-    if (role == RUNS_SHELL)
-        unknowns->hidden_inputs |= in_shell_arguments(argv);
-    if (role == RUNS_OTHER)
-        unknowns->hidden_inputs |=
-            *path ? mentions_in_file(unknowns->memo, path) : HIDDEN_INPUTS_OF_VARIABLES;
-    for (size_t i = 1; role > RUNS_SHELL && i < argv.count; i++)
-        unknowns->hidden_inputs |= mentions_in_data(bytes_of(argv.items[i]));
+    if (process->role == RUNS_SHELL)
+        shell_start(&unknowns->mentions, argv);
+    else if (process->reads)
+        interpreter_start(process, argv);
+    else if (process->role != RUNS_KNOWN)
+        start_program(unknowns, process, path, argv);
 }
 
-void unknowns_note_read(struct unknowns *unknowns, pid_t pid, const char *path) {
-    enum process_role role = unknowns_process(unknowns, pid)->role;
-    if (role == RUNS_KNOWN ||
-        (path_in_system(path, SYSTEM_PACKAGED) && matches_any(path_name(path), system_files)))
-        return;
+static unsigned ignored_by(const struct process *process) {
+    return process->tool ? process->tool->ignored : 0;
+}
+
+static void note_read(struct unknowns *unknowns, const struct process *process, const char *path) {
     if (path_below(path, "/proc") || path_below(path, "/sys"))
-        unknowns->hidden_inputs |= hidden_bit(kernel_file_at(path)->hidden);
-    else if (role == RUNS_SHELL)
-        unknowns->hidden_inputs |= mentions_in_script_file(path);
-    else
-        unknowns->hidden_inputs |= mentions_in_file(unknowns->memo, path);
+        unknowns->mentions.hidden_inputs |=
+            hidden_bit(kernel_file_at(path)->hidden) & ~ignored_by(process);
+    else if (process->role == RUNS_SHELL && !binary_is_support(path))
+        shell_read_file(&unknowns->mentions, path);
+    else if (process->role == RUNS_OTHER && !process->reads &&
+             !(process->tool && process->tool->variables))
+        binary_read(&unknowns->mentions, unknowns->memo, path, false);
+}
+
+static void note_creation(struct unknowns *unknowns, const struct process *process,
+                          const char *path) {
+    bool is_mktemp = process->tool && process->tool->makes_temporary;
+    if (!(is_mktemp || (process->reads && process->reads->script.makes_temporaries)) ||
+        access(path, F_OK) == 0)
+        return;
+    unknowns->unused_names -= is_mktemp;
+    strvec_push(unknowns->arena, &unknowns->mentions.temporaries,
+                arena_string(unknowns->arena, path_name(path)));
+}
+
+/* A tool opens the working directory to come back to it. To list one it adds O_NONBLOCK. */
+static bool only_holds_folder(const char *path, unsigned flags) {
+    return !strcmp(path, ".") && !(flags & O_NONBLOCK) && (flags & O_ACCMODE) == O_RDONLY;
+}
+
+bool unknowns_take_event(struct unknowns *unknowns, struct recorder *recorder,
+                         const struct event *event, const char *path) {
+    struct process *process = unknowns_process(unknowns, event->pid);
+    bool opens = event->action == ACTION_OPEN;
+    if (process->role == RUNS_KNOWN)
+        return false;
+    if (process->reads && interpreter_take_event(process, recorder, event, path))
+        return true;
+    if (process->tool && opens && only_holds_folder(path, event->flags)) {
+        record_ask(recorder, path, ASK_STAT, false);
+        return true;
+    }
+    if (event->action == ACTION_MKDIR || (opens && (event->flags & O_EXCL)))
+        note_creation(unknowns, process, path);
+    if (opens && (event->flags & O_ACCMODE) != O_WRONLY)
+        note_read(unknowns, process, path);
+    return false;
 }
 
 void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input hidden,
@@ -138,12 +187,38 @@ void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input 
     unsigned bit = 1U << hidden;
     if (may_be_libc && (process->starting_calls & bit))
         process->starting_calls &= ~bit;
+    else if (process->reads)
+        interpreter_note_call(process, hidden);
     else if (process->role == RUNS_OTHER)
-        unknowns->hidden_inputs |= bit;
+        unknowns->mentions.hidden_inputs |= bit & ~ignored_by(process);
 }
 
-unsigned unknowns_hidden_inputs(const struct unknowns *unknowns) {
-    return unknowns->hidden_inputs | (unknowns->listers > 0 ? HIDDEN_INPUTS_OF_VARIABLES : 0);
+/* Nothing need remove a file again whose path had a random name in it. */
+static void drop_temporaries(struct strvec names, struct recording *recording) {
+    size_t kept = 0;
+    for (size_t i = 0; i < recording->effect_count; i++) {
+        bool is_gone = false;
+        for (size_t n = 0; n < names.count && recording->effects[i].kind == EFFECT_REMOVE; n++)
+            is_gone |= strstr(recording->effects[i].path, names.items[n]) != NULL;
+        if (!is_gone)
+            recording->effects[kept++] = recording->effects[i];
+    }
+    recording->effect_count = kept;
+}
+
+struct bytes unknowns_finish(struct unknowns *unknowns, struct recording *recording) {
+    struct mentions *mentions = &unknowns->mentions;
+    drop_temporaries(mentions->temporaries, recording);
+    for (int language = 0; language < LANGUAGE_COUNT; language++) {
+        struct interpreter *interpreter = &unknowns->interpreters[language];
+        interpreter_finish(interpreter);
+        /* A script can hand any of its words to such a program. */
+        if (unknowns->ran_compiled)
+            strvec_extend(unknowns->arena, &mentions->files, interpreter->files);
+    }
+    mentions->any_variable |= unknowns->listers > 0;
+    mentions->hidden_inputs |= unknowns->unused_names > 0 ? 1U << HIDDEN_RANDOM : 0;
+    return mentions_encode(mentions);
 }
 
 #endif
