@@ -3,9 +3,9 @@
 import os
 import random
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 
+from generated.calls import Call
 from generated.project import FOLDERS, SOURCES, Project
 
 PLAIN_FOLDERS = ["app/inc", "vendor", "sdk/include", "sdk/bin/../include"]
@@ -14,19 +14,6 @@ OTHER_SPELLINGS = ["relative", "alias", "slashes", "dot", *["via-cwd", "via-app"
 SEARCH_FLAGS = ["-I"] * 4 + ["-isystem"] * 4 + ["-iquote", "-idirafter"]
 VARIABLES = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"]
 MAPS = ["-ffile-prefix-map"] * 3 + ["-fdebug-prefix-map", "-fmacro-prefix-map"]
-
-
-@dataclass(frozen=True)
-class Call:
-    argv: list[str]
-    cwd: Path
-    env: dict[str, str]
-    response: str  # The text of the file "flags" in cwd, if the command has one.
-
-    def __str__(self) -> str:
-        variables = [f"{name}={value}" for name, value in self.env.items()]
-        line = f"cd {shlex.quote(str(self.cwd))}; {shlex.join([*variables, *self.argv])}"
-        return f"{line} # flags: {self.response}" if self.response else line
 
 
 class Command:

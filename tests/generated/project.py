@@ -1,8 +1,9 @@
 """Two or three checkouts of a random project, and the edits that are made to them."""
 
-import os
 import random
 from pathlib import Path
+
+from generated.files import Entry, Files
 
 # Some are a prefix of another, and some lie at another depth.
 CHECKOUTS = ["one", "one-b", "two", "o", "far/down/three", "one/nested", "with space"]
@@ -65,7 +66,7 @@ def guarded(operand: str) -> str:
 
 class Project:
     def __init__(self, base: Path, rng: random.Random) -> None:
-        self.base, self.rng = base, rng
+        self.base, self.rng, self.files = base, rng, Files()
         self.checkouts = [base / name for name in rng.sample(CHECKOUTS, rng.choice([2, 3]))]
         self.edits: list[str] = []
         for checkout in self.checkouts:
@@ -116,24 +117,21 @@ class Project:
 
     def _write(self, checkouts: list[Path], name: str, text: str) -> None:
         for checkout in checkouts:
-            (checkout / name).write_text(text)
+            self.files.put(checkout / name, Entry(text.encode()))
 
     def _link(self, checkouts: list[Path], name: str) -> None:
         target = self._fill(self.rng.choice(LINKS[name]))
         for checkout in checkouts:
-            (checkout / name).unlink(missing_ok=True)
-            (checkout / name).symlink_to(target)
+            self.files.put(checkout / name, Entry(link=target))
 
     def pull(self) -> None:
         """Make the checkouts alike again."""
         for folder in FOLDERS[:-1]:
             for name in (f"{folder}/{header}" for header in [*HEADERS, "cfg.h"]):
-                source = self.checkouts[0] / name
+                entry = self.files.get(self.checkouts[0] / name)
                 for path in (checkout / name for checkout in self.checkouts[1:]):
-                    if source.exists():
-                        path.write_text(source.read_text())
-                    else:
-                        path.unlink(missing_ok=True)
+                    if self.files.get(path) != entry:
+                        self.files.put(path, entry)
         for name in LINKS:
             self._link(self.checkouts, name)
         self.edits.append("pull")
@@ -153,11 +151,13 @@ class Project:
             name = rng.choice([*FOLDERS, "app/inc", "vendor", "sdk/include"])
             for header in HEADERS:
                 self._write(where, f"{name}/{header}", self._header())
-        for path in (checkout / name for checkout in where if (checkout / name).is_file()):
-            if kind == "remove":
-                path.unlink()
-            elif kind == "touch":
-                os.utime(path)
-            elif kind == "comment":
-                path.write_text(path.read_text().replace("A comment", "A longer comment"))
+        for path in (checkout / name for checkout in where):
+            entry = self.files.get(path)
+            if entry and kind == "remove":
+                self.files.put(path, None)
+            elif entry and kind == "touch":
+                self.files.put(path, entry)
+            elif entry and kind == "comment":
+                longer = entry.content.replace(b"A comment", b"A longer comment")
+                self.files.put(path, Entry(longer))
         self.edits.append(f"{kind} {name} in {', '.join(c.name for c in where)}")
