@@ -116,7 +116,14 @@ static unsigned folders_in(struct arena *arena, const struct fixed_names *names,
     return found;
 }
 
-/* What lies in the checkout moves with it, and needs no name of its own. */
+/* A build that reaches its sources by ".." needs its build folder to keep its place in the checkout.
+ * CMake's uses absolute paths. */
+static bool needs_own_name(struct arena *arena, const struct mapped_folder *folder,
+                           const char *checkout) {
+    return strcmp(folder->name, "build") != 0 || !checkout || !path_below(folder->path, checkout) ||
+           access(path_join(arena, folder->path, "CMakeCache.txt"), F_OK) == 0;
+}
+
 static struct fixed_names *name_folders(const struct step *step) {
     struct mapped_folders folders = folders_find(step);
     struct fixed_names *names = ARENA_NEW(step->arena, struct fixed_names, 1);
@@ -125,7 +132,7 @@ static struct fixed_names *name_folders(const struct step *step) {
         checkout = !strcmp(folders.items[i].name, "checkout") ? folders.items[i].path : checkout;
     for (size_t i = folders.count; i--;) {
         const struct mapped_folder *folder = &folders.items[i];
-        if (!checkout || folder->path == checkout || !path_below(folder->path, checkout))
+        if (needs_own_name(step->arena, folder, checkout))
             fixed_names_add(step->arena, names, folder->name, folder->path);
     }
     return names;
@@ -197,11 +204,13 @@ void naming_note_output(const struct step *step, const char *path) {
  */
 static bool is_beyond_proof(const struct step *step) {
     const struct command *command = &step->command;
+    const char *output = step_output(step);
     if (!command->input_count || command->mode < MODE_ASSEMBLY)
         return false;
     return command->opaque || command->mode != MODE_OBJECT || command->input_count > 1 ||
            (command->source->language != LANGUAGE_C && command->source->language != LANGUAGE_CXX) ||
-           step_has(step, TRAIT_SCRIPTED) || step_compiler_has(step, PROGRAM_UNKNOWN) ||
+           step_has(step, TRAIT_SCRIPTED | TRAIT_HASHES_PATHS | TRAIT_PRECOMPILED) ||
+           (step_has(step, TRAIT_SIDE_OUTPUT) && output && *output == '/') || step_compiler_has(step, PROGRAM_UNKNOWN) ||
            has_word(step, hides_paths) || has_word(step, coverage) ||
            has_word(step, may_read_precompiled) || is_precompiling(step) ||
            may_find_precompiled(step);
