@@ -27,7 +27,7 @@ int main(void) {
 PROJECT = {"src/a.c": HELLO, "inc/v.h": '#define V "three"\n'}
 FLAGS = "-Wall -g -I{top}/inc"
 # Neither compiler's option is in the table.
-UNKNOWN = {"gcc": "-Wa,--hash-size=4093", "clang": "-Xclang -mframe-pointer=all -Xclang -disable-free"}
+UNKNOWN = {"gcc": "-Wa,--hash-size=4093", "clang": "-Xclang -disable-pragma-debug-crash"}
 
 
 class Checkout:
@@ -295,6 +295,7 @@ HEADER_PROJECT = {
 cmake_minimum_required(VERSION 3.28)
 project(p CXX)
 set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
 add_executable(p a.cc w.cc)
 target_precompile_headers(p PRIVATE p.h)
 """,
@@ -307,13 +308,14 @@ MODULE_PROJECT = {
 cmake_minimum_required(VERSION 3.28)
 project(p CXX)
 set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
 add_executable(p a.cc w.cc)
 target_sources(p PRIVATE FILE_SET CXX_MODULES FILES lo.cppm hi.cppm)
 """,
     "p.h": "enum { V = 3 };\n",
     "lo.cppm": 'module;\n#include "p.h"\nexport module lo;\nexport inline int lo() { return V; }\n',
-    "hi.cppm": "export module hi;\nimport lo;\nexport int hi() { return lo(); }\n",
-    "a.cc": "import hi;\nint main() { return hi() - 3; }\n",
+    "hi.cppm": "export module hi;\nexport int hi() { return 3; }\n",
+    "a.cc": "import hi;\nimport lo;\nint main() { return lo() - hi(); }\n",
     "w.cc": "void w() { int unused; }\n",
 }
 

@@ -12,9 +12,9 @@ static const char minds_paths[] =
     "-fprofile-use* -fprofile-generate* -fprofile-instr-use* -fprofile-sample-use* -fprofile-dir* "
     "-fauto-profile* -fbranch-probabilities -fcs-profile* -fmemory-profile* -fcoverage-instr* "
     "-fprofile-list* -fprofile-filter-files* -fprofile-exclude-files* -fprofile-remapping* "
-    "-fsanitize-ignorelist* -fsanitize-blacklist* -fsanitize-system-ignorelist* "
-    "-fsanitize-coverage-allowlist* -fsanitize-coverage-ignorelist* -fsanitize-undefined-strip* "
-    "-fxray-attr-list* -finstrument-functions-exclude-file-list* --warning-suppression-mappings* "
+    "*-ignorelist=* *-blacklist=* *-allowlist=* *-whitelist=* -fsanitize-undefined-strip* "
+    "-funique-internal-linkage-names -funique-source-file-names -fxray-always-instrument* "
+    "-fxray-never-instrument* -fxray-attr-list* -finstrument-functions-exclude-file-list* --warning-suppression-mappings* "
     "-ivfsoverlay* -vfsoverlay* -working-directory* -gmodules -fimplicit-modules "
     "*thinlto-cache-dir* *cache_path_lto* *cache-dir=* -flto-incremental* -fthinlto-index* "
     "-T* -Wl,-T* *--script* -fsycl* -fopenmp-targets* -foffload=* --offload* --cuda-gpu-arch* "
@@ -22,8 +22,7 @@ static const char minds_paths[] =
 static const char coverage[] = "--coverage -coverage -ftest-coverage -fprofile-arcs";
 /* No proof moves these. */
 static const char hides_paths[] =
-    "-flto* -fsanitize=* -gz -gz=zlib* -gz=zstd -emit-llvm -fembed-bitcode* -fcoverage-mapping "
-    "-funique-internal-linkage-names";
+    "-flto* -fsanitize=* -gz -gz=zlib* -gz=zstd -emit-llvm -fembed-bitcode* -fcoverage-mapping";
 static const char precompiles[] = "-emit-pch --precompile -fmodule-output* -fmodule-header* "
                                   "c-header c++-header c++-module -xc-header -xc++-header "
                                   "-xc++-module";
@@ -41,6 +40,20 @@ bool is_precompiling(const struct step *step) {
            (source && matches_any(source->value, "*.h *.hh *.hpp *.hxx *.cppm *.ccm *.cxxm"));
 }
 
+/* CMake starts clang-tidy and its kin beside the compiler, and not through its launcher. They would
+ * take a header at a fixed name and the same one at its real path for two files. */
+static bool has_unwrapped_readers(const struct step *step, const char *output) {
+    const char *rules = path_join(step->arena, path_parent(step->arena, output), "build.make");
+    bool has = false;
+    FOR_STRINGS (path, STRINGS("build.ninja", "CMakeFiles/rules.ninja", rules)) {
+        struct stat status;
+        int fd = open_regular(AT_FDCWD, path, &status);
+        has |= fd >= 0 && file_contains(fd, " __run_co_compile ");
+        close_fd(&fd);
+    }
+    return has;
+}
+
 static bool must_have_real_names(const struct step *step) {
     bool is_clang = step_compiler_has(step, PROGRAM_WRITES_ASTS);
     const char *output = step_output(step);
@@ -48,6 +61,8 @@ static bool must_have_real_names(const struct step *step) {
     FOR_ARGUMENTS (argument, &step->command)
         if (output && argument->option->role == ROLE_INPUT && !strcmp(argument->value, output))
             return true;
+    if (output && has_word(step, "-emit-pch") && has_unwrapped_readers(step, output))
+        return true;
     return step->side != SIDE_HOST || step_family(step)->has_own_syntax ||
            step_compiler_has(step, PROGRAM_OTHER_CACHE) || has_word(step, minds_paths) ||
            (is_clang && has_word(step, "-fmodules") && !has_word(step, "-fno-implicit-modules")) ||
@@ -223,6 +238,17 @@ static bool is_shared_anyway(const struct step *step, const struct fixed_names *
            !command_shows_folder(step, names);
 }
 
+/* Whether the compiler comes with the project, or is installed anew for each build. */
+static bool compiler_moves(const struct step *step, const struct fixed_names *names) {
+    const char *rest;
+    const struct fixed_folder *folder = fixed_folder_of(names, step->compiler.path, &rest);
+    for (size_t i = 0; folder && i < names->count; i++)
+        if (matches_any(names->folders[i].name, "checkout build build-env conda-build") &&
+            path_below(folder->real, names->folders[i].real))
+            return step->command.mode >= MODE_ASSEMBLY;
+    return false;
+}
+
 /* gcc passes all its flags on in one variable, which may have 128 KiB. */
 static bool would_be_too_long(const struct step *step, const struct fixed_names *names) {
     enum { LIMIT = 100 << 10 };
@@ -290,7 +316,8 @@ enum naming naming_choose(struct step *step, bool shares) {
                     step->command.mode == MODE_OBJECT &&
                     includes_any_path(step, step->command.source->value);
     bool is_wanted = shares && (precompiled.count || is_beyond_proof(step));
-    if (!is_needed && (!(is_wanted || is_unity) || must_have_real_names(step)))
+    bool may_move = shares && step->command.input_count && !is_system_path(step->compiler.path);
+    if (!is_needed && (!(is_wanted || is_unity || may_move) || must_have_real_names(step)))
         return NAMING_REAL;
 
     struct fixed_names *names = name_folders(step);
@@ -305,7 +332,7 @@ enum naming naming_choose(struct step *step, bool shares) {
     if (!names->count)
         return NAMING_REAL;
     if (!is_needed &&
-        ((!is_wanted && !names->source_count) || is_shared_anyway(step, names) ||
+        ((!is_wanted && !names->source_count && !compiler_moves(step, names)) || is_shared_anyway(step, names) ||
          would_be_too_long(step, names) || maps_above(step, names) ||
          any_has(step, precompiled, arena_concat(step->arena, names->folders[0].real, "/"))))
         return NAMING_REAL;

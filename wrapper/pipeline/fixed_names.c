@@ -84,12 +84,15 @@ static bool rewrite_outputs(struct attempt *attempt) {
     bool is_done = true;
     report->originals = ARENA_NEW(step->arena, int, report->recording.effect_count);
     for (size_t i = 0; i < report->recording.effect_count; i++) {
-        const struct effect *effect = &report->recording.effects[i];
+        struct effect *effect = &report->recording.effects[i];
         report->originals[i] = -1;
         if (effect->kind != EFFECT_WRITE)
             continue;
         if (lstat(effect->path, &status) != 0 || stamp_of(&status) != effect->stamp)
             refuse(&report->bypass, REASON_INPUT_CHANGED, effect->path);
+        is_done &= fixed_output_expose_source(step, effect->path);
+        if (lstat(effect->path, &status) == 0)
+            effect->stamp = stamp_of(&status);
         is_done &= fixed_output_rewrite(step, effect->path, &report->originals[i]);
         naming_note_output(step, effect->path);
     }

@@ -57,6 +57,44 @@ bool fixed_output_is_usable(const struct step *step, const char *path) {
     return is_usable;
 }
 
+/* The way from one folder to a path in the same fixed folder, or NULL. */
+static const char *way_between(const struct step *step, const char *folder, const char *path) {
+    const char *way = "", *rest;
+    const struct fixed_folder *around = fixed_folder_of(step->fixed, folder, &rest);
+    if (!around || around != fixed_folder_of(step->fixed, path, &rest))
+        return NULL;
+    path = arena_concat(step->arena, around->physical, rest);
+    for (; !path_below(path, folder); folder = path_parent(step->arena, folder))
+        way = arena_concat(step->arena, way, "/..");
+    return arena_concat(step->arena, way, path_below(path, folder));
+}
+
+bool fixed_output_expose_source(const struct step *step, const char *path) {
+    /* The record comes after the flags, and before any other path that is stored as plain bytes. */
+    enum { HEAD_SIZE = 1 << 20 };
+    struct arena *arena = step->arena;
+    if (!command_compiles(&step->command) || !matches_any(path, "*.pch *.gch"))
+        return true;
+    const char *source = path_join(arena, step_logical_cwd(step), step->command.source->value);
+    const char *fixed = step_fixed(step, source);
+    const char *way = way_between(step, step->cwd, path_tidy(arena, "/", source));
+    char *head = arena_alloc(arena, HEAD_SIZE + 1);
+    size_t size = 0, room = strlen(fixed);
+    int fd = way ? open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
+    char *at = fd >= 0 && read_at(fd, head, HEAD_SIZE, 0, &size) && after_prefix(head, "CPCH")
+                   ? memmem(head, size, fixed, room)
+                   : NULL;
+    bool is_done = true;
+    if (at && strlen(BAZEL_PWD) + strlen(way) <= room) {
+        memset(at, '/', room);
+        memcpy(at, BAZEL_PWD, sizeof BAZEL_PWD - 1);
+        memcpy(at + room - strlen(way), way, strlen(way)); /* NOLINT(bugprone-not-null-*) */
+        is_done = pwrite(fd, at, room, at - head) == (ssize_t)room;
+    }
+    close_fd(&fd);
+    return is_done;
+}
+
 static bool is_make_rule(struct bytes text) {
     const char *colon = memchr(text.data, ':', text.size), *end = text.data + text.size;
     for (const char *at = text.data; colon && at < colon; at++)

@@ -15,6 +15,11 @@
  * may have one in a compressed part. */
 bool fixed_output_is_usable(const struct step *step, const char *path);
 
+/* clang's precompiled header names its source, and clang-scan-deps reads that instead. This gives
+ * the source a name that works without ccshim, from the same working directory. It is the same in
+ * every checkout, so call this before the file is stored. */
+bool fixed_output_expose_source(const struct step *step, const char *path);
+
 /* Rewrites the file. If it has any name to change and `original` is not NULL, that gets a
  * descriptor of a copy from before. */
 bool fixed_output_rewrite(const struct step *step, const char *path, int *original);
