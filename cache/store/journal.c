@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { TEXT_LIMIT = 2048, READ_LIMIT = 256 << 20, LOCK_WAIT_MS = 1000 };
+enum { TEXT_LIMIT = 2048, SUBJECT_LIMIT = 256, READ_LIMIT = 256 << 20, LOCK_WAIT_MS = 1000 };
 enum { MOST_HISTORY_FILES = 16, HISTORY_SHARE = 128 };
 static const char marker[] = "\xc5j1";
 
@@ -86,8 +86,15 @@ static struct bytes encode(struct arena *arena, const struct record *record) {
     put_text(&body, record->fallback);
     put_text(&body, record->culprit);
     put_text(&body, record->trouble);
-    if (record->trouble_kind)
+    bool has_others = record->other_files && *record->other_files;
+    if (record->trouble_kind || record->cause.kind || has_others)
         put_number(&body, record->trouble_kind);
+    const char *subject = record->cause.subject ? record->cause.subject : "";
+    if (record->cause.kind || has_others)
+        put_cause(&body,
+                  (struct cause){record->cause.kind, abridge(arena, subject, SUBJECT_LIMIT)});
+    if (has_others)
+        put_text(&body, record->other_files);
     return frame(arena, buffer_bytes(&body));
 }
 
@@ -116,6 +123,8 @@ static bool decode(struct reader *body, struct record *record) {
     record->trouble = get_string(body);
     uint64_t kind = record->outcome == OUTCOME_NOTE ? TROUBLE_OF_UPLOAD : get_number(body);
     record->trouble_kind = kind < TROUBLE_KIND_COUNT ? (enum trouble_kind)kind : TROUBLE_OF_CALL;
+    record->cause = get_cause(body);
+    record->other_files = get_string(body);
     return sound;
 }
 
@@ -157,11 +166,17 @@ uint64_t journal_scan(const struct folder *folder, bool old, uint64_t offset, re
     return offset + input.size;
 }
 
+struct counting {
+    struct arena *arena;
+    struct totals *totals;
+};
+
 static void count(const struct record *record, void *context) {
     static const enum counter counters[] = {[OUTCOME_HIT] = COUNTER_HITS,
                                             [OUTCOME_MISS] = COUNTER_MISSES,
                                             [OUTCOME_BYPASS] = COUNTER_BYPASSED};
-    struct totals *totals = context;
+    const struct counting *counting = context;
+    struct totals *totals = counting->totals;
     if (record->outcome == OUTCOME_ZERO) {
         *totals = (struct totals){0};
         return;
@@ -173,6 +188,8 @@ static void count(const struct record *record, void *context) {
         totals->counters[counter] += (record->extra_counters >> counter) & 1;
     if (record->outcome == OUTCOME_BYPASS && record->reason < REASON_COUNT)
         totals->reasons[record->reason]++;
+    if (record->outcome == OUTCOME_MISS)
+        cause_totals_add(counting->arena, &totals->causes, record->cause, 1);
 }
 
 static void get_numbers(struct reader *reader, uint64_t *numbers, size_t known) {
@@ -201,10 +218,15 @@ static struct totals older_totals(const struct folder *folder, uint64_t *old_has
         included = get_word(&body);
         get_numbers(&body, totals.counters, COUNTER_COUNT);
         get_numbers(&body, totals.reasons, REASON_COUNT);
+        totals.causes = get_cause_totals(folder->arena, &body);
     }
+    /* Totals may have been saved without causes. */
+    if (totals.counters[COUNTER_MISSES] > totals.causes.sum)
+        cause_totals_add(folder->arena, &totals.causes, (struct cause){CAUSE_UNKNOWN, ""},
+                         totals.counters[COUNTER_MISSES] - totals.causes.sum);
     *old_hash = hash_of(old.data, old.size, 0);
     if (*old_hash != included)
-        visit_all(old, count, &totals);
+        visit_all(old, count, &(struct counting){folder->arena, &totals});
     return totals;
 }
 
@@ -219,6 +241,7 @@ static bool save_totals(const struct folder *folder) {
     put_word(&body, old_hash);
     put_numbers(&body, totals.counters, COUNTER_COUNT);
     put_numbers(&body, totals.reasons, REASON_COUNT);
+    put_cause_totals(&body, cause_totals_ranked(folder->arena, totals.causes, MOST_NAMED_CAUSES));
     struct bytes framed = frame(folder->arena, buffer_bytes(&body));
     int fd = folder_open(folder, "totals.new", O_WRONLY | O_CREAT | O_TRUNC);
     bool written = fd >= 0 && write_all(fd, framed.data, framed.size);
@@ -272,8 +295,9 @@ struct totals journal_totals(const struct folder *folder) {
     uint64_t old_hash;
     int lock = folder_lock(folder, "journal.lock", false, LOCK_WAIT_MS);
     struct totals totals = older_totals(folder, &old_hash);
-    journal_scan(folder, false, 0, count, &totals);
+    journal_scan(folder, false, 0, count, &(struct counting){folder->arena, &totals});
     close_fd(&lock);
+    totals.causes = cause_totals_ranked(folder->arena, totals.causes, MOST_NAMED_CAUSES);
     return totals;
 }
 

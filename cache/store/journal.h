@@ -10,6 +10,7 @@
  * journal_scan_history reads those, so they slow nothing else down. */
 #pragma once
 
+#include "cache/store/cause_totals.h"
 #include "cache/store/entry.h"
 #include "cache/store/folder.h"
 #include "cache/util/reason.h"
@@ -52,6 +53,8 @@ struct record {
     const char *culprit;  /* The file whose change caused the miss. */
     const char *trouble;  /* What went wrong with the remote or the agent. */
     enum trouble_kind trouble_kind;
+    struct cause cause;      /* Of a miss. */
+    const char *other_files; /* Its further sources and outputs, a line each. */
 };
 
 static inline bool record_is_call(const struct record *record) {
@@ -67,9 +70,13 @@ bool is_link_input(const char *path);
  * least 32. Records are stored so. */
 const char *abridge(struct arena *arena, const char *text, size_t limit);
 
+/* The totals keep this many causes of misses by name, and count the rest by their kind. */
+enum { MOST_NAMED_CAUSES = 50 };
+
 struct totals {
     uint64_t counters[COUNTER_COUNT];
     uint64_t reasons[REASON_COUNT];
+    struct cause_totals causes; /* Largest first. They add up to the misses. */
 };
 
 typedef void record_visitor(const struct record *record, void *context);

@@ -41,6 +41,7 @@ enum memo_topic {
     MEMO_HAS_NAME = 70,
     MEMO_PRECOMPILES = 71,
     MEMO_NOTICE = 41,
+    MEMO_USED_HERE = 57,
 };
 
 struct memo {

@@ -38,7 +38,8 @@ def doctor(box: Sandbox, *operands: str, **options: Any) -> list[Finding]:
     findings = [Finding(*groups) for groups in LINE.findall(result.stdout)]
     assert all(bool(f.fix) for f in findings if f.grade == "PROBLEM"), result.stdout
     assert result.exit == any(f.grade == "PROBLEM" for f in findings), result
-    assert result.stdout.endswith("All is well.\n") == (result.exit == 0)
+    is_well = result.exit == 0 and "some hits will be lost" not in result.stdout
+    assert result.stdout.endswith("All is well.\n") == is_well
     assert not os.listdir(box.tmp)
     return findings
 
@@ -116,6 +117,38 @@ def test_choices_that_may_be_slips_are_notes(box: Sandbox) -> None:
     box.env |= {"CCSHIM_MAXSIZE": "1G", "CCSHIM_CACHE": "off", "CCSHIM_MEND": "off"}
     notes = " ".join(f.text for f in healthy(box) if f.grade == "note")
     assert all(word in notes for word in ("CCSHIM_MAXSIZE", "cache = off", "mend = off"))
+
+
+@pytest.mark.usefixtures("seccomp")
+def test_sharing_of_a_known_compiler(box: Sandbox) -> None:
+    findings = healthy(box)
+    assert about(findings, "sharing", "ok")[0].text.endswith("CI_JOB_ID, and in a second checkout")
+    note = about(findings, "sharing", "note")[0]
+    assert "with -g, where its object differs" in note.text and "relocate = on" in note.fix
+    findings = healthy(box, env={"CCSHIM_RELOCATE": "on"})
+    assert not about(findings, "sharing", "note")
+    assert about(findings, "sharing", "ok")[0].text.endswith("in a second checkout with -g")
+
+
+@pytest.mark.usefixtures("seccomp")
+def test_needless_misses_are_problems_and_their_fixes_work(box: Sandbox) -> None:
+    box.script("site-cc", 'echo "$CI_JOB_ID" >/dev/null\nexec gcc "$@"')
+    box.env["CC"] = "ccshim ./site-cc -O1"
+    variable, folder = about(doctor(box), "sharing", "PROBLEM")
+    assert "site-cc -O1 misses with a new CI_JOB_ID" in variable.text
+    assert "ignore_env" in variable.fix
+    assert "second checkout" in folder.text and "the script" in folder.text
+    assert "relocate = on" in folder.fix
+    healthy(box, env={"CCSHIM_IGNORE_ENV": "CI_JOB_ID", "CCSHIM_RELOCATE": "on"})
+    assert not box.cache.exists()
+
+
+@pytest.mark.usefixtures("seccomp")
+def test_all_is_not_well_if_an_optional_compiler_loses_hits(box: Sandbox) -> None:
+    box.remove(str(box.home / ".config/ccshim/ccshim.conf"))
+    box.script("bin/c++", 'env >/dev/null\nexec g++ "$@"')
+    result = box.ccshim("doctor", env=box.path_with("bin"))
+    assert result.exit == 0 and "All is well" not in result.stdout
 
 
 def test_stray_marker_of_nesting(box: Sandbox) -> None:

@@ -79,9 +79,9 @@ def test_variable(box: Sandbox) -> None:
 
 
 def test_value_of_an_unknown_variable_is_not_kept(box: Sandbox) -> None:
-    """A script is keyed on the whole environment, which may hold passwords."""
+    """A script depends on the variables that it names, which may hold passwords."""
     box.start_log()
-    box.script("bin/cc", 'exec gcc -Isecond "$@"')
+    box.script("bin/cc", 'test -n "$DEPLOY_KEY"\nexec gcc -Isecond "$@"')
     for value in ("first-private-value", "second-private-value"):
         line = why_after(box, "bin/cc -c a.c", env={"DEPLOY_KEY": value})
     assert "DEPLOY_KEY" in line

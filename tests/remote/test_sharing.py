@@ -36,6 +36,13 @@ def test_the_address_is_all_that_a_team_needs(team: Team, server: Server) -> Non
     assert "remote" in two.why()
 
 
+def test_a_miss_says_that_the_remote_had_a_result(team: Team) -> None:
+    one, two = pair(team)
+    one.share("gcc -g -c a.c")
+    two.expect("miss", "gcc -g -c a.c")
+    assert "the remote cache has a result" in two.why() and "tied to its folder" in two.why()
+
+
 def test_warnings_and_dependency_files_are_shared(team: Team, cc: str) -> None:
     one, two = pair(team)
     for machine in (one, two):

@@ -34,8 +34,8 @@ static struct fact file_at(const char *path, unsigned marks) {
 }
 
 /* The result read one header. */
-static const char *objection(const struct step *step, const struct constraints *constraints,
-                             const char *header) {
+static const struct unmet *objection(const struct step *step, const struct constraints *constraints,
+                                     const char *header) {
     struct fact fact = file_at(header, 0);
     struct bytes facts = facts_encode(arena, &fact, 1, constraints->roots, 0, &(uint64_t){0});
     return constraints_check(step, constraints, facts, &pending);
@@ -61,7 +61,7 @@ TEST(a_root_moves_as_its_flags_allow) {
     assert_null(objection(&two, &free, "/one/v.h"));
     assert_int_equal(pending.checks, 0);
     assert_null(objection(&one, &pinned, "/one/v.h"));
-    assert_non_null(strstr(objection(&two, &pinned, "/one/v.h"), "holds the path /one"));
+    assert_int_equal(objection(&two, &pinned, "/one/v.h")->kind, UNMET_ROOTS);
 }
 
 TEST(a_path_that_stays_may_not_come_under_a_root) {
@@ -121,7 +121,8 @@ static unsigned origin_flags(const char *flags, unsigned marks) {
     struct step step = step_of("/w/one", arena_concat(arena, flags, " -c /w/one/a.c"));
     struct fact header = file_at("/usr/include/v.h", marks);
     unsigned char found = 0;
-    origins_find(&step, &(struct recording){.facts = &header, .fact_count = 1}, &found);
+    origins_find(&step, &(struct recording){.facts = &header, .fact_count = 1},
+                 &(struct constraints){.root_flags = &found});
     return found;
 }
 

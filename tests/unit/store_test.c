@@ -116,6 +116,26 @@ TEST(no_damage_yields_other_bytes_or_outlasts_a_write) {
     store_release(&store);
 }
 
+TEST(causes_survive_the_journal_turning_over_and_stay_few) {
+    open_store(1 << 20);
+    for (int call = 0; call < 3000; call++) {
+        struct cause cause = {CAUSE_FILE, arena_format(arena, "%d.h", call)};
+        if (call >= 1000 && call % 2)
+            cause = (struct cause){CAUSE_VARIABLE, "JOB"};
+        store_record(&store, &(struct record){.outcome = OUTCOME_MISS, .cause = cause});
+    }
+    struct cause_totals causes = journal_totals(&store.folder).causes;
+    struct stat status;
+    assert_int_equal(causes.sum, 3000);
+    assert_int_equal(causes.count, MOST_NAMED_CAUSES + 1);
+    assert_string_equal(causes.items[1]->cause.subject, "JOB");
+    assert_int_equal(causes.items[1]->misses, 1000);
+    assert_true(stat("cache/v1/totals", &status) == 0 && status.st_size < 1000);
+    store_record(&store, &(struct record){.outcome = OUTCOME_ZERO});
+    assert_int_equal(journal_totals(&store.folder).causes.count, 0);
+    store_release(&store);
+}
+
 TEST(counters_survive_the_journal_turning_over) {
     open_store(1 << 20);
     for (int call = 0; call < 3000; call++)
@@ -192,4 +212,5 @@ MAIN(CASE(no_damaged_byte_keeps_the_store_out_of_use),
      CASE(a_newer_format_is_neither_read_nor_written),
      CASE(a_blob_of_many_transactions_is_stored_once), CASE(the_least_recently_used_goes_first),
      CASE(no_damage_yields_other_bytes_or_outlasts_a_write),
+     CASE(causes_survive_the_journal_turning_over_and_stay_few),
      CASE(counters_survive_the_journal_turning_over), CASE(the_memo_keeps_topics_apart))

@@ -36,6 +36,7 @@ WRAPPER_LAYERS = [
     "wrapper/mend",
     "wrapper/remote_cache",
     "wrapper/remote_exec",
+    "wrapper/why",
     "wrapper/pipeline",
     "wrapper/driver",
     "wrapper/cli/common",

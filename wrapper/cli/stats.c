@@ -25,6 +25,19 @@ static const char *const counter_keys[COUNTER_COUNT] = {
     [COUNTER_MISMATCHES] = "mismatches",
 };
 
+static json_t *causes_as_json(struct arena *arena, struct cause_totals causes) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < causes.count; i++) {
+        const struct cause_total *total = causes.items[i];
+        json_t *item = json_object();
+        json_add_text(arena, item, "cause", cause_name(total->cause.kind));
+        json_add_text(arena, item, "subject", total->cause.subject);
+        json_add_number(item, "misses", total->misses);
+        json_array_append_new(list, item);
+    }
+    return list;
+}
+
 static void print_json(const struct cli *cli, const struct totals *totals) {
     json_t *object = json_object(), *reasons = json_object();
     uint64_t size;
@@ -39,6 +52,7 @@ static void print_json(const struct cli *cli, const struct totals *totals) {
         if (totals->reasons[reason])
             json_add_number(reasons, reason_name(reason), totals->reasons[reason]);
     json_object_set_new(object, "bypassed_by_reason", reasons);
+    json_object_set_new(object, "misses_by_cause", causes_as_json(cli->arena, totals->causes));
     printf("%s", json_finish(cli->arena, object));
 }
 
@@ -59,6 +73,18 @@ static void print_remote(const struct cli *cli, const uint64_t *count) {
         printf("  Latest    %s\n", printable(cli->arena, latest));
 }
 
+static void print_causes(struct arena *arena, struct cause_totals causes) {
+    enum { MOST_LINES = 10 };
+    uint64_t left = causes.sum;
+    for (size_t i = 0; i < causes.count && i < MOST_LINES; i++) {
+        printf("  %6" PRIu64 "    %s\n", causes.items[i]->misses,
+               printable(arena, cause_text(arena, causes.items[i]->cause)));
+        left -= causes.items[i]->misses;
+    }
+    if (left)
+        printf("  %6" PRIu64 "    rarer causes; see stats --json\n", left);
+}
+
 static void print_text(const struct cli *cli, const struct totals *totals) {
     struct arena *arena = cli->arena;
     const uint64_t *count = totals->counters;
@@ -74,6 +100,7 @@ static void print_text(const struct cli *cli, const struct totals *totals) {
         printf("\n  Verified  %" PRIu64 ", of which %" PRIu64 " differed", count[COUNTER_VERIFIED],
                count[COUNTER_MISMATCHES]);
     printf("\nMisses      %" PRIu64 "\n", count[COUNTER_MISSES]);
+    print_causes(arena, totals->causes);
     printf("Bypassed    %" PRIu64 "\n", count[COUNTER_BYPASSED]);
     for (int reason = 1; reason < REASON_COUNT; reason++)
         if (totals->reasons[reason])

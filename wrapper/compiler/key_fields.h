@@ -13,10 +13,12 @@
 #define FIELD_CONTENT "c"  /* A digest, then the name of what was digested. */
 #define FIELD_OTHER "o"    /* Reads as a noun. */
 
+/* Part of every key. Change it when a key or a trace comes to mean something else. */
+#define FIELD_KEY_VERSION FIELD_OTHER "key version 1"
+/* In the key of a step whose words are not parsed. */
+#define FIELD_AS_TYPED FIELD_OTHER "a flag that ccshim does not know"
+
 const char *field_for_content(struct arena *arena, const char *name, struct digest digest);
 struct digest fields_digest(struct arena *arena, struct strvec fields);
 /* A copy with `kind` before each string. */
 struct strvec fields_of_kind(struct arena *arena, const char *kind, struct strvec strings);
-
-/* The first difference as a clause, such as "the flag -O2 became -O3". NULL if there is none. */
-const char *fields_difference(struct arena *arena, struct strvec before, struct strvec now);

@@ -103,6 +103,7 @@ enum attempt_state attempt_restore(struct attempt *attempt, struct result *from,
     }
     if (status == NOT_RESTORED) {
         record->why = "the stored result was incomplete, or could not be written";
+        record->cause = record->cause.kind ? record->cause : (struct cause){CAUSE_CACHE, NULL};
         return otherwise;
     }
     record->outcome = OUTCOME_HIT;

@@ -3,6 +3,7 @@
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
 #include "wrapper/print/json.h"
+#include "wrapper/why/bypass.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -18,6 +19,8 @@ static void write_log(const struct step *step, const struct record *record,
     json_add_number(line, "time_ms", record->time_ms);
     json_add_text(arena, line, "outcome", outcome_name(record->outcome));
     json_add_text(arena, line, "reason", reason_name(record->reason));
+    json_add_text(arena, line, "cause",
+                  record->outcome == OUTCOME_MISS ? cause_name(record->cause.kind) : "");
     json_add_text(arena, line, "why", record->why);
     json_add_text(arena, line, "source", record->source);
     json_add_text(arena, line, "output", record->output);
@@ -40,13 +43,11 @@ static void write_log(const struct step *step, const struct record *record,
     close_fd(&fd);
 }
 
-static const char *explain(struct arena *arena, const struct call_record *call) {
-    const struct bypass *bypass = &call->bypass;
+static const char *explain(const struct step *step, const struct call_record *call) {
+    struct arena *arena = step->arena;
     const char *why = call->why ? call->why : "";
     if (call->outcome == OUTCOME_BYPASS)
-        why = bypass->subject
-                  ? arena_format(arena, "%s (%s)", reason_text(bypass->reason), bypass->subject)
-                  : reason_text(bypass->reason);
+        why = bypass_explain(step, call->bypass, call->wait_status, call->recording);
     if (call->outcome == OUTCOME_HIT)
         return why;
     if (call->is_remote)
@@ -66,6 +67,28 @@ static unsigned extra_counters(const struct call_record *call) {
            (call->trouble ? 1U << COUNTER_REMOTE_ERRORS : 0);
 }
 
+static void add_output(const struct step *step, const struct effect *effect, struct strvec *files) {
+    const char *output = step_output(step);
+    if (effect->kind == EFFECT_WRITE && !effect->role && !has_suffix(effect->path, ".d") &&
+        !(output && !strcmp(effect->path, output)))
+        strvec_push(step->arena, files, effect->path);
+}
+
+/* Dependency files are left out, since nearly every compile has one and nobody asks about it. */
+static const char *other_files(const struct step *step, const struct call_record *call) {
+    struct strvec files = {0};
+    FOR_ARGUMENTS (argument, &step->command)
+        if (argument->language && argument != step->command.source)
+            strvec_push(step->arena, &files, argument->value);
+    if (call->outcome == OUTCOME_HIT || call->is_remote)
+        for (size_t i = 0; i < call->hit->file_count; i++)
+            add_output(step, &call->hit->files[i].effect, &files);
+    else if (call->recording)
+        for (size_t i = 0; i < call->recording->effect_count; i++)
+            add_output(step, &call->recording->effects[i], &files);
+    return strvec_join(step->arena, files, '\n');
+}
+
 void call_record_write(const struct step *step, const struct call_record *call,
                        uint64_t started_ns) {
     const struct argument *source = step->command.source;
@@ -81,15 +104,17 @@ void call_record_write(const struct step *step, const struct call_record *call,
         .cwd = step->cwd ? step->cwd : "",
         .source = source ? source->value : "",
         .output = output ? output : "",
-        .why = explain(step->arena, call),
+        .why = explain(step, call),
         .exit_code = (uint64_t)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status)),
         .peak_memory = call->peak_memory,
         .waited_us = call->waited_us,
         .rules = strvec_join(step->arena, call->rules, '\n'),
         .fallback = call->fallback,
         .culprit = call->outcome == OUTCOME_MISS ? call->culprit : NULL,
+        .other_files = other_files(step, call),
         .trouble = call->trouble,
         .trouble_kind = call->trouble_kind,
+        .cause = call->outcome == OUTCOME_MISS ? call->cause : (struct cause){0},
     };
     if (call->outcome == OUTCOME_HIT && call->compiler_us > record.duration_us)
         record.saved_us = call->compiler_us - record.duration_us;

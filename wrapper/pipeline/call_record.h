@@ -2,12 +2,15 @@
  * set. The stages fill in this structure as they go. */
 #pragma once
 
-#include "wrapper/step/step.h"
+#include "wrapper/result/restore.h"
 
 struct call_record {
     enum outcome outcome;
-    struct bypass bypass; /* Of a bypass. */
-    const char *why;      /* Of a miss, or a remark on a hit. May be NULL. */
+    struct bypass bypass;              /* Of a bypass. */
+    const char *why;                   /* Of a miss, or a remark on a hit. May be NULL. */
+    struct cause cause;                /* Of a miss. */
+    const struct recording *recording; /* Of an observed run, or NULL. */
+    const struct hit *hit;             /* What a hit or a worker restored. */
     struct entry_id entry;
     uint64_t compiler_us; /* What a hit's result once took to make. */
     int wait_status;

@@ -1,6 +1,7 @@
 /* The stages before anything is run: finding a stored result, and restoring it. */
 #include "wrapper/pipeline/stages.h"
 #include "wrapper/step/context.h"
+#include "wrapper/why/miss.h"
 
 enum attempt_state prepare_observer(struct attempt *attempt) {
     struct bypass bypass = {0};
@@ -17,6 +18,7 @@ enum attempt_state look_up_here(struct attempt *attempt) {
     attempt->skips_upload = false;
     if (attempt_setting(attempt, SETTING_CACHE) == CACHE_REFRESH) {
         attempt->record.why = "the cache setting is refresh";
+        attempt->record.cause.kind = CAUSE_REFRESH;
         return MISSED;
     }
     return lookup_exact(lookup, &attempt->hit) || lookup_near(lookup, &attempt->hit) ? FOUND_HERE
@@ -49,6 +51,15 @@ static uint64_t single_flight_name(const struct step *step) {
     return hash_of(&step->key, sizeof step->key, hash_of(roots, strlen(roots), 0));
 }
 
+static void explain_miss(struct attempt *attempt) {
+    const struct remote *remote = attempt->call->remote;
+    struct miss miss =
+        miss_explain(&attempt->step, attempt->lookup, remote ? &remote->near_misses : NULL);
+    attempt->record.why = miss.why;
+    attempt->record.cause = miss.cause;
+    attempt->record.culprit = miss.culprit;
+}
+
 enum attempt_state admit(struct attempt *attempt) {
     struct step *step = &attempt->step;
     uint64_t mode = attempt_setting(attempt, SETTING_CACHE);
@@ -56,8 +67,7 @@ enum attempt_state admit(struct attempt *attempt) {
     if (attempt->verification)
         return TO_RUN_HERE;
     if (!attempt->record.why)
-        attempt->record.why = lookup_explain(attempt->lookup);
-    attempt->record.culprit = lookup_culprit(attempt->lookup);
+        explain_miss(attempt);
     bool publishes = attempt->call->remote && remote_uploads(step->settings);
     if (mode == CACHE_READ_ONLY && !attempt_has_workers(attempt)) {
         attempt->record.outcome = OUTCOME_MISS;

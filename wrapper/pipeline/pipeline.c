@@ -109,6 +109,8 @@ static void conclude(struct call *call, struct attempt *attempt) {
         record->trouble_kind = call->remote->trouble_kind;
         client_close(&call->remote->client);
     }
+    record->hit = &attempt->hit;
+    record->recording = attempt->recording;
     call_record_write(&attempt->step, record, call->started_ns);
 }
 

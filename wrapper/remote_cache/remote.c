@@ -176,6 +176,13 @@ static enum fitness judge(struct remote *remote, const struct step *step, struct
                : STALE;
 }
 
+static void note_near_miss(struct remote_near_misses *near, const struct constraints *constraints) {
+    near->count++;
+    near->context |= constraints->context;
+    for (size_t i = 0; i < constraints->roots.count; i++)
+        near->has_pinned_root |= constraints->root_flags[i] & ROOT_PINNED;
+}
+
 static size_t find_selections(struct remote *remote, const struct step *step,
                               struct selection *selections) {
     struct cas_digest key = selector_key(step);
@@ -194,6 +201,7 @@ static size_t find_selections(struct remote *remote, const struct step *step,
         bool taken = selection_take(step, (struct bytes){selector, size}, &selections[count]);
         for (size_t f = 0; f < selections[count].fact_count; f++)
             memory += sizeof(struct fact) + strlen(selections[count].facts[f].path);
+        note_near_miss(&remote->near_misses, &selections[count].constraints);
         count += taken;
     }
     message_close_files(&reply);
@@ -201,6 +209,7 @@ static size_t find_selections(struct remote *remote, const struct step *step,
 }
 
 bool remote_look_up(struct remote *remote, const struct step *step, struct result *result) {
+    remote->near_misses = (struct remote_near_misses){0};
     if (!is_shareable(step))
         return false;
     int64_t started_ns = clock_wall_ns();

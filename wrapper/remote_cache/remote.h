@@ -15,12 +15,20 @@
 #include "cache/util/table.h"
 #include "wrapper/result/save.h"
 
+/* What the remote's results for a step's key depend on besides files, for `why`. */
+struct remote_near_misses {
+    size_t count;
+    unsigned context; /* As in struct constraints, for all of them together. */
+    bool has_pinned_root;
+};
+
 /* One for a call, however many attempts it takes. */
 struct remote {
     struct client client;
     const char *trouble; /* The first, or NULL. */
     enum trouble_kind trouble_kind;
-    struct table generations; /* By a result's key: the number of broken ones. */
+    struct table generations;              /* By a result's key: the number of broken ones. */
+    struct remote_near_misses near_misses; /* Of the latest lookup. */
 };
 
 /* NULL if no remote is set. It does not connect yet. */

@@ -35,7 +35,9 @@ const char *restore_prepare(struct hit *hit, const struct step *step, const stru
         if (lstat(effect.path, &status) != 0)
             status = (struct stat){0};
         if (!effect_adapt(&effect, &status))
-            return arena_format(arena, "the output %s was not as last time", effect.path);
+            return arena_format(
+                arena, "the existing output %s differs in its mode, owner, links or presence",
+                effect.path);
         hit->files[i] = (struct restored_file){effect, status.st_mode != 0, .staged_fd = -1};
         if (status.st_mode)
             hit->nodes[hit->node_count++] = node_of(&status);

@@ -8,11 +8,18 @@ void constraints_add(struct constraints *constraints, const struct step *step,
 }
 
 struct bytes constraints_key_fields(const struct step *step) {
-    enum { MOST_WORDS = 4096 };
     struct buffer buffer = {.arena = step->arena};
-    put_strvec(&buffer,
-               step->key_fields.count <= MOST_WORDS ? step->key_fields : (struct strvec){0});
+    put_strvec(&buffer, step->key_fields.count <= MOST_KEY_FIELDS_KEPT ? step->key_fields
+                                                                       : (struct strvec){0});
+    put_string(&buffer, step_place(step));
     return buffer_bytes(&buffer);
+}
+
+const char *constraints_made_in(const struct constraints *constraints) {
+    struct reader reader = reader_of(constraints->key_fields);
+    for (size_t left = get_count(&reader); left; left--)
+        get_string(&reader);
+    return get_string(&reader);
 }
 
 static void put_context(struct buffer *buffer, const struct constraints *constraints) {

@@ -36,14 +36,19 @@ struct constraints {
     struct strvec dependency_targets;
 
     struct strvec searches;  /* In pairs: a name that was sought on PATH, and what was found. */
-    struct bytes key_fields; /* An encoded strvec, for `why`. */
+    struct bytes key_fields; /* From constraints_key_fields, for `why`. */
     struct ties ties;        /* The causes of the constraints, also for `why`. */
 };
 
 void constraints_add(struct constraints *constraints, const struct step *step,
                      enum context_part part);
-/* The step's key fields, encoded. The list is empty if there are very many. */
+
+enum { MOST_KEY_FIELDS_KEPT = 4096 };
+
+/* The step's key fields as an encoded strvec, which is empty if there are more; and its folder. */
 struct bytes constraints_key_fields(const struct step *step);
+/* That folder, or "" if it was not stored. */
+const char *constraints_made_in(const struct constraints *constraints);
 
 struct bytes constraints_encode(struct arena *arena, const struct constraints *constraints);
 /* The constraints point into `encoded`. */
@@ -60,7 +65,21 @@ struct pending_checks {
     struct recording stored; /* The facts, under `old_roots`. */
 };
 
-/* Returns why the constraints are not met, or NULL. Even then, any pending checks must pass.
+/* A constraint that a step does not meet. wrapper/why puts it into words. */
+struct unmet {
+    enum { UNMET_MACROS, UNMET_ROOTS, UNMET_CONTEXT, UNMET_SEARCH } kind;
+    enum context_part part;    /* Of UNMET_CONTEXT. */
+    struct strvec before, now; /* The fields, or what a search found. Not for UNMET_ROOTS. */
+    const char *text;          /* What rebase_check objects, or the name that was sought. */
+    struct unmet *next;
+};
+
+/* Returns the first constraint that is not met, or NULL. Even then, any pending checks must pass.
  * `facts` are the trace's, encoded. */
-const char *constraints_check(const struct step *step, const struct constraints *constraints,
-                              struct bytes facts, struct pending_checks *pending);
+const struct unmet *constraints_check(const struct step *step,
+                                      const struct constraints *constraints, struct bytes facts,
+                                      struct pending_checks *pending);
+/* The same, but it goes on, and links all that are not met. */
+const struct unmet *constraints_list_unmet(const struct step *step,
+                                           const struct constraints *constraints,
+                                           struct bytes facts, struct pending_checks *pending);

@@ -11,42 +11,55 @@
 
 #include <ctype.h>
 
-static const char *check_context(const struct step *step, const struct constraints *constraints,
-                                 enum context_part part) {
-    struct strvec before = constraints->context_fields[part], now = context_fields(step, part);
-    if (strvec_equal(before, now))
-        return NULL;
-    if (part != CONTEXT_CWD && part != CONTEXT_LOGICAL_CWD)
-        return fields_difference(step->arena, before, now);
-    const char *path = before.count ? before.items[0] : "";
-    if (step->opaque)
-        return arena_format(
-            step->arena, "the cached result was made in %s, and may depend on that because of %s",
-            path, step->opaque);
-    if (constraints->context & (1U << CONTEXT_ENVIRONMENT))
-        return arena_format(step->arena, "the cached result was made in %s, by an unknown program",
-                            path);
-    return rebase_path_is_held(step, path);
+struct matching {
+    const struct step *step;
+    const struct constraints *constraints;
+    struct pending_checks *pending;
+    struct unmet *first, **last;
+};
+
+static void add_unmet(struct matching *matching, struct unmet unmet) {
+    *matching->last = ARENA_NEW(matching->step->arena, struct unmet, 1);
+    **matching->last = unmet;
+    matching->last = &(*matching->last)->next;
 }
 
-static const char *check_roots(const struct step *step, const struct constraints *constraints,
-                               struct bytes facts, struct pending_checks *pending) {
-    struct recording stored = {0};
-    if (rebase_needs_facts(step, constraints) &&
-        !facts_decode(step->arena, facts, constraints->roots, &stored.facts, &stored.fact_count))
-        return "the stored result was damaged or incomplete";
-    return rebase_check(step, constraints, stored, pending);
-}
-
-static const char *check_searches(const struct step *step, const struct constraints *constraints) {
-    for (size_t i = 0; i < constraints->searches.count; i += 2) {
-        const char *name = constraints->searches.items[i];
-        const char *found = program_on_path(step->arena, name);
-        if (strcmp(found ? step_fixed(step, found) : "", constraints->searches.items[i + 1]) != 0)
-            return arena_format(step->arena, "PATH now leads to %s for the compiler's program %s",
-                                found ? found : "nothing", name);
+static void check_context(struct matching *matching, enum context_part part, struct bytes facts) {
+    struct strvec before = matching->constraints->context_fields[part], now = {0};
+    if (part != CONTEXT_VARIABLES) {
+        now = context_fields(matching->step, part);
+    } else if (!variables_now(matching->step, before, facts, &now)) {
+        /* There are no fields to compare. The facts will show which file is to blame. */
+        add_unmet(matching, (struct unmet){UNMET_CONTEXT, .part = part});
+        return;
     }
-    return NULL;
+    if (!strvec_equal(before, now))
+        add_unmet(matching, (struct unmet){UNMET_CONTEXT, part, before, .now = now});
+}
+
+static void check_roots(struct matching *matching, struct bytes facts) {
+    const struct step *step = matching->step;
+    const struct constraints *constraints = matching->constraints;
+    struct recording stored = {0};
+    bool is_damaged =
+        rebase_needs_facts(step, constraints) &&
+        !facts_decode(step->arena, facts, constraints->roots, &stored.facts, &stored.fact_count);
+    const char *objection = is_damaged ? "the stored result was damaged or incomplete"
+                                       : rebase_check(step, constraints, stored, matching->pending);
+    if (objection)
+        add_unmet(matching, (struct unmet){UNMET_ROOTS, .text = objection});
+}
+
+static void check_searches(struct matching *matching) {
+    struct arena *arena = matching->step->arena;
+    const struct strvec searches = matching->constraints->searches;
+    for (size_t i = 0; i < searches.count; i += 2) {
+        const char *found = program_on_path(arena, searches.items[i]);
+        if (strcmp(found ? step_fixed(matching->step, found) : "", searches.items[i + 1]) != 0)
+            add_unmet(matching, (struct unmet){UNMET_SEARCH, .before = {searches.items + i + 1, 1},
+                                               .now = WORDS(arena, found ? found : ""),
+                                               .text = searches.items[i]});
+    }
 }
 
 /* One that can draw no diagnostic of its own, and that compilers give no meaning to. */
@@ -110,29 +123,41 @@ static bool add_macros(struct arena *arena, struct strvec these, struct strvec t
     return true;
 }
 
-static const char *check_defines(const struct step *step, const struct constraints *constraints,
-                                 struct pending_checks *pending) {
-    struct arena *arena = step->arena;
-    struct strvec before = constraints->defines, now = step->defines, kept = {0}, inherited = {0};
-    if (strvec_equal(before, now))
-        return NULL;
-    if (constraints->ignores_unused_macros &&
-        add_macros(arena, before, now, &pending->macros, &kept) &&
-        add_macros(arena, now, before, &pending->macros, &inherited) &&
-        strvec_equal(kept, inherited))
-        return NULL;
-    return fields_difference(arena, before, now);
+static void check_defines(struct matching *matching) {
+    struct arena *arena = matching->step->arena;
+    struct strvec before = matching->constraints->defines, now = matching->step->defines;
+    struct strvec *macros = &matching->pending->macros, kept = {0}, inherited = {0};
+    if (strvec_equal(before, now) ||
+        (matching->constraints->ignores_unused_macros &&
+         add_macros(arena, before, now, macros, &kept) &&
+         add_macros(arena, now, before, macros, &inherited) && strvec_equal(kept, inherited)))
+        return;
+    add_unmet(matching, (struct unmet){UNMET_MACROS, .before = before, .now = now});
 }
 
-const char *constraints_check(const struct step *step, const struct constraints *constraints,
-                              struct bytes facts, struct pending_checks *pending) {
+static const struct unmet *check(const struct step *step, const struct constraints *constraints,
+                                 struct bytes facts, struct pending_checks *pending, bool goes_on) {
+    struct matching matching = {step, constraints, pending, NULL, &matching.first};
     *pending = (struct pending_checks){0};
-    const char *why = check_defines(step, constraints, pending);
-    why = why ? why : check_roots(step, constraints, facts, pending);
-    for (int part = 0; !why && part < CONTEXT_COUNT; part++)
+    check_defines(&matching);
+    if (goes_on || !matching.first)
+        check_roots(&matching, facts);
+    for (int part = 0; (goes_on || !matching.first) && part < CONTEXT_COUNT; part++)
         if (constraints->context & (1U << part))
-            why = part == CONTEXT_VARIABLES
-                      ? variables_check(step, constraints->context_fields[part], facts)
-                      : check_context(step, constraints, part);
-    return why ? why : check_searches(step, constraints);
+            check_context(&matching, part, facts);
+    if (goes_on || !matching.first)
+        check_searches(&matching);
+    return matching.first;
+}
+
+const struct unmet *constraints_check(const struct step *step,
+                                      const struct constraints *constraints, struct bytes facts,
+                                      struct pending_checks *pending) {
+    return check(step, constraints, facts, pending, false);
+}
+
+const struct unmet *constraints_list_unmet(const struct step *step,
+                                           const struct constraints *constraints,
+                                           struct bytes facts, struct pending_checks *pending) {
+    return check(step, constraints, facts, pending, true);
 }

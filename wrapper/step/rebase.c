@@ -59,13 +59,6 @@ static const char *outdated_check(const struct step *step, const struct constrai
     return may_be_wrong ? "an older ccshim stored the result, and it may not hold here" : NULL;
 }
 
-const char *rebase_path_is_held(const struct step *step, const char *path) {
-    return arena_format(step->arena, "the cached result holds the path %s%s", path,
-                        step->settings->of[SETTING_RELOCATE].number
-                            ? ", which relocate could not map out"
-                            : "; set relocate = on to share results between checkouts");
-}
-
 bool rebase_is_pinned(const char *root, unsigned flags) {
     char real[PATH_MAX];
     /* The preprocessor would escape the quotation mark, and the search for the root would fail. */
@@ -93,10 +86,14 @@ static const char *check_fixed_paths(const struct step *step, const struct const
                        (has_map && (fact->asks & ASK_READ) &&
                         (after_prefix(fact->path, now) || after_prefix(fact->path, old)));
         if (is_near && roots_index(constraints->roots, fact->path) < 0)
-            return rebase_path_is_held(step, fact->path);
+            return arena_format(
+                step->arena,
+                "the cached result from %s used %s, which would not move with it to %s", old,
+                fact->path, now);
         if ((constraints->root_flags[root] & ROOT_CHECK_UNLISTED) && fact->kind == FACT_ABSENT &&
             path_below(fact->path, old) && access(fact->path, F_OK) == 0)
-            return arena_concat(step->arena, fact->path, " appeared");
+            return arena_format(step->arena, "the step may look for %s, which exists now",
+                                fact->path);
     }
     return NULL;
 }
@@ -113,9 +110,11 @@ const char *rebase_check(const struct step *step, const struct constraints *cons
         if (!has_moved(step, constraints->roots, (int)i))
             continue;
         if (rebase_is_pinned(root, flags))
-            return flags & ROOT_PINNED
-                       ? rebase_path_is_held(step, constraints->roots.items[i])
-                       : arena_format(step->arena, "the path %s has a link or a quote in it", root);
+            return flags & ROOT_PINNED ? "the cached result is tied to another folder"
+                                       : arena_format(step->arena,
+                                                      "the path %s has a symbolic link or a quote "
+                                                      "in it; build under its real path",
+                                                      root);
         why = check_fixed_paths(step, constraints, stored, i);
         if (strvec_equal(constraints->confirmed_roots, step->roots))
             flags &= ~(unsigned)ROOT_CHECK_INCLUDES;

@@ -24,6 +24,3 @@ bool rebase_confirms(const struct step *step, const struct pending_checks *pendi
 
 /* Updates the constraints once the checks have passed, so that the next hit need not ask again. */
 void rebase_settle(const struct step *step, struct constraints *constraints);
-
-/* The clause for a result that holds `path`. */
-const char *rebase_path_is_held(const struct step *step, const char *path);

@@ -11,9 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Part of every key. Change it when a key or a trace comes to mean something else. */
-static const char key_version[] = FIELD_OTHER "key version 1";
-
 extern char **environ;
 
 struct strvec step_variables(const struct step *step) {
@@ -39,6 +36,11 @@ const char *step_logical_cwd(const struct step *step) {
     if (!named || *named != '/' || !strcmp(named, step->cwd))
         return step->cwd;
     return same_file_at(named, ".") ? named : step->cwd;
+}
+
+bool step_is_under_bazel(void) {
+    const char *named = getenv("PWD");
+    return named && !strcmp(named, BAZEL_PWD);
 }
 
 const char *step_output(const struct step *step) {
@@ -211,7 +213,7 @@ static void add_arguments(struct step *step) {
         command = &fixed;
     }
     if (step->opaque) {
-        strvec_push(step->arena, &step->key_fields, FIELD_OTHER "a flag that ccshim does not know");
+        strvec_push(step->arena, &step->key_fields, FIELD_AS_TYPED);
         strvec_extend(step->arena, &step->key_fields,
                       fields_of_kind(step->arena, FIELD_FLAG, command->expansion.words));
         return;
@@ -271,7 +273,7 @@ bool step_plan(struct step *step, struct bypass *bypass) {
         step->opaque = "its 4,000 or more absolute paths";
     step->names = choose_names(step);
 
-    strvec_push(arena, &step->key_fields, key_version);
+    strvec_push(arena, &step->key_fields, FIELD_KEY_VERSION);
     strvec_push(arena, &step->key_fields,
                 arena_concat(arena, FIELD_COMPILER, step_fixed(step, step->compiler.path)));
     if (step_has(step, TRAIT_DECLARED))

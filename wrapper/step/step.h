@@ -70,6 +70,12 @@ const char *step_variable(const struct step *step, const char *name);
 
 /* The directory that compilers record: $PWD if that is a name for the working directory. */
 const char *step_logical_cwd(const struct step *step);
+bool step_is_under_bazel(void);
+/* The working directory, as the next build of this step will have it: all of Bazel's sandboxes
+ * count as one. */
+static inline const char *step_place(const struct step *step) {
+    return step_is_under_bazel() ? BAZEL_PWD : step->cwd;
+}
 /* The argument of -o, or the name that stands in for it; NULL if unknown. */
 const char *step_output(const struct step *step);
 /* argv for the compiler: `arguments` after its name. */
@@ -117,6 +123,10 @@ static inline bool step_is_side_output(const struct step *step, const char *path
 static inline bool step_may_be_cxx(const struct step *step) {
     return !step->command.source || step->command.source->language != LANGUAGE_C ||
            strstr(step->compiler.name, "++");
+}
+
+static inline bool step_only_links(const struct step *step) {
+    return step->command.mode == MODE_LINK && !command_compiles(&step->command);
 }
 
 /* Whether it turns one C or C++ file into an object or assembly, with known flags alone. */

@@ -41,8 +41,15 @@ struct tie tie_of_opaque_step(const struct step *step) {
         return because(TIE_NONE, NULL);
     if (step_family(step)->has_own_syntax)
         return because(TIE_OWN_SYNTAX, step_family(step)->name);
+    if (step->command.unknown)
+        return because(TIE_UNKNOWN_FLAG, step->command.unknown);
+    if (word && matches_any(word, "-flto -flto=*"))
+        return because(TIE_LTO, word);
+    if (word && matches_any(word, "*.h *.hh *.hpp *.hxx *.H *.cppm *.ixx *.pch *.pcm") &&
+        *word != '-')
+        return because(TIE_PRECOMPILED, step_output(step) ? step_output(step) : word);
     if (word)
-        return because(matches_any(word, "-flto -flto=*") ? TIE_LTO : TIE_UNKNOWN_FLAG, word);
+        return because(*word == '-' ? TIE_OPAQUE_FLAG : TIE_OPAQUE_INPUT, word);
     return step->environment.opaque ? because(TIE_FLAG_VARIABLE, step->environment.opaque)
                                     : because(TIE_MANY_PATHS, NULL);
 }
@@ -144,14 +151,18 @@ void ties_blame_run(const struct step *step, const struct finished_run *run, str
     else if (run_used(run, PROGRAM_MULTI_PASS))
         hidden = because(TIE_OWN_SYNTAX, path_name(step->compiler.path));
     blame(step, constraints, TIED_TO_ENVIRONMENT, hidden);
+    /* Otherwise it is such a flag that loaded the unknown code. */
+    if (constraints->context & (1U << CONTEXT_ENVIRONMENT))
+        blame(step, constraints, TIED_TO_ENVIRONMENT, tie_of_opaque_step(step));
     if (verdict.stays) {
         struct tie tie = hidden.cause ? hidden : tie_of_opaque_step(step);
         if (!tie.cause && verdict.predictable && step_has(step, TRAIT_OPENMP))
             tie = because(TIE_OPENMP, NULL);
-        blame(step, constraints, TIED_TO_FOLDER, tie);
+        if (!step->fixed)
+            blame(step, constraints, TIED_TO_FOLDER, tie);
         blame(step, constraints, TIED_TO_SPELLING, tie);
     }
-    if (verdict.precompiled)
+    if (verdict.precompiled && !step->fixed)
         blame(step, constraints, TIED_TO_FOLDER,
               of_precompiled_file(step, &run->report->recording));
     if (constraints->context & (1U << CONTEXT_SPELLING))

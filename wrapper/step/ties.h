@@ -49,6 +49,9 @@ enum tie_cause {
     TIE_SOURCE_DATE,     /* None. */
     TIE_RUN_TIME_PATH,   /* The flag that holds it. */
     TIE_REAL_NAME,       /* None. */
+    TIE_OPAQUE_FLAG,     /* A known flag whose use of paths ccshim does not follow. */
+    TIE_OPAQUE_INPUT,    /* An input that is no ordinary source. */
+    TIE_PATH_AS_TYPED,   /* None. */
     TIE_CAUSE_COUNT
 };
 

@@ -118,7 +118,6 @@ struct applying {
     bool *counts;               /* For each of those. */
     struct bytes encoded_facts; /* Decoded only if a file must be searched. */
     struct recording recording;
-    const char *changed; /* A file that could not be searched. */
 };
 
 static int by_digits(const void *a, const void *b) {
@@ -155,10 +154,8 @@ static bool search_files(struct applying *applying, struct strvec files, struct 
     for (size_t i = 0; i < files.count; i++) {
         const struct fact *fact = table_get(&by_digest, bytes_of(files.items[i] + 1));
         if (!fact || !binary_search(step->arena, &step->store->memo, fact->path,
-                                    fact->content.digest, names, found)) {
-            applying->changed = fact ? fact->path : NULL;
+                                    fact->content.digest, names, found))
             return false;
-        }
     }
     return true;
 }
@@ -269,11 +266,8 @@ bool variables_apply(const struct step *step, struct strvec selection, struct re
                  selection, fields);
 }
 
-const char *variables_check(const struct step *step, struct strvec fields, struct bytes facts) {
-    struct applying applying = {.step = step, .encoded_facts = facts};
-    struct strvec selection = variables_selection(fields), now;
-    if (!apply(&applying, selection, &now))
-        return applying.changed ? arena_concat(step->arena, applying.changed, " changed")
-                                : "the stored result was damaged or incomplete";
-    return strvec_equal(fields, now) ? NULL : fields_difference(step->arena, fields, now);
+bool variables_now(const struct step *step, struct strvec fields, struct bytes facts,
+                   struct strvec *now) {
+    return apply(&(struct applying){.step = step, .encoded_facts = facts},
+                 variables_selection(fields), now);
 }

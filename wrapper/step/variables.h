@@ -20,5 +20,6 @@ struct strvec variables_selection(struct strvec fields);
  * that it refers to is not among the facts, or has changed. */
 bool variables_apply(const struct step *step, struct strvec selection, struct recording recording,
                      struct strvec *fields);
-/* Returns why the fields do not hold for this step, or NULL. `facts` are the trace's, encoded. */
-const char *variables_check(const struct step *step, struct strvec fields, struct bytes facts);
+/* The same for a stored result's fields. `facts` are the trace's, encoded. */
+bool variables_now(const struct step *step, struct strvec fields, struct bytes facts,
+                   struct strvec *now);

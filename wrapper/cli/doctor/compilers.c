@@ -2,12 +2,16 @@
 #include "wrapper/cli/doctor/doctor.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/why/miss.h"
+
+#include <stdlib.h>
 
 struct candidate {
     const char *name;
     const char *role;      /* Where the name came from. */
     const char *extension; /* Of the file to try. */
     bool is_wanted;        /* The user asked for it, so its faults are problems. */
+    struct strvec flags;
 };
 
 struct checker {
@@ -23,10 +27,8 @@ static void complain(struct checker *checker, const struct candidate *candidate,
                                                           fix);
 }
 
-static const char *fix_for_bypass(enum reason reason) {
+static const char *fix_for_bypass(enum reason reason, const char *remedy) {
     switch (reason) {
-    case REASON_OTHER_CACHE:
-        return "take the other cache's folder off PATH, or name the real compiler in full";
     case REASON_NO_OBSERVER:
     case REASON_NOT_PLAIN:
     case REASON_UNREADABLE:
@@ -37,38 +39,53 @@ static const char *fix_for_bypass(enum reason reason) {
         return "the trial's cache is in TMPDIR: point that at a local disk with room, and try "
                "again";
     default:
-        return "if it is a script, name the compiler that it runs instead; "
-               "docs/caching.md lists what is never cached";
+        return remedy ? remedy
+                      : "if it is a script, name the compiler that it runs instead; "
+                        "docs/caching.md lists what is never cached";
     }
 }
 
 static void try_out(struct checker *checker, const struct candidate *candidate,
                     const struct compiler *compiler) {
     struct arena *arena = checker->arena;
-    struct trial trial = doctor_try(checker->doctor->cli, compiler, candidate->extension);
-    const char *who = arena_format(arena, "%s (%s%s%s)", compiler->path, trial.identity,
-                                   *trial.identity ? "; " : "", candidate->role);
-    if (trial.obstacle || (!trial.failure && !trial.last.why))
+    const struct trial_round round = {.checkout = "first"};
+    struct trial trial = {checker->doctor->cli, *compiler, candidate->flags, candidate->extension,
+                          NULL};
+    struct trial_outcome first = {.obstacle = trial_begin(&trial)};
+    if (!first.obstacle)
+        first = trial_compile(&trial, round);
+    struct trial_outcome last = trial_ran(&first) ? trial_compile(&trial, round) : first;
+    const char *identity = trial_identity(&trial), *remedy = NULL;
+    const char *name = !trial.flags.count ? compiler->path
+                                          : arena_format(arena, "%s %s", compiler->path,
+                                                         strvec_join(arena, trial.flags, ' '));
+    const char *who =
+        arena_format(arena, "%s (%s%s%s)", name, identity, *identity ? "; " : "", candidate->role);
+    if (last.obstacle) {
         complain(checker, candidate,
-                 arena_format(arena, "%s could not be tried: %s", who,
-                              trial.obstacle ? trial.obstacle : "nothing could be recorded"),
+                 arena_format(arena, "%s could not be tried: %s", who, last.obstacle),
                  "set TMPDIR to a writable folder with room, and check `ulimit -a`");
-    else if (trial.failure)
+    } else if (last.failure) {
         complain(checker, candidate,
                  arena_format(arena, "%s cannot compile a small %s file: %s", who,
-                              candidate->extension, trial.failure),
+                              candidate->extension, last.failure),
                  arena_format(arena,
                               "if `%s -c` fails by itself too, repair it or name another compiler; "
                               "if not, `ccshim explain` shows the rules that change the command",
                               compiler->name));
-    else if (trial.last.outcome != OUTCOME_HIT)
+    } else if (last.call.outcome != OUTCOME_HIT) {
+        const char *cause = miss_split(arena, last.call.why, &remedy);
+        checker->doctor->loses_hits |= last.call.reason == REASON_OTHER_CACHE;
         complain(checker, candidate,
-                 arena_format(arena, "%s compiles, but is not cached: %s", who, trial.last.why),
-                 checker->doctor->cli->call->step.cwd ? fix_for_bypass(trial.last.reason)
+                 arena_format(arena, "%s compiles, but is not cached: %s", who, cause),
+                 checker->doctor->cli->call->step.cwd ? fix_for_bypass(last.call.reason, remedy)
                                                       : "run it in a folder that exists");
-    else
+    } else {
         doctor_ok(checker->doctor, "compiler",
                   arena_concat(arena, who, " compiles, and then hits"));
+        doctor_check_sharing(checker->doctor, &trial, name, candidate->is_wanted, &first);
+    }
+    trial_end(&trial);
 }
 
 static bool find(struct checker *checker, const char *name, struct compiler *compiler,
@@ -82,7 +99,8 @@ static void check(struct checker *checker, const struct candidate *candidate) {
     struct compiler compiler;
     const char *problem;
     if (find(checker, candidate->name, &compiler, &problem)) {
-        const char *mark = arena_format(arena, "%d%s", candidate->is_wanted, compiler.path);
+        const char *mark = arena_format(arena, "%d%s %s", candidate->is_wanted, compiler.path,
+                                        strvec_join(arena, candidate->flags, ' '));
         if (!strvec_has(checker->tried, mark))
             try_out(checker, candidate, &compiler);
         strvec_push(arena, &checker->tried, mark);
@@ -113,8 +131,11 @@ static void check_drop_in(struct checker *checker, const char *program, enum set
                           const char *extension, struct strvec operands) {
     static const char *const sycl_compilers[] = {"compute++", "icpx"};
     const struct setting *setting = &checker->doctor->cli->settings->of[id];
-    struct candidate candidate = {setting->text, doctor_setting(checker->doctor, id), extension,
-                                  id == SETTING_CC || (setting->origin && *setting->text)};
+    struct candidate candidate = {setting->text,
+                                  doctor_setting(checker->doctor, id),
+                                  extension,
+                                  id == SETTING_CC || (setting->origin && *setting->text),
+                                  {0}};
     struct compiler compiler;
     const char *problem;
     for (size_t i = 0; i < operands.count; i++)
@@ -129,6 +150,25 @@ static void check_drop_in(struct checker *checker, const char *program, enum set
         check(checker, &candidate);
 }
 
+static bool is_drop_in(const char *name) {
+    return matches_any(path_name(name), "ccshim-cc ccshim-c++ ccshim-nvcc ccshim-computecpp");
+}
+
+/* As make would run it: the value may start with ccshim, and may have flags. */
+static void check_variable(struct checker *checker, const char *name, const char *extension) {
+    const char *value = getenv(name);
+    struct strvec words = {0};
+    if (value)
+        response_split(checker->arena, bytes_of(value), &words);
+    size_t first = words.count && !strcmp(path_name(words.items[0]), "ccshim");
+    if (first < words.count && !is_drop_in(words.items[first]))
+        check(checker, &(struct candidate){words.items[first],
+                                           arena_concat(checker->arena, "from $", name),
+                                           extension,
+                                           true,
+                                           {words.items + first + 1, words.count - first - 1}});
+}
+
 void doctor_check_compilers(struct doctor *doctor, struct strvec operands) {
     struct checker checker = {.doctor = doctor, .arena = doctor->cli->arena};
     store_init(&checker.nowhere, folder_at(checker.arena, "", 0));
@@ -136,18 +176,22 @@ void doctor_check_compilers(struct doctor *doctor, struct strvec operands) {
     check_drop_in(&checker, "ccshim-c++", SETTING_CXX, ".cc", operands);
     check_drop_in(&checker, "ccshim-nvcc", SETTING_NVCC, ".cu", operands);
     check_drop_in(&checker, "ccshim-computecpp", SETTING_COMPUTECPP, ".cc", operands);
+    check_variable(&checker, "CC", ".c");
+    check_variable(&checker, "CXX", ".cc");
 
     const char *setting = doctor->cli->settings->of[SETTING_FALLBACK].text;
     struct strvec fallbacks = {0};
     if (strcmp(setting, "off") != 0)
         response_split(checker.arena, bytes_of(setting), &fallbacks);
     for (size_t i = 0; i < fallbacks.count; i++)
-        check(&checker,
-              &(struct candidate){fallbacks.items[i], doctor_setting(doctor, SETTING_FALLBACK),
-                                  extension_for(fallbacks.items[i]), true});
+        check(&checker, &(struct candidate){fallbacks.items[i],
+                                            doctor_setting(doctor, SETTING_FALLBACK),
+                                            extension_for(fallbacks.items[i]),
+                                            true,
+                                            {0}});
     for (size_t i = 0; i < operands.count; i++)
-        if (!matches_any(path_name(operands.items[i]),
-                         "ccshim-cc ccshim-c++ ccshim-nvcc ccshim-computecpp"))
-            check(&checker, &(struct candidate){operands.items[i], "as asked",
-                                                extension_for(operands.items[i]), true});
+        if (!is_drop_in(operands.items[i]))
+            check(&checker,
+                  &(struct candidate){
+                      operands.items[i], "as asked", extension_for(operands.items[i]), true, {0}});
 }

@@ -76,7 +76,7 @@ static void check_memory(struct doctor *doctor) {
 }
 
 int cli_doctor(const struct cli *cli, struct strvec arguments) {
-    struct doctor doctor = {cli, 0};
+    struct doctor doctor = {.cli = cli};
     doctor_check_settings(&doctor);
     doctor_check_compilers(&doctor, arguments);
     doctor_check_links(&doctor);
@@ -86,6 +86,8 @@ int cli_doctor(const struct cli *cli, struct strvec arguments) {
     doctor_check_remote(&doctor);
     if (doctor.problems)
         printf("\nFound %zu problem%s.\n", doctor.problems, doctor.problems == 1 ? "" : "s");
+    else if (doctor.loses_hits)
+        printf("\nFound no problem, but some hits will be lost: see the notes on sharing.\n");
     else
         printf("\nAll is well.\n");
     return doctor.problems > 0;

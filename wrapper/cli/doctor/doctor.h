@@ -2,13 +2,14 @@
  * doctor_ok, doctor_note or doctor_problem, which print one line and, if there is one, the fix. */
 #pragma once
 
-#include "wrapper/cli/common/context.h"
+#include "wrapper/cli/doctor/trial.h"
 
 int cli_doctor(const struct cli *cli, struct strvec arguments);
 
 struct doctor {
     const struct cli *cli;
     size_t problems;
+    bool loses_hits; /* A note has told of needless misses that the user could mend. */
 };
 
 /* `topic` is one word, such as "cache". */
@@ -19,8 +20,12 @@ void doctor_problem(struct doctor *doctor, const char *topic, const char *findin
 
 /* The larger checks. Those before the remote's change neither the cache nor its counters. */
 void doctor_check_settings(struct doctor *doctor);
-/* `operands` are compilers to check beside those that the settings name. */
+/* `operands` are compilers to check beside those that the settings, $CC and $CXX name. */
 void doctor_check_compilers(struct doctor *doctor, struct strvec operands);
+/* For a compiler that hits. `stored` is the compile that it hit on, in the checkout "first". With
+ * `is_wanted`, a needless miss that has a remedy is a problem. */
+void doctor_check_sharing(struct doctor *doctor, const struct trial *trial, const char *name,
+                          bool is_wanted, const struct trial_outcome *stored);
 void doctor_check_links(struct doctor *doctor);
 void doctor_check_cache(struct doctor *doctor);
 /* The agent, the remote cache and remote execution. */
@@ -28,15 +33,3 @@ void doctor_check_remote(struct doctor *doctor);
 
 /* Such as "cc = gcc, from CCSHIM_CC". */
 const char *doctor_setting(const struct doctor *doctor, enum setting_id id);
-
-/* What came of compiling a small file twice, through a cache that is then thrown away. */
-struct trial {
-    const char *identity; /* Such as "gcc 12.2.0", or "" if it is unknown. */
-    const char *failure;  /* Why it did not compile, or NULL. */
-    const char *obstacle; /* Why the trial itself could not be made, or NULL. */
-    struct record last;   /* Of the second call. Zero, with NULL text, if that was not made. */
-};
-
-/* `extension` chooses the language, as in ".cc". */
-struct trial doctor_try(const struct cli *cli, const struct compiler *compiler,
-                        const char *extension);

@@ -1,5 +1,4 @@
-/* A trial compile. It runs the real pipeline, in a child that can be stopped if it hangs. */
-#include "wrapper/cli/doctor/doctor.h"
+#include "wrapper/cli/doctor/trial.h"
 
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
@@ -43,26 +42,70 @@ static struct settings isolated(const struct settings *users, const char *scratc
 
 static bool redirect_streams(const char *path) {
     int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    int output = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    int output = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     return dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
            dup2(output, STDERR_FILENO) >= 0;
 }
 
-/* In the child. Returns the code to exit with. */
-static int compile_twice(const struct cli *cli, const struct compiler *compiler,
-                         const char *scratch, const char *source) {
-    struct arena *arena = cli->arena;
-    struct settings settings = isolated(cli->settings, scratch);
+static const char *in_checkout(const struct trial *trial, struct trial_round round,
+                               const char *name) {
+    return arena_format(trial->cli->arena, "%s/%s/%s", trial->scratch, round.checkout, name);
+}
+
+static const char *source_of(const struct trial *trial, struct trial_round round) {
+    return arena_concat(trial->cli->arena, in_checkout(trial, round, "trial"), trial->extension);
+}
+
+/* Each checkout has a source of its own, except the two that are to share a result. */
+static bool make_checkout(const struct trial *trial, struct trial_round round) {
+    const char *text = arena_format(trial->cli->arena,
+                                    "#include <stddef.h>\n#include \"trial.h\"\n"
+                                    "size_t trial(void) { return %d; }\n",
+                                    round.enters);
+    if (access(source_of(trial, round), F_OK) == 0)
+        return true;
+    FOR_STRINGS (name, STRINGS("", ".git", "include", "build"))
+        if (mkdir(in_checkout(trial, round, name), 0700) != 0)
+            return false;
+    return write_text(in_checkout(trial, round, "include/trial.h"), "size_t trial(void);\n") &&
+           write_text(source_of(trial, round), text);
+}
+
+static bool enter_build_folder(const struct trial *trial, struct trial_round round,
+                               struct step *step) {
+    struct compiler *compiler = &step->compiler;
+    if (step->cwd) {
+        const char *rest = after_prefix(compiler->path, "./");
+        compiler->path = path_join(step->arena, step->cwd, rest ? rest : compiler->path);
+        if (strchr(compiler->name, '/'))
+            compiler->name = *compiler->name == '/' ? compiler->name : compiler->path;
+    }
+    step->cwd = in_checkout(trial, round, "build");
+    return chdir(step->cwd) == 0 && setenv("PWD", step->cwd, 1) == 0;
+}
+
+/* In the child. The command is as CMake would write it. Returns the code to exit with. */
+static int compile(const struct trial *trial, struct trial_round round, const char *object) {
+    struct arena *arena = trial->cli->arena;
+    const char *scratch = trial->scratch;
+    struct settings settings = isolated(trial->cli->settings, scratch);
     struct store store;
-    struct call call = *cli->call;
-    const char *words[] = {"-c", source, "-o", path_with_extension(arena, source, ".o"), NULL};
-    if (!redirect_streams(path_join(arena, scratch, "messages")))
-        return 1;
+    struct call call = *trial->cli->call;
     store_init(&store, folder_at(arena, scratch, CACHE_SIZE));
     call.step.settings = &settings;
     call.step.store = &store;
-    call.step.compiler = *compiler;
-    call.arguments = strvec_of(arena, words);
+    call.step.compiler = trial->compiler;
+    if (!redirect_streams(path_join(arena, scratch, "messages")) ||
+        (round.enters && !enter_build_folder(trial, round, &call.step)) ||
+        (round.variable && setenv(round.variable, path_name(scratch), 1) != 0))
+        return 1;
+    call.arguments = (struct strvec){0};
+    strvec_extend(arena, &call.arguments, trial->flags);
+    if (round.flag)
+        strvec_push(arena, &call.arguments, round.flag);
+    ADD_WORDS(arena, &call.arguments,
+              arena_concat(arena, "-I", in_checkout(trial, round, "include")), "-c",
+              source_of(trial, round), "-o", round.enters ? path_name(object) : object);
     call.has_streams = true;
 
     struct identity identity = step_identity(&call.step);
@@ -70,13 +113,10 @@ static int compile_twice(const struct cli *cli, const struct compiler *compiler,
         write_text(path_join(arena, scratch, "identity"),
                    arena_format(arena, "%s %u.%u.%u", family_name(identity.family),
                                 identity.version[0], identity.version[1], identity.version[2]));
-    for (int round = 0; round < 2 && !call.wait_status; round++) {
-        unlink(words[3]);
-        call.settled = false;
-        call.started_ns = clock_steady_ns();
-        pipeline_run(&call);
-    }
-    if (!call.wait_status && access(words[3], F_OK) != 0) {
+    call.settled = false;
+    call.started_ns = clock_steady_ns();
+    pipeline_run(&call);
+    if (!call.wait_status && access(object, F_OK) != 0) {
         fputs("it succeeded, but wrote no object file\n", stderr);
         return 1;
     }
@@ -122,39 +162,52 @@ static int remove_one(const char *path, const struct stat *status, int kind, str
     return 0;
 }
 
-static void run_trial(const struct cli *cli, const struct compiler *compiler, const char *scratch,
-                      const char *source, struct trial *trial) {
-    struct arena *arena = cli->arena;
+const char *trial_begin(struct trial *trial) {
+    struct arena *arena = trial->cli->arena;
+    char *scratch = path_join(arena, temporary_directory(), "ccshim-doctor-XXXXXX");
+    if (!mkdtemp(scratch))
+        return arena_format(arena, "%s: %s", temporary_directory(), strerror(errno));
+    trial->scratch = file_real_path(arena, scratch);
+    return NULL;
+}
+
+struct trial_outcome trial_compile(const struct trial *trial, struct trial_round round) {
+    struct arena *arena = trial->cli->arena;
+    const char *object = in_checkout(trial, round, "build/trial.o");
+    struct folder folder = folder_at(arena, trial->scratch, CACHE_SIZE);
+    struct trial_outcome outcome = {0};
     int status = 0;
+    if (!make_checkout(trial, round)) {
+        outcome.obstacle = arena_format(arena, "%s: %s", temporary_directory(), strerror(errno));
+        return outcome;
+    }
+    unlink(object);
+    unlink(folder_file(&folder, "journal"));
     fflush(stdout);
     pid_t child = fork();
     if (child == 0)
-        _exit(compile_twice(cli, compiler, scratch, source));
+        _exit(compile(trial, round, object));
     if (child < 0)
-        trial->obstacle = arena_concat(arena, "no process can be started: ", strerror(errno));
+        outcome.obstacle = arena_concat(arena, "no process can be started: ", strerror(errno));
     else if (!wait_for(child, &status))
-        trial->failure = arena_format(arena, "it did not finish in %d s", PATIENCE_SECONDS);
+        outcome.failure = arena_format(arena, "it did not finish in %d s", PATIENCE_SECONDS);
     else if (status)
-        trial->failure = describe_failure(arena, read_text(arena, scratch, "messages"), status);
-    struct folder folder = folder_at(arena, scratch, CACHE_SIZE);
-    journal_scan(&folder, false, 0, keep_last, &trial->last);
-    trial->identity = read_text(arena, scratch, "identity");
+        outcome.failure =
+            describe_failure(arena, read_text(arena, trial->scratch, "messages"), status);
+    journal_scan(&folder, false, 0, keep_last, &outcome.call);
+    if (trial_ran(&outcome) && !outcome.call.why)
+        outcome.obstacle = "nothing could be recorded";
+    if (!read_file(arena, object, TEXT_LIMIT, &outcome.object))
+        outcome.object = (struct bytes){"", 0};
+    return outcome;
 }
 
-struct trial doctor_try(const struct cli *cli, const struct compiler *compiler,
-                        const char *extension) {
+const char *trial_identity(const struct trial *trial) {
+    return trial->scratch ? read_text(trial->cli->arena, trial->scratch, "identity") : "";
+}
+
+void trial_end(const struct trial *trial) {
     enum { OPEN_FOLDERS = 8 };
-    struct arena *arena = cli->arena;
-    struct trial trial = {.identity = ""};
-    char *scratch = path_join(arena, temporary_directory(), "ccshim-doctor-XXXXXX");
-    bool made = mkdtemp(scratch);
-    const char *source = arena_format(arena, "%s/trial%s", scratch, extension);
-    if (made && write_text(source, "#include <stddef.h>\nsize_t trial(void);\n"
-                                   "size_t trial(void) { return sizeof(int); }\n"))
-        run_trial(cli, compiler, scratch, source, &trial);
-    else
-        trial.obstacle = arena_format(arena, "%s: %s", temporary_directory(), strerror(errno));
-    if (made)
-        nftw(scratch, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-    return trial;
+    if (trial->scratch)
+        nftw(trial->scratch, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }

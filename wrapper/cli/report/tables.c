@@ -1,12 +1,23 @@
-/* Writes the report's tables: the files that took the most time and memory, the headers that caused
- * the most misses, and the commonest rules, fallbacks, bypasses and remote errors. */
+/* Writes the report's tables: the files that took the most time and memory, the causes of
+ * misses and the headers behind them, and the commonest rules, fallbacks, bypasses and remote
+ * errors. */
 #include "wrapper/cli/report/page.h"
 
 #include "wrapper/cli/common/format.h"
 
 #include <stdlib.h>
 
-enum topic { SLOWEST, HUNGRIEST, HEADERS, RULES, FALLBACKS, BYPASSES, TROUBLES, TOPIC_COUNT };
+enum topic {
+    SLOWEST,
+    HUNGRIEST,
+    CAUSES,
+    HEADERS,
+    RULES,
+    FALLBACKS,
+    BYPASSES,
+    TROUBLES,
+    TOPIC_COUNT
+};
 
 static const struct {
     const char *id, *title;
@@ -19,6 +30,8 @@ static const struct {
                  format_duration, 10},
     [HUNGRIEST] = {"hungriest", "Hungriest files", "No compiler ran on this machine.", "File",
                    "Peak memory", format_size, 10},
+    [CAUSES] = {"causes", "Causes of misses", "No step missed.", "Cause", "Misses", format_count,
+                10},
     [HEADERS] = {"headers", "Headers that caused the most misses", "No header caused a miss.",
                  "Header", "Misses", format_count, 10},
     [RULES] = {"rules", "Rules that fired", "No command needed mending.", "Rule", "Steps",
@@ -84,6 +97,11 @@ static void tally_run(struct tally *tally, const struct build_event *event) {
         *record->culprit ? event_path(tally->arena, event, record->culprit) : file;
     if (strcmp(culprit, file) != 0 && !is_link_input(culprit))
         count_one(tally, HEADERS, build_shorten(tally->build, culprit))->cost_us += working_us;
+    if (record->outcome == OUTCOME_MISS) {
+        struct cause cause = {record->cause.kind,
+                              build_shorten(tally->build, record->cause.subject)};
+        count_one(tally, CAUSES, cause_text(tally->arena, cause))->cost_us += working_us;
+    }
     if (record->outcome == OUTCOME_BYPASS) {
         /* A later version may know more reasons. */
         bool known = record->reason > REASON_NONE && record->reason < REASON_COUNT;
@@ -124,9 +142,10 @@ static void write_cell_text(struct buffer *page, const char *tag, const char *te
 
 static void write_row(struct buffer *page, enum topic topic, const struct row *row, uint64_t top) {
     struct arena *arena = page->arena;
-    const char *remark = row->cost_us ? arena_concat(arena, format_duration(arena, row->cost_us),
-                                                     " to compile again")
-                                      : row->remark;
+    const char *remark = row->cost_us
+                             ? arena_concat(arena, format_duration(arena, row->cost_us),
+                                            topic == HEADERS ? " to compile again" : " to compile")
+                             : row->remark;
     html(page, "<tr><td>");
     write_cell_text(page, "code", row->name);
     if (remark && *remark)

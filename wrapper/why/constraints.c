@@ -1,0 +1,156 @@
+/* Says which of a stored result's constraints a step does not meet, and why the result has them. */
+#include "wrapper/why/comparison.h"
+
+#include "wrapper/compiler/key_fields.h"
+#include "wrapper/why/tie_text.h"
+
+static void add_folder(struct comparison *comparison, const char *folder) {
+    const struct step *step = comparison->step;
+    struct tie tie = ties_find(comparison->constraints.ties, TIED_TO_FOLDER, folder);
+    const char *text =
+        arena_concat(step->arena, "the cached result is tied to the folder ", folder);
+    text = tie.cause ? arena_format(step->arena, "%s, since %s", text, tie_text(step, tie))
+                     : arena_concat(step->arena, text, ", for a reason that is not on record");
+    comparison_add(comparison, WEIGHT_OF_CONSTRAINT,
+                   (struct difference){{CAUSE_FOLDER, tie_summary(step, tie)},
+                                       text,
+                                       .remedy = tie_remedy(step, tie)});
+}
+
+static void add_roots(struct comparison *comparison, const char *objection) {
+    const struct step *step = comparison->step;
+    const struct constraints *constraints = &comparison->constraints;
+    for (size_t i = 0; i < constraints->roots.count && i < step->roots.count; i++)
+        if ((constraints->root_flags[i] & ROOT_PINNED) &&
+            strcmp(constraints->roots.items[i], step->roots.items[i]) != 0) {
+            add_folder(comparison, constraints->roots.items[i]);
+            return;
+        }
+    bool has_moved = !strvec_equal(constraints->roots, step->roots);
+    comparison_add(
+        comparison, WEIGHT_OF_CONSTRAINT,
+        (struct difference){{has_moved ? CAUSE_FOLDER : CAUSE_CACHE, ""}, .text = objection});
+}
+
+/* Why the result depends on the part, as a clause; or NULL. */
+static const char *reason_for(const struct comparison *comparison, enum context_part part,
+                              struct tie tie) {
+    const struct step *step = comparison->step;
+    bool has_text =
+        comparison->trace.streams[STREAM_OUT].size || comparison->trace.streams[STREAM_ERR].size;
+    if (part == CONTEXT_DISPLAY || part == CONTEXT_MERGING)
+        return has_text ? "the step prints messages" : tie_text(step, tie);
+    if (part == CONTEXT_PROCESSOR && step->command.native)
+        return "a flag such as -march=native asks for this processor's features";
+    if (part == CONTEXT_SEED)
+        return "debug information (-g) records it";
+    if (part == CONTEXT_LTO_JOBS)
+        return "it decides how gcc runs the parts of an LTO link";
+    if (part == CONTEXT_EPOCH)
+        return "the result may hold a date";
+    if (part == CONTEXT_FAMILY_ENVIRONMENT)
+        return arena_concat(step->arena, step_family(step)->name, " may read it");
+    return tie_text(step, tie);
+}
+
+static const char *remedy_for(const struct step *step, enum context_part part, struct tie tie,
+                              struct cause cause) {
+    if (part == CONTEXT_PROCESSOR && step->command.native)
+        return "name the processor in that flag";
+    if (part == CONTEXT_DISPLAY || part == CONTEXT_MERGING || part == CONTEXT_SEED ||
+        part == CONTEXT_EPOCH || part == CONTEXT_FAMILY_ENVIRONMENT || part == CONTEXT_LTO_JOBS)
+        return NULL;
+    return cause.kind == CAUSE_VARIABLE ? "list the variables that do not matter in ignore_env"
+                                        : tie_remedy(step, tie);
+}
+
+static void add_context(struct comparison *comparison, const struct unmet *unmet) {
+    const struct step *step = comparison->step;
+    struct comparison fields = {.step = step, .is_own = true};
+    bool is_spelling = unmet->part == CONTEXT_SPELLING;
+    struct tie tie = ties_find(comparison->constraints.ties,
+                               is_spelling ? TIED_TO_SPELLING : TIED_TO_ENVIRONMENT, NULL);
+    const char *reason = reason_for(comparison, unmet->part, tie);
+    compare_fields(&fields, unmet->before, unmet->now);
+    for (size_t i = 0; i < fields.count; i++) {
+        struct difference difference = fields.differences[i];
+        if (i && fields.differences[i - 1].cause.kind != CAUSE_VARIABLE)
+            break;
+        if (difference.cause.kind != CAUSE_VARIABLE && !is_spelling && unmet->part != CONTEXT_SEED)
+            difference.cause.kind = CAUSE_MACHINE;
+        if (reason)
+            difference.text = arena_format(
+                step->arena, "%s, %s, since %s", difference.text,
+                is_spelling ? "and the command must match as typed" : "which counts", reason);
+        difference.remedy = remedy_for(step, unmet->part, tie, difference.cause);
+        difference.culprit = NULL;
+        /* Of two results that differ only in variables, the one with fewer of them is nearer. */
+        bool is_several =
+            difference.cause.kind == CAUSE_VARIABLE && strchr(difference.cause.subject, ' ');
+        comparison_add(comparison, WEIGHT_OF_CONSTRAINT + (is_several || is_spelling), difference);
+    }
+}
+
+static void add_search(struct comparison *comparison, const struct unmet *unmet) {
+    const char *before = with_real_names(comparison->step, *unmet->before.items),
+               *now = *unmet->now.items;
+    comparison_add(comparison, WEIGHT_OF_FILE,
+                   (struct difference){
+                       {CAUSE_COMPILER, unmet->text},
+                       .text = arena_format(
+                           comparison->step->arena,
+                           "for the compiler's program %s, PATH leads to %s instead of %s",
+                           unmet->text, *now ? now : "nothing", *before ? before : "nothing")});
+}
+
+struct pending_checks compare_constraints(struct comparison *comparison) {
+    struct pending_checks pending;
+    bool has_moved = false;
+    for (const struct unmet *unmet = constraints_list_unmet(
+             comparison->step, &comparison->constraints, comparison->trace.facts, &pending);
+         unmet; unmet = unmet->next) {
+        enum context_part part = unmet->part;
+        if (unmet->kind == UNMET_MACROS) {
+            compare_fields(comparison, unmet->before, unmet->now);
+        } else if (unmet->kind == UNMET_SEARCH) {
+            add_search(comparison, unmet);
+        } else if (unmet->kind == UNMET_ROOTS) {
+            add_roots(comparison, unmet->text);
+            has_moved = true;
+        } else if (part == CONTEXT_CWD || part == CONTEXT_LOGICAL_CWD) {
+            if (!has_moved)
+                add_folder(comparison, unmet->before.count ? *unmet->before.items : "");
+            has_moved = true;
+        } else if (part != CONTEXT_SPELLING || !comparison->count) {
+            /* Otherwise the command differs only because its folder or its macros do. */
+            add_context(comparison, unmet);
+        }
+    }
+    return pending;
+}
+
+void compare_pending_checks(struct comparison *comparison, const struct pending_checks *pending) {
+    const struct step *step = comparison->step;
+    if (pending->macros.count)
+        compare_fields(comparison, comparison->constraints.defines, step->defines);
+    if (!pending->roots.count || pending->macros.count)
+        return;
+    struct strvec ways = {0};
+    if (pending->checks & ROOT_CHECK_MACROS)
+        strvec_push(step->arena, &ways, "__FILE__");
+    if ((pending->checks & ROOT_CHECK_TYPE_NAMES) && !(pending->checks & ROOT_CHECK_MACROS))
+        strvec_push(step->arena, &ways, "the name of a lambda or an unnamed type");
+    if (pending->checks & ROOT_CHECK_INCLUDES)
+        strvec_push(step->arena, &ways, "where an include leads");
+    const char *way = ways.count > 1
+                          ? arena_format(step->arena, "%s or %s", ways.items[0], ways.items[1])
+                      : ways.count ? ways.items[0]
+                                   : "what the preprocessor sees";
+    struct tie tie = {TIED_TO_FOLDER, TIE_HASH, "", ""};
+    comparison_add(comparison, WEIGHT_OF_CONSTRAINT,
+                   (struct difference){
+                       {CAUSE_FOLDER, way},
+                       arena_format(step->arena, "the result may depend on the path %s, through %s",
+                                    pending->roots.items[0], way),
+                       .remedy = tie_remedy(step, tie)});
+}
