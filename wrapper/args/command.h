@@ -25,6 +25,7 @@ struct argument {
     const char *value;      /* Never NULL. */
     size_t first, count;    /* Its place in `expansion.words`. */
     enum language language; /* Of an input. */
+    bool is_added;          /* By a file that the compiler read; it has no words. */
 };
 
 struct command {

@@ -9,7 +9,7 @@ enum {
 
 const struct option option_table[] = {
     {"--analyze", FORM_FLAG, ROLE_OPAQUE, 0, NULL},
-    {"--config", FORM_LONG, ROLE_OPAQUE, TRAIT_SCRIPTED, NULL},
+    {"--config", FORM_LONG, ROLE_PLAIN, TRAIT_FLAG_FILE, "flag file"},
     {"--coverage", FORM_FLAG, ROLE_OPAQUE, 0, NULL},
     {"--gcc-install-dir=", FORM_JOINED, ROLE_PLAIN, 0, "target"},
     {"--gcc-toolchain=", FORM_JOINED, ROLE_PLAIN, 0, "target"},
@@ -21,7 +21,7 @@ const struct option option_table[] = {
     {"--rtlib=", FORM_JOINED, ROLE_PLAIN, 0, "input"},
     {"--save-temps", FORM_JOINED, ROLE_OPAQUE, 0, NULL},
     {"--serialize-diagnostics", FORM_SEPARATE, ROLE_OPAQUE, 0, NULL},
-    {"--specs", FORM_LONG, ROLE_OPAQUE, TRAIT_SCRIPTED, NULL},
+    {"--specs", FORM_LONG, ROLE_PLAIN, TRAIT_FLAG_FILE, "flag file"},
     {"--std=c++", FORM_JOINED, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED, "recorded"},
     {"--std=c1", FORM_JOINED, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED, "recorded"},
     {"--std=c2", FORM_JOINED, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED, "recorded"},
@@ -464,7 +464,7 @@ const struct option option_table[] = {
     {"-serialize-diagnostics", FORM_SEPARATE, ROLE_OPAQUE, 0, NULL},
     {"-shared", FORM_FLAG, ROLE_PLAIN, 0, "input"},
     {"-shared-libgcc", FORM_FLAG, ROLE_PLAIN, 0, "input"},
-    {"-specs", FORM_LONG, ROLE_OPAQUE, TRAIT_SCRIPTED, NULL},
+    {"-specs", FORM_LONG, ROLE_PLAIN, TRAIT_FLAG_FILE, "flag file"},
     {"-static", FORM_FLAG, ROLE_PLAIN, 0, "input"},
     {"-static-libgcc", FORM_FLAG, ROLE_PLAIN, 0, "input"},
     {"-static-libstdc++", FORM_FLAG, ROLE_PLAIN, 0, "input"},

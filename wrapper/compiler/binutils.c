@@ -9,6 +9,12 @@ static const struct known_program programs[] = {
     {"mold ld.mold", "MOLD_JOBS", TRAITS_OF_TOOL | 1U << PROGRAM_LEAVES_CHILD},
     {"llvm-symbolizer", "llvm-symbolizer", TRAITS_OF_TOOL},
     {"objcopy *-objcopy", "--extract-dwo", TRAITS_OF_TOOL},
+    {ANY_NAME, "Assembler messages:\n.linkonce is not supported\nGNU assembler", TRAITS_OF_TOOL},
+    {ANY_NAME, "LDEMULATION\nGNU ld \ncannot find entry symbol", TRAITS_OF_TOOL},
+    {ANY_NAME, "GNU gold\nsplit_stack_adjust_size", TRAITS_OF_TOOL},
+    {ANY_NAME, "LLD_IN_TEST\nlld is a generic driver", TRAITS_OF_TOOL},
+    {ANY_NAME, "LLD_IN_TEST\nliblldELF", TRAITS_OF_TOOL},
+    {ANY_NAME, "mold: supported targets\nMOLD_DEBUG", TRAITS_OF_TOOL | 1U << PROGRAM_LEAVES_CHILD},
     {0},
 };
 

@@ -5,8 +5,9 @@
 /* Of two that claim a program, the first wins. Of two that claim a banner, the last does. */
 #define FAMILIES(ROW)                                                                              \
     ROW(family_other_caches)                                                                       \
-    ROW(family_gcc)                                                                                \
+    ROW(family_look_alikes)                                                                        \
     ROW(family_gfortran)                                                                           \
+    ROW(family_gcc)                                                                                \
     ROW(family_llvm_clang)                                                                         \
     ROW(family_apple_clang)                                                                        \
     ROW(family_nvcc)                                                                               \

@@ -14,10 +14,16 @@
 #include "wrapper/compiler/compiler.h"
 #include "wrapper/compiler/program.h"
 
+/* For a row whose marks are proof enough. Such rows are tried after all others. */
+#define ANY_NAME "*"
+
 struct known_program {
     const char *names; /* Patterns for the real file's name, less any version at its end. */
-    const char *mark;  /* A string that the real program contains. A name alone proves nothing. */
-    unsigned traits;   /* 1U << enum program_trait. */
+    /* Strings that the real program contains, a line each. A name alone proves nothing. Nor does
+     * the name of a variable, which a wrapper may well have: a driver needs a message of its own
+     * too. */
+    const char *marks;
+    unsigned traits; /* 1U << enum program_trait. */
 };
 
 struct compiler_family {
@@ -71,6 +77,9 @@ struct compiler_family {
                                const char *what, struct strvec words, const char **warning);
     const char *dry_run_flag; /* Makes it check its options and do nothing. */
 };
+
+/* Every driver of GCC has these, whatever its language. */
+#define MARKS_OF_GCC_DRIVER "%:compare-debug-dump-opt\nReading specs from %s\nCOLLECT_GCC_OPTIONS"
 
 /* Ends with NULL. */
 extern const struct compiler_family *const families[];

@@ -8,7 +8,9 @@ enum {
 };
 
 static const struct known_program programs[] = {
-    {"gcc g++ cc c++ cpp *-gcc *-g++ *-cc *-c++ *-cpp", "COLLECT_GCC_OPTIONS", DRIVER},
+    {"gcc g++ cc c++ cpp *-gcc *-g++ *-cc *-c++ *-cpp", MARKS_OF_GCC_DRIVER,
+     DRIVER | 1U << PROGRAM_READS_SPECS},
+    {ANY_NAME, MARKS_OF_GCC_DRIVER, DRIVER | 1U << PROGRAM_READS_SPECS},
     {"collect2 lto-wrapper", "COLLECT_GCC", DRIVER},
     {"cc1 cc1plus cc1obj cc1objplus lto1", "GGC heuristics", PROPER},
     {0},

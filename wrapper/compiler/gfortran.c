@@ -1,8 +1,11 @@
 /* GNU Fortran. By its banner it is a gcc, so rules for gcc apply to it. */
 #include "wrapper/compiler/family.h"
 
+enum { DRIVER = 1U << PROGRAM_RESOLVES_OWN_PATH | 1U << PROGRAM_READS_SPECS };
+
 static const struct known_program programs[] = {
-    {"gfortran *-gfortran", "COLLECT_GCC_OPTIONS", 1U << PROGRAM_RESOLVES_OWN_PATH},
+    {"gfortran *-gfortran", MARKS_OF_GCC_DRIVER, DRIVER},
+    {ANY_NAME, "libgfortran.spec\n" MARKS_OF_GCC_DRIVER, DRIVER},
     /* It lacks PROGRAM_SKIPS_COMMENTS, since what C takes for a comment may be Fortran. */
     {"f951", "GGC heuristics", 1U << PROGRAM_RESOLVES_HEADERS | 1U << PROGRAM_IGNORES_INODES},
     {0},

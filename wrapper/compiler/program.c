@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,18 +21,50 @@ static const char *without_version(char *name) {
     return name;
 }
 
+static bool has_marks(int fd, const char *marks) {
+    char mark[64];
+    for (size_t length; *marks; marks += length + (marks[length] != '\0')) {
+        length = strcspn(marks, "\n");
+        snprintf(mark, sizeof mark, "%.*s", (int)length, marks);
+        if (!file_contains(fd, mark))
+            return false;
+    }
+    return true;
+}
+
+/* Among the rows for this name, or if it is NULL, among those for any. */
+static const struct known_program *find_row(int fd, const char *name) {
+    FOR_FAMILIES (family)
+        for (const struct known_program *row = family->programs; row && row->names; row++)
+            if ((strcmp(row->names, ANY_NAME) != 0 ? name && matches_any(name, row->names)
+                                                   : !name) &&
+                has_marks(fd, row->marks))
+                return row;
+    return NULL;
+}
+
+/* LLVM can be built as one program, which acts as the tool that it is called as. */
+static bool is_all_of_llvm(int fd, const char *name) {
+    return matches_any(name, "llvm llvm-driver") || file_contains(fd, "llvm toolchain driver");
+}
+
 static unsigned examine(int fd, const char *path) {
-    char real[PATH_MAX], head[2];
+    char real[PATH_MAX], called[PATH_MAX], head[2];
     size_t got;
     if (!realpath(path, real) || !read_at(fd, head, sizeof head, 0, &got) || got < sizeof head ||
         (head[0] >= ' ' && head[0] < 0x7f))
         return 1U << PROGRAM_UNKNOWN;
     const char *name = without_version((char *)path_name(real));
-    FOR_FAMILIES (family)
-        for (const struct known_program *row = family->programs; row && row->names; row++)
-            if (matches_any(name, row->names) && file_contains(fd, row->mark))
-                return row->traits;
-    return 1U << PROGRAM_UNKNOWN;
+    const struct known_program *row = find_row(fd, name);
+    if (!row && is_all_of_llvm(fd, name)) {
+        snprintf(called, sizeof called, "%s", path_name(path));
+        /* clang starts its own parts again under the file's real name. */
+        name = matches_any(without_version(called), "llvm llvm-driver") ? "clang" : called;
+        row = file_contains(fd, "CCSHIM_INSIDE") ? NULL : find_row(fd, name);
+    } else if (!row) {
+        row = find_row(fd, NULL);
+    }
+    return row ? row->traits : 1U << PROGRAM_UNKNOWN;
 }
 
 /* Part of the memo's key, so that any edit to a family's programs has them examined again. */
@@ -42,7 +75,7 @@ static uint64_t hash_of_known_programs(void) {
     FOR_FAMILIES (family) {
         for (const struct known_program *row = family->programs; row && row->names; row++) {
             hash = hash_of(row->names, strlen(row->names), hash + row->traits);
-            hash = hash_of(row->mark, strlen(row->mark), hash);
+            hash = hash_of(row->marks, strlen(row->marks), hash);
         }
     }
     return hash;
@@ -51,7 +84,9 @@ static uint64_t hash_of_known_programs(void) {
 unsigned program_traits(struct memo *memo, const char *path) {
     struct stat status;
     unsigned traits = 1U << PROGRAM_UNKNOWN;
-    const uint64_t version = version_of(memo, path), name[] = {version, hash_of_known_programs()};
+    const char *called = path_name(path);
+    const uint64_t version = version_of(memo, path),
+                   name[] = {version, hash_of(called, strlen(called), hash_of_known_programs())};
     struct bytes key = VARIABLE_BYTES(name);
     if (version && !memo_get(memo, MEMO_PROGRAM, key, &traits, sizeof traits)) {
         int fd = open_regular(AT_FDCWD, path, &status);

@@ -38,6 +38,9 @@ enum program_trait {
     PROGRAM_MULTI_PASS,
     PROGRAM_LEAVES_CHILD, /* Returns a moment before the child that did its work has ended. */
     PROGRAM_LTO_HELPER,   /* Only schedules the parts of an LTO link: see lto_jobs.h. */
+    /* Of a driver that may take more flags from files: see flag_files.h. */
+    PROGRAM_READS_SPECS,
+    PROGRAM_READS_CONFIGURATION,
 };
 
 enum { TRAITS_OF_TOOL = 1U << PROGRAM_OPENS_OLD_OUTPUT };

@@ -6,6 +6,7 @@
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/process/capture.h"
 #include "wrapper/process/process.h"
+#include "wrapper/step/added_flags.h"
 #include "wrapper/step/fixed_words.h"
 
 #include <stdlib.h>
@@ -155,6 +156,10 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         return machine_limits(arena);
     case CONTEXT_CORES:
         return machine_cores(arena);
+    case CONTEXT_HARMLESS:
+        return harmless_fields(step);
+    case CONTEXT_STRICT_KEY:
+        return added_flags_strict_key(step);
     case CONTEXT_LTO_JOBS:
         return lto_jobs_fields(step);
     case CONTEXT_VARIABLES:

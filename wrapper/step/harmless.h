@@ -7,7 +7,16 @@
 
 #include "wrapper/args/command.h"
 
+struct constraints;
+struct finished_run;
 struct step;
 
 /* The command, with those of its flags made plain. */
 struct command harmless_allow_flags(const struct step *step, struct command command);
+
+/* If each script and unknown program that ran is declared harmless, makes the run's observations
+ * those of known programs. */
+void harmless_allow_programs(const struct step *step, const struct finished_run *run,
+                             struct constraints *constraints);
+/* The value of CONTEXT_HARMLESS. */
+struct strvec harmless_fields(const struct step *step);

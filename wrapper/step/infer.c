@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
 #include "wrapper/compiler/failure.h"
+#include "wrapper/step/added_flags.h"
 #include "wrapper/step/comments.h"
 #include "wrapper/step/hashing.h"
 
@@ -252,8 +253,12 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
                                         .root_flags = arena_alloc(step->arena, step->roots.count),
                                         .defines = step->defines,
                                         .key_fields = constraints_key_fields(step)};
+    harmless_allow_programs(step, run, constraints);
+    infer.step = step = added_flags_apply(step, run, constraints);
+    if (step->opaque && run->report->observations.partial)
+        return refuse(bypass, REASON_NOT_PLAIN, step->opaque);
     infer.predictable = !run_used(run, PROGRAM_UNKNOWN) && !step_has(step, TRAIT_SCRIPTED) &&
-                        !step->environment.preloads && !reads(&infer, "specs *.specs *.cfg");
+                        !step->environment.preloads;
     infer.precompiled = infer_times(step, run) || reads_kind(&infer, CONTENT_GCC_PCH) ||
                         reads(&infer, "*.gch *.pch *.pcm *.gcm");
     if (!infer_from_failure(&infer, bypass) ||

@@ -175,6 +175,7 @@ bool infer_from_unknown_code(const struct step *step, const struct finished_run 
     if (step_family(step)->variables)
         constraints_add(constraints, step, CONTEXT_FAMILY_ENVIRONMENT);
     if (predictable && !has_code && !observations->read_environment &&
+        !(constraints->context & (1U << CONTEXT_VARIABLES)) &&
         (!is_multi_pass || step_family(step)->variables))
         return true;
 

@@ -65,7 +65,8 @@ static void add_argument(struct origins *origins, const struct argument *argumen
     const struct option *option = argument->option;
     const char *value = argument->value;
     bool moves = roots_index(origins->roots, value) >= 0;
-    switch (option->role) {
+    /* A flag from a file stays the same in every checkout. */
+    switch (argument->is_added ? ROLE_PLAIN : option->role) {
     case ROLE_DIRECTORY:
         if (moves)
             add_moving_folder(origins, value);

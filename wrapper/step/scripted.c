@@ -28,7 +28,7 @@ static bool names_unknown(const struct step *step, const char *word) {
     if (linker)
         return strchr(linker, '/') ? is_unknown(step, linker)
                                    : finds_unknown(step, arena_concat(step->arena, "ld.", linker));
-    return matches_any(word, "-wrapper -specs* --specs*");
+    return !strcmp(word, "-wrapper");
 }
 
 bool step_may_run_scripts(const struct step *step) {

@@ -96,8 +96,7 @@ static struct tie of_unpredictable_run(const struct step *step, const struct fin
         if (libraries && *libraries)
             return because(TIE_PRELOAD, name);
     }
-    const char *file = file_read(recording, "specs *.specs *.cfg");
-    return because(file ? TIE_FLAG_FILE : TIE_NONE, file);
+    return because(TIE_NONE, NULL);
 }
 
 static struct tie of_precompiled_file(const struct step *step, const struct recording *recording) {

@@ -6,6 +6,7 @@
 #include "wrapper/observe/interface/observer.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/compiler/flag_files.h"
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/observe/compiler/assembly.h"
 #include "wrapper/step/preprocessor_check.h"
@@ -61,6 +62,31 @@ static bool add_command(struct state *state, const char *line, struct strvec *wo
     return add_program(state, argv.items[0], words);
 }
 
+static const char *record_flag_file(void *context, const char *name, const char **path) {
+    struct state *state = context;
+    struct bytes text;
+    *path = name;
+    return strchr(name, '/') &&
+                   S_ISREG(record_ask(state->recorder, name, ASK_READ | ASK_VERBATIM, true)) &&
+                   read_file(state->step->arena, name, TEXT_LIMIT, &text)
+               ? text.data
+               : NULL;
+}
+
+/* gcc names every specs file that it reads. clang leaves out the files that others include. */
+static bool add_flag_file(struct state *state, const char *line, struct strvec *words) {
+    struct arena *arena = state->step->arena;
+    struct flag_files files = {arena, record_flag_file, state, .words = {0}};
+    const char *specs = after_prefix(line, "Reading specs from ");
+    const char *configuration = after_prefix(line, "Configuration file: ");
+    if (specs)
+        record_ask(state->recorder, specs, ASK_READ | ASK_VERBATIM, true);
+    else if (configuration)
+        clang_config_read(&files, configuration, false);
+    strvec_push(arena, words, arena_concat(arena, FIELD_COMPILER, line));
+    return ((specs || configuration) && !files.is_unreadable) || refuse_as_not_plain(state, line);
+}
+
 static bool ask_for_programs(struct state *state, struct strvec *words) {
     const struct step *step = state->step;
     struct strvec arguments = WORDS(step->arena, "-###");
@@ -76,7 +102,7 @@ static bool ask_for_programs(struct state *state, struct strvec *words) {
         if (*line == ' ')
             done = add_command(state, line, words);
         else if (after_prefix(line, "Reading specs") || after_prefix(line, "Configuration file"))
-            done = refuse_as_not_plain(state, line);
+            done = add_flag_file(state, line, words);
         else if (strstr(line, " version ") && !after_prefix(line, "COLLECT_"))
             strvec_push(step->arena, words, arena_concat(step->arena, FIELD_COMPILER, line));
     }
