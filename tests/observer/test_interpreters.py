@@ -195,6 +195,6 @@ def test_chance_or_time_in_the_result_is_not_cached(box: Sandbox, write, code: s
 
 @long
 def test_order_of_a_set_is_cached_under_a_fixed_seed(box: Sandbox) -> None:
-    python(box, 'v = "".join(set("abcdefgh"))')
+    python(box, 'import tempfile\nv = "".join(set("abcdefgh"))')
     for seed in "12":
         box.warm(CALL, env={"PYTHONHASHSEED": seed})

@@ -1,16 +1,30 @@
 """A variable counts for a script or an unknown program only if what ran or was read names it."""
 
 import gzip
+import platform
+from functools import partial
 
 import pytest
 
 from support.machine import tool
 from support.sandbox import Sandbox
 from support.sources import MAIN, PLAIN
+from support.toolchains import conda_file
 from support.wrappers import CALL, UNRELATED, c_wrapper, depends_on, perl, python, shell
 
 pytestmark = pytest.mark.usefixtures("seccomp")
 long = pytest.mark.long
+
+
+def takes_envp(flags: str):
+    def write(box: Sandbox, _: str) -> None:
+        if platform.machine() != "x86_64":
+            pytest.skip("needs x86-64")
+        code = "for (; *e; e++) if (**e == 'O') v = *e;"
+        c_wrapper(box, code, f"{flags} '-DMORE=, char **e'")
+
+    return write
+
 
 NAMING = {
     "sh": (shell, 'v="$MY_LEVEL"'),
@@ -44,6 +58,9 @@ LISTING = {
     "python-argument": (python, "def f(env): return 'OD' in str(env)\nv = f(env=os.environ)"),
     "python-expand": (python, 'v = os.path.expandvars("$odd".upper())'),
     "perl": (perl, "$v = grep /^OD/, sort keys %ENV;"),
+    "envp": (takes_envp("-O0"), ""),
+    "envp-optimized": (takes_envp("-O2 -no-pie"), ""),
+    "static": (partial(c_wrapper, flags="-static"), 'sprintf(b, "%c%cD", 79, 68); v = getenv(b);'),
     "perl-key": (perl, '$v = $ENV{uc "odd"};'),
     "c": (
         c_wrapper,
@@ -142,6 +159,27 @@ def test_compilers_ignore_unrelated_variables(box: Sandbox, command: str) -> Non
     box.write("a.c", "#include <stdio.h>\n" + MAIN)
     box.warm(command)
     assert box.outcome(command, env=UNRELATED) == "hit", box.why()
+
+
+@long
+def test_zig_hits_although_it_has_a_cache_of_its_own(box: Sandbox) -> None:
+    box.write("inc/v.h", "#define V 1\n")
+    box.write("a.c", '#include "v.h"\nint v = V;\n')
+    command = f"{conda_file('zig', 'bin/zig')} cc -Iinc -c a.c"
+    other = UNRELATED | {"HOME": f"{box.root}/other"}
+    box.compile(command)
+    first = box.read("a.o")
+    box.compile(command, env=other)
+    assert box.counts() == {"miss": 1, "hit": 1}, box.why()
+    box.prepare(command)
+    assert box.read("a.o") == first
+
+    # Served by zig's cache, which would not notice a header that comes to shadow another.
+    box.ccshim("clear")
+    box.warm(command)
+    box.write("v.h", "#define V 2\n")
+    box.compile(command, env=other)
+    assert box.read("a.o") != first
 
 
 def test_names_that_only_start_like_a_tools_are_not_keyed(box: Sandbox) -> None:

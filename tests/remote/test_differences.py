@@ -10,6 +10,7 @@ import pytest
 from remote.proxy import Proxy
 from remote.team import COMMAND, Machine, Team
 from support.sources import WARNS
+from support.wrappers import CALL, UNRELATED, c_wrapper, python
 
 LOCALE = {"LANG": "C.UTF-8"}
 
@@ -67,6 +68,20 @@ def test_a_script_runs_once_although_a_worker_is_free(team: Team, mode: str) -> 
     one.wrap_tool("cc1", f"echo run >> {one.root}/runs")
     one.compile("gcc -c a.c", env={"COMPILER_PATH": "tools"})
     assert one.read(one.root / "runs") == b"run\n"
+
+
+@pytest.mark.parametrize("kind", ["script", "program"])
+def test_only_the_variables_that_a_wrapper_names_must_agree(team: Team, kind: str) -> None:
+    one, two = shared_between_two(team)
+    if kind == "script":
+        python(one, 'v = os.environ.get("MY_LEVEL")')
+    else:
+        c_wrapper(one, 'v = getenv("MY_LEVEL");')
+    one.share(CALL, env={"CI_JOB_ID": "1"})
+    two.expect("remote hit", CALL, cwd=one.work, env=UNRELATED)
+    two.expect("hit", CALL, cwd=one.work)
+    two.expect("miss", CALL, cwd=one.work, env={"MY_LEVEL": "3"})
+    assert b'"3"' in one.read("a.s")
 
 
 def test_native_from_a_variable_stays_local(team: Team) -> None:

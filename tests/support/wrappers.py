@@ -40,7 +40,8 @@ def c_wrapper(box: Sandbox, code: str, flags: str = "") -> None:
     box.write("a.c", SOURCE)
     box.mkdir("bin")
     text = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string", "unistd"))
-    text += f"int main(int n, char **a) {{ static char b[999], d[999], *v; {code}\n"
+    text += "#ifndef MORE\n#define MORE\n#endif\n"
+    text += f"int main(int n, char **a MORE) {{ static char b[999], d[999], *v; {code}\n"
     text += r'sprintf(d, "-DSTAMP=\"%s\"", v ?: ""); execlp("gcc", "gcc", d, a[1], a[2], NULL); }'
     box.prepare(f"gcc -w -x c - -o bin/cc {flags}", "bin/cc", stdin=text)
 

@@ -6,6 +6,7 @@
 
 enum { RECORD_SIZE = 64 };
 enum {
+    PT_LOAD = 1,
     PT_INTERP = 3,
     SHT_PROGBITS = 1,
     SHT_RELA = 4,
@@ -23,9 +24,10 @@ struct field {
 static const struct field e_machine = {{18, 18}, {2, 2}}, e_phoff = {{28, 32}, {4, 8}},
                           e_shoff = {{32, 40}, {4, 8}}, e_phentsize = {{42, 54}, {2, 2}},
                           e_phnum = {{44, 56}, {2, 2}}, e_shentsize = {{46, 58}, {2, 2}},
-                          e_shnum = {{48, 60}, {2, 2}}, e_shstrndx = {{50, 62}, {2, 2}};
+                          e_shnum = {{48, 60}, {2, 2}}, e_shstrndx = {{50, 62}, {2, 2}},
+                          e_entry = {{24, 24}, {4, 8}};
 static const struct field p_type = {{0, 0}, {4, 4}}, p_offset = {{4, 8}, {4, 8}},
-                          p_filesz = {{16, 32}, {4, 8}};
+                          p_vaddr = {{8, 16}, {4, 8}}, p_filesz = {{16, 32}, {4, 8}};
 static const struct field sh_name = {{0, 0}, {4, 4}}, sh_type = {{4, 4}, {4, 4}},
                           sh_flags = {{8, 8}, {4, 8}}, sh_offset = {{16, 24}, {4, 8}},
                           sh_size = {{20, 32}, {4, 8}}, sh_link = {{24, 40}, {4, 4}},
@@ -187,4 +189,20 @@ struct bytes elf_section(struct arena *arena, struct bytes object, const char *n
             return relocated(arena, &elf, content, section);
     }
     return content;
+}
+
+uint64_t elf_entry(int fd) {
+    return get(elf_of(fd, (struct bytes){"", 0}).header, e_entry);
+}
+
+bool elf_read_loaded(int fd, uint64_t address, void *into, size_t size) {
+    const struct elf elf = elf_of(fd, (struct bytes){"", 0});
+    for (uint64_t i = 0; i < get(elf.header, e_phnum); i++) {
+        struct record segment = segment_at(&elf, i);
+        uint64_t offset = address - get(segment, p_vaddr);
+        size_t got;
+        if (get(segment, p_type) == PT_LOAD && offset < get(segment, p_filesz))
+            return read_at(fd, into, size, get(segment, p_offset) + offset, &got) && got == size;
+    }
+    return false;
 }

@@ -10,6 +10,10 @@ unsigned elf_machine(struct bytes head);
 const char *elf_interpreter(struct arena *arena, int fd);
 /* How much of the start of a program it takes to run it; 0 if it is not ELF. */
 uint64_t elf_loaded_size(int fd);
+/* The address at which a program starts. */
+uint64_t elf_entry(int fd);
+/* Reads what a program has at an address. */
+bool elf_read_loaded(int fd, uint64_t address, void *into, size_t size);
 /* Whether any section is compressed, so that searching the file's bytes proves nothing. */
 bool elf_has_compressed_section(int fd);
 /* Whether the byte at `offset` is in a section that a program has in memory when it runs. */

@@ -16,13 +16,12 @@ enum hidden_input {
     HIDDEN_RANDOM,
     HIDDEN_PID,
     HIDDEN_KERNEL, /* The kernel's figures of the moment, such as free memory. */
-    HIDDEN_CODE,   /* Any of those, for all that a search of its code can tell. */
     HIDDEN_NONE
 };
 
 enum {
     HIDDEN_INPUTS_OF_MACHINE = (1U << HIDDEN_CLOCK) - 1,
-    HIDDEN_INPUTS_ALL = (1U << HIDDEN_CODE) - 1,
+    HIDDEN_INPUTS_ALL = (1U << HIDDEN_NONE) - 1,
 };
 
 /* The set that has only this one; empty for HIDDEN_NONE. */

@@ -87,7 +87,10 @@ const struct compiler_family family_nvcc = {
         STRINGS("CICC", "CUDA", "CUDAFE_", "EDG_", "FATBIN", "INCLUDES=", "LIBNVVM_",
                 "LIBRARIES=", "LLVM", "NOCOLOR=", "NV", "OCG_", "PTX", "SYSTEM_INCLUDES=", "TOP=",
                 "USR_INCLUDE=", "_HERE_=", "_SPACE_=", "_TARGET_", "_THERE_=", "compiler-bindir="),
-    .ignored_variables = STRINGS("CUDA_VISIBLE_", "NVM_"),
+    .ignored_variables =
+        STRINGS("CUDA_VISIBLE_", "NVM_", "CUDAARCHS=", "CUDACXX=", "CUDAHOSTCXX=",
+                "CUDA_DEVICE_ORDER=", "CUDA_HOME=", "CUDA_LAUNCH_", "CUDA_MODULE_",
+                "CUDA_VERSION=", "NVARCH=", "NVIDIA_", "NVIM", "NV_CUDA_", "NV_CUDNN_", "NV_LIB"),
     .flag_variables = STRINGS("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS"),
     .has_own_syntax = true,
     .expand = nvcc_expand,

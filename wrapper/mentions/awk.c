@@ -17,8 +17,9 @@ void awk_read(struct script *script, struct bytes text) {
     mention_names(mentions, "AWK* GAWK* MAWK* WHINY_USERS");
     for (const char *at = text.data; at < end;) {
         struct bytes word = word_at(at, end);
-        script->is_unreadable |= after_prefix(at, "@load") || after_prefix(at, "@include") ||
-                                 word_matches(word, "SYMTAB");
+        if (word_matches(word, "SYMTAB") ||
+            (at > text.data && at[-1] == '@' && word_matches(word, "load include")))
+            mention_obstacle(mentions, word);
         mentions->hidden_inputs |= hidden_inputs_named(word, functions);
         at += word.size ? word.size : 1;
         if (!word_matches(word, "ENVIRON"))

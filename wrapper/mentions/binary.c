@@ -3,6 +3,7 @@
 #include "cache/trace/stamp.h"
 #include "wrapper/args/words.h"
 #include "wrapper/compiler/elf.h"
+#include "wrapper/mentions/main_arguments.h"
 
 #include <fcntl.h>
 
@@ -11,6 +12,7 @@ enum sign {
     SIGN_ENVIRON = 1,   /* It can walk through the variables, or is given them as an argument. */
     SIGN_PASSES_ON = 2, /* It is known to do so only to start another program. */
     SIGN_EXECVE = 4,
+    SIGN_RUST = 8,
 };
 
 static const struct {
@@ -29,14 +31,14 @@ static const struct {
     {"execle", true, SIGN_EXECVE},
     {"posix_spawn", true, SIGN_EXECVE},
     {"posix_spawnp", true, SIGN_EXECVE},
-    /* gcc, binutils, whatever is built on LLVM, tcc, zig, find and xargs. */
+    {"RUST_BACKTRACE", false, SIGN_RUST},
+    /* gcc, binutils, whatever is built on LLVM, tcc, find and xargs. */
     {"COLLECT_GCC_OPTIONS", false, SIGN_PASSES_ON},
     {"COLLECT_NO_DEMANGLE", false, SIGN_PASSES_ON},
     {"GGC heuristics", false, SIGN_PASSES_ON},
     {"sourceware.org/bugzilla", false, SIGN_PASSES_ON},
     {"LLVM ERROR: ", false, SIGN_PASSES_ON},
     {"Tiny C Compiler", false, SIGN_PASSES_ON},
-    {"ZIG_GLOBAL_CACHE_DIR", false, SIGN_PASSES_ON},
     {"GNU findutils", false, SIGN_PASSES_ON},
 };
 
@@ -128,10 +130,19 @@ void binary_read(struct mentions *mentions, struct memo *memo, const char *path,
         /* A static program shows nothing of what it uses. One that passes variables on without
          * naming `environ` has them from the third argument of main. */
         bool has_all = (found & SIGN_ENVIRON) ||
-                       (is_run && ((found & SIGN_EXECVE) || !elf_interpreter(arena, fd)));
+                       (is_run && ((found & SIGN_EXECVE) || !elf_interpreter(arena, fd) ||
+                                   main_takes_variables(fd)));
         mentions->any_variable |= has_all && !(found & SIGN_PASSES_ON);
     }
     close_fd(&fd);
+}
+
+bool binary_is_rust(struct memo *memo, const char *path) {
+    struct stat status;
+    int fd = open_regular(AT_FDCWD, path, &status);
+    bool is_rust = fd >= 0 && (signs_of(memo, path, fd, status.st_size) & SIGN_RUST);
+    close_fd(&fd);
+    return is_rust;
 }
 
 static bool find_functions(struct bytes piece, void *found) {

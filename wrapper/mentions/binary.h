@@ -12,6 +12,9 @@
  * Sets `any_variable` if a search cannot tell what it reads. */
 void binary_read(struct mentions *mentions, struct memo *memo, const char *path, bool is_run);
 
+/* Whether it has Rust's standard library in it. */
+bool binary_is_rust(struct memo *memo, const char *path);
+
 /* The hidden inputs whose functions in the C library a shared library names. This is for code that
  * runs inside a compiler, whose system calls cannot be told from the compiler's own. */
 unsigned binary_hidden_inputs(const char *path);

@@ -65,6 +65,11 @@ void mention_key(struct mentions *mentions, struct bytes key, bool is_whole) {
                  is_whole && word.size && word.size == key.size ? NAME_WHOLE : NAME_START);
 }
 
+void mention_obstacle(struct mentions *mentions, struct bytes what) {
+    if (!mentions->obstacle)
+        mentions->obstacle = arena_copy(mentions->arena, what.data, what.size);
+}
+
 bool word_matches(struct bytes word, const char *patterns) {
     char copy[64] = "";
     memcpy(copy, word.data, word.size < sizeof copy ? word.size : sizeof copy - 1);
@@ -83,6 +88,7 @@ struct bytes mentions_encode(const struct mentions *mentions) {
     struct buffer buffer = {.arena = mentions->arena};
     put_number(&buffer, mentions->any_variable);
     put_number(&buffer, mentions->hidden_inputs);
+    put_string(&buffer, mentions->obstacle ? mentions->obstacle : "");
     put_strvec(&buffer, mentions->files);
     put_strvec(&buffer, mentions->programs);
     put_strvec(&buffer, mentions->temporaries);
@@ -98,6 +104,8 @@ struct mentions mentions_decode(struct arena *arena, struct bytes encoded) {
     struct reader reader = reader_of(encoded);
     mentions.any_variable = get_number(&reader);
     mentions.hidden_inputs = (unsigned)get_number(&reader);
+    const char *obstacle = get_string(&reader);
+    mentions.obstacle = *obstacle ? obstacle : NULL;
     mentions.files = get_strvec(arena, &reader);
     mentions.programs = get_strvec(arena, &reader);
     mentions.temporaries = get_strvec(arena, &reader);

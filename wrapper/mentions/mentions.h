@@ -17,7 +17,8 @@ struct mentions {
     struct arena *arena;
     bool any_variable; /* It lists its environment, or builds names that could be anything. */
     unsigned hidden_inputs;
-    uint32_t *names; /* Of variables: whole, or only how they start or end. */
+    const char *obstacle; /* What keeps a script from being searched, or NULL. */
+    uint32_t *names;      /* Of variables: whole, or only how they start or end. */
     size_t name_count;
     struct strvec files;       /* In which the name of any variable may occur: see binary.h. */
     struct strvec programs;    /* The same, for those that hold machine code. */
@@ -39,6 +40,9 @@ void mention_words(struct mentions *mentions, struct bytes text);
 /* A string that is used as a variable's name. `is_whole`: nothing is added to its end. Whatever
  * follows its first word, such as "%s" or "$x", is taken to be computed. */
 void mention_key(struct mentions *mentions, struct bytes key, bool is_whole);
+
+/* Notes that a script may do anything, because of `what`. */
+void mention_obstacle(struct mentions *mentions, struct bytes what);
 
 /* The word that `text` starts with; empty if there is none. */
 struct bytes word_at(const char *text, const char *end);

@@ -74,7 +74,7 @@ static void in_listing(const struct scan *scan, const char *at) {
     for (size_t i = 0; i < COUNT(harmless); i++)
         if (comes_after(scan, at, harmless[i]))
             return;
-    scan->script->exposed |= 1U << HIDDEN_RANDOM;
+    scan->script->shows_order = true;
 }
 
 static bool is_assigned(const char *rest) {
@@ -107,7 +107,7 @@ static void in_hash(const struct scan *scan, const char *at) {
     for (size_t i = 0; i < COUNT(harmless); i++)
         if (comes_after(scan, at, harmless[i]))
             return;
-    scan->script->exposed |= 1U << HIDDEN_RANDOM;
+    scan->script->shows_order = true;
 }
 
 /* `at` is a dollar sign. */
@@ -162,8 +162,8 @@ static void in_word(const struct scan *scan, struct bytes word, char before) {
     if (word_matches(word, "path") && before == '>')
         mention_names(mentions, "PATH");
     mentions->any_variable |= word_matches(word, "getenv");
-    script->is_unreadable |=
-        word_matches(word, "syscall evalbytes") || (word_matches(word, "eval") && *rest != '{');
+    if (word_matches(word, "syscall evalbytes") || (word_matches(word, "eval") && *rest != '{'))
+        mention_obstacle(mentions, word);
     script->runs_files |= word_matches(word, "do require") && *rest &&
                           (strchr("$\"'(", *rest) || after_prefix(rest, "File::"));
     script->reads_mtimes |= word_matches(word, "stat lstat");
@@ -174,8 +174,7 @@ void perl_read(struct script *script, struct bytes text) {
     const struct scan scan = {script, text, text.data + text.size};
     bool in_comment = false, starts_line = true;
     mention_names(script->mentions, "PERL*");
-    script->is_unreadable |= memchr(text.data, '\0', text.size) != NULL;
-    for (const char *at = text.data; at < scan.end && !script->is_unreadable;) {
+    for (const char *at = text.data; at < scan.end;) {
         struct bytes word = word_at(at, scan.end);
         const char before = *(at > text.data ? at - 1 : "\n");
         /* Variables count even in a comment, since it may be a line of a here-document. */

@@ -57,7 +57,7 @@ static void in_word(struct script *script, const struct python_token *token) {
         if (token_is(token, implied[i].words))
             mention_names(mentions, implied[i].variables);
     if (!is_member && is_call(token, "hash"))
-        script->exposed |= 1U << HIDDEN_RANDOM;
+        script->shows_order = true;
     if (!is_member && is_call(token, "id"))
         mentions->hidden_inputs |= 1U << HIDDEN_RANDOM;
     if (is_member ? token_is(token, "pid") ||
@@ -65,10 +65,10 @@ static void in_word(struct script *script, const struct python_token *token) {
                   : is_call(token, "fork forkpty waitpid"))
         mentions->hidden_inputs |= 1U << HIDDEN_PID;
     mentions->any_variable |= token_is(token, "expandvars");
-    script->is_unreadable |=
-        token_is(token, unreadable) || (!is_member && is_call(token, "globals")) ||
+    if (token_is(token, unreadable) || (!is_member && is_call(token, "globals")) ||
         (is_member && token_is(token, "modules __dict__") && token_is(token - 2, "os sys")) ||
-        (token_is(token, "os") && token_is(token - 1, "(") && !token_is(token + 1, "."));
+        (token_is(token, "os") && token_is(token - 1, "(") && !token_is(token + 1, ".")))
+        mention_obstacle(mentions, token->text);
     script->lists_folders |= token_is(
         token, "listdir scandir walk fwalk glob iglob rglob iterdir copytree make_archive");
     script->reads_mtimes |= token_is(
@@ -93,9 +93,6 @@ void python_read(struct script *script, struct bytes text) {
     size_t first = script->token_count;
     bool in_import = false;
     mention_names(script->mentions, "PYTHON* _PYTHON* __PYVENV_LAUNCHER__ FORCE_COLOR");
-    script->is_unreadable |= memchr(text.data, '\0', text.size) != NULL;
-    if (script->is_unreadable)
-        return;
     python_split(script->mentions->arena, text, &script->tokens, &script->token_count);
     for (size_t i = first + 1; i < script->token_count; i++) {
         const struct python_token *token = &script->tokens[i];
@@ -111,8 +108,9 @@ void python_read(struct script *script, struct bytes text) {
 }
 
 static void check_module(struct script *script, const struct python_token *name) {
-    script->is_unreadable |= name->kind == TOKEN_WORD && !token_is(name, trusted_modules) &&
-                             !table_get(&script->modules, name->text);
+    if (name->kind == TOKEN_WORD && !token_is(name, trusted_modules) &&
+        !table_get(&script->modules, name->text))
+        mention_obstacle(script->mentions, name->text);
 }
 
 static void check_imports(struct script *script) {

@@ -244,5 +244,5 @@ void python_follow_values(struct script *script) {
     judge_names(&environment);
     judge_names(&sets);
     script->mentions->any_variable |= environment.is_shown;
-    script->exposed |= sets.is_shown ? 1U << HIDDEN_RANDOM : 0;
+    script->shows_order |= sets.is_shown;
 }

@@ -12,8 +12,8 @@
  * the rest zero. */
 struct script {
     struct mentions *mentions;
-    unsigned exposed;   /* The hidden inputs that it can use, if the interpreter asks for them. */
-    bool is_unreadable; /* Some of it cannot be searched, so it may do anything. */
+    unsigned exposed; /* The hidden inputs that it can use, if the interpreter asks for them. */
+    bool shows_order; /* Of a set or a hash, which is random unless a seed is given. */
     bool lists_folders, reads_mtimes;
     bool runs_files;        /* It takes files of any name for code. */
     bool makes_temporaries; /* It has files made with random names. */

@@ -46,6 +46,8 @@ const char *process_entry(struct arena *arena, pid_t pid, const char *name);
 bool process_stat_descriptor(pid_t pid, int fd, struct stat *status);
 /* Empty if they cannot be seen. */
 struct strvec process_arguments(struct arena *arena, pid_t pid);
+/* As it got them, each as NAME=value. */
+struct strvec process_variables(struct arena *arena, pid_t pid);
 /* The files of stdin and of the descriptors above stderr that a program of ours would inherit,
  * less the null device. Returns the count. */
 size_t process_inherited(struct inherited *files, size_t room);

@@ -214,10 +214,10 @@ bool process_stat_descriptor(pid_t pid, int fd, struct stat *status) {
     return stat(path, status) == 0;
 }
 
-struct strvec process_arguments(struct arena *arena, pid_t pid) {
+static struct strvec read_list(struct arena *arena, pid_t pid, const char *name) {
     struct strvec argv = {0};
     struct buffer text = {.arena = arena};
-    const char *path = process_entry(arena, pid, "cmdline");
+    const char *path = process_entry(arena, pid, name);
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     bool is_read = fd >= 0 && read_rest(fd, &text, INT_MAX);
     close_fd(&fd);
@@ -225,6 +225,14 @@ struct strvec process_arguments(struct arena *arena, pid_t pid) {
     for (size_t at = 0; is_read && at < text.size; at += strlen(words + at) + 1)
         strvec_push(arena, &argv, words + at);
     return argv;
+}
+
+struct strvec process_arguments(struct arena *arena, pid_t pid) {
+    return read_list(arena, pid, "cmdline");
+}
+
+struct strvec process_variables(struct arena *arena, pid_t pid) {
+    return read_list(arena, pid, "environ");
 }
 
 size_t process_inherited(struct inherited *files, size_t room) {

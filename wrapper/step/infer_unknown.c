@@ -144,8 +144,6 @@ static bool shows_temporary(const struct finished_run *run, struct strvec names)
 
 static bool infer_from_hidden_inputs(const struct step *step, unsigned hidden_inputs,
                                      struct constraints *constraints, struct bypass *bypass) {
-    if (hidden_inputs & (1U << HIDDEN_CODE))
-        return refuse(bypass, REASON_CHANCE, "perhaps, in a script that cannot be searched");
     if (hidden_inputs & (1U << HIDDEN_CLOCK))
         return refuse(bypass, REASON_CLOCK, "in a script or an unknown program");
     if (hidden_inputs >= 1U << HIDDEN_RANDOM)
@@ -168,6 +166,9 @@ bool infer_from_unknown_code(const struct step *step, const struct finished_run 
     struct mentions mentions = mentions_decode(step->arena, observations->mentions);
     bool is_multi_pass = run_used(run, PROGRAM_MULTI_PASS);
     bool has_code = (step->opaque || !predictable) && add_loaded_code(step, recording, &mentions);
+    if (mentions.obstacle)
+        return refuse(bypass, REASON_CHANCE,
+                      arena_concat(step->arena, "or it may, through ", mentions.obstacle));
     if (mentions.temporaries.count && shows_temporary(run, mentions.temporaries))
         return refuse(bypass, REASON_CHANCE, "the name of a temporary file");
     if (!infer_from_hidden_inputs(step, mentions.hidden_inputs, constraints, bypass))

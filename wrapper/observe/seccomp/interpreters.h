@@ -19,6 +19,7 @@ struct interpreter {
     enum script_language language;
     struct script script;
     unsigned calls;          /* The hidden inputs that they have asked for. */
+    bool has_random_seed;    /* One of them orders its sets or hashes by chance. */
     int starting;            /* How many have yet to find their script. */
     struct strvec libraries; /* The folders of Python's own modules. */
     struct strvec files;     /* The code and the data that they have read. */
@@ -28,7 +29,7 @@ struct interpreter {
 /* LANGUAGE_COUNT if a program of that name is no interpreter. */
 enum script_language interpreter_language(const char *name);
 
-void interpreter_start(struct process *process, struct strvec argv);
+void interpreter_start(struct process *process, pid_t pid, struct strvec argv);
 void interpreter_note_call(struct process *process, enum hidden_input hidden);
 /* As unknowns_take_event. */
 bool interpreter_take_event(struct process *process, struct recorder *recorder,

@@ -22,6 +22,10 @@ static struct arena *arena_of(const struct interpreter *interpreter) {
     return interpreter->script.mentions->arena;
 }
 
+static void give_up(const struct interpreter *interpreter, const char *obstacle) {
+    mention_obstacle(interpreter->script.mentions, bytes_of(obstacle));
+}
+
 static void read_code(struct interpreter *interpreter, struct bytes text) {
     static void (*const readers[])(struct script *, struct bytes) = {
         [LANGUAGE_PYTHON] = python_read, [LANGUAGE_PERL] = perl_read, [LANGUAGE_AWK] = awk_read};
@@ -40,10 +44,10 @@ static void read_code_file(struct interpreter *interpreter, const char *path) {
         return;
     table_put(arena, &interpreter->searched, VARIABLE_BYTES(stamp), arena);
     strvec_push(arena, &interpreter->files, arena_string(arena, path));
-    if (read_file(arena, path, LONGEST_CODE, &text))
+    if (read_file(arena, path, LONGEST_CODE, &text) && strlen(text.data) == text.size)
         read_code(interpreter, text);
     else
-        interpreter->script.is_unreadable = true;
+        give_up(interpreter, path);
 }
 
 static void find_script(struct process *process) {
@@ -87,17 +91,32 @@ static bool take_perl_option(struct process *process, struct strvec argv, size_t
 static bool take_awk_option(struct process *process, struct strvec argv, size_t *index) {
     const char *letter = argv.items[*index] + 1;
     if (*letter == 'f') {
-        process->reads->script.is_unreadable |= process->script != NULL;
+        if (process->script)
+            give_up(process->reads, process->script);
         process->script = take_value(argv, index, letter);
     } else if (*letter == 'v' || *letter == 'F') {
         take_value(argv, index, letter);
-    } else {
-        process->reads->script.is_unreadable |= strcmp(letter, "-") != 0;
+    } else if (strcmp(letter, "-") != 0) {
+        give_up(process->reads, argv.items[*index]);
     }
     return true;
 }
 
-void interpreter_start(struct process *process, struct strvec argv) {
+/* `options` are the words before the script. */
+static bool has_fixed_seed(const struct interpreter *interpreter, pid_t pid,
+                           struct strvec options) {
+    struct strvec variables = process_variables(arena_of(interpreter), pid);
+    if (interpreter->language == LANGUAGE_PERL)
+        return strvec_has(variables, "PERL_HASH_SEED=0") &&
+               !count_matching(variables, "PERL_PERTURB_KEYS=*");
+    for (size_t i = 1; i < options.count; i++)
+        if (*options.items[i] == '-' && strpbrk(options.items[i], "EIR"))
+            return false;
+    return count_matching(variables, "PYTHONHASHSEED=*") &&
+           !count_matching(variables, "PYTHONHASHSEED= PYTHONHASHSEED=random");
+}
+
+void interpreter_start(struct process *process, pid_t pid, struct strvec argv) {
     static bool (*const options[])(struct process *, struct strvec,
                                    size_t *) = {[LANGUAGE_PYTHON] = take_python_option,
                                                 [LANGUAGE_PERL] = take_perl_option,
@@ -106,10 +125,12 @@ void interpreter_start(struct process *process, struct strvec argv) {
     size_t i = 1;
     process->is_starting = true;
     interpreter->starting++;
-    for (; i < argv.count && *argv.items[i] == '-' && argv.items[i][1]; i++)
-        if (!options[interpreter->language](process, argv, &i))
-            return;
-    if (i >= argv.count || !process->is_starting || process->script)
+    bool has_script = true;
+    for (; has_script && i < argv.count && *argv.items[i] == '-' && argv.items[i][1]; i++)
+        has_script = options[interpreter->language](process, argv, &i);
+    struct strvec before = {argv.items, i < argv.count ? i : argv.count};
+    interpreter->has_random_seed |= !has_fixed_seed(interpreter, pid, before);
+    if (!has_script || i >= argv.count || !process->is_starting || process->script)
         return;
     if (interpreter->language == LANGUAGE_AWK)
         read_operand(process, argv.items[i]);
@@ -177,7 +198,7 @@ static void python_reads(struct interpreter *interpreter, const char *path) {
         read_code_file(interpreter, path);
     } else if (matches_any(name, "*.pyc *.pyz *.zip *.egg *.whl") ||
                (is_shared_object(name) && !after_prefix(name, "lib"))) {
-        interpreter->script.is_unreadable = true;
+        give_up(interpreter, path);
     } else {
         strvec_push(arena_of(interpreter), &interpreter->files,
                     arena_string(arena_of(interpreter), path));
@@ -271,6 +292,9 @@ bool interpreter_take_event(struct process *process, struct recorder *recorder,
         interpreter_note_call(process, HIDDEN_RANDOM);
         return true;
     }
+    /* Python's allocator sizes itself by it. */
+    if (reads && process->is_starting && path_below(path, "/proc/sys/vm"))
+        return true;
     /* A look at the time zone is no sign of the clock here, since every call for that is seen. */
     if (reads && (has_suffix(path, "/localtime") || strstr(path, "/zoneinfo/"))) {
         record_ask(recorder, path, ASK_READ | ASK_VERBATIM, false);
@@ -293,12 +317,10 @@ void interpreter_finish(struct interpreter *interpreter) {
     struct script *script = &interpreter->script;
     if (interpreter->language == LANGUAGE_PYTHON)
         python_finish(script);
-    if (script->is_unreadable || interpreter->starting) {
-        script->exposed = HIDDEN_INPUTS_ALL;
-        script->mentions->any_variable = true;
-        /* It was trusted with its files, so it cannot be judged by its calls alone. */
-        script->mentions->hidden_inputs |= 1U << HIDDEN_CODE;
-    }
+    if (interpreter->starting)
+        give_up(interpreter, "a script that is in no file or argument");
+    if (script->shows_order && interpreter->has_random_seed)
+        script->mentions->hidden_inputs |= 1U << HIDDEN_RANDOM;
     script->mentions->hidden_inputs |= interpreter->calls & script->exposed;
 }
 

@@ -446,6 +446,8 @@ void policy_event(struct policy *policy, const struct event *event) {
     }
     if (policy->is_traced && unknowns_take_event(&policy->unknowns, policy->recorder, event, path))
         return;
+    if (policy->is_traced && unknowns_process(&policy->unknowns, event->pid)->is_zig)
+        kind = TRAITS_OF_TOOL;
     if (is_cache_folder(policy, path))
         policy_refuse(policy, REASON_OTHER_CACHE, path, false);
     if (is_family_scratch(policy, event, path, kind))

@@ -397,7 +397,8 @@ struct call_paths syscalls_paths(const struct seccomp_data *data) {
 }
 
 static bool may_be_libc(const struct seccomp_data *data) {
-    return (data->nr == SYS_prlimit64 && (int)data->args[1] == RLIMIT_STACK) ||
+    return data->nr == SYS_gettid || data->nr == SYS_sched_getaffinity ||
+           (data->nr == SYS_prlimit64 && (int)data->args[1] == RLIMIT_STACK) ||
            (data->nr == SYS_getrandom && data->args[1] == sizeof(long) &&
             (unsigned)data->args[2] == GRND_NONBLOCK);
 }

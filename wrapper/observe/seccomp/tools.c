@@ -1,10 +1,7 @@
 #include "wrapper/observe/seccomp/tools.h"
 
-#include "cache/util/files.h"
 #include "wrapper/args/words.h"
 #include "wrapper/compiler/hidden_inputs.h"
-
-#include <fcntl.h>
 
 enum { ALL_CALLS = HIDDEN_INPUTS_ALL & ~(1U << HIDDEN_KERNEL) };
 
@@ -17,19 +14,11 @@ static const struct tool tools[] = {
     {0},
 };
 
-static bool is_marked(const char *path, const char *mark) {
-    struct stat status;
-    int fd = open_regular(AT_FDCWD, path, &status);
-    bool found = fd >= 0 && file_contains(fd, mark);
-    close_fd(&fd);
-    return found;
-}
-
 const struct tool *tool_at(const char *path, const char *name, struct strvec argv) {
     for (const struct tool *tool = tools; tool->names; tool++)
         if (matches_any(name, tool->names) &&
             !(tool->unless && count_matching(argv, tool->unless)) &&
-            (tool->mark ? is_marked(path, tool->mark) : path_in_system(path, SYSTEM_PACKAGED)))
+            path_in_system(path, SYSTEM_PACKAGED))
             return tool;
     return NULL;
 }

@@ -8,6 +8,7 @@
 
 #include "cache/store/memo.h"
 #include "wrapper/observe/seccomp/interpreters.h"
+#include "wrapper/observe/seccomp/zig.h"
 
 enum process_role {
     RUNS_KNOWN, /* No hidden input reaches its results. */
@@ -22,6 +23,7 @@ struct process {
     /* These are for RUNS_OTHER. */
     const struct tool *tool;   /* Or NULL. */
     struct interpreter *reads; /* What it is an interpreter of, or NULL. */
+    bool is_zig;               /* It uses files as a known compiler does, and also a cache. */
     bool is_starting;          /* An interpreter that has yet to find its script. */
     const char *script;        /* Which an interpreter was given, or NULL. */
 };
@@ -34,6 +36,7 @@ struct unknowns {
     struct table programs;  /* By node: how a process that runs it starts out. */
     struct mentions mentions;
     struct interpreter interpreters[LANGUAGE_COUNT];
+    struct zig zig;
     int listers;       /* How many times `env` has started, and not gone on to another program. */
     int unused_names;  /* How many times mktemp has started, and made no file. */
     bool ran_compiled; /* Some unknown program was no shell, interpreter or listed tool. */
@@ -52,7 +55,8 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known);
 bool unknowns_take_event(struct unknowns *unknowns, struct recorder *recorder,
                          const struct event *event, const char *path);
 /* The process asks the system for something. `may_be_libc`: in the way that the C library does
- * once in every program, for the size of the stack and for the key of its heap. */
+ * once in every program, for the size of the stack and for the key of its heap; or that Rust's
+ * does, for its thread. */
 void unknowns_note_call(struct unknowns *unknowns, pid_t pid, enum hidden_input hidden,
                         bool may_be_libc);
 

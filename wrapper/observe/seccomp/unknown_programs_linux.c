@@ -20,6 +20,7 @@ static const char shells[] = "sh ash dash bash ksh ksh93 mksh zsh";
 
 void unknowns_start(struct unknowns *unknowns, struct arena *arena, struct memo *memo) {
     *unknowns = (struct unknowns){.arena = arena, .memo = memo, .mentions.arena = arena};
+    unknowns->zig.mentions = &unknowns->mentions;
     for (int language = 0; language < LANGUAGE_COUNT; language++)
         unknowns->interpreters[language] =
             (struct interpreter){.language = language, .script.mentions = &unknowns->mentions};
@@ -81,18 +82,16 @@ static struct process process_of(struct unknowns *unknowns, const char *path, st
     /* The compiler of ComputeCpp is a clang. */
     if (same_file_at(path, "/proc/self/exe") || !strcmp(name, "compute++"))
         return (struct process){.role = RUNS_KNOWN};
+    if (zig_start(&unknowns->zig, path, argv))
+        return (struct process){.role = RUNS_OTHER, .is_zig = true};
     return (struct process){.role = RUNS_OTHER, .tool = tool_at(path, name, argv)};
 }
 
 /* A program may be told the name of a variable to read. */
-static void start_program(struct unknowns *unknowns, const struct process *process,
-                          const char *path, struct strvec argv) {
+static void start_program(struct unknowns *unknowns, struct process *process, const char *path,
+                          struct strvec argv) {
     struct mentions *mentions = &unknowns->mentions;
     const struct tool *tool = process->tool;
-    if (tool && tool->variables) {
-        mention_names(mentions, tool->variables);
-        return;
-    }
     for (size_t i = 1; i < argv.count; i++)
         mention_words(mentions, bytes_of(argv.items[i]));
     if (process->role == RUNS_ENV)
@@ -105,6 +104,8 @@ static void start_program(struct unknowns *unknowns, const struct process *proce
     }
     unknowns->ran_compiled |= !tool;
     binary_read(mentions, unknowns->memo, path, true);
+    if (!path_in_system(path, SYSTEM_PACKAGED) && binary_is_rust(unknowns->memo, path))
+        process->starting_calls |= 1U << HIDDEN_PID | 1U << HIDDEN_CORES;
 }
 
 void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
@@ -126,12 +127,15 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
     if (process->role == RUNS_SHELL)
         shell_start(&unknowns->mentions, argv);
     else if (process->reads)
-        interpreter_start(process, argv);
-    else if (process->role != RUNS_KNOWN)
+        interpreter_start(process, pid, argv);
+    else if (process->role != RUNS_KNOWN && !process->is_zig)
         start_program(unknowns, process, path, argv);
 }
 
 static unsigned ignored_by(const struct process *process) {
+    /* It takes the version of the kernel for part of its target. */
+    if (process->is_zig)
+        return HIDDEN_INPUTS_ALL & ~(1U << HIDDEN_HOST);
     return process->tool ? process->tool->ignored : 0;
 }
 
@@ -141,8 +145,7 @@ static void note_read(struct unknowns *unknowns, const struct process *process, 
             hidden_bit(kernel_file_at(path)->hidden) & ~ignored_by(process);
     else if (process->role == RUNS_SHELL && !binary_is_support(path))
         shell_read_file(&unknowns->mentions, path);
-    else if (process->role == RUNS_OTHER && !process->reads &&
-             !(process->tool && process->tool->variables))
+    else if (process->role == RUNS_OTHER && !process->reads)
         binary_read(&unknowns->mentions, unknowns->memo, path, false);
 }
 
@@ -170,6 +173,8 @@ bool unknowns_take_event(struct unknowns *unknowns, struct recorder *recorder,
         return false;
     if (process->reads && interpreter_take_event(process, recorder, event, path))
         return true;
+    if (process->is_zig)
+        return zig_take_event(&unknowns->zig, event, path);
     if (process->tool && opens && only_holds_folder(path, event->flags)) {
         record_ask(recorder, path, ASK_STAT, false);
         return true;
