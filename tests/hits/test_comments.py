@@ -17,10 +17,10 @@ PRECOMPILE = {
 }
 
 
-def after_edit(box: Sandbox, command: str, header: str) -> str:
-    box.write("v.h", header % "old")
+def after_edit(box: Sandbox, command: str, text: str, name: str = "v.h") -> str:
+    box.write(name, text % "old")
     box.same_as_bare(command)
-    box.write("v.h", header % "a longer one")
+    box.write(name, text % "a longer one")
     return box.outcome(command, fails=None)
 
 
@@ -28,6 +28,23 @@ def after_edit(box: Sandbox, command: str, header: str) -> str:
 def test_in_a_header_that_nothing_names(box: Sandbox, cc: str, flags: str) -> None:
     box.write("a.c", '#include "v.h"\n' + WARNS)
     assert after_edit(box, f"$CC {flags} -c a.c", DECLARES) == "hit", box.why()
+
+
+@pytest.mark.parametrize("source", ["// %s\n" + WARNS % "x", WARNS % "x" + "/*\n * %s\n */\n"])
+def test_on_its_own_line_in_a_source_that_warns(box: Sandbox, source: str) -> None:
+    assert after_edit(box, "gcc -Wall -g -c a.c", source, "a.c") == "hit", box.why()
+
+
+@pytest.mark.parametrize("flags", ["", "-fno-diagnostics-show-line-numbers"])
+def test_among_the_quoted_lines_of_a_source(box: Sandbox, flags: str) -> None:
+    source = "void f(int x) {\n    x\n    // %s\n    == 1;\n}\n"
+    assert after_edit(box, f"g++ -Wall {flags} -c a.c", source, "a.c") == "miss"
+
+
+def test_added_to_the_quoted_line_of_a_source(box: Sandbox, cc: str) -> None:
+    for comment in ("", " // new", "  "):
+        box.write("a.c", f"int w(void) {{ int unused; return 0; }}{comment}\n")
+        assert box.outcome("$CC -Wall -c a.c") == "miss"
 
 
 @pytest.mark.parametrize("first_line", ["", '#line 1 "a.c"\n'])

@@ -7,6 +7,7 @@
 #include "wrapper/process/capture.h"
 #include "wrapper/process/process.h"
 #include "wrapper/step/added_flags.h"
+#include "wrapper/step/comments.h"
 #include "wrapper/step/fixed_words.h"
 
 #include <stdlib.h>
@@ -160,6 +161,8 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         return harmless_fields(step);
     case CONTEXT_STRICT_KEY:
         return added_flags_strict_key(step);
+    case CONTEXT_CODE_LINES:
+        return comments_code_lines(step);
     case CONTEXT_LTO_JOBS:
         return lto_jobs_fields(step);
     case CONTEXT_VARIABLES:

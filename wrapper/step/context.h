@@ -30,6 +30,7 @@ enum context_part {
     CONTEXT_LTO_JOBS,   /* What decides how gcc runs the parts of an LTO link. */
     CONTEXT_HARMLESS,   /* What the user has declared harmless: see harmless.h. */
     CONTEXT_STRICT_KEY, /* What the key would have if it knew the flags of added_flags.h. */
+    CONTEXT_CODE_LINES, /* The lines of the source that a diagnostic may quote: see comments.h. */
     CONTEXT_COUNT
 };
 

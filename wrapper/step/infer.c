@@ -290,7 +290,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
         /* A diagnostic can suggest the name of a macro. */
         constraints->ignores_unused_macros =
             !infer.precompiled && !infer.has_text && !step_has(step, TRAIT_MACROS);
-        comments_allow_edits(step, run);
+        comments_allow_edits(step, run, constraints);
     }
     return true;
 }

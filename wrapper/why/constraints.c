@@ -44,6 +44,8 @@ static const char *reason_for(const struct comparison *comparison, enum context_
         return "a flag such as -march=native asks for this processor's features";
     if (part == CONTEXT_SEED)
         return "debug information (-g) records it";
+    if (part == CONTEXT_CODE_LINES)
+        return "a diagnostic may quote its lines of code";
     if (part == CONTEXT_LTO_JOBS)
         return "it decides how gcc runs the parts of an LTO link";
     if (part == CONTEXT_EPOCH)
@@ -58,7 +60,8 @@ static const char *remedy_for(const struct step *step, enum context_part part, s
     if (part == CONTEXT_PROCESSOR && step->command.native)
         return "name the processor in that flag";
     if (part == CONTEXT_DISPLAY || part == CONTEXT_MERGING || part == CONTEXT_SEED ||
-        part == CONTEXT_EPOCH || part == CONTEXT_FAMILY_ENVIRONMENT || part == CONTEXT_LTO_JOBS)
+        part == CONTEXT_EPOCH || part == CONTEXT_FAMILY_ENVIRONMENT || part == CONTEXT_LTO_JOBS ||
+        part == CONTEXT_CODE_LINES)
         return NULL;
     return cause.kind == CAUSE_VARIABLE ? "list the variables that do not matter in ignore_env"
                                         : tie_remedy(step, tie);
