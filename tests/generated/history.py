@@ -16,7 +16,7 @@ from generated.workplaces import Workplaces
 COMMANDS = 6
 PATH_ROUNDS = 2
 BUILD_ROUNDS = 3
-REVISITS = 2
+REVISITS = 3
 UNKNOWN_FLAG = {"gcc": "-fno-ipa-icf-variables", "clang": "-fno-unique-section-names"}
 
 
@@ -28,13 +28,20 @@ class Visit:
     state: Hashable
     story: str
 
+    def is_like(self, other: "Visit") -> bool:
+        return (self.state, self.build.calls) == (other.state, other.build.calls)
+
 
 def revisit(judge: Judge, files: Files, visits: list[Visit], rng: random.Random) -> None:
     """Goes back to each state in another order, now that the cache has results for all of them.
     The oracles' answers are known, so this costs little."""
     now = files.snapshot()
+    latest = {visit.user: visit for visit in visits}
     for _ in range(REVISITS):
         for visit in rng.sample(visits, len(visits)):
+            if latest[visit.user].is_like(visit) and rng.random() < 0.7:
+                continue
+            latest[visit.user] = visit
             files.restore(visit.files)
             judge.check(visit.build, visit.user, visit.state, f"going back to: {visit.story}")
     files.restore(now)

@@ -12,7 +12,7 @@ from support.workspace import OLD_TIME
 # They differ in length and depth, and some are a prefix of another.
 CHECKOUTS = ["one", "one-b", "two", "o", "far/down/three", "a-checkout-" + "with-a-long-name-" * 4]
 BUILD_FOLDERS = ["{top}/build", "{top}/out/debug", "{top}-build", "{base}/builds/{number}"]
-ENVIRONMENTS = ["{base}/envs/{number}", "{base}/environment-{number}", "{top}/.venv{number}"]
+ENVIRONMENTS = ["{base}/envs/{number}", "{base}/environment-{number}", "{top}/.venv"]
 LISTED = ["{base}/sdk{number}", "{base}/vendor/kits/{number}"]
 LISTED_SETTING = "CCSHIM_RELOCATE_FOLDERS"
 VALUES = {
@@ -125,7 +125,7 @@ class Workplaces:
         self._tick = rng.choice([0, 1, 1])
         # A team often lays its folders out alike.
         alike = {role: [rng.choice(forms)] for role, forms in MOVABLE.items()}
-        self._forms = rng.choice([alike, alike, MOVABLE])
+        self._forms = rng.choice([*[alike] * 4, MOVABLE])
         self.all = [self._place(base / name) for name in rng.sample(CHECKOUTS, 4)]
         self._start: tuple[list[Place], Snapshot] = (list(self.all), self.files.snapshot())
 
@@ -187,7 +187,7 @@ class Workplaces:
     def change(self, variables: list[str]) -> None:
         """Changes one place, two, or all alike. `variables` are those that are worth setting."""
         rng = self.rng
-        users = rng.sample(range(len(self.all)), rng.choice([1, 2, 2, len(self.all)]))
+        users = rng.sample(range(len(self.all)), rng.choice([1, 2, 3, len(self.all)]))
         kinds = ["value", "comment", "touch", "shadow", "library", "tool", "move", "move"]
         kind = rng.choice(kinds + ["variable"] * (7 if "MODE" in variables else 2))
         role, name, macro = rng.choice(HEADERS)
