@@ -48,3 +48,25 @@ def test_verify_checks_a_remote_hit(team: Team) -> None:
     one.share(ABSOLUTE)
     two.expect("remote hit", ABSOLUTE)
     assert (two.stats()["verified"], two.stats()["mismatches"]) == (1, 0)
+
+
+def test_warning_names_the_readers_checkout(team: Team) -> None:
+    server = team.server()
+    one, two, three = (team.machine(server) for _ in range(3))
+    source = "// %s\nint w(void) { int unused; return 0; } // %s\n"
+    one.write("a.c", source % ("a", "b"))
+    two.write("a.c", source % ("not quoted", "b"))
+    three.write("a.c", source % ("a", "quoted"))
+    command = f"{ABSOLUTE} -Wall"
+    one.share(command)
+    two.expect("remote hit", command)
+    two.expect("hit", command)
+    three.expect("miss", command)
+
+
+def test_split_dwarf(team: Team) -> None:
+    server = team.server()
+    one, two = team.machine(server), team.machine(server)
+    command = f"{ABSOLUTE} -g -gsplit-dwarf -ffile-prefix-map=$WORK=."
+    one.share(command)
+    two.expect("remote hit", command)

@@ -5,6 +5,7 @@ enum {
     /* LLVM's bitcode has the source's path in packed bits, and the offset of each asm statement in
      * all the text that was read. */
     BITCODE = TRAIT_ORDERED | TRAIT_HASHES_PATHS | TRAIT_COMMENTS | TRAIT_MACROS,
+    SPLIT_DWARF = TRAIT_RECORDED | TRAIT_ORDERED | TRAIT_DEBUG | TRAIT_SIDE_OUTPUT,
 };
 
 const struct option option_table[] = {
@@ -205,6 +206,14 @@ const struct option option_table[] = {
     {"-fdelete-null-pointer-checks", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "code"},
     {"-fdevirtualize", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "code"},
     {"-fdiagnostics-color", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "diagnostics"},
+    {"-fdiagnostics-format=json", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED,
+     "recorded"},
+    {"-fdiagnostics-format=json-stderr", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED,
+     "recorded"},
+    {"-fdiagnostics-format=sarif-stderr", FORM_FLAG, ROLE_PLAIN,
+     TRAIT_RECORDED | TRAIT_ORDERED | TRAIT_COMMENTS, "recorded"},
+    {"-fdiagnostics-format=text", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED,
+     "recorded"},
     {"-fdiagnostics-show-caret", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "diagnostics"},
     {"-fdiagnostics-show-option", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "diagnostics"},
     {"-fdiagnostics-urls", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "diagnostics"},
@@ -250,8 +259,8 @@ const struct option option_table[] = {
     {"-flax-vector-conversions", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "language"},
     {"-flifetime-dse", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "code"},
     {"-flimit-debug-info", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "code"},
-    {"-flto", FORM_FLAG, ROLE_OPAQUE, BITCODE | TRAIT_PLAIN_IN_CLANG, NULL},
-    {"-flto=", FORM_JOINED, ROLE_OPAQUE, BITCODE | TRAIT_PLAIN_IN_CLANG, NULL},
+    {"-flto", FORM_FLAG, ROLE_OPAQUE, BITCODE | TRAITS_OF_ONE_COMPILER, NULL},
+    {"-flto=", FORM_JOINED, ROLE_OPAQUE, BITCODE | TRAITS_OF_ONE_COMPILER, NULL},
     {"-flto=full", FORM_FLAG, ROLE_PLAIN, BITCODE, "recorded"},
     {"-flto=thin", FORM_FLAG, ROLE_PLAIN, BITCODE, "recorded"},
     {"-fmacro-backtrace-limit", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "diagnostics"},
@@ -399,6 +408,9 @@ const struct option option_table[] = {
     {"-gno-record-gcc-switches", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED, "debug"},
     {"-gno-strict-dwarf", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED, "recorded"},
     {"-grecord-gcc-switches", FORM_FLAG, ROLE_OPAQUE, TRAIT_PLAIN_IN_GCC, NULL},
+    {"-gsplit-dwarf", FORM_FLAG, ROLE_PLAIN, SPLIT_DWARF, "recorded"},
+    {"-gsplit-dwarf=single", FORM_FLAG, ROLE_PLAIN, SPLIT_DWARF, "recorded"},
+    {"-gsplit-dwarf=split", FORM_FLAG, ROLE_PLAIN, SPLIT_DWARF, "recorded"},
     {"-gstrict-dwarf", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED, "debug"},
     {"-gz=none", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED, "recorded"},
     {"-gz=zlib", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED, "recorded"},

@@ -144,7 +144,8 @@ static bool holds_under_our_roots(const struct step *step, struct result *result
     if ((rebase_needs_facts(step, &result->constraints) &&
          !facts_as_stored(step, result, present, absent, &stored)) ||
         rebase_check(step, &result->constraints, stored, &pending) ||
-        (pending.checks && !(step_is_plain_compile(step) && preprocessor_confirms(step, &pending))))
+        (pending.checks &&
+         !(preprocessor_can_check(step) && preprocessor_confirms(step, &pending))))
         return false;
     rebase_settle(step, &result->constraints);
     return true;

@@ -14,7 +14,7 @@ enum { SELECTOR_VERSION = 1, MOST_SEARCHES = 256 };
 /* Only known programs ran, with known flags, and made an object. */
 static bool is_routine(const struct step *step, const struct result *result) {
     return step_is_plain_compile(step) && step->command.mode == MODE_OBJECT &&
-           !(result->constraints.context & (1U << CONTEXT_SPELLING));
+           !constraints_fix_spelling(&result->constraints);
 }
 
 /* A compiler uses the locale for what it prints, and for listings. */
@@ -130,6 +130,8 @@ static bool derive_key(const struct step *step, struct bytes selector,
         aliases_add(&aliases, fact);
     }
     put_word(&text, aliases.sum);
+    if (selection->constraints.quoted.lines.size)
+        put_digest(&text, selection->constraints.quoted.digest);
     selection->key = cas_digest_of(buffer_bytes(&text));
     return true;
 }
@@ -155,6 +157,8 @@ struct bytes selection_make(const struct step *step, const struct result *result
               questions_encode(arena, selection->facts, selection->fact_count, step->roots));
     if (constraints->context & (1U << CONTEXT_VARIABLES))
         put_strvec(&selector, variables_selection(constraints->context_fields[CONTEXT_VARIABLES]));
+    if (constraints->quoted.lines.size)
+        put_bytes(&selector, constraints->quoted.lines);
     return derive_key(step, buffer_bytes(&selector), selection) ? buffer_bytes(&selector)
                                                                 : (struct bytes){"", 0};
 }
@@ -205,5 +209,11 @@ bool selection_take(const struct step *step, struct bytes selector, struct selec
         if (!question_answer(&step->store->memo, &selection->facts[i]) ||
             selection->facts[i].answer == ANSWER_ABSENT)
             return false;
-    return take_variables(step, &reader, selection) && derive_key(step, selector, selection);
+    if (!take_variables(step, &reader, selection))
+        return false;
+    struct quoted_lines *quoted = &selection->constraints.quoted;
+    struct recording facts = {selection->facts, .fact_count = selection->fact_count};
+    if (reader_more(&reader) && (quoted->lines = get_bytes(&reader)).size)
+        quoted->digest = quoted_lines_digest(step, quoted->lines, &facts);
+    return derive_key(step, selector, selection);
 }

@@ -34,7 +34,7 @@ struct lookup *lookup_begin(const struct step *step) {
 struct check lookup_check_for(const struct hit *hit, const struct constraints *constraints) {
     const struct step *step = hit->step;
     /* Without roles the outputs are as they were, and one may rightly be an input too. */
-    bool has_roles = step->names.main && !(constraints->context & (1U << CONTEXT_SPELLING));
+    bool has_roles = step->names.main && !constraints_fix_spelling(constraints);
     return (struct check){.arena = step->arena,
                           .memo = &step->store->memo,
                           .roots = step->roots,

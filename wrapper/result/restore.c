@@ -5,6 +5,7 @@
 #include "wrapper/process/capture.h"
 #include "wrapper/process/signals.h"
 #include "wrapper/step/fixed_outputs.h"
+#include "wrapper/step/message_paths.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -71,12 +72,31 @@ static bool adapt_dependencies(const struct step *step, const struct constraints
     return done;
 }
 
+static bool adapt_messages(const struct step *step, const struct constraints *constraints,
+                           struct restored_file *messages) {
+    bool names_root = false;
+    for (size_t i = 0; i < constraints->roots.count; i++)
+        names_root |= constraints->root_flags[i] & ROOT_IN_MESSAGES;
+    if (!names_root || strvec_equal(constraints->roots, step->roots))
+        return true;
+    if (!messages->data)
+        return false;
+    struct bytes text = messages_move(step->arena, (struct bytes){messages->data, messages->size},
+                                      constraints->roots, step->roots);
+    messages->data = text.data;
+    messages->size = text.size;
+    messages->effect.blob.size = text.size;
+    return true;
+}
+
 bool restore_load(struct hit *hit, const struct constraints *constraints) {
     const struct step *step = hit->step;
     uint64_t budget = IN_MEMORY_LIMIT;
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (!load(step, &hit->streams[stream], &budget))
             return false;
+    if (!adapt_messages(step, constraints, &hit->streams[STREAM_ERR]))
+        return false;
     for (struct restored_file *file = hit->files; file < hit->files + hit->file_count; file++)
         if (!load(step, file, &budget) || (file->effect.role == OUTPUT_DEPENDENCIES &&
                                            !adapt_dependencies(step, constraints, file)))

@@ -1,15 +1,11 @@
 #include "wrapper/step/comments.h"
 
-#include "cache/trace/strip_comments.h"
 #include "cache/util/paths.h"
-#include "wrapper/compiler/failure.h"
-#include "wrapper/compiler/key_fields.h"
 #include "wrapper/step/hashing.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
-enum { SIZE_LIMIT = 2 << 20 };
+enum { MESSAGES_LIMIT = 256 << 10 };
 
 /* The sources that nothing is yet known to name. A name is found by its last dot. */
 struct candidates {
@@ -110,60 +106,6 @@ static bool is_mapped_within_name(const struct step *step, const struct fact *fa
     return false;
 }
 
-/* The lines of the step's source, with NULL for each that has only a comment. None if it cannot be
- * read as a text. */
-static struct strvec code_lines(const struct step *step) {
-    struct arena *arena = step->arena;
-    struct bytes text;
-    if (!step->command.source ||
-        !read_file(arena, step->command.source->value, SIZE_LIMIT, &text) ||
-        strlen(text.data) != text.size)
-        return (struct strvec){0};
-    char *outline = arena_copy(arena, text.data, text.size);
-    outline[outline_text(outline, text.size)] = '\0';
-    struct strvec lines = strvec_split(arena, text.data, '\n'),
-                  outlined = strvec_split(arena, outline, '\n');
-    /* The outline ends with the last token. */
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *line = i < outlined.count ? outlined.items[i] : "";
-        if (!line[strspn(line, " \t\r\1")] && (strchr(line, '\1') || i + 1 >= outlined.count))
-            lines.items[i] = NULL;
-    }
-    return lines;
-}
-
-struct strvec comments_code_lines(const struct step *step) {
-    struct strvec lines = code_lines(step);
-    struct buffer code = {.arena = step->arena};
-    for (size_t i = 0; i < lines.count; i++)
-        if (lines.items[i]) {
-            buffer_add_text(&code, lines.items[i]);
-            buffer_add_char(&code, '\n');
-        }
-    const char *name = step->command.source ? path_name(step->command.source->value) : "";
-    return WORDS(step->arena,
-                 field_for_content(step->arena, name, digest_of(buffer_bytes(&code), 0)));
-}
-
-/* A diagnostic may also quote the lines around the one that it is about. Most compilers then put
- * their numbers in a margin. */
-static bool may_quote_comment(const struct step *step, const struct finished_run *run) {
-    struct bytes text = capture_text(run->capture, STREAM_ERR, SIZE_LIMIT);
-    struct strvec source = code_lines(step), said = diagnostic_lines(step->arena, text);
-    bool has_margin = false, has_mark = false;
-    for (size_t i = 0; i < said.count; i++) {
-        char *rest;
-        unsigned long number = strtoul(said.items[i], &rest, 10);
-        has_mark |= strstr(rest, "//") || strstr(rest, "/*") || strstr(rest, "*/");
-        if (!number || !after_prefix(rest, " |"))
-            continue;
-        has_margin = true;
-        if (number <= source.count && !source.items[number - 1])
-            return true;
-    }
-    return !source.count || text.size == SIZE_LIMIT || (has_mark && !has_margin);
-}
-
 static bool is_precompiled(int output) {
     char magic[4] = "";
     size_t got;
@@ -205,8 +147,8 @@ static bool find_uses(const struct step *step, const struct finished_run *run, s
            !(run_used(run, PROGRAM_INTEGRATED) && recording_has_mark(recording, MARK_EMBEDS, true));
 }
 
-static void strike_checked(const struct finished_run *run, struct uses uses,
-                           struct candidates *candidates) {
+static void strike_named(const struct finished_run *run, struct uses uses,
+                         struct candidates *candidates) {
     const struct recording *recording = &run->report->recording;
     for (size_t i = 0; uses.checksums && i < recording->effect_count; i++)
         if (run->effect_fds[i] >= 0 && recording->effects[i].role != OUTPUT_DEPENDENCIES)
@@ -218,21 +160,6 @@ static void strike_checked(const struct finished_run *run, struct uses uses,
             strike_named_in(candidates, fd);
             close_fd(&fd);
         }
-}
-
-static void strike_quoted(const struct step *step, const struct finished_run *run,
-                          struct candidates *candidates, struct constraints *constraints) {
-    struct fact *source = NULL;
-    for (size_t i = 0; !source && i < candidates->count; i++)
-        if (!strcmp(candidates->items[i].fact->path, step->command.source->value)) {
-            source = candidates->items[i].fact;
-            candidates->items[i] = candidates->items[--candidates->count];
-        }
-    strike_named_in(candidates, run->capture->channels[STREAM_ERR].copy);
-    if (source && !may_quote_comment(step, run)) {
-        constraints_add(constraints, step, CONTEXT_CODE_LINES);
-        add_candidate(candidates, source);
-    }
 }
 
 void comments_allow_edits(const struct step *step, const struct finished_run *run,
@@ -258,11 +185,13 @@ void comments_allow_edits(const struct step *step, const struct finished_run *ru
                  !(uses.checksums && is_mapped_within_name(step, fact)))
             add_candidate(&candidates, fact);
     }
-    strike_checked(run, uses, &candidates);
-    if (uses.messages)
-        strike_quoted(step, run, &candidates, constraints);
-    /* This also fails if the source has changed since the compile, as its lines may then have. */
-    for (size_t i = 0; i < candidates.count; i++)
-        if (!has_text(candidates.items[i].fact, may_rename))
-            candidates.items[i].fact->asks |= ASK_OUTLINE;
+    strike_named(run, uses, &candidates);
+    struct bytes messages = capture_text(run->capture, STREAM_ERR, MESSAGES_LIMIT);
+    struct quoting *quoting = quoting_begin(step, messages);
+    for (size_t i = 0; messages.size < MESSAGES_LIMIT && i < candidates.count; i++) {
+        struct fact *fact = candidates.items[i].fact;
+        if (!has_text(fact, may_rename) && quoting_add(quoting, fact))
+            fact->asks |= ASK_OUTLINE;
+    }
+    constraints->quoted = quoting_finish(quoting);
 }

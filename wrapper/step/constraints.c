@@ -43,6 +43,9 @@ struct bytes constraints_encode(struct arena *arena, const struct constraints *c
     put_bytes(&buffer, constraints->key_fields);
     put_strvec(&buffer, constraints->confirmed_roots);
     put_ties(&buffer, constraints->ties);
+    put_bytes(&buffer, constraints->quoted.lines);
+    if (constraints->quoted.lines.size)
+        put_digest(&buffer, constraints->quoted.digest);
     return buffer_bytes(&buffer);
 }
 
@@ -69,6 +72,8 @@ bool constraints_decode(struct arena *arena, struct bytes encoded,
         constraints->confirmed_roots = get_strvec(arena, &reader);
     if (reader_more(&reader))
         constraints->ties = get_ties(arena, &reader);
+    if (reader_more(&reader) && (constraints->quoted.lines = get_bytes(&reader)).size)
+        constraints->quoted.digest = get_digest(&reader);
     return !reader.failed && context < (1U << CONTEXT_COUNT) &&
            flags.size == constraints->roots.count && constraints->searches.count % 2 == 0;
 }

@@ -7,6 +7,7 @@
 
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/step/context.h"
+#include "wrapper/step/quoted_lines.h"
 #include "wrapper/step/ties.h"
 
 /* What it takes to use a result with one of its roots elsewhere. Stored: never renumber. */
@@ -20,6 +21,7 @@ enum root_flag {
     /* The step may try paths that the preprocessor does not list. No file under the root may be
      * missing from that list, and what was absent must be absent from the old root too. */
     ROOT_CHECK_UNLISTED = 32,
+    ROOT_IN_MESSAGES = 64,    /* Its files are renamed in the messages: see message_paths.h. */
     ROOT_FOLLOWS_OUTER = 128, /* It must keep its place in the root around it: see nesting.h. */
     ROOT_CHECKS = ROOT_CHECK_MACROS | ROOT_CHECK_TYPE_NAMES | ROOT_CHECK_INCLUDES,
 };
@@ -34,11 +36,17 @@ struct constraints {
     bool ignores_unused_macros;
     enum dependency_style dependency_style;
     struct strvec dependency_targets;
+    struct quoted_lines quoted;
 
     struct strvec searches;  /* In pairs: a name that was sought on PATH, and what was found. */
     struct bytes key_fields; /* From constraints_key_fields, for `why`. */
     struct ties ties;        /* The causes of the constraints, also for `why`. */
 };
+
+/* Whether the arguments must be as they were typed, at least apart from their roots. */
+static inline bool constraints_fix_spelling(const struct constraints *constraints) {
+    return constraints->context & (1U << CONTEXT_SPELLING | 1U << CONTEXT_ROOTED_SPELLING);
+}
 
 void constraints_add(struct constraints *constraints, const struct step *step,
                      enum context_part part);
@@ -67,7 +75,7 @@ struct pending_checks {
 
 /* A constraint that a step does not meet. wrapper/why puts it into words. */
 struct unmet {
-    enum { UNMET_MACROS, UNMET_ROOTS, UNMET_CONTEXT, UNMET_SEARCH } kind;
+    enum { UNMET_MACROS, UNMET_ROOTS, UNMET_CONTEXT, UNMET_SEARCH, UNMET_QUOTED_LINES } kind;
     enum context_part part;    /* Of UNMET_CONTEXT. */
     struct strvec before, now; /* The fields, or what a search found. Not for UNMET_ROOTS. */
     const char *text;          /* What rebase_check objects, or the name that was sought. */

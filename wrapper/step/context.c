@@ -7,7 +7,6 @@
 #include "wrapper/process/capture.h"
 #include "wrapper/process/process.h"
 #include "wrapper/step/added_flags.h"
-#include "wrapper/step/comments.h"
 #include "wrapper/step/fixed_words.h"
 
 #include <stdlib.h>
@@ -113,6 +112,31 @@ static struct strvec lto_jobs_fields(const struct step *step) {
     return words;
 }
 
+/* A path at the start of a word's value moves with its root. */
+static const char *without_root(const struct step *step, const char *word) {
+    const char *path = strchr(word, '/');
+    for (size_t i = 0; path && i < step->roots.count; i++) {
+        const char *rest = after_prefix(path, step->roots.items[i]);
+        if (rest && strchr("/=", *rest))
+            return arena_format(step->arena, FIELD_ROOTED_FLAG "%.*s<root %zu>%s",
+                                (int)(path - word), word, i + 1, rest);
+    }
+    return arena_concat(step->arena, FIELD_FLAG, word);
+}
+
+static struct strvec rooted_spelling(const struct step *step) {
+    const struct command *command = &step->command;
+    struct strvec words = {0};
+    strvec_extend(step->arena, &words, command->typed);
+    if (command->expansion.file_count)
+        strvec_extend(step->arena, &words, command->expansion.words);
+    for (size_t i = 0; i < words.count; i++)
+        words.items[i] = without_root(step, words.items[i]);
+    strvec_push(step->arena, &words,
+                arena_concat(step->arena, FIELD_COMPILER, step->compiler.name));
+    return words;
+}
+
 struct strvec context_fields(const struct step *step, enum context_part part) {
     struct arena *arena = step->arena;
     struct strvec words = {0};
@@ -161,10 +185,16 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         return harmless_fields(step);
     case CONTEXT_STRICT_KEY:
         return added_flags_strict_key(step);
-    case CONTEXT_CODE_LINES:
-        return comments_code_lines(step);
     case CONTEXT_LTO_JOBS:
         return lto_jobs_fields(step);
+    case CONTEXT_ROOTED_SPELLING:
+        return rooted_spelling(step);
+    case CONTEXT_ROOT_LENGTHS:
+        for (size_t i = 0; i < step->roots.count; i++)
+            strvec_push(arena, &words,
+                        arena_format(arena, FIELD_OTHER "a folder whose path has %zu characters",
+                                     strlen(step->roots.items[i])));
+        break;
     case CONTEXT_VARIABLES:
     case CONTEXT_CURRENT:
     case CONTEXT_COUNT:

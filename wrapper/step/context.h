@@ -26,11 +26,12 @@ enum context_part {
     CONTEXT_USER,
     CONTEXT_LIMITS,
     CONTEXT_CORES,
-    CONTEXT_CURRENT,    /* Has no value. Every new entry has it: see rebase.c. */
-    CONTEXT_LTO_JOBS,   /* What decides how gcc runs the parts of an LTO link. */
-    CONTEXT_HARMLESS,   /* What the user has declared harmless: see harmless.h. */
-    CONTEXT_STRICT_KEY, /* What the key would have if it knew the flags of added_flags.h. */
-    CONTEXT_CODE_LINES, /* The lines of the source that a diagnostic may quote: see comments.h. */
+    CONTEXT_CURRENT,         /* Has no value. Every new entry has it: see rebase.c. */
+    CONTEXT_LTO_JOBS,        /* What decides how gcc runs the parts of an LTO link. */
+    CONTEXT_HARMLESS,        /* What the user has declared harmless: see harmless.h. */
+    CONTEXT_STRICT_KEY,      /* What the key would have if it knew the flags of added_flags.h. */
+    CONTEXT_ROOTED_SPELLING, /* The arguments as typed, less the paths of their roots. */
+    CONTEXT_ROOT_LENGTHS,    /* They decide where long messages are broken. */
     CONTEXT_COUNT
 };
 

@@ -2,6 +2,7 @@
 
 #include "wrapper/compiler/elf.h"
 #include "wrapper/compiler/identity.h"
+#include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/roots.h"
 
 #include <fcntl.h>
@@ -27,9 +28,11 @@ static bool has_known_format(int object) {
 
 static bool has_known_target(const struct step *step, const struct finished_run *run) {
     const struct recording *recording = &run->report->recording;
+    if (step->command.mode == MODE_ASSEMBLY)
+        return !step_is_in_dialect(step) && matches_any(step_identity(step).os, "linux darwin");
     for (size_t i = 0; step->command.mode == MODE_OBJECT && i < recording->effect_count; i++)
-        if (recording->effects[i].role != OUTPUT_DEPENDENCIES && run->effect_fds[i] >= 0 &&
-            !step_is_side_output(step, recording->effects[i].path) &&
+        if ((!step->names.main || !strcmp(recording->effects[i].path, step->names.main)) &&
+            run->effect_fds[i] >= 0 && !step_is_side_output(step, recording->effects[i].path) &&
             !has_known_format(run->effect_fds[i]))
             return false;
     return true;
@@ -40,22 +43,26 @@ unsigned hashing_root_flags(const struct step *step, const struct finished_run *
     bool is_clang = run_used(run, PROGRAM_HASHES_SOURCES), is_debug = step_has(step, TRAIT_DEBUG);
     struct identity identity = is_clang ? step_identity(step) : (struct identity){0};
     unsigned version = identity.version[0], flags = 0;
+    /* Preprocessed text shows all that it has of a path. */
+    if (step->command.mode == MODE_PREPROCESS)
+        return 0;
+    bool is_assembly =
+        step->command.input_count == 1 && step->command.source->language == LANGUAGE_ASSEMBLY;
     /* No preprocessor check can be made for a dialect, so origins.c asks its family instead. */
-    if (!step_is_in_dialect(step) && (!roots_are_mapped(step, root, TRAIT_MAPS_MACRO) ||
-                                      (is_clang && version < CLANG_MAPS_BUILTINS)))
+    if (!step_is_in_dialect(step) && !step_is_bare_assembly(step) &&
+        (!roots_are_mapped(step, root, TRAIT_MAPS_MACRO) ||
+         (is_clang && version < CLANG_MAPS_BUILTINS)))
         flags |= ROOT_CHECK_MACROS;
-    if (is_clang && (step_may_be_cxx(step) || version < CLANG_OMITS_C_TYPES) &&
+    if (is_clang && !is_assembly && (step_may_be_cxx(step) || version < CLANG_OMITS_C_TYPES) &&
         (flags || version < CLANG_MAPS_TYPE_NAMES))
         flags |= ROOT_CHECK_TYPE_NAMES;
 
-    /* Assembly may have a string in pieces. */
-    bool is_known = step->command.mode != MODE_ASSEMBLY && has_known_target(step, run) &&
-                    !step_has(step, TRAIT_HASHES_PATHS) &&
+    bool is_known = has_known_target(step, run) && !step_has(step, TRAIT_HASHES_PATHS) &&
                     !(is_clang && !strcmp(identity.os, "windows")) &&
                     (!is_debug || roots_are_mapped(step, root, TRAIT_MAPS_DEBUG));
     /* For assembly, clang's debug information has a checksum of the preprocessed text. */
     if (is_clang && is_debug)
-        is_known &= step_is_plain_compile(step);
+        is_known &= step_is_bare_assembly(step) || (preprocessor_can_check(step) && !is_assembly);
     return is_known ? flags : ROOT_PINNED;
 }
 
@@ -63,6 +70,12 @@ bool hashing_hides_paths(const struct step *step, int output) {
     /* gcc keeps OpenMP's device code as compressed LTO sections. */
     return (step_has(step, TRAIT_DEBUG) && elf_has_compressed_section(output)) ||
            (step_has(step, TRAIT_OPENMP) && file_contains(output, ".gnu.offload_lto_"));
+}
+
+bool hashing_is_gcc_lto(const struct step *step, const struct finished_run *run) {
+    return step_has(step, TRAIT_HASHES_PATHS) && !run_used(run, PROGRAM_INTEGRATED) &&
+           step->command.mode >= MODE_ASSEMBLY &&
+           count_matching(step->command.expansion.words, "-flto -flto=*");
 }
 
 /* Whether the step compiled a source with anything but gcc, and an output has the symbol. */

@@ -12,6 +12,8 @@ unsigned hashing_root_flags(const struct step *step, const struct finished_run *
                             const char *root);
 /* Whether an output may hide any path, even the working directory. */
 bool hashing_hides_paths(const struct step *step, int output);
+/* Whether gcc compiled for LTO, so that an object has the command's flags and paths, compressed. */
+bool hashing_is_gcc_lto(const struct step *step, const struct finished_run *run);
 /* clang names some OpenMP variables by their offset in all the text that it has read, which counts
  * comments, macros and the paths of forced headers. */
 bool hashing_uses_offsets(const struct step *step, const struct finished_run *run);

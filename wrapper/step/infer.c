@@ -125,7 +125,8 @@ static enum dependency_style find_style(const struct inference *infer, size_t ef
 static bool assign_roles(const struct inference *infer) {
     const struct step *step = infer->step;
     const struct names *names = &step->names;
-    bool free = true;
+    /* An object may name its other outputs, even where it holds them itself. */
+    bool free = !names->main || !step_has(step, TRAIT_SIDE_OUTPUT);
     for (size_t i = 0; names->main && i < infer->recording->effect_count; i++) {
         struct effect *effect = &infer->recording->effects[i];
         if (effect->kind == EFFECT_WRITE && !strcmp(effect->path, names->main)) {
@@ -133,6 +134,7 @@ static bool assign_roles(const struct inference *infer) {
             effect->role = OUTPUT_MAIN;
             /* CodeView records the object's name. */
             free &= !step_has(step, TRAIT_DEBUG) || !(fd >= 0 && file_contains(fd, ".debug$S"));
+            free &= !hashing_is_gcc_lto(step, infer->run);
         } else if (effect->kind == EFFECT_WRITE && names->dependencies &&
                    !strcmp(effect->path, names->dependencies) &&
                    (infer->constraints->dependency_style = find_style(infer, i))) {
@@ -274,10 +276,12 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     /* After #line, gcc quotes a file that the preprocessor never read. */
     if (!about_sources && run->report->observations.partial)
         return refuse(bypass, REASON_NOT_PLAIN, "a diagnostic is about none of its sources");
-    bool as_typed = stays || !names_are_free || !report_succeeded(run->report) || !about_sources;
-    if (as_typed)
-        constraints_add(constraints, step, CONTEXT_SPELLING);
-    if (!forget_response_files(&infer, !as_typed))
+    bool is_ordinary = !stays && names_are_free && report_succeeded(run->report);
+    if (!is_ordinary || !about_sources)
+        constraints_add(constraints, step,
+                        !stays && !step->fixed && step->roots.count ? CONTEXT_ROOTED_SPELLING
+                                                                    : CONTEXT_SPELLING);
+    if (!forget_response_files(&infer, !(constraints->context & (1U << CONTEXT_SPELLING))))
         return refuse(bypass, REASON_INPUT_CHANGED, "a response file");
     if (!hashing_pin_inodes(step, run, bypass))
         return false;
@@ -286,7 +290,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
                    constraints);
     infer_path_constraints(step, run, stays || infer.precompiled, constraints);
 
-    if (!as_typed && step_is_plain_compile(step)) {
+    if (is_ordinary && step_is_plain_compile(step)) {
         /* A diagnostic can suggest the name of a macro. */
         constraints->ignores_unused_macros =
             !infer.precompiled && !infer.has_text && !step_has(step, TRAIT_MACROS);

@@ -4,12 +4,13 @@
 #include "cache/util/paths.h"
 #include "wrapper/step/fixed_constraints.h"
 #include "wrapper/step/hashing.h"
+#include "wrapper/step/message_paths.h"
 #include "wrapper/step/nesting.h"
 #include "wrapper/step/origins.h"
+#include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/resolved.h"
 #include "wrapper/step/roots.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 struct path_use {
@@ -73,27 +74,77 @@ static void forget_library_folders(const struct path_use *use) {
             fact->asks = 0;
 }
 
-static bool is_plain_text(const char *path) {
-    for (; *path; path++)
-        if (!isalnum((unsigned char)*path) && !strchr("/._-+@,~", *path))
-            return false;
-    return true;
+static void search_text(const struct path_use *use, struct bytes text) {
+    for (size_t i = 0; i < use->paths.count; i++)
+        use->pinned[i] |= !use->paths.items[i][1] || bytes_contain(text, use->paths.items[i]);
+}
+
+static void search_messages(const struct path_use *use) {
+    const struct step *step = use->step;
+    const struct channel *channel = &use->run->capture->channels[STREAM_ERR];
+    struct bytes text = capture_text(use->run->capture, STREAM_ERR, MOVABLE_TEXT_LIMIT);
+    bool *named = ARENA_NEW(step->arena, bool, use->cwd);
+    if (!channel->size)
+        return;
+    /* Messages may hold a path with escapes, where no search would find it. */
+    for (size_t i = 0; i < use->cwd; i++)
+        use->pinned[i] |= !messages_can_name(step, use->paths.items[i]);
+    blame(use, TIE_ESCAPES, NULL);
+    if (text.size == channel->size)
+        search_text(use, messages_without_paths(step, use->recording, text, named));
+    else
+        roots_search(channel->copy, use->paths, use->pinned);
+    for (size_t i = 0; i < use->cwd; i++)
+        use->constraints->root_flags[i] |= named[i] ? ROOT_IN_MESSAGES : 0;
+    if (memchr(named, true, use->cwd) && messages_may_wrap(step, use->run))
+        constraints_add(use->constraints, step, CONTEXT_ROOT_LENGTHS);
+    blame(use, TIE_HELD_IN_MESSAGE, NULL);
+}
+
+/* gcc writes a long string in pieces. */
+static void search_assembly(const struct path_use *use, int fd) {
+    enum { SIZE_LIMIT = 64 << 20 };
+    static const char *const seams[] = {"\"\n\t.ascii\t\"", "\"\n\t.ascii \"", "\"\n\t.string\t\""};
+    struct arena own = {.on_exhaustion = use->step->arena->on_exhaustion};
+    struct stat status;
+    size_t size = 0, kept = 0;
+    bool fits = fstat(fd, &status) == 0 && status.st_size < SIZE_LIMIT;
+    char *text = arena_alloc(&own, fits ? (size_t)status.st_size + 1 : 1);
+    if (!fits || !read_at(fd, text, (size_t)status.st_size, 0, &size))
+        pin_all(use);
+    for (const char *at = text; at < text + size;) {
+        const char *rest = NULL;
+        for (size_t i = 0; *at == '"' && !rest && i < COUNT(seams); i++)
+            rest = after_prefix(at, seams[i]);
+        if (!rest)
+            text[kept++] = *at;
+        at = rest ? rest : at + 1;
+    }
+    search_text(use, (struct bytes){text, kept});
+    arena_release(&own);
+}
+
+static bool is_text_output(const struct path_use *use, const struct effect *effect) {
+    return use->step->command.mode != MODE_LINK && !effect->role &&
+           !has_suffix(effect->path, ".dwo");
 }
 
 static void search_results(const struct path_use *use) {
     const struct finished_run *run = use->run;
-    bool has_text = run->capture->channels[STREAM_OUT].size ||
-                    run->capture->channels[STREAM_ERR].size ||
-                    use->step->command.mode < MODE_OBJECT;
+    const struct channel *out = &run->capture->channels[STREAM_OUT];
+    bool is_assembly = use->step->command.mode == MODE_ASSEMBLY && use->cwd;
+    bool has_text = out->size || use->step->command.mode < MODE_OBJECT;
     for (size_t i = 0; i < use->recording->effect_count; i++)
-        has_text |= !use->recording->effects[i].role && use->step->command.mode != MODE_LINK;
+        has_text |= is_text_output(use, &use->recording->effects[i]);
     /* Text may hold a path with escapes, where no search would find it. */
     for (size_t i = 0; has_text && i < use->cwd; i++)
-        use->pinned[i] |= !is_plain_text(use->paths.items[i]);
+        use->pinned[i] |= !path_needs_no_escape(use->paths.items[i]);
     blame(use, TIE_ESCAPES, NULL);
-    for (int stream = 0; stream < STREAM_COUNT; stream++)
-        if (run->capture->channels[stream].size)
-            roots_search(run->capture->channels[stream].copy, use->paths, use->pinned);
+    search_messages(use);
+    if (out->size)
+        roots_search(out->copy, use->paths, use->pinned);
+    if (out->size && is_assembly)
+        search_assembly(use, out->copy);
     blame(use, TIE_HELD_IN_MESSAGE, NULL);
     for (size_t i = 0; i < use->recording->effect_count; i++) {
         const struct effect *effect = &use->recording->effects[i];
@@ -104,6 +155,8 @@ static void search_results(const struct path_use *use) {
         if (fd < 0 || effect->role == OUTPUT_DEPENDENCIES)
             continue;
         roots_search(fd, use->paths, use->pinned);
+        if (is_assembly)
+            search_assembly(use, fd);
         blame(use, TIE_HELD_IN_OUTPUT, effect->path);
         if (hashing_hides_paths(use->step, fd))
             pin_all(use);
@@ -213,6 +266,7 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
     struct path_use use = {step,       run, &run->report->recording, {0}, NULL, step->roots.count,
                            constraints};
     const char *logical = step_logical_cwd(step);
+    bool is_lto = runs_lto(&use) || hashing_is_gcc_lto(step, run);
     strvec_extend(step->arena, &use.paths, step->roots);
     strvec_push(step->arena, &use.paths, step->cwd);
     strvec_push(step->arena, &use.paths, logical);
@@ -224,11 +278,14 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
         infer_at_fixed_names(step, run, constraints);
         return;
     }
-    if (stays || runs_lto(&use)) {
+    if (stays) {
         pin_all(&use);
-        blame(&use, stays ? TIE_NONE : TIE_LTO, NULL);
     } else {
-        if (step_is_plain_compile(step) && run_used(run, PROGRAM_LISTS_LIBRARY_FOLDERS))
+        /* gcc's intermediate code is compressed, and has paths as typed and the value of PWD. */
+        for (size_t i = 0; is_lto && i < use.paths.count; i++)
+            use.pinned[i] = i != use.cwd;
+        blame(&use, TIE_LTO, NULL);
+        if (preprocessor_can_check(step) && run_used(run, PROGRAM_LISTS_LIBRARY_FOLDERS))
             forget_library_folders(&use);
         infer_from_programs(&use);
         if (!infer_from_resolved_paths(step, use.recording, report_succeeded(run->report),
@@ -250,10 +307,9 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
     bool records_cwd = step_has(step, TRAIT_DEBUG) && !step_has(step, TRAIT_HIDES_CWD) &&
                        !roots_are_mapped(step, logical, TRAIT_MAPS_DEBUG) &&
                        command_compiles(&step->command);
-    /* Only a plain compile can be put to the preprocessor. */
     for (size_t i = 0; i < use.cwd; i++)
         if (use.pinned[i] ||
-            ((constraints->root_flags[i] & ROOT_CHECKS) && !step_is_plain_compile(step)))
+            ((constraints->root_flags[i] & ROOT_CHECKS) && !preprocessor_can_check(step)))
             constraints->root_flags[i] |= ROOT_PINNED;
     ties_blame_pins(step, constraints, stays ? TIE_NONE : TIE_NO_CHECK, NULL);
     if (records_cwd)

@@ -50,6 +50,13 @@ static void check_roots(struct matching *matching, struct bytes facts) {
         add_unmet(matching, (struct unmet){UNMET_ROOTS, .text = objection});
 }
 
+static void check_quoted_lines(struct matching *matching) {
+    const struct quoted_lines *quoted = &matching->constraints->quoted;
+    if (quoted->lines.size &&
+        !digest_equal(quoted->digest, quoted_lines_digest(matching->step, quoted->lines, NULL)))
+        add_unmet(matching, (struct unmet){.kind = UNMET_QUOTED_LINES});
+}
+
 static void check_searches(struct matching *matching) {
     struct arena *arena = matching->step->arena;
     const struct strvec searches = matching->constraints->searches;
@@ -147,6 +154,8 @@ static const struct unmet *check(const struct step *step, const struct constrain
             check_context(&matching, part, facts);
     if (goes_on || !matching.first)
         check_searches(&matching);
+    if (goes_on || !matching.first)
+        check_quoted_lines(&matching);
     return matching.first;
 }
 

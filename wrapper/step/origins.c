@@ -142,7 +142,10 @@ static void add_file(const struct origins *origins, const struct fact *fact) {
     const struct step *step = origins->step;
     bool is_text = fact->content.kind == CONTENT_TEXT;
     int root = roots_index(origins->roots, fact->path);
-    if (root >= 0 && !step_is_in_dialect(step) && (!is_text || (fact->asks & ASK_VERBATIM)))
+    bool is_whole_source =
+        step_is_bare_assembly(step) && !strcmp(fact->path, step->command.source->value);
+    if (root >= 0 && !step_is_in_dialect(step) && !is_whole_source &&
+        (!is_text || (fact->asks & ASK_VERBATIM)))
         origins->flags[root] |= ROOT_CHECK_INCLUDES | ROOT_CHECK_UNLISTED;
     if (root >= 0 && !is_in_moving_folder(origins, fact->path))
         origins->flags[root] |= ROOT_CHECK_INCLUDES;

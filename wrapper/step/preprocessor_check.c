@@ -43,6 +43,14 @@ bool macros_are_mentioned(const struct fact *facts, size_t count, struct strvec 
     return mentioned;
 }
 
+bool preprocessor_can_check(const struct step *step) {
+    const struct argument *source = step->command.source;
+    return !step->opaque && step->command.input_count == 1 && step->command.mode != MODE_LINK &&
+           strcmp(source->value, "-") != 0 &&
+           (source->language == LANGUAGE_C || source->language == LANGUAGE_CXX ||
+            (source->language == LANGUAGE_ASSEMBLY && !step_is_bare_assembly(step)));
+}
+
 struct strvec preprocessor_arguments(const struct step *step, struct strvec macros) {
     struct strvec arguments = {0};
     FOR_ARGUMENTS (argument, &step->command) {
@@ -50,6 +58,7 @@ struct strvec preprocessor_arguments(const struct step *step, struct strvec macr
         struct bytes name = macro_name(argument->value);
         if (role == ROLE_MODE || role == ROLE_OUTPUT || role == ROLE_DEPENDENCIES ||
             role == ROLE_DEPENDENCY_FILE || role == ROLE_DEPENDENCY_TARGET ||
+            (argument->option->traits & TRAIT_SIDE_OUTPUT) ||
             matches_any(step->command.expansion.words.items[argument->first], "-MP -fdeps-*") ||
             (role == ROLE_DEFINE &&
              strvec_has(macros, arena_copy(step->arena, name.data, name.size))))

@@ -12,6 +12,8 @@
 /* Whether any of the macros is named in a file that the step read: reason enough not to ask. */
 bool macros_are_mentioned(const struct fact *facts, size_t count, struct strvec macros);
 
+/* Whether it has one source that is preprocessed, and known flags. */
+bool preprocessor_can_check(const struct step *step);
 /* Whether the step uses none of the macros, and passes the checks of the roots that moved. */
 bool preprocessor_confirms(const struct step *step, const struct pending_checks *pending);
 /* Whether it may expand one of these built-in macros. */

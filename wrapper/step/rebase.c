@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
 #include "wrapper/step/infer.h"
+#include "wrapper/step/message_paths.h"
 #include "wrapper/step/nesting.h"
 #include "wrapper/step/resolved.h"
 #include "wrapper/step/roots.h"
@@ -115,6 +116,9 @@ const char *rebase_check(const struct step *step, const struct constraints *cons
                                                       "the path %s has a symbolic link or a quote "
                                                       "in it; build under its real path",
                                                       root);
+        if ((flags & ROOT_IN_MESSAGES) && !messages_can_name(step, root))
+            return arena_format(
+                step->arena, "the compiler's messages may spell the path %s in another way", root);
         why = check_fixed_paths(step, constraints, stored, i);
         if (strvec_equal(constraints->confirmed_roots, step->roots))
             flags &= ~(unsigned)ROOT_CHECK_INCLUDES;

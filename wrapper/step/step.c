@@ -71,14 +71,23 @@ struct launch step_launch(const struct step *step, struct strvec arguments) {
 
 static bool compiles_one_file(const struct step *step) {
     const struct command *command = &step->command;
-    return !step->opaque && !step_has(step, TRAIT_SIDE_OUTPUT) && command->input_count == 1 &&
-           command->source->language &&
+    return !step->opaque && command->input_count == 1 && command->source->language &&
            (command->mode == MODE_OBJECT || command->mode == MODE_ASSEMBLY);
+}
+
+bool step_is_bare_assembly(const struct step *step) {
+    const struct command *command = &step->command;
+    size_t languages;
+    const struct argument *named = command_find(command, ROLE_LANGUAGE, &languages);
+    if (command->input_count != 1 || command->source->language != LANGUAGE_ASSEMBLY)
+        return false;
+    return named ? languages == 1 && named < command->source && !strcmp(named->value, "assembler")
+                 : has_suffix(command->source->value, ".s");
 }
 
 bool step_is_plain_compile(const struct step *step) {
     const struct argument *source = step->command.source;
-    return compiles_one_file(step) &&
+    return compiles_one_file(step) && !step_has(step, TRAIT_SIDE_OUTPUT) &&
            (source->language == LANGUAGE_C || source->language == LANGUAGE_CXX) &&
            strcmp(source->value, "-") != 0;
 }

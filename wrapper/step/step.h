@@ -129,6 +129,8 @@ static inline bool step_only_links(const struct step *step) {
     return step->command.mode == MODE_LINK && !command_compiles(&step->command);
 }
 
+/* Whether its one source is assembly that is not preprocessed. */
+bool step_is_bare_assembly(const struct step *step);
 /* Whether it turns one C or C++ file into an object or assembly, with known flags alone. */
 bool step_is_plain_compile(const struct step *step);
 

@@ -164,7 +164,7 @@ void ties_blame_run(const struct step *step, const struct finished_run *run, str
     if (verdict.precompiled && !step->fixed)
         blame(step, constraints, TIED_TO_FOLDER,
               of_precompiled_file(step, &run->report->recording));
-    if (constraints->context & (1U << CONTEXT_SPELLING))
+    if (constraints_fix_spelling(constraints))
         blame(step, constraints, TIED_TO_SPELLING, of_spelling(step, run));
     blame(step, constraints, TIED_TO_TIMES, of_times(step, run, verdict.precompiled));
 }

@@ -44,8 +44,8 @@ static const char *reason_for(const struct comparison *comparison, enum context_
         return "a flag such as -march=native asks for this processor's features";
     if (part == CONTEXT_SEED)
         return "debug information (-g) records it";
-    if (part == CONTEXT_CODE_LINES)
-        return "a diagnostic may quote its lines of code";
+    if (part == CONTEXT_ROOT_LENGTHS)
+        return "the step prints messages whose lines are broken to fit a width";
     if (part == CONTEXT_LTO_JOBS)
         return "it decides how gcc runs the parts of an LTO link";
     if (part == CONTEXT_EPOCH)
@@ -61,7 +61,7 @@ static const char *remedy_for(const struct step *step, enum context_part part, s
         return "name the processor in that flag";
     if (part == CONTEXT_DISPLAY || part == CONTEXT_MERGING || part == CONTEXT_SEED ||
         part == CONTEXT_EPOCH || part == CONTEXT_FAMILY_ENVIRONMENT || part == CONTEXT_LTO_JOBS ||
-        part == CONTEXT_CODE_LINES)
+        part == CONTEXT_ROOT_LENGTHS)
         return NULL;
     return cause.kind == CAUSE_VARIABLE ? "list the variables that do not matter in ignore_env"
                                         : tie_remedy(step, tie);
@@ -70,7 +70,7 @@ static const char *remedy_for(const struct step *step, enum context_part part, s
 static void add_context(struct comparison *comparison, const struct unmet *unmet) {
     const struct step *step = comparison->step;
     struct comparison fields = {.step = step, .is_own = true};
-    bool is_spelling = unmet->part == CONTEXT_SPELLING;
+    bool is_spelling = unmet->part == CONTEXT_SPELLING || unmet->part == CONTEXT_ROOTED_SPELLING;
     struct tie tie = ties_find(comparison->constraints.ties,
                                is_spelling ? TIED_TO_SPELLING : TIED_TO_ENVIRONMENT, NULL);
     const char *reason = reason_for(comparison, unmet->part, tie);
@@ -117,6 +117,10 @@ struct pending_checks compare_constraints(struct comparison *comparison) {
             compare_fields(comparison, unmet->before, unmet->now);
         } else if (unmet->kind == UNMET_SEARCH) {
             add_search(comparison, unmet);
+        } else if (unmet->kind == UNMET_QUOTED_LINES) {
+            comparison_add(comparison, WEIGHT_OF_FILE,
+                           (struct difference){{CAUSE_SOURCE, ""},
+                                               .text = "a line that a warning quotes changed"});
         } else if (unmet->kind == UNMET_ROOTS) {
             add_roots(comparison, unmet->text);
             has_moved = true;
@@ -124,7 +128,8 @@ struct pending_checks compare_constraints(struct comparison *comparison) {
             if (!has_moved)
                 add_folder(comparison, unmet->before.count ? *unmet->before.items : "");
             has_moved = true;
-        } else if (part != CONTEXT_SPELLING || !comparison->count) {
+        } else if ((part != CONTEXT_SPELLING && part != CONTEXT_ROOTED_SPELLING) ||
+                   !comparison->count) {
             /* Otherwise the command differs only because its folder or its macros do. */
             add_context(comparison, unmet);
         }
