@@ -208,3 +208,20 @@ def test_sandboxes_share_one_memory_budget(bazel: Bazel) -> None:
     bazel.init(env={"CC": f"{box.work}/bin/gcc", "CCSHIM_MEMORY": "1M"})
     bazel.build("--jobs=8", "--local_cpu_resources=8", "//:value", "//:tool")
     assert sum(box.counts().values()) == 3
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_split_dwarf_in_a_second_workspace(bazel: Bazel, compiler: str) -> None:
+    box, env = bazel.box, {"CC": tool(compiler)}
+    arguments = ("-c", "dbg", "--fission=yes", "//:app")
+    bazel.init(env=env)
+    bazel.build(*arguments)
+    assert box.counts() == {"miss": STEPS}
+    assert bazel.outputs("_objs/app/*.dwo")
+    with Bazel(box, bazel.version, f"second-{compiler}") as other:
+        other.write(FILES)
+        other.init(env=env)
+        other.build(*arguments)
+        assert box.counts() == {"hit": STEPS}, box.why()
+        assert other.products() == bazel.products()

@@ -72,3 +72,35 @@ def test_sandboxes_of_links_share_a_result(box: Sandbox, cc: str) -> None:
         env = {"PWD": "/proc/self/cwd"}
         outcomes.append(box.outcome("$CC -MD -c a.c", cwd=f"sandbox-{tree}", env=env))
     assert outcomes == ["miss", "hit"], box.why()
+
+
+def behind_link(box: Sandbox, link: str, real: str, include: str = "<v.h>") -> str:
+    box.define(f"{real}/system/v.h", 1)
+    box.write(f"{real}/src/a.c", SYSTEM_V.replace("<v.h>", include))
+    box.mkdir(f"{real}/build")
+    if link != real:
+        box.symlink(link, box.work / real)
+    root = box.work / link
+    command = f"gcc -g -ffile-prefix-map={root}=. -MD -isystem {root}/system -c {root}/src/a.c"
+    return box.outcome(command, cwd=f"{link}/build")
+
+
+@pytest.mark.parametrize("first", ["one", "storage/of/one"])
+def test_system_folder_in_a_checkout_behind_a_link(box: Sandbox, first: str) -> None:
+    assert behind_link(box, "one", first) == "miss"
+    for _ in range(2):
+        assert behind_link(box, "two", "storage/of/two") == "hit", box.why()
+    assert behind_link(box, "three", "three") == "hit", box.why()
+    box.symlink("storage/of/two/system/v.h", box.write("v.h", "#define V 1\n"))
+    assert behind_link(box, "two", "storage/of/two") == "miss"
+
+
+def test_link_comes_to_lead_to_a_shorter_path(box: Sandbox) -> None:
+    assert behind_link(box, "link", "storage/of/one") == "miss"
+    assert behind_link(box, "link", "s") == "miss"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_path_that_gcc_tidies_unless_it_is_behind_a_link(box: Sandbox, order: int) -> None:
+    for link, real in [("one", "one"), ("two", "storage/of/two")][::order]:
+        assert behind_link(box, link, real, "<./v.h>") == "miss"

@@ -13,7 +13,7 @@
 /* What it takes to use a result with one of its roots elsewhere. Stored: never renumber. */
 enum root_flag {
     ROOT_PINNED = 1,    /* It cannot be. */
-    ROOT_CANONICAL = 4, /* The new path must have no link in it. */
+    ROOT_CANONICAL = 4, /* It must have no shorter real path: see linked_roots.h. */
     /* The preprocessor must show that: */
     ROOT_CHECK_MACROS = 2,     /* __FILE__ and its kin put the root in no token; */
     ROOT_CHECK_TYPE_NAMES = 8, /* nothing asks for the name of a type, which may have its file; */
@@ -69,6 +69,7 @@ struct pending_checks {
     struct strvec macros; /* That only one of the two steps defines, or that they define apart. */
     struct strvec roots;  /* That have moved, and need one of the `checks`. */
     unsigned checks;      /* Of enum root_flag. */
+    bool has_link;        /* One of those with ROOT_CANONICAL lies behind a link. */
     struct strvec old_roots;
     struct recording stored; /* The facts, under `old_roots`. */
 };

@@ -3,13 +3,13 @@
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
 #include "wrapper/step/infer.h"
+#include "wrapper/step/linked_roots.h"
 #include "wrapper/step/message_paths.h"
 #include "wrapper/step/nesting.h"
+#include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/resolved.h"
 #include "wrapper/step/roots.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* The first release kept the links that gcc followed only if it also found a header among them. */
@@ -61,10 +61,9 @@ static const char *outdated_check(const struct step *step, const struct constrai
 }
 
 bool rebase_is_pinned(const char *root, unsigned flags) {
-    char real[PATH_MAX];
     /* The preprocessor would escape the quotation mark, and the search for the root would fail. */
     return (flags & ROOT_PINNED) || ((flags & ROOT_CHECK_MACROS) && strchr(root, '"')) ||
-           ((flags & ROOT_CANONICAL) && (!realpath(root, real) || strcmp(real, root) != 0));
+           ((flags & ROOT_CANONICAL) && root_has_shorter_path(root));
 }
 
 bool rebase_needs_facts(const struct step *step, const struct constraints *constraints) {
@@ -108,24 +107,37 @@ const char *rebase_check(const struct step *step, const struct constraints *cons
     for (size_t i = 0; !why && i < constraints->roots.count; i++) {
         const char *root = step->roots.items[i];
         unsigned flags = constraints->root_flags[i];
+        if ((flags & (ROOT_CANONICAL | ROOT_PINNED)) == ROOT_CANONICAL &&
+            root_has_shorter_path(root))
+            return arena_format(
+                step->arena,
+                "the path %s has a symbolic link in it, and gcc may use the shorter "
+                "real path; build under that one",
+                root);
         if (!has_moved(step, constraints->roots, (int)i))
             continue;
         if (rebase_is_pinned(root, flags))
-            return flags & ROOT_PINNED ? "the cached result is tied to another folder"
-                                       : arena_format(step->arena,
-                                                      "the path %s has a symbolic link or a quote "
-                                                      "in it; build under its real path",
-                                                      root);
+            return flags & ROOT_PINNED
+                       ? "the cached result is tied to another folder"
+                       : arena_format(step->arena, "the path %s has a quote in it", root);
         if ((flags & ROOT_IN_MESSAGES) && !messages_can_name(step, root))
             return arena_format(
                 step->arena, "the compiler's messages may spell the path %s in another way", root);
         why = check_fixed_paths(step, constraints, stored, i);
-        if (strvec_equal(constraints->confirmed_roots, step->roots))
+        /* Behind a link, gcc leaves as it is a header's path that it would otherwise tidy. */
+        if ((flags & ROOT_CANONICAL) && strcmp(file_real_path(step->arena, root), root) != 0) {
+            flags |= ROOT_CHECK_INCLUDES;
+            pending->has_link = true;
+        }
+        if ((flags & ROOT_CHECK_INCLUDES) && constraints->confirmed_roots.count &&
+            strvec_equal(constraints->confirmed_roots, roots_with_real_paths(step)))
             flags &= ~(unsigned)ROOT_CHECK_INCLUDES;
         if (flags & ROOT_CHECKS)
             strvec_push(step->arena, &pending->roots, root);
         pending->checks |= flags & ROOT_CHECK_INCLUDES ? flags : flags & ROOT_CHECKS;
     }
+    if (!why && pending->has_link && pending->checks && !preprocessor_can_check(step))
+        why = "a path has a symbolic link in it; build under its real path";
     pending->old_roots = constraints->roots;
     pending->stored = stored;
     return why;
@@ -155,7 +167,10 @@ bool rebase_confirms(const struct step *step, const struct pending_checks *pendi
     struct arena *arena = step->arena;
     struct table is_listed = {0}, was_read = {0};
     for (size_t i = 0; i < listed.count; i++) {
-        listed.items[i] = without_dots(arena, listed.items[i]);
+        const char *tidy = without_dots(arena, listed.items[i]);
+        if (pending->has_link && *tidy == '/' && strcmp(tidy, listed.items[i]) != 0)
+            return false;
+        listed.items[i] = tidy;
         table_put(arena, &is_listed, bytes_of(listed.items[i]), arena);
     }
     FOR_FACTS (fact, &pending->stored) {
@@ -178,7 +193,7 @@ void rebase_settle(const struct step *step, struct constraints *constraints) {
         if (!has_moved(step, constraints->roots, (int)i))
             continue;
         constraints->root_flags[i] &= (unsigned char)~(ROOT_CHECK_MACROS | ROOT_CHECK_TYPE_NAMES);
-        if (constraints->root_flags[i] & ROOT_CHECK_INCLUDES)
-            constraints->confirmed_roots = step->roots;
+        if (constraints->root_flags[i] & (ROOT_CHECK_INCLUDES | ROOT_CANONICAL))
+            constraints->confirmed_roots = roots_with_real_paths(step);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
+#include "wrapper/step/linked_roots.h"
 #include "wrapper/step/roots.h"
 
 #include <limits.h>
@@ -161,13 +162,17 @@ static void add_links(struct arena *arena, struct table *links, const char *path
     }
 }
 
-static struct table links_to_own_files(const struct step *step) {
+void add_links_on_way(struct arena *arena, struct table *links, const char *path) {
     enum { MOST_LINKS = 40 };
+    add_links(arena, links, path, MOST_LINKS);
+}
+
+static struct table links_to_own_files(const struct step *step) {
     struct table links = {0};
     FOR_ARGUMENTS (argument, &step->command)
         if (argument->option->role == ROLE_INPUT || argument->option->role == ROLE_OUTPUT)
-            add_links(step->arena, &links, path_join(step->arena, step->cwd, argument->value),
-                      MOST_LINKS);
+            add_links_on_way(step->arena, &links,
+                             path_join(step->arena, step->cwd, argument->value));
     return links;
 }
 
@@ -240,16 +245,27 @@ bool infer_from_resolved_paths(const struct step *step, struct recording *record
     struct resolution found = {.step = step, .recording = recording};
     if (is_gcc) {
         find_system_folders(&found);
+        struct recording seen = *recording;
+        if (found.has_inside_folder && !found.has_relative_folder) {
+            recording->facts = ARENA_NEW(step->arena, struct fact, seen.fact_count);
+            memcpy(recording->facts, seen.facts, seen.fact_count * sizeof *seen.facts);
+            linked_roots_hide(step, recording);
+        }
         find_headers(&found);
-        if (depends_on_place(&found))
+        if (depends_on_place(&found)) {
+            *recording = seen;
             return false;
+        }
     }
     /* An include with ".." in its name can leave a root, or enter one, without showing it. */
     bool may_climb = (found.any_inside || found.has_inside_folder) &&
                      recording_has_mark(recording, MARK_INCLUDES_PARENT, false);
-    for (size_t i = 0; i < step->roots.count; i++)
-        constraints->root_flags[i] |=
-            (found.any_inside ? ROOT_CANONICAL : 0) | (may_climb ? ROOT_CHECK_INCLUDES : 0);
+    for (size_t i = 0; i < step->roots.count; i++) {
+        if (found.any_inside)
+            constraints->root_flags[i] |=
+                root_has_shorter_path(step->roots.items[i]) ? ROOT_PINNED : ROOT_CANONICAL;
+        constraints->root_flags[i] |= may_climb ? ROOT_CHECK_INCLUDES : 0;
+    }
 
     struct recording kept = {.effects = recording->effects,
                              .effect_count = recording->effect_count};

@@ -5,6 +5,7 @@
  * shorter. The result can then depend on where the project lies, and on links along the way. */
 #pragma once
 
+#include "cache/util/table.h"
 #include "wrapper/step/infer.h"
 
 /* Returns false, having changed nothing, if the result holds only where it was made. Otherwise
@@ -16,3 +17,5 @@ bool infer_from_resolved_paths(const struct step *step, struct recording *record
 bool was_resolved(const struct fact *fact);
 /* Whether a flag or a variable adds a folder of system headers that is not the system's own. */
 bool has_own_system_folder(const struct step *step);
+/* Adds each link that resolving an absolute path follows. */
+void add_links_on_way(struct arena *arena, struct table *links, const char *path);
