@@ -257,6 +257,50 @@ def test_a_side_effect_happens_once_and_at_real_names(box: Sandbox, effect: str)
     assert box.read("log").decode() == f"{top}/b -I{top}/inc -c {top}/src/a.c\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("compile", 'exec gcc -DV="\\"$PWD\\"" "$@"'),
+        ("my-gcc", 'h=$(mktemp); echo "#define V \\"$PWD\\"" > $h; gcc -include $h "$@"; rm $h'),
+    ],
+)
+def test_a_path_that_a_script_gives_the_program(box: Sandbox, name: str, body: str) -> None:
+    box.script(name, body)
+    for top in (FIRST, SECOND):
+        checkout = Checkout(box, top, {**PROJECT, "inc/v.h": ""})
+        checkout.call(f"{box.work}/{name} -I{{top}}/inc -c {{top}}/src/a.c")
+        checkout.run("gcc a.o -o a")
+        assert checkout.run("./a") == f"{checkout.build}\n"
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        '#!/bin/bash\nflags=("$@")\ngcc "${flags[@]}"\n',
+        '#!/usr/bin/env perl\nexec "gcc", @ARGV;\n',
+        '#!/usr/bin/python3\nimport subprocess, sys\nsys.exit(subprocess.call(["gcc"] + sys.argv[1:]))',
+    ],
+    ids=["bash", "perl", "python"],
+)
+def test_a_wrapper_in_the_checkout(box: Sandbox, wrapper: str) -> None:
+    for name, outcome in ((FIRST, "miss"), (SECOND, "hit")):
+        checkout = Checkout(box, name, PROJECT)
+        box.write(f"{name}/tools/compile", wrapper, 0o755)
+        path = {"PATH": f"{checkout.top}/tools:/usr/bin:/bin", "CI_JOB_ID": name}
+        command = f"{{top}}/tools/compile {FLAGS} -MD -c {{top}}/src/a.c"
+        assert checkout.call(command, env=path)[0] == outcome, box.why()
+
+
+def test_a_virtual_environment_that_moves(box: Sandbox) -> None:
+    for name, venv, outcome in ((FIRST, "e1", "miss"), (SECOND, f"{SECOND}/.venv", "hit")):
+        checkout = Checkout(box, name, {"src/a.c": HELLO})
+        box.write(f"{venv}/pyvenv.cfg", "")
+        box.write(f"{venv}/include/v.h", PROJECT["inc/v.h"])
+        command = f"gcc -g -flto -isystem {box.work}/{venv}/include -MD -c {{top}}/src/a.c"
+        assert checkout.call(command, env={"VIRTUAL_ENV": f"{box.work}/{venv}"})[0] == outcome
+    assert f"{checkout.top}/.venv/include/v.h" in (checkout.build / "a.d").read_text()
+
+
 def test_a_script_that_needs_the_real_name(box: Sandbox) -> None:
     checkout = Checkout(box, FIRST, PROJECT)
     box.script("compile", f'case $PWD in */{FIRST}/b) exec gcc "$@" ;; esac\necho no >&2; exit 3')

@@ -14,7 +14,8 @@ static const char minds_paths[] =
     "-fprofile-list* -fprofile-filter-files* -fprofile-exclude-files* -fprofile-remapping* "
     "*-ignorelist=* *-blacklist=* *-allowlist=* *-whitelist=* -fsanitize-undefined-strip* "
     "-funique-internal-linkage-names -funique-source-file-names -fxray-always-instrument* "
-    "-fxray-never-instrument* -fxray-attr-list* -finstrument-functions-exclude-file-list* --warning-suppression-mappings* "
+    "-fxray-never-instrument* -fxray-attr-list* -finstrument-functions-exclude-file-list* "
+    "--warning-suppression-mappings* "
     "-ivfsoverlay* -vfsoverlay* -working-directory* -gmodules -fimplicit-modules "
     "*thinlto-cache-dir* *cache_path_lto* *cache-dir=* -flto-incremental* -fthinlto-index* "
     "-T* -Wl,-T* *--script* -fsycl* -fopenmp-targets* -foffload=* --offload* --cuda-gpu-arch* "
@@ -131,8 +132,8 @@ static unsigned folders_in(struct arena *arena, const struct fixed_names *names,
     return found;
 }
 
-/* A build that reaches its sources by ".." needs its build folder to keep its place in the checkout.
- * CMake's uses absolute paths. */
+/* A build that reaches its sources by ".." needs its build folder to keep its place in the
+ * checkout. CMake's uses absolute paths. */
 static bool needs_own_name(struct arena *arena, const struct mapped_folder *folder,
                            const char *checkout) {
     return strcmp(folder->name, "build") != 0 || !checkout || !path_below(folder->path, checkout) ||
@@ -158,6 +159,10 @@ static void keep_named_folders(const struct step *step, struct fixed_names *name
     struct arena *arena = step->arena;
     struct strvec texts = WORDS(arena, step->cwd, folders_cwd(step), step->compiler.path);
     strvec_extend(arena, &texts, step->command.expansion.words);
+    FOR_STRINGS (name, STRINGS("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH",
+                               "LD_LIBRARY_PATH"))
+        if (step_variable(step, name))
+            strvec_push(arena, &texts, step_variable(step, name));
     unsigned named = 0;
     for (size_t i = 0; i < texts.count; i++)
         named |= folders_in(arena, names, texts.items[i]);
@@ -225,10 +230,10 @@ static bool is_beyond_proof(const struct step *step) {
     return command->opaque || command->mode != MODE_OBJECT || command->input_count > 1 ||
            (command->source->language != LANGUAGE_C && command->source->language != LANGUAGE_CXX) ||
            step_has(step, TRAIT_SCRIPTED | TRAIT_HASHES_PATHS | TRAIT_PRECOMPILED) ||
-           (step_has(step, TRAIT_SIDE_OUTPUT) && output && *output == '/') || step_compiler_has(step, PROGRAM_UNKNOWN) ||
-           has_word(step, hides_paths) || has_word(step, coverage) ||
-           has_word(step, may_read_precompiled) || is_precompiling(step) ||
-           may_find_precompiled(step);
+           (step_has(step, TRAIT_SIDE_OUTPUT) && output && *output == '/') ||
+           step_compiler_has(step, PROGRAM_UNKNOWN) || has_word(step, hides_paths) ||
+           has_word(step, coverage) || has_word(step, may_read_precompiled) ||
+           is_precompiling(step) || may_find_precompiled(step);
 }
 
 /* A link of relative paths with known flags is shared as it is. */
@@ -332,8 +337,9 @@ enum naming naming_choose(struct step *step, bool shares) {
     if (!names->count)
         return NAMING_REAL;
     if (!is_needed &&
-        ((!is_wanted && !names->source_count && !compiler_moves(step, names)) || is_shared_anyway(step, names) ||
-         would_be_too_long(step, names) || maps_above(step, names) ||
+        ((!is_wanted && !names->source_count && !compiler_moves(step, names)) ||
+         is_shared_anyway(step, names) || would_be_too_long(step, names) ||
+         maps_above(step, names) ||
          any_has(step, precompiled, arena_concat(step->arena, names->folders[0].real, "/"))))
         return NAMING_REAL;
     step->fixed = names;

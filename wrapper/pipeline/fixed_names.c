@@ -66,7 +66,8 @@ static bool run_will_do(const struct attempt *attempt) {
     if (report->interrupted_by || attempt->naming == NAMING_FIXED_ONLY)
         return true;
     for (size_t i = 0; i < report->recording.effect_count; i++)
-        if (!fixed_output_is_usable(&attempt->step, report->recording.effects[i].path))
+        if (!fixed_output_is_usable(&attempt->step, report->recording.effects[i].path,
+                                    program_has(report->observations.programs, PROGRAM_UNKNOWN)))
             return false;
     return !report->wait_status;
 }

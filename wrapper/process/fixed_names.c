@@ -89,6 +89,12 @@ const char *to_fixed(struct arena *arena, const struct fixed_names *names, const
     return buffer_text(&changed);
 }
 
+const char *fixed_variable(struct arena *arena, const struct fixed_names *names,
+                           const char *variable) {
+    /* A linker takes this one for an rpath. */
+    return after_prefix(variable, "LD_RUN_PATH=") ? variable : to_fixed(arena, names, variable);
+}
+
 /* The folder whose fixed name `bytes` start with, or that of `*above` folders above it. */
 static const struct fixed_folder *parse(const struct fixed_names *names, struct bytes bytes,
                                         size_t *size, int *above) {

@@ -47,6 +47,9 @@ const struct fixed_folder *fixed_folder_of(const struct fixed_names *names, cons
  * a path, a flag or a variable, and changes each path in it. The second takes a path. */
 const char *to_fixed(struct arena *arena, const struct fixed_names *names, const char *text);
 const char *to_real(struct arena *arena, const struct fixed_names *names, const char *path);
+/* to_fixed for NAME=value. */
+const char *fixed_variable(struct arena *arena, const struct fixed_names *names,
+                           const char *variable);
 
 /* A fixed name, or that of a folder above it, in some bytes. */
 struct fixed_match {

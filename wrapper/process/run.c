@@ -1,7 +1,6 @@
 #include "wrapper/process/run.h"
 
 #include "cache/util/clock.h"
-#include "cache/util/paths.h"
 #include "wrapper/process/monitor.h"
 #include "wrapper/process/process.h"
 #include "wrapper/process/signals.h"
@@ -25,10 +24,8 @@ int run_exec(struct arena *arena, const struct launch *launch) {
     if (launch->stdin_fd >= 0 && lseek(launch->stdin_fd, 0, SEEK_SET) == 0)
         dup2(launch->stdin_fd, STDIN_FILENO);
     putenv((char *)launch->variable);
-    /* A linker takes LD_RUN_PATH for an rpath. */
     for (char **variable = environ; launch->fixed && *variable; variable++)
-        if (!after_prefix(*variable, "LD_RUN_PATH="))
-            *variable = (char *)to_fixed(arena, launch->fixed, *variable);
+        *variable = (char *)fixed_variable(arena, launch->fixed, *variable);
     signals_restore();
     /* The path has a slash, so this searches nothing; but it runs a script with no #! line. */
     execvp(to_fixed(arena, launch->fixed, launch->path), strvec_array(arena, launch->argv));

@@ -44,12 +44,26 @@ static void close_output(struct output *output) {
     close_fd(&output->fd);
 }
 
-bool fixed_output_is_usable(const struct step *step, const char *path) {
+/* With __FILE__ mapped, a loaded string that starts with a path is the compiler's own, as for
+ * coverage or a sanitizer. Nothing knows its length, or points into it. */
+static bool may_shorten(const struct output *output, struct fixed_match match) {
+    return output->step->command.mode == MODE_OBJECT && step_has(output->step, TRAIT_MAPS_MACRO) &&
+           elf_is_loaded_at(output->bytes, match.start) &&
+           (!match.start || output->bytes.data[match.start - 1] != ' ');
+}
+
+static bool names_counts(const struct output *output, struct fixed_match match) {
+    const char *start = output->bytes.data + match.start;
+    return memchr(start, '\0', output->bytes.size - match.start) && has_suffix(start, ".gcda");
+}
+
+bool fixed_output_is_usable(const struct step *step, const char *path, bool ran_scripts) {
     struct output output;
     bool is_usable = open_output(step, path, &output);
     for (struct fixed_match match = {0};
          is_usable && fixed_names_next(step->arena, step->fixed, output.bytes, &match);)
-        is_usable = match.real;
+        is_usable = match.real &&
+                    !(ran_scripts && may_shorten(&output, match) && !names_counts(&output, match));
     if (is_usable && output.bytes.size && command_compiles(&step->command) &&
         !step_has(step, TRAIT_MAPS_DEBUG))
         is_usable = !elf_has_compressed_section(output.fd);
@@ -142,14 +156,6 @@ static bool may_change_size(const struct output *output) {
     return !memchr(output->bytes.data, '\0', output->bytes.size) &&
            (is_make_rule(output->bytes) || (output->step->command.mode != MODE_ASSEMBLY &&
                                             !matches_any(output->path, "*.s *.ll")));
-}
-
-/* With __FILE__ mapped, a loaded string that starts with a path is the compiler's own, as for
- * coverage or a sanitizer. Nothing knows its length, or points into it. */
-static bool may_shorten(const struct output *output, struct fixed_match match) {
-    return output->step->command.mode == MODE_OBJECT && step_has(output->step, TRAIT_MAPS_MACRO) &&
-           elf_is_loaded_at(output->bytes, match.start) &&
-           (!match.start || output->bytes.data[match.start - 1] != ' ');
 }
 
 static bool patch(const struct output *output, int fd) {

@@ -20,6 +20,13 @@ static bool has_run_time_flag(struct arena *arena, const char *word, bool *is_op
     return has;
 }
 
+bool is_for_run_time(struct arena *arena, const char *word, bool *is_open) {
+    bool is_value = *is_open;
+    return (!matches_any(word, "-Xlinker -Xclang -Xpreprocessor") &&
+            has_run_time_flag(arena, word, is_open)) ||
+           is_value;
+}
+
 struct strvec fixed_words(const struct step *step, struct strvec words) {
     if (!step->fixed)
         return words;
@@ -27,9 +34,7 @@ struct strvec fixed_words(const struct step *step, struct strvec words) {
     bool is_open = false;
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
-        bool stays = is_open;
-        if (!matches_any(word, "-Xlinker -Xclang -Xpreprocessor"))
-            stays |= has_run_time_flag(step->arena, word, &is_open);
+        bool stays = is_for_run_time(step->arena, word, &is_open);
         strvec_push(step->arena, &fixed, stays ? word : step_fixed(step, word));
     }
     return fixed;

@@ -7,6 +7,10 @@
  * an rpath, stays real; so it is in the key, and the step is shared only where it is the same. */
 struct strvec fixed_words(const struct step *step, struct strvec words);
 
+/* Whether a path in this word is such a path. Call it for each word in turn, with `*is_open` false
+ * at first. */
+bool is_for_run_time(struct arena *arena, const char *word, bool *is_open);
+
 /* Sets the step's roots, and adds the key fields that only such a step has. */
 void fixed_extend_key(struct step *step);
 

@@ -14,19 +14,19 @@
 extern char **environ;
 
 struct strvec step_variables(const struct step *step) {
-    struct strvec variables = {(const char **)environ, 0};
-    (void)step;
+    struct strvec variables = {(const char **)environ, 0}, fixed = {0};
     while (environ[variables.count])
         variables.count++;
-    return variables;
+    for (size_t i = 0; step->fixed && i < variables.count; i++)
+        strvec_push(step->arena, &fixed, fixed_variable(step->arena, step->fixed, environ[i]));
+    return step->fixed ? fixed : variables;
 }
 
 const char *step_variable(const struct step *step, const char *name) {
-    const struct strvec variables = step_variables(step);
-    for (size_t i = 0; i < variables.count; i++) {
-        const char *rest = after_prefix(variables.items[i], name);
+    for (char **variable = environ; *variable; variable++) {
+        const char *rest = after_prefix(*variable, name);
         if (rest && *rest == '=')
-            return rest + 1;
+            return fixed_variable(step->arena, step->fixed, *variable) + strlen(name) + 1;
     }
     return NULL;
 }

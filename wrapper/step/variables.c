@@ -84,7 +84,7 @@ static void select_user_modules(const struct step *step, struct recording *recor
             continue;
         strvec_push(step->arena, items, arena_concat(step->arena, IN_HOME, rest));
         if (fact->kind == FACT_ABSENT && home &&
-            !strcmp(fact->path, arena_concat(step->arena, home, rest)))
+            !strcmp(step_fixed(step, fact->path), arena_concat(step->arena, home, rest)))
             fact->asks = 0;
     }
     drop_unasked(recording);
@@ -216,7 +216,8 @@ static void apply_home(struct applying *applying, const char *path, struct strve
         strvec_push(
             arena, fields,
             arena_format(arena, FIELD_OTHER "the home folder of user %u", (unsigned)getuid()));
-    else if (access(arena_concat(arena, home, path), F_OK) == 0)
+    else if (access(to_real(arena, applying->step->fixed, arena_concat(arena, home, path)), F_OK) ==
+             0)
         count_name(applying, bytes_of("HOME"));
 }
 

@@ -4,6 +4,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/observe/seccomp/tracee.h"
+#include "wrapper/step/fixed_words.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -263,6 +264,19 @@ void fixed_calls_leave(struct policy *policy, pid_t pid, int64_t result) {
     *pending = (struct pending){0};
 }
 
+/* A script may have put a path that it was given into a -D or an rpath. */
+static bool has_fixed_run_time_path(struct arena *arena, pid_t pid) {
+    enum { SIZE_LIMIT = 16 << 20 };
+    struct bytes words;
+    bool is_open = false;
+    if (!read_file(arena, arena_format(arena, "/proc/%d/cmdline", pid), SIZE_LIMIT, &words))
+        return false;
+    for (const char *word = words.data; word < words.data + words.size; word += strlen(word) + 1)
+        if (is_for_run_time(arena, word, &is_open) && strstr(word, FIXED_MARK))
+            return true;
+    return false;
+}
+
 /* Go makes system calls on stacks that have no room to spare below them. */
 static bool is_written_in_go(struct policy *policy, pid_t pid) {
     static const char note[] = "\4\0\0\0Go\0";
@@ -280,7 +294,7 @@ static bool is_written_in_go(struct policy *policy, pid_t pid) {
 void fixed_calls_exec(struct policy *policy, pid_t pid) {
     *pending_of(policy, pid) = (struct pending){0};
     if (program_has(policy->observations.programs, PROGRAM_UNKNOWN) &&
-        is_written_in_go(policy, pid))
+        (is_written_in_go(policy, pid) || has_fixed_run_time_path(policy->arena, pid)))
         need_real_names(policy);
 }
 
