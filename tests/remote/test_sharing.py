@@ -147,6 +147,24 @@ def test_recorded_paths_need_relocate(team: Team) -> None:
     assert one.read("a.o") == two.read("a.o")
 
 
+@pytest.mark.usefixtures("seccomp")
+def test_steps_at_fixed_names(team: Team, cc: str) -> None:
+    header = "$CC -g -MD -x c-header $WORK/p.h -o $WORK/p.h.gch"
+    source = "$CC -g -Wall --coverage -MD -include $WORK/p.h -c $WORK/w.c -o $WORK/w.o"
+    for machine, outcome in zip(pair(team, relocate="on"), ("miss", "remote hit"), strict=True):
+        machine.cc = cc
+        machine.mkdir(".git")
+        machine.write("p.h", "enum { V = 3 };\n", mtime=1_700_000_000 + len(outcome))
+        machine.write("w.c", "int f(void) { int unused; return V; }\n")
+        machine.compile(header)
+        warnings = machine.run(machine.launched(source)).stderr
+        assert machine.flush().exit == 0
+        assert machine.outcomes() == [outcome] * 2, machine.why()
+        assert f"{machine.work}/w.c:1" in warnings
+        assert machine.read("w.d").startswith(f"{machine.work}/w.o:".encode())
+        assert f"{machine.work}/w.gcda".encode() in machine.read("w.o")
+
+
 def test_a_failed_step_is_not_shared(team: Team, proxy: Proxy) -> None:
     one = team.machine(proxy)
     one.write("a.c", BROKEN)

@@ -2,12 +2,25 @@
 
 #include "wrapper/step/roots.h"
 
-/* The key has the text of each copy. */
-static void forget_copies(const struct step *step, struct recording *recording) {
-    FOR_FACTS (fact, recording)
+static bool is_above_folder(const struct step *step, const char *path) {
+    const char *rest;
+    if (!fixed_folder_of(step->fixed, path, &rest) || !*rest)
+        return false;
+    while (after_prefix(rest, "/.."))
+        rest += strlen("/..");
+    return !*rest || !strcmp(rest, "/");
+}
+
+/* The key has the text of each copy. And what is above a folder is always a folder, though near the
+ * top of the tree several such are one. */
+static void forget_own_paths(const struct step *step, struct recording *recording) {
+    FOR_FACTS (fact, recording) {
+        if (!(fact->asks & (ASK_READ | ASK_CAN_WRITE)) && is_above_folder(step, fact->path))
+            fact->asks = 0;
         for (size_t i = 0; i < step->fixed->source_count; i++)
             if (!strcmp(fact->path, step->fixed->sources[i].copy))
                 fact->asks = 0;
+    }
     drop_unasked(recording);
 }
 
@@ -24,7 +37,7 @@ static void search_result(const struct step *step, const struct finished_run *ru
 void infer_at_fixed_names(const struct step *step, const struct finished_run *run,
                           struct constraints *constraints) {
     bool *is_held = ARENA_NEW(step->arena, bool, step->roots.count);
-    forget_copies(step, &run->report->recording);
+    forget_own_paths(step, &run->report->recording);
     if (run_used(run, PROGRAM_UNKNOWN) || step_has(step, TRAIT_SCRIPTED))
         search_result(step, run, is_held);
     for (size_t i = 0; i < step->roots.count; i++)

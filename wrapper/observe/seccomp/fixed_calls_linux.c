@@ -266,13 +266,10 @@ void fixed_calls_leave(struct policy *policy, pid_t pid, int64_t result) {
 
 /* A script may have put a path that it was given into a -D or an rpath. */
 static bool has_fixed_run_time_path(struct arena *arena, pid_t pid) {
-    enum { SIZE_LIMIT = 16 << 20 };
-    struct bytes words;
+    struct strvec words = process_arguments(arena, pid);
     bool is_open = false;
-    if (!read_file(arena, arena_format(arena, "/proc/%d/cmdline", pid), SIZE_LIMIT, &words))
-        return false;
-    for (const char *word = words.data; word < words.data + words.size; word += strlen(word) + 1)
-        if (is_for_run_time(arena, word, &is_open) && strstr(word, FIXED_MARK))
+    for (size_t i = 0; i < words.count; i++)
+        if (is_for_run_time(arena, words.items[i], &is_open) && strstr(words.items[i], FIXED_MARK))
             return true;
     return false;
 }

@@ -25,6 +25,7 @@ void policy_start(struct policy *policy) {
     const char *folder = getenv("CCACHE_DIR");
     policy->ccache_folder = folder && *folder ? folder : NULL;
     unknowns_start(&policy->unknowns, policy->arena, policy->memo);
+    policy->unknowns.fixed = policy->fixed;
     policy->shared = (struct shared_files){.arena = policy->arena};
     policy->lto_jobs = (struct lto_jobs){.arena = policy->arena};
     policy->jobserver = jobserver_pipe(policy->arena);

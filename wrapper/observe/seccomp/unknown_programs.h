@@ -9,6 +9,7 @@
 #include "cache/store/memo.h"
 #include "wrapper/observe/seccomp/interpreters.h"
 #include "wrapper/observe/seccomp/zig.h"
+#include "wrapper/process/fixed_names.h"
 
 enum process_role {
     RUNS_KNOWN, /* No hidden input reaches its results. */
@@ -32,8 +33,9 @@ struct process {
 struct unknowns {
     struct arena *arena;
     struct memo *memo;
-    struct table processes; /* By pid. */
-    struct table programs;  /* By node: how a process that runs it starts out. */
+    const struct fixed_names *fixed; /* Those that its arguments may have, or NULL. */
+    struct table processes;          /* By pid. */
+    struct table programs;           /* By node: how a process that runs it starts out. */
     struct mentions mentions;
     struct interpreter interpreters[LANGUAGE_COUNT];
     struct zig zig;

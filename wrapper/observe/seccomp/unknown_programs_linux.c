@@ -116,6 +116,8 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
     if (!link || !realpath(link, path))
         *path = '\0';
     struct strvec argv = is_known ? (struct strvec){0} : process_arguments(arena, pid);
+    for (size_t i = 0; i < argv.count; i++)
+        argv.items[i] = to_real(arena, unknowns->fixed, argv.items[i]);
     unknowns->listers -= process->role == RUNS_ENV;
     *process = is_known ? (struct process){.role = RUNS_KNOWN} : process_of(unknowns, path, argv);
     unknowns->listers += process->role == RUNS_ENV;
