@@ -164,6 +164,8 @@ UNSTEADY = [
     (python, "import tempfile\nwith tempfile.NamedTemporaryFile() as f: v = f.name[-7:]"),
     (python, "import tempfile\nv = tempfile.mktemp()"),
     (python, "import tempfile\nv = len(tempfile.mkdtemp())"),
+    (python, 'import os as system\nv = getattr(system, "get" + "pid")()'),
+    (perl, '$v = open F, "-|", "true";'),
     (perl, "$v = rand;"),
     (perl, "$v = time;"),
     (perl, "$v = $^T;"),
@@ -191,6 +193,14 @@ def test_chance_or_time_in_the_result_is_not_cached(box: Sandbox, write, code: s
     box.compile(CALL)
     assert box.counts() == {"bypass": 1}
     assert box.bypass_reasons() in (["reads_chance"], ["reads_clock"], ["special_file"])
+
+
+@long
+def test_perl_that_draws_no_random_number_this_time_hits(box: Sandbox) -> None:
+    perl(box, '$v = $ENV{MY_LEVEL} ? rand : "none";')
+    box.warm(CALL)
+    box.compile(CALL, env={"MY_LEVEL": "1"})
+    assert box.bypass_reasons() == ["reads_chance"]
 
 
 @long

@@ -155,9 +155,12 @@ static void in_word(const struct scan *scan, struct bytes word, char before) {
         script->exposed |= 1U << HIDDEN_RANDOM;
     if (word_matches(word, "fork waitpid open2 open3") && *rest && strchr("(;/|)$", *rest))
         mentions->hidden_inputs |= 1U << HIDDEN_PID;
+    if (word_matches(word, "open") && comes_after(scan, word.data, "=") &&
+        memchr(rest, '|', strcspn(rest, ";")))
+        mentions->hidden_inputs |= 1U << HIDDEN_PID;
     if (word_matches(word, "tmpdir Temp"))
         mention_names(mentions, "TMPDIR");
-    if (word_matches(word, "chdir glob"))
+    if (word_matches(word, "chdir") && (*rest == ';' || after_prefix(rest, "()")))
         mention_names(mentions, "HOME LOGDIR");
     if (word_matches(word, "path") && before == '>')
         mention_names(mentions, "PATH");
@@ -190,7 +193,7 @@ void perl_read(struct script *script, struct bytes text) {
             in_hash(&scan, at);
         else if (!in_comment && *at == '-')
             in_file_test(&scan, at);
-        else if (!in_comment && after_prefix(at, "<~"))
+        else if (!in_comment && *at == '~' && strchr("<\"'({", before))
             mention_names(script->mentions, "HOME");
         in_comment = *at != '\n' && (in_comment || (starts_line && *at == '#'));
         starts_line = *at == '\n' || (starts_line && (*at == ' ' || *at == '\t'));

@@ -67,7 +67,7 @@ static void in_word(struct script *script, const struct python_token *token) {
     mentions->any_variable |= token_is(token, "expandvars");
     if (token_is(token, unreadable) || (!is_member && is_call(token, "globals")) ||
         (is_member && token_is(token, "modules __dict__") && token_is(token - 2, "os sys")) ||
-        (token_is(token, "os") && token_is(token - 1, "(") && !token_is(token + 1, ".")))
+        (token_is(token, "os") && token_is(token - 1, "(") && token_is(token + 1, ")")))
         mention_obstacle(mentions, token->text);
     script->lists_folders |= token_is(
         token, "listdir scandir walk fwalk glob iglob rglob iterdir copytree make_archive");
@@ -130,7 +130,30 @@ static void check_imports(struct script *script) {
     }
 }
 
+/* An attribute of a module that is fetched by a computed name could be any. */
+static void check_attributes(struct script *script) {
+    struct arena *arena = script->mentions->arena;
+    struct table imported = {0};
+    bool in_import = false;
+    for (size_t i = 0; i < script->token_count; i++) {
+        const struct python_token *token = &script->tokens[i];
+        in_import = token->kind != TOKEN_END && (in_import || token_is(token, "import"));
+        if (in_import && token->kind == TOKEN_WORD)
+            table_put(arena, &imported, token->text, arena);
+    }
+    for (size_t i = 0; i < script->token_count; i++) {
+        const struct python_token *token = &script->tokens[i];
+        if (!is_call(token, "getattr vars") || !table_get(&imported, token[2].text))
+            continue;
+        if (token_is(token + 3, ",") && token[4].kind == TOKEN_STRING && token_is(token + 5, ", )"))
+            script->exposed |= hidden_inputs_named(token[4].text, exposing);
+        else
+            mention_obstacle(script->mentions, token->text);
+    }
+}
+
 void python_finish(struct script *script) {
     check_imports(script);
+    check_attributes(script);
     python_follow_values(script);
 }

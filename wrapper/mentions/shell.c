@@ -44,7 +44,7 @@ static void in_variable(struct mentions *mentions, struct bytes name) {
 }
 
 static void in_command(struct mentions *mentions, struct bytes name) {
-    const char *rest = name.data + name.size;
+    const char *rest = name.data + name.size + is_one_of(name.data[name.size], "\"'");
     bool has_options = false, follows_names = false;
     for (rest += strspn(rest, " \t"); *rest == '-'; rest += strspn(rest, " \t")) {
         size_t length = strcspn(rest, " \t\n;|&)`<>");
@@ -99,6 +99,15 @@ static void in_word(struct mentions *mentions, struct bytes word, char before) {
         mention_name(mentions, word, NAME_START);
 }
 
+/* A command may follow assignments. `at` is the equals sign of one. */
+static void in_assignment(struct mentions *mentions, const char *at, const char *end) {
+    at += strcspn(at, " \t\n;&|()`");
+    struct bytes next = word_at(at + strspn(at, " \t"), end);
+    if (word_matches(next, "set eval export declare typeset compgen") &&
+        !is_one_of(next.data[next.size], "=-./"))
+        in_command(mentions, next);
+}
+
 static void in_phrases(struct mentions *mentions, struct bytes text) {
     /* These are printf's format for a date, a prompt's expansion, and the tilde for OLDPWD. */
     if ((bytes_contain(text, "%(") && bytes_contain(text, ")T")) || bytes_contain(text, "@P}"))
@@ -125,10 +134,13 @@ void shell_read_text(struct mentions *mentions, struct bytes text) {
             in_word(mentions, word, before);
             if (starts_command && !is_one_of(at[word.size], "=-./"))
                 in_command(mentions, command = word);
+            if (at[word.size] == '=')
+                in_assignment(mentions, at + word.size, end);
             starts_command &=
                 word_matches(word, "if then elif else while until do builtin command");
         } else if (before == '\\' && after_prefix(at, "$$") && (is_word(at[2]) || at[2] == '{')) {
-            /* A dollar sign and an expansion, for `eval`: no pid. */
+            /* No pid, but a name that is built to be expanded later. */
+            mention_any_name(mentions);
             starts_command = false;
         } else if (*at == '$') {
             in_expansion(mentions, at + 1, end, command);
@@ -138,7 +150,7 @@ void shell_read_text(struct mentions *mentions, struct bytes text) {
             starts_command = true;
             in_comment &= *at != '\n';
             command.size = 0;
-        } else if (!word.size && !is_one_of(*at, " \t\\")) {
+        } else if (!word.size && !is_one_of(*at, " \t\\\"'")) {
             starts_command = false;
         }
         if (*at == '~' && !in_comment && !(before == '=' && at[-2 * (at > text.data + 1)] == ' '))

@@ -125,6 +125,9 @@ void interpreter_start(struct process *process, pid_t pid, struct strvec argv) {
     size_t i = 1;
     process->is_starting = true;
     interpreter->starting++;
+    /* Perl's `glob` expands it. */
+    if (count_matching(argv, "~*"))
+        mention_names(interpreter->script.mentions, "HOME");
     bool has_script = true;
     for (; has_script && i < argv.count && *argv.items[i] == '-' && argv.items[i][1]; i++)
         has_script = options[interpreter->language](process, argv, &i);
@@ -139,8 +142,12 @@ void interpreter_start(struct process *process, pid_t pid, struct strvec argv) {
 }
 
 void interpreter_note_call(struct process *process, enum hidden_input hidden) {
-    /* Only a word of its own gives a script the time at which it started. */
-    if (!process->is_starting || hidden != HIDDEN_CLOCK)
+    /* Only a word of its own gives a script the time at which it started. Perl draws a new seed
+     * for a script that wants one, but Python may have drawn it for a module that it starts with.
+     */
+    bool is_own = hidden == HIDDEN_CLOCK ||
+                  (hidden == HIDDEN_RANDOM && process->reads->language == LANGUAGE_PERL);
+    if (!process->is_starting || !is_own)
         process->reads->calls |= 1U << hidden;
 }
 
@@ -166,11 +173,12 @@ static bool is_in_python_library(struct interpreter *interpreter, const char *pa
     return false;
 }
 
-/* What installers have Python import whenever it starts, to steer other imports. */
-static bool is_installers_hook(const char *path) {
-    return strstr(path, "-packages/") &&
-           matches_any(path, "*/_distutils_hack/* */_virtualenv.py */__editable__* "
-                             "*/apport_python_hook.py");
+/* What installed packages have Python import whenever it starts, mostly to steer other imports. */
+static bool is_startup_hook(const struct process *process, const char *path) {
+    if (!strstr(path, "-packages/") || has_suffix(path, "customize.py"))
+        return false;
+    return process->is_starting ||
+           matches_any(path, "*/_distutils_hack/* */_virtualenv.py */__editable__*");
 }
 
 /* A module may be imported by its own name, or by that of any package above it. */
@@ -186,11 +194,12 @@ static bool is_shared_object(const char *name) {
     return matches_any(name, "*.so *.so.*");
 }
 
-static void python_reads(struct interpreter *interpreter, const char *path) {
+static void python_reads(const struct process *process, const char *path) {
+    struct interpreter *interpreter = process->reads;
     const char *name = path_name(path);
     if (is_in_python_library(interpreter, path) || matches_any(name, "lib*.so lib*.so.*"))
         return;
-    if (has_suffix(name, ".pth") || is_installers_hook(path)) {
+    if (has_suffix(name, ".pth") || is_startup_hook(process, path)) {
         strvec_push(arena_of(interpreter), &interpreter->script.mentions->files,
                     arena_string(arena_of(interpreter), path));
     } else if (has_suffix(name, ".py")) {
@@ -227,7 +236,7 @@ static void note_read(struct process *process, const char *path) {
         read_code_file(interpreter, path);
         find_script(process);
     } else if (interpreter->language == LANGUAGE_PYTHON) {
-        python_reads(interpreter, path);
+        python_reads(process, path);
     } else if (interpreter->language == LANGUAGE_PERL) {
         perl_reads(interpreter, path);
     }
@@ -251,8 +260,9 @@ static bool may_be_stale(const char *compiled, const struct stat *source) {
 }
 
 /* A module in __pycache__ stands for its source. Whether it is there makes no other difference. */
-static void python_reads_compiled(struct interpreter *interpreter, struct recorder *recorder,
+static void python_reads_compiled(const struct process *process, struct recorder *recorder,
                                   const char *path) {
+    struct interpreter *interpreter = process->reads;
     struct arena *arena = arena_of(interpreter);
     const char *name = path_name(path);
     const char *source =
@@ -260,7 +270,7 @@ static void python_reads_compiled(struct interpreter *interpreter, struct record
                      (int)strcspn(name, "."), name);
     struct stat status;
     record_ask(recorder, source, ASK_READ | ASK_VERBATIM, false);
-    python_reads(interpreter, source);
+    python_reads(process, source);
     if (is_in_python_library(interpreter, source) || stat(source, &status) != 0 ||
         !may_be_stale(path, &status))
         return;
@@ -268,15 +278,15 @@ static void python_reads_compiled(struct interpreter *interpreter, struct record
     record_ask(recorder, path, ASK_READ | ASK_VERBATIM, false);
 }
 
-static bool python_takes(struct interpreter *interpreter, struct recorder *recorder,
+static bool python_takes(const struct process *process, struct recorder *recorder,
                          const struct event *event, const char *path, bool reads) {
     if (strstr(path, "__pycache__/") || !strcmp(path_name(path), "__pycache__")) {
         if (reads && has_suffix(path, ".pyc"))
-            python_reads_compiled(interpreter, recorder, path);
+            python_reads_compiled(process, recorder, path);
         return event->action != ACTION_EXEC && event->action != ACTION_CHDIR;
     }
     /* It lists the script's folder to find modules, and objects may be written there. */
-    if (!reads || !(event->flags & O_DIRECTORY) || interpreter->script.lists_folders)
+    if (!reads || !(event->flags & O_DIRECTORY) || process->reads->script.lists_folders)
         return false;
     record_ask(recorder, path, ASK_STAT | ASK_MODULES, false);
     return true;
@@ -301,7 +311,7 @@ bool interpreter_take_event(struct process *process, struct recorder *recorder,
         return true;
     }
     if (interpreter->language == LANGUAGE_PYTHON &&
-        python_takes(interpreter, recorder, event, path, reads))
+        python_takes(process, recorder, event, path, reads))
         return true;
     if (reads)
         note_read(process, path);
