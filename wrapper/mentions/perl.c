@@ -101,7 +101,7 @@ static void in_hash(const struct scan *scan, const char *at) {
     static const char *const harmless[] = {"my",   "our", "local",  "\\", "keys",   "values",
                                            "each", "if",  "unless", "!",  "scalar", "undef"};
     struct bytes name = word_at(at + 1, scan->end);
-    if (is_assigned(name.data + name.size) ||
+    if (scan->script->shows_order || is_assigned(name.data + name.size) ||
         (at[1] != '$' && at[1] != '{' && !names_hash(scan, name)))
         return;
     for (size_t i = 0; i < COUNT(harmless); i++)

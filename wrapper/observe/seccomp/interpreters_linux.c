@@ -33,7 +33,7 @@ static void read_code(struct interpreter *interpreter, struct bytes text) {
 }
 
 static void read_code_file(struct interpreter *interpreter, const char *path) {
-    enum { LONGEST_CODE = 4 << 20 };
+    enum { LONGEST_CODE = 1 << 20 };
     struct arena *arena = arena_of(interpreter);
     struct stat status;
     struct bytes text;
