@@ -57,7 +57,7 @@ def causes(box: Sandbox) -> dict[tuple[str, str], int]:
         (f"gcc --coverage {RELATIVE}", "the flag --coverage"),
         (f"gcc -Wa,--hash-size=99 {RELATIVE}", "does not know the flag -Wa,--hash-size=99"),
         (f"gcc -Wa,--hash-size=99 {ABSOLUTE}", "does not know the flag -Wa,--hash-size=99"),
-        (f"gcc -S {ABSOLUTE}", "as a hash or in pieces"),
+        (f"clang --target=x86_64-pc-windows-msvc {ABSOLUTE}", "as a hash or in pieces"),
         ("gcc -x c-header inc/v.h -o v.h.gch", "the precompiled file v.h.gch"),
         (f"$WORK/cc {RELATIVE}", "the script cc"),
     ],
@@ -78,10 +78,27 @@ def test_declaring_the_named_flag_harmless_works(box: Sandbox) -> None:
     assert why_in_second(box, command, env={"CCSHIM_HARMLESS_FLAGS": flag}).startswith("hit")
 
 
-def test_warning_that_names_the_checkout(box: Sandbox) -> None:
+def test_unknown_program_is_named_and_not_its_loader(box: Sandbox) -> None:
+    box.write("as.c", '#include <unistd.h>\nint main(int n, char **v) { execv("/usr/bin/as", v); }')
+    box.mkdir("tools")
+    box.prepare("gcc as.c -o tools/as")
+    box.script("cc", 'exec gcc "$@"')
+    for compiler, declared in (("gcc", ""), ("$WORK/cc", "cc")):
+        command = f"{compiler} -B$WORK/tools/ {RELATIVE}"
+        line = why_in_second(box, command, env={"CCSHIM_HARMLESS_PROGRAMS": declared})
+        assert re.search("does not know the program tools/as;.*harmless_programs", line)
+
+
+def test_relocate_is_not_offered_where_it_would_not_help(box: Sandbox) -> None:
     for name in ("one", "two"):
-        box.write(f"{name}/a.c", "#warning old\n")
-    assert "text that the step printed holds the path" in why_in_second(box, f"gcc {ABSOLUTE}")
+        box.symlink(f"{name}/link", "inc")
+        box.write(f"{name}/a.c", "#include <v.h>\n")
+    line = why_in_second(box, "gcc -isystem {0}/link -MD -c a.c")
+    assert "symbolic link" in line and "real paths" in line and "relocate" not in line
+
+
+def test_text_that_names_the_checkout(box: Sandbox) -> None:
+    assert "text that the step printed holds the path" in why_in_second(box, f"gcc -E {ABSOLUTE}")
 
 
 @pytest.mark.parametrize("relocate", ["off", "on"])
@@ -181,7 +198,14 @@ def test_comment_beside_a_warning(box: Sandbox) -> None:
     for comment in ("old", "new"):
         box.write("one/a.c", f"int f(void) {{}} /* {comment} */\n")
         line = why(box, "gcc -Wall -c a.c")
-    assert "a.c changed only in its comments, which count, since the step prints" in line
+    assert "only comments differ, but one is on a line that a warning quotes" in line
+
+
+def test_code_on_a_line_that_a_warning_quotes(box: Sandbox) -> None:
+    for value in (1, 2):
+        box.write("one/inc/v.h", f"#define V 1\nstatic int unused = {value};\n")
+        line = why(box, f"gcc -Wall {RELATIVE}")
+    assert line == "miss: inc/v.h changed"
 
 
 # Commands and variables

@@ -30,6 +30,10 @@ static bool is_listed(struct strvec names, const char *path) {
     return false;
 }
 
+bool harmless_lists_program(const struct step *step, const char *path) {
+    return is_listed(declared_programs(step), path);
+}
+
 /* The python3 of "#!/usr/bin/env python3", or NULL. */
 static const char *interpreter_behind_env(struct arena *arena, const struct fact *script) {
     char line[257] = "";

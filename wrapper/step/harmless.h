@@ -18,5 +18,6 @@ struct command harmless_allow_flags(const struct step *step, struct command comm
  * those of known programs. */
 void harmless_allow_programs(const struct step *step, const struct finished_run *run,
                              struct constraints *constraints);
+bool harmless_lists_program(const struct step *step, const char *path);
 /* The value of CONTEXT_HARMLESS. */
 struct strvec harmless_fields(const struct step *step);

@@ -1,5 +1,6 @@
 #include "wrapper/step/ties.h"
 
+#include "wrapper/step/harmless.h"
 #include "wrapper/step/infer.h"
 
 #include <stdlib.h>
@@ -44,7 +45,7 @@ struct tie tie_of_opaque_step(const struct step *step) {
     if (step->command.unknown)
         return because(TIE_UNKNOWN_FLAG, step->command.unknown);
     if (word && matches_any(word, "-flto -flto=*"))
-        return because(TIE_LTO, word);
+        return because(TIE_LTO, NULL);
     if (word && matches_any(word, "*.h *.hh *.hpp *.hxx *.H *.cppm *.ixx *.pch *.pcm") &&
         *word != '-')
         return because(TIE_PRECOMPILED, step_output(step) ? step_output(step) : word);
@@ -54,26 +55,36 @@ struct tie tie_of_opaque_step(const struct step *step) {
                                     : because(TIE_MANY_PATHS, NULL);
 }
 
-static bool is_unknown_program(const struct step *step, const struct fact *fact) {
-    /* The dynamic loader runs too, but is part of its program. */
-    return (fact->asks & ASK_RUN) && fact_has_content(fact) &&
-           !matches_any(path_name(fact->path), "ld-*.so* ld.so* ld64.so*") &&
-           program_has(program_traits(&step->store->memo, fact->path), PROGRAM_UNKNOWN);
+static bool is_unknown(const struct step *step, const char *program) {
+    return program_has(program_traits(&step->store->memo, program), PROGRAM_UNKNOWN) &&
+           !harmless_lists_program(step, program);
+}
+
+static bool is_among(struct strvec files, const char *path) {
+    for (size_t i = 0; i < files.count; i++)
+        if (same_file_at(files.items[i], path))
+            return true;
+    return false;
 }
 
 struct tie tie_of_unknown_program(const struct step *step, const struct recording *recording) {
-    const char *found = step_compiler_has(step, PROGRAM_UNKNOWN) ? step->compiler.path : NULL;
-    bool is_script = false;
-    if (found)
-        program_interpreter(step->arena, found, &is_script);
-    /* A script is to blame for its interpreter, and for the tools that it runs. */
-    FOR_FACTS (fact, recording) {
-        if (is_script || found == step->compiler.path || !is_unknown_program(step, fact))
-            continue;
-        program_interpreter(step->arena, fact->path, &is_script);
-        found = is_script || !found ? fact->path : found;
+    struct strvec programs = WORDS(step->arena, step->compiler.path), interpreters = {0};
+    FOR_FACTS (fact, recording)
+        if ((fact->asks & ASK_RUN) && fact_has_content(fact))
+            strvec_push(step->arena, &programs, fact->path);
+    /* A script is to blame for the tools that it runs, and a program for its loader. */
+    for (size_t i = 0; i < programs.count; i++) {
+        bool is_script = false;
+        const char *interpreter = program_interpreter(step->arena, programs.items[i], &is_script);
+        if ((is_script || !i) && is_unknown(step, programs.items[i]))
+            return because(is_script ? TIE_SCRIPT : TIE_UNKNOWN_PROGRAM, programs.items[i]);
+        if (interpreter && !strvec_has(interpreters, interpreter))
+            strvec_push(step->arena, &interpreters, interpreter);
     }
-    return because(!found ? TIE_NONE : is_script ? TIE_SCRIPT : TIE_UNKNOWN_PROGRAM, found);
+    for (size_t i = 0; i < programs.count; i++)
+        if (is_unknown(step, programs.items[i]) && !is_among(interpreters, programs.items[i]))
+            return because(TIE_UNKNOWN_PROGRAM, programs.items[i]);
+    return because(TIE_NONE, NULL);
 }
 
 static const char *file_read(const struct recording *recording, const char *names) {

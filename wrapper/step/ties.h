@@ -27,7 +27,7 @@ enum tie_cause {
     TIE_PRELOAD,         /* The variable. */
     TIE_FLAG_FILE,       /* A specs file, or one of clang's configuration files. */
     TIE_PRECOMPILED,     /* The precompiled header or module. */
-    TIE_LTO,             /* The flag, if any. */
+    TIE_LTO,             /* None. */
     TIE_OPENMP,          /* None. */
     TIE_HELD_IN_OUTPUT,  /* The output. */
     TIE_HELD_IN_MESSAGE, /* None. */

@@ -94,7 +94,8 @@ const char *bypass_explain(const struct step *step, struct bypass bypass, int wa
     struct tie program = {.cause = TIE_NONE};
     if (is_clock || bypass.reason == REASON_CHANCE)
         program = tie_of_unknown_program(step, recording ? recording : &(struct recording){0});
-    if (is_clock && program.cause && !(getenv("TZ") && !strcmp(getenv("TZ"), ":"))) {
+    const char *zone = getenv("TZ");
+    if (is_clock && program.cause && !(zone && !strcmp(zone, ":"))) {
         text = "the step reads the clock";
         remedy = bypass_remedy(REASON_CHANCE);
     }

@@ -20,6 +20,7 @@ struct comparison {
     /* Whether this folder made or used the result. Only then is a file said to have "changed". */
     bool is_own;
 
+    bool quotes_differ; /* A line that its messages quote does. An edit to the code says more. */
     struct difference *differences;
     size_t count;
     unsigned distance; /* Their weights together. */
@@ -42,7 +43,7 @@ void compare_fields(struct comparison *comparison, struct strvec before, struct 
 void compare_keys(struct comparison *comparison, struct strvec before);
 /* Returns what only the preprocessor could settle. */
 struct pending_checks compare_constraints(struct comparison *comparison);
-/* For when nothing else differs, so that it must be one of those. */
+/* For when nothing else differs, so that it must be one of those, or a quoted line. */
 void compare_pending_checks(struct comparison *comparison, const struct pending_checks *pending);
 void compare_files(struct comparison *comparison);
 

@@ -32,60 +32,88 @@ static void add_roots(struct comparison *comparison, const char *objection) {
         (struct difference){{has_moved ? CAUSE_FOLDER : CAUSE_CACHE, ""}, .text = objection});
 }
 
-/* Why the result depends on the part, as a clause; or NULL. */
-static const char *reason_for(const struct comparison *comparison, enum context_part part,
-                              struct tie tie) {
-    const struct step *step = comparison->step;
-    bool has_text =
-        comparison->trace.streams[STREAM_OUT].size || comparison->trace.streams[STREAM_ERR].size;
-    if (part == CONTEXT_DISPLAY || part == CONTEXT_MERGING)
-        return has_text ? "the step prints messages" : tie_text(step, tie);
-    if (part == CONTEXT_PROCESSOR && step->command.native)
-        return "a flag such as -march=native asks for this processor's features";
-    if (part == CONTEXT_SEED)
-        return "debug information (-g) records it";
-    if (part == CONTEXT_ROOT_LENGTHS)
-        return "the step prints messages whose lines are broken to fit a width";
-    if (part == CONTEXT_LTO_JOBS)
-        return "it decides how gcc runs the parts of an LTO link";
-    if (part == CONTEXT_EPOCH)
-        return "the result may hold a date";
-    if (part == CONTEXT_FAMILY_ENVIRONMENT)
-        return arena_concat(step->arena, step_family(step)->name, " may read it");
-    return tie_text(step, tie);
+/* Why a result depends on a part of its context. */
+struct dependence {
+    enum cause_kind kind; /* Unless it is a variable that differs. */
+    const char *reason;   /* A clause, or NULL if it is not known. */
+    const char *remedy;
+};
+
+static struct dependence from_tie(const struct comparison *comparison, enum tie_target target,
+                                  enum cause_kind kind) {
+    struct tie tie = ties_find(comparison->constraints.ties, target, NULL);
+    return (struct dependence){kind, tie_text(comparison->step, tie),
+                               tie_remedy(comparison->step, tie)};
 }
 
-static const char *remedy_for(const struct step *step, enum context_part part, struct tie tie,
-                              struct cause cause) {
-    if (part == CONTEXT_PROCESSOR && step->command.native)
-        return "name the processor in that flag";
-    if (part == CONTEXT_DISPLAY || part == CONTEXT_MERGING || part == CONTEXT_SEED ||
-        part == CONTEXT_EPOCH || part == CONTEXT_FAMILY_ENVIRONMENT || part == CONTEXT_LTO_JOBS ||
-        part == CONTEXT_ROOT_LENGTHS)
-        return NULL;
-    return cause.kind == CAUSE_VARIABLE ? "list the variables that do not matter in ignore_env"
-                                        : tie_remedy(step, tie);
+static struct dependence dependence_on(const struct comparison *comparison,
+                                       enum context_part part) {
+    const struct step *step = comparison->step;
+    const struct blob *streams = comparison->trace.streams;
+    struct dependence of_unknown_code = from_tie(comparison, TIED_TO_ENVIRONMENT, CAUSE_MACHINE);
+    switch (part) {
+    case CONTEXT_SPELLING:
+    case CONTEXT_ROOTED_SPELLING:
+        return from_tie(comparison, TIED_TO_SPELLING, CAUSE_FLAG);
+    case CONTEXT_VARIABLES:
+        of_unknown_code.remedy = "list the variables that do not matter in ignore_env";
+        return of_unknown_code;
+    case CONTEXT_DISPLAY:
+    case CONTEXT_MERGING:
+        return streams[STREAM_OUT].size || streams[STREAM_ERR].size
+                   ? (struct dependence){CAUSE_MACHINE, "the step prints messages", NULL}
+                   : of_unknown_code;
+    case CONTEXT_PROCESSOR:
+        return step->command.native
+                   ? (struct dependence){CAUSE_MACHINE,
+                                         "a flag such as -march=native asks about it",
+                                         "name the processor in that flag"}
+                   : of_unknown_code;
+    case CONTEXT_SEED:
+        return (struct dependence){CAUSE_FLAG, "debug information (-g) records it", NULL};
+    case CONTEXT_EPOCH:
+        return (struct dependence){CAUSE_VARIABLE, "the result may hold a date", NULL};
+    case CONTEXT_FAMILY_ENVIRONMENT:
+        return (struct dependence){
+            CAUSE_VARIABLE, arena_concat(step->arena, step_family(step)->name, " may read it"),
+            NULL};
+    case CONTEXT_LTO_JOBS:
+        return (struct dependence){CAUSE_MACHINE,
+                                   "it decides how gcc runs the parts of an LTO link", NULL};
+    case CONTEXT_ROOT_LENGTHS:
+        return (struct dependence){
+            CAUSE_FOLDER, "the step prints messages whose lines are broken to fit a width", NULL};
+    case CONTEXT_STRICT_KEY:
+        return (struct dependence){CAUSE_FLAG, "a specs file or a configuration file adds flags",
+                                   NULL};
+    case CONTEXT_HARMLESS:
+        return (struct dependence){CAUSE_FLAG, "the result rests on what was declared harmless",
+                                   "use the same declarations everywhere"};
+    default:
+        return of_unknown_code;
+    }
 }
 
 static void add_context(struct comparison *comparison, const struct unmet *unmet) {
     const struct step *step = comparison->step;
-    struct comparison fields = {.step = step, .is_own = true};
+    struct comparison fields = {.step = step, .is_own = comparison->is_own};
+    struct dependence dependence = dependence_on(comparison, unmet->part);
     bool is_spelling = unmet->part == CONTEXT_SPELLING || unmet->part == CONTEXT_ROOTED_SPELLING;
-    struct tie tie = ties_find(comparison->constraints.ties,
-                               is_spelling ? TIED_TO_SPELLING : TIED_TO_ENVIRONMENT, NULL);
-    const char *reason = reason_for(comparison, unmet->part, tie);
+    /* What describes the machine is the same thing in every folder. */
+    fields.is_own |= dependence.kind == CAUSE_MACHINE;
     compare_fields(&fields, unmet->before, unmet->now);
     for (size_t i = 0; i < fields.count; i++) {
         struct difference difference = fields.differences[i];
         if (i && fields.differences[i - 1].cause.kind != CAUSE_VARIABLE)
             break;
-        if (difference.cause.kind != CAUSE_VARIABLE && !is_spelling && unmet->part != CONTEXT_SEED)
-            difference.cause.kind = CAUSE_MACHINE;
-        if (reason)
-            difference.text = arena_format(
-                step->arena, "%s, %s, since %s", difference.text,
-                is_spelling ? "and the command must match as typed" : "which counts", reason);
-        difference.remedy = remedy_for(step, unmet->part, tie, difference.cause);
+        if (difference.cause.kind != CAUSE_VARIABLE)
+            difference.cause.kind = dependence.kind;
+        if (dependence.reason)
+            difference.text =
+                arena_format(step->arena, "%s, %s, since %s", difference.text,
+                             is_spelling ? "and the command must match as typed" : "which counts",
+                             dependence.reason);
+        difference.remedy = dependence.remedy;
         difference.culprit = NULL;
         /* Of two results that differ only in variables, the one with fewer of them is nearer. */
         bool is_several =
@@ -118,9 +146,7 @@ struct pending_checks compare_constraints(struct comparison *comparison) {
         } else if (unmet->kind == UNMET_SEARCH) {
             add_search(comparison, unmet);
         } else if (unmet->kind == UNMET_QUOTED_LINES) {
-            comparison_add(comparison, WEIGHT_OF_FILE,
-                           (struct difference){{CAUSE_SOURCE, ""},
-                                               .text = "a line that a warning quotes changed"});
+            comparison->quotes_differ = true;
         } else if (unmet->kind == UNMET_ROOTS) {
             add_roots(comparison, unmet->text);
             has_moved = true;
@@ -139,6 +165,14 @@ struct pending_checks compare_constraints(struct comparison *comparison) {
 
 void compare_pending_checks(struct comparison *comparison, const struct pending_checks *pending) {
     const struct step *step = comparison->step;
+    if (comparison->quotes_differ) {
+        comparison_add(
+            comparison, WEIGHT_OF_FILE,
+            (struct difference){{CAUSE_SOURCE, ""},
+                                "only comments differ, but one is on a line that a warning quotes",
+                                .remedy = "fix the warning"});
+        return;
+    }
     if (pending->macros.count)
         compare_fields(comparison, comparison->constraints.defines, step->defines);
     if (!pending->roots.count || pending->macros.count)

@@ -104,7 +104,7 @@ static bool are_alternatives(char kind, const char *old, const char *name) {
         return *name != '-' && *old != '-';
     if (matches_any(name, "-Wl,* -Wa,* -Wp,*") && strchr(name + strlen("-Wl,"), ','))
         return !strncmp(old, name, (size_t)(strrchr(name, ',') + 1 - name));
-    size_t length = name[1] && strchr("OgILlo", name[1]) ? 2 : strcspn(name, "= ");
+    size_t length = name[1] && strchr("OgILlBFo", name[1]) ? 2 : strcspn(name, "= ");
     return !strncmp(old, name, length) && (length == 2 || strchr("= ", old[length]));
 }
 
@@ -220,7 +220,8 @@ static void compare_kind(struct comparison *comparison, const char *kind, struct
                                            name_in(arena, added.items[i], comparison->step->roots)),
                    *old = NULL;
         for (size_t j = 0; !old && j < gone.count; j++)
-            if (gone.items[j] && are_alternatives(*kind, gone.items[j], name)) {
+            if (gone.items[j] && (are_alternatives(*kind, gone.items[j], name) ||
+                                  differ_by_folder(comparison, gone.items[j], name))) {
                 old = gone.items[j];
                 gone.items[j] = NULL;
             }

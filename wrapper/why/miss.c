@@ -1,6 +1,7 @@
 #include "wrapper/why/miss.h"
 
 #include "wrapper/why/comparison.h"
+#include "wrapper/why/tie_text.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -207,9 +208,8 @@ static struct miss explain_remote(const struct step *step, const struct remote_n
                      "the remote cache has a result for this command, but an input or a program "
                      "differs here%s%s%s",
                      besides ? ", or else " : "", subject,
-                     has_folder && !step->settings->of[SETTING_RELOCATE].number
-                         ? "; set relocate = on to share results between checkouts"
-                         : ""),
+                     has_folder && !step->settings->of[SETTING_RELOCATE].number ? "; " SET_RELOCATE
+                                                                                : ""),
         {CAUSE_REMOTE, subject},
         NULL};
 }

@@ -2,9 +2,6 @@
 
 #include "wrapper/why/comparison.h"
 
-#define SET_RELOCATE "set relocate = on to share results between checkouts"
-#define USE_RELATIVE "use relative paths"
-
 static const struct {
     const char *before, *after; /* Around the subject. */
     const char *summary;        /* NULL to use the whole text. */
@@ -27,7 +24,7 @@ static const struct {
     [TIE_HELD_IN_OUTPUT] = {"", " holds the path", "an output holds the path",
                             "keep that path out of -D flags, rpaths and generated sources"},
     [TIE_HELD_IN_MESSAGE] = {"a warning or other text that the step printed holds the path", "",
-                             NULL, "fix the warning, or " USE_RELATIVE},
+                             NULL, USE_RELATIVE ", or fix the warning if it is one"},
     [TIE_ESCAPES] = {"that path has characters that the step's text may escape", "",
                      "unusual characters in the path",
                      "use a folder whose path has only letters, digits and /._-+@,~"},
@@ -42,7 +39,7 @@ static const struct {
                             "install the toolchain outside the checkout"},
     [TIE_RESOLVED] = {"gcc resolves a system header's path through a symbolic link or \"..\"", "",
                       NULL, "give -isystem folders by their real paths"},
-    [TIE_ABSOLUTE_INPUT] = {"the step reaches ", " by its absolute path",
+    [TIE_ABSOLUTE_INPUT] = {"the step looks for ", " by its absolute path",
                             "an input with an absolute path", USE_RELATIVE},
     [TIE_NAMED_BY_WORD] = {"", " leads into that folder", NULL, USE_RELATIVE},
     [TIE_NAMED_BY_FILE] = {"", " may lead into that folder or name it", "an input names the folder",
@@ -69,14 +66,40 @@ static const struct {
                            "an absolute path in the command", USE_RELATIVE},
 };
 
+static const char *lto_flag(const struct step *step) {
+    const struct strvec words = step->command.expansion.words;
+    for (size_t i = words.count; i--;)
+        if (matches_any(words.items[i], "-flto -flto=*"))
+            return words.items[i];
+    return NULL;
+}
+
+static bool relocates(const struct step *step) {
+    return step->settings->of[SETTING_RELOCATE].number;
+}
+
+/* A plain compile is shared by proof even with relocate, and these still leave none. */
+static bool is_beyond_relocate(const struct step *step, enum tie_cause cause) {
+    return cause == TIE_RUN_TIME_PATH || step->command.mode == MODE_PREPROCESS ||
+           (step_is_plain_compile(step) &&
+            (cause == TIE_ESCAPES || cause == TIE_PROGRAM_INSIDE || cause == TIE_RESOLVED ||
+             cause == TIE_ABSOLUTE_INPUT || cause == TIE_NAMED_BY_WORD ||
+             (cause == TIE_HASH && !step_has(step, TRAIT_DEBUG)) || cause == TIE_PATH_AS_TYPED));
+}
+
 const char *tie_text(const struct step *step, struct tie tie) {
     if (!causes[tie.cause].before)
         return NULL;
     bool has_subject = *causes[tie.cause].after || has_suffix(causes[tie.cause].before, " ");
     const char *text = arena_format(step->arena, "%s%s%s", causes[tie.cause].before,
                                     has_subject ? tie.subject : "", causes[tie.cause].after);
-    if (tie.cause == TIE_LTO && *tie.subject)
-        return arena_format(step->arena, "%s, with %s", text, tie.subject);
+    if (tie.cause == TIE_FLAG_FILE && tie.target == TIED_TO_ENVIRONMENT)
+        return arena_concat(step->arena, tie.subject, " may make the compiler read it");
+    if (tie.cause == TIE_LTO && lto_flag(step))
+        text = arena_format(step->arena, "%s, with %s", text, lto_flag(step));
+    if (tie.target == TIED_TO_FOLDER && relocates(step) && !step->fixed &&
+        !causes[tie.cause].remedy && !step_is_plain_compile(step))
+        return arena_concat(step->arena, text, ", and relocate could not run it at fixed names");
     if (tie.cause == TIE_HELD_IN_OUTPUT && command_compiles(&step->command) &&
         step_has(step, TRAIT_DEBUG) && !step_has(step, TRAIT_MAPS_DEBUG))
         return arena_concat(step->arena, text, ", as debug information (-g) does");
@@ -112,7 +135,7 @@ const char *tie_remedy(const struct step *step, struct tie tie) {
                    : NULL;
     if (tie.target != TIED_TO_FOLDER)
         return removal;
-    if (step->settings->of[SETTING_RELOCATE].number || tie.cause == TIE_RUN_TIME_PATH)
+    if (relocates(step) || is_beyond_relocate(step, tie.cause))
         return removal ? removal : causes[tie.cause].remedy;
     return removal ? arena_concat(step->arena, SET_RELOCATE ", or ", removal) : SET_RELOCATE;
 }

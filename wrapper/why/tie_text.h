@@ -3,6 +3,9 @@
 
 #include "wrapper/step/ties.h"
 
+#define SET_RELOCATE "set relocate = on to share results between checkouts"
+#define USE_RELATIVE "use relative paths"
+
 /* A clause that can follow "since", such as "ccshim does not know the flag -ffoo". NULL for
  * TIE_NONE. */
 const char *tie_text(const struct step *step, struct tie tie);

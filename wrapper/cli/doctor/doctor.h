@@ -9,7 +9,7 @@ int cli_doctor(const struct cli *cli, struct strvec arguments);
 struct doctor {
     const struct cli *cli;
     size_t problems;
-    bool loses_hits; /* A note has told of needless misses that the user could mend. */
+    bool loses_hits; /* A note has told of needless misses that could be avoided. */
 };
 
 /* `topic` is one word, such as "cache". */

@@ -39,7 +39,8 @@ static void report_miss(struct sharing *sharing, const char *change, const char 
         doctor_problem(doctor, "sharing", finding, remedy);
         return;
     }
-    doctor->loses_hits |= was_needless && remedy;
+    doctor->loses_hits |=
+        was_needless && (remedy || doctor->cli->settings->of[SETTING_RELOCATE].number);
     doctor_note(doctor, "sharing", finding, remedy);
 }
 
