@@ -42,8 +42,6 @@ void record_mkdir(struct recorder *recorder, const char *path, bool scratch);
 /* A change of mode or size, which can be replayed only on a file that the step made. */
 void record_change(struct recorder *recorder, const char *path);
 
-/* Whether the step has used the path in any way, under this spelling. */
-bool recorder_has_path(const struct recorder *recorder, const char *path);
 /* For a step that has no recording: its effects have only the paths that it may have written. */
 void recorder_list_writes(const struct recorder *recorder, struct recording *recording);
 /* Whether the step has changed the path, under this spelling. */

@@ -172,10 +172,6 @@ bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording
     return !recorder->bypass->reason;
 }
 
-bool recorder_has_path(const struct recorder *recorder, const char *path) {
-    return table_get(&recorder->by_path, bytes_of(path));
-}
-
 void recorder_list_writes(const struct recorder *recorder, struct recording *recording) {
     *recording = (struct recording){0};
     for (size_t i = 0; i < recorder->count; i++)

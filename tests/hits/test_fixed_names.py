@@ -301,6 +301,17 @@ def test_a_virtual_environment_that_moves(box: Sandbox) -> None:
     assert f"{checkout.top}/.venv/include/v.h" in (checkout.build / "a.d").read_text()
 
 
+@pytest.mark.parametrize("way", ["../../vendor", "../link"])
+def test_a_script_that_leaves_the_checkout(box: Sandbox, way: str) -> None:
+    box.script("compile", f'cd -P {way} && gcc -I. "$@"')
+    for name in ("x", "y"):
+        checkout = Checkout(box, f"{name}/top", PROJECT)
+        box.write(f"{name}/vendor/v.h", f'#define V "{name}"\n')
+        box.symlink(f"{name}/top/link", "../vendor")
+        checkout.call(f"{box.work}/compile {{top}}/src/a.c -o {{top}}/b/a")
+        assert checkout.run("./a") == f"{name}\n"
+
+
 def test_a_script_that_needs_the_real_name(box: Sandbox) -> None:
     checkout = Checkout(box, FIRST, PROJECT)
     box.script("compile", f'case $PWD in */{FIRST}/b) exec gcc "$@" ;; esac\necho no >&2; exit 3')

@@ -313,7 +313,7 @@ static void adapt_command(struct step *step) {
 }
 
 enum naming naming_choose(struct step *step, bool shares) {
-    if (!shares && !has_word(step, "-include-pch -include"))
+    if (!shares && !step_has(step, TRAIT_PRECOMPILED) && !has_word(step, "-include"))
         return NAMING_REAL;
     struct strvec precompiled = precompiled_inputs(step);
     bool is_needed = any_has(step, precompiled, FIXED_MARK);

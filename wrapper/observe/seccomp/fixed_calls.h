@@ -21,8 +21,8 @@ void fixed_calls_exec(struct policy *policy, pid_t pid);
  * step is to start again at real names. */
 bool fixed_calls_may_go_on(struct policy *policy);
 
-/* The kernel has said that a folder or a file of the step's is at `real`. */
-void fixed_calls_note_place(struct policy *policy, const char *real);
+/* Facts are about to be spelled from `real`, which is where the kernel says that a folder is. */
+void fixed_calls_note_base(struct policy *policy, const char *real);
 /* Whether a second run would simply make the file anew: it is a temporary file, or is named by the
  * command or after the output. */
 bool fixed_calls_is_own_file(const struct policy *policy, const char *path);

@@ -20,7 +20,8 @@ struct pending {
     bool has_changed; /* Its arguments have, from these. */
     uint64_t arguments[ARGUMENT_COUNT];
     uint64_t answer, room; /* Where the kernel will put a path; or 0. */
-    bool is_getcwd;
+    bool is_getcwd, is_chdir;
+    bool arrives; /* It opens or enters a path that starts in one of the folders. */
 };
 
 struct entry {
@@ -49,14 +50,12 @@ bool fixed_calls_may_go_on(struct policy *policy) {
     return !policy->observations.rerun;
 }
 
-void fixed_calls_note_place(struct policy *policy, const char *real) {
+void fixed_calls_note_base(struct policy *policy, const char *real) {
     const char *rest;
     const struct fixed_folder *folder = fixed_folder_of(policy->fixed, real, &rest);
-    /* Its facts will be spelled from there, and only those under a folder's usual name can move. */
-    bool stays = folder ? !path_below(real, folder->real)
-                        : !is_system_path(real) && !recorder_has_path(policy->recorder, real);
-    if (stays && strcmp(real, policy->cwd) != 0)
-        policy->observations.real_names = ~0U;
+    /* Only a fact under a folder's usual name moves with it. */
+    if (folder && !path_below(real, folder->real) && strcmp(real, policy->cwd) != 0)
+        policy->observations.real_names |= 1U << (folder - policy->fixed->folders);
 }
 
 bool fixed_calls_is_own_file(const struct policy *policy, const char *path) {
@@ -121,12 +120,26 @@ static void judge_as_given(struct policy *policy, const char *path) {
         need_real_names(policy);
 }
 
-static void note_climbing(struct policy *policy, const char *path) {
-    const char *rest;
-    policy->has_left_folders |=
-        strstr(path, "..") && !has_suffix(path, "/..") &&
-        (*path != '/' || fixed_folder_of(policy->fixed, path, &rest)) &&
-        !fixed_folder_of(policy->fixed, path_tidy(policy->arena, policy->cwd, path), &rest);
+/* Whether what a process has open, or its working directory, is in one of the folders. If not,
+ * `real` says where it is. */
+static bool is_inside(struct policy *policy, pid_t pid, int fd, char real[PATH_MAX]) {
+    const char *link = process_descriptor(policy->arena, pid, fd), *rest;
+    ssize_t size = link ? readlink(link, real, PATH_MAX - 1) : -1;
+    real[size < 0 ? 0 : size] = '\0';
+    return fixed_folder_of(policy->fixed, real, &rest) || !strcmp(real, policy->cwd);
+}
+
+/* By ".." or a link, a path that starts in a folder may end outside them all. What the kernel says
+ * of that place then depends on where the folder is, and so do the facts found from there. */
+static void note_arrival(struct policy *policy, pid_t pid, int fd) {
+    char real[PATH_MAX];
+    struct stat status;
+    if (is_inside(policy, pid, fd, real) || is_system_path(real))
+        return;
+    if (stat(real, &status) == 0 && S_ISDIR(status.st_mode))
+        policy->observations.real_names = ~0U;
+    else
+        table_put(policy->arena, &policy->files_outside, bytes_of(real), policy);
 }
 
 /* Returns the path that the kernel is to get. */
@@ -141,7 +154,9 @@ static const char *real_path(struct entry *entry, int directory, const char *giv
         /* Its real name may be that of a link. */
         real = arena_concat(policy->arena, real, "/.");
     }
-    note_climbing(policy, real);
+    char base[PATH_MAX];
+    entry->pending->arrives &=
+        real != given || (*given != '/' && is_inside(policy, entry->pid, directory, base));
     return copy_or_file(entry, directory, real);
 }
 
@@ -209,7 +224,9 @@ void fixed_calls_enter(struct policy *policy, pid_t pid, uint64_t stack,
                        struct seccomp_data *call) {
     struct call_paths paths = syscalls_paths(call);
     struct entry entry = {policy, pid, stack - RED_ZONE, call, pending_of(policy, pid)};
-    *entry.pending = (struct pending){.is_getcwd = call->nr == SYS_getcwd};
+    *entry.pending = (struct pending){.is_getcwd = call->nr == SYS_getcwd,
+                                      .is_chdir = call->nr == SYS_chdir,
+                                      .arrives = paths.opens || call->nr == SYS_chdir};
     memcpy(entry.pending->arguments, call->args, sizeof call->args);
     if (paths.are_unknown)
         need_real_names(policy);
@@ -226,7 +243,7 @@ void fixed_calls_enter(struct policy *policy, pid_t pid, uint64_t stack,
         need_real_names(policy);
 }
 
-static const char *fixed_answer(struct policy *policy, const char *real, bool is_folder) {
+static const char *fixed_answer(struct policy *policy, const char *real) {
     const char *rest;
     for (size_t i = 0; i < policy->fixed->source_count; i++)
         if (!strcmp(path_name(real), path_name(policy->fixed->sources[i].copy)))
@@ -234,8 +251,8 @@ static const char *fixed_answer(struct policy *policy, const char *real, bool is
     const struct fixed_folder *folder = fixed_folder_of(policy->fixed, real, &rest);
     if (folder)
         return arena_concat(policy->arena, folder->fixed, rest);
-    if (*real == '/' && (is_folder || policy->has_left_folders))
-        fixed_calls_note_place(policy, real);
+    if (table_get(&policy->files_outside, bytes_of(real)))
+        policy->observations.real_names = ~0U;
     return real;
 }
 
@@ -244,7 +261,7 @@ static void translate_answer(struct policy *policy, pid_t pid, const struct pend
     char real[PATH_MAX + 1] = "";
     if (size > PATH_MAX || !tracee_read(pid, pending->answer, real, size))
         return;
-    const char *fixed = fixed_answer(policy, real, pending->is_getcwd);
+    const char *fixed = fixed_answer(policy, real);
     if (fixed == real)
         return;
     size = strlen(fixed) + pending->is_getcwd;
@@ -259,6 +276,8 @@ void fixed_calls_leave(struct policy *policy, pid_t pid, int64_t result) {
     struct pending *pending = pending_of(policy, pid);
     if (pending->has_changed)
         tracee_set_arguments(pid, pending->arguments, true);
+    if (pending->arrives && result >= 0)
+        note_arrival(policy, pid, pending->is_chdir ? AT_FDCWD : (int)result);
     if (pending->answer && result > 0)
         translate_answer(policy, pid, pending, (size_t)result);
     *pending = (struct pending){0};

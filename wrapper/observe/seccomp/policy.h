@@ -75,8 +75,8 @@ struct policy {
     size_t inherited_count;
 
     /* These are only for a step at fixed names. */
-    struct table fixed_calls; /* By pid: see fixed_calls.h. */
-    bool has_left_folders;    /* By "..", so the kernel may tell it what lies around them. */
+    struct table fixed_calls;   /* By pid: see fixed_calls.h. */
+    struct table files_outside; /* The real paths of those that it reached from inside a folder. */
 };
 
 /* Call with the first group of fields set and the rest zero. */

@@ -92,7 +92,7 @@ static const char *resolve(struct policy *policy, pid_t pid, struct place place)
         return NULL;
     }
     if (policy->fixed)
-        fixed_calls_note_place(policy, base);
+        fixed_calls_note_base(policy, base);
     if (!*place.path)
         return arena_string(policy->arena, base);
     return strcmp(base, policy->cwd) != 0 ? path_join(policy->arena, base, place.path) : place.path;

@@ -25,6 +25,7 @@ struct path_argument {
 
 struct call_paths {
     struct path_argument first, second;
+    bool opens;       /* It returns a descriptor of the path. */
     bool reads_link;  /* A buffer and its size follow the path. */
     bool are_unknown; /* It may have paths, but the table does not say where. */
 };

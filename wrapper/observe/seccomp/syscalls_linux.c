@@ -390,6 +390,7 @@ struct call_paths syscalls_paths(const struct seccomp_data *data) {
     if (!call || call->meaning == UNMODELLED || call->meaning == DISTURBED)
         return (struct call_paths){.are_unknown = true};
     struct call_paths paths = {{call->directory, call->path},
+                               .opens = call->meaning == OPEN || call->meaning == OPEN_HOW,
                                .reads_link = call->meaning == READLINK};
     if (call->meaning == RENAME)
         paths.second = (struct path_argument){call->directory ? call->extra - 1U : 0, call->extra};
