@@ -254,3 +254,31 @@ def test_configuration_files_under_home(box: Sandbox) -> None:
     for user in "12":
         command = "clang-16 --config-user-dir=~/.config -c a.c"
         assert box.outcome(command, env={"HOME": str(box.work / user)}) == "miss"
+
+
+@pytest.mark.parametrize("package", ["gxx_linux-64", "clangxx"])
+def test_conda_with_debug_information(box: Sandbox, package: str) -> None:
+    """Its assembler compresses that."""
+    checkouts(box, "#include <stdio.h>\nFILE file;\n" + PLAIN)
+    command = f"{conda_compiler(package)} -g -ffile-prefix-map={{0}}=. -c {{0}}/a.c"
+    assert box.outcome(command.format("$WORK/one"), cwd="one") == "miss"
+    assert box.outcome(command.format("$WORK/two"), cwd="two") == "hit", box.why()
+
+
+@pytest.mark.parametrize("command", ["gcc -gz -g3", "clang-16 -gz=zstd -g -fdebug-macro"])
+def test_a_path_in_a_compressed_section(box: Sandbox, command: str) -> None:
+    """Only the macro's definition has it, and the map does not apply to that."""
+    checkouts(box, "#include <stdio.h>\n")
+    command += ' -DHERE="$WORK/one" -ffile-prefix-map={0}=. -c {0}/a.c'
+    assert box.outcome(command.format("$WORK/one"), cwd="one") == "miss"
+    assert box.outcome(command.format("$WORK/two"), cwd="two") == "miss"
+    assert "a.o holds" in box.why()
+
+
+def test_the_sysroot_that_condas_clang_takes_from_a_variable(box: Sandbox) -> None:
+    box.write("a.c", "#include <v.h>\n" + USES_V)
+    command = f"{conda_compiler('clangxx')} --no-default-config -c a.c"
+    for value in (1, 2):
+        box.define(f"{value}/usr/include/v.h", value)
+    for value in "12":
+        assert box.outcome(command, env={"CONDA_BUILD_SYSROOT": str(box.work / value)}) == "miss"

@@ -179,6 +179,16 @@ static bool is_declared(struct arena *arena, const struct option *option, const 
              strvec_has(listed, arena_format(arena, "%.*s=*", (int)strcspn(word, "="), word))));
 }
 
+struct strvec command_opaque_flags(struct arena *arena, const struct command *command,
+                                   bool are_unknown) {
+    struct strvec flags = {0};
+    FOR_ARGUMENTS (argument, command)
+        if (argument->option->role != ROLE_INPUT && is_opaque(arena, argument) &&
+            are_unknown == ((argument->option->traits & TRAIT_UNKNOWN) != 0))
+            strvec_push(arena, &flags, telling_word(command, argument));
+    return flags;
+}
+
 void command_allow(struct arena *arena, struct command *command, unsigned traits,
                    const char *harmless) {
     bool follows_declared = false;

@@ -48,6 +48,9 @@ struct command {
 struct command command_parse(struct arena *arena, struct strvec typed);
 struct command command_parse_as(struct arena *arena, const struct dialect *dialect,
                                 struct strvec typed);
+/* The flags that are unknown, or else those that are known to tie a result to its directory. */
+struct strvec command_opaque_flags(struct arena *arena, const struct command *command,
+                                   bool are_unknown);
 /* Makes plain the options that have one of `traits`, and the opaque ones that `harmless` lists.
  * That is the text of the setting harmless_flags. */
 void command_allow(struct arena *arena, struct command *command, unsigned traits,

@@ -294,6 +294,7 @@ const struct option option_table[] = {
     {"-fomit-frame-pointer", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, NULL},
     {"-fopenmp", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_OPENMP, "code"},
     {"-fopenmp-simd", FORM_TOGGLE, ROLE_PLAIN, TRAIT_RECORDED, "language"},
+    {"-fopenmp=", FORM_JOINED, ROLE_OPAQUE, TRAIT_OPENMP, NULL},
     {"-fopenmp=libgomp", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED | TRAIT_OPENMP,
      "recorded"},
     {"-fopenmp=libiomp5", FORM_FLAG, ROLE_PLAIN, TRAIT_RECORDED | TRAIT_ORDERED | TRAIT_OPENMP,

@@ -78,6 +78,12 @@ static void print_json(struct arena *arena, const struct explanation *explanatio
     json_object_set_new(object, "after", json_list(arena, argv_of(attempt)));
     json_object_set_new(object, "commands", commands);
     json_object_set_new(object, "fallbacks", fallbacks);
+    json_object_set_new(
+        object, "unknown_flags",
+        json_list(arena, command_opaque_flags(arena, &attempt->step.command, true)));
+    json_object_set_new(
+        object, "tying_flags",
+        json_list(arena, command_opaque_flags(arena, &attempt->step.command, false)));
     printf("%s", json_finish(arena, object));
 }
 
@@ -110,6 +116,12 @@ static void print_text(struct arena *arena, const struct explanation *explanatio
         printf("Then      %s\n", quoted(arena, argv_of(explanation->passes[i])));
     for (size_t i = 0; i < explanation->fallback_count; i++)
         printf("Fallback  %s\n", quoted(arena, explanation->fallbacks[i]));
+    struct strvec unknown = command_opaque_flags(arena, &attempt->step.command, true),
+                  tying = command_opaque_flags(arena, &attempt->step.command, false);
+    if (unknown.count && !step_family(&attempt->step)->has_own_syntax)
+        printf("Unknown   %s\n", quoted(arena, unknown));
+    if (tying.count && !step_family(&attempt->step)->has_own_syntax)
+        printf("Tying     %s\n", quoted(arena, tying));
 }
 
 static bool add_pass(const struct cli *cli, const struct pass *pass,

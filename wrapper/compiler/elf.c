@@ -1,8 +1,11 @@
 #include "wrapper/compiler/elf.h"
 
 #include "cache/util/files.h"
+#include "cache/util/inflate.h"
 
 #include <limits.h>
+#include <stdlib.h>
+#include <zstd.h>
 
 enum { RECORD_SIZE = 64 };
 enum {
@@ -145,6 +148,37 @@ bool elf_is_loaded_at(struct bytes object, uint64_t offset) {
             return get(section, sh_flags) & SHF_ALLOC;
     }
     return false;
+}
+
+static bool expand_section(const struct elf *elf, struct record section, int into) {
+    enum { ELFCOMPRESS_ZLIB = 1, ELFCOMPRESS_ZSTD = 2, SIZE_LIMIT = 256 << 20 };
+    static const struct field ch_type = {{0, 0}, {4, 4}}, ch_size = {{4, 8}, {4, 8}};
+    struct record header = record_at(elf, get(section, sh_offset));
+    uint64_t header_size = header.wide ? 24 : 12, size = get(header, ch_size);
+    uint64_t stored = get(section, sh_size) - header_size;
+    char *bytes = size <= SIZE_LIMIT && stored <= SIZE_LIMIT ? malloc(stored + size + 1) : NULL;
+    size_t got;
+    bool done = bytes &&
+                read_at(elf->fd, bytes, stored, get(section, sh_offset) + header_size, &got) &&
+                (get(header, ch_type) == ELFCOMPRESS_ZSTD
+                     ? ZSTD_decompress(bytes + stored, size, bytes, got) == size
+                     : get(header, ch_type) == ELFCOMPRESS_ZLIB &&
+                           inflate_zlib((struct bytes){bytes, got}, (unsigned char *)bytes + stored,
+                                        size)) &&
+                write_all(into, bytes + stored, size);
+    free(bytes);
+    return done;
+}
+
+bool elf_expand_sections(int fd, int into) {
+    struct elf elf = elf_of(fd, bytes_of(""));
+    for (uint64_t i = 0, count = count_sections(&elf); !i || i < count; i++) {
+        struct record section = section_at(&elf, i);
+        if (!section.exists || !get(elf.header, e_shentsize) ||
+            ((get(section, sh_flags) & SHF_COMPRESSED) && !expand_section(&elf, section, into)))
+            return false;
+    }
+    return true;
 }
 
 static struct bytes content_of_section(const struct elf *elf, struct record section) {

@@ -16,6 +16,8 @@ uint64_t elf_entry(int fd);
 bool elf_read_loaded(int fd, uint64_t address, void *into, size_t size);
 /* Whether any section is compressed, so that searching the file's bytes proves nothing. */
 bool elf_has_compressed_section(int fd);
+/* Writes what those sections hold to another file, where it can be searched. */
+bool elf_expand_sections(int fd, int into);
 /* Whether the byte at `offset` is in a section that a program has in memory when it runs. */
 bool elf_is_loaded_at(struct bytes object, uint64_t offset);
 /* The content of a section of a little-endian object; empty if there is none. References to other

@@ -21,12 +21,15 @@ static const char *const *const read_by_tools = STRINGS(
     "LPATH=", "OBJCPLUS_INCLUDE_PATH=", "OBJC_INCLUDE_PATH=", "SUNPRO_DEPENDENCIES=",
     /* clang. */
     "AS_SECURE_LOG_FILE=", "CCC_OVERRIDE_OPTIONS=", "CCC_ADD_ARGS=", "CC_LOG_DIAGNOSTICS",
-    "CC_PRINT_", "CL=", "CLANG_CONFIG_", "CLANG_MODULE_CACHE_PATH=", "CLANG_NO_DEFAULT_CONFIG=",
-    "CLANG_TOOLCHAIN_PROGRAM_TIMEOUT=", "CUDA_PATH=", "FORCE_CLANG_", "HIP_DEVICE_LIB_PATH=",
+    "CC_PRINT_", "CL=", "CLANG_CONFIG_",
+    "CLANG_MODULE_CACHE_PATH=", "CLANG_NO_DEFAULT_CONFIG=", "CLANG_TOOLCHAIN_PROGRAM_TIMEOUT=",
+    "CUDA_PATH=", "EXTERNAL_INCLUDE=", "LIBCLANG_DISABLE_PCH_VALIDATION=", "NCC_C",
+    "SCE_ORBIS_SDK_DIR=", "SCE_PROSPERO_SDK_DIR=", "XCC_C", "FORCE_CLANG_", "HIP_DEVICE_LIB_PATH=",
     "HIP_PATH=", "INCLUDE=", "LIB=", "LLVM_OVERRIDE_PRODUCER=", "QA_OVERRIDE_", "RC_DEBUG_",
     "ROCM_PATH=", "_CL_=",
     /* Linkers. */
-    "GNUTARGET=", "LDEMULATION=", "LD_RUN_PATH=", "LLD_IN_TEST=", "LLD_LD64_",
+    "GNUTARGET=", "LDEMULATION=", "LD_RUN_PATH=", "LD_STATS=", "LIBCTF_DEBUG=", "TBB_VERSION=",
+    "LLD_IN_TEST=", "LLD_LD64_",
     "LLD_REPRODUCE=", "LLD_VERSION=", "MOLD_DEBUG=", "MOLD_JOBS=", "MOLD_REPRO=",
     /* Apple's tools. */
     "CLANG_CACHE_",
@@ -35,7 +38,9 @@ static const char *const *const read_by_tools = STRINGS(
     "LD_DYLD_PATH=", "LD_DYLIB_", "LD_FORCE_", "LD_NO_", "LD_OBJC_",
     "LD_PIPELINE_FIFO=", "LD_PREBIND", "LD_PREFER_", "LD_PRINT_", "LD_SPLITSEGS_",
     "MACOSX_DEPLOYMENT_TARGET=", "SDKROOT=", "TVOS_DEPLOYMENT_TARGET=",
-    "WATCHOS_DEPLOYMENT_TARGET=", "ZERO_AR_DATE=");
+    "WATCHOS_DEPLOYMENT_TARGET=", "XROS_DEPLOYMENT_TARGET=", "ZERO_AR_DATE=");
+/* conda patches its clang to read this, and sets it for gcc too. */
+static const char of_conda_clang[] = "CONDA_BUILD_SYSROOT=";
 /* Of those. */
 static const char *const *const adding_flags =
     STRINGS("CCC_", "CC_LOG_", "CC_PRINT_", "CL=", "CLANG_", "CXX_MODULE_MAPPER=",
@@ -65,11 +70,14 @@ const char *environment_field(struct arena *arena, const char *variable) {
 }
 
 struct environment environment_for_key(struct arena *arena, struct strvec variables,
-                                       const struct settings *settings) {
+                                       const struct settings *settings, struct memo *memo,
+                                       const char *compiler) {
     struct environment environment = {0};
     for (size_t i = 0; i < variables.count; i++) {
         const char *variable = variables.items[i];
-        if (listed(variable, read_by_tools)) {
+        if (listed(variable, read_by_tools) ||
+            (after_prefix(variable, of_conda_clang) &&
+             !program_has(program_traits(memo, compiler), PROGRAM_READS_SPECS))) {
             strvec_push(arena, &environment.words, arena_concat(arena, FIELD_VARIABLE, variable));
             environment.preloads |= listed(variable, preloading) && !has_suffix(variable, "=");
             if (listed(variable, adding_flags))

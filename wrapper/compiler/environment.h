@@ -15,7 +15,8 @@ struct environment {
 };
 
 struct environment environment_for_key(struct arena *arena, struct strvec variables,
-                                       const struct settings *settings);
+                                       const struct settings *settings, struct memo *memo,
+                                       const char *compiler);
 
 /* The family's own variables, with their values digested. */
 struct strvec environment_of_family(struct arena *arena, struct strvec variables,

@@ -66,10 +66,23 @@ unsigned hashing_root_flags(const struct step *step, const struct finished_run *
     return is_known ? flags : ROOT_PINNED;
 }
 
+/* gcc keeps OpenMP's device code as compressed LTO sections. */
+static bool has_device_code(const struct step *step, int output) {
+    return step_has(step, TRAIT_OPENMP) && file_contains(output, ".gnu.offload_lto_");
+}
+
 bool hashing_hides_paths(const struct step *step, int output) {
-    /* gcc keeps OpenMP's device code as compressed LTO sections. */
     return (step_has(step, TRAIT_DEBUG) && elf_has_compressed_section(output)) ||
-           (step_has(step, TRAIT_OPENMP) && file_contains(output, ".gnu.offload_lto_"));
+           has_device_code(step, output);
+}
+
+bool hashing_search_hidden(const struct step *step, int output, struct strvec paths, bool *found) {
+    int expanded = has_device_code(step, output) ? -1 : create_scratch(step->arena);
+    bool done = expanded >= 0 && elf_expand_sections(output, expanded);
+    if (done)
+        roots_search(expanded, paths, found);
+    close_fd(&expanded);
+    return done;
 }
 
 bool hashing_is_gcc_lto(const struct step *step, const struct finished_run *run) {

@@ -12,6 +12,9 @@ unsigned hashing_root_flags(const struct step *step, const struct finished_run *
                             const char *root);
 /* Whether an output may hide any path, even the working directory. */
 bool hashing_hides_paths(const struct step *step, int output);
+/* As roots_search, in the compressed sections of such an output. Some assemblers, such as conda's,
+ * compress all debug information. Fails if a path could still be hidden. */
+bool hashing_search_hidden(const struct step *step, int output, struct strvec paths, bool *found);
 /* Whether gcc compiled for LTO, so that an object has the command's flags and paths, compressed. */
 bool hashing_is_gcc_lto(const struct step *step, const struct finished_run *run);
 /* clang names some OpenMP variables by their offset in all the text that it has read, which counts

@@ -157,8 +157,10 @@ static void search_results(const struct path_use *use) {
         roots_search(fd, use->paths, use->pinned);
         if (is_assembly)
             search_assembly(use, fd);
+        bool may_hide = hashing_hides_paths(use->step, fd) &&
+                        !hashing_search_hidden(use->step, fd, use->paths, use->pinned);
         blame(use, TIE_HELD_IN_OUTPUT, effect->path);
-        if (hashing_hides_paths(use->step, fd))
+        if (may_hide)
             pin_all(use);
         blame(use, TIE_COMPRESSED, effect->path);
     }

@@ -274,7 +274,8 @@ bool step_plan(struct step *step, struct bypass *bypass) {
     struct arena *arena = step->arena;
     if (!is_observable(step, bypass))
         return false;
-    step->environment = environment_for_key(arena, step_variables(step), step->settings);
+    step->environment = environment_for_key(arena, step_variables(step), step->settings,
+                                            &step->store->memo, step->compiler.path);
     step->opaque = step->command.opaque ? step->command.opaque : step->environment.opaque;
     if (!step->opaque && step_family(step)->has_own_syntax)
         step->opaque = step_family(step)->name;
