@@ -57,7 +57,6 @@ def causes(box: Sandbox) -> dict[tuple[str, str], int]:
         (f"gcc --coverage {RELATIVE}", "the flag --coverage"),
         (f"gcc -Wa,--hash-size=99 {RELATIVE}", "does not know the flag -Wa,--hash-size=99"),
         (f"gcc -Wa,--hash-size=99 {ABSOLUTE}", "does not know the flag -Wa,--hash-size=99"),
-        (f"clang --target=x86_64-pc-windows-msvc {ABSOLUTE}", "as a hash or in pieces"),
         ("gcc -x c-header inc/v.h -o v.h.gch", "the precompiled file v.h.gch"),
         (f"$WORK/cc {RELATIVE}", "the script cc"),
     ],
@@ -95,6 +94,13 @@ def test_relocate_is_not_offered_where_it_would_not_help(box: Sandbox) -> None:
         box.write(f"{name}/a.c", "#include <v.h>\n")
     line = why_in_second(box, "gcc -isystem {0}/link -MD -c a.c")
     assert "symbolic link" in line and "real paths" in line and "relocate" not in line
+
+
+def test_hash_of_the_path(box: Sandbox) -> None:
+    line = why_in_second(box, f"clang --target=x86_64-pc-windows-msvc {ABSOLUTE}")
+    assert "as a hash" in line and "holds the path" not in line
+    assert line.endswith("; use relative paths")
+    assert why_in_second(box, f"clang --target=x86_64-pc-windows-msvc {RELATIVE}") == "hit"
 
 
 def test_text_that_names_the_checkout(box: Sandbox) -> None:

@@ -188,11 +188,12 @@ void compare_pending_checks(struct comparison *comparison, const struct pending_
                           ? arena_format(step->arena, "%s or %s", ways.items[0], ways.items[1])
                       : ways.count ? ways.items[0]
                                    : "what the preprocessor sees";
-    struct tie tie = {TIED_TO_FOLDER, TIE_HASH, "", ""};
+    bool lacks_map =
+        (pending->checks & ROOT_CHECK_MACROS) && !step->settings->of[SETTING_RELOCATE].number;
     comparison_add(comparison, WEIGHT_OF_CONSTRAINT,
                    (struct difference){
                        {CAUSE_FOLDER, way},
                        arena_format(step->arena, "the result may depend on the path %s, through %s",
                                     pending->roots.items[0], way),
-                       .remedy = tie_remedy(step, tie)});
+                       .remedy = lacks_map ? SET_RELOCATE : USE_RELATIVE});
 }
