@@ -99,7 +99,7 @@ void aliases_add(struct aliases *aliases, const struct fact *fact) {
     aliases->position++;
     if (fact_has_node(fact))
         note_class(aliases, &fact->node, sizeof fact->node);
-    if (fact_has_content(fact)) {
+    if (fact_has_content(fact) && !(fact->asks & ASK_NO_TWINS)) {
         uint64_t twin[] = {fact->content.digest.low, (uint64_t)(fact->mtime_ns / NS_PER_SECOND)};
         note_class(aliases, twin, sizeof twin);
     }

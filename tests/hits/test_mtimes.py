@@ -127,6 +127,16 @@ def test_gcc_date_from_the_epoch_needs_no_mtime(box: Sandbox) -> None:
         assert box.outcome("gcc -c a.c", env={"SOURCE_DATE_EPOCH": "1"}) == outcome, box.why()
 
 
+@pytest.mark.parametrize("start", ["", "#pragma once\n"])
+def test_identical_headers(box: Sandbox, cc: str, start: str) -> None:
+    box.write("a.c", 'int n[] = {\n#include "x.h"\n#include "y.h"\n};\n')
+    for name in ("x.h", "y.h"):
+        box.write(name, start + "1,\n", mtime=1000)
+    assert box.outcome("$CC -c a.c") == "miss"
+    touch(box, "y.h")
+    assert box.outcome("$CC -c a.c") == ("miss" if start and cc == "gcc" else "hit"), box.why()
+
+
 PCH_PROJECT = "add_executable(p a.cc main.cc)\ntarget_precompile_headers(p PRIVATE v.h)\n"
 MODULE_PROJECT = """set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)

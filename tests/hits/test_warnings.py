@@ -63,7 +63,8 @@ def test_forms_of_gcc(box: Sandbox, flags: str) -> None:
 def test_sarif(box: Sandbox) -> None:
     gcc = conda_file("gxx_linux-64", "bin/*-gcc")
     command = ABSOLUTE.replace("$CC", str(gcc)) + " -fdiagnostics-format=sarif-stderr"
-    assert warn_in_both(box, command) == "hit", box.why()
+    # gcc lists several files in a random order.
+    assert warn_in_both(box, command, WARNS) == "hit", box.why()
 
 
 def test_with_relocate(box: Sandbox, cc: str) -> None:

@@ -14,6 +14,8 @@ enum {
     CLANG_MAPS_TYPE_NAMES = 17,
     /* From this one on, __PRETTY_FUNCTION__ in C is known to have no types in it. */
     CLANG_OMITS_C_TYPES = 16,
+    /* The first gcc that is known to make the id of a split unit from mapped paths alone. */
+    GCC_MAPS_SPLIT_IDS = 12,
 };
 
 /* The targets with ELF or Mach-O objects. Windows and AIX name some symbols by a hash of the
@@ -60,6 +62,8 @@ unsigned hashing_root_flags(const struct step *step, const struct finished_run *
     bool is_known = has_known_target(step, run) && !step_has(step, TRAIT_HASHES_PATHS) &&
                     !(is_clang && !strcmp(identity.os, "windows")) &&
                     (!is_debug || roots_are_mapped(step, root, TRAIT_MAPS_DEBUG));
+    if (!is_clang && count_matching(step->command.expansion.words, "-gsplit-dwarf*"))
+        is_known &= step_identity(step).version[0] >= GCC_MAPS_SPLIT_IDS;
     /* For assembly, clang's debug information has a checksum of the preprocessed text. */
     if (is_clang && is_debug)
         is_known &= step_is_bare_assembly(step) || (preprocessor_can_check(step) && !is_assembly);

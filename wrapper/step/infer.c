@@ -285,6 +285,8 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
         return refuse(bypass, REASON_INPUT_CHANGED, "a response file");
     if (!hashing_pin_inodes(step, run, bypass))
         return false;
+    if (infer.predictable && !step_has(step, TRAIT_UNKNOWN) && !run_used(run, PROGRAM_MULTI_PASS))
+        infer_twins(step, run);
     infer_from_context(&infer);
     ties_blame_run(step, run, (struct verdict){infer.predictable, stays, infer.precompiled},
                    constraints);

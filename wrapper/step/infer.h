@@ -36,6 +36,10 @@ bool infer_from_unknown_code(const struct step *step, const struct finished_run 
                              bool predictable, struct constraints *constraints,
                              struct bypass *bypass);
 
+/* For #pragma once, gcc takes two files with the same content and mtime for one. This frees other
+ * identical files from that. Only for a step that ran known programs with known flags. */
+void infer_twins(const struct step *step, const struct finished_run *run);
+
 static inline bool run_used(const struct finished_run *run, enum program_trait trait) {
     return run->report->observations.programs & (1U << trait);
 }

@@ -308,7 +308,8 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
 
     bool records_cwd = step_has(step, TRAIT_DEBUG) && !step_has(step, TRAIT_HIDES_CWD) &&
                        !roots_are_mapped(step, logical, TRAIT_MAPS_DEBUG) &&
-                       command_compiles(&step->command);
+                       command_compiles(&step->command) &&
+                       (step->command.mode >= MODE_ASSEMBLY || !path_needs_no_escape(logical));
     for (size_t i = 0; i < use.cwd; i++)
         if (use.pinned[i] ||
             ((constraints->root_flags[i] & ROOT_CHECKS) && !preprocessor_can_check(step)))

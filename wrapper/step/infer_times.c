@@ -155,3 +155,48 @@ bool infer_times(const struct step *step, const struct finished_run *run) {
         pin_listed(&dates, recording);
     return dates.has_ast;
 }
+
+static bool may_include_once(struct bytes piece, void *is_system) {
+    if (*(bool *)is_system)
+        return bytes_contain(piece, "ragma once") || bytes_contain(piece, "\"once\"") ||
+               bytes_contain(piece, "#import");
+    return bytes_contain(piece, "once") || bytes_contain(piece, "import");
+}
+
+static bool gcc_may_compare_files(const struct step *step, const struct recording *recording) {
+    enum { LONGEST_PHRASE = 16 };
+    bool may = count_containing(step->command.expansion.words, "once");
+    FOR_FACTS (fact, recording) {
+        may |= fact->content.kind == CONTENT_GCC_PCH || has_suffix(fact->path, ".gcm");
+        if (may || !fact_has_content(fact) || fact->content.kind != CONTENT_TEXT)
+            continue;
+        bool is_system = is_system_path(fact->path);
+        int fd = open_as_read(fact);
+        may = fd < 0 || search_file(fd, LONGEST_PHRASE, may_include_once, &is_system);
+        close_fd(&fd);
+    }
+    return may;
+}
+
+void infer_twins(const struct step *step, const struct finished_run *run) {
+    struct recording *recording = &run->report->recording;
+    struct table first_with = {0};
+    struct fact **twins = NULL;
+    size_t count = 0;
+    FOR_FACTS (fact, recording) {
+        if (!fact_has_content(fact) || is_system_path(fact->path))
+            continue;
+        struct fact *first = table_get(&first_with, VARIABLE_BYTES(fact->content.digest));
+        if (!first)
+            table_put(step->arena, &first_with, VARIABLE_BYTES(fact->content.digest), fact);
+        if (first && first->node != fact->node) {
+            *ARENA_PUSH(step->arena, twins, count) = first;
+            *ARENA_PUSH(step->arena, twins, count) = fact;
+        }
+    }
+    bool is_clang_alone =
+        run_used(run, PROGRAM_INTEGRATED) && !run_used(run, PROGRAM_RESOLVES_HEADERS);
+    if (count && (is_clang_alone || !gcc_may_compare_files(step, recording)))
+        while (count--)
+            twins[count]->asks |= ASK_NO_TWINS;
+}
