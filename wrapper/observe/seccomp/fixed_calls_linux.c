@@ -20,7 +20,7 @@ struct pending {
     bool has_changed; /* Its arguments have, from these. */
     uint64_t arguments[ARGUMENT_COUNT];
     uint64_t answer, room; /* Where the kernel will put a path; or 0. */
-    bool is_getcwd, is_chdir;
+    bool is_getcwd, is_chdir, opens;
     bool arrives; /* It opens or enters a path that starts in one of the folders. */
 };
 
@@ -109,15 +109,22 @@ static const char *copy_or_file(const struct entry *entry, int directory, const 
     return path;
 }
 
+/* For each include, gcc with modules seeks a header unit by a name that has the header's path in
+ * it. That is harmless as long as it would find none by the real path either. */
+static bool seeks_absent_header_unit(const struct entry *entry, int directory, const char *path) {
+    const struct policy *policy = entry->policy;
+    struct bytes real = fixed_names_remove(policy->arena, policy->fixed, bytes_of(path), false);
+    const char *base = process_descriptor(policy->arena, entry->pid, directory);
+    return has_suffix(path, ".gcm") && !entry->pending->opens && base &&
+           access(path_join(policy->arena, base, real.data), F_OK) != 0;
+}
+
 /* Notes whether a path that has no fixed name shows where a folder really is. */
 static void judge_as_given(struct policy *policy, const char *path) {
     const char *rest;
     const struct fixed_folder *folder = fixed_folder_of(policy->fixed, path, &rest);
     if (folder)
         policy->observations.real_names |= 1U << (folder - policy->fixed->folders);
-    /* A program has made another name out of a fixed one. */
-    if (strstr(path, FIXED_MARK))
-        need_real_names(policy);
 }
 
 /* Whether what a process has open, or its working directory, is in one of the folders. If not,
@@ -148,6 +155,9 @@ static const char *real_path(struct entry *entry, int directory, const char *giv
     const char *real = to_real(policy->arena, policy->fixed, given), *rest;
     if (real == given) {
         judge_as_given(policy, given);
+        /* A program has made another name out of a fixed one. */
+        if (strstr(given, FIXED_MARK) && !seeks_absent_header_unit(entry, directory, given))
+            need_real_names(policy);
     } else if (strstr(real, FIXED_MARK) || !fixed_folder_of(policy->fixed, real, &rest)) {
         need_real_names(policy);
     } else if (!*rest) {
@@ -225,6 +235,7 @@ void fixed_calls_enter(struct policy *policy, pid_t pid, uint64_t stack,
     struct call_paths paths = syscalls_paths(call);
     struct entry entry = {policy, pid, stack - RED_ZONE, call, pending_of(policy, pid)};
     *entry.pending = (struct pending){.is_getcwd = call->nr == SYS_getcwd,
+                                      .opens = paths.opens,
                                       .is_chdir = call->nr == SYS_chdir,
                                       .arrives = paths.opens || call->nr == SYS_chdir};
     memcpy(entry.pending->arguments, call->args, sizeof call->args);
