@@ -282,3 +282,52 @@ def test_the_sysroot_that_condas_clang_takes_from_a_variable(box: Sandbox) -> No
         box.define(f"{value}/usr/include/v.h", value)
     for value in "12":
         assert box.outcome(command, env={"CONDA_BUILD_SYSROOT": str(box.work / value)}) == "miss"
+
+
+def test_lto_from_specs(box: Sandbox) -> None:
+    """gcc's intermediate code has the working directory, compressed."""
+    checkouts(box)
+    command = f"{adding(box, '-flto')} -frandom-seed=1 -c a.c"
+    assert [box.outcome(command, cwd=tree) for tree in ("one", "two")] == ["miss", "miss"]
+
+
+@pytest.mark.long
+def test_a_plugin_from_specs_reads_a_variable(box: Sandbox) -> None:
+    box.write("a.c", PLAIN)
+    box.write(
+        "plugin.c",
+        "#include <stdio.h>\n#include <stdlib.h>\nint plugin_is_GPL_compatible;\n"
+        'int plugin_init(void) { return puts(getenv("LEVEL")) < 0; }\n',
+    )
+    box.prepare("gcc -shared -fPIC plugin.c -o plugin.so", "plugin.so")
+    command = f"{adding(box, '-fplugin=./plugin.so')} -c a.c"
+    assert [box.outcome(command, env={"LEVEL": level}) for level in "121"] == [
+        "miss",
+        "miss",
+        "hit",
+    ]
+
+
+@pytest.mark.parametrize("where", ["one", "flags"])
+def test_relocate(box: Sandbox, cc: str, where: str) -> None:
+    """The file is in the checkout or outside it, and hides the -g."""
+    box.env["CCSHIM_RELOCATE"] = "on"
+    checkouts(box)
+    compiler = adding(box, "-g")
+    for tree in ("one", "two"):
+        box.mkdir(f"{tree}/.git")
+        box.write(f"{tree}/added", box.read("flags/added"))
+        named = compiler.replace("/flags/", f"/{tree}/") if where == "one" else compiler
+        box.compile(f"{named} -c $WORK/{tree}/a.c", cwd=tree)
+    assert box.counts() == {"miss": 1, "hit": 1}, box.why()
+    box.compile(f"{named} -c $WORK/two/a.c", cwd="two", env={"CCSHIM_CACHE": "verify"})
+    assert (box.stats()["verified"], box.stats()["mismatches"]) == (1, 0)
+
+
+def test_specs_that_a_script_names(box: Sandbox) -> None:
+    """As musl-gcc does."""
+    box.write("a.c", PLAIN)
+    box.write("libc.specs", "%rename cc1 old\n\n*cc1:\n%(cc1_cpu) -nostdinc -isystem include%s\n")
+    box.script("libc-gcc", f'exec gcc "$@" -specs {box.work}/libc.specs')
+    assert box.outcome("./libc-gcc -c a.c") == "miss"
+    assert box.outcome("./libc-gcc -c a.c", env=NEW_VARIABLE) == "hit", box.why()

@@ -25,7 +25,7 @@ struct argument {
     const char *value;      /* Never NULL. */
     size_t first, count;    /* Its place in `expansion.words`. */
     enum language language; /* Of an input. */
-    bool is_added;          /* By a file that the compiler read; it has no words. */
+    bool is_added;          /* By a file that the compiler read; its `count` is 0. */
 };
 
 struct command {

@@ -312,6 +312,19 @@ static void adapt_command(struct step *step) {
     step->command = step_parse(step, words);
 }
 
+/* Such as --config=/checkout/a.cfg, whose path a key has as it is. With no `names`: any such path
+ * that is not the system's. */
+static bool flag_file_moves(const struct step *step, const struct fixed_names *names) {
+    FOR_ARGUMENTS (argument, &step->command) {
+        const char *map = after_prefix(argument->value, "-fmodule-map-file=");
+        const char *path = argument->option->traits & TRAIT_FLAG_FILE ? argument->value : map;
+        if (path && *path == '/' &&
+            (names ? to_fixed(step->arena, names, path) != path : !is_system_path(path)))
+            return true;
+    }
+    return false;
+}
+
 enum naming naming_choose(struct step *step, bool shares) {
     if (!shares && !step_has(step, TRAIT_PRECOMPILED) && !has_word(step, "-include"))
         return NAMING_REAL;
@@ -321,7 +334,8 @@ enum naming naming_choose(struct step *step, bool shares) {
                     step->command.mode == MODE_OBJECT &&
                     includes_any_path(step, step->command.source->value);
     bool is_wanted = shares && (precompiled.count || is_beyond_proof(step));
-    bool may_move = shares && step->command.input_count && !is_system_path(step->compiler.path);
+    bool may_move = shares && step->command.input_count &&
+                    (!is_system_path(step->compiler.path) || flag_file_moves(step, NULL));
     if (!is_needed && (!(is_wanted || is_unity || may_move) || must_have_real_names(step)))
         return NAMING_REAL;
 
@@ -337,7 +351,8 @@ enum naming naming_choose(struct step *step, bool shares) {
     if (!names->count)
         return NAMING_REAL;
     if (!is_needed &&
-        ((!is_wanted && !names->source_count && !compiler_moves(step, names)) ||
+        ((!is_wanted && !names->source_count && !compiler_moves(step, names) &&
+          !flag_file_moves(step, names)) ||
          is_shared_anyway(step, names) || would_be_too_long(step, names) ||
          maps_above(step, names) ||
          any_has(step, precompiled, arena_concat(step->arena, names->folders[0].real, "/"))))

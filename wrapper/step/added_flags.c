@@ -81,6 +81,13 @@ static bool is_one_of(const struct fact *fact, struct strvec names) {
     return false;
 }
 
+static bool is_among_facts(const struct reading *reading, const char *name) {
+    FOR_FACTS (fact, &reading->run->report->recording)
+        if (is_called(fact, name))
+            return true;
+    return false;
+}
+
 /* The gcc that ran, which may be another compiler's host; or NULL. */
 static const char *find_gcc(const struct reading *reading) {
     FOR_FACTS (fact, &reading->run->report->recording)
@@ -93,30 +100,31 @@ static const char *find_gcc(const struct reading *reading) {
 
 static void read_specs(struct reading *reading) {
     const struct step *step = reading->step;
+    const struct recording *recording = &reading->run->report->recording;
     struct strvec names = {0}, named = named_files(step, "-specs");
-    FOR_FACTS (fact, &reading->run->report->recording)
+    FOR_FACTS (fact, recording)
         if (is_called(fact, "specs") && !is_one_of(fact, named))
             strvec_push(step->arena, &names, fact->path);
     strvec_extend(step->arena, &names, named);
-    const char *gcc = names.count ? find_gcc(reading) : NULL;
-    if (gcc) {
-        struct capture capture;
-        bool answered =
-            compiler_ask(&step->store->memo, &(struct compiler){gcc, gcc, step->compiler.found_by},
-                         WORDS(step->arena, "-dumpspecs"), &capture);
-        specs_read(&reading->files,
-                   answered ? capture_text(&capture, STREAM_OUT, SIZE_LIMIT).data : "", names);
-        capture_release(&capture);
-    }
-    /* Something that ccshim did not see told gcc to read it. */
-    FOR_FACTS (fact, &reading->run->report->recording) {
-        if (!fact_has_content(fact) || !has_suffix(fact->path, ".specs") ||
-            was_opened(reading, fact))
-            continue;
-        reading->files.is_unreadable = true;
-        *ARENA_PUSH(step->arena, reading->opened, reading->count) =
-            (struct opened_file){fact, fact->path};
-    }
+    const char *gcc =
+        names.count || recording_reads(recording, "*.specs") ? find_gcc(reading) : NULL;
+    if (!gcc)
+        return;
+    struct capture capture;
+    bool answered =
+        compiler_ask(&step->store->memo, &(struct compiler){gcc, gcc, step->compiler.found_by},
+                     WORDS(step->arena, "-dumpspecs"), &capture);
+    const char *built_in = answered ? capture_text(&capture, STREAM_OUT, SIZE_LIMIT).data : "";
+    capture_release(&capture);
+    specs_read(&reading->files, built_in, names);
+    /* A script such as musl-gcc may have named more. */
+    size_t count = names.count;
+    FOR_FACTS (fact, recording)
+        if (fact_has_content(fact) && has_suffix(fact->path, ".specs") &&
+            !was_opened(reading, fact))
+            strvec_push(step->arena, &names, fact->path);
+    if (names.count > count)
+        specs_read(&reading->files, built_in, names);
 }
 
 /* Some builds of clang seek their files in a hidden folder under HOME. */
@@ -135,8 +143,10 @@ static void read_configurations(struct reading *reading) {
     const struct step *step = reading->step;
     struct strvec names = named_files(step, "--config");
     bool links = step->command.mode == MODE_LINK;
+    /* Before version 16, clang adds .cfg to a bare name. */
     for (size_t i = 0; i < names.count; i++)
-        clang_config_read(&reading->files, names.items[i], links);
+        if (strchr(names.items[i], '/') || is_among_facts(reading, names.items[i]))
+            clang_config_read(&reading->files, names.items[i], links);
     /* Those that it found by its own name or its target. */
     FOR_FACTS (fact, &reading->run->report->recording)
         if (fact_has_content(fact) && has_suffix(fact->path, ".cfg") && !was_opened(reading, fact))
@@ -169,18 +179,22 @@ static bool upset_the_key(const struct command *added) {
            count_containing(added->expansion.words, "charset");
 }
 
+/* Their words can be searched, but their arguments spell none, so no compiler gets them twice. */
 static struct command joined(struct arena *arena, struct command added, struct command typed) {
     struct command both = typed;
+    both.expansion.words = (struct strvec){0};
+    strvec_extend(arena, &both.expansion.words, typed.expansion.words);
+    strvec_extend(arena, &both.expansion.words, added.expansion.words);
     both.arguments = ARENA_NEW(arena, struct argument, added.count + typed.count);
     both.count = 0;
     FOR_ARGUMENTS (argument, &added)
         if (argument->option->role != ROLE_INPUT && argument->option->role != ROLE_OUTPUT &&
             argument->option->role != ROLE_PREFIX_MAP)
             both.arguments[both.count++] =
-                (struct argument){argument->option, argument->value, .is_added = true};
-    both.source = typed.source
-                      ? &both.arguments[both.count + (size_t)(typed.source - typed.arguments)]
-                      : NULL;
+                (struct argument){argument->option, argument->value,
+                                  typed.expansion.words.count + argument->first, .is_added = true};
+    if (typed.source)
+        both.source = &both.arguments[both.count + (size_t)(typed.source - typed.arguments)];
     FOR_ARGUMENTS (argument, &typed)
         both.arguments[both.count++] = *argument;
     both.traits |= added.traits & ~(unsigned)(TRAIT_MAPS_DEBUG | TRAIT_MAPS_MACRO);
@@ -243,8 +257,9 @@ const struct step *added_flags_apply(const struct step *step, const struct finis
     struct command added = step_parse(step, files->words);
     struct step *seen = ARENA_NEW(arena, struct step, 1);
     *seen = *step;
-    if (step->command.count)
-        seen->command = joined(arena, added, step->command);
+    seen->as_typed = step;
+    seen->command = joined(arena, added, step->command);
+    run->report->observations.read_environment |= files->is_unreadable;
     if (files->is_unreadable || added.expansion.file_count ||
         (added.traits & (TRAIT_FLAG_FILE | TRAIT_SCRIPTED))) {
         seen->command.traits |= TRAIT_SCRIPTED;

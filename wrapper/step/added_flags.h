@@ -6,7 +6,7 @@
 
 #include "wrapper/step/infer.h"
 
-/* The step as the compiler saw it: its command has the added flags too. They have no words, and
+/* The step as the compiler saw it: its command has the added flags too. Their arguments have
  * `is_added` set. Adds the constraints that make up for what the key did not know. */
 const struct step *added_flags_apply(const struct step *step, const struct finished_run *run,
                                      struct constraints *constraints);

@@ -3,7 +3,8 @@
 void constraints_add(struct constraints *constraints, const struct step *step,
                      enum context_part part) {
     if (!(constraints->context & (1U << part)))
-        constraints->context_fields[part] = context_fields(step, part);
+        constraints->context_fields[part] =
+            context_fields(step->as_typed ? step->as_typed : step, part);
     constraints->context |= 1U << part;
 }
 

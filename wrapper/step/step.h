@@ -37,6 +37,7 @@ struct step {
     struct compiler compiler;
     enum side side;
     struct command command;
+    const struct step *as_typed; /* In a step with added flags (added_flags.h); otherwise NULL. */
     bool needs_response_file; /* Its words came from one, and may be too many for a command line. */
     const char *response_file; /* The one that was made for them, while the step runs. */
     size_t map_count; /* So many of its first arguments are prefix maps that `relocate` added. */
