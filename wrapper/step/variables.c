@@ -31,8 +31,9 @@ static const char *select_names(struct mentions *mentions) {
     struct buffer item = {.arena = mentions->arena};
     char digits[HASH_DIGITS];
     buffer_add_text(&item, NAMES);
-    if (mentions->names)
-        qsort(mentions->names, mentions->name_count, sizeof *mentions->names, by_value);
+    if (!mentions->names)
+        return buffer_text(&item);
+    qsort(mentions->names, mentions->name_count, sizeof *mentions->names, by_value);
     for (size_t i = 0; i < mentions->name_count; i++) {
         spell_hash(mentions->names[i], digits);
         buffer_add(&item, digits, sizeof digits);

@@ -6,9 +6,9 @@
 #include "cache/util/strvec.h"
 
 struct tool {
-    const char *names;    /* Patterns. */
-    unsigned ignored;     /* The hidden inputs that do not reach its results, */
-    const char *unless;   /* unless an argument matches these patterns. May be NULL. */
+    const char *names;  /* Patterns. */
+    const char *unless; /* Patterns for an argument with which this row does not apply, or NULL. */
+    unsigned ignored;   /* The hidden inputs that do not reach its results. */
     bool makes_temporary; /* It prints the random name of a file that it has made. */
 };
 
