@@ -9,7 +9,9 @@ import subprocess
 from support.machine import TESTS, tool
 
 LIST = """source tools/lib/setup.sh; source tools/lib/suites.sh
-for name in "${PYTEST_TOOLCHAINS[@]}"; do echo "${CONDA_PACKAGES[$name]%%=*}"; done"""
+for name in "${PYTEST_TOOLCHAINS[@]}" "${LONG_TOOLCHAINS[@]}"; do
+    echo "${CONDA_PACKAGES[$name]%%=*}"
+done"""
 
 
 def test_every_conda_package_is_installed_before_the_tests() -> None:

@@ -11,6 +11,7 @@ declare -A CONDA_PACKAGES=(
     [clang9]='clang=9.0.0=default*'
     [clangxx]='clangxx=21.1.8=default_cfg*'
     [cmake]=cmake=4.4.4
+    [cutlass]=cutlass=4.3.5
     [dpcpp]=dpcpp_linux-64=2025.3.2
     [gxx]=gxx_linux-64=14.3.0
     [ld64_arm64]=ld64_osx-arm64=956.6
@@ -19,6 +20,7 @@ declare -A CONDA_PACKAGES=(
     [make]=make=4.4.1
     [mold]=mold=2.40.4
     [nvcc]=cuda-nvcc=13.0
+    [nvcc12]=cuda-nvcc-impl=12.9.86
     [ruff]=ruff=0.16.9
     [uv]=uv=0.12.21
     [zig]=zig=0.15.2

@@ -12,6 +12,8 @@ PYTEST_PACKAGES=("${QUICK_PACKAGES[@]}" cmake ninja-build lmdb-utils time
 # The tests look for these under out/conda/. On PATH they would hide the system's tools.
 PYTEST_TOOLCHAINS=(ld64_x86_64 ld64_arm64 cctools libomp_arm64 clang9 dpcpp bazel ccache zig gxx clangxx
     cmake make mold uv)
+# Only tests marked long use these.
+LONG_TOOLCHAINS=(nvcc12)
 
 # What `tools/test quick` runs: under 120 s of CPU time. With any seed it must need only
 # QUICK_PACKAGES and ccache.
@@ -72,7 +74,7 @@ pytest_inapplicable() {
 
 # Installs all that the tests use. A test whose tool could not be installed is skipped, and names it.
 provide_test_tools() {
-    local name program
+    local name program toolchains=("${PYTEST_TOOLCHAINS[@]}")
     apt_install "${PYTEST_PACKAGES[@]}"
     # These go last on PATH.
     for name in ccache nvcc; do
@@ -81,7 +83,8 @@ provide_test_tools() {
         fi
     done
     have ccache || apt_install ccache
-    for name in "${PYTEST_TOOLCHAINS[@]}"; do
+    [[ $MARKERS == 'not long' ]] || toolchains+=("${LONG_TOOLCHAINS[@]}")
+    for name in "${toolchains[@]}"; do
         conda_prefix "$name" >/dev/null
     done
 }
