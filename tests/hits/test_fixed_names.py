@@ -91,7 +91,8 @@ def test_an_unknown_flag(box: Sandbox, cc: str, second: str) -> None:
     outcome, warnings = two.call(command, env={"CI_JOB_ID": "7"})
     assert outcome == "hit", box.why()
     ours = {name: (two.build / name).read_bytes() for name in ("a.o", "a.d")}
-    assert warnings == two.bare_stderr(f"{command} -ffile-prefix-map={{top}}=.")
+    lifted = "-fdebug-compilation-dir=." if cc == "clang" else ""
+    assert warnings == two.bare_stderr(f"{command} -ffile-prefix-map={{top}}=. {lifted}")
     assert f"{two.top}/src/a.c:4" in warnings
     assert ours == {name: (two.build / name).read_bytes() for name in ours}
 
@@ -278,7 +279,8 @@ def test_a_path_that_a_script_gives_the_program(box: Sandbox, name: str, body: s
     [
         '#!/bin/bash\nflags=("$@")\ngcc "${flags[@]}"\n',
         '#!/usr/bin/env perl\nexec "gcc", @ARGV;\n',
-        '#!/usr/bin/python3\nimport subprocess, sys\nsys.exit(subprocess.call(["gcc"] + sys.argv[1:]))',
+        "#!/usr/bin/python3\nimport subprocess, sys\n"
+        'sys.exit(subprocess.call(["gcc"] + sys.argv[1:]))',
     ],
     ids=["bash", "perl", "python"],
 )
@@ -400,7 +402,9 @@ def conda_gcc() -> str:
         pytest.param(MODULE_PROJECT, conda_gcc, 5, id="modules-gcc", marks=pytest.mark.long),
     ],
 )
-def test_cmake(box: Sandbox, files: dict[str, str], compiler: Callable[[], str], steps: int) -> None:
+def test_cmake(
+    box: Sandbox, files: dict[str, str], compiler: Callable[[], str], steps: int
+) -> None:
     one = Checkout(box, FIRST, files)
     cmake_build(one, compiler())
     shutil.rmtree(one.top)

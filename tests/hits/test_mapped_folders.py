@@ -141,6 +141,24 @@ def test_debugger_finds_the_source_from_the_checkout(
     assert "return 42" in box.succeed(debugger, cwd="two")
 
 
+@pytest.mark.parametrize("folder", ["s", "src", "b/deeper", "build"])
+@pytest.mark.parametrize("source", ["$WORK/{tree}/src/a.c", "{up}src/a.c"])
+def test_debugger_finds_the_source_from_an_unmarked_folder(
+    box: Sandbox, cc: str, folder: str, source: str
+) -> None:
+    up = "../" * len(folder.split("/"))
+    for tree in ("one", "two"):
+        check_out(box, tree, text="int f(void) { return 42; }\n")
+        box.mkdir(f"{tree}/{folder}")
+        box.compile(f"$CC -g -c {source.format(tree=tree, up=up)}", cwd=f"{tree}/{folder}")
+    assert box.counts() == {"miss": 1, "hit": 1}, box.why()
+    shutil.rmtree(box.work / "one")
+    needs_help = (cc, folder) == ("clang", "build") and "$WORK" in source
+    advice = ["-ex", "set substitute-path ./build/. ."] if needs_help else []
+    debugger = [tool("gdb"), "-nx", "-batch", *advice, "-ex", "list f", f"{folder}/a.o"]
+    assert "return 42" in box.succeed(debugger, cwd="two")
+
+
 def build_with(box: Sandbox, tree: str, folder: str, name: str, flag: str = "-I", **env) -> str:
     check_out(box, tree)
     box.write(f"{folder}/lib/inc/v.h", HEADER)

@@ -17,7 +17,7 @@ struct maps {
     struct map *items; /* No folder comes after one whose path starts with its own. */
     size_t count;
     const char *build;    /* The build folder, if the step uses it. */
-    const char *shortcut; /* One more flag, which shortens the way up of relative paths; or NULL. */
+    const char *shortcut; /* One more flag, which leads a debugger to the source; or NULL. */
 };
 
 static const struct map *map_around(const struct maps *maps, const char *path) {
@@ -141,8 +141,9 @@ static void add_folders(struct maps *maps) {
         const struct map *outer = folder == around_cwd ? map_around(maps, maps->cwd) : NULL;
         if (!(outer && path_below(folder->path, outer->folder)) && !is_named(maps, folder))
             continue;
-        maps->build = !strcmp(folder->name, "build") ? folder->path : maps->build;
-        if (folder->path == maps->build && checkout && path_below(folder->path, checkout))
+        bool is_build = !strcmp(folder->name, "build");
+        maps->build = is_build ? folder->path : maps->build;
+        if (is_build && checkout && path_below(folder->path, checkout))
             add_inner_build(maps, folder->path, checkout);
         else
             add_map(maps, folder->path, alias_of(maps->step->arena, folder));
@@ -173,6 +174,20 @@ static void add_cwd(struct maps *maps) {
         add_map(maps, rest.items[i].folder, rest.items[i].alias);
 }
 
+/* The same as in add_inner_build, for a subfolder of the checkout that no build system has marked.
+ * The name of a .dwo file is relative to the working directory, so that must keep its place. */
+static void lift_cwd(struct maps *maps) {
+    const struct step *step = maps->step;
+    const char *source = step->command.source->value;
+    const struct map *own = map_around(maps, maps->cwd);
+    const char *place = own ? path_below(maps->cwd, own->folder) : "";
+    if (*place && !path_below(place, "/build") && !strcmp(own->alias, ".") && !maps->shortcut &&
+        *source == '/' && map_around(maps, source) == own && step_has(step, TRAIT_DEBUG) &&
+        !step_has(step, TRAIT_MAPS_DEBUG | TRAIT_HIDES_CWD | TRAIT_SIDE_OUTPUT) &&
+        step_compiler_has(step, PROGRAM_HASHES_SOURCES))
+        maps->shortcut = "-fdebug-compilation-dir=.";
+}
+
 void relocate(struct step *step) {
     struct arena *arena = step->arena;
     const struct argument *source = step->command.source;
@@ -190,6 +205,7 @@ void relocate(struct step *step) {
     add_source_tree(&maps);
     add_folders(&maps);
     add_cwd(&maps);
+    lift_cwd(&maps);
 
     /* They go first, so that the user's own maps take precedence. */
     struct strvec arguments = {0};
