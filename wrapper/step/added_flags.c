@@ -3,6 +3,7 @@
 #include "wrapper/compiler/flag_files.h"
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/mentions/mentions.h"
+#include "wrapper/step/fixed_words.h"
 #include "wrapper/step/roots.h"
 
 #include <stdlib.h>
@@ -206,12 +207,14 @@ struct strvec added_flags_strict_key(const struct step *step) {
     struct arena *arena = step->arena;
     struct step strict = *step;
     struct strvec fields = {0};
+    if (step->fixed)
+        strict.command = step_parse(step, fixed_words(step, step->command.expansion.words));
     strict.command.traits |= TRAIT_DEBUG | TRAIT_MACROS;
     const struct argument **order = command_in_order(arena, &strict.command);
-    struct roots *roots = roots_find(&strict);
+    struct roots *roots = step->fixed ? NULL : roots_find(&strict);
     for (size_t i = 0; i < strict.command.count; i++) {
         const struct option *option = order[i]->option;
-        const char *rooted = roots_respell(roots, order[i]);
+        const char *rooted = roots ? roots_respell(roots, order[i]) : NULL;
         if (option->role != ROLE_OUTPUT && option->role != ROLE_DEPENDENCY_FILE &&
             option->role != ROLE_DEPENDENCY_TARGET)
             strvec_push(
@@ -219,7 +222,8 @@ struct strvec added_flags_strict_key(const struct step *step) {
                 arena_concat(arena, rooted ? FIELD_ROOTED_FLAG : FIELD_FLAG,
                              option_spell(arena, option, rooted ? rooted : order[i]->value)));
     }
-    roots_finish(roots, &fields);
+    if (roots)
+        roots_finish(roots, &fields);
     return fields;
 }
 
