@@ -215,7 +215,10 @@ def test_optional_compiler_is_a_problem_only_when_asked_for(box: Sandbox) -> Non
 def test_real_nvcc_and_dpcpp(box: Sandbox) -> None:
     box.env["CCSHIM_NVCC"] = tool("nvcc")
     box.env["CCSHIM_COMPUTECPP"] = str(conda_file("dpcpp_linux-64", "bin/icpx"))
-    assert len(about(healthy(box), "compiler", "ok")) == 3
+    findings = healthy(box)
+    assert len(about(findings, "compiler", "ok")) == 3
+    notes = [note for note in about(findings, "sharing", "note") if "icpx misses" in note.text]
+    assert notes and not any("relocate" in note.fix for note in notes)
 
 
 def test_links_and_their_place_on_path(box: Sandbox) -> None:

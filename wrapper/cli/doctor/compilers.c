@@ -83,7 +83,10 @@ static void try_out(struct checker *checker, const struct candidate *candidate,
     } else {
         doctor_ok(checker->doctor, "compiler",
                   arena_concat(arena, who, " compiles, and then hits"));
-        doctor_check_sharing(checker->doctor, &trial, name, candidate->is_wanted, &first);
+        /* No setting makes DPC++ share its results, so its misses are not the user's to fix. */
+        bool can_share = !matches_any(path_name(compiler->path), "icpx icx dpcpp");
+        doctor_check_sharing(checker->doctor, &trial, name, candidate->is_wanted && can_share,
+                             &first);
     }
     trial_end(&trial);
 }
