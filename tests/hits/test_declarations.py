@@ -23,7 +23,7 @@ def checkouts(box: Sandbox) -> None:
         (f"clang {UNKNOWN}", "-fa, -mrelax-*"),
         ("clang -Xclang -mdebug-pass -Xclang Disabled", "-mdebug-pass"),
         ("gcc -Wa,--hash-size=9,-L", "-Wa,--hash-size=9,-L"),
-        ("gcc -fdiagnostics-format=text", "-fdiagnostics-format=*"),
+        ("gcc -fira-verbose=1", "-fira-verbose=*"),
         ("gcc -specs=../my.specs", "-fdump-noaddr"),
     ],
 )

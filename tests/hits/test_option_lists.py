@@ -114,7 +114,7 @@ def test_flags_of_real_builds(box: Sandbox, build: str) -> None:
 @pytest.mark.parametrize(
     "command",
     [
-        "gcc -flto",
+        "gcc --coverage",
         "gcc -fexec-charset=IBM1047",
         "gcc -Wa,-adhln=a.lst",
         "gcc -Wp,-DA,-MD,a.d",

@@ -139,7 +139,7 @@ def test_comment_edit_beside_a_warning(box: Sandbox, cc: str) -> None:
     assert box.outcome("$CC -c a.c") == "hit", box.why()
     box.write("a.c", CALL.replace("40);", "40); // new") % ("a", "b", ""))
     assert box.outcome("$CC -c a.c") == "miss"
-    assert "a line that a warning quotes changed" in box.why()
+    assert "on a line that a warning quotes" in box.why()
 
 
 @pytest.mark.parametrize(

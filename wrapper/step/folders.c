@@ -20,9 +20,10 @@ static bool has_any(struct arena *arena, const char *directory, const char *cons
     return false;
 }
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `at` is a name to declare. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `at` is a name to declare. */
 #define FOR_FOLDERS_ABOVE(at, arena, start)                                                        \
     for (const char *at = (start); strcmp(at, "/") != 0; (at) = path_parent(arena, at))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Where pip, uv or `python -m build` has unpacked a project. It lies some levels below a folder of
  * theirs, and the names between are random. uv puts a `.git` above them. */

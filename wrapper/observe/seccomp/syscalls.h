@@ -30,7 +30,7 @@ struct call_paths {
     bool are_unknown; /* It may have paths, but the table does not say where. */
 };
 
-struct call_paths syscalls_paths(const struct seccomp_data *call);
+struct call_paths syscalls_paths(const struct seccomp_data *data);
 bool syscalls_are_native(uint32_t architecture);
 /* A null address is read as "". */
 bool syscalls_read_path(pid_t pid, uint64_t address, char path[PATH_MAX]);
