@@ -12,7 +12,7 @@ bazel_build_and_test() {
     root=$(mktemp -d)
     mkdir "$root/tree"
     tar -c --exclude=./out --exclude=./.git --exclude='./bazel-*' --exclude=__pycache__ \
-        --exclude='.*_cache' . | tar -x -C "$root/tree"
+        --exclude={.mypy,.pytest,.ruff}_cache . | tar -x -C "$root/tree"
     for verb in build test; do
         check "$name $verb" env -C "$root/tree" "$@" --batch --nohome_rc \
             --output_user_root="$root/output" "$verb" "$offline" ${BAZEL_FLAG:+"$BAZEL_FLAG"} \
