@@ -1,5 +1,6 @@
 #include "tests/unit/fixture.h"
 
+#include "wrapper/compiler/crosstool.h"
 #include "wrapper/compiler/nvcc_words.h"
 
 static const char *forwarded(const char *text) {
@@ -9,14 +10,28 @@ static const char *forwarded(const char *text) {
 TEST(routes) {
     const struct {
         const char *words;
-        enum nvcc_route route;
+        enum crosstool_route route;
     } cases[] = {
-        {"-x cuda -c a.cc", ROUTE_CROSSTOOL}, {"-fPIC -c a.cu", ROUTE_NVCC},
-        {"-arch sm_80 -c a.cc", ROUTE_NVCC},  {"-Werror all-warnings -c a.cc", ROUTE_NVCC},
-        {"-Werror -c a.cc", ROUTE_HOST},      {"-O2 -c a.cc", ROUTE_EITHER},
+        {"-x cuda -c a.cc", ROUTE_CROSSTOOL},
+        {"-fPIC -c a.cu", ROUTE_NVCC},
+        {"-arch sm_80 -c a.cc", ROUTE_NVCC},
+        {"-Werror all-warnings -c a.cc", ROUTE_NVCC},
+        {"--cuda-path=/c -c a.cu", ROUTE_CROSSTOOL},
+        {"-nocudainc a.o -L.", ROUTE_HOST},
+        {"-fPIC -DNAME=a.cu -c a.cc", ROUTE_HOST},
+        {"-Werror -c a.cc", ROUTE_HOST},
+        {"-O2 -c a.cc", ROUTE_EITHER},
     };
     for (size_t i = 0; i < COUNT(cases); i++)
-        assert_int_equal(nvcc_route(arena, split(cases[i].words)), cases[i].route);
+        assert_int_equal(crosstool_parse(arena, split(cases[i].words)).route, cases[i].route);
+}
+
+TEST(targets_differ_in_more_than_spelling) {
+    assert_true(crosstool_same_target(arena, "x86_64-unknown-linux-gnu", "x86_64-redhat-linux"));
+    assert_true(crosstool_same_target(arena, "arm64-linux-gnu", "aarch64-conda-linux-gnu"));
+    assert_false(crosstool_same_target(arena, "x86_64-linux-musl", "x86_64-linux-gnu"));
+    assert_false(crosstool_same_target(arena, "aarch64_be-linux-gnu", "aarch64-linux-gnu"));
+    assert_false(crosstool_same_target(arena, "x86_64-apple-darwin", "x86_64-linux-gnu"));
 }
 
 TEST(a_correct_command_is_untouched) {
@@ -42,5 +57,5 @@ TEST(the_last_architecture_is_never_dropped) {
     assert_int_equal(dropped.count, 0);
 }
 
-MAIN(CASE(routes), CASE(a_correct_command_is_untouched), CASE(libraries_stay_inside_their_region),
-     CASE(the_last_architecture_is_never_dropped))
+MAIN(CASE(routes), CASE(targets_differ_in_more_than_spelling), CASE(a_correct_command_is_untouched),
+     CASE(libraries_stay_inside_their_region), CASE(the_last_architecture_is_never_dropped))

@@ -19,7 +19,7 @@ static const char only_nvcc[] =
     "-cubin --cubin -fatbin --fatbin -lib -G -lineinfo --expt-* --extended-lambda "
     "-forward-unknown* --forward-unknown* --use_fast_math -use_fast_math -cudart* --cudart* "
     "--dryrun -dryrun --list-gpu* -maxrregcount* --keep* --version -V --help --objdir-as-tempdir "
-    "--default-stream* --threads* *.cu";
+    "--default-stream* --threads*";
 /* Those that look like gcc's. */
 static const char also_nvcc[] =
     "-fatbin -force-cl-env-setup -ftemplate-backtrace-limit* -ftemplate-depth=* -ftemplate-depth "
@@ -30,25 +30,28 @@ static const char also_nvcc[] =
 static const char gcc_style[] =
     "-f* -W* -m* -g* -Os -Og -Oz -Ofast -pthread -undef -pipe -iquote* -idirafter* -isysroot* "
     "-imacros* --sysroot* -B* -no-canonical-prefixes -nostdinc* -pedantic* -ansi -rdynamic "
-    "-static-lib* -pie -no-pie -pass-exit-codes --param* --coverage -stdlib=*";
+    "-static-lib* -pie -no-pie -pass-exit-codes --param* --coverage -stdlib=* -nostdlib* "
+    "-nodefaultlibs -nostartfiles -nobuiltininc -shared-lib* -Qunused-arguments --target=* -target "
+    "--gcc-* -resource-dir* -rtlib=* --rtlib=* -unwindlib=* --unwindlib=* --ld-path=* -Xclang* "
+    "-Xassembler -Xpreprocessor -cxx-isystem* -iframework* -ivfsoverlay* -F* -Rpass* "
+    "--system-header-prefix=* --no-system-header-prefix=*";
+/* The options of gcc, clang and the crosstool convention that are like those in `with_value`. */
+static const char others_with_value[] =
+    "-iquote -idirafter -isysroot -imacros --sysroot -B --param -target -resource-dir -Xclang "
+    "-mllvm -Xassembler -Xpreprocessor -cxx-isystem -iframework -ivfsoverlay -F -nvcc_options "
+    "-Xcuda-fatbinary -Xcuda-ptxas";
 static const char warning_kinds[] = "all-warnings* cross-execution-space-call* reorder* "
                                     "default-stream-launch* missing-launch-bounds* "
                                     "ext-lambda-captures-this* deprecated-declarations*";
 
-struct cursor {
-    struct strvec words;
-    size_t next;
-    const char *word, *value; /* The value is the word after it, or NULL. */
-};
-
-static bool is_nvcc_werror(const struct cursor *at) {
+static bool is_nvcc_werror(const struct nvcc_cursor *at) {
     const char *kind = after_prefix(at->word, "-Werror=");
     if (!strcmp(at->word, "-Werror") && at->next < at->words.count)
         kind = at->words.items[at->next];
     return kind && matches_any(kind, warning_kinds);
 }
 
-static bool advance(struct cursor *at) {
+bool nvcc_advance(struct nvcc_cursor *at) {
     if (at->next == at->words.count)
         return false;
     at->word = at->words.items[at->next++];
@@ -57,8 +60,7 @@ static bool advance(struct cursor *at) {
     if (*at->word != '-' || !following || strchr(at->word, '='))
         return true;
     bool has_value = matches_any(at->word, with_value) ||
-                     matches_any(at->word, "-iquote -idirafter -isysroot -imacros --sysroot -B "
-                                           "--param -nvcc_options -Xcuda-fatbinary -Xcuda-ptxas") ||
+                     matches_any(at->word, others_with_value) ||
                      (!strcmp(at->word, "-Werror") && is_nvcc_werror(at));
     if (!strcmp(at->word, "-O") && !isdigit((unsigned char)*following))
         has_value = false;
@@ -67,50 +69,36 @@ static bool advance(struct cursor *at) {
     return true;
 }
 
-static void copy_option(struct arena *arena, struct strvec *words, const struct cursor *at) {
+void nvcc_copy_option(struct arena *arena, struct strvec *words, const struct nvcc_cursor *at) {
     strvec_push(arena, words, at->word);
     if (at->value)
         strvec_push(arena, words, at->value);
 }
 
-/* The value of an option called by one of `names`, after "=" or in the next word; or NULL. */
-static const char *value_of(const struct cursor *at, const char *name, const char *long_name) {
+const char *nvcc_value_of(const struct nvcc_cursor *at, const char *name, const char *long_name) {
     const char *rest = after_prefix(at->word, name);
     rest = rest || !long_name ? rest : after_prefix(at->word, long_name);
     return !rest ? NULL : *rest == '=' ? rest + 1 : *rest ? NULL : at->value;
 }
 
-static bool is_gcc_style(const struct cursor *at) {
+bool nvcc_is_gcc_style(const struct nvcc_cursor *at) {
     return !strcmp(at->word, "-O")
                ? !at->value
                : matches_any(at->word, gcc_style) && !matches_any(at->word, also_nvcc) &&
                      !(after_prefix(at->word, "-Werror") && (at->value || is_nvcc_werror(at)));
 }
 
-static const char *language_in(const struct cursor *at) {
+const char *nvcc_language_in(const struct nvcc_cursor *at) {
     const char *joined = after_prefix(at->word, "-x");
-    return joined && *joined && *joined != '=' ? joined : value_of(at, "-x", "--x");
+    return joined && *joined && *joined != '=' ? joined : nvcc_value_of(at, "-x", "--x");
 }
 
-enum nvcc_route nvcc_route(struct arena *arena, struct strvec words) {
-    enum nvcc_route route = ROUTE_EITHER;
-    for (struct cursor at = {.words = response_expand(arena, words).words}; advance(&at);) {
-        const char *language = language_in(&at);
-        if (language && !strcmp(language, "cuda"))
-            return ROUTE_CROSSTOOL;
-        if (matches_any(at.word, only_nvcc) || (language && !strcmp(language, "cu")) ||
-            (!strcmp(at.word, "-Werror") && at.value))
-            route = ROUTE_NVCC;
-        else if (route == ROUTE_EITHER &&
-                 (is_gcc_style(&at) ||
-                  matches_any(at.word, "--cuda_log -std=gnu* -print-* -dump*")))
-            route = ROUTE_HOST;
-    }
-    return route;
+bool nvcc_is_own_option(const struct nvcc_cursor *at) {
+    return matches_any(at->word, only_nvcc) || (!strcmp(at->word, "-Werror") && at->value);
 }
 
 /* nvcc splits the value at commas, and then gives it to a shell as it is. */
-static void pass_to_host(struct arena *arena, struct strvec *words, const char *flag) {
+void nvcc_pass_to_host(struct arena *arena, struct strvec *words, const char *flag) {
     struct buffer word = {.arena = arena};
     buffer_add_text(&word, "-Xcompiler=");
     for (; *flag; flag++) {
@@ -146,8 +134,9 @@ struct strvec nvcc_forward_host_flags(struct arena *arena, struct strvec words) 
     bool forwards =
         count_matching(words, "*-forward-unknown-to-host-compiler *-forward-unknown-opts");
     int regions = 0;
-    for (struct cursor at = {.words = words}; advance(&at);) {
-        const char *language = language_in(&at), *standard = value_of(&at, "-std", "--std"), *rest;
+    for (struct nvcc_cursor at = {.words = words}; nvcc_advance(&at);) {
+        const char *language = nvcc_language_in(&at),
+                   *standard = nvcc_value_of(&at, "-std", "--std"), *rest;
         if (language && !strcmp(language, "cuda")) {
             ADD_WORDS(arena, &result, "-x", "cu");
         } else if (standard && (rest = after_prefix(standard, "c++")) && year_of(rest) != rest) {
@@ -160,122 +149,50 @@ struct strvec nvcc_forward_host_flags(struct arena *arena, struct strvec words) 
                         arena_format(arena, "-Xlinker=%s%s", at.word, at.value ? at.value : ""));
         } else if (standard && (rest = after_prefix(standard, "gnu++"))) {
             strvec_push(arena, &result, arena_concat(arena, "-std=c++", year_of(rest)));
-            pass_to_host(arena, &result, arena_concat(arena, "-std=", standard));
-        } else if (!is_gcc_style(&at) || (forwards && !matches_any(at.word, "-Werror* -O*"))) {
-            copy_option(arena, &result, &at);
+            nvcc_pass_to_host(arena, &result, arena_concat(arena, "-std=", standard));
+        } else if (!nvcc_is_gcc_style(&at) || (forwards && !matches_any(at.word, "-Werror* -O*"))) {
+            nvcc_copy_option(arena, &result, &at);
         } else if ((rest = after_prefix(at.word, "-Wl,"))) {
             strvec_push(arena, &result, arena_concat(arena, "-Xlinker=", rest));
             regions += regions_opened(arena, rest);
         } else {
-            pass_to_host(arena, &result, at.word);
+            nvcc_pass_to_host(arena, &result, at.word);
             if (at.value)
-                pass_to_host(arena, &result, at.value);
+                nvcc_pass_to_host(arena, &result, at.value);
         }
     }
     return result;
 }
 
-static void add_gencode(struct arena *arena, struct strvec *words, const char *gpu,
-                        const char *kind) {
-    const char *number = strchr(gpu, '_') ? strchr(gpu, '_') + 1 : gpu;
-    strvec_push(arena, words,
-                arena_format(arena, "-gencode=arch=compute_%s,code=%s_%s", number, kind, number));
-}
-
-static const char *with_escaped_commas(struct arena *arena, const char *word) {
-    struct strvec pieces = strvec_split(arena, word, ',');
-    for (size_t i = 0; i + 1 < pieces.count; i++)
-        pieces.items[i] = arena_concat(arena, pieces.items[i], "\\");
-    return strvec_join(arena, pieces, ',');
-}
-
-/* Returns false if the option is not one of the convention's own. */
-static bool take_crosstool_option(struct arena *arena, const struct cursor *at, struct strvec all,
-                                  struct strvec *result) {
-    const char *value;
-    if ((value = value_of(at, "-nvcc_options", NULL))) {
-        strvec_push(
-            arena, result,
-            arena_concat(arena, strcmp(value, "relaxed-constexpr") ? "--" : "--expt-", value));
-    } else if ((value = value_of(at, "--cuda-gpu-arch", "--offload-arch"))) {
-        add_gencode(arena, result, value, "sm");
-    } else if ((value = value_of(at, "--cuda-include-ptx", NULL))) {
-        for (struct cursor other = {.words = all}; !strcmp(value, "all") && advance(&other);)
-            if (value_of(&other, "--cuda-gpu-arch", "--offload-arch"))
-                add_gencode(arena, result, value_of(&other, "--cuda-gpu-arch", "--offload-arch"),
-                            "compute");
-        if (strcmp(value, "all") != 0)
-            add_gencode(arena, result, value, "compute");
-    } else if ((value = value_of(at, "-Xcuda-fatbinary", NULL))) {
-        strvec_push(arena, result, arena_concat(arena, "--fatbin-options=", value));
-    } else if ((value = value_of(at, "-Xcuda-ptxas", NULL))) {
-        strvec_push(arena, result, arena_concat(arena, "--ptxas-options=", value));
-    } else if (after_prefix(at->word, "-frandom-seed")) {
-        pass_to_host(arena, result, at->word); /* Older toolkits lack it. */
-    } else if (!strcmp(at->word, "-fcuda-flush-denormals-to-zero")) {
-        strvec_push(arena, result, "--ftz=true");
-    } else if (((value = after_prefix(at->word, "-isystem")) ||
-                (value = after_prefix(at->word, "-include"))) &&
-               *value && *value != '=') {
-        strvec_push(arena, result, arena_copy(arena, at->word, (size_t)(value - at->word)));
-        strvec_push(arena, result, value);
-    } else if (after_prefix(at->word, "-D")) {
-        /* The host compiler preprocesses for every pass, so this way is as good, and can be quoted.
-         */
-        value = arena_concat(arena, at->word, at->value ? at->value : "");
-        if (strpbrk(value, "$`\\"))
-            pass_to_host(arena, result, value);
-        else
-            strvec_push(arena, result, with_escaped_commas(arena, value));
-    } else {
-        return matches_any(at->word, "--cuda_log --no-cuda-include-ptx=*");
-    }
-    return true;
-}
-
-struct strvec nvcc_from_crosstool(struct arena *arena, struct strvec words) {
-    struct command command = command_parse(arena, words);
-    struct strvec all = command.expansion.words;
-    struct strvec result = WORDS(arena, "-Xcompiler=-fPIC", "-D_FORCE_INLINES", "-I.");
-    /* With only objects to link, "-x cu" would have nvcc compile them. */
-    bool has_source = false;
-    FOR_ARGUMENTS (argument, &command)
-        has_source |= argument->option->role == ROLE_INPUT &&
-                      (extension_is_c(argument->value) || has_suffix(argument->value, ".cu"));
-    for (struct cursor at = {.words = all}; advance(&at);)
-        if (!take_crosstool_option(arena, &at, all, &result) &&
-            (has_source || command.mode != MODE_LINK || !language_in(&at)))
-            copy_option(arena, &result, &at);
-    return nvcc_forward_host_flags(arena, result);
-}
-
 struct strvec nvcc_expand(struct arena *arena, struct strvec words) {
     struct strvec result = {0};
-    for (struct cursor at = {.words = words}; advance(&at);) {
-        const char *file = value_of(&at, "-optf", "--options-file");
+    for (struct nvcc_cursor at = {.words = words}; nvcc_advance(&at);) {
+        const char *file = nvcc_value_of(&at, "-optf", "--options-file");
         const char *word = file ? arena_concat(arena, "@", file) : NULL;
         struct expansion expansion =
             word ? response_expand(arena, (struct strvec){&word, 1}) : (struct expansion){0};
         if (word && !expansion.is_ambiguous)
             strvec_extend(arena, &result, expansion.words);
         else
-            copy_option(arena, &result, &at);
+            nvcc_copy_option(arena, &result, &at);
     }
     return result;
 }
 
-bool nvcc_names_host(struct strvec words) {
-    for (struct cursor at = {.words = words}; advance(&at);)
-        if (value_of(&at, "-ccbin", "--compiler-bindir"))
-            return true;
-    return false;
+const char *nvcc_named_host(struct strvec words) {
+    const char *host = NULL;
+    for (struct nvcc_cursor at = {.words = words}; nvcc_advance(&at);) {
+        const char *value = nvcc_value_of(&at, "-ccbin", "--compiler-bindir");
+        host = value ? value : host;
+    }
+    return host;
 }
 
 struct strvec nvcc_with_host(struct arena *arena, struct strvec words, const char *host) {
     struct strvec result = WORDS(arena, "-ccbin", host);
-    for (struct cursor at = {.words = nvcc_expand(arena, words)}; advance(&at);)
-        if (!value_of(&at, "-ccbin", "--compiler-bindir"))
-            copy_option(arena, &result, &at);
+    for (struct nvcc_cursor at = {.words = nvcc_expand(arena, words)}; nvcc_advance(&at);)
+        if (!nvcc_value_of(&at, "-ccbin", "--compiler-bindir"))
+            nvcc_copy_option(arena, &result, &at);
     return result;
 }
 
@@ -283,9 +200,9 @@ struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
                                       struct strvec supported, struct strvec *dropped) {
     struct strvec result = {0}, lost = {0};
     bool any_left = false;
-    for (struct cursor at = {.words = words}; advance(&at);) {
-        const char *code = value_of(&at, "-gencode", "--generate-code");
-        code = code ? code : value_of(&at, "-arch", "--gpu-architecture");
+    for (struct nvcc_cursor at = {.words = words}; nvcc_advance(&at);) {
+        const char *code = nvcc_value_of(&at, "-gencode", "--generate-code");
+        code = code ? code : nvcc_value_of(&at, "-arch", "--gpu-architecture");
         const char *number = code && strchr(code, '_') ? strchr(code, '_') + 1 : "";
         const char *name =
             isdigit((unsigned char)*number)
@@ -297,7 +214,7 @@ struct strvec nvcc_drop_architectures(struct arena *arena, struct strvec words,
             continue;
         }
         any_left |= code != NULL;
-        copy_option(arena, &result, &at);
+        nvcc_copy_option(arena, &result, &at);
     }
     *dropped = any_left ? lost : (struct strvec){0};
     return any_left ? result : words;

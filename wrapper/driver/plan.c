@@ -15,7 +15,8 @@ bool plan_is_launcher(const char *name) {
 
 void plan_add(struct arena *arena, struct plan *plan, const char *compiler, struct strvec arguments,
               enum side side) {
-    *ARENA_PUSH(arena, plan->passes, plan->count) = (struct pass){compiler, arguments, side, NULL};
+    *ARENA_PUSH(arena, plan->passes, plan->count) =
+        (struct pass){.compiler = compiler, .arguments = arguments, .side = side};
 }
 
 const char *plan_host_compiler(const struct settings *settings, const struct command *command) {

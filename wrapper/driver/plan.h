@@ -12,6 +12,7 @@ struct pass {
     struct strvec arguments;
     enum side side;
     const struct agreement *agreement; /* To check once it has succeeded, or NULL. */
+    bool needs_response_file;          /* As in struct step. */
 };
 
 struct plan {

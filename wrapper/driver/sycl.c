@@ -285,7 +285,7 @@ static void plan_dpcpp(struct sycl *sycl, const char *header) {
     /* icpx optimizes by default, but not beside -g. */
     struct strvec listed = WORDS(arena, "-O2");
     strvec_extend(arena, &listed, common);
-    add_agreement(sycl, (struct pass){icpx, listed, SIDE_DEVICE, NULL});
+    add_agreement(sycl, (struct pass){.compiler = icpx, .arguments = listed, .side = SIDE_DEVICE});
 
     const char *parts =
         arena_format(arena, "-targets=sycl-%s-unknown-unknown,host-%s", spir, sycl->triple);

@@ -48,6 +48,7 @@ static int run_pass(const struct pass *pass) {
     const char *problem;
     call.arguments = pass->arguments;
     call.step.side = pass->side;
+    call.step.needs_response_file = pass->needs_response_file;
     call.settled = false;
     int failure =
         compiler_find(&store.memo, pass->compiler, call.self, &call.step.compiler, &problem);
