@@ -1,15 +1,19 @@
 """Running commands, and preparing the folders that they run in."""
 
+import contextlib
+import ctypes
 import os
+import resource
 import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 # ccache trusts a file's stamp only once the file is two seconds old.
 SETTLE_SECONDS = 2.1
+PR_SET_CHILD_SUBREAPER = 36
 
 
 class BenchError(Exception):
@@ -51,6 +55,27 @@ def timed(command: Sequence[str | Path], cwd: Path, env: Mapping[str, str]) -> f
     start = time.perf_counter()
     run(command, cwd, env)
     return time.perf_counter() - start
+
+
+@contextlib.contextmanager
+def adopting_orphans() -> Iterator[None]:
+    """Makes the agent, and any other process that detaches itself, a child that can be timed."""
+    prctl = ctypes.CDLL(None, use_errno=True).prctl
+    if prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0):
+        raise BenchError(f"cannot adopt orphans: {os.strerror(ctypes.get_errno())}")
+    try:
+        yield
+    finally:
+        prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(0), 0, 0, 0)
+
+
+def reaped_cpu_seconds(wait: bool = False) -> float:
+    """Of all children that have ended. With `wait`, it first lets them all end."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, 0 if wait else os.WNOHANG)[0]:
+            pass
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def settle() -> None:

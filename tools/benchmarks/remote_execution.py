@@ -1,15 +1,12 @@
 """Remote execution: what a compile costs the client, and the agent's size under load."""
 
 import contextlib
-import ctypes
 import json
 import os
 import re
-import resource
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +14,16 @@ from statistics import median
 
 from . import projects
 from .contenders import Bench, Ccshim, Contender
-from .process import BenchError, count_same, neutral_environment, objects_under, run, settle
+from .process import (
+    BenchError,
+    adopting_orphans,
+    reaped_cpu_seconds,
+    count_same,
+    neutral_environment,
+    objects_under,
+    run,
+    settle,
+)
 from .remote_setup import Recc, Relay, agent_status, buildbox, buildbox_program, machine
 from .report import Report
 from .workloads import Workload, compile_commands, googletest, libiberty
@@ -27,34 +33,12 @@ JOBS = 8
 IN_FLIGHT = 200
 MOST_AGENT_BYTES = 300_000_000
 WAIT_SECONDS = 120
-PR_SET_CHILD_SUBREAPER = 36
 
 
 @dataclass(frozen=True)
 class Cost:
     cpu_ms_per_compile: float
     bytes_sent: int
-
-
-@contextlib.contextmanager
-def adopting_orphans() -> Iterator[None]:
-    """Makes the agent, and any other process that detaches itself, a child that can be timed."""
-    prctl = ctypes.CDLL(None, use_errno=True).prctl
-    if prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0):
-        raise BenchError(f"cannot adopt orphans: {os.strerror(ctypes.get_errno())}")
-    try:
-        yield
-    finally:
-        prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(0), 0, 0, 0)
-
-
-def reaped_cpu_seconds() -> float:
-    """Of all children that have ended. The server, which lives on, is not among them."""
-    with contextlib.suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def build(who: Contender, work: Workload) -> tuple[float, dict[Path, bytes]]:
