@@ -17,6 +17,8 @@ struct resolution {
     bool any_inside, any_outside;
     struct strvec system_folders; /* Where gcc may have resolved a header, as they were spelled. */
     bool has_relative_folder, has_inside_folder;
+    struct strvec toolchains;
+    struct strvec staying; /* Roots that `step` lacks, since the result is tied to them. */
 };
 
 static bool is_inside(const struct step *step, const char *path) {
@@ -96,15 +98,24 @@ static void find_headers(struct resolution *found) {
     }
 }
 
-static bool belongs_to_toolchain(const struct resolution *found, const char *path) {
-    FOR_FACTS (fact, found->recording) {
+/* The PREFIX of each PREFIX/bin/PROGRAM that ran. */
+static struct strvec toolchain_prefixes(struct arena *arena, const struct recording *recording) {
+    struct strvec prefixes = {0};
+    FOR_FACTS (fact, recording) {
         const char *end =
             fact_has_content(fact) && (fact->asks & ASK_RUN) ? strstr(fact->path, "/bin/") : NULL;
-        const char *prefix =
-            end ? arena_copy(found->step->arena, fact->path, (size_t)(end - fact->path)) : "";
-        if (*prefix == '/' && path_below(path, prefix) && !is_above(found->step, prefix))
-            return true;
+        if (end && end != fact->path && *fact->path == '/')
+            strvec_push(arena, &prefixes,
+                        arena_copy(arena, fact->path, (size_t)(end - fact->path)));
     }
+    return prefixes;
+}
+
+static bool belongs_to_toolchain(const struct resolution *found, const char *path) {
+    for (size_t i = 0; i < found->toolchains.count; i++)
+        if (path_below(path, found->toolchains.items[i]) &&
+            !is_above(found->step, found->toolchains.items[i]))
+            return true;
     return false;
 }
 
@@ -233,6 +244,9 @@ static bool depends_on_place(const struct resolution *found) {
 static bool matters(const struct resolution *found, const struct fact *fact, bool succeeded,
                     bool is_gcc) {
     const struct step *step = found->step;
+    for (size_t i = 0; i < found->staying.count; i++)
+        if (path_below(found->staying.items[i], fact->path))
+            return true;
     if (is_above(step, fact->path))
         return fact->is_link && found->any_outside;
     if (is_inside(step, fact->path))
@@ -240,32 +254,63 @@ static bool matters(const struct resolution *found, const struct fact *fact, boo
     return found->any_outside || (!is_gcc && step->command.mode != MODE_LINK);
 }
 
+/* Takes the staying roots for folders outside the project. Returns false, and leaves the recording
+ * as it was, if the result depends on the place of the others too. */
+static bool examine(struct resolution *found, const struct step *whole, struct recording *recording,
+                    struct strvec staying) {
+    struct arena *arena = whole->arena;
+    struct step *step = memcpy(ARENA_NEW(arena, struct step, 1), whole, sizeof *whole);
+    step->roots = (struct strvec){0};
+    for (size_t i = 0; i < whole->roots.count; i++)
+        if (!strvec_has(staying, whole->roots.items[i]))
+            strvec_push(arena, &step->roots, whole->roots.items[i]);
+    *found = (struct resolution){.step = step,
+                                 .recording = recording,
+                                 .toolchains = toolchain_prefixes(arena, recording),
+                                 .staying = staying};
+    find_system_folders(found);
+    struct recording seen = *recording;
+    if (found->has_inside_folder && !found->has_relative_folder && !staying.count) {
+        recording->facts = ARENA_NEW(arena, struct fact, seen.fact_count);
+        memcpy(recording->facts, seen.facts, seen.fact_count * sizeof *seen.facts);
+        linked_roots_hide(step, recording);
+    }
+    find_headers(found);
+    if (!depends_on_place(found))
+        return true;
+    *recording = seen;
+    return false;
+}
+
+/* An active conda environment is a root, and has the compiler's own headers too. That need not keep
+ * the checkout from moving. */
+static bool examine_beside_toolchain(struct resolution *found, const struct step *step,
+                                     struct recording *recording) {
+    struct strvec staying = {0};
+    for (size_t i = 0; i < step->roots.count; i++)
+        if (roots_index(found->toolchains, step->roots.items[i]) >= 0)
+            strvec_push(step->arena, &staying, step->roots.items[i]);
+    return staying.count && examine(found, step, recording, staying);
+}
+
 bool infer_from_resolved_paths(const struct step *step, struct recording *recording, bool succeeded,
                                bool is_gcc, struct constraints *constraints) {
     struct resolution found = {.step = step, .recording = recording};
-    if (is_gcc) {
-        find_system_folders(&found);
-        struct recording seen = *recording;
-        if (found.has_inside_folder && !found.has_relative_folder) {
-            recording->facts = ARENA_NEW(step->arena, struct fact, seen.fact_count);
-            memcpy(recording->facts, seen.facts, seen.fact_count * sizeof *seen.facts);
-            linked_roots_hide(step, recording);
-        }
-        find_headers(&found);
-        if (depends_on_place(&found)) {
-            *recording = seen;
-            return false;
-        }
-    }
+    if (is_gcc && !examine(&found, step, recording, (struct strvec){0}) &&
+        !examine_beside_toolchain(&found, step, recording))
+        return false;
     /* An include with ".." in its name can leave a root, or enter one, without showing it. */
     bool may_climb = (found.any_inside || found.has_inside_folder) &&
                      recording_has_mark(recording, MARK_INCLUDES_PARENT, false);
     for (size_t i = 0; i < step->roots.count; i++) {
-        if (found.any_inside)
+        if (strvec_has(found.staying, step->roots.items[i]))
+            constraints->root_flags[i] |= ROOT_PINNED;
+        else if (found.any_inside)
             constraints->root_flags[i] |=
                 root_has_shorter_path(step->roots.items[i]) ? ROOT_PINNED : ROOT_CANONICAL;
         constraints->root_flags[i] |= may_climb ? ROOT_CHECK_INCLUDES : 0;
     }
+    ties_blame_pins(step, constraints, TIE_PROGRAM_INSIDE, step->compiler.path);
 
     struct recording kept = {.effects = recording->effects,
                              .effect_count = recording->effect_count};
