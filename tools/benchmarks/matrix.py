@@ -19,6 +19,7 @@ NO_TIMESTAMP = ("-Xclang", "-fno-pch-timestamp")
 @dataclass(frozen=True)
 class User:
     home: Path
+    env: dict[str, str]
     ccache: Ccache
     ccshim: Ccshim
 
@@ -54,10 +55,18 @@ def conda(name: str) -> Path:
 def toolchains(bench: Bench) -> dict[str, Toolchain]:
     configuration = bench.folder() / "site.cfg"
     configuration.write_text("-fstack-protector-strong\n-fstack-clash-protection\n")
+    gcc = next(conda("gxx").glob("bin/*-g++"))
+    prefix = gcc.parent.parent
     return {
         "Debian's gcc": Toolchain("g++"),
         "Debian's clang": Toolchain("clang++", NO_TIMESTAMP),
-        "conda-forge's gcc 14": Toolchain(next(conda("gxx").glob("bin/*-g++"))),
+        "conda-forge's gcc 14": Toolchain(gcc),
+        "The same, activated": Toolchain(
+            gcc,
+            ("-pipe", "-isystem", f"{prefix}/include"),
+            (f"-Wl,-rpath,{prefix}/lib", f"-L{prefix}/lib"),
+            {"CONDA_PREFIX": str(prefix)},
+        ),
         "conda-forge's clang 21": Toolchain(
             next(conda("clangxx").glob("bin/*-clang++")), NO_TIMESTAMP
         ),
@@ -69,7 +78,7 @@ def toolchains(bench: Bench) -> dict[str, Toolchain]:
 
 
 @contextlib.contextmanager
-def user(bench: Bench, home: Path, port: int, store: Path) -> Iterator[User]:
+def user(bench: Bench, home: Path, env: dict[str, str], port: int, store: Path) -> Iterator[User]:
     ccache = bench.ccache()
     ccache.env |= {
         "CCACHE_BASEDIR": str(home),
@@ -78,7 +87,7 @@ def user(bench: Bench, home: Path, port: int, store: Path) -> Iterator[User]:
         "CCACHE_REMOTE_STORAGE": f"file:{store}",
     }
     with machine(bench, port, relocate="on", remote_timeout="30s") as ccshim:
-        yield User(home, ccache, ccshim)
+        yield User(home, env, ccache, ccshim)
 
 
 def verify(ccshim: Ccshim, steps: list[Step], env: dict[str, str], score: Score) -> None:
@@ -118,7 +127,7 @@ def build(
 
 
 def measure(who: User, steps: list[Step], **variables: str) -> Cell:
-    env = {"HOME": str(who.home), **variables}
+    env = {"HOME": str(who.home), **who.env, **variables}
     for step in steps:
         step.clean()
     bare = [step.perform([], env) for step in steps]
@@ -131,8 +140,8 @@ def play(bench: Bench, toolchain: Toolchain) -> dict[str, Cell]:
     homes, store = bench.folder(), bench.folder()
     with (
         buildbox(bench) as port,
-        user(bench, homes / "ann", port, store) as ann,
-        user(bench, homes / "bartholomew", port, store) as other,
+        user(bench, homes / "ann", toolchain.env, port, store) as ann,
+        user(bench, homes / "bartholomew", toolchain.env, port, store) as other,
     ):
         first = check_out(ann.home / "shapes", toolchain)
         cells = {"The first build": measure(ann, first)}

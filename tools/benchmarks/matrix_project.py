@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .process import BenchError, attempt, run
@@ -58,6 +58,7 @@ class Toolchain:
     compiler: Path | str
     flags: tuple[str, ...] = ()
     link_flags: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

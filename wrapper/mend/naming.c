@@ -243,12 +243,15 @@ static bool is_shared_anyway(const struct step *step, const struct fixed_names *
            !command_shows_folder(step, names);
 }
 
-/* Whether the compiler comes with the project, or is installed anew for each build. */
+/* Whether the compiler comes with the project, is installed anew for each build, or is in another
+ * place for each user. conda's clang has its environment's path in its libraries. */
 static bool compiler_moves(const struct step *step, const struct fixed_names *names) {
     const char *rest;
     const struct fixed_folder *folder = fixed_folder_of(names, step->compiler.path, &rest);
+    if (folder && !strcmp(folder->name, "conda") && step_compiler_has(step, PROGRAM_READS_SPECS))
+        return step->command.mode >= MODE_ASSEMBLY;
     for (size_t i = 0; folder && i < names->count; i++)
-        if (matches_any(names->folders[i].name, "checkout build build-env conda-build") &&
+        if (matches_any(names->folders[i].name, "checkout build build-env conda-build listed-*") &&
             path_below(folder->real, names->folders[i].real))
             return step->command.mode >= MODE_ASSEMBLY;
     return false;

@@ -1,5 +1,6 @@
 #include "wrapper/step/fixed_constraints.h"
 
+#include "wrapper/step/fixed_specs.h"
 #include "wrapper/step/roots.h"
 
 static bool is_above_folder(const struct step *step, const char *path) {
@@ -21,6 +22,7 @@ static void forget_own_paths(const struct step *step, struct recording *recordin
             if (!strcmp(fact->path, step->fixed->sources[i].copy))
                 fact->asks = 0;
     }
+    fixed_specs_forget(step, recording);
     drop_unasked(recording);
 }
 

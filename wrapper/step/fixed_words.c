@@ -1,6 +1,7 @@
 #include "wrapper/step/fixed_words.h"
 
 #include "wrapper/compiler/key_fields.h"
+#include "wrapper/step/fixed_specs.h"
 
 static const char run_time_flags[] =
     "-D -R -h -rpath --rpath -soname --soname -dynamic-linker --dynamic-linker -install_name "
@@ -58,6 +59,7 @@ void fixed_extend_key(struct step *step) {
         strvec_push(step->arena, &step->key_fields,
                     field_for_content(step->arena, step_fixed(step, names->sources[i].real),
                                       digest_of(names->sources[i].text, 0)));
+    fixed_specs_extend_key(step);
 }
 
 const struct fixed_source *fixed_source_for(const struct step *step, const char *path) {

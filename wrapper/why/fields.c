@@ -182,6 +182,11 @@ static void add_path_word(struct comparison *comparison, const char *text, const
                                        .remedy = tie_remedy(step, tie)});
 }
 
+static bool may_be_copies(const char *compiler, const char *other) {
+    return !strcmp(path_name(compiler), path_name(other)) && !is_system_path(compiler) &&
+           !is_system_path(other);
+}
+
 static void add_field(struct comparison *comparison, char kind, const char *old, const char *now) {
     struct arena *arena = comparison->step->arena;
     if (kind == *FIELD_CONTENT) {
@@ -201,10 +206,15 @@ static void add_field(struct comparison *comparison, char kind, const char *old,
     const char *text = old && now
                            ? arena_format(arena, "%s%s became %s", noun, old, now)
                            : arena_format(arena, "%s%s is %s", noun, name, now ? "new" : "gone");
+    const char *remedy = kind == *FIELD_COMPILER && old && now && may_be_copies(old, now)
+                             ? "if they are copies of one toolchain, set relocate = on and list "
+                               "its folder in relocate_folders"
+                             : NULL;
     if (kind == *FIELD_FLAG && old && now && differ_by_folder(comparison, old, now))
         add_path_word(comparison, text, now);
     else
-        comparison_add(comparison, WEIGHT_OF_COMMAND, (struct difference){cause, .text = text});
+        comparison_add(comparison, WEIGHT_OF_COMMAND,
+                       (struct difference){cause, .text = text, .remedy = remedy});
 }
 
 static void compare_kind(struct comparison *comparison, const char *kind, struct strvec gone,

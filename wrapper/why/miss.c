@@ -243,6 +243,8 @@ struct miss miss_explain(const struct step *step, const struct lookup *lookup,
         return plain_miss(CAUSE_EVICTED,
                           "its source or command is not as last time, and the result "
                           "to compare it with was evicted or cleared");
+    if (!step->command.input_count)
+        return plain_miss(CAUSE_NEW, "it has not been run before with this cache");
     return plain_miss(CAUSE_NEW, step_only_links(step)
                                      ? "it has not been linked before with this cache"
                                      : "it has not been compiled before with this cache");
