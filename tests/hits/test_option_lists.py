@@ -147,6 +147,13 @@ def test_everyday_changes_hit(box: Sandbox, command: str) -> None:
     assert box.outcome(f"{command} -c a.c -o 2.o", cwd="two") == "hit", box.why()
 
 
+def test_a_flag_that_implies_a_hash_of_the_path(box: Sandbox) -> None:
+    for tree in ("one", "two"):
+        box.write(f"{tree}/a.c", "static int g(void) { return 1; }\nint f(void) { return g(); }\n")
+        command = f"clang -fpseudo-probe-for-profiling -c $WORK/{tree}/a.c"
+        assert box.outcome(command, cwd=tree) == "miss"
+
+
 @pytest.mark.parametrize(
     "flag", ["-flto=thin", "-flto", "-emit-llvm", "-funique-internal-linkage-names"]
 )

@@ -138,7 +138,7 @@ static const char plain[] =
     "-fpch-validate-input-files-content -fpeephole -fpeephole2 -fpermitted-flt-eval-methods= "
     "-fplan9-extensions -fpointer-tbaa -fpredictive-commoning -fprefetch-loop-arrays "
     "-fpreserve-as-comments -fpretty-templates -fprintf-return-value -fprotect-parens "
-    "-fpseudo-probe-for-profiling -fptrauth-auth-traps -fptrauth-block-descriptor-pointers "
+    "-fptrauth-auth-traps -fptrauth-block-descriptor-pointers "
     "-fptrauth-calls -fptrauth-elf-got -fptrauth-function-pointer-type-discrimination "
     "-fptrauth-indirect-gotos -fptrauth-init-fini -fptrauth-init-fini-address-discrimination "
     "-fptrauth-intrinsics -fptrauth-objc-class-ro -fptrauth-objc-interface-sel -fptrauth-objc-isa "
@@ -225,7 +225,8 @@ static const char plain[] =
 /* They hash the source's path as it is spelled, or match it against patterns. */
 static const char hashing_paths[] =
     "--warning-suppression-mappings= -fexperimental-sanitize-metadata-ignorelist= "
-    "-finstrument-functions-exclude-file-list= -fsanitize-blacklist= "
+    "-finstrument-functions-exclude-file-list= -fpseudo-probe-for-profiling "
+    "-fsanitize-blacklist= "
     "-fsanitize-coverage-allowlist= -fsanitize-coverage-ignorelist= -fsanitize-ignorelist= "
     "-fsanitize-system-blacklist= -fsanitize-system-ignorelist= "
     "-fsanitize-undefined-strip-path-components= -funique-internal-linkage-names "
