@@ -121,6 +121,12 @@ def test_name_in_a_library(box: Sandbox) -> None:
     assert box.outcome(CALL, env=UNRELATED) == "hit", box.why()
 
 
+@pytest.mark.parametrize("name", ["TUNING", "TUNINGLEVEL", "TUNINGLEVELFORTHEBUILD"])
+def test_name_that_the_optimizer_cut_into_pieces(box: Sandbox, name: str) -> None:
+    c_wrapper(box, f'char name[] = "{name}"; v = getenv(name);', "-O2")
+    depends_on(box, {name: "1"})
+
+
 @long
 def test_name_in_compressed_code(box: Sandbox) -> None:
     (box.work / "code.gz").write_bytes(gzip.compress(b"echo $MY_LEVEL" + b" " * 99))

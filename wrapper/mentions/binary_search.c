@@ -11,10 +11,15 @@
 enum { LONGEST_PATTERN = 128 };
 /* A shorter one turns up in most programs by chance, or as a piece of another word. */
 enum { DISTINCTIVE = 5 };
+/* An optimizer may build a short string on the stack, from pieces of these sizes. */
+enum { SMALL_OPERAND = 4, LARGE_OPERAND = 8, VECTOR = 16 };
+/* From the opcode of a store to its operand. */
+enum { LONGEST_LEAD = 7 };
 
 struct pattern {
     struct bytes text;
     enum name_part part;
+    bool is_piece; /* The first of those pieces. */
     bool *found;
     struct pattern *next;
 };
@@ -25,12 +30,12 @@ struct search {
     struct pattern *by_first_byte[UCHAR_MAX + 1];
 };
 
-static void add_pattern(struct search *search, struct bytes text, enum name_part part,
-                        bool *found) {
+static struct pattern *add_pattern(struct search *search, struct bytes text, enum name_part part,
+                                   bool *found) {
     struct pattern **first = &search->by_first_byte[(unsigned char)*text.data];
     struct pattern *pattern = ARENA_NEW(search->arena, struct pattern, 1);
-    *pattern = (struct pattern){text, part, found, *first};
-    *first = pattern;
+    *pattern = (struct pattern){text, part, false, found, *first};
+    return *first = pattern;
 }
 
 static void add_name(struct search *search, const char *name, bool *found) {
@@ -41,6 +46,9 @@ static void add_name(struct search *search, const char *name, bool *found) {
     }
     if (length && strcmp(name, "_") != 0)
         add_pattern(search, bytes_of(name), NAME_WHOLE, found);
+    for (size_t size = SMALL_OPERAND; size <= length && size <= VECTOR; size *= 2)
+        if (size > SMALL_OPERAND || length < LARGE_OPERAND)
+            add_pattern(search, (struct bytes){name, size}, NAME_START, found)->is_piece = true;
     for (size_t cut = 1; cut < length; cut++) {
         if (cut > 2 && (name[cut - 1] == '_' || isdigit((unsigned char)name[cut])))
             add_pattern(search, (struct bytes){name, cut}, NAME_START, found);
@@ -64,6 +72,14 @@ static bool stands_alone(const struct search *search, const struct pattern *patt
     return is_distinctive || (!is_word(after) && (pattern->text.size > 2 || !*before || !after));
 }
 
+/* Whether x86 code moves the bytes at `at` into a register or into memory. */
+static bool is_operand(struct bytes piece, size_t at) {
+    enum { MOVE_TO_REGISTER = 0xb8, REGISTER_BITS = 7, MOVE_TO_MEMORY = 0xc7 };
+    size_t lead = at < LONGEST_LEAD ? at : LONGEST_LEAD;
+    return (at && ((unsigned char)piece.data[at - 1] & ~REGISTER_BITS) == MOVE_TO_REGISTER) ||
+           memchr(piece.data + at - lead, MOVE_TO_MEMORY, lead);
+}
+
 static bool search_piece(struct bytes piece, void *context) {
     const struct search *search = context;
     for (size_t at = 0; at < piece.size; at++) {
@@ -75,8 +91,12 @@ static bool search_piece(struct bytes piece, void *context) {
                 memcmp(here, pattern->text.data, pattern->text.size) != 0)
                 continue;
             const char before[] = {*(at > 1 ? here - 2 : ""), *(at ? here - 1 : "")};
-            *pattern->found |= stands_alone(search, pattern, before + 1,
-                                            *(end < piece.size ? piece.data + end : ""));
+            if (pattern->is_piece)
+                *pattern->found |=
+                    !search->is_text && (pattern->text.size == VECTOR || is_operand(piece, at));
+            else
+                *pattern->found |= stands_alone(search, pattern, before + 1,
+                                                *(end < piece.size ? piece.data + end : ""));
         }
     }
     return false;
