@@ -1,6 +1,7 @@
 #include "wrapper/mend/naming.h"
 
 #include "cache/trace/stamp.h"
+#include "wrapper/step/fixed_words.h"
 #include "wrapper/step/folders.h"
 
 #include <fcntl.h>
@@ -9,21 +10,13 @@
 /* These make the result depend on how a path is spelled, or leave fixed names where they cannot be
  * removed: in a cache of the compiler's, or in the names of a device's symbols. */
 static const char minds_paths[] =
-    "-fprofile-use* -fprofile-generate* -fprofile-instr-use* -fprofile-sample-use* -fprofile-dir* "
-    "-fauto-profile* -fbranch-probabilities -fcs-profile* -fmemory-profile* -fcoverage-instr* "
-    "-fprofile-list* -fprofile-filter-files* -fprofile-exclude-files* -fprofile-remapping* "
-    "*-ignorelist=* *-blacklist=* *-allowlist=* *-whitelist=* -fsanitize-undefined-strip* "
-    "-funique-internal-linkage-names -funique-source-file-names -fxray-always-instrument* "
-    "-fxray-never-instrument* -fxray-attr-list* -finstrument-functions-exclude-file-list* "
-    "--warning-suppression-mappings* "
     "-ivfsoverlay* -vfsoverlay* -working-directory* -gmodules -fimplicit-modules "
     "*thinlto-cache-dir* *cache_path_lto* *cache-dir=* -flto-incremental* -fthinlto-index* "
     "-T* -Wl,-T* *--script* -fsycl* -fopenmp-targets* -foffload=* --offload* --cuda-gpu-arch* "
     "cuda hip -xcuda -xhip *.cu *.hip -";
-static const char coverage[] = "--coverage -coverage -ftest-coverage -fprofile-arcs";
 /* No proof moves these. */
 static const char hides_paths[] =
-    "-flto* -fsanitize=* -gz -gz=zlib* -gz=zstd -emit-llvm -fembed-bitcode* -fcoverage-mapping";
+    "-flto* -fsanitize=* -gz -gz=zlib* -gz=zstd -emit-llvm -fembed-bitcode* " GCOV_FLAGS;
 static const char precompiles[] = "-emit-pch --precompile -fmodule-output* -fmodule-header* "
                                   "c-header c++-header c++-module -xc-header -xc++-header "
                                   "-xc++-module";
@@ -67,10 +60,9 @@ static bool must_have_real_names(const struct step *step) {
     return step->side != SIDE_HOST || step_family(step)->has_own_syntax ||
            step_compiler_has(step, PROGRAM_OTHER_CACHE) || has_word(step, minds_paths) ||
            (is_clang && has_word(step, "-fmodules") && !has_word(step, "-fno-implicit-modules")) ||
-           (has_word(step, "-fprofile-instr-generate*") && !has_word(step, "-fcoverage-mapping")) ||
-           /* A path for use at run time would be hidden in the intermediate code. */
-           (has_word(step, "-flto* -emit-llvm") && command_compiles(&step->command) &&
-            (has_word(step, coverage) || has_word(step, "-fsanitize=* -fprofile-*")));
+           words_need_real_names(step->command.expansion.words, command_compiles(&step->command)) ||
+           /* Without maps, __FILE__ would be hidden in the intermediate code. */
+           (!step->map_count && step->command.mode != MODE_LINK && has_word(step, "-flto*"));
 }
 
 /* The values of `flag`, whether or not each word comes after -Xclang. */
@@ -209,15 +201,31 @@ static bool command_shows_folder(const struct step *step, const struct fixed_nam
     return to_fixed(step->arena, names, step->compiler.path) != step->compiler.path;
 }
 
+static bool has_made_precompiled(const struct step *step, const char *path) {
+    for (size_t size = strlen(path); size > 1; size--)
+        if ((path[size] == '/' || !path[size]) &&
+            memo_get(&step->store->memo, MEMO_PRECOMPILES, (struct bytes){path, size}, NULL, 0))
+            return true;
+    return false;
+}
+
 /* gcc finds x.h.gch for `#include "x.h"` with no flag, so a step's command cannot show that it will
- * read one. Folders where one has been made are remembered instead. */
+ * read one. The mapped folders in which one has been made are remembered instead. */
 static bool may_find_precompiled(const struct step *step) {
-    return memo_get(&step->store->memo, MEMO_PRECOMPILES, bytes_of(step->cwd), NULL, 0);
+    return has_made_precompiled(step, folders_cwd(step)) ||
+           has_made_precompiled(step,
+                                path_tidy(step->arena, step->cwd, step->command.source->value));
 }
 
 void naming_note_output(const struct step *step, const char *path) {
-    if (strstr(path, ".gch") && !step->fixed->source_count)
-        memo_put(&step->store->memo, MEMO_PRECOMPILES, bytes_of(step->cwd), NULL, 0);
+    const char *rest;
+    if (!strstr(path, ".gch") || step->fixed->source_count)
+        return;
+    FOR_STRINGS (place, STRINGS(step->cwd, path_tidy(step->arena, step->cwd, path))) {
+        const struct fixed_folder *folder = fixed_folder_of(step->fixed, place, &rest);
+        FOR_STRINGS (name, folder ? STRINGS(folder->real, folder->physical) : NULL)
+            memo_put(&step->store->memo, MEMO_PRECOMPILES, bytes_of(name), NULL, 0);
+    }
 }
 
 /* Whether it is of a kind that no proof would share. This is asked of every call, so it is cheap.
@@ -232,8 +240,8 @@ static bool is_beyond_proof(const struct step *step) {
            step_has(step, TRAIT_SCRIPTED | TRAIT_HASHES_PATHS | TRAIT_PRECOMPILED) ||
            (step_has(step, TRAIT_SIDE_OUTPUT) && output && *output == '/') ||
            step_compiler_has(step, PROGRAM_UNKNOWN) || has_word(step, hides_paths) ||
-           has_word(step, coverage) || has_word(step, may_read_precompiled) ||
-           is_precompiling(step) || may_find_precompiled(step);
+           has_word(step, may_read_precompiled) || is_precompiling(step) ||
+           may_find_precompiled(step);
 }
 
 /* A link of relative paths with known flags is shared as it is. */
@@ -284,11 +292,43 @@ static bool maps_above(const struct step *step, const struct fixed_names *names)
     return false;
 }
 
-/* gcov must find the sources from the folder that it runs in, so their paths are not mapped. Such
- * an object differs between checkouts anyway, by where its counts go. */
-static const char *map_for_coverage(const struct step *step, const char *word) {
-    const char *map = after_prefix(word, "-ffile-prefix-map=");
-    return map ? arena_concat(step->arena, "-fmacro-prefix-map=", map) : word;
+static bool has_own_map(const struct step *step, const struct fixed_folder *folder) {
+    for (size_t i = 0; i < step->map_count; i++) {
+        const char *rest = after_prefix(step->command.arguments[i].value, folder->real);
+        if (rest && (*rest == '=' || after_prefix(rest, "/=")))
+            return true;
+    }
+    return false;
+}
+
+/* `relocate` maps only the folders that the command names. But no fixed name may reach __FILE__,
+ * whose length the program can know, and which LTO hides. */
+static struct strvec maps_of_other_folders(const struct step *step) {
+    struct strvec maps = {0};
+    for (size_t i = 0; step->map_count && i < step->fixed->count; i++) {
+        const struct fixed_folder *folder = &step->fixed->folders[i];
+        if (!has_own_map(step, folder))
+            strvec_push(step->arena, &maps,
+                        arena_format(step->arena, "-fmacro-prefix-map=%s/=/ccshim/%s/",
+                                     folder->real, folder->name));
+    }
+    return maps;
+}
+
+/* A folder with a fixed name of its own no longer lies under the user's map of one around it. */
+static void add_inner_maps(const struct step *step, const char *word, struct strvec *words) {
+    const char *target = prefix_map_target(word);
+    if (!target)
+        return;
+    const char *start = strchr(word, '=') + 1;
+    const char *prefix = arena_copy(step->arena, start, (size_t)(target - start));
+    for (size_t i = 0; i < step->fixed->count; i++) {
+        const char *real = step->fixed->folders[i].real, *rest = after_prefix(real, prefix);
+        if (rest && *rest)
+            strvec_push(step->arena, words,
+                        arena_format(step->arena, "%.*s%s%s%s", (int)(start - word), word, real,
+                                     target, rest));
+    }
 }
 
 static void adapt_command(struct step *step) {
@@ -299,11 +339,16 @@ static void adapt_command(struct step *step) {
         const char *word = command->expansion.words.items[i];
         expands |= !strvec_has(command->typed, word) && to_fixed(arena, step->fixed, word) != word;
     }
-    struct strvec words = {0};
-    strvec_extend(arena, &words, expands ? command->expansion.words : command->typed);
+    struct strvec given = expands ? command->expansion.words : command->typed;
+    struct strvec words = maps_of_other_folders(step);
+    size_t added = words.count;
+    for (size_t i = 0; i < given.count; i++) {
+        strvec_push(arena, &words, given.items[i]);
+        if (i >= step->map_count)
+            add_inner_maps(step, given.items[i], &words);
+    }
+    step->map_count += added;
     step->needs_response_file |= expands;
-    for (size_t i = 0; i < step->map_count && has_word(step, coverage); i++)
-        words.items[i] = map_for_coverage(step, words.items[i]);
     /* With its sources in it, the file can be read where the fixed names lead nowhere. And a build
      * that tracks its headers does not need clang to compare their times. */
     if (is_precompiling(step) &&

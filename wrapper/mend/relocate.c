@@ -3,6 +3,7 @@
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/program.h"
+#include "wrapper/step/fixed_words.h"
 #include "wrapper/step/folders.h"
 #include "wrapper/step/roots.h"
 
@@ -150,10 +151,16 @@ static void add_folders(struct maps *maps) {
     }
 }
 
+/* gcov and llvm-cov must find the sources from the folder that they run in. */
+static bool maps_only_macros(const struct step *step) {
+    return count_matching(step->command.expansion.words, GCOV_FLAGS " -fcoverage-mapping");
+}
+
 /* A slash at the end keeps a map from the folder's neighbours, but also from the folder itself. */
 static const char *spell(const struct maps *maps, const struct map *map) {
     bool has_slash = *map->alias == '/' && strcmp(map->folder, maps->cwd) != 0;
-    return arena_format(maps->step->arena, "-ffile-prefix-map=%s%s=%s%s", map->folder,
+    return arena_format(maps->step->arena, "-f%s-prefix-map=%s%s=%s%s",
+                        maps_only_macros(maps->step) ? "macro" : "file", map->folder,
                         has_slash ? "/" : "", map->alias, has_slash ? "/" : "");
 }
 
@@ -211,7 +218,7 @@ void relocate(struct step *step) {
     struct strvec arguments = {0};
     for (size_t i = 0; i < maps.count; i++)
         strvec_push(arena, &arguments, spell(&maps, &maps.items[i]));
-    if (maps.shortcut)
+    if (maps.shortcut && !maps_only_macros(step))
         strvec_push(arena, &arguments, maps.shortcut);
     strvec_extend(arena, &arguments, step->command.typed);
     step->command = step_parse(step, arguments);

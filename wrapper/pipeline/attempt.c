@@ -18,7 +18,7 @@ enum attempt_state attempt_bypass(struct attempt *attempt, struct bypass bypass)
 static void choose_names(struct attempt *attempt) {
     struct step *step = &attempt->step;
     const struct observer *observer = observer_chosen(step->settings);
-    bool relocates = attempt_setting(attempt, SETTING_RELOCATE);
+    bool relocates = attempt_setting(attempt, SETTING_RELOCATE) && !attempt->choice.keeps_paths;
     if (relocates)
         relocate(step);
     if (!observer->fixes_names)

@@ -33,6 +33,7 @@ struct fallback_choice {
     const char *target; /* For that compiler, if it is not its own. */
     const char *host;   /* For nvcc: another host compiler. */
     const struct rule *rule;
+    bool keeps_paths; /* As if `relocate` were off. */
 };
 
 /* How far an attempt has got. */

@@ -172,6 +172,17 @@ static bool attempt_is_repeatable(const struct attempt *attempt) {
            (!reads_stdin || attempt->step.stdin_fd >= 0);
 }
 
+/* After `#include __FILE__`, the compiler seeks the mapped path, and says so. */
+struct attempt *fallback_unmapped(struct attempt *failed) {
+    struct bytes said = attempt_diagnostics(failed);
+    if (!failed->step.map_count || failed->had_side_effect || !attempt_is_repeatable(failed) ||
+        !(bytes_contain(said, " ./") || bytes_contain(said, "'./") ||
+          bytes_contain(said, " /ccshim/") || bytes_contain(said, "'/ccshim/")))
+        return NULL;
+    rewind_stdin(failed);
+    return attempt_new(failed->call, (struct fallback_choice){.keeps_paths = true}, false);
+}
+
 /* Under `ulimit -v`, running out can look like any crash. */
 static enum failure classify(const struct attempt *attempt) {
     enum { NEAR_BYTES = 128 << 20 };

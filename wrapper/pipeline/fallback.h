@@ -22,6 +22,9 @@ struct attempt *fallback_recall(struct attempt *first);
 /* Once that has been tried: whether it ends the call. If it worked, the user is told. */
 bool fallback_accept_recalled(const struct attempt *first, struct attempt *recalled);
 
+/* If one of `relocate`'s maps may have caused the failure, an attempt without them; or NULL. */
+struct attempt *fallback_unmapped(struct attempt *failed);
+
 /* Start with `first` set to the attempt that failed, and the rest zero. */
 struct recovery {
     struct attempt *first; /* Replaced by a retry that had the memory to give the real error. */

@@ -7,6 +7,7 @@
 #include "wrapper/pipeline/stages.h"
 #include "wrapper/process/signals.h"
 #include "wrapper/step/fixed_outputs.h"
+#include "wrapper/step/message_paths.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/scripted.h"
 
@@ -59,12 +60,15 @@ static void run_with_copies(struct attempt *attempt, struct launch *launch) {
             unlink(names->sources[i].copy);
 }
 
-static bool run_will_do(const struct attempt *attempt) {
-    const struct report *report = &attempt->report;
+static bool run_will_do(struct attempt *attempt) {
+    struct report *report = &attempt->report;
     if (report->ending != ENDING_RAN || report->observations.rerun)
         return false;
     if (report->interrupted_by || attempt->naming == NAMING_FIXED_ONLY)
         return true;
+    if (attempt->capture.channels[STREAM_ERR].size &&
+        messages_may_wrap(&attempt->step, &(struct finished_run){.report = report}))
+        return false;
     for (size_t i = 0; i < report->recording.effect_count; i++)
         if (!fixed_output_is_usable(&attempt->step, report->recording.effects[i].path,
                                     program_has(report->observations.programs, PROGRAM_UNKNOWN)))

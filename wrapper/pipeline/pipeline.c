@@ -123,6 +123,9 @@ void pipeline_run(struct call *call) {
     if (attempt->mending.warning)
         notice_warning(&attempt->step, attempt->mending.warning);
     attempt = attempt_first(attempt);
+    struct attempt *unmapped = attempt->record.wait_status ? fallback_unmapped(attempt) : NULL;
+    if (unmapped)
+        attempt = attempt_first(unmapped);
     if (attempt->record.wait_status)
         attempt = fall_back(attempt);
     conclude(call, attempt);

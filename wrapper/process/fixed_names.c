@@ -6,7 +6,9 @@
 /* Stored results hold fixed names, so a change to their form must change the keys too. It does:
  * the keys have the names in full. */
 #define FIXED_START "/ccshim-"
-#define LEVEL "/_in"
+/* A program that cuts a level out of a name leaves the mark. And a linker, which keeps a string as
+ * the tail of a longer one, finds no identifier there. */
+#define LEVEL "/" FIXED_MARK "-"
 enum { TOP_SIZE = 150, LEVEL_SIZE = sizeof LEVEL - 1, NAME_LIMIT = 40 };
 
 /* What may come before and after a path in a flag, a variable or a line of text. */

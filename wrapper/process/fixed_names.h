@@ -5,8 +5,8 @@
  * its result can be shared whatever its flags mean. No such path exists: the observer puts the real
  * one into each system call, and the real names are put back into what the step prints and writes.
  *
- * A fixed name looks like /ccshim-checkout-fixed-fixed-.../_in/_in/_in/_in/_in/_in. It is longer
- * than the real path, so that the real path fits in its place in a binary file. Each `_in` stands
+ * A fixed name looks like /ccshim-checkout_fixed-fixed-..., followed by six levels. It is longer
+ * than the real path, so that the real path fits in its place in a binary file. Each level stands
  * for one folder above the real one, so that a program may work out ".." by itself. */
 #pragma once
 

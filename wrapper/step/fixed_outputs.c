@@ -57,6 +57,41 @@ static bool names_counts(const struct output *output, struct fixed_match match) 
     return memchr(start, '\0', output->bytes.size - match.start) && has_suffix(start, ".gcda");
 }
 
+/* As in the symbols that `ld -b binary` names after a file, or in an include guard. */
+static bool has_garbled_name(struct bytes bytes) {
+    FOR_STRINGS (mark, STRINGS("fixed_fixed_fixed", "FIXED_FIXED_FIXED", "FIXED-FIXED-FIXED",
+                               "fixedfixedfixed"))
+        if (bytes_contain(bytes, mark))
+            return true;
+    return false;
+}
+
+static bool may_have_compressed_name(const struct output *output) {
+    const struct step *step = output->step;
+    bool makes_code = command_compiles(&step->command) || step->command.opaque ||
+                      count_matching(step->command.expansion.words, "-flto*");
+    if (!makes_code || !elf_has_compressed_section(output->fd))
+        return false;
+    int expanded = create_scratch(step->arena);
+    bool may = expanded >= 0 && elf_expand_sections(output->fd, expanded)
+                   ? file_contains(expanded, FIXED_MARK)
+                   : step->command.mode == MODE_LINK || !step_has(step, TRAIT_MAPS_DEBUG);
+    close_fd(&expanded);
+    return may;
+}
+
+/* Intermediate code has __FILE__ where it cannot be found, and so has llvm-cov's list of files. */
+static bool may_hide_name(const struct output *output) {
+    char magic[5] = "";
+    size_t got;
+    if (output->fd < 0 || !command_compiles(&output->step->command))
+        return false;
+    read_at(output->fd, magic, 4, 0, &got);
+    return bytes_contain(output->bytes, "__llvm_covmap") ||
+           (!output->step->map_count &&
+            (!strcmp(magic, "BC\xc0\xde") || bytes_contain(output->bytes, ".gnu.lto_")));
+}
+
 bool fixed_output_is_usable(const struct step *step, const char *path, bool ran_scripts) {
     struct output output;
     bool is_usable = open_output(step, path, &output);
@@ -64,9 +99,8 @@ bool fixed_output_is_usable(const struct step *step, const char *path, bool ran_
          is_usable && fixed_names_next(step->arena, step->fixed, output.bytes, &match);)
         is_usable = match.real &&
                     !(ran_scripts && may_shorten(&output, match) && !names_counts(&output, match));
-    if (is_usable && output.bytes.size && command_compiles(&step->command) &&
-        !step_has(step, TRAIT_MAPS_DEBUG))
-        is_usable = !elf_has_compressed_section(output.fd);
+    is_usable = is_usable && !has_garbled_name(output.bytes) && !may_hide_name(&output) &&
+                !(output.bytes.size && may_have_compressed_name(&output));
     close_output(&output);
     return is_usable;
 }

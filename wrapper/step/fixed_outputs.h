@@ -11,8 +11,9 @@
 
 #include "wrapper/step/step.h"
 
-/* Whether the file can be given real names throughout. It cannot if it has a name in pieces, or
- * may have one in a compressed part; or if a script may have put one in the program's text. */
+/* Whether the file can be given real names throughout. It cannot if it has a name in pieces or
+ * respelled, or may have one in a compressed part; or if a script may have put one in the program's
+ * text. */
 bool fixed_output_is_usable(const struct step *step, const char *path, bool ran_scripts);
 
 /* clang's precompiled header names its source, and clang-scan-deps reads that instead. This gives

@@ -28,6 +28,24 @@ bool is_for_run_time(struct arena *arena, const char *word, bool *is_open) {
            is_value;
 }
 
+const char *prefix_map_target(const char *word) {
+    const char *first = strchr(word, '='), *last = strrchr(word, '=');
+    return after_prefix(word, "-f") && first != last &&
+                   strstr(word, "-map=") == first - strlen("-map")
+               ? last
+               : NULL;
+}
+
+/* What a prefix map maps to is text for the result, and no path to follow. */
+static const char *fixed_word(const struct step *step, const char *word) {
+    const char *target = prefix_map_target(word);
+    if (!target)
+        return step_fixed(step, word);
+    return arena_concat(step->arena,
+                        step_fixed(step, arena_copy(step->arena, word, (size_t)(target - word))),
+                        target);
+}
+
 struct strvec fixed_words(const struct step *step, struct strvec words) {
     if (!step->fixed)
         return words;
@@ -36,9 +54,29 @@ struct strvec fixed_words(const struct step *step, struct strvec words) {
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         bool stays = is_for_run_time(step->arena, word, &is_open);
-        strvec_push(step->arena, &fixed, stays ? word : step_fixed(step, word));
+        strvec_push(step->arena, &fixed, stays ? word : fixed_word(step, word));
     }
     return fixed;
+}
+
+/* These match the text of a path, or make a profile that a later step matches against one. */
+static const char matching_paths[] =
+    "-fprofile-use* -fprofile-generate* -fprofile-instr-use* -fprofile-sample-use* -fprofile-dir* "
+    "-fauto-profile* -fbranch-probabilities -fcs-profile* -fmemory-profile* -fcoverage-instr* "
+    "-fprofile-instr-generate* -fprofile-list* -fprofile-filter-files* -fprofile-exclude-files* "
+    "-fprofile-remapping* *-ignorelist=* *-blacklist=* *-allowlist=* *-whitelist=* "
+    "-fsanitize-undefined-strip* -funique-internal-linkage-names -fpseudo-probe-for-profiling "
+    "-funique-source-file-names -fxray-always-instrument* -fxray-never-instrument* "
+    "-fxray-attr-list* -finstrument-functions-exclude-file-list* --warning-suppression-mappings* ";
+
+bool words_need_real_names(struct strvec words, bool compiles) {
+    bool has_notes = count_matching(words, GCOV_FLAGS);
+    if (count_matching(words, matching_paths) ||
+        (compiles && !has_notes && strvec_has(words, "-fprofile-arcs")))
+        return true;
+    /* A path for use at run time would be hidden in the intermediate code. */
+    return compiles && count_matching(words, "-flto* -emit-llvm") &&
+           (has_notes || count_matching(words, "-fsanitize=* -fprofile-*"));
 }
 
 static void add_field(struct step *step, const char *label, const char *value) {

@@ -11,6 +11,15 @@ struct strvec fixed_words(const struct step *step, struct strvec words);
  * at first. */
 bool is_for_run_time(struct arena *arena, const char *word, bool *is_open);
 
+/* The "=new" of a word such as -ffile-prefix-map=old=new; otherwise NULL. */
+const char *prefix_map_target(const char *word);
+
+/* The flags with which a compiler writes the notes that gcov reads. */
+#define GCOV_FLAGS "--coverage -coverage -ftest-coverage"
+
+/* Whether a compiler with these flags would not do at fixed names what it does at real ones. */
+bool words_need_real_names(struct strvec words, bool compiles);
+
 /* Sets the step's roots, and adds the key fields that only such a step has. */
 void fixed_extend_key(struct step *step);
 

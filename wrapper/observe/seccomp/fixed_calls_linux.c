@@ -295,8 +295,7 @@ void fixed_calls_leave(struct policy *policy, pid_t pid, int64_t result) {
 }
 
 /* A script may have put a path that it was given into a -D or an rpath. */
-static bool has_fixed_run_time_path(struct arena *arena, pid_t pid) {
-    struct strvec words = process_arguments(arena, pid);
+static bool has_fixed_run_time_path(struct arena *arena, struct strvec words) {
     bool is_open = false;
     for (size_t i = 0; i < words.count; i++)
         if (is_for_run_time(arena, words.items[i], &is_open) && strstr(words.items[i], FIXED_MARK))
@@ -320,8 +319,12 @@ static bool is_written_in_go(struct policy *policy, pid_t pid) {
 
 void fixed_calls_exec(struct policy *policy, pid_t pid) {
     *pending_of(policy, pid) = (struct pending){0};
+    struct strvec words = process_arguments(policy->arena, pid);
+    /* A script or a specs file may have added such a flag. */
+    if (!policy->fixed_only && words_need_real_names(words, strvec_has(words, "-c")))
+        need_real_names(policy);
     if (program_has(policy->observations.programs, PROGRAM_UNKNOWN) &&
-        (is_written_in_go(policy, pid) || has_fixed_run_time_path(policy->arena, pid)))
+        (is_written_in_go(policy, pid) || has_fixed_run_time_path(policy->arena, words)))
         need_real_names(policy);
 }
 

@@ -1,0 +1,127 @@
+"""Ways in which a fixed name, or one of relocate's maps, could change what a build gives."""
+
+import re
+
+import pytest
+
+from hits.test_fixed_names import FIRST, MARK, SECOND, Checkout
+from support.sandbox import Sandbox
+
+pytestmark = pytest.mark.usefixtures("seccomp")
+
+PRINTS_FILE = 'int printf(const char *, ...);\nint main() { printf("%s %d", FILE, sizeof FILE); }\n'
+PROJECT = {"src/a.c": PRINTS_FILE.replace("FILE", "__FILE__")}
+
+
+def printed_path(checkout: Checkout, flags: str = "") -> str:
+    """Links without ccshim."""
+    checkout.run(f"{checkout.box.cc} {flags} a.o -o a")
+    path, size = checkout.run("./a").split()
+    assert int(size) == len(path) + 1
+    return path
+
+
+def test_a_name_that_shares_its_end_with_a_variable(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, {"a.c": "int main(int n, char **in) { return n; }\n"}, ".")
+    checkout.call("clang -gdwarf-4 --coverage a.c -o a")
+    names = re.findall(r"DW_AT_name .*: (\w+)$", checkout.run("readelf -wi a"), re.MULTILINE)
+    assert names[:3] == ["main", "n", "in"]
+
+
+def test_symbols_that_are_named_after_a_path(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, {"data": "x"})
+    checkout.call("gcc -r -nostdlib -Wl,-b,binary {top}/data -o a.o")
+    name = re.sub(r"\W", "_", f"{checkout.top}/data")
+    assert f"_binary_{name}_start" in checkout.run("nm a.o")
+
+
+def test_a_script_that_takes_the_name_of_the_checkout(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, {"a.c": PRINTS_FILE}, ".")
+    box.script("compile", 'exec gcc -DFILE="\\"${PWD##*/}\\"" "$@"')
+    checkout.call(f"{box.work}/compile -c a.c")
+    assert printed_path(checkout) == FIRST
+
+
+@pytest.mark.parametrize(("added", "typed"), [("", "-flto"), ("-flto", "")])
+def test_lto_behind_a_script(box: Sandbox, cc: str, added: str, typed: str) -> None:
+    checkout = Checkout(box, FIRST, PROJECT)
+    box.script("compile", f'exec {cc} {added} "$@"')
+    checkout.call(f"{box.work}/compile {typed} -c {{top}}/src/a.c")
+    assert printed_path(checkout, "-flto") == f"{checkout.top}/src/a.c"
+
+
+@pytest.mark.parametrize("flag", ["-flto", "-fsanitize=undefined"])
+def test_a_header_in_a_folder_that_only_a_variable_names(box: Sandbox, flag: str) -> None:
+    checkout = Checkout(box, FIRST, {"a.c": "#include <v.h>\n"})
+    box.write("env/include/v.h", PROJECT["src/a.c"])
+    env = {"VIRTUAL_ENV": f"{box.work}/env", "CPATH": f"{box.work}/env/include"}
+    checkout.call(f"gcc {flag} -c {{top}}/a.c", env=env)
+    assert printed_path(checkout, flag) == "/ccshim/venv/include/v.h"
+
+
+@pytest.mark.parametrize("target", ["/src", "{top}"])
+def test_the_users_map_covers_the_build_folder(box: Sandbox, target: str) -> None:
+    files = {"b/a.c": PROJECT["src/a.c"], "b/CMakeCache.txt": ""}
+    for name in (FIRST, SECOND):
+        checkout = Checkout(box, name, files)
+        command = f"gcc -fsanitize=undefined -ffile-prefix-map={{top}}={target} -c {{top}}/b/a.c"
+        outcome = checkout.call(command)[0]
+        expected = f"{target}/b/a.c".format(top=checkout.top)
+        assert printed_path(checkout, "-fsanitize=undefined") == expected
+    assert outcome == ("hit" if target == "/src" else "miss")
+
+
+def test_a_link_that_compresses_its_debug_information(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, PROJECT)
+    checkout.call("gcc -g -flto -c {top}/src/a.c")
+    checkout.call("gcc -g -flto -gz a.o -o a")
+    assert MARK.decode() not in checkout.run("readelf -wi a")
+
+
+@pytest.mark.parametrize("compiler", ["gcc -fprofile-arcs", "{top}/compile"])
+def test_a_profile_fits_the_compile_that_uses_it(box: Sandbox, compiler: str) -> None:
+    checkout = Checkout(box, FIRST, PROJECT)
+    box.script(f"{FIRST}/compile", 'exec gcc -fprofile-generate "$@"')
+    checkout.call(f"{compiler} -O2 -c {{top}}/src/a.c")
+    printed_path(checkout, "-fprofile-generate")
+    assert checkout.call("gcc -O2 -fprofile-use -c {top}/src/a.c")[1] == ""
+
+
+def test_gcov_finds_the_source_of_a_step_at_real_names(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, PROJECT)
+    checkout.call("gcc --coverage -c {top}/src/a.c", env={"CCSHIM_CACHE": "off"})
+    printed_path(checkout, "--coverage")
+    assert "int main" in checkout.run("gcov -t a.gcda")
+
+
+def test_llvm_cov_finds_the_source(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, PROJECT)
+    checkout.call("clang -w -fprofile-instr-generate -fcoverage-mapping {top}/src/a.c -o a")
+    checkout.run("./a")
+    checkout.run("llvm-profdata merge default.profraw -o profile")
+    assert "int main" in checkout.run("llvm-cov show a -instr-profile profile")
+
+
+def test_a_header_that_gcc_precompiled_in_another_folder(box: Sandbox) -> None:
+    files = {
+        "v.h": "__attribute__((deprecated)) int f();\n",
+        "a.c": '#include "v.h"\nint *p = f;\n',
+    }
+    checkout = Checkout(box, FIRST, files)
+    box.compile(f"gcc -g -c {checkout.top}/v.h", cwd=checkout.top)
+    assert f"{checkout.top}/v.h:1" in checkout.call("gcc -g -c {top}/a.c")[1]
+    assert MARK not in (checkout.build / "a.o").read_bytes()
+
+
+def test_messages_that_are_broken_into_lines(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, {"a.c": "void f(void) { int a_variable_with_no_use; }\n"})
+    command = "gcc -Wall -flto -fmessage-length=150 -c {top}/a.c"
+    assert checkout.call(command)[1] == checkout.bare_stderr(command)
+
+
+@pytest.mark.parametrize("flag", ["", "-flto"])
+def test_a_source_that_includes_itself(box: Sandbox, cc: str, flag: str) -> None:
+    text = "#ifndef AGAIN\n#define AGAIN\n#include __FILE__\n#endif\n"
+    checkout = Checkout(box, FIRST, {"src/a.c": text})
+    for outcome in ("miss", "hit"):
+        assert checkout.call(f"$CC {flag} -c {{top}}/src/a.c") == (outcome, "")
