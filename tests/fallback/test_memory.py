@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from fallback.attempts import announcement, recover
-from support.machine import is_sanitized, shell
+from support.machine import is_sanitized, shell, with_mounts
 from support.processes import kill_compiler, wait_until_compiling
 from support.rules import configure, own_lines, rejected
 from support.sandbox import Sandbox
@@ -31,6 +31,14 @@ note = it crashed
 failure = memory
 note = it starved
 """
+
+
+@pytest.fixture(autouse=True)
+def own_budget(box: Sandbox) -> None:
+    """A retry runs alone, so it would wait for every other build on the machine."""
+    shm = box.root / "shm"
+    shm.mkdir()
+    box.prefix = with_mounts(f"mount --bind {shm} /dev/shm")
 
 
 def limited_to(kilobytes: int) -> list[str]:
