@@ -147,6 +147,12 @@ def test_everyday_changes_hit(box: Sandbox, command: str) -> None:
     assert box.outcome(f"{command} -c a.c -o 2.o", cwd="two") == "hit", box.why()
 
 
+def test_a_negative_flag_that_turns_debug_information_on(box: Sandbox) -> None:
+    for comment in ("first", "second"):
+        box.write("a.c", f"{PLAIN}// {comment}\n")
+        assert box.outcome("clang -gno-inline-line-tables -c a.c") == "miss"
+
+
 def test_a_flag_that_implies_a_hash_of_the_path(box: Sandbox) -> None:
     for tree in ("one", "two"):
         box.write(f"{tree}/a.c", "static int g(void) { return 1; }\nint f(void) { return g(); }\n")

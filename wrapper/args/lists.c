@@ -328,7 +328,8 @@ const struct option *option_find_listed(const char *word) {
     memcpy(name, word, length);
     if (!after_prefix(name, "-fno-") && !after_prefix(name, "-gno-"))
         return find_name(name);
-    /* To turn a feature off ties a result to nothing. */
+    /* To turn a feature off ties a result to nothing. But clang takes some such flags for a -g. */
     memmove(name + 2, name + strlen("-fno-"), sizeof name - strlen("-fno-"));
-    return find_name(name) ? &plain_flag : NULL;
+    const struct option *positive = find_name(name);
+    return !positive || (positive->traits & TRAIT_DEBUG) ? positive : &plain_flag;
 }
