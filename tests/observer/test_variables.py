@@ -127,6 +127,29 @@ def test_name_that_the_optimizer_cut_into_pieces(box: Sandbox, name: str) -> Non
     depends_on(box, {name: "1"})
 
 
+@pytest.mark.parametrize(
+    "code", ["v=$(type -ap tool | tail -n 1)", "v=$(type -p -a tool)", ". names", "source names"]
+)
+def test_search_of_path_that_goes_past_the_first_program(box: Sandbox, code: str) -> None:
+    for folder in ("first", "one", "two"):
+        box.script(f"{folder}/tool", "")
+    box.write("one/names", "v=1\n")
+    box.write("two/names", "v=2\n")
+    shell(box, f"{code}\nv=$(echo $v)")
+    for folder in ("one", "two"):
+        assert box.outcome(CALL, env=box.path_with("first", folder)) == "miss"
+
+
+def test_flags_that_lld_takes_from_a_variable(box: Sandbox) -> None:
+    box.write("a.c", MAIN)
+    compiler = "clang -target x86_64-windows-msvc"
+    box.prepare(f"{compiler} -c a.c", "a.o")
+    link = f"{compiler} -fuse-ld=lld -nostdlib -Wl,-entry:main,-Brepro a.o -o a.exe"
+    box.warm(link)
+    for name in ("LINK", "_LINK_"):
+        assert box.outcome(link, env={name: "-stack:4096"}) == "miss"
+
+
 @long
 def test_name_in_compressed_code(box: Sandbox) -> None:
     (box.work / "code.gz").write_bytes(gzip.compress(b"echo $MY_LEVEL" + b" " * 99))

@@ -29,7 +29,7 @@ static const char *const *const read_by_tools = STRINGS(
     "ROCM_PATH=", "_CL_=",
     /* Linkers. */
     "GNUTARGET=", "LDEMULATION=", "LD_RUN_PATH=", "LD_STATS=", "LIBCTF_DEBUG=", "TBB_VERSION=",
-    "LLD_IN_TEST=", "LLD_LD64_",
+    "LINK=", "_LINK_=", "LLD_IN_TEST=", "LLD_LD64_",
     "LLD_REPRODUCE=", "LLD_VERSION=", "MOLD_DEBUG=", "MOLD_JOBS=", "MOLD_REPRO=",
     /* Apple's tools. */
     "CLANG_CACHE_",

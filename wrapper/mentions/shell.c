@@ -43,9 +43,27 @@ static void in_variable(struct mentions *mentions, struct bytes name) {
     mentions->hidden_inputs |= hidden_inputs_named(name, variables);
 }
 
+/* A search for the first program of a name is seen as it happens. These go further: they list all
+ * such programs, or take a file that is no program. */
+static bool searches_all_of_path(struct bytes name, const char *rest) {
+    rest += strspn(rest, " \t");
+    size_t length = strcspn(rest, " \t\n;|&`<>");
+    if (word_matches(name, "source ."))
+        return !memchr(rest, '/', strcspn(rest, "\n;|&"));
+    for (; *rest == '-' && word_matches(name, "type whence which");
+         length = strcspn(rest, " \t\n;|&`<>")) {
+        if (memchr(rest, 'a', length))
+            return true;
+        rest += length + strspn(rest + length, " \t");
+    }
+    return word_matches(name, "where");
+}
+
 static void in_command(struct mentions *mentions, struct bytes name) {
     const char *rest = name.data + name.size + is_one_of(name.data[name.size], "\"'");
     bool has_options = false, follows_names = false;
+    if (searches_all_of_path(name, rest))
+        mention_names(mentions, "PATH");
     for (rest += strspn(rest, " \t"); *rest == '-'; rest += strspn(rest, " \t")) {
         size_t length = strcspn(rest, " \t\n;|&)`<>");
         if (length == 1 && word_matches(name, "cd pushd"))
@@ -144,6 +162,9 @@ void shell_read_text(struct mentions *mentions, struct bytes text) {
             starts_command = false;
         } else if (*at == '$') {
             in_expansion(mentions, at + 1, end, command);
+        } else if (*at == '.' && starts_command && !in_comment && is_one_of(at[1], " \t")) {
+            in_command(mentions, command = (struct bytes){at, 1});
+            starts_command = false;
         } else if (*at == '#' && starts_line) {
             in_comment = true;
         } else if (is_one_of(*at, "\n;&|()`") || (is_one_of(*at, "{!") && at[1] == ' ')) {

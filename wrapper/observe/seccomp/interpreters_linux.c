@@ -197,7 +197,7 @@ static bool is_shared_object(const char *name) {
 static void python_reads(const struct process *process, const char *path) {
     struct interpreter *interpreter = process->reads;
     const char *name = path_name(path);
-    if (is_in_python_library(interpreter, path) || matches_any(name, "lib*.so lib*.so.*"))
+    if (is_in_python_library(interpreter, path))
         return;
     if (has_suffix(name, ".pth") || is_startup_hook(process, path)) {
         strvec_push(arena_of(interpreter), &interpreter->script.mentions->files,
