@@ -125,3 +125,22 @@ def test_a_source_that_includes_itself(box: Sandbox, cc: str, flag: str) -> None
     checkout = Checkout(box, FIRST, {"src/a.c": text})
     for outcome in ("miss", "hit"):
         assert checkout.call(f"$CC {flag} -c {{top}}/src/a.c") == (outcome, "")
+
+
+def test_a_script_that_takes_the_parent_of_a_link(box: Sandbox) -> None:
+    checkout = Checkout(box, "real/top", {"a.c": "#include <v.h>\n" + PRINTS_FILE}, ".")
+    box.symlink("top", checkout.top)
+    checkout.top = checkout.build = box.work / "top"
+    box.write("real/vendor/v.h", '#define FILE "physical"\n')
+    box.write("vendor/v.h", '#define FILE "logical"\n')
+    box.script("compile", 'exec gcc -I"${PWD%/*}/vendor" "$@"')
+    checkout.call(f"{box.work}/compile -c a.c")
+    assert printed_path(checkout) == "logical"
+
+
+def test_a_signed_program_is_not_patched(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, {"a.c": "int main(void) { return 0; }\n"})
+    compiler = "clang -target arm64-apple-macos11"
+    checkout.run(f"{compiler} -g -c {{top}}/a.c")
+    link = f"{compiler} -fuse-ld=lld -mlinker-version=600 -nostdlib {checkout.build}/a.o -o a"
+    box.same_as_bare(link, cwd=checkout.build)

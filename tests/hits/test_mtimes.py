@@ -172,3 +172,14 @@ def test_cmake_in_a_fresh_clone(box: Sandbox, compiler: str, project: str, steps
         box.succeed([box.program, "stats", "--zero"])
         box.prepare("ninja -C b")
         assert box.counts() == {outcome: steps}, box.why()
+
+
+@pytest.mark.parametrize(("flag", "outcome"), [("-g", "miss"), ("-g0", "hit")])
+def test_a_mach_o_program_dates_its_objects(box: Sandbox, flag: str, outcome: str) -> None:
+    compiler = "clang -target x86_64-apple-macos11"
+    box.write("a.c", "int main(void) { return 0; }\n")
+    box.prepare(f"{compiler} {flag} -c a.c", "a.o")
+    link = f"{compiler} -fuse-ld=lld -mlinker-version=600 -nostdlib a.o -o a"
+    box.warm(link)
+    box.backdate("a.o")
+    assert box.outcome(link) == outcome

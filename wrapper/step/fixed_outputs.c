@@ -92,12 +92,19 @@ static bool may_hide_name(const struct output *output) {
             (!strcmp(magic, "BC\xc0\xde") || bytes_contain(output->bytes, ".gnu.lto_")));
 }
 
+/* A program in another format may be signed, or have a checksum. */
+static bool may_be_sealed(const struct output *output) {
+    return output->step->command.mode == MODE_LINK && output->bytes.size > 4 &&
+           (!memcmp(output->bytes.data + 1, "\xfa\xed\xfe", 3) ||
+            !memcmp(output->bytes.data, "MZ", 2));
+}
+
 bool fixed_output_is_usable(const struct step *step, const char *path, bool ran_scripts) {
     struct output output;
     bool is_usable = open_output(step, path, &output);
     for (struct fixed_match match = {0};
          is_usable && fixed_names_next(step->arena, step->fixed, output.bytes, &match);)
-        is_usable = match.real &&
+        is_usable = match.real && !may_be_sealed(&output) &&
                     !(ran_scripts && may_shorten(&output, match) && !names_counts(&output, match));
     is_usable = is_usable && !has_garbled_name(output.bytes) && !may_hide_name(&output) &&
                 !(output.bytes.size && may_have_compressed_name(&output));

@@ -127,6 +127,50 @@ static void spare_response_files(const struct step *step, struct recording *reco
                 fact->asks &= ~(unsigned)ASK_TIME;
 }
 
+struct mtime_search {
+    struct table mtimes; /* In seconds. */
+    uint32_t earliest, latest;
+};
+
+static bool has_mtime(struct bytes piece, void *context) {
+    const struct mtime_search *search = context;
+    for (size_t at = 0; at + sizeof(uint64_t) <= piece.size; at++) {
+        uint64_t value;
+        memcpy(&value, piece.data + at, sizeof value);
+        if (value >= search->earliest && value <= search->latest &&
+            table_get(&search->mtimes, VARIABLE_BYTES(value)))
+            return true;
+    }
+    return false;
+}
+
+static bool may_be_linked(const struct fact *fact) {
+    return may_be_dated(fact) && fact_has_content(fact) && fact->content.kind != CONTENT_TEXT &&
+           !is_system_path(fact->path);
+}
+
+/* A Mach-O program may list its objects with their mtimes, which debuggers compare. */
+static void pin_debug_map(const struct step *step, struct recording *recording, int output) {
+    char magic[4] = "";
+    size_t got;
+    if (output < 0 || !read_at(output, magic, sizeof magic, 0, &got) ||
+        memcmp(magic + 1, "\xfa\xed\xfe", 3) != 0)
+        return;
+    struct mtime_search search = {.earliest = UINT32_MAX};
+    FOR_FACTS (fact, recording) {
+        uint64_t mtime = (uint32_t)(fact->mtime_ns / NS_PER_SECOND);
+        if (!may_be_linked(fact))
+            continue;
+        table_put(step->arena, &search.mtimes, VARIABLE_BYTES(mtime), fact);
+        search.earliest = mtime < search.earliest ? (uint32_t)mtime : search.earliest;
+        search.latest = mtime > search.latest ? (uint32_t)mtime : search.latest;
+    }
+    bool has_narrow_values = *magic == '\xce';
+    if (has_narrow_values || search_file(output, sizeof(uint64_t), has_mtime, &search))
+        FOR_FACTS (fact, recording)
+            fact->asks |= may_be_linked(fact) ? ASK_TIME : 0;
+}
+
 bool infer_times(const struct step *step, const struct finished_run *run) {
     struct recording *recording = &run->report->recording;
     const struct channel *out = &run->capture->channels[STREAM_OUT];
@@ -142,6 +186,8 @@ bool infer_times(const struct step *step, const struct finished_run *run) {
                        is_named_as_ast(run, recording->effects[i].path));
         add_output(&dates, out->size ? out->copy : -1, false);
     }
+    for (size_t i = 0; step->command.mode == MODE_LINK && i < recording->effect_count; i++)
+        pin_debug_map(step, recording, run->effect_fds[i]);
     /* The failure may be about any of them. */
     bool failed_on_dates = dates.files.count && !report_succeeded(run->report);
     FOR_FACTS (fact, recording)

@@ -46,11 +46,15 @@ static const char *outdated_check(const struct step *step, const struct constrai
     if (constraints->context & (1U << CONTEXT_CURRENT))
         return NULL;
     /* What a script learned was not all noted, and a file that was appended to was stored whole.
-     * With the flags below, clang's result can depend on inodes and on LLVM_OVERRIDE_PRODUCER. */
+     * With the flags below, clang's result can depend on inodes and on LLVM_OVERRIDE_PRODUCER. And
+     * a Mach-O program can depend on mtimes. */
     const unsigned of_scripts = 1U << CONTEXT_ENVIRONMENT | 1U << CONTEXT_PROCESSOR;
     bool may_be_wrong =
         (constraints->context & of_scripts) == of_scripts || step_may_append(step) ||
         !strvec_equal(constraints->roots, step->roots) ||
+        (step->command.mode == MODE_LINK &&
+         (count_containing(step->command.expansion.words, "-apple-") ||
+          strstr(step->compiler.name, "-apple-"))) ||
         (count_matching(step->command.expansion.words,
                         "-fopenmp* -fiopenmp -qopenmp -flto* -emit-llvm* -fembed-bitcode*") &&
          (!step_compiler_has(step, PROGRAM_C_DRIVER) ||

@@ -149,6 +149,20 @@ static void note_arrival(struct policy *policy, pid_t pid, int fd) {
         table_put(policy->arena, &policy->files_outside, bytes_of(real), policy);
 }
 
+/* A script that cuts the last name off a link gets the link's own parent, and ".." leads to
+ * another. A program that resolves a path only looks at the folders on its way. */
+static bool climbs_past_link(const struct entry *entry, const char *given, const char *real,
+                             const char *rest) {
+    const char *end = rest;
+    while (after_prefix(end, "/..") && strchr("/", end[strlen("/..")]))
+        end += strlen("/..");
+    if (end == rest || strstr(given, "/..") || (!*end && !entry->pending->arrives) ||
+        !program_has(entry->policy->observations.programs, PROGRAM_UNKNOWN))
+        return false;
+    const char *above = arena_copy(entry->policy->arena, real, (size_t)(end - real));
+    return !same_file_at(above, path_tidy(entry->policy->arena, "/", above));
+}
+
 /* Returns the path that the kernel is to get. */
 static const char *real_path(struct entry *entry, int directory, const char *given) {
     struct policy *policy = entry->policy;
@@ -158,7 +172,8 @@ static const char *real_path(struct entry *entry, int directory, const char *giv
         /* A program has made another name out of a fixed one. */
         if (strstr(given, FIXED_MARK) && !seeks_absent_header_unit(entry, directory, given))
             need_real_names(policy);
-    } else if (strstr(real, FIXED_MARK) || !fixed_folder_of(policy->fixed, real, &rest)) {
+    } else if (strstr(real, FIXED_MARK) || !fixed_folder_of(policy->fixed, real, &rest) ||
+               climbs_past_link(entry, given, real, rest)) {
         need_real_names(policy);
     } else if (!*rest) {
         /* Its real name may be that of a link. */
