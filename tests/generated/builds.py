@@ -17,6 +17,8 @@ KINDS = {
     "precompiled header": 2,
     "LTO": 1.5,
     "coverage": 2,
+    "sanitizer": 1,
+    "assembly": 1,
     "module": 3,
 }
 # Few tables know these. Some write a file, and some put the command line into the object.
@@ -72,6 +74,9 @@ class Recipe:
         flags += sometimes(0.4, "-g", "-g")
         flags += sometimes(0.2, "__FILE__", "-DNAMED")
         flags += sometimes(0.1, "", "-ffile-prefix-map={top}=/src")
+        flags += sometimes(0.05, "wrapped messages", "-fmessage-length=90")
+        flags += sometimes(0.08, "compressed sections", "-gz")
+        flags += sometimes(0.1, "", "-gdwarf-4")
         flags += sometimes(0.25, "unknown flag", rng.choice(UNKNOWN_FLAGS[self.family]))
         folder = rng.choice(["{top}", "{top}", "{build}", "{environment}", "{listed}"])
         if not self.toolchain.names_data:
@@ -100,13 +105,21 @@ class Recipe:
             flags += ["-fprofile-abs-path"] * (self.family == "gcc" and rng.random() < 0.3)
             # Only the default clang has its runtime installed.
             self.links = self.family == "gcc" or self.compiler == "clang"
+        elif self.kind == "sanitizer":
+            both = ["-fsanitize=undefined"]
+            self.links = self.family == "gcc" or self.compiler == "clang"
+        elif self.kind == "assembly":
+            steps.append([*flags, "-S", source, "-o", f"{self.out}/a.s"])
+            return [*steps, [f"{self.out}/a.s", "-o", f"{self.out}/app"]]
         elif self.kind == "precompiled header":
             steps, flags = self._precompiled_header(flags)
         elif self.kind == "module":
             steps, flags = self._module(flags)
             source = "{top}/src/use.cc"
             objects.append(f"{self.out}/m.o")
-        self.links |= self.kind not in ("compile", "LTO", "coverage") and rng.random() < 0.25
+        self.links |= (
+            self.kind not in ("compile", "LTO", "coverage", "sanitizer") and rng.random() < 0.25
+        )
         libraries = self._libraries() if self.links else []
         flags += ["-DLIBRARY"] * ("-ldep" in libraries)
         if self.kind == "link" and rng.random() < 0.2:

@@ -13,6 +13,9 @@ from support.workspace import Effects
 # The compilers' temporary files have random names.
 TEMPORARY = re.compile(r"/cc\w{6}\.|-[0-9a-f]{6}\.(?=[os]\b)")
 BYTES = "bytes of "
+FIXED_NAME = re.compile("fixed.fixed")
+# How precompiled headers, modules and bitcode start. These keep fixed names.
+FOR_COMPILERS = ("CPCH", "BC\xc0\xde")
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,9 @@ def describe_file(path: str) -> Effects:
         # gcc's precompiled header is a dump of its memory, and never the same twice.
         if not path.endswith(".gch"):
             label = "text of " if path.endswith(".d") else BYTES
-            effects[label + path] = file.read().decode("latin-1")
+            effects[label + path] = text = file.read().decode("latin-1")
+            if FIXED_NAME.search(text) and not text.startswith(FOR_COMPILERS):
+                effects[f"names in {path}"] = "a fixed one"
     return effects
 
 
