@@ -19,6 +19,7 @@ extern char **environ;
 enum { HOLD_MS = 500, LONG_HOLD_MS = 2000, LOOK_MS = 40, LOOKS_ASLEEP = 3 };
 /* A compiler that has begun to report its crash is about to end, and the report is to be hidden. */
 enum { CRASH_HOLD_MS = 6000 };
+enum { PIECE_SIZE = 64 * 1024 };
 
 int run_exec(struct arena *arena, const struct launch *launch) {
     if (launch->stdin_fd >= 0 && lseek(launch->stdin_fd, 0, SEEK_SET) == 0)
@@ -38,19 +39,66 @@ struct waiting {
     int signals, report_fd;
     int interrupted_by;
     struct buffer message;
+    bool is_cut;                    /* There was no memory for the rest of the message. */
     uint64_t held_since, last_look; /* The first is 0 while no text is held. */
     int looks_asleep;
     bool is_crashing;
 };
 
+/* NULL if memory has run out. The call must not start again for that while its program runs. */
+static char *try_reserve(struct buffer *buffer, size_t size) {
+    jmp_buf exhausted, *outer = buffer->arena->on_exhaustion;
+    char *volatile room = NULL;
+    buffer->arena->on_exhaustion = &exhausted;
+    if (!setjmp(exhausted))
+        room = buffer_reserve(buffer, size);
+    buffer->arena->on_exhaustion = outer;
+    return room;
+}
+
 static void read_report(struct waiting *waiting) {
-    enum { PIECE_SIZE = 64 * 1024 };
-    char *room = buffer_reserve(&waiting->message, PIECE_SIZE);
-    ssize_t size = read(waiting->report_fd, room, PIECE_SIZE);
+    struct buffer *message = &waiting->message;
+    char dropped[4096];
+    if (!waiting->is_cut && message->capacity - message->size <= 1)
+        waiting->is_cut = !try_reserve(message, PIECE_SIZE);
+    ssize_t size = waiting->is_cut ? read(waiting->report_fd, dropped, sizeof dropped)
+                                   : read(waiting->report_fd, message->data + message->size,
+                                          message->capacity - message->size - 1);
     if (size > 0)
-        waiting->message.size += (size_t)size;
+        message->size += waiting->is_cut ? 0 : (size_t)size;
     else if (size == 0 || errno != EINTR)
         close_fd(&waiting->report_fd);
+}
+
+/* How the program ended, from the structure at the start of the message. Outputs with fixed names
+ * in them are of no use without the recording, and such a step may run again. */
+static bool decode_ending(const struct waiting *waiting, struct report *report) {
+    if (waiting->launch->fixed || !waiting->message.size)
+        return false;
+    struct reader reader =
+        reader_of((struct bytes){waiting->message.data + 1, waiting->message.size - 1});
+    struct bytes head = get_bytes(&reader);
+    if (head.size != sizeof *report)
+        return false;
+    memcpy(report, head.data, head.size);
+    report->recording = (struct recording){0};
+    report->observations.mentions = (struct bytes){0};
+    report->bypass = (struct bypass){REASON_NO_RESOURCES, NULL};
+    return true;
+}
+
+static bool decode(struct arena *arena, const struct waiting *waiting, struct report *report) {
+    jmp_buf exhausted, *outer = arena->on_exhaustion;
+    volatile bool is_reported = false;
+    arena->on_exhaustion = &exhausted;
+    if (setjmp(exhausted))
+        is_reported = decode_ending(waiting, report);
+    else
+        is_reported = waiting->is_cut
+                          ? decode_ending(waiting, report)
+                          : monitor_decode(arena, buffer_bytes(&waiting->message), report);
+    arena->on_exhaustion = outer;
+    return is_reported;
 }
 
 static void pass_signals_on(struct waiting *waiting) {
@@ -193,6 +241,7 @@ static pid_t start_monitor(const struct launch *launch, struct waiting *waiting)
 
 void run_program(struct arena *arena, const struct launch *launch, struct report *report) {
     struct waiting waiting = {.launch = launch, .report_fd = -1, .message.arena = arena};
+    buffer_reserve(&waiting.message, PIECE_SIZE);
     waiting.interrupted_by = launch->interrupted_by;
     waiting.monitor = waiting.interrupted_by ? -1 : start_monitor(launch, &waiting);
     if (launch->capture) {
@@ -202,7 +251,7 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
     if (waiting.monitor > 0)
         await_report(&waiting);
     close_fd(&waiting.report_fd);
-    bool is_reported = monitor_decode(arena, buffer_bytes(&waiting.message), report);
+    bool is_reported = decode(arena, &waiting, report);
     int status = 0;
     if (!is_reported)
         *report = (struct report){.ending = ENDING_NO_RESOURCES};
