@@ -32,6 +32,18 @@ have() {
     command -v "$1" >/dev/null
 }
 
+# alongside FUNCTION COMMAND...: runs both at once, the first in a subshell, and waits for both.
+alongside() {
+    # A background job would ignore Ctrl-C.
+    (
+        trap 'exit 130' INT
+        "$1"
+    ) &
+    local job=$!
+    "${@:2}"
+    wait "$job"
+}
+
 # apt_install PACKAGE...: installs those that are missing. Fails, saying which, where it cannot.
 apt_install() {
     if ! have apt-get; then

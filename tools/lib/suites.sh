@@ -72,10 +72,18 @@ pytest_inapplicable() {
     awk -F '[][]' '/^SKIPPED .*: AddressSanitizer / { n += $2 } END { print n + 0 }'
 }
 
+provide_toolchains() {
+    local name toolchains=("${PYTEST_TOOLCHAINS[@]}")
+    [[ $MARKERS == 'not long' ]] || toolchains+=("${LONG_TOOLCHAINS[@]}")
+    for name in "${toolchains[@]}"; do
+        conda_prefix "$name" >/dev/null
+    done
+}
+
 # Installs all that the tests use. A test whose tool could not be installed is skipped, and names it.
 provide_test_tools() {
-    local name program toolchains=("${PYTEST_TOOLCHAINS[@]}")
-    apt_install "${PYTEST_PACKAGES[@]}"
+    local name program
+    alongside provide_toolchains apt_install "${PYTEST_PACKAGES[@]}"
     # These go last on PATH.
     for name in ccache nvcc; do
         if ! have "$name" && program=$(conda_program "$name"); then
@@ -83,11 +91,12 @@ provide_test_tools() {
         fi
     done
     have ccache || apt_install ccache
-    [[ $MARKERS == 'not long' ]] || toolchains+=("${LONG_TOOLCHAINS[@]}")
-    for name in "${toolchains[@]}"; do
-        conda_prefix "$name" >/dev/null
-    done
 }
+
+# Each stage runs make again, and reports what failed.
+build_ahead() {
+    make -s -j"$(cores)" all unit-tests && make -s -j"$(cores)" SANITIZE=1 all unit-tests
+} >/dev/null 2>&1
 
 # run_pytest OUT MARKERS ARGUMENT...: runs the tests that MARKERS, KEYWORDS and pytest's ARGUMENTs
 # select, on the ccshim under OUT.
