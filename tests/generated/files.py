@@ -1,5 +1,6 @@
 """The input files of a history, kept so that any earlier state can be brought back."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,8 @@ Snapshot = dict[str, Entry]
 
 
 class Files:
-    def __init__(self) -> None:
+    def __init__(self, keeps_empty_folders: bool = True) -> None:
+        self.keeps_empty_folders = keeps_empty_folders
         self.entries: Snapshot = {}
 
     def get(self, path: str | Path) -> Entry | None:
@@ -28,6 +30,9 @@ class Files:
         if old and (not entry or entry.link or old.link):
             os.unlink(name)
         if not entry:
+            if not self.keeps_empty_folders:
+                with contextlib.suppress(OSError):
+                    os.removedirs(os.path.dirname(name))
             return
         self.entries[name] = entry
         if not old:

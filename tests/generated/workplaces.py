@@ -116,7 +116,8 @@ class Place:
 
 class Workplaces:
     def __init__(self, base: Path, rng: random.Random) -> None:
-        self.base, self.rng, self.files = base, rng, Files()
+        # `relocate` looks at the folders beside a build folder, so none may outlive its state.
+        self.base, self.rng, self.files = base, rng, Files(keeps_empty_folders=False)
         self.tools = base / "tools"
         self.activation = rng.choice(["VIRTUAL_ENV", "CONDA_PREFIX"])
         self.changes: list[str] = []
