@@ -144,3 +144,10 @@ def test_a_signed_program_is_not_patched(box: Sandbox) -> None:
     checkout.run(f"{compiler} -g -c {{top}}/a.c")
     link = f"{compiler} -fuse-ld=lld -mlinker-version=600 -nostdlib {checkout.build}/a.o -o a"
     box.same_as_bare(link, cwd=checkout.build)
+
+
+def test_an_output_behind_a_link(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, {**PROJECT, "rules": ""})
+    box.symlink(f"{FIRST}/b/a.d", "../rules")
+    checkout.call("gcc -w -flto -MD -c {top}/src/a.c")
+    assert f" {checkout.top}/src/a.c".encode() in box.read(f"{FIRST}/rules")

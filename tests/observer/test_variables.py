@@ -140,6 +140,15 @@ def test_search_of_path_that_goes_past_the_first_program(box: Sandbox, code: str
         assert box.outcome(CALL, env=box.path_with("first", folder)) == "miss"
 
 
+@pytest.mark.parametrize(
+    ("write", "code"),
+    [(shell, "[ -t 0 ] && v=1"), (python, "v = sys.stdin.isatty()"), (perl, "$v = -t STDIN;")],
+)
+def test_script_that_asks_whether_stdin_is_a_terminal(box: Sandbox, write, code: str) -> None:
+    write(box, code)
+    assert box.outcome(CALL) == "bypass"
+
+
 def test_flags_that_lld_takes_from_a_variable(box: Sandbox) -> None:
     box.write("a.c", MAIN)
     compiler = "clang -target x86_64-windows-msvc"

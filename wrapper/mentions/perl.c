@@ -177,6 +177,9 @@ void perl_read(struct script *script, struct bytes text) {
     const struct scan scan = {script, text, text.data + text.size};
     bool in_comment = false, starts_line = true;
     mention_names(script->mentions, "PERL*");
+    /* A result does not record whether stdin is a terminal. */
+    if (bytes_contain(text, "-t STDIN"))
+        mention_obstacle(script->mentions, bytes_of("-t STDIN"));
     for (const char *at = text.data; at < scan.end;) {
         struct bytes word = word_at(at, scan.end);
         const char before = *(at > text.data ? at - 1 : "\n");

@@ -69,6 +69,10 @@ static void in_word(struct script *script, const struct python_token *token) {
         (is_member && token_is(token, "modules __dict__") && token_is(token - 2, "os sys")) ||
         (token_is(token, "os") && token_is(token - 1, "(") && token_is(token + 1, ")")))
         mention_obstacle(mentions, token->text);
+    /* A result does not record whether stdin is a terminal. */
+    if (is_call(token, "isatty") &&
+        ((is_member && token_is(token - 2, "stdin")) || token_is(token + 2, "0")))
+        mention_obstacle(mentions, token->text);
     script->lists_folders |= token_is(
         token, "listdir scandir walk fwalk glob iglob rglob iterdir copytree make_archive");
     script->reads_mtimes |= token_is(

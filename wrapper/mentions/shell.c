@@ -130,6 +130,10 @@ static void in_phrases(struct mentions *mentions, struct bytes text) {
     /* These are printf's format for a date, a prompt's expansion, and the tilde for OLDPWD. */
     if ((bytes_contain(text, "%(") && bytes_contain(text, ")T")) || bytes_contain(text, "@P}"))
         mentions->hidden_inputs |= 1U << HIDDEN_CLOCK;
+    /* A result does not record whether stdin is a terminal. */
+    if (bytes_contain(text, "[ -t 0") || bytes_contain(text, "! -t 0") ||
+        bytes_contain(text, "test -t 0"))
+        mention_obstacle(mentions, bytes_of("-t 0"));
     if (bytes_contain(text, "~-"))
         mention_names(mentions, "OLDPWD");
     static const char *const taking_names[] = {"@P}",      "[ -v $",    "[ -v \"$",   "! -v $",

@@ -24,6 +24,9 @@ static bool is_for_compiler(const struct output *output) {
 
 /* Fails if there is a file that cannot be read. */
 static bool open_output(const struct step *step, const char *path, struct output *output) {
+    struct stat entry;
+    if (lstat(path, &entry) == 0 && S_ISLNK(entry.st_mode))
+        path = file_real_path(step->arena, path);
     *output = (struct output){step, path, -1, .bytes = {"", 0}};
     if (lstat(path, &output->status) != 0 || !S_ISREG(output->status.st_mode))
         return true;
