@@ -12,6 +12,9 @@ int os_memory_file(void);
 int os_create_unnamed(const char *folder, unsigned mode);
 /* Gives such a file a name that is not yet taken. Fails with errno set. */
 bool os_link_unnamed(int fd, const char *path);
+/* A file's extended attribute, which not every file system keeps. It is empty if there is none. */
+struct bytes os_get_attribute(struct arena *arena, const char *path, const char *name);
+bool os_set_attribute(const char *path, const char *name, struct bytes value);
 bool os_is_network_folder(const char *path);
 /* Opens a directory only to name files relative to it. */
 int os_open_directory(const char *path);

@@ -8,6 +8,7 @@
 #include <mach-o/dyld.h>
 #include <sys/mount.h>
 #include <sys/sysctl.h>
+#include <sys/xattr.h>
 
 const char *os_invoked_path(struct arena *arena) {
     uint32_t size = PATH_MAX;
@@ -30,6 +31,17 @@ bool os_link_unnamed(int fd, const char *path) {
     (void)path;
     errno = ENOTSUP;
     return false;
+}
+
+struct bytes os_get_attribute(struct arena *arena, const char *path, const char *name) {
+    ssize_t size = getxattr(path, name, NULL, 0, 0, 0);
+    char *value = arena_alloc(arena, size > 0 ? (size_t)size : 1);
+    size = size > 0 ? getxattr(path, name, value, (size_t)size, 0, 0) : 0;
+    return (struct bytes){value, size > 0 ? (size_t)size : 0};
+}
+
+bool os_set_attribute(const char *path, const char *name, struct bytes value) {
+    return setxattr(path, name, value.data, value.size, 0, 0) == 0;
 }
 
 bool os_is_network_folder(const char *path) {

@@ -11,6 +11,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 const char *os_invoked_path(struct arena *arena) {
@@ -31,6 +32,17 @@ bool os_link_unnamed(int fd, const char *path) {
     char link[64];
     (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+struct bytes os_get_attribute(struct arena *arena, const char *path, const char *name) {
+    ssize_t size = getxattr(path, name, NULL, 0);
+    char *value = arena_alloc(arena, size > 0 ? (size_t)size : 1);
+    size = size > 0 ? getxattr(path, name, value, (size_t)size) : 0;
+    return (struct bytes){value, size > 0 ? (size_t)size : 0};
+}
+
+bool os_set_attribute(const char *path, const char *name, struct bytes value) {
+    return setxattr(path, name, value.data, value.size, 0) == 0;
 }
 
 bool os_is_network_folder(const char *path) {

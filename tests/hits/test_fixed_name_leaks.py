@@ -151,3 +151,27 @@ def test_an_output_behind_a_link(box: Sandbox) -> None:
     box.symlink(f"{FIRST}/b/a.d", "../rules")
     checkout.call("gcc -w -flto -MD -c {top}/src/a.c")
     assert f" {checkout.top}/src/a.c".encode() in box.read(f"{FIRST}/rules")
+
+
+@pytest.mark.parametrize("variable", ["CONDA_PREFIX", "CCSHIM_RELOCATE_FOLDERS"])
+@pytest.mark.parametrize("is_set_first", [True, False])
+def test_a_precompiled_header_outlives_a_variable(
+    box: Sandbox, variable: str, is_set_first: bool
+) -> None:
+    text = "#include <v.h>\n"
+    box.write("env/conda-meta/history", "")
+    box.write("env/include/v.h", "#pragma once\nstruct s { int x; };\n")
+    flags = f"-g -MD -I{box.work}/env/include"
+    first, then = ({variable: f"{box.work}/env"}, {})[:: 1 if is_set_first else -1]
+    for name, outcome in ((FIRST, "miss"), (SECOND, "hit")):
+        checkout = Checkout(box, name, {"p.h": text, "a.c": text + "struct s v;\n"})
+        assert checkout.call(f"clang {flags} {{top}}/p.h -o p.pch", env=first)[0] == outcome
+        use = f"clang {flags} -include-pch p.pch -c {{top}}/a.c"
+        assert checkout.call(use, env=then)[0] == outcome, box.why()
+        assert MARK not in box.read(checkout.build / "a.o") + box.read(checkout.build / "a.d")
+
+
+def test_a_precompiled_header_that_includes_by_absolute_path(box: Sandbox) -> None:
+    files = {"p.h": '#include "{top}/v.h"\n', "v.h": "enum { V };\n", "a.c": "int v = V;\n"}
+    checkout = Checkout(box, FIRST, files)
+    checkout.expect("miss", "clang {top}/p.h -o p.pch", "clang -include-pch p.pch -c {top}/a.c")

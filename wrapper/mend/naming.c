@@ -1,6 +1,7 @@
 #include "wrapper/mend/naming.h"
 
 #include "cache/trace/stamp.h"
+#include "wrapper/mend/naming_record.h"
 #include "wrapper/step/fixed_words.h"
 #include "wrapper/step/folders.h"
 
@@ -178,6 +179,9 @@ static void add_source(const struct step *step, struct fixed_names *names, const
     struct arena *arena = step->arena;
     struct bytes text;
     bool has_changed = false;
+    for (size_t i = 0; i < names->source_count; i++)
+        if (same_file_at(names->sources[i].real, path))
+            return;
     if (!includes_any_path(step, path) || !read_file(arena, path, SIZE_LIMIT, &text) ||
         strlen(text.data) != text.size || bytes_contain(text, "R\"") || bytes_contain(text, "\\\n"))
         return;
@@ -219,6 +223,8 @@ static bool may_find_precompiled(const struct step *step) {
 
 void naming_note_output(const struct step *step, const char *path) {
     const char *rest;
+    if (is_precompiling(step) && !matches_any(path, "*.d *.o"))
+        naming_record_write(step, path);
     if (!strstr(path, ".gch") || step->fixed->source_count)
         return;
     FOR_STRINGS (place, STRINGS(step->cwd, path_tidy(step->arena, step->cwd, path))) {
@@ -391,6 +397,8 @@ enum naming naming_choose(struct step *step, bool shares) {
     struct strvec sources = values_of(step, "-include");
     if (command_compiles(&step->command))
         strvec_push(step->arena, &sources, step->command.source->value);
+    for (size_t i = 0; is_needed && i < precompiled.count; i++)
+        naming_record_apply(step->arena, precompiled.items[i], names, &sources);
     for (size_t i = 0; i < sources.count; i++)
         add_source(step, names, sources.items[i]);
     /* The steps that share a precompiled file must know the same names. */

@@ -96,10 +96,10 @@ static bool rewrite_outputs(struct attempt *attempt) {
         if (lstat(effect->path, &status) != 0 || stamp_of(&status) != effect->stamp)
             refuse(&report->bypass, REASON_INPUT_CHANGED, effect->path);
         is_done &= fixed_output_expose_source(step, effect->path);
+        naming_note_output(step, effect->path);
         if (lstat(effect->path, &status) == 0)
             effect->stamp = stamp_of(&status);
         is_done &= fixed_output_rewrite(step, effect->path, &report->originals[i]);
-        naming_note_output(step, effect->path);
     }
     return is_done;
 }
