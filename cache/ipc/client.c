@@ -196,7 +196,7 @@ static bool spawn_agent(struct client *client, const char *name) {
                                         home->path, strerror(errno)));
 }
 
-static bool reach(struct client *client) {
+bool client_connect(struct client *client) {
     if (client->socket >= 0 || client->broken)
         return !client->broken;
     const char *name = agent_folder_socket_name(client->arena, client->settings);
@@ -228,7 +228,7 @@ bool client_send(struct client *client, const struct message *request) {
     if (request->kind != MESSAGE_SUPPLY)
         client->wait = wait_begin();
     client->awaited = awaited_by(request->kind);
-    return reach(client) &&
+    return client_connect(client) &&
            (message_send(client->socket, request, patience_ms(client)) || lose(client));
 }
 

@@ -33,7 +33,8 @@ struct client client_new(struct arena *arena, const struct settings *settings, s
 /* A later request connects anew. */
 void client_close(struct client *client);
 
-/* Starts the agent for these settings if need be. */
+/* These two start the agent for these settings if need be. */
+bool client_connect(struct client *client);
 bool client_send(struct client *client, const struct message *request);
 /* The next message, which may be a HEARTBEAT. Returns false for FAILED. */
 bool client_receive(struct client *client, struct message *reply);

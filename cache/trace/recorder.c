@@ -233,6 +233,18 @@ void record_change(struct recorder *recorder, const char *path) {
                arena_concat(recorder->arena, "a change to ", path));
 }
 
+void record_others_write(struct recorder *recorder, const char *path, bool unique, bool replaces) {
+    struct look look;
+    struct path_use *use = look_again(recorder, path, &look);
+    if (use->write)
+        return;
+    if ((use->asks & ASK_READ) || use->untrusted)
+        refuse(recorder->bypass, REASON_ODD_OUTPUT, use->path);
+    use->write = ARENA_NEW(recorder->arena, struct writing, 1);
+    *use->write =
+        (struct writing){.started = recorder->calls, .unique = unique, .replaced = replaces};
+}
+
 void recorder_undo(const struct recorder *recorder) {
     for (size_t i = recorder->count; i--;) {
         const struct path_use *use = recorder->uses[i];

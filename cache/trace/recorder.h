@@ -42,6 +42,10 @@ void record_mkdir(struct recorder *recorder, const char *path, bool scratch);
 /* A change of mode or size, which can be replayed only on a file that the step made. */
 void record_change(struct recorder *recorder, const char *path);
 
+/* A write that a trusted program has made already, unseen, on the step's behalf. `unique`: as with
+ * O_EXCL. `replaces`: it would have unlinked any old file. */
+void record_others_write(struct recorder *recorder, const char *path, bool unique, bool replaces);
+
 /* For a step that has no recording: its effects have only the paths that it may have written. */
 void recorder_list_writes(const struct recorder *recorder, struct recording *recording);
 /* Whether the step has changed the path, under this spelling. */

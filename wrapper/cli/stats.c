@@ -23,6 +23,8 @@ static const char *const counter_keys[COUNTER_COUNT] = {
     [COUNTER_UPLOAD_ERRORS] = "remote_upload_errors",
     [COUNTER_VERIFIED] = "verified",
     [COUNTER_MISMATCHES] = "mismatches",
+    [COUNTER_STAGE_HITS] = "stage_hits",
+    [COUNTER_STAGE_MISSES] = "stage_misses",
 };
 
 static json_t *causes_as_json(struct arena *arena, struct cause_totals causes) {
@@ -106,6 +108,9 @@ static void print_text(const struct cli *cli, const struct totals *totals) {
         if (totals->reasons[reason])
             printf("  %6" PRIu64 "    %s: %s\n", totals->reasons[reason], reason_name(reason),
                    reason_text(reason));
+    if (count[COUNTER_STAGE_HITS] + count[COUNTER_STAGE_MISSES])
+        printf("Stages      %" PRIu64 " hits and %" PRIu64 " misses, inside calls of nvcc\n",
+               count[COUNTER_STAGE_HITS], count[COUNTER_STAGE_MISSES]);
     printf("Mended      %" PRIu64 "\nFallbacks   %" PRIu64 "\n", count[COUNTER_MENDED],
            count[COUNTER_FALLBACKS]);
     print_remote(cli, count);

@@ -11,6 +11,7 @@
     ROW(family_llvm_clang)                                                                         \
     ROW(family_apple_clang)                                                                        \
     ROW(family_nvcc)                                                                               \
+    ROW(family_nvcc_stages)                                                                        \
     ROW(family_dpcpp)                                                                              \
     ROW(family_binutils)
 

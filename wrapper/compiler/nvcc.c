@@ -3,6 +3,7 @@
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/identity.h"
+#include "wrapper/compiler/nvcc_stages.h"
 #include "wrapper/compiler/nvcc_words.h"
 
 #include <stdlib.h>
@@ -68,29 +69,32 @@ static bool makes_object(const struct command *command) {
 }
 
 static const struct known_program programs[] = {
-    {"nvcc cudafe++ cicc ptxas fatbinary nvlink", "NVIDIA", 1U << PROGRAM_MULTI_PASS},
+    {"nvcc fatbinary nvlink", "NVIDIA", 1U << PROGRAM_MULTI_PASS},
+    {"cudafe++ cicc", "NVIDIA", 1U << PROGRAM_MULTI_PASS | 1U << PROGRAM_STATS_FOR_SEED},
+    {"ptxas", "NVIDIA", 1U << PROGRAM_MULTI_PASS | 1U << PROGRAM_DATES_FILES},
     {0},
 };
+
+/* It also takes each name in its nvcc.profile from the environment. */
+static const char *const variables[] = {"CICC", "CUDA", "CUDAFE_", "EDG_", "FATBIN", "INCLUDES=", "LIBNVVM_",
+                "LIBRARIES=", "LLVM", "NOCOLOR=", "NV", "OCG_", "PTX", "SYSTEM_INCLUDES=", "TOP=",
+                "USR_INCLUDE=", "_HERE_=", "_SPACE_=", "_TARGET_", "_THERE_=", "compiler-bindir=", NULL};
+static const char *const ignored_variables[] = {"CUDA_VISIBLE_", "NVM_", "CUDAARCHS=", "CUDACXX=", "CUDAHOSTCXX=",
+                "CUDA_DEVICE_ORDER=", "CUDA_HOME=", "CUDA_LAUNCH_", "CUDA_MODULE_",
+                "CUDA_VERSION=", "NVARCH=", "NVIDIA_", "NVIM", "NV_CUDA_", "NV_CUDNN_", "NV_LIB", NULL};
 
 const struct compiler_family family_nvcc = {
     .name = "nvcc",
     .programs = programs,
-    .scratch_prefix = "tmpxft_",
+    .scratch_prefix = NVCC_SCRATCH_PREFIX,
     .banners = STRINGS("Cuda compiler"),
     .number = 4,
     .rule_names = "nvcc",
     .list_gpus = list_gpus,
     .commands = "nvcc nvcc-* nvcc.*",
     .extension = ".cu",
-    /* It also takes each name in its nvcc.profile from the environment. */
-    .variables =
-        STRINGS("CICC", "CUDA", "CUDAFE_", "EDG_", "FATBIN", "INCLUDES=", "LIBNVVM_",
-                "LIBRARIES=", "LLVM", "NOCOLOR=", "NV", "OCG_", "PTX", "SYSTEM_INCLUDES=", "TOP=",
-                "USR_INCLUDE=", "_HERE_=", "_SPACE_=", "_TARGET_", "_THERE_=", "compiler-bindir="),
-    .ignored_variables =
-        STRINGS("CUDA_VISIBLE_", "NVM_", "CUDAARCHS=", "CUDACXX=", "CUDAHOSTCXX=",
-                "CUDA_DEVICE_ORDER=", "CUDA_HOME=", "CUDA_LAUNCH_", "CUDA_MODULE_",
-                "CUDA_VERSION=", "NVARCH=", "NVIDIA_", "NVIM", "NV_CUDA_", "NV_CUDNN_", "NV_LIB"),
+    .variables = variables,
+    .ignored_variables = ignored_variables,
     .flag_variables = STRINGS("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS"),
     .has_own_syntax = true,
     .expand = nvcc_expand,
@@ -98,7 +102,35 @@ const struct compiler_family family_nvcc = {
     .stops_before_link = stops_before_link,
     .with_host = nvcc_with_host,
     .host_rejections = STRINGS("unsupported GNU version", "unsupported clang version"),
+    .has_stages = true,
     .translations = "nvcc-host-flags nvcc-architectures",
     .translate = translate,
     .dry_run_flag = "--dryrun",
+};
+
+static struct strvec as_they_are(struct arena *arena, struct strvec words) {
+    (void)arena;
+    return words;
+}
+
+static bool always(const struct command *command) {
+    (void)command;
+    return true;
+}
+
+static bool never(const char *word) {
+    (void)word;
+    return false;
+}
+
+/* The programs that nvcc runs for device code, when each is a step of its own. */
+const struct compiler_family family_nvcc_stages = {
+    .name = "a stage of nvcc",
+    .commands = NVCC_DEVICE_STAGES,
+    .variables = variables,
+    .ignored_variables = ignored_variables,
+    .has_own_syntax = true,
+    .expand = as_they_are,
+    .makes_object = always,
+    .stops_before_link = never,
 };

@@ -41,6 +41,9 @@ enum program_trait {
     /* Of a driver that may take more flags from files: see flag_files.h. */
     PROGRAM_READS_SPECS,
     PROGRAM_READS_CONFIGURATION,
+    /* Of a program that looks at the status of a source without reading it. */
+    PROGRAM_DATES_FILES,    /* Writes its size and mtime into a table of lines. */
+    PROGRAM_STATS_FOR_SEED, /* Only mixes them into a name that is random anyway. */
 };
 
 enum { TRAITS_OF_TOOL = 1U << PROGRAM_OPENS_OLD_OUTPUT };

@@ -1,11 +1,14 @@
 #include "wrapper/governor/governor.h"
 
 #include "cache/util/clock.h"
+#include "cache/util/os.h"
 #include "cache/util/wait.h"
 #include "wrapper/governor/policy.h"
 #include "wrapper/process/process.h"
 #include "wrapper/process/signals.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/param.h>
 #include <sys/random.h>
@@ -84,7 +87,8 @@ static void skip_the_queue(struct admission *admission) {
 /* Returns false if the step has no turn to wait for. */
 static bool arrive(struct admission *admission, const struct step *step) {
     admission->peak = 0;
-    admission->is_named = !compiler_is_nested() && !is_a_question(step);
+    admission->is_named =
+        step->stage ? step->stage->is_governed : !compiler_is_nested() && !is_a_question(step);
     if (!admission->is_named)
         return false;
     peaks_open(&admission->peaks, step);
@@ -197,7 +201,9 @@ static void wait_for_room(struct admission *admission, struct single_flight *fli
 static bool starts_now(struct admission *admission, const struct step *step) {
     if (!arrive(admission, step) || try_to_start(admission))
         return true;
-    if (!reservations_has_ancestor(&admission->reservations))
+    admission->is_inside_another =
+        !step->stage && reservations_has_ancestor(&admission->reservations);
+    if (!admission->is_inside_another)
         return false;
     depart(admission);
     return true;
@@ -238,6 +244,33 @@ bool governor_try_admit(struct admission *admission, const struct step *step) {
     return admission->is_admitted;
 }
 
+static bool has_idle_core(const struct step *step, unsigned cores) {
+    struct reservations list = {0};
+    unsigned running = 0;
+    if (!reservations_open(&list, &step->store->folder))
+        return false;
+    reservations_read(&list);
+    for (size_t i = 0; i < list.count; i++)
+        running += (list.claims[i].flags & (CLAIM_RUNNING | CLAIM_IDLE)) == CLAIM_RUNNING;
+    reservations_close(&list);
+    return running < cores;
+}
+
+void governor_await_core(const struct step *step, struct single_flight *flight) {
+    enum { PAUSE_US = 25000 };
+    if (step->stage->core_lock < 0)
+        return;
+    for (unsigned cores = os_count_cores();
+         fcntl(step->stage->core_lock, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
+         (errno == EAGAIN || errno == EACCES);) {
+        /* The stage that has the lock may be about to make its claim. */
+        clock_sleep_us(PAUSE_US);
+        single_flight_heartbeat(flight);
+        if (has_idle_core(step, cores))
+            return;
+    }
+}
+
 /* A step that is short of a processor, or swapping, is busy. One that only polls is not. */
 static bool is_busy(struct window *window, const struct usage *usage, uint64_t now) {
     enum { WINDOW_MS = 1000, WORK_MS = 200, ACTIVE_HEARTBEATS = 5 };
@@ -265,8 +298,21 @@ static void revise_need(struct admission *admission, const struct usage *usage, 
                                 : admission->full_need;
 }
 
+/* What it has taken so far is all that it will be expected to take. */
+static bool yields_to_stages(struct admission *admission) {
+    if (!admission->has_stages || !*admission->has_stages)
+        return false;
+    if (admission->is_named && admission->peak)
+        peaks_learn(&admission->peaks, admission->peak);
+    admission->is_named = false;
+    depart(admission);
+    return true;
+}
+
 void governor_heartbeat(void *context) {
     struct admission *admission = context;
+    if (yields_to_stages(admission))
+        return;
     struct usage usage = process_usage();
     struct claim *claim = &admission->claim;
     uint64_t now = clock_steady_ms();
@@ -291,6 +337,7 @@ void governor_attach(struct admission *admission, struct launch *launch) {
 }
 
 void governor_leave(struct admission *admission, const struct report *report) {
+    yields_to_stages(admission);
     if (report)
         admission->peak = MAX(admission->peak, report->peak_memory);
     /* A step that failed may have stopped early, and a retry must not undo what was raised. */

@@ -17,6 +17,10 @@
 /* Starts as zeros, must not move, and may be used again after leaving. */
 struct admission {
     bool alone; /* Set it beforehand to run with no other step, and before those that wait. */
+    /* Or NULL. Once this turns true the step gives up its claim, since its stages make their own.
+     */
+    const volatile bool *has_stages;
+    bool is_inside_another; /* That step accounts for its memory. */
     uint64_t waited_us, peak;
     int interrupted_by; /* A signal that ended the wait, or 0. */
 
@@ -41,6 +45,8 @@ void governor_admit(struct admission *admission, const struct step *step,
                     struct single_flight *flight);
 /* Admits the step only if it need not wait. It takes no room that is due to another. */
 bool governor_try_admit(struct admission *admission, const struct step *step);
+/* For a stage: waits until its call's own core is free, or fewer steps run than there are cores. */
+void governor_await_core(const struct step *step, struct single_flight *flight);
 /* Measures this process's descendants and renews the claim of the admission at `context`. */
 void governor_heartbeat(void *context);
 /* Has run_program call that while the step runs. */

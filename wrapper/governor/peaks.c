@@ -46,6 +46,10 @@ static void name_step(struct peaks *peaks, const struct step *step) {
     enum language language = command->source ? command->source->language : LANGUAGE_NONE;
     const char *output = without_cwd(step, step_output(step) ? step_output(step) : "");
     const char *subject = language ? without_cwd(step, command->source->value) : output;
+    if (step->stage) {
+        subject = without_cwd(step, step->stage->subject);
+        output = "";
+    }
     const char *folder = step->store->folder.path, *place = place_of(step);
     /* Probes are many and tiny, and must not lower the estimates of real steps. */
     const char *kind = arena_format(arena, "%s\n%s\n%d %d %d %d", folder ? folder : "",
@@ -97,6 +101,12 @@ static struct guess guess_memory(const struct step *step) {
     bool optimizes = false;
     if (probe_of(step) || command->mode == MODE_PREPROCESS)
         return (struct guess){32 * mebibyte, UINT64_MAX};
+    if (step->stage) {
+        uint64_t size = 0;
+        for (size_t i = 0; i < step->stage->inputs.count; i++)
+            size += size_of(step->stage->inputs.items[i]);
+        return (struct guess){128 * mebibyte + COMPILE_FACTOR * size, UINT64_MAX};
+    }
     FOR_ARGUMENTS (argument, command) {
         uint64_t size = argument->option->role == ROLE_INPUT ? size_of(argument->value)
                         : !strcmp(argument->option->name, "-l")

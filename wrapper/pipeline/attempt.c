@@ -56,6 +56,11 @@ struct attempt *attempt_new(struct call *call, struct fallback_choice choice, bo
     if (choice.host)
         arguments = step_family(step)->with_host(arena, arguments, choice.host);
     attempt->typed = step->command = step_parse(step, arguments);
+    if (step->stage) {
+        attempt->naming = step->fixed ? NAMING_FIXED : NAMING_REAL;
+        attempt->has_tried_real_names = attempt->capture.withheld = true;
+        return attempt;
+    }
     mend(step, &attempt->mending);
     if (step->cwd)
         choose_names(attempt);
@@ -80,6 +85,7 @@ enum attempt_state attempt_make_key(struct attempt *attempt) {
 bool attempt_save(struct attempt *attempt, struct result *result) {
     struct step *step = &attempt->step;
     struct bypass *bypass = &attempt->unstorable;
+    attempt->basis = *result;
     if (step->store->folder.read_only || bypass->reason || !store_prepare(step->store, bypass) ||
         !save_result(step, result, &attempt->record.entry, bypass))
         return false;
@@ -91,9 +97,10 @@ enum attempt_state attempt_restore(struct attempt *attempt, struct result *from,
                                    enum attempt_state otherwise) {
     struct call_record *record = &attempt->record;
     struct hit *hit = &attempt->hit;
+    bool holds_text = hit->exit_code || attempt->step.stage;
     enum restore_status status = attempt->capture.fixed
                                      ? restore_at_fixed_names(attempt)
-                                     : restore(hit, hit->exit_code ? &attempt->capture : NULL);
+                                     : restore(hit, holds_text ? &attempt->capture : NULL);
     /* Running a script now would repeat what has just been restored. */
     if (status == STREAM_REFUSED && step_may_run_scripts(&attempt->step)) {
         say(attempt->step.arena, "cannot write what %s printed", attempt->step.compiler.name);

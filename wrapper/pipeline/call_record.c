@@ -12,6 +12,10 @@ const char *outcome_name(enum outcome outcome) {
     return outcome == OUTCOME_HIT ? "hit" : outcome == OUTCOME_MISS ? "miss" : "bypass";
 }
 
+static bool used_remote(const struct call_record *call) {
+    return call->is_remote || (call->stages.events & STAGE_RAN_REMOTELY);
+}
+
 static void write_log(const struct step *step, const struct record *record,
                       const struct call_record *call) {
     struct arena *arena = step->arena;
@@ -29,7 +33,7 @@ static void write_log(const struct step *step, const struct record *record,
     json_add_number(line, "exit", record->exit_code);
     json_add_number(line, "peak_memory_bytes", record->peak_memory);
     json_object_set_new(line, "waited_ms", json_real((double)record->waited_us / 1000));
-    json_object_set_new(line, "remote", json_boolean(call->is_remote));
+    json_object_set_new(line, "remote", json_boolean(used_remote(call)));
     json_add_text(arena, line, "remote_error", call->trouble ? call->trouble : "");
     json_object_set_new(line, "duration_ms", json_real((double)record->duration_us / 1000));
     json_object_set_new(line, "rules", json_list(arena, call->rules));
@@ -50,7 +54,10 @@ static const char *explain(const struct step *step, const struct call_record *ca
         why = bypass_explain(step, call->bypass, call->wait_status, call->recording);
     if (call->outcome == OUTCOME_HIT)
         return why;
-    if (call->is_remote)
+    if (call->stages.count)
+        why = arena_format(arena, "%s; %u of its %u stages hit", why, call->stages.hits,
+                           call->stages.count);
+    if (used_remote(call))
         why = arena_concat(arena, why, "; ran remotely");
     else if (call->why_local)
         why = arena_format(arena, "%s; ran locally, since %s", why, call->why_local);
@@ -61,7 +68,7 @@ static unsigned extra_counters(const struct call_record *call) {
     enum counter remote =
         call->outcome == OUTCOME_HIT ? COUNTER_REMOTE_HITS : COUNTER_REMOTE_EXECUTIONS;
     return (call->rules.count ? 1U << COUNTER_MENDED : 0) |
-           (call->fallback ? 1U << COUNTER_FALLBACKS : 0) | (call->is_remote ? 1U << remote : 0) |
+           (call->fallback || (call->stages.events & STAGE_WAS_RETRIED) ? 1U << COUNTER_FALLBACKS : 0) | (used_remote(call) ? 1U << remote : 0) |
            (call->is_verified ? 1U << COUNTER_VERIFIED : 0) |
            (call->is_mismatch ? 1U << COUNTER_MISMATCHES : 0) |
            (call->trouble ? 1U << COUNTER_REMOTE_ERRORS : 0);
@@ -87,6 +94,24 @@ static const char *other_files(const struct step *step, const struct call_record
         for (size_t i = 0; i < call->recording->effect_count; i++)
             add_output(step, &call->recording->effects[i], &files);
     return strvec_join(step->arena, files, '\n');
+}
+
+static uint64_t saved_us(const struct call_record *call, uint64_t duration_us) {
+    return call->outcome == OUTCOME_HIT && call->compiler_us > duration_us
+               ? call->compiler_us - duration_us
+               : 0;
+}
+
+void call_record_write_stage(const struct step *step, const struct call_record *call,
+                             uint64_t started_ns) {
+    enum counter counter = call->outcome == OUTCOME_HIT ? COUNTER_STAGE_HITS : COUNTER_STAGE_MISSES;
+    store_record(step->store,
+                 &(struct record){
+                     .outcome = OUTCOME_NOTE,
+                     .extra_counters = 1U << counter | (call->is_mismatch ? 1U << COUNTER_MISMATCHES : 0),
+                     .time_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS),
+                     .saved_us = saved_us(call, (clock_steady_ns() - started_ns) / NS_PER_US),
+                     .entry = call->entry});
 }
 
 void call_record_write(const struct step *step, const struct call_record *call,
@@ -116,8 +141,7 @@ void call_record_write(const struct step *step, const struct call_record *call,
         .trouble_kind = call->trouble_kind,
         .cause = call->outcome == OUTCOME_MISS ? call->cause : (struct cause){0},
     };
-    if (call->outcome == OUTCOME_HIT && call->compiler_us > record.duration_us)
-        record.saved_us = call->compiler_us - record.duration_us;
+    record.saved_us = saved_us(call, record.duration_us);
     if (call->outcome != OUTCOME_HIT)
         folder_prepare(&step->store->folder);
     store_record(step->store, &record);

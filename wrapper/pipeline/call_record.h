@@ -22,6 +22,7 @@ struct call_record {
     const char *why_local;         /* With remote execution on, or NULL. */
     bool is_remote;                /* The hit came from there, or the miss was run there. */
     bool is_verified, is_mismatch; /* Of a hit under `cache = verify`. */
+    struct stage_totals stages;
     struct strvec rules;           /* The names of those that fired. */
     const char *fallback;          /* What was done about a failure, or NULL. */
 };
@@ -29,5 +30,9 @@ struct call_record {
 /* Never fails, and prints nothing. `started_ns` is by the steady clock. */
 void call_record_write(const struct step *step, const struct call_record *call,
                        uint64_t started_ns);
+
+/* The same for a stage, which is counted apart and is not logged. */
+void call_record_write_stage(const struct step *step, const struct call_record *call,
+                             uint64_t started_ns);
 
 const char *outcome_name(enum outcome outcome);

@@ -105,7 +105,7 @@ static const char *subject_of(const struct attempt *attempt) {
     return source && source->language ? source->value : output ? output : "this step";
 }
 
-static const char *verb_for(enum failure failure) {
+const char *fallback_verb(enum failure failure) {
     return failure == FAILURE_CRASH     ? "crashed"
            : failure == FAILURE_STARVED ? "was killed or ran out of memory"
                                         : "failed";
@@ -123,7 +123,7 @@ static void announce(const struct attempt *first, enum failure failure, struct a
         remedy = arena_format(arena, "%s, by rule %s", *remedy == 'a' ? "used other flags" : remedy,
                               rule->name);
     winner->record.fallback = arena_format(arena, "%s %s on %s; %s", first->step.compiler.name,
-                                           verb_for(failure), subject_of(first), remedy);
+                                           fallback_verb(failure), subject_of(first), remedy);
     if (probe_of(&first->step) == PROBE_NONE)
         say(arena, "%s", winner->record.fallback);
 }
@@ -168,6 +168,7 @@ static bool attempt_is_repeatable(const struct attempt *attempt) {
     return !attempt->interrupted && !attempt->took_input && reason != REASON_STDIN &&
            reason != REASON_DESCRIPTOR && reason != REASON_SPECIAL_FILE &&
            reason != REASON_UNDELIVERED && reason != REASON_NO_COMPILER &&
+           !(attempt->record.stages.events & STAGE_GAVE_UP) &&
            !attempt->capture.channels[STREAM_OUT].forwarded &&
            (!reads_stdin || attempt->step.stdin_fd >= 0);
 }
@@ -184,7 +185,7 @@ struct attempt *fallback_unmapped(struct attempt *failed) {
 }
 
 /* Under `ulimit -v`, running out can look like any crash. */
-static enum failure classify(const struct attempt *attempt) {
+enum failure fallback_classify(const struct attempt *attempt) {
     enum { NEAR_BYTES = 128 << 20 };
     enum failure failure =
         failure_of(attempt->step.arena, attempt->record.wait_status, attempt_diagnostics(attempt));
@@ -198,7 +199,7 @@ static enum failure classify(const struct attempt *attempt) {
 }
 
 static enum failure learn_from(struct attempt *attempt) {
-    enum failure failure = classify(attempt);
+    enum failure failure = fallback_classify(attempt);
     if (failure == FAILURE_STARVED && !attempt->interrupted)
         governor_raise(&attempt->admission);
     return failure;
@@ -212,6 +213,11 @@ static const char *crash_note(struct attempt *first, size_t fallbacks_tried) {
                             step->compiler.name, subject_of(first),
                             first->mending.problem ? "; " : "",
                             first->mending.problem ? first->mending.problem : "");
+    if (first->record.stages.events & STAGE_GAVE_UP)
+        return arena_format(arena,
+                            "%s crashed on the device code of %s, and again on a retry; another "
+                            "host compiler would not help, but another CUDA release may",
+                            step->compiler.name, subject_of(first));
     struct strvec others = compiler_list_others(arena, &step->compiler, first->call->self);
     return arena_format(arena, "%s crashed on %s; to try another compiler when that happens, %s%s",
                         step->compiler.name, subject_of(first),
@@ -234,10 +240,21 @@ static bool give_up(struct recovery *recovery) {
         note = crash_note(first, recovery->chain.count);
     if (!note && failure == FAILURE_STARVED && !is_off(first))
         note = arena_format(arena, "%s %s on %s; run fewer jobs at once, or give it more memory",
-                            first->step.compiler.name, verb_for(failure), subject_of(first));
+                            first->step.compiler.name, fallback_verb(failure), subject_of(first));
     if (note)
         say(arena, "note: %s", note);
     return false;
+}
+
+struct attempt *fallback_retry_stage(struct attempt *failed, size_t retries, bool retries_crash) {
+    enum failure failure = learn_from(failed);
+    if (is_off(failed) || failed->interrupted ||
+        !(failure == FAILURE_STARVED ? retries < MOST_RETRIES
+                                     : failure == FAILURE_CRASH && retries_crash && !retries))
+        return NULL;
+    struct attempt *next = attempt_new(failed->call, (struct fallback_choice){0}, false);
+    next->admission.alone = failure == FAILURE_STARVED;
+    return next;
 }
 
 static bool choose_next(struct recovery *recovery) {

@@ -39,3 +39,9 @@ struct recovery {
 /* Returns true to have `latest` tried, after which call again. Otherwise `latest` has the call's
  * result, and any error or note has been shown. */
 bool fallback_next(struct recovery *recovery);
+
+/* For a stage of nvcc, which is only ever run again as it is: the next attempt, or NULL. */
+struct attempt *fallback_retry_stage(struct attempt *failed, size_t retries, bool retries_crash);
+enum failure fallback_classify(const struct attempt *attempt);
+/* Such as "crashed". */
+const char *fallback_verb(enum failure failure);

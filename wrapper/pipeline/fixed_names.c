@@ -60,14 +60,17 @@ static void run_with_copies(struct attempt *attempt, struct launch *launch) {
             unlink(names->sources[i].copy);
 }
 
-static bool run_will_do(struct attempt *attempt) {
+static bool run_will_do(struct attempt *attempt, const struct launch *launch) {
     struct report *report = &attempt->report;
     if (report->ending != ENDING_RAN || report->observations.rerun)
         return false;
-    if (report->interrupted_by || attempt->naming == NAMING_FIXED_ONLY)
+    if (report->interrupted_by || attempt->naming == NAMING_FIXED_ONLY || attempt->step.stage)
         return true;
     if (attempt->capture.channels[STREAM_ERR].size &&
         messages_may_wrap(&attempt->step, &(struct finished_run){.report = report}))
+        return false;
+    /* Otherwise the id is that of every file at this path in any project. */
+    if (launch->handover && !(report->observations.stages.events & STAGE_MADE_MODULE_ID))
         return false;
     for (size_t i = 0; i < report->recording.effect_count; i++)
         if (!fixed_output_is_usable(&attempt->step, report->recording.effects[i].path,
@@ -108,7 +111,7 @@ bool run_at_fixed_names(struct attempt *attempt, struct launch *launch) {
     struct report *report = &attempt->report;
     run_with_copies(attempt, launch);
     signals_defer();
-    bool is_done = run_will_do(attempt) && rewrite_outputs(attempt);
+    bool is_done = run_will_do(attempt, launch) && (attempt->step.stage || rewrite_outputs(attempt));
     if (!is_done)
         remove_outputs(&report->recording);
     signals_resume();

@@ -5,7 +5,8 @@
 
 enum attempt_state prepare_observer(struct attempt *attempt) {
     struct bypass bypass = {0};
-    attempt->observed = (struct observed_run){.arena = attempt->step.arena, .step = &attempt->step};
+    attempt->observed = (struct observed_run){
+        .arena = attempt->step.arena, .step = &attempt->step, .gives_up = attempt->step.stage};
     return attempt->observer->prepare(&attempt->observed, &attempt->step, &bypass)
                ? KEYED
                : attempt_bypass(attempt, bypass);
@@ -66,7 +67,7 @@ enum attempt_state admit(struct attempt *attempt) {
     step->command.native |= native_is_hidden(step);
     if (attempt->verification)
         return TO_RUN_HERE;
-    if (!attempt->record.why)
+    if (!attempt->record.why && !step->stage)
         explain_miss(attempt);
     bool publishes = attempt->call->remote && remote_uploads(step->settings);
     if (mode == CACHE_READ_ONLY && !attempt_has_workers(attempt)) {

@@ -6,7 +6,8 @@
  *     |                                        |
  *     +------------- fall back <----------- failed
  *
- * A step that cannot be cached may leave at any stage, and is then run bare.
+ * A step that cannot be cached may leave at any stage, and is then run bare. While nvcc runs, each
+ * program that it starts for a large part of its work goes through this loop too: see nvcc_stage.h.
  */
 #include "wrapper/pipeline/pipeline.h"
 
@@ -60,6 +61,9 @@ static enum attempt_state advance(struct attempt *attempt, enum attempt_state st
         return run_observed(attempt) == RAN_HERE ? RAN_HERE : verify_give_up(attempt);
 
     case UNCACHED:
+        /* nvcc runs it then. */
+        if (attempt->step.stage)
+            break;
         await_core_for_bare_run(attempt);
         return run_bare(attempt);
     case FINISHED:

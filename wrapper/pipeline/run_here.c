@@ -1,6 +1,7 @@
 /* The stages that run the compiler on this machine, and save what it made. */
 #include "wrapper/compiler/failure.h"
 #include "wrapper/observe/observers.h"
+#include "wrapper/pipeline/nvcc_stage.h"
 #include "wrapper/pipeline/stages.h"
 #include "wrapper/print/message.h"
 #include "wrapper/step/fixed_words.h"
@@ -66,6 +67,7 @@ static void take_ending(struct attempt *attempt) {
     governor_leave(&attempt->admission, report);
     attempt->record.peak_memory = attempt->admission.peak;
     attempt->record.waited_us = attempt->admission.waited_us;
+    attempt->record.stages = report->observations.stages;
     attempt->interrupted = report->interrupted_by;
     if (report->ending != ENDING_RAN)
         return;
@@ -110,7 +112,7 @@ static enum attempt_state leave_fixed_names(struct attempt *attempt) {
         unlink(attempt->step.response_file);
     governor_leave(&attempt->admission, NULL);
     single_flight_leave(&attempt->flight, true);
-    return use_real_names(attempt);
+    return attempt->step.stage ? UNCACHED : use_real_names(attempt);
 }
 
 enum attempt_state run_bare(struct attempt *attempt) {
@@ -155,8 +157,11 @@ enum attempt_state run_observed(struct attempt *attempt) {
         cancel_race(attempt);
         return attempt_bypass(attempt, (struct bypass){REASON_UNDELIVERED, "standard output"});
     }
+    if (step->stage)
+        governor_await_core(step, &attempt->flight);
     governor_admit(&attempt->admission, step, &attempt->flight);
     struct launch launch = launch_of(attempt);
+    launch.handover = nvcc_has_stages(attempt) ? nvcc_handover(attempt) : NULL;
     launch.flight = &attempt->flight;
     launch.race = attempt->race;
     if (!step->fixed)
@@ -168,6 +173,8 @@ enum attempt_state run_observed(struct attempt *attempt) {
         return WORKER_RAN;
     cancel_race(attempt);
     enum ending ending = attempt->report.ending;
+    if (step->stage && attempt->report.observations.rerun)
+        ending = ENDING_NO_RESOURCES;
     if (ending == ENDING_RAN && text_was_written(attempt))
         return RAN_HERE;
     single_flight_leave(&attempt->flight, false);

@@ -1,5 +1,6 @@
 /* The stages of remote execution: running a step on a worker, alone or in a race with this machine.
  */
+#include "wrapper/pipeline/nvcc_stage.h"
 #include "wrapper/pipeline/stages.h"
 
 /* Once the local compiler's text has gone out, it is too late for the worker's. */
@@ -44,6 +45,9 @@ void await_core_for_bare_run(struct attempt *attempt) {
 }
 
 enum attempt_state run_on_worker(struct attempt *attempt) {
+    /* Its stages go to the workers, and may need the core that it would hold. */
+    if (nvcc_has_stages(attempt))
+        return TO_RUN_HERE;
     if (!attempt_has_workers(attempt) || !attempt->observer->sees_every_path ||
         attempt->step.fixed) {
         stay_here(attempt, attempt->step.fixed ? "it runs at fixed names"

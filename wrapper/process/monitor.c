@@ -210,53 +210,6 @@ static void conclude(struct monitor *monitor) {
         recorder_undo(monitor->recorder);
 }
 
-/* Both ends are one program, so structures travel as they are, followed by their strings. */
-static struct bytes encode(struct arena *arena, const struct report *report) {
-    const struct recording *recording = &report->recording;
-    struct buffer message = {.arena = arena};
-    buffer_reserve(&message, recording->fact_count * (sizeof(struct fact) + 64));
-    put_bytes(&message, VARIABLE_BYTES(*report));
-    put_string(&message, report->bypass.subject ? report->bypass.subject : "");
-    put_bytes(&message, report->observations.mentions);
-    for (size_t i = 0; i < recording->fact_count; i++) {
-        put_bytes(&message, VARIABLE_BYTES(recording->facts[i]));
-        put_string(&message, recording->facts[i].path);
-    }
-    for (size_t i = 0; i < recording->effect_count; i++) {
-        put_bytes(&message, VARIABLE_BYTES(recording->effects[i]));
-        put_string(&message, recording->effects[i].path);
-    }
-    return buffer_bytes(&message);
-}
-
-static const char *get_structure(struct reader *reader, void *into, size_t size) {
-    struct bytes bytes = get_bytes(reader);
-    if (bytes.size == size)
-        memcpy(into, bytes.data, size);
-    return get_string(reader);
-}
-
-bool monitor_decode(struct arena *arena, struct bytes message, struct report *report) {
-    struct reader reader =
-        reader_of(message.size ? (struct bytes){message.data + 1, message.size - 1} : message);
-    struct recording *recording = &report->recording;
-    *report = (struct report){0};
-    const char *subject = get_structure(&reader, report, sizeof *report);
-    report->bypass.subject = *subject ? subject : NULL;
-    report->observations.mentions = get_bytes(&reader);
-    recording->facts = ARENA_NEW(arena, struct fact, recording->fact_count);
-    recording->effects = ARENA_NEW(arena, struct effect, recording->effect_count);
-    for (size_t i = 0; i < recording->fact_count; i++) {
-        const char *path = get_structure(&reader, &recording->facts[i], sizeof(struct fact));
-        recording->facts[i].path = path;
-    }
-    for (size_t i = 0; i < recording->effect_count; i++) {
-        const char *path = get_structure(&reader, &recording->effects[i], sizeof(struct effect));
-        recording->effects[i].path = path;
-    }
-    return !reader.failed;
-}
-
 /* Holds none of the caller's pipes or locks meanwhile, so that no build waits for it. */
 static void serve_survivors(struct monitor *monitor) {
     const int kept[] = {monitor->interceptor->fd, monitor->signals, signals_writer()};
@@ -344,7 +297,7 @@ _Noreturn void monitor_main(const struct launch *launch, int fd) {
     else
         begin(&monitor, &memo);
     supervise(&monitor);
-    struct bytes message = encode(&arena, &monitor.report);
+    struct bytes message = report_encode(&arena, &monitor.report);
     write_first_byte(&monitor, MONITOR_REPORTS);
     write_all(fd, message.data, message.size);
     if (monitor.has_children && launch->interceptor)

@@ -10,6 +10,3 @@ enum { MONITOR_PROMPTS = '?', MONITOR_REPORTS = '.' };
 
 /* Runs the program, writes that byte and the report to `fd`, and ends the process. */
 _Noreturn void monitor_main(const struct launch *launch, int fd);
-
-/* Fails if the monitor died before it had written everything. */
-bool monitor_decode(struct arena *arena, struct bytes message, struct report *report);

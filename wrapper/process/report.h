@@ -13,6 +13,17 @@ enum ending {
 /* The observer stopped the program before its first side effect, and wants it run another way. */
 enum rerun { RERUN_NO, RERUN_IN_FULL, RERUN_TRACED, RERUN_UNOBSERVED, RERUN_AT_REAL_NAMES };
 
+/* What became of a compiler's stages (handover.h). */
+struct stage_totals {
+    unsigned count, hits;
+    enum {
+        STAGE_RAN_REMOTELY = 1 << 0,
+        STAGE_WAS_RETRIED = 1 << 1,
+        STAGE_GAVE_UP = 1 << 2, /* One that builds device code crashed or was killed each time. */
+        STAGE_MADE_MODULE_ID = 1 << 3,
+    } events;
+};
+
 /* What was observed, besides facts and effects. */
 struct observations {
     enum rerun rerun;
@@ -20,6 +31,7 @@ struct observations {
     unsigned clock_readers; /* The same, for those that looked up the time zone. */
     unsigned real_names;    /* A bit for each folder with a fixed name whose real one it learned. */
     struct bytes mentions;  /* Of scripts and unknown programs, encoded: see mentions.h. */
+    struct stage_totals stages;
     bool read_processor, read_environment;
     bool had_side_effect; /* It may have done something that must not be done twice. */
     bool was_released;    /* It went on unobserved. */
@@ -43,6 +55,11 @@ struct report {
      * -1 if it is unchanged. NULL for any other run. */
     int *originals;
 };
+
+/* To pass it to another process of this same program. */
+struct bytes report_encode(struct arena *arena, const struct report *report);
+/* Fails if that process died before it had written everything. */
+bool report_decode(struct arena *arena, struct bytes message, struct report *report);
 
 static inline bool report_succeeded(const struct report *report) {
     return report->ending == ENDING_RAN && !report->wait_status;

@@ -70,13 +70,18 @@ static void read_report(struct waiting *waiting) {
         close_fd(&waiting->report_fd);
 }
 
+/* What follows the monitor's first byte. */
+static struct bytes report_bytes(const struct waiting *waiting) {
+    const struct buffer *message = &waiting->message;
+    return message->size ? (struct bytes){message->data + 1, message->size - 1} : bytes_of("");
+}
+
 /* How the program ended, from the structure at the start of the message. Outputs with fixed names
  * in them are of no use without the recording, and such a step may run again. */
 static bool decode_ending(const struct waiting *waiting, struct report *report) {
-    if (waiting->launch->fixed || !waiting->message.size)
+    if (waiting->launch->fixed)
         return false;
-    struct reader reader =
-        reader_of((struct bytes){waiting->message.data + 1, waiting->message.size - 1});
+    struct reader reader = reader_of(report_bytes(waiting));
     struct bytes head = get_bytes(&reader);
     if (head.size != sizeof *report)
         return false;
@@ -94,9 +99,8 @@ static bool decode(struct arena *arena, const struct waiting *waiting, struct re
     if (setjmp(exhausted))
         is_reported = decode_ending(waiting, report);
     else
-        is_reported = waiting->is_cut
-                          ? decode_ending(waiting, report)
-                          : monitor_decode(arena, buffer_bytes(&waiting->message), report);
+        is_reported = waiting->is_cut ? decode_ending(waiting, report)
+                                      : report_decode(arena, report_bytes(waiting), report);
     arena->on_exhaustion = outer;
     return is_reported;
 }

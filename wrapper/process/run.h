@@ -8,6 +8,7 @@
 
 #include "cache/store/single_flight.h"
 #include "wrapper/process/capture.h"
+#include "wrapper/process/handover.h"
 #include "wrapper/process/interceptor.h"
 
 enum { RUN_TICK_MS = 100 };
@@ -41,6 +42,7 @@ struct launch {
      */
     const struct fixed_names *fixed;
 
+    const struct handover *handover; /* For an observer with `sees_every_path`. */
     struct interceptor *interceptor;
     struct race *race;
     struct single_flight *flight; /* Gets heartbeats while the program runs. */

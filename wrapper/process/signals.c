@@ -44,6 +44,7 @@ static void on_tick(int number) {
 int signals_catch(void) {
     close_fd(&wake[0]);
     close_fd(&wake[1]);
+    pending = false;
     if (!make_pipe(wake))
         return -1;
     fcntl(wake[0], F_SETFL, O_NONBLOCK);

@@ -54,7 +54,7 @@ const char *exec_request_obstacle(const struct step *step) {
                        !(command->source && command->source->language >= LANGUAGE_DIALECT)
                    ? "it is a link"
                    : "it makes no object";
-    if (!command_compiles(command) || step->stdin_fd >= 0 || !writes_a_file(step) ||
+    if ((!command_compiles(command) && !step->stage) || step->stdin_fd >= 0 || !writes_a_file(step) ||
         includes_a_pipe(step))
         return "its source or its output is not a plain file";
     if (reads_users_variable(step))
@@ -63,7 +63,7 @@ const char *exec_request_obstacle(const struct step *step) {
         return "it asks for this machine's processor";
     if (step->environment.preloads || step_has(step, TRAIT_SCRIPTED) ||
         step_may_run_scripts(step) ||
-        !step_compiler_has(step, family->with_host ? PROGRAM_MULTI_PASS : PROGRAM_C_DRIVER))
+        !step_compiler_has(step, family->has_own_syntax ? PROGRAM_MULTI_PASS : PROGRAM_C_DRIVER))
         return "it runs a script or a program that ccshim does not know";
     return NULL;
 }

@@ -244,6 +244,8 @@ struct input_root input_root_new(const struct step *step) {
         input_root_add(&root, assembler, ASK_READ);
     for (size_t i = 0; i < expansion->file_count; i++)
         input_root_add(&root, expansion->files[i].path, ASK_READ);
+    for (size_t i = 0; step->stage && i < step->stage->inputs.count; i++)
+        input_root_add(&root, step->stage->inputs.items[i], ASK_READ);
     FOR_ARGUMENTS (argument, &step->command) {
         enum role role = argument->option->role;
         if (role == ROLE_OUTPUT || role == ROLE_DEPENDENCY_FILE)

@@ -110,5 +110,8 @@ static bool scan_observed(struct input_root *root) {
 }
 
 bool scan_run(struct input_root *root, enum scan scan) {
+    /* A stage for device code has no headers to find. */
+    if (root->step->stage && step_family(root->step)->has_own_syntax)
+        return true;
     return scan == SCAN_OBSERVED ? scan_observed(root) : scan_listed(root, scan == SCAN_SHALLOW);
 }

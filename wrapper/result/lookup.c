@@ -15,6 +15,7 @@ struct lookup {
     struct bypass bypass;
     struct bytes candidates[MOST_CANDIDATES]; /* Traces that lack only a preprocessor check. */
     size_t candidate_count;
+    struct result basis;
 };
 
 /* A trace, unpacked and set against the step. */
@@ -57,6 +58,11 @@ static bool accept(struct lookup *lookup, const struct match *match) {
     struct hit *hit = lookup->hit;
     hit->remark = match->check.by_outline ? "only comments changed" : NULL;
     bool is_loaded = restore_load(hit, &match->constraints);
+    if (is_loaded && hit->step->stage) {
+        lookup->basis.constraints = match->constraints;
+        is_loaded = facts_decode(hit->step->arena, match->trace.facts, hit->step->roots,
+                                 &lookup->basis.facts, &lookup->basis.fact_count);
+    }
     lookup->saw_damage |= !is_loaded;
     return is_loaded;
 }
@@ -94,6 +100,8 @@ static bool visit(const struct entry_id *id, struct bytes content, void *context
     struct lookup *lookup = context;
     struct match match;
     lookup->saw_entries = true;
+    if (lookup->step->stage)
+        content.data = arena_copy(lookup->step->arena, content.data, content.size);
     if (!try_match(lookup, content, &match))
         return false;
     if (match.pending.macros.count || match.pending.roots.count) {
@@ -158,6 +166,10 @@ bool lookup_near(struct lookup *lookup, struct hit *hit) {
     return false;
 }
 
+struct result lookup_basis(const struct lookup *lookup) {
+    return lookup->basis;
+}
+
 const char *lookup_trouble(const struct lookup *lookup) {
     return lookup->saw_damage      ? "the stored result was damaged or incomplete"
            : lookup->bypass.reason ? reason_text(lookup->bypass.reason)
@@ -188,6 +200,8 @@ static struct bytes name_by(const struct step *step, enum relation relation) {
 
 void lookup_remember(const struct step *step) {
     struct memo *memo = &step->store->memo;
+    if (step->stage)
+        return;
     for (int relation = 0; relation < RELATION_COUNT; relation++)
         memo_put(memo, MEMO_LATEST_KEY, name_by(step, relation), &step->key, sizeof step->key);
     memo_put(memo, MEMO_WAS_STORED, VARIABLE_BYTES(step->key), NULL, 0);

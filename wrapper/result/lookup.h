@@ -12,6 +12,8 @@ bool lookup_exact(struct lookup *lookup, struct hit *hit);
 /* After that has failed: tries results that differ by an unused macro or by where the project lies.
  * May run the preprocessor, and stores the result again for this step if that confirms it. */
 bool lookup_near(struct lookup *lookup, struct hit *hit);
+/* After one has succeeded for a stage: the constraints and facts of its hit. */
+struct result lookup_basis(const struct lookup *lookup);
 /* After both have failed: what went wrong with the cache itself, or NULL. */
 const char *lookup_trouble(const struct lookup *lookup);
 /* And whether they had any entry to try. */

@@ -182,7 +182,7 @@ static bool apply(const struct step *step, const struct restored_file *file) {
     case EFFECT_WRITE:
         break;
     }
-    return write_file(file) && (!step->fixed || give_real_names(step, effect->path));
+    return write_file(file) && (!step->fixed || step->stage || give_real_names(step, effect->path));
 }
 
 /* A compiler that is to run after all must not find outputs that were not there. */

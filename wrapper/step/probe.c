@@ -30,6 +30,8 @@ enum probe probe_of(const struct step *step) {
     const char *cwd = step->cwd ? step->cwd : "";
     const char *source = command->source ? command->source->value : "";
     bool has_libraries = false;
+    if (step->stage)
+        return PROBE_NONE;
     FOR_ARGUMENTS (argument, command)
         has_libraries |=
             !strcmp(argument->option->name, "-l") || !strcmp(argument->option->name, "-Wl,");

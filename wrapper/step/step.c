@@ -292,6 +292,8 @@ bool step_plan(struct step *step, struct bypass *bypass) {
     FOR_ARGUMENTS (argument, &step->command)
         if (argument->option->role == ROLE_INPUT && !add_input(step, argument))
             return refuse(bypass, REASON_STDIN, NULL);
+    if (step->stage)
+        strvec_extend(arena, &step->key_fields, step->stage->key_fields);
     step_extend_key(step, step->environment.words);
     return true;
 }

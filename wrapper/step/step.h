@@ -29,6 +29,16 @@ struct names {
 /* Whose code a step compiles. */
 enum side { SIDE_HOST, SIDE_DEVICE, SIDE_BOTH, SIDE_NEITHER };
 
+/* What only a stage of another step's compiler has: see wrapper/process/handover.h. */
+struct step_stage {
+    const char *folder;       /* Holds its temporary inputs and outputs. */
+    struct strvec inputs;     /* The files that it is known to read. */
+    const char *subject;      /* Names it for the governor: the call's source, and the target. */
+    struct strvec key_fields; /* Besides the usual ones. */
+    bool is_governed;
+    int core_lock; /* Locked by the stage that has the call's own core; -1 if none need wait. */
+};
+
 struct step {
     struct arena *arena;
     const struct settings *settings;
@@ -43,6 +53,7 @@ struct step {
     size_t map_count; /* So many of its first arguments are prefix maps that `relocate` added. */
     /* NULL unless it runs at fixed names. Its other fields have real paths even then. */
     const struct fixed_names *fixed;
+    const struct step_stage *stage; /* NULL unless it is one. */
 
     /* The rest is set by step_plan. */
     struct environment environment;

@@ -2,6 +2,7 @@
 
 #ifdef __linux__
 
+#include "wrapper/args/words.h"
 #include "wrapper/observe/seccomp/listener.h"
 #include "wrapper/observe/seccomp/tracer.h"
 
@@ -14,6 +15,7 @@ struct hooks {
     struct policy policy;
     struct listener listener;
     struct tracer tracer;
+    struct held_calls held;
 };
 
 static void update(struct hooks *hooks) {
@@ -29,7 +31,8 @@ static void begin(struct interceptor *self, struct arena *arena, struct memo *me
     struct hooks *hooks = (struct hooks *)self;
     hooks->policy.arena = hooks->policy.redirect.arena = arena;
     hooks->policy.memo = memo;
-    hooks->listener.policy = hooks->tracer.policy = &hooks->policy;
+    hooks->listener.policy = hooks->tracer.policy = hooks->held.policy = &hooks->policy;
+    hooks->listener.held = hooks->tracer.held = &hooks->held;
     policy_start(&hooks->policy);
     hooks->policy.bypass = (struct bypass){0};
     update(hooks);
@@ -61,7 +64,13 @@ static bool answer(struct interceptor *self) {
 
 static void note_status(struct interceptor *self, pid_t pid, int wait_status) {
     struct hooks *hooks = (struct hooks *)self;
-    if (WIFSTOPPED(wait_status))
+    struct seccomp_notif request;
+    bool ran_stage = !WIFSTOPPED(wait_status) && held_calls_settle(&hooks->held, pid, &request);
+    if (ran_stage && hooks->policy.is_traced)
+        tracer_resume_call(&hooks->tracer, (pid_t)request.pid);
+    else if (ran_stage)
+        listener_respond(&hooks->listener, &request);
+    else if (WIFSTOPPED(wait_status))
         tracer_resume(&hooks->tracer, pid, wait_status);
     else if (self->uses_wait)
         unknowns_forget(&hooks->policy.unknowns, pid);
@@ -109,6 +118,7 @@ static bool survive_exhaustion(struct interceptor *self) {
         *policy = (struct policy){.arena = policy->arena, .memo = policy->memo, .cwd = policy->cwd};
         policy->bypass.reason = REASON_NO_RESOURCES;
         policy_start(policy);
+        policy->is_traced = true;
         policy->observations.had_side_effect = policy->observations.was_released = true;
     }
     hooks->tracer.released = true;
@@ -127,6 +137,14 @@ void run_intercepted(struct arena *arena, struct launch launch, const struct pol
     hooks.policy.fixed = launch.fixed;
     hooks.policy.argv = launch.argv;
     hooks.policy.stdin_is_keyed = launch.stdin_fd >= 0;
+    if ((hooks.held.handover = launch.handover))
+        hooks.held.folder_prefix =
+            unique_name(arena, path_join(arena, temporary_directory(), "ccshim-"));
+    if (policy->is_parallel) {
+        launch.argv = WORDS(arena, launch.argv.items[0], launch.handover->parallel_flag);
+        strvec_extend(arena, &launch.argv,
+                      (struct strvec){hooks.policy.argv.items + 1, hooks.policy.argv.count - 1});
+    }
     launch.interceptor = &hooks.base;
     run_program(arena, &launch, report);
 }

@@ -5,10 +5,14 @@
  * no one answers, so the monitor must outlast the whole tree. */
 #pragma once
 
+#ifdef __linux__
+
+#include "wrapper/observe/seccomp/held_calls.h"
 #include "wrapper/observe/seccomp/policy.h"
 
 struct listener {
     struct policy *policy; /* NULL to let every call pass. */
+    struct held_calls *held;
     int fd;                /* Readable when listener_answer would not wait; or -1. */
     bool proven;           /* One call has made the whole round trip. */
     bool broken;           /* The first one did not; the program has not started. */
@@ -21,3 +25,7 @@ bool listener_attach(struct listener *listener, int socket);
 
 /* Waits for one call. Returns false if a signal came first, or if no more should be answered. */
 bool listener_answer(struct listener *listener);
+/* The same for a call that has come already. */
+bool listener_respond(struct listener *listener, const struct seccomp_notif *request);
+
+#endif

@@ -103,16 +103,22 @@ bool listener_answer(struct listener *listener) {
         listener->broken |= errno != EINTR && errno != ENOENT;
         return false;
     }
-    if (!report(listener, (pid_t)request.pid, &request.data))
+    return listener_respond(listener, &request);
+}
+
+bool listener_respond(struct listener *listener, const struct seccomp_notif *request) {
+    if (listener->policy && held_calls_take(listener->held, request))
+        return true;
+    if (!report(listener, (pid_t)request->pid, &request->data))
         return false;
-    struct seccomp_notif_resp response = {request.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    struct seccomp_notif_resp response = {request->id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     if (listener->policy && listener->policy->denial) {
         response =
-            (struct seccomp_notif_resp){.id = request.id, .error = -listener->policy->denial};
+            (struct seccomp_notif_resp){.id = request->id, .error = -listener->policy->denial};
         listener->policy->denial = 0;
     }
     if (listener->policy && listener->policy->redirect.top &&
-        !keep_to_redirect(listener, &request, &response))
+        !keep_to_redirect(listener, request, &response))
         return false;
     int result;
     do

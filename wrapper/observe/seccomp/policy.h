@@ -46,6 +46,7 @@ struct policy {
     const char *output;  /* A linker opens this only to replace it. May be NULL. */
     bool is_traced;      /* Otherwise it is under the listener. */
     bool gives_up;       /* No call goes on once the step is uncacheable. */
+    bool is_parallel;    /* It has been given the handover's `parallel_flag`. */
     bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
 
     struct realpath_skip realpath_skip; /* With only its source set. */

@@ -151,6 +151,13 @@ static void open_to_read(struct policy *policy, const char *path, unsigned flags
             1U << (program_has(kind, PROGRAM_OBEYS_EPOCH) ? PROGRAM_OBEYS_EPOCH : PROGRAM_UNKNOWN);
 }
 
+static void ask_path(struct policy *policy, const char *path, unsigned asks, unsigned kind) {
+    if (asks == ASK_STAT && (kind & (1U << PROGRAM_DATES_FILES | 1U << PROGRAM_STATS_FOR_SEED)) &&
+        S_ISREG(record_ask(policy->recorder, path, 0, true)))
+        asks = program_has(kind, PROGRAM_DATES_FILES) ? ASK_STAT | ASK_TIME : 0;
+    record_ask(policy->recorder, path, asks, program_is_known(kind));
+}
+
 /* Under a redirect, a call that is refused is never made. */
 static void keep_inside(struct policy *policy, const char *path) {
     if (redirect_strays(&policy->redirect, path))
@@ -300,7 +307,7 @@ static void exec_path(struct policy *policy, const char *path, pid_t pid) {
     policy->observations.programs |= *kind;
     if (program_has(*kind, PROGRAM_OTHER_CACHE))
         policy_refuse(policy, REASON_OTHER_CACHE, path, true);
-    else if (program_has(*kind, PROGRAM_UNKNOWN) && !policy->is_traced &&
+    else if (program_has(*kind, PROGRAM_UNKNOWN) && (!policy->is_traced || policy->is_parallel) &&
              !policy->observations.rerun)
         policy->observations.rerun = RERUN_TRACED;
 }
@@ -457,7 +464,7 @@ void policy_event(struct policy *policy, const struct event *event) {
     case ACTION_ASK:
     case ACTION_CHDIR:
         if (!is_kernel_path(path))
-            record_ask(policy->recorder, path, event->flags, program_is_known(kind));
+            ask_path(policy, path, event->flags, kind);
         break;
     case ACTION_OPEN:
         open_path(policy, event->pid, path, event->flags, kind);

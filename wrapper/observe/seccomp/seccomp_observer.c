@@ -41,9 +41,24 @@ static void stop_racing(struct launch *launch) {
     launch->race = NULL;
 }
 
+static bool has_parallel_flag(const struct launch *launch) {
+    return launch->handover && launch->handover->parallel_flag;
+}
+
+/* Stages that run side by side may each report an error, where the first would have been the last.
+ * The second run finds what the first has stored. */
+static bool fails_in_parallel(const struct launch *launch, const struct report *report) {
+    const struct channel *channels = launch->capture->channels;
+    return report->ending == ENDING_RAN && report->wait_status && !report->interrupted_by &&
+           !report->observations.rerun && !report->observations.had_side_effect &&
+           !(report->observations.stages.events & STAGE_GAVE_UP) &&
+           !channels[STREAM_OUT].forwarded && !channels[STREAM_ERR].forwarded;
+}
+
 static void run_once(const struct observed_run *run, struct launch *launch, struct needs needs,
                      struct report *report) {
     struct policy policy = {.is_traced = needs.tracer && !run->gives_up, .gives_up = run->gives_up};
+    policy.is_parallel = !policy.is_traced && has_parallel_flag(launch);
     if (run->redirect)
         policy.redirect =
             (struct redirect){.top = run->redirect->top, .borrowed = run->redirect->borrowed};
@@ -53,6 +68,21 @@ static void run_once(const struct observed_run *run, struct launch *launch, stru
         policy.realpath_skip.source =
             run->step ? step_realpath_skip_source(run->step) : run->plain_source;
     run_intercepted(run->arena, *launch, &policy, report);
+    if (policy.is_parallel && fails_in_parallel(launch, report)) {
+        policy.is_parallel = false;
+        run_intercepted(run->arena, *launch, &policy, report);
+    }
+}
+
+static void run_at_fixed_names(const struct observed_run *run, struct launch *launch,
+                               struct report *report) {
+    struct policy policy = {
+        .is_traced = true, .is_parallel = has_parallel_flag(launch), .fixed_only = run->fixed_only};
+    run_intercepted(run->arena, *launch, &policy, report);
+    if (report->observations.rerun == RERUN_TRACED) {
+        policy.is_parallel = false;
+        run_intercepted(run->arena, *launch, &policy, report);
+    }
 }
 
 /* These say only what kind of program runs, and not that it does anything but compile. */
@@ -72,8 +102,7 @@ static void run_unobserved(struct arena *arena, struct launch *launch, struct re
 static void run_as_needed(struct observed_run *run, struct launch *launch, struct report *report) {
     const struct observations *seen = &report->observations;
     if (launch->fixed) {
-        run_intercepted(run->arena, *launch,
-                        &(struct policy){.is_traced = true, .fixed_only = run->fixed_only}, report);
+        run_at_fixed_names(run, launch, report);
         return;
     }
     struct bytes key = needs_key(run, launch);

@@ -3,6 +3,8 @@
 
 #ifdef __linux__
 
+#include "cache/util/buffer.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -10,6 +12,8 @@
 enum { ARGUMENT_COUNT = 6 };
 
 bool tracee_read(pid_t pid, uint64_t address, void *into, size_t size);
+/* A string of any length, or NULL. */
+const char *tracee_read_text(struct arena *arena, pid_t pid, uint64_t address);
 /* Unless the process is traced, this cannot make its stack grow. */
 bool tracee_write(pid_t pid, uint64_t address, const void *data, size_t size);
 

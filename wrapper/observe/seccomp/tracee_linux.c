@@ -13,6 +13,19 @@ bool tracee_read(pid_t pid, uint64_t address, void *into, size_t size) {
     return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
+const char *tracee_read_text(struct arena *arena, pid_t pid, uint64_t address) {
+    enum { PIECE = 256 }; /* No piece crosses the end of a page. */
+    struct buffer text = {.arena = arena};
+    for (size_t size;; address += size, text.size += size) {
+        size = PIECE - address % PIECE;
+        char *piece = buffer_reserve(&text, size);
+        if (!tracee_read(pid, address, piece, size))
+            return NULL;
+        if (memchr(piece, '\0', size))
+            return text.data;
+    }
+}
+
 bool tracee_write(pid_t pid, uint64_t address, const void *data, size_t size) {
     struct iovec local = {(void *)data, size};
     struct iovec remote = {(void *)address, size}; /* NOLINT(performance-no-int-to-ptr) */

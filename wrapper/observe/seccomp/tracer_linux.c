@@ -104,6 +104,10 @@ static void take_call(struct tracer *tracer, pid_t pid) {
         return;
     struct seccomp_data call = {.nr = (int)info.entry.nr, .arch = info.arch};
     memcpy(call.args, info.entry.args, sizeof call.args);
+    if (held_calls_take(tracer->held, &(struct seccomp_notif){.pid = (__u32)pid, .data = call})) {
+        tracer->stopped = 0;
+        return;
+    }
     if (tracer->policy->fixed)
         fixed_calls_enter(tracer->policy, pid, info.stack_pointer, &call);
     if (!syscalls_report_traced(tracer->policy, pid, &call))
@@ -131,7 +135,8 @@ void tracer_resume(struct tracer *tracer, pid_t pid, int status) {
     }
     tracer->stopped = pid;
     take_stop(tracer, pid, status);
-    if (tracer->broken || (tracer->policy->fixed && !fixed_calls_may_go_on(tracer->policy)))
+    if (!tracer->stopped || tracer->broken ||
+        (tracer->policy->fixed && !fixed_calls_may_go_on(tracer->policy)))
         return;
     if (tracer->policy->must_release)
         tracer_release(tracer);
@@ -141,6 +146,10 @@ void tracer_resume(struct tracer *tracer, pid_t pid, int status) {
     else
         ptrace(PTRACE_SYSCALL, pid, 0L, signal_due(status));
     tracer->stopped = 0;
+}
+
+void tracer_resume_call(struct tracer *tracer, pid_t pid) {
+    tracer_resume(tracer, pid, W_STOPCODE(CALL_STOP));
 }
 
 #endif

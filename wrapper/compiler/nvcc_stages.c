@@ -1,0 +1,86 @@
+#include "wrapper/compiler/nvcc_stages.h"
+
+#include "wrapper/args/words.h"
+#include "wrapper/compiler/program.h"
+
+static bool names_cuda(struct strvec words) {
+    for (size_t i = 0; i < words.count; i++)
+        if (matches_any(words.items[i], "-x=cu --x=cu") ||
+            (i && matches_any(words.items[i - 1], "-x --x") && !strcmp(words.items[i], "cu")))
+            return true;
+    return false;
+}
+
+const char *nvcc_cuda_source(struct strvec words) {
+    const char *sources = names_cuda(words) ? "*.cu *.cpp *.cc *.cxx *.c *.cuh *.hip" : "*.cu";
+    if (count_matching(words, "- -E --preprocess -M --generate-dependencies -MM "
+                              "--generate-nonsystem-dependencies -dryrun --dryrun"))
+        return NULL;
+    for (size_t i = 0; i < words.count; i++)
+        if (*words.items[i] != '-' && matches_any(words.items[i], sources))
+            return words.items[i];
+    return NULL;
+}
+
+bool nvcc_would_gain_by_threads(struct strvec words) {
+    bool has_several = count_matching(words, "-gencode* --generate-code* -arch* "
+                                             "--gpu-architecture*") > 1 ||
+                       count_matching(words, "all all-major *=all *=all-major");
+    /* With these it prints or keeps more, or has been told already. */
+    return has_several && count_matching(words, "*.cu") < 2 &&
+           !count_matching(words, "-t -t=* -t0* -t1* -t2* -t3* -t4* -t5* -t6* -t7* -t8* -t9* "
+                                  "--threads* -jobserver --jobserver -v --verbose -time* --time* "
+                                  "-keep* --keep* -save-temps --save-temps -objtemp "
+                                  "--objdir-as-tempdir -fdevice-time-trace* --fdevice-time-trace*");
+}
+
+bool nvcc_shows_paths(struct strvec words) {
+    return !count_containing(words, "lto_") &&
+           !count_matching(words, "-dlto --dlink-time-opt -lto --lto -ltoir --ltoir -optix-ir "
+                                  "--optix-ir -gen-opt-lto --gen-opt-lto");
+}
+
+struct strvec nvcc_with_host_flags_apart(struct arena *arena, struct strvec words) {
+    struct strvec apart = {0};
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        bool is_joined = matches_any(word, "-Xcompiler=* --compiler-options=*");
+        if (!is_joined && !(i && matches_any(words.items[i - 1], "-Xcompiler --compiler-options"))) {
+            strvec_push(arena, &apart, word);
+            continue;
+        }
+        for (word = is_joined ? strchr(word, '=') + 1 : word; *(word += strspn(word, ", \"'"));) {
+            size_t length = strcspn(word, ", \"'");
+            strvec_push(arena, &apart, arena_copy(arena, word, length));
+            word += length;
+        }
+    }
+    return apart;
+}
+
+bool nvcc_is_device_stage(const char *path, unsigned traits) {
+    return program_has(traits, PROGRAM_MULTI_PASS) &&
+           matches_any(path_name(path), NVCC_DEVICE_STAGES);
+}
+
+bool nvcc_is_host_stage(struct strvec argv, unsigned traits) {
+    return program_has(traits, PROGRAM_C_DRIVER) && strvec_has(argv, "-c") &&
+           count_matching(argv, "*.cudafe1.cpp");
+}
+
+const char *nvcc_stage_target(struct strvec argv) {
+    for (size_t i = 1; i < argv.count; i++) {
+        if (after_prefix(argv.items[i], "-arch="))
+            return argv.items[i] + strlen("-arch=");
+        if (!strcmp(argv.items[i - 1], "-arch"))
+            return argv.items[i];
+    }
+    return "";
+}
+
+size_t nvcc_stage_id_path(struct strvec argv) {
+    for (size_t i = 1; i < argv.count && strvec_has(argv, "--gen_module_id_file"); i++)
+        if (!strcmp(argv.items[i - 1], "--orig_src_path_name"))
+            return i;
+    return 0;
+}

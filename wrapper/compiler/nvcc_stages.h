@@ -1,0 +1,28 @@
+/* What is known about the programs that nvcc runs, and about the flags that change how it runs
+ * them. `words` are nvcc's own, expanded; `argv` is a stage's. */
+#pragma once
+
+#include "cache/util/strvec.h"
+
+/* Patterns for the programs' names. */
+#define NVCC_DEVICE_STAGES "cudafe++ cicc ptxas"
+/* Starts the name of each temporary file. Eight digits of nvcc's pid follow. */
+#define NVCC_SCRATCH_PREFIX "tmpxft_"
+
+/* The first CUDA source, if the command compiles one from a file; or NULL. */
+const char *nvcc_cuda_source(struct strvec words);
+/* Whether --threads would run more stages at once, and change nothing else. */
+bool nvcc_would_gain_by_threads(struct strvec words);
+/* Whether every path in the device code is in PTX at some point, where it can be mapped. */
+bool nvcc_shows_paths(struct strvec words);
+/* The words, with those for the host compiler split into its flags. */
+struct strvec nvcc_with_host_flags_apart(struct arena *arena, struct strvec words);
+
+/* `traits` are the program's. */
+bool nvcc_is_device_stage(const char *path, unsigned traits);
+bool nvcc_is_host_stage(struct strvec argv, unsigned traits);
+/* Such as "sm_80", or "". */
+const char *nvcc_stage_target(struct strvec argv);
+/* If the stage makes the module id, which sets the file's internal symbols apart from any other
+ * file's: the place in `argv` of the path that it hashes for that. Otherwise 0. */
+size_t nvcc_stage_id_path(struct strvec argv);

@@ -1,0 +1,233 @@
+#include "wrapper/pipeline/nvcc_stage_files.h"
+
+#include "cache/util/files.h"
+#include "wrapper/args/words.h"
+#include "wrapper/compiler/nvcc_stages.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define NEW_PREFIX "ccshim_file_"
+/* In the private folder: a link to the link, so that whoever removes one finds the other. */
+#define BACK_LINK "link"
+
+enum { SIZE_LIMIT = INT_MAX, PID_DIGITS = 8 };
+
+bool stage_files_write(const char *path, struct bytes content) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
+    bool is_written = fd >= 0 && write_all(fd, content.data, content.size);
+    return fd >= 0 && close(fd) == 0 && is_written;
+}
+
+static const char *link_text(struct arena *arena, const char *path) {
+    char text[PATH_MAX];
+    ssize_t size = readlink(path, text, sizeof text);
+    return arena_copy(arena, text, size > 0 ? (size_t)size : 0);
+}
+
+void stage_files_remove(struct arena *arena, const char *folder) {
+    struct strvec names = {0};
+    const char *link = link_text(arena, path_join(arena, folder, BACK_LINK));
+    if (*link && same_file_at(link, folder))
+        unlink(link);
+    read_folder(arena, folder, "*", &names);
+    for (size_t i = 0; i < names.count; i++)
+        unlink(path_join(arena, folder, names.items[i]));
+    rmdir(folder);
+}
+
+static const char *path_for_nvcc(const struct stage_files *files, const char *name) {
+    return to_real(files->arena, files->fixed, path_join(files->arena, files->temporaries, name));
+}
+
+static struct stage_file *file_called(struct stage_files *files, const char *name) {
+    for (size_t i = 0; i < files->count; i++)
+        if (!strcmp(files->files[i].name, name))
+            return &files->files[i];
+    const char *new_name =
+        arena_format(files->arena, NEW_PREFIX "%zu%s", files->count, path_extension(name));
+    struct stage_file *file = ARENA_PUSH(files->arena, files->files, files->count);
+    *file = (struct stage_file){name, new_name, false};
+    return file;
+}
+
+/* A word with no folder only tells the stage what to call a file in its output. */
+static bool take_word(struct stage_files *files, const char **word) {
+    const char *name = path_name(*word), *start = strstr(*word, NVCC_SCRATCH_PREFIX);
+    if (!start)
+        return !strstr(*word, NEW_PREFIX);
+    size_t length = strlen(NVCC_SCRATCH_PREFIX) + PID_DIGITS;
+    if (start != name || **word == '-' || strlen(name) <= length)
+        return false;
+    files->prefix = files->prefix ? files->prefix : arena_copy(files->arena, name, length);
+    struct stage_file *file = file_called(files, name);
+    if (name != *word) {
+        const char *folder = arena_copy(files->arena, *word, (size_t)(name - *word) - 1);
+        files->temporaries = files->temporaries ? files->temporaries : folder;
+        if (strcmp(files->temporaries, folder) != 0)
+            return false;
+        file->is_input = true;
+    }
+    *word = name != *word ? arena_concat(files->arena, "/", file->new_name) : file->new_name;
+    return after_prefix(name, files->prefix);
+}
+
+/* Generated sources name one another between quotes, in includes and line markers. */
+static bool rename_inside(struct stage_files *files, struct bytes *text) {
+    struct buffer renamed = {.arena = files->arena};
+    const char *done = text->data, *end = done + text->size;
+    size_t folder_size = strlen(files->temporaries) + 1;
+    for (const char *at;
+         (at = memmem(done, (size_t)(end - done), files->prefix, strlen(files->prefix)));) {
+        size_t length = strcspn(at, "\"\n\\");
+        bool has_folder = (size_t)(at - done) > folder_size && at[-1] == '/' &&
+                          after_prefix(at - folder_size, files->temporaries);
+        const char *start = has_folder ? at - folder_size : at;
+        if (start == done || start[-1] != '"' || at[length] != '"')
+            return false;
+        struct stage_file *file = file_called(files, arena_copy(files->arena, at, length));
+        file->is_input = true;
+        buffer_add(&renamed, done, (size_t)(start - done));
+        buffer_add_text(&renamed, file->new_name);
+        done = at + length;
+    }
+    if (renamed.size) {
+        buffer_add(&renamed, done, (size_t)(end - done));
+        *text = buffer_bytes(&renamed);
+    }
+    return true;
+}
+
+/* Those that do not exist yet are the stage's outputs. */
+static bool copy_inputs(struct stage_files *files) {
+    struct arena *arena = files->arena;
+    struct buffer digests = {.arena = arena};
+    for (size_t i = 0; i < files->count; i++) {
+        const char *path = path_for_nvcc(files, files->files[i].name);
+        struct bytes text;
+        if (!(files->files[i].is_input &= access(path, F_OK) == 0))
+            continue;
+        if (!read_file(arena, path, SIZE_LIMIT, &text) || bytes_contain(text, NEW_PREFIX))
+            return false;
+        const char *original = text.data, *copy = path_join(arena, files->folder, files->files[i].new_name);
+        if (!rename_inside(files, &text) ||
+            !((text.data == original && link(path, copy) == 0) || stage_files_write(copy, text)))
+            return false;
+        put_digest(&digests, digest_of(text, 0));
+    }
+    files->inputs_digest = digest_of(buffer_bytes(&digests), 0);
+    return true;
+}
+
+/* A stage holds a lock on its folder, so a link to one with no lock is left from a killed call. */
+static void remove_if_abandoned(struct arena *arena, const char *link) {
+    struct stat status;
+    const char *folder = link_text(arena, link);
+    if (lstat(link, &status) != 0 || status.st_uid != current_user() ||
+        !after_prefix(path_name(folder), "ccshim-"))
+        return;
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    if (fd < 0 && errno == ENOENT)
+        unlink(link);
+    else if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+        stage_files_remove(arena, folder);
+    close_fd(&fd);
+}
+
+/* If the link is taken, as by an identical stage, this one runs under a name that no other has. */
+static const char *make_link(const struct stage_files *files, struct digest digest) {
+    struct arena *arena = files->arena;
+    const char *folder = file_real_path(arena, files->folder);
+    const char *link =
+        arena_format(arena, "%s/ccshim-stage-%s",
+                     access("/tmp", W_OK) == 0 ? "/tmp" : path_parent(arena, folder),
+                     digest_hex(arena, digest));
+    remove_if_abandoned(arena, link);
+    return symlink(link, path_join(arena, folder, BACK_LINK)) == 0 && symlink(folder, link) == 0
+               ? link
+               : folder;
+}
+
+bool stage_files_begin(struct stage_files *files, struct strvec *argv, const char *salt) {
+    struct arena *arena = files->arena;
+    struct strvec words = {0};
+    strvec_extend(arena, &words, *argv);
+    for (size_t i = 1; i < words.count; i++)
+        if (!take_word(files, &words.items[i]))
+            return false;
+    /* As with --keep, whose files have the same names each time. */
+    if (!files->temporaries) {
+        files->link = files->folder;
+        return !files->count;
+    }
+    /* The lock lasts as long as this process. */
+    int fd = mkdir(files->folder, 0700) == 0 ? open(files->folder, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0 || (flock(fd, LOCK_SH) != 0 && errno == EINTR) || !copy_inputs(files))
+        return false;
+    struct buffer name = {.arena = arena};
+    put_strvec(&name, words);
+    put_digest(&name, files->inputs_digest);
+    put_string(&name, salt);
+    files->link = make_link(files, digest_of(buffer_bytes(&name), 0));
+    for (size_t i = 0; i < words.count; i++)
+        if (after_prefix(words.items[i], "/" NEW_PREFIX))
+            words.items[i] =
+                arena_concat(arena, to_fixed(arena, files->fixed, files->link), words.items[i]);
+    for (size_t i = 0; i < files->count; i++)
+        if (files->files[i].is_input)
+            strvec_push(arena, &files->inputs,
+                        path_join(arena, files->link, files->files[i].new_name));
+    *argv = words;
+    return true;
+}
+
+bool stage_files_own(const struct stage_files *files, const char *path) {
+    return path_below(path, files->link) || path_below(path, files->folder);
+}
+
+static const struct stage_file *file_at(const struct stage_files *files, const char *text) {
+    for (size_t i = 0; i < files->count; i++)
+        if (after_prefix(text, files->files[i].new_name))
+            return &files->files[i];
+    return NULL;
+}
+
+struct bytes stage_files_translate(const struct stage_files *files, struct bytes text) {
+    if (!files->count || !bytes_contain(text, NEW_PREFIX))
+        return text;
+    struct buffer result = {.arena = files->arena};
+    const char *done = text.data, *end = done + text.size;
+    const char *link = to_fixed(files->arena, files->fixed, files->link);
+    size_t folder_size = strlen(link) + 1;
+    for (const char *at; (at = memmem(done, (size_t)(end - done), NEW_PREFIX, strlen(NEW_PREFIX)));) {
+        const struct stage_file *file = file_at(files, at);
+        bool has_folder = (size_t)(at - done) >= folder_size && after_prefix(at - folder_size, link);
+        buffer_add(&result, done, (size_t)(at - done) - (has_folder ? folder_size : 0));
+        if (has_folder)
+            buffer_format(&result, "%s/", files->temporaries);
+        buffer_add_text(&result, file ? file->name : NEW_PREFIX);
+        done = at + strlen(file ? file->new_name : NEW_PREFIX);
+    }
+    buffer_add(&result, done, (size_t)(end - done));
+    return buffer_bytes(&result);
+}
+
+const char *stage_files_deliver(const struct stage_files *files, const char *path) {
+    const struct stage_file *file = file_at(files, path_name(path));
+    struct bytes content;
+    if (!file || strcmp(file->new_name, path_name(path)) != 0 ||
+        !read_file(files->arena, path_join(files->arena, files->folder, file->new_name), SIZE_LIMIT,
+                   &content))
+        return NULL;
+    /* An object keeps the name of its source, which is of no use to anyone. */
+    bool is_text = !memchr(content.data, '\0', content.size);
+    content = is_text ? stage_files_translate(files, content) : content;
+    const char *target = path_for_nvcc(files, file->name);
+    return !(is_text && bytes_contain(content, NEW_PREFIX)) && stage_files_write(target, content)
+               ? target
+               : NULL;
+}
