@@ -1,7 +1,19 @@
 #include "wrapper/compiler/nvcc_stages.h"
 
-#include "wrapper/args/words.h"
-#include "wrapper/compiler/program.h"
+#include "wrapper/compiler/family.h"
+#include "wrapper/compiler/nvcc_words.h"
+
+#include <stdlib.h>
+
+struct strvec nvcc_all_words(struct arena *arena, struct strvec typed) {
+    struct strvec words = nvcc_expand(arena, typed);
+    FOR_STRINGS (name, family_called("nvcc")->flag_variables) {
+        const char *flags = getenv(name);
+        if (flags)
+            response_split(arena, bytes_of(flags), &words);
+    }
+    return words;
+}
 
 static bool names_cuda(struct strvec words) {
     for (size_t i = 0; i < words.count; i++)

@@ -1,5 +1,5 @@
 /* What is known about the programs that nvcc runs, and about the flags that change how it runs
- * them. `words` are nvcc's own, expanded; `argv` is a stage's. */
+ * them. `words` are from nvcc_all_words; `argv` is a stage's. */
 #pragma once
 
 #include "cache/util/strvec.h"
@@ -9,6 +9,8 @@
 /* Starts the name of each temporary file. Eight digits of nvcc's pid follow. */
 #define NVCC_SCRATCH_PREFIX "tmpxft_"
 
+/* With its files of options expanded, and the flags that its variables add. */
+struct strvec nvcc_all_words(struct arena *arena, struct strvec typed);
 /* The first CUDA source, if the command compiles one from a file; or NULL. */
 const char *nvcc_cuda_source(struct strvec words);
 /* Whether --threads would run more stages at once, and change nothing else. */

@@ -2,6 +2,7 @@
 
 #include "cache/trace/stamp.h"
 #include "wrapper/mend/naming_record.h"
+#include "wrapper/mend/nvcc_naming.h"
 #include "wrapper/step/fixed_words.h"
 #include "wrapper/step/folders.h"
 
@@ -379,7 +380,15 @@ static bool flag_file_moves(const struct step *step, const struct fixed_names *n
     return false;
 }
 
+static enum naming choose_for_nvcc(struct step *step) {
+    struct fixed_names *names = name_folders(step);
+    keep_named_folders(step, names);
+    return nvcc_take_fixed_names(step, names) ? NAMING_FIXED : NAMING_REAL;
+}
+
 enum naming naming_choose(struct step *step, bool shares) {
+    if (step_family(step)->has_stages)
+        return shares && !step_is_under_bazel() ? choose_for_nvcc(step) : NAMING_REAL;
     if (!shares && !step_has(step, TRAIT_PRECOMPILED) && !has_word(step, "-include"))
         return NAMING_REAL;
     struct strvec precompiled = precompiled_inputs(step);

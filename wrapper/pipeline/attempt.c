@@ -25,7 +25,8 @@ static void choose_names(struct attempt *attempt) {
         return;
     /* A worker runs a compile at its real paths. */
     bool shares = relocates && attempt_setting(attempt, SETTING_CACHE) != CACHE_OFF &&
-                  !(attempt_has_workers(attempt) && step->command.mode != MODE_LINK);
+                  !(attempt_has_workers(attempt) &&
+                    (step->command.mode != MODE_LINK || step_family(step)->has_stages));
     attempt->at_real_names = *step;
     attempt->naming = naming_choose(step, shares);
     attempt->capture.fixed = step->fixed;

@@ -45,21 +45,10 @@ struct stage_run {
     struct call call;
 };
 
-/* With the flags that its variables add. */
-static struct strvec words_of(const struct step *step) {
-    const struct compiler_family *family = step_family(step);
-    struct strvec words = {0};
-    strvec_extend(step->arena, &words, family->expand(step->arena, step->command.typed));
-    FOR_STRINGS (name, family->flag_variables)
-        if (step_variable(step, name))
-            response_split(step->arena, bytes_of(step_variable(step, name)), &words);
-    return words;
-}
-
 bool nvcc_has_stages(const struct attempt *attempt) {
     const struct step *step = &attempt->step;
     return step_family(step)->has_stages && attempt->observer->sees_every_path &&
-           !step->environment.preloads && !probe_of(step) && nvcc_cuda_source(words_of(step));
+           !step->environment.preloads && !probe_of(step) && nvcc_cuda_source(nvcc_all_words(step->arena, step->command.typed));
 }
 
 static bool wants(const struct stage_call *call, struct memo *memo) {
@@ -311,7 +300,7 @@ static const char *parallel_flag(const struct attempt *attempt, struct strvec wo
 
 const struct handover *nvcc_handover(struct attempt *attempt) {
     const struct step *step = &attempt->step;
-    struct strvec words = words_of(step);
+    struct strvec words = nvcc_all_words(step->arena, step->command.typed);
     struct nvcc_handover *handover = ARENA_NEW(step->arena, struct nvcc_handover, 1);
     void *shared =
         mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
