@@ -40,7 +40,8 @@ enum counter {
 enum trouble_kind { TROUBLE_OF_CALL, TROUBLE_OF_UPLOAD, TROUBLE_OF_WORKER, TROUBLE_KIND_COUNT };
 
 struct record {
-    /* Two are no call: OUTCOME_ZERO resets the counters, and OUTCOME_NOTE is the agent's or a stage's. */
+    /* Two are no call: OUTCOME_ZERO resets the counters, and OUTCOME_NOTE is the agent's or a
+     * stage's. */
     enum outcome outcome;
     enum reason reason;
     unsigned extra_counters; /* A bit for each further counter that the call adds one to. */

@@ -70,7 +70,7 @@ struct compiler_family {
     struct strvec (*with_host)(struct arena *arena, struct strvec words, const char *host);
     const char *const *host_rejections; /* What it prints if it cannot use that other compiler. */
 
-    bool has_stages;                    /* That can be steps of their own: see nvcc_stages.h. */
+    bool has_stages; /* That can be steps of their own: see nvcc_stages.h. */
 
     /* The values of a rule's `translate` key that the hook carries out, for any compiler. It
      * returns the new words, and sets `*warning` if the user should hear of the change. */

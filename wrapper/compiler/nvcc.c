@@ -76,12 +76,45 @@ static const struct known_program programs[] = {
 };
 
 /* It also takes each name in its nvcc.profile from the environment. */
-static const char *const variables[] = {"CICC", "CUDA", "CUDAFE_", "EDG_", "FATBIN", "INCLUDES=", "LIBNVVM_",
-                "LIBRARIES=", "LLVM", "NOCOLOR=", "NV", "OCG_", "PTX", "SYSTEM_INCLUDES=", "TOP=",
-                "USR_INCLUDE=", "_HERE_=", "_SPACE_=", "_TARGET_", "_THERE_=", "compiler-bindir=", NULL};
-static const char *const ignored_variables[] = {"CUDA_VISIBLE_", "NVM_", "CUDAARCHS=", "CUDACXX=", "CUDAHOSTCXX=",
-                "CUDA_DEVICE_ORDER=", "CUDA_HOME=", "CUDA_LAUNCH_", "CUDA_MODULE_",
-                "CUDA_VERSION=", "NVARCH=", "NVIDIA_", "NVIM", "NV_CUDA_", "NV_CUDNN_", "NV_LIB", NULL};
+static const char *const variables[] = {"CICC",
+                                        "CUDA",
+                                        "CUDAFE_",
+                                        "EDG_",
+                                        "FATBIN",
+                                        "INCLUDES=",
+                                        "LIBNVVM_",
+                                        "LIBRARIES=",
+                                        "LLVM",
+                                        "NOCOLOR=",
+                                        "NV",
+                                        "OCG_",
+                                        "PTX",
+                                        "SYSTEM_INCLUDES=",
+                                        "TOP=",
+                                        "USR_INCLUDE=",
+                                        "_HERE_=",
+                                        "_SPACE_=",
+                                        "_TARGET_",
+                                        "_THERE_=",
+                                        "compiler-bindir=",
+                                        NULL};
+static const char *const ignored_variables[] = {"CUDA_VISIBLE_",
+                                                "NVM_",
+                                                "CUDAARCHS=",
+                                                "CUDACXX=",
+                                                "CUDAHOSTCXX=",
+                                                "CUDA_DEVICE_ORDER=",
+                                                "CUDA_HOME=",
+                                                "CUDA_LAUNCH_",
+                                                "CUDA_MODULE_",
+                                                "CUDA_VERSION=",
+                                                "NVARCH=",
+                                                "NVIDIA_",
+                                                "NVIM",
+                                                "NV_CUDA_",
+                                                "NV_CUDNN_",
+                                                "NV_LIB",
+                                                NULL};
 
 const struct compiler_family family_nvcc = {
     .name = "nvcc",

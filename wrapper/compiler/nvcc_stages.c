@@ -52,13 +52,18 @@ bool nvcc_shows_paths(struct strvec words) {
                                   "--optix-ir -gen-opt-lto --gen-opt-lto");
 }
 
-struct strvec nvcc_with_host_flags_apart(struct arena *arena, struct strvec words) {
+struct strvec nvcc_host_flags(struct arena *arena, struct strvec words) {
     struct strvec apart = {0};
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         bool is_joined = matches_any(word, "-Xcompiler=* --compiler-options=*");
-        if (!is_joined && !(i && matches_any(words.items[i - 1], "-Xcompiler --compiler-options"))) {
-            strvec_push(arena, &apart, word);
+        if (!is_joined &&
+            !(i && matches_any(words.items[i - 1], "-Xcompiler --compiler-options"))) {
+            if (matches_any(word, "-f* -W* -C -CC -Xpreprocessor -traditional* *-coverage") &&
+                !matches_any(
+                    word, "-forward-* -ftz* -fmad* -fatbin -ftemplate-* -Werror "
+                          "-Wno-deprecated-gpu-targets -Wreorder -Wext-* -Wdefault-stream-launch"))
+                strvec_push(arena, &apart, word);
             continue;
         }
         for (word = is_joined ? strchr(word, '=') + 1 : word; *(word += strspn(word, ", \"'"));) {
@@ -68,6 +73,11 @@ struct strvec nvcc_with_host_flags_apart(struct arena *arena, struct strvec word
         }
     }
     return apart;
+}
+
+bool nvcc_drops_comments(struct arena *arena, struct strvec words) {
+    struct command host = command_parse(arena, nvcc_host_flags(arena, words));
+    return !host.opaque && !(host.traits & (TRAIT_COMMENTS | TRAIT_MACROS));
 }
 
 bool nvcc_is_device_stage(const char *path, unsigned traits) {

@@ -17,8 +17,11 @@ const char *nvcc_cuda_source(struct strvec words);
 bool nvcc_would_gain_by_threads(struct strvec words);
 /* Whether every path in the device code is in PTX at some point, where it can be mapped. */
 bool nvcc_shows_paths(struct strvec words);
-/* The words, with those for the host compiler split into its flags. */
-struct strvec nvcc_with_host_flags_apart(struct arena *arena, struct strvec words);
+/* Whether the preprocessor is sure to drop the comments, so that no stage sees them. */
+bool nvcc_drops_comments(struct arena *arena, struct strvec words);
+/* The flags that are passed on to the host compiler by name, and those that may be for want of
+ * another meaning. */
+struct strvec nvcc_host_flags(struct arena *arena, struct strvec words);
 
 /* `traits` are the program's. */
 bool nvcc_is_device_stage(const char *path, unsigned traits);

@@ -28,8 +28,8 @@ static bool would_be_too_long(const struct step *step, const struct fixed_names 
     return size > LIMIT;
 }
 
-/* CMake puts the include folders in a file of options, which nvcc would read with real paths. A word
- * that needs quotes may mean something else on the command line. */
+/* CMake puts the include folders in a file of options, which nvcc would read with real paths. A
+ * word that needs quotes may mean something else on the command line. */
 static struct strvec words_to_run(const struct step *step, const struct fixed_names *names) {
     struct strvec typed = step->command.typed;
     struct strvec expanded = step_family(step)->expand(step->arena, typed);
@@ -50,14 +50,15 @@ static const char *alias_of(struct arena *arena, const struct fixed_names *names
     for (size_t i = index + 1; !strcmp(folder->name, "build") && i < names->count; i++)
         if (path_below(folder->real, names->folders[i].real))
             return "./build";
-    return matches_any(folder->name, "checkout source") ? "."
-                                                        : arena_concat(arena, "/ccshim/", folder->name);
+    return matches_any(folder->name, "checkout source")
+               ? "."
+               : arena_concat(arena, "/ccshim/", folder->name);
 }
 
 bool nvcc_take_fixed_names(struct step *step, const struct fixed_names *names) {
     struct arena *arena = step->arena;
     struct strvec all = nvcc_all_words(arena, step->command.typed), words = {0};
-    struct strvec flags = nvcc_with_host_flags_apart(arena, all);
+    struct strvec flags = nvcc_host_flags(arena, all);
     /* Tools for coverage must find the sources, and the code of LTO may hide a path. */
     if (!names->count || !nvcc_cuda_source(all) ||
         !step_family(step)->makes_object(&step->command) || !nvcc_shows_paths(all) ||
@@ -67,8 +68,8 @@ bool nvcc_take_fixed_names(struct step *step, const struct fixed_names *names) {
         return false;
     for (size_t i = names->count; i--;)
         strvec_push(arena, &words,
-                    arena_format(arena, "-Xcompiler=-ffile-prefix-map=%s=%s", names->folders[i].real,
-                                 alias_of(arena, names, i)));
+                    arena_format(arena, "-Xcompiler=-ffile-prefix-map=%s=%s",
+                                 names->folders[i].real, alias_of(arena, names, i)));
     strvec_extend(arena, &words, words_to_run(step, names));
     step->command = step_parse(step, words);
     step->map_count = names->count;

@@ -76,7 +76,8 @@ struct attempt {
     struct lookup *lookup;
     struct hit hit;
     struct result remote_result;
-    struct result basis; /* The facts and constraints of the latest result that it made or fetched. */
+    struct result
+        basis; /* The facts and constraints of the latest result that it made or fetched. */
     struct verification *verification; /* The hit that is being checked, or NULL. */
     struct bypass unstorable;          /* Why the local cache will not take its result, if so. */
     bool skips_upload;

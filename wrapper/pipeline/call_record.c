@@ -68,7 +68,9 @@ static unsigned extra_counters(const struct call_record *call) {
     enum counter remote =
         call->outcome == OUTCOME_HIT ? COUNTER_REMOTE_HITS : COUNTER_REMOTE_EXECUTIONS;
     return (call->rules.count ? 1U << COUNTER_MENDED : 0) |
-           (call->fallback || (call->stages.events & STAGE_WAS_RETRIED) ? 1U << COUNTER_FALLBACKS : 0) | (used_remote(call) ? 1U << remote : 0) |
+           (call->fallback || (call->stages.events & STAGE_WAS_RETRIED) ? 1U << COUNTER_FALLBACKS
+                                                                        : 0) |
+           (used_remote(call) ? 1U << remote : 0) |
            (call->is_verified ? 1U << COUNTER_VERIFIED : 0) |
            (call->is_mismatch ? 1U << COUNTER_MISMATCHES : 0) |
            (call->trouble ? 1U << COUNTER_REMOTE_ERRORS : 0);
@@ -105,13 +107,14 @@ static uint64_t saved_us(const struct call_record *call, uint64_t duration_us) {
 void call_record_write_stage(const struct step *step, const struct call_record *call,
                              uint64_t started_ns) {
     enum counter counter = call->outcome == OUTCOME_HIT ? COUNTER_STAGE_HITS : COUNTER_STAGE_MISSES;
-    store_record(step->store,
-                 &(struct record){
-                     .outcome = OUTCOME_NOTE,
-                     .extra_counters = 1U << counter | (call->is_mismatch ? 1U << COUNTER_MISMATCHES : 0),
-                     .time_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS),
-                     .saved_us = saved_us(call, (clock_steady_ns() - started_ns) / NS_PER_US),
-                     .entry = call->entry});
+    store_record(
+        step->store,
+        &(struct record){.outcome = OUTCOME_NOTE,
+                         .extra_counters =
+                             1U << counter | (call->is_mismatch ? 1U << COUNTER_MISMATCHES : 0),
+                         .time_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS),
+                         .saved_us = saved_us(call, (clock_steady_ns() - started_ns) / NS_PER_US),
+                         .entry = call->entry});
 }
 
 void call_record_write(const struct step *step, const struct call_record *call,

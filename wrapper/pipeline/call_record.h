@@ -23,8 +23,8 @@ struct call_record {
     bool is_remote;                /* The hit came from there, or the miss was run there. */
     bool is_verified, is_mismatch; /* Of a hit under `cache = verify`. */
     struct stage_totals stages;
-    struct strvec rules;           /* The names of those that fired. */
-    const char *fallback;          /* What was done about a failure, or NULL. */
+    struct strvec rules;  /* The names of those that fired. */
+    const char *fallback; /* What was done about a failure, or NULL. */
 };
 
 /* Never fails, and prints nothing. `started_ns` is by the steady clock. */

@@ -111,7 +111,8 @@ bool run_at_fixed_names(struct attempt *attempt, struct launch *launch) {
     struct report *report = &attempt->report;
     run_with_copies(attempt, launch);
     signals_defer();
-    bool is_done = run_will_do(attempt, launch) && (attempt->step.stage || rewrite_outputs(attempt));
+    bool is_done =
+        run_will_do(attempt, launch) && (attempt->step.stage || rewrite_outputs(attempt));
     if (!is_done)
         remove_outputs(&report->recording);
     signals_resume();

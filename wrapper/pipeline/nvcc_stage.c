@@ -48,7 +48,8 @@ struct stage_run {
 bool nvcc_has_stages(const struct attempt *attempt) {
     const struct step *step = &attempt->step;
     return step_family(step)->has_stages && attempt->observer->sees_every_path &&
-           !step->environment.preloads && !probe_of(step) && nvcc_cuda_source(nvcc_all_words(step->arena, step->command.typed));
+           !step->environment.preloads && !probe_of(step) &&
+           nvcc_cuda_source(nvcc_all_words(step->arena, step->command.typed));
 }
 
 static bool wants(const struct stage_call *call, struct memo *memo) {
@@ -60,8 +61,8 @@ static bool wants(const struct stage_call *call, struct memo *memo) {
 
 static const char *real_text(const struct stage_run *run, const char *text) {
     const struct fixed_names *names = run->files.fixed;
-    struct bytes real = names ? fixed_names_remove(run->arena, names, bytes_of(text), false)
-                              : bytes_of(text);
+    struct bytes real =
+        names ? fixed_names_remove(run->arena, names, bytes_of(text), false) : bytes_of(text);
     return arena_copy(run->arena, real.data, real.size);
 }
 
@@ -84,9 +85,9 @@ static void keep_id_unique(struct stage_run *run, struct strvec argv, size_t pla
             content_of(&run->store.memo, real_text(run, argv.items[i]), &preprocessed);
     const struct digest parts[] = {digest_of(bytes_of(argv.items[place]), 0), source.outline,
                                    preprocessed.digest};
-    argv.items[place] =
-        arena_format(run->arena, "/%s/%s", digest_hex(run->arena, digest_of(VARIABLE_BYTES(parts), 0)),
-                     path_name(argv.items[place]));
+    argv.items[place] = arena_format(run->arena, "/%s/%s",
+                                     digest_hex(run->arena, digest_of(VARIABLE_BYTES(parts), 0)),
+                                     path_name(argv.items[place]));
 }
 
 /* This process takes the place of the held one. */
@@ -120,6 +121,7 @@ static bool plan_stage(struct stage_run *run) {
     for (size_t i = 1; i < argv.count; i++)
         strvec_push(arena, &real, real_text(run, argv.items[i]));
     run->stage.folder = run->files.link;
+    run->stage.real_folder = file_real_path(arena, run->files.folder);
     run->stage.inputs = run->files.inputs;
     run->stage.subject = arena_concat(arena, run->handover->source, nvcc_stage_target(argv));
     run->stage.is_governed = !whole->admission.is_inside_another;
@@ -170,6 +172,7 @@ static struct attempt *run_with_retries(struct stage_run *run) {
 
 static void add_fact(struct stage_run *run, struct fact fact) {
     struct recording *recording = &run->report->recording;
+    fact.asks |= (fact.asks & (ASK_READ | ASK_OUTLINE)) == ASK_READ ? ASK_VERBATIM : 0;
     fact.asks &= ~(unsigned)(ASK_OUTLINE | ASK_NO_TWINS);
     if (!stage_files_own(&run->files, fact.path))
         *ARENA_PUSH(run->arena, recording->facts, recording->fact_count) = fact;
@@ -237,12 +240,16 @@ static bool deliver_effect(struct stage_run *run, struct effect effect) {
 
 static bool deliver(struct stage_run *run, const struct attempt *attempt) {
     const struct call_record *record = &attempt->record;
-    bool was_restored = !record->is_verified && (record->outcome == OUTCOME_HIT || record->is_remote);
+    bool was_restored =
+        !record->is_verified && (record->outcome == OUTCOME_HIT || record->is_remote);
     const struct recording *made = attempt->recording;
     /* Without a recording, no one knows what it wrote. */
     if (!was_restored && !made && !record->wait_status)
         return false;
-    for (size_t i = 0; i < (was_restored ? attempt->hit.file_count : made ? made->effect_count : 0); i++)
+    for (size_t i = 0; i < (was_restored ? attempt->hit.file_count
+                            : made       ? made->effect_count
+                                         : 0);
+         i++)
         if (!deliver_effect(run, was_restored ? attempt->hit.files[i].effect : made->effects[i]))
             return false;
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
@@ -265,7 +272,8 @@ static bool run_stage(const struct handover *self, struct arena *arena,
     run.files.fixed = whole->fixed ? &names : NULL;
     folder.arena = arena;
     store_init(&run.store, folder);
-    run.is_for_device = nvcc_is_device_stage(held->path, program_traits(&run.store.memo, held->path));
+    run.is_for_device =
+        nvcc_is_device_stage(held->path, program_traits(&run.store.memo, held->path));
     report->observations.rerun = run.is_for_device ? RERUN_AT_REAL_NAMES : RERUN_NO;
     if (!plan_stage(&run))
         return false;

@@ -113,7 +113,8 @@ static bool copy_inputs(struct stage_files *files) {
             continue;
         if (!read_file(arena, path, SIZE_LIMIT, &text) || bytes_contain(text, NEW_PREFIX))
             return false;
-        const char *original = text.data, *copy = path_join(arena, files->folder, files->files[i].new_name);
+        const char *original = text.data,
+                   *copy = path_join(arena, files->folder, files->files[i].new_name);
         if (!rename_inside(files, &text) ||
             !((text.data == original && link(path, copy) == 0) || stage_files_write(copy, text)))
             return false;
@@ -142,10 +143,9 @@ static void remove_if_abandoned(struct arena *arena, const char *link) {
 static const char *make_link(const struct stage_files *files, struct digest digest) {
     struct arena *arena = files->arena;
     const char *folder = file_real_path(arena, files->folder);
-    const char *link =
-        arena_format(arena, "%s/ccshim-stage-%s",
-                     access("/tmp", W_OK) == 0 ? "/tmp" : path_parent(arena, folder),
-                     digest_hex(arena, digest));
+    const char *link = arena_format(arena, "%s/ccshim-stage-%s",
+                                    access("/tmp", W_OK) == 0 ? "/tmp" : path_parent(arena, folder),
+                                    digest_hex(arena, digest));
     remove_if_abandoned(arena, link);
     return symlink(link, path_join(arena, folder, BACK_LINK)) == 0 && symlink(folder, link) == 0
                ? link
@@ -203,9 +203,11 @@ struct bytes stage_files_translate(const struct stage_files *files, struct bytes
     const char *done = text.data, *end = done + text.size;
     const char *link = to_fixed(files->arena, files->fixed, files->link);
     size_t folder_size = strlen(link) + 1;
-    for (const char *at; (at = memmem(done, (size_t)(end - done), NEW_PREFIX, strlen(NEW_PREFIX)));) {
+    for (const char *at;
+         (at = memmem(done, (size_t)(end - done), NEW_PREFIX, strlen(NEW_PREFIX)));) {
         const struct stage_file *file = file_at(files, at);
-        bool has_folder = (size_t)(at - done) >= folder_size && after_prefix(at - folder_size, link);
+        bool has_folder =
+            (size_t)(at - done) >= folder_size && after_prefix(at - folder_size, link);
         buffer_add(&result, done, (size_t)(at - done) - (has_folder ? folder_size : 0));
         if (has_folder)
             buffer_format(&result, "%s/", files->temporaries);

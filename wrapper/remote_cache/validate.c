@@ -53,7 +53,8 @@ static bool is_own_output(const struct step *step, const char *path) {
         return false;
     if ((output && !strcmp(path, output)) || (dependencies && !strcmp(path, dependencies->value)))
         return true;
-    if (step->stage && !strvec_has(step->stage->inputs, path) && !strcmp(path_parent(arena, path), step->stage->folder))
+    if (step->stage && !strvec_has(step->stage->inputs, path) &&
+        !strcmp(path_parent(arena, path), step->stage->folder))
         return find_mention(command, path);
     if ((exists && is_input(command, &status)) || extension_is_handwritten(path))
         return false;

@@ -54,8 +54,8 @@ const char *exec_request_obstacle(const struct step *step) {
                        !(command->source && command->source->language >= LANGUAGE_DIALECT)
                    ? "it is a link"
                    : "it makes no object";
-    if ((!command_compiles(command) && !step->stage) || step->stdin_fd >= 0 || !writes_a_file(step) ||
-        includes_a_pipe(step))
+    if ((!command_compiles(command) && !step->stage) || step->stdin_fd >= 0 ||
+        !writes_a_file(step) || includes_a_pipe(step))
         return "its source or its output is not a plain file";
     if (reads_users_variable(step))
         return "it depends on a variable of key_env";

@@ -202,6 +202,17 @@ static bool may_change_size(const struct output *output) {
                                             !matches_any(output->path, "*.s *.ll")));
 }
 
+/* nvcc notes the source's path beside the device code, where no prefix map reaches. Returns what
+ * the step's maps call the folder, or NULL. */
+static const char *alias_beside_device_code(const struct step *step, const char *folder) {
+    for (size_t i = 0; step_family(step)->has_stages && i < step->map_count; i++) {
+        const char *rest = after_prefix(strchr(step->command.typed.items[i], '/'), folder);
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return NULL;
+}
+
 static bool patch(const struct output *output, int fd) {
     const struct step *step = output->step;
     bool is_done = true;
@@ -211,14 +222,15 @@ static bool patch(const struct output *output, int fd) {
             continue;
         const char *start = output->bytes.data + match.start;
         const char *end = memchr(start, '\0', output->bytes.size - match.start);
-        bool shortens = end && may_shorten(output, match);
+        const char *alias = alias_beside_device_code(step, match.real);
+        bool shortens = end && !alias && may_shorten(output, match);
         match.size = shortens ? (size_t)(end - start) : match.size;
         char *room = arena_alloc(step->arena, match.size);
         struct bytes real = shortens ? fixed_names_remove(step->arena, step->fixed,
                                                           (struct bytes){start, match.size}, false)
-                                     : bytes_of(match.real);
+                                     : bytes_of(alias ? alias : match.real);
         memset(room, shortens ? '\0' : '/', match.size);
-        memcpy(shortens ? room : room + match.size - real.size, real.data, real.size);
+        memcpy(shortens || alias ? room : room + match.size - real.size, real.data, real.size);
         is_done = pwrite(fd, room, match.size, (off_t)match.start) == (ssize_t)match.size;
     }
     return is_done;

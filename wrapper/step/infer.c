@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
 #include "wrapper/compiler/failure.h"
+#include "wrapper/compiler/nvcc_stages.h"
 #include "wrapper/step/added_flags.h"
 #include "wrapper/step/comments.h"
 #include "wrapper/step/hashing.h"
@@ -173,6 +174,17 @@ static bool forget_response_files(const struct inference *infer, bool forget) {
     return true;
 }
 
+/* A host compiler resolves its source's path, to see that it is not the output's. */
+static void forget_way_to_stage(const struct inference *infer) {
+    const struct step_stage *stage = infer->step->stage;
+    FOR_FACTS (fact, infer->recording)
+        if (!strcmp(fact->path, stage->folder) ||
+            (!(fact->asks & ASK_READ) && (path_below(fact->path, stage->real_folder) ||
+                                          path_below(stage->real_folder, fact->path))))
+            fact->asks = 0;
+    drop_unasked(infer->recording);
+}
+
 /* For each of PATH's folders: whether a search may find a program there without having tried
  * another folder in vain. Some searches pass over folders that are relative or missing. */
 static struct table survey_path(struct arena *arena, const char *folders) {
@@ -255,6 +267,8 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
                                         .root_flags = arena_alloc(step->arena, step->roots.count),
                                         .defines = step->defines,
                                         .key_fields = constraints_key_fields(step)};
+    if (step->stage)
+        forget_way_to_stage(&infer);
     harmless_allow_programs(step, run, constraints);
     infer.step = step = added_flags_apply(step, run, constraints);
     if (step->opaque && run->report->observations.partial)
@@ -296,6 +310,10 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
         /* A diagnostic can suggest the name of a macro. */
         constraints->ignores_unused_macros =
             !infer.precompiled && !infer.has_text && !step_has(step, TRAIT_MACROS);
+        comments_allow_edits(step, run, constraints);
+    } else if (run->report->observations.stages.count && infer.predictable && !infer.has_text &&
+               report_succeeded(run->report) && !step->environment.opaque &&
+               nvcc_drops_comments(step->arena, nvcc_all_words(step->arena, step->command.typed))) {
         comments_allow_edits(step, run, constraints);
     }
     return true;

@@ -32,6 +32,7 @@ enum side { SIDE_HOST, SIDE_DEVICE, SIDE_BOTH, SIDE_NEITHER };
 /* What only a stage of another step's compiler has: see wrapper/process/handover.h. */
 struct step_stage {
     const char *folder;       /* Holds its temporary inputs and outputs. */
+    const char *real_folder;  /* Where that leads, which differs each time. */
     struct strvec inputs;     /* The files that it is known to read. */
     const char *subject;      /* Names it for the governor: the call's source, and the target. */
     struct strvec key_fields; /* Besides the usual ones. */

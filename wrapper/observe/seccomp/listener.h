@@ -13,9 +13,9 @@
 struct listener {
     struct policy *policy; /* NULL to let every call pass. */
     struct held_calls *held;
-    int fd;                /* Readable when listener_answer would not wait; or -1. */
-    bool proven;           /* One call has made the whole round trip. */
-    bool broken;           /* The first one did not; the program has not started. */
+    int fd;      /* Readable when listener_answer would not wait; or -1. */
+    bool proven; /* One call has made the whole round trip. */
+    bool broken; /* The first one did not; the program has not started. */
 };
 
 /* The two halves of starting, in the child and in its parent, joined by a socket pair.
