@@ -1,5 +1,8 @@
 """Small CUDA sources, and the flags that build them for two architectures."""
 
+from typing import Any
+
+from support.drivers import TIMEOUT_SECONDS
 from support.sandbox import Sandbox
 
 KERNEL = "__global__ void kernel(int *out) { *out = 1; }\n"
@@ -37,3 +40,21 @@ def write_project(box: Sandbox) -> None:
     box.write("value.cu", ONE_SIDED)
     for value, side in enumerate(SIDES, 1):
         box.define(f"{side}.h", value)
+
+
+def stages(box: Sandbox, command: str, **options: Any) -> tuple[int, int]:
+    """Run a call that must miss. Returns how many of its stages hit, and how many missed."""
+    before = box.stats()
+    box.compile(command, timeout=TIMEOUT_SECONDS, **options)
+    after = box.stats()
+    assert after["misses"] == before["misses"] + 1, box.why()
+    hits, misses = (after[key] - before[key] for key in ("stage_hits", "stage_misses"))
+    return hits, misses
+
+
+def fat_binary(box: Sandbox, path: str) -> bytes:
+    """The device code of an object."""
+    copy = box.root / "fat_binary"
+    box.prepare(f"objcopy -O binary -j .nv_fatbin -j __nv_relfatbin {path} {copy}")
+    assert copy.stat().st_size
+    return copy.read_bytes()

@@ -90,6 +90,14 @@ bool nvcc_is_host_stage(struct strvec argv, unsigned traits) {
            count_matching(argv, "*.cudafe1.cpp");
 }
 
+bool nvcc_stage_ignores_cwd(const char *program) {
+    return !strcmp(path_name(program), "ptxas");
+}
+
+bool nvcc_stage_makes_ptx(const char *program, const char *output) {
+    return !strcmp(path_name(program), "cicc") && !matches_any(output, "*.c *.gpu *.module_id");
+}
+
 const char *nvcc_stage_target(struct strvec argv) {
     for (size_t i = 1; i < argv.count; i++) {
         if (after_prefix(argv.items[i], "-arch="))

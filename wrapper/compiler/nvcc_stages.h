@@ -26,6 +26,9 @@ struct strvec nvcc_host_flags(struct arena *arena, struct strvec words);
 /* `traits` are the program's. */
 bool nvcc_is_device_stage(const char *path, unsigned traits);
 bool nvcc_is_host_stage(struct strvec argv, unsigned traits);
+/* These two take the path of a stage's program. */
+bool nvcc_stage_ignores_cwd(const char *program);
+bool nvcc_stage_makes_ptx(const char *program, const char *output);
 /* Such as "sm_80", or "". */
 const char *nvcc_stage_target(struct strvec argv);
 /* If the stage makes the module id, which sets the file's internal symbols apart from any other

@@ -114,8 +114,10 @@ static bool plan_stage(struct stage_run *run) {
     if (id_path)
         keep_id_unique(run, argv, id_path);
     strvec_push(arena, &run->stage.key_fields, FIELD_OTHER "a stage of nvcc");
-    const char *salt = arena_concat(arena, step_fixed(&whole->step, step_place(&whole->step)),
-                                    strvec_join(arena, run->stage.key_fields, '\n'));
+    run->stage.ignores_cwd = nvcc_stage_ignores_cwd(run->held->path);
+    const char *place =
+        run->stage.ignores_cwd ? "" : step_fixed(&whole->step, step_place(&whole->step));
+    const char *salt = arena_concat(arena, place, strvec_join(arena, run->stage.key_fields, '\n'));
     if (!take_surroundings(run) || !stage_files_begin(&run->files, &argv, salt))
         return false;
     for (size_t i = 1; i < argv.count; i++)
@@ -234,8 +236,8 @@ static bool deliver_effect(struct stage_run *run, struct effect effect) {
     effect.suits_plain &= !is_temporary;
     *ARENA_PUSH(run->arena, recording->effects, recording->effect_count) = effect;
     return !run->files.fixed || effect.kind != EFFECT_WRITE ||
-           strcmp(path_name(run->held->path), "cicc") != 0 ||
-           matches_any(effect.path, "*.c *.gpu *.module_id") || map_device_paths(run, effect.path);
+           !nvcc_stage_makes_ptx(run->held->path, effect.path) ||
+           map_device_paths(run, effect.path);
 }
 
 static bool deliver(struct stage_run *run, const struct attempt *attempt) {

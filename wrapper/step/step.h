@@ -36,6 +36,7 @@ struct step_stage {
     struct strvec inputs;     /* The files that it is known to read. */
     const char *subject;      /* Names it for the governor: the call's source, and the target. */
     struct strvec key_fields; /* Besides the usual ones. */
+    bool ignores_cwd;         /* It is known never to ask for the working directory. */
     bool is_governed;
     int core_lock; /* Locked by the stage that has the call's own core; -1 if none need wait. */
 };
