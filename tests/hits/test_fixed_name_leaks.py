@@ -23,7 +23,8 @@ def printed_path(checkout: Checkout, flags: str = "") -> str:
 
 def test_a_name_that_shares_its_end_with_a_variable(box: Sandbox) -> None:
     checkout = Checkout(box, FIRST, {"a.c": "int main(int n, char **in) { return n; }\n"}, ".")
-    checkout.call("clang -gdwarf-4 --coverage a.c -o a")
+    box.script("compile", 'exec clang "$@"')
+    checkout.call(f"{box.work}/compile -gdwarf-4 a.c -o a")
     names = re.findall(r"DW_AT_name .*: (\w+)$", checkout.run("readelf -wi a"), re.MULTILINE)
     assert names[:3] == ["main", "n", "in"]
 
@@ -175,3 +176,21 @@ def test_a_precompiled_header_that_includes_by_absolute_path(box: Sandbox) -> No
     files = {"p.h": '#include "{top}/v.h"\n', "v.h": "enum { V };\n", "a.c": "int v = V;\n"}
     checkout = Checkout(box, FIRST, files)
     checkout.expect("miss", "clang {top}/p.h -o p.pch", "clang -include-pch p.pch -c {top}/a.c")
+
+
+@pytest.mark.parametrize("command", ["gcc {} -o a", "{{top}}/compile -c {}"])
+def test_the_path_of_the_counts_has_no_extra_slash(box: Sandbox, command: str) -> None:
+    checkout = Checkout(box, FIRST, PROJECT)
+    box.script(f"{FIRST}/compile", 'exec gcc "$@"')
+    checkout.call(command.format("--coverage {top}/src/a.c"))
+    data = box.read(checkout.build / ("a" if "-o" in command else "a.o"))
+    assert f"{checkout.build}/a.gcda".encode() in data
+    assert f"/{checkout.build}/a.gcda".encode() not in data
+
+
+def test_a_separate_debug_file_fits_its_checksum(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, PROJECT)
+    split = "objcopy --only-keep-debug a $PWD/tmp.dbg; objcopy -g --add-gnu-debuglink=$PWD/tmp.dbg a"
+    box.script("compile", f'gcc "$@" && {split}')
+    checkout.call(f"{box.work}/compile -g {{top}}/src/a.c -o a")
+    assert "Line 2 of" in checkout.run("gdb -nx -batch -ex 'info line main' a")

@@ -47,17 +47,18 @@ static void close_output(struct output *output) {
     close_fd(&output->fd);
 }
 
-/* With __FILE__ mapped, a loaded string that starts with a path is the compiler's own, as for
- * coverage or a sanitizer. Nothing knows its length, or points into it. */
-static bool may_shorten(const struct output *output, struct fixed_match match) {
-    return output->step->command.mode == MODE_OBJECT && step_has(output->step, TRAIT_MAPS_MACRO) &&
-           elf_is_loaded_at(output->bytes, match.start) &&
-           (!match.start || output->bytes.data[match.start - 1] != ' ');
-}
-
 static bool names_counts(const struct output *output, struct fixed_match match) {
     const char *start = output->bytes.data + match.start;
     return memchr(start, '\0', output->bytes.size - match.start) && has_suffix(start, ".gcda");
+}
+
+/* With __FILE__ mapped, a loaded string that starts with a path is the compiler's own, as for
+ * coverage or a sanitizer. Nothing knows its length, or points into it. */
+static bool may_shorten(const struct output *output, struct fixed_match match) {
+    return output->step->command.mode == MODE_OBJECT &&
+           (step_has(output->step, TRAIT_MAPS_MACRO) || names_counts(output, match)) &&
+           elf_is_loaded_at(output->bytes, match.start) &&
+           (!match.start || output->bytes.data[match.start - 1] != ' ');
 }
 
 /* As in the symbols that `ld -b binary` names after a file, or in an include guard. */
@@ -69,11 +70,16 @@ static bool has_garbled_name(struct bytes bytes) {
     return false;
 }
 
+/* Any other step puts no name into debug information. */
+static bool makes_code(const struct step *step) {
+    return command_compiles(&step->command) || step->command.opaque ||
+           count_matching(step->command.expansion.words, "-flto*") ||
+           step_compiler_has(step, PROGRAM_UNKNOWN);
+}
+
 static bool may_have_compressed_name(const struct output *output) {
     const struct step *step = output->step;
-    bool makes_code = command_compiles(&step->command) || step->command.opaque ||
-                      count_matching(step->command.expansion.words, "-flto*");
-    if (!makes_code || !elf_has_compressed_section(output->fd))
+    if (!makes_code(step) || !elf_has_compressed_section(output->fd))
         return false;
     int expanded = create_scratch(step->arena);
     bool may = expanded >= 0 && elf_expand_sections(output->fd, expanded)
@@ -102,14 +108,28 @@ static bool may_be_sealed(const struct output *output) {
             !memcmp(output->bytes.data, "MZ", 2));
 }
 
+/* GCOV_PREFIX_STRIP counts the slashes in the path of the counts. And a string that a script has
+ * put into the program may have a known length. */
+static bool keeps_meaning(const struct output *output, struct fixed_match match, bool ran_scripts) {
+    if (names_counts(output, match))
+        return output->step->command.mode == MODE_OBJECT;
+    return !ran_scripts || !may_shorten(output, match);
+}
+
+/* It may have a checksum of a file of debug information that is about to be patched. */
+static bool has_debug_link(const struct output *output) {
+    return makes_code(output->step) && bytes_contain(output->bytes, ".gnu_debuglink");
+}
+
 bool fixed_output_is_usable(const struct step *step, const char *path, bool ran_scripts) {
     struct output output;
     bool is_usable = open_output(step, path, &output);
     for (struct fixed_match match = {0};
          is_usable && fixed_names_next(step->arena, step->fixed, output.bytes, &match);)
-        is_usable = match.real && !may_be_sealed(&output) &&
-                    !(ran_scripts && may_shorten(&output, match) && !names_counts(&output, match));
+        is_usable =
+            match.real && !may_be_sealed(&output) && keeps_meaning(&output, match, ran_scripts);
     is_usable = is_usable && !has_garbled_name(output.bytes) && !may_hide_name(&output) &&
+                !has_debug_link(&output) &&
                 !(output.bytes.size && may_have_compressed_name(&output));
     close_output(&output);
     return is_usable;
