@@ -72,11 +72,16 @@ def test_the_users_map_covers_the_build_folder(box: Sandbox, target: str) -> Non
     assert outcome == ("hit" if target == "/src" else "miss")
 
 
-def test_a_link_that_compresses_its_debug_information(box: Sandbox) -> None:
-    checkout = Checkout(box, FIRST, PROJECT)
-    checkout.call("gcc -g -flto -c {top}/src/a.c")
-    checkout.call("gcc -g -flto -gz a.o -o a")
-    assert MARK.decode() not in checkout.run("readelf -wi a")
+@pytest.mark.parametrize("source", ["{top}/src/a.c", "../src/a.c"])
+@pytest.mark.parametrize("flag", ["-gz", "-Wl,-T,{top}/more.ld"])
+def test_an_lto_link_that_cannot_have_fixed_names(box: Sandbox, source: str, flag: str) -> None:
+    script = "SECTIONS { .more : { *(.more) } } INSERT AFTER .text;"
+    checkout = Checkout(box, FIRST, {**PROJECT, "more.ld": script})
+    checkout.call(f"gcc -g -flto -c {source}")
+    checkout.call(f"gcc -g -flto {flag} a.o -o a")
+    assert MARK.decode() not in checkout.run("readelf -wil a")
+    command = f"gdb -nx -batch -ex 'list *main' {checkout.build}/a"
+    assert "int main" in checkout.run(command, cwd=checkout.top)
 
 
 @pytest.mark.parametrize("compiler", ["gcc -fprofile-arcs", "{top}/compile"])
@@ -190,7 +195,9 @@ def test_the_path_of_the_counts_has_no_extra_slash(box: Sandbox, command: str) -
 
 def test_a_separate_debug_file_fits_its_checksum(box: Sandbox) -> None:
     checkout = Checkout(box, FIRST, PROJECT)
-    split = "objcopy --only-keep-debug a $PWD/tmp.dbg; objcopy -g --add-gnu-debuglink=$PWD/tmp.dbg a"
+    split = (
+        "objcopy --only-keep-debug a $PWD/tmp.dbg; objcopy -g --add-gnu-debuglink=$PWD/tmp.dbg a"
+    )
     box.script("compile", f'gcc "$@" && {split}')
     checkout.call(f"{box.work}/compile -g {{top}}/src/a.c -o a")
     assert "Line 2 of" in checkout.run("gdb -nx -batch -ex 'info line main' a")

@@ -426,3 +426,26 @@ enum naming naming_choose(struct step *step, bool shares) {
     adapt_command(step);
     return is_needed ? NAMING_FIXED_ONLY : NAMING_FIXED;
 }
+
+/* gcc's objects for LTO hold the compile's working directory, whatever the prefix maps say. The
+ * link puts the way from its own to that one before each relative path. */
+void naming_map_objects(struct step *step) {
+    struct arena *arena = step->arena;
+    if (step->command.mode != MODE_LINK || !has_word(step, "-flto*") ||
+        !step_compiler_has(step, PROGRAM_READS_SPECS))
+        return;
+    const struct fixed_names *names = name_folders(step);
+    const char *cwd = step_logical_cwd(step), *flag = "-fdebug-prefix-map=..";
+    for (const char *slash = cwd; (slash = strchr(slash + 1, '/'));)
+        flag = arena_concat(arena, flag, "/..");
+    struct strvec words = {0};
+    strvec_extend(arena, &words, step->command.typed);
+    for (size_t i = 0; i < names->count; i++)
+        strvec_push(
+            arena, &words,
+            arena_format(arena, "%s%s=%s", flag, names->folders[i].fixed, names->folders[i].real));
+    if (to_fixed(arena, names, cwd) != cwd)
+        strvec_push(arena, &words,
+                    arena_format(arena, "%s%s/=", flag, to_fixed(arena, names, cwd)));
+    step->command = step_parse(step, words);
+}

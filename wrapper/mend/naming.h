@@ -18,6 +18,9 @@ enum naming {
  * fixed names are wanted wherever they help. */
 enum naming naming_choose(struct step *step, bool shares);
 
+/* For a step that will run at real names, although its objects may have been made at fixed ones. */
+void naming_map_objects(struct step *step);
+
 /* Whether it writes a precompiled header or a module. */
 bool is_precompiling(const struct step *step);
 

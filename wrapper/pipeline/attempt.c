@@ -29,6 +29,8 @@ static void choose_names(struct attempt *attempt) {
                     (step->command.mode != MODE_LINK || step_family(step)->has_stages));
     attempt->at_real_names = *step;
     attempt->naming = naming_choose(step, shares);
+    if (relocates)
+        naming_map_objects(step->fixed ? &attempt->at_real_names : step);
     attempt->capture.fixed = step->fixed;
     /* A precompiled file from another machine must not arrive where its readers cannot run. */
     if (attempt->naming == NAMING_FIXED && attempt->call->remote && is_precompiling(step) &&
