@@ -43,3 +43,9 @@ def settings() -> dict[str, set[str]]:
     rows = re.findall(r'\[SETTING_\w+\] =\s+\{"(\w+)",\s+"[^"]*",\s+\w+,\s+\{([^}]*)\}', source)
     assert len(rows) == len(re.findall(r"^ +\[SETTING_\w+\] =", source, re.M)) > 20
     return {name: set(re.findall(r'"(.*?)"', choices)) for name, choices in rows}
+
+
+def recipes() -> dict[str, str]:
+    """The first commands under each heading of docs/recipes.md."""
+    text = (REPOSITORY / "docs/recipes.md").read_text()
+    return dict(re.findall(r"^## (.*?)\n.*?^```sh\n(.*?)^```", text, re.M | re.S))

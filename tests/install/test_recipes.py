@@ -5,11 +5,12 @@ import shutil
 
 import pytest
 
-from install.making import REPOSITORY
+from install.making import REPOSITORY, recipes
 from support.machine import tool
 from support.rules import configure
 from support.sandbox import Sandbox
 from support.sources import CALLS_F
+from support.toolchains import conda_file
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("seccomp")]
 
@@ -27,13 +28,9 @@ PROJECTS = {
     },
     "Meson": {"meson.build": "project('app', 'c', 'cpp')\nexecutable('app', 'main.c', 'f.cc')\n"},
     "Any build": {"Makefile": MAKEFILE},
+    "conda": {"Makefile": MAKEFILE},
     "CI": {"Makefile": "CFLAGS = -g\nCXXFLAGS = -g\n" + MAKEFILE},
 }
-
-
-def recipes() -> dict[str, str]:
-    text = (REPOSITORY / "docs/recipes.md").read_text()
-    return dict(re.findall(r"^## (.*?)\n.*?^```sh\n(.*?)^```", text, re.M | re.S))
 
 
 def build(box: Sandbox, name: str, folder: str, script: str = "") -> list[str]:
@@ -51,10 +48,11 @@ def build(box: Sandbox, name: str, folder: str, script: str = "") -> list[str]:
 
 
 def test_every_recipe_is_tried() -> None:
-    assert set(recipes()) == set(PROJECTS)
+    """Those for Python are in test_python_builds.py."""
+    assert set(recipes()) == {*PROJECTS, "pip, uv and setuptools", "PyTorch extensions"}
 
 
-@pytest.mark.parametrize("name", [name for name in PROJECTS if name != "CI"])
+@pytest.mark.parametrize("name", [name for name in PROJECTS if name not in ("CI", "conda")])
 def test_second_build_hits(installed: Sandbox, name: str) -> None:
     tool({"CMake": "cmake", "Meson": "meson"}.get(name, "make"))
     assert build(installed, name, "app") == ["miss"] * 3
@@ -68,6 +66,17 @@ def test_restored_cache_serves_a_job_in_another_folder(installed: Sandbox) -> No
     shutil.rmtree(installed.work / "first")
     assert build(installed, "CI", "second") == ["hit"] * 3
     assert b"100% hits" in installed.read("second/ccshim.html")
+
+
+@pytest.mark.long
+def test_conda_in_a_second_checkout(installed: Sandbox) -> None:
+    prefix = conda_file("gxx_linux-64", "etc/conda/activate.d").parents[2]
+    installed.env |= {"CONDA_PREFIX": str(prefix), "PATH": f"{prefix}/bin:{installed.env['PATH']}"}
+    activate = 'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$f" || :; done\n'
+    script = f'{activate}CFLAGS+=" -g -include stddef.h"\n{recipes()["conda"]}'
+    assert build(installed, "conda", "first", script) == ["miss"] * 3
+    assert "-conda-" in installed.log()[0]["compiler"]
+    assert build(installed, "conda", "second", script) == ["hit"] * 3
 
 
 @pytest.mark.long

@@ -22,6 +22,7 @@ declare -A CONDA_PACKAGES=(
     [nvcc]=cuda-nvcc=13.0
     [nvcc12]=cuda-nvcc-impl=12.9.86
     [ruff]=ruff=0.16.9
+    [torch]=pytorch-cpu=2.14.1
     [uv]=uv=0.12.21
     [zig]=zig=0.15.2
 )
