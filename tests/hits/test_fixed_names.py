@@ -405,10 +405,15 @@ def conda_gcc() -> str:
 def test_cmake(
     box: Sandbox, files: dict[str, str], compiler: Callable[[], str], steps: int
 ) -> None:
-    one = Checkout(box, FIRST, files)
+    one = Checkout(box, FIRST, files, "build")
     cmake_build(one, compiler())
+    assert [cause["cause"] for cause in box.stats()["misses_by_cause"]] == ["new"]
+    one.run("ninja clean")
+    box.succeed([box.program, "stats", "--zero"])
+    one.run("ninja")
+    assert box.counts() == {"hit": steps}, box.why()
     shutil.rmtree(one.top)
-    two = Checkout(box, SECOND, files)
+    two = Checkout(box, SECOND, files, "build")
     said = cmake_build(two, compiler())
     assert box.counts() == {"hit": steps}, box.why()
     assert f"{two.top}/w.cc:1" in said

@@ -308,13 +308,29 @@ static bool has_own_map(const struct step *step, const struct fixed_folder *fold
     return false;
 }
 
+/* `relocate` may leave a build folder to the checkout's map, which misses its fixed name. The real
+ * path would then be in the debug information, and no link of that object would be shared. */
+static bool needs_debug_map(const struct step *step, const struct fixed_folder *folder) {
+    size_t maps;
+    const struct argument *first = command_find(&step->command, ROLE_PREFIX_MAP, &maps);
+    return !strcmp(folder->name, "build") && step_has(step, TRAIT_DEBUG) &&
+           maps == step->map_count && (first->option->traits & TRAIT_MAPS_DEBUG);
+}
+
 /* `relocate` maps only the folders that the command names. But no fixed name may reach __FILE__,
  * whose length the program can know, and which LTO hides. */
 static struct strvec maps_of_other_folders(const struct step *step) {
     struct strvec maps = {0};
     for (size_t i = 0; step->map_count && i < step->fixed->count; i++) {
         const struct fixed_folder *folder = &step->fixed->folders[i];
-        if (!has_own_map(step, folder))
+        if (has_own_map(step, folder))
+            continue;
+        if (needs_debug_map(step, folder))
+            strvec_push(
+                step->arena, &maps,
+                arena_format(step->arena, "-ffile-prefix-map=%s=%s", folder->real,
+                             step_compiler_has(step, PROGRAM_HASHES_SOURCES) ? "." : "./build"));
+        else
             strvec_push(step->arena, &maps,
                         arena_format(step->arena, "-fmacro-prefix-map=%s/=/ccshim/%s/",
                                      folder->real, folder->name));

@@ -185,9 +185,14 @@ static struct bytes name_by(const struct step *step, enum relation relation) {
     const struct argument *source = step->command.source;
     const char *program =
         step_only_links(step) && step_output(step) ? path_name(step_output(step)) : "";
+    /* At fixed names, files that many compiles share come before the source. */
+    bool takes_last = step->fixed && !step_only_links(step);
+    const char *text = NULL;
     for (size_t i = 0; relation == SAME_TEXT && i < step->key_fields.count; i++)
-        if (*step->key_fields.items[i] == *FIELD_CONTENT)
-            return bytes_of(arena_concat(arena, step->key_fields.items[i], program));
+        if (*step->key_fields.items[i] == *FIELD_CONTENT && (!text || takes_last))
+            text = step->key_fields.items[i];
+    if (text)
+        return bytes_of(arena_concat(arena, text, program));
     const char *output = relation == SAME_OUTPUT ? step_output(step) : NULL;
     /* A link is known by its output, whatever its first input is. */
     if (output && step_only_links(step))

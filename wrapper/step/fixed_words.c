@@ -93,11 +93,11 @@ void fixed_extend_key(struct step *step) {
     }
     add_field(step, "the directory", step_fixed(step, step->cwd));
     add_field(step, "the directory", step_fixed(step, step_logical_cwd(step)));
+    fixed_specs_extend_key(step);
     for (size_t i = 0; i < names->source_count; i++)
         strvec_push(step->arena, &step->key_fields,
                     field_for_content(step->arena, step_fixed(step, names->sources[i].real),
                                       digest_of(names->sources[i].text, 0)));
-    fixed_specs_extend_key(step);
 }
 
 const struct fixed_source *fixed_source_for(const struct step *step, const char *path) {
