@@ -49,7 +49,7 @@ _ccshim_value() {
 
 _ccshim_first() {
   local -a subcommands=(
-    'stats:counters, size, time saved, and bypasses by reason'
+    'stats:counters, size, time saved, and the causes of misses and bypasses'
     'why:why the latest call missed'
     'explain:the rules that would fire, and the commands that would run'
     'rules:every rule, with its reason'
