@@ -234,6 +234,11 @@ static bool split_paths(struct arena *arena, const char *text, const char *base,
     return true;
 }
 
+static const char *with_home(struct arena *arena, const char *path, const char *home) {
+    const char *rest = path_below(path, "~");
+    return rest && home ? arena_concat(arena, home, rest) : path;
+}
+
 static const char *quoted_if_needed(struct arena *arena, const char *name) {
     if (!strpbrk(name, " \t\r\n,\"'\\#;"))
         return name;
@@ -250,9 +255,7 @@ const char *setting_parse_programs(struct arena *arena, struct setting *setting,
     if (!split_paths(arena, spelling_plain_quotes(arena, setting->text), base, &names))
         return "a closing quote";
     for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i], *below_home = path_below(name, "~");
-        if (below_home && home)
-            name = arena_concat(arena, home, below_home);
+        const char *name = with_home(arena, names.items[i], home);
         if (!strchr(name, '/'))
             name = spelling_plain_dashes(arena, name);
         else if (setting->line && is_program(arena, name, base))
@@ -286,9 +289,7 @@ const char *setting_parse_folders(struct arena *arena, struct setting *setting, 
     if (!split_paths(arena, spelling_plain_quotes(arena, setting->text), base, &names))
         return "a closing quote";
     for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i], *below_home = path_below(name, "~");
-        if (below_home && home)
-            name = arena_concat(arena, home, below_home);
+        const char *name = with_home(arena, names.items[i], home);
         const char *expected = check_folder(arena, name, base);
         if (expected)
             return expected;

@@ -347,28 +347,22 @@ def test_an_ordinary_user(box: Sandbox) -> None:
         checkout.expect(outcome, f"gcc {FLAGS} --coverage -c {{top}}/src/a.c")
 
 
-HEADER_PROJECT = {
-    "CMakeLists.txt": """\
+PROGRAM = """\
 cmake_minimum_required(VERSION 3.28)
 project(p CXX)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 add_executable(p a.cc w.cc)
-target_precompile_headers(p PRIVATE p.h)
-""",
+"""
+HEADER_PROJECT = {
+    "CMakeLists.txt": PROGRAM + "target_precompile_headers(p PRIVATE p.h)\n",
     "p.h": "#pragma once\nenum { V = 3 };\n",
     "a.cc": '#include "p.h"\nint main() { return V - 3; }\n',
     "w.cc": "void w() { int unused; }\n",
 }
 MODULE_PROJECT = {
-    "CMakeLists.txt": """\
-cmake_minimum_required(VERSION 3.28)
-project(p CXX)
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_EXTENSIONS OFF)
-add_executable(p a.cc w.cc)
-target_sources(p PRIVATE FILE_SET CXX_MODULES FILES lo.cppm hi.cppm)
-""",
+    "CMakeLists.txt": PROGRAM
+    + "target_sources(p PRIVATE FILE_SET CXX_MODULES FILES lo.cppm hi.cppm)\n",
     "p.h": "enum { V = 3 };\n",
     "lo.cppm": 'module;\n#include "p.h"\nexport module lo;\nexport inline int lo() { return V; }\n',
     "hi.cppm": "export module hi;\nexport int hi() { return 3; }\n",
