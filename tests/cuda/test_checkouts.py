@@ -89,6 +89,23 @@ def test_different_files_get_different_ids(box: Sandbox, each_toolkit: Path) -> 
 
 
 @pytest.mark.long
+@pytest.mark.parametrize(
+    ("flags", "space", "is_shared"), [("-rdc=true", "", False), ("", "namespace", False), ("", "", True)]
+)
+def test_copies_of_a_file_with_no_external_symbol(
+    box: Sandbox, flags: str, space: str, is_shared: bool
+) -> None:
+    kernel = "namespace { __global__ void k() {} }" if space else "static __global__ void k() {}"
+    box.write("main.cpp", "int main() {}\n")
+    for tree in TREES:
+        box.write(f"{tree}/src/k.cu", f"{kernel}\nstatic int value = (k<<<1, 1>>>(), 0);\n")
+        build(box, tree, flags)
+    assert box.counts().get("hit", 0) == is_shared, box.why()
+    assert is_shared or "module id" in box.why()
+    box.prepare("nvcc main.cpp one/build/k.o the-other/build/k.o", timeout=TIMEOUT_SECONDS)
+
+
+@pytest.mark.long
 def test_cmakes_file_of_options(box: Sandbox) -> None:
     for tree in TREES:
         box.write(f"{tree}/build/includes.rsp", f'-I"{box.work}/{tree}/include"\n')

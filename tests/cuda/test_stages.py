@@ -51,7 +51,7 @@ def test_a_new_architecture_compiles_only_that(box: Sandbox, each_toolkit: Path)
 @pytest.mark.long
 @pytest.mark.parametrize("host", ["g++", "clang++"])
 def test_every_stage_hits_under_another_tmpdir(box: Sandbox, host: str) -> None:
-    """A new header hides nothing, but the call cannot know that."""
+    """The edit is to a macro that nothing uses."""
     box.write("k.cu", '#include "v.h"\n' + KERNEL)
     box.define("v.h", 1)
     command = f"nvcc -ccbin {tool(host)} -g -c k.cu"
@@ -59,7 +59,7 @@ def test_every_stage_hits_under_another_tmpdir(box: Sandbox, host: str) -> None:
     first = box.read("k.o")
     box.define("v.h", 2)
     box.mkdir("other tmp")
-    assert stages(box, command, env={"TMPDIR": str(box.work / "other tmp")}) == (4, 0)
+    assert stages(box, command, env={"TMPDIR": f"{box.work}/other tmp/"}) == (4, 0)
     assert box.read("k.o") == first
 
 
@@ -108,14 +108,14 @@ def test_one_file_compiled_twice_links_together(box: Sandbox, each_toolkit: Path
 
 @pytest.mark.long
 def test_a_random_module_id_is_kept(box: Sandbox) -> None:
-    box.write("k.cu", INTERNAL)
+    box.write("k.cu", "#define UNUSED 1\n" + INTERNAL)
     stages(box, "nvcc -c k.cu")
-    box.write("k.cu", INTERNAL + "#define UNUSED\n")
+    box.write("k.cu", "#define UNUSED 22\n" + INTERNAL)
     assert stages(box, "nvcc -c k.cu") == (4, 0)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["ccshim_file_0.cpp", "tmpxft_00000000_00000000-1_k.cpp"])
+@pytest.mark.parametrize("name", ["ccshim_tmpxft_0.cudafe1.cpp", "tmpxft_00000000_00000000-1_k.cpp"])
 def test_a_string_like_a_temporary_name(box: Sandbox, name: str) -> None:
     box.write("k.cu", f'{KERNEL}const char *name = "{name}";\n')
     box.compile("nvcc -c k.cu")
@@ -145,11 +145,11 @@ def test_warnings_keep_their_order(box: Sandbox, columns: int) -> None:
     box.write(
         "k.cu",
         "__global__ void k() {\n#if __CUDA_ARCH__ == 750\nint a;\n#else\nint b;\n#endif\n}\n"
-        "int host(int unused) { return 1; }\n",
+        "bool host(int a, unsigned b) { return a < b; }\n",
     )
     argv = box.split(f"nvcc {TWO_GPUS} -Xcompiler -Wextra -c k.cu")
     expected = box.run(argv, columns=columns, timeout=TIMEOUT_SECONDS)
-    assert "unused" in expected.stderr
+    assert "sign-compare" in expected.stderr
     assert box.ccshim(*argv, columns=columns, timeout=TIMEOUT_SECONDS) == expected
 
 
@@ -158,11 +158,14 @@ def run_killing(box: Sandbox, program: str, number: int, times: int) -> tuple[Re
     process = box.start(box.launched("nvcc -c k.cu"))
     ended: set[int] = set()
     deadline = time.monotonic() + TIMEOUT_SECONDS
-    while process.poll() is None and len(ended) < times and time.monotonic() < deadline:
-        for pid in set(pids_named(process.pid, program)) - ended:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, number)
+    while process.poll() is None and time.monotonic() < deadline:
+        # cicc outlives the first signal that was sent to it, as it expects a fault to repeat.
+        for pid in pids_named(process.pid, program):
+            if pid in ended or len(ended) < times:
                 ended.add(pid)
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+        time.sleep(0.02)
     return box.finish(process, timeout=TIMEOUT_SECONDS), len(ended)
 
 
@@ -177,6 +180,7 @@ def test_only_the_stage_that_died_runs_again(box: Sandbox, number: int, verb: st
     assert f"ccshim: cicc {verb}" in result.stderr
     assert (box.stats()["stage_misses"], box.stats()["fallbacks"]) == (4, 1)
     assert fat_binary(box, "k.o")
+    assert not list(box.tmp.iterdir())
 
 
 @pytest.mark.long

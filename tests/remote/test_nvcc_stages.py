@@ -23,7 +23,7 @@ def test_a_teammate_adds_an_architecture(team: Team) -> None:
     one, two = (with_kernel(team.machine(server, relocate="on")) for _ in range(2))
     assert stages(one, "nvcc -gencode arch=compute_75,code=sm_75 -c k.cu") == (0, 4)
     assert one.flush().exit == 0
-    assert stages(two, f"nvcc {TWO_GPUS} -c k.cu") == (3, 3)
+    assert stages(two, f"nvcc {TWO_GPUS} -c k.cu") == (2, 4)
     two.prepare(f"nvcc {TWO_GPUS} -c k.cu -o bare.o", timeout=TIMEOUT_SECONDS)
     assert fat_binary(two, "k.o") == fat_binary(two, "bare.o")
 
@@ -33,7 +33,7 @@ def test_a_teammate_at_the_same_path(team: Team) -> None:
     assert stages(one, "nvcc -c k.cu") == (0, 4)
     assert one.flush().exit == 0
     one.env["CCSHIM_DIR"] = str(one.root / "second cache")
-    one.write("k.cu", KERNEL + "#define UNUSED\n")
+    one.write("k.cu", KERNEL.replace(" = ", "  = "))
     assert stages(one, "nvcc -c k.cu") == (4, 0)
 
 

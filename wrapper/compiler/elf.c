@@ -225,6 +225,23 @@ struct bytes elf_section(struct arena *arena, struct bytes object, const char *n
     return content;
 }
 
+bool elf_may_have_global(struct arena *arena, struct bytes object, const char *text) {
+    enum { STB_GLOBAL = 1 };
+    static const struct field st_name = {{0, 0}, {4, 4}}, st_info = {{12, 4}, {1, 1}};
+    struct elf symbols = {-1, elf_section(arena, object, ".symtab"), elf_of(-1, object).header};
+    struct bytes names = elf_section(arena, object, ".strtab");
+    for (uint64_t at = 0; at < symbols.bytes.size; at += symbols.header.wide ? 24 : 16) {
+        struct record symbol = record_at(&symbols, at);
+        uint64_t name = get(symbol, st_name);
+        if (get(symbol, st_info) >> 4 == STB_GLOBAL && name < names.size &&
+            bytes_contain(
+                (struct bytes){names.data + name, strnlen(names.data + name, names.size - name)},
+                text))
+            return true;
+    }
+    return !symbols.bytes.size || bytes_contain(object, ".gnu.lto_");
+}
+
 uint64_t elf_entry(int fd) {
     return get(elf_of(fd, (struct bytes){"", 0}).header, e_entry);
 }

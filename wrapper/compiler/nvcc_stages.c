@@ -114,3 +114,12 @@ size_t nvcc_stage_id_path(struct strvec argv) {
             return i;
     return 0;
 }
+
+const char *nvcc_random_part_of_id(const char *id) {
+    enum { HASH_DIGITS = 8 };
+    const char *pid = strrchr(id, '_');
+    if (!pid || pid - id <= HASH_DIGITS || !pid[1] || pid[1 + strspn(pid + 1, "0123456789")])
+        return "";
+    const char *hash = pid - HASH_DIGITS;
+    return hash[-1] == '_' && strspn(hash, "0123456789abcdef") == HASH_DIGITS ? hash : "";
+}

@@ -34,3 +34,5 @@ const char *nvcc_stage_target(struct strvec argv);
 /* If the stage makes the module id, which sets the file's internal symbols apart from any other
  * file's: the place in `argv` of the path that it hashes for that. Otherwise 0. */
 size_t nvcc_stage_id_path(struct strvec argv);
+/* The end of a module id, if that is made of the time and a pid; otherwise "". */
+const char *nvcc_random_part_of_id(const char *id);

@@ -70,6 +70,7 @@ struct attempt {
     struct step at_real_names;      /* Unless the naming is real: the step as it would be then. */
     struct attempt *at_fixed_names; /* A copy of this, while it is looked up at real names. */
     bool has_tried_real_names;
+    bool has_failed; /* At fixed names, and so is likely to fail at real ones. */
 
     const struct observer *observer;
     struct observed_run observed;

@@ -16,6 +16,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -75,7 +76,7 @@ static void keep_id_unique(struct stage_run *run, struct strvec argv, size_t pla
     struct content source = {0}, preprocessed = {0};
     strvec_push(run->arena, &run->stage.key_fields,
                 arena_concat(run->arena, FIELD_OTHER "a module id for ",
-                             step_fixed(whole, output ? output : "")));
+                             path_join(run->arena, step_place(whole), output ? output : "")));
     run->report->observations.stages.events |= STAGE_MADE_MODULE_ID;
     if (!whole->fixed)
         return;
@@ -158,7 +159,11 @@ static struct attempt *run_with_retries(struct stage_run *run) {
          pipeline_attempt(attempt = next), retries++) {
         failure = fallback_classify(attempt);
         /* For a host compiler that crashes, the whole call has other ones to try. */
-        if ((next = fallback_retry_stage(attempt, retries, run->is_for_device)))
+        next = fallback_retry_stage(attempt, retries, run->is_for_device);
+        for (size_t i = 0; next && i < attempt->report.recording.effect_count; i++)
+            if (!stage_files_own(&run->files, attempt->report.recording.effects[i].path))
+                stage_files_remove_stray(attempt->report.recording.effects[i].path);
+        if (next)
             continue;
         if (failure == FAILURE_STARVED || (failure == FAILURE_CRASH && run->is_for_device))
             totals->events |= STAGE_GAVE_UP;
@@ -224,15 +229,26 @@ static bool map_device_paths(const struct stage_run *run, const char *path) {
            ptx_map_paths(run->arena, &text, maps, FIXED_MARK) && stage_files_write(path, text);
 }
 
+static void note_module_id(struct stage_run *run, const char *path) {
+    char *part = run->report->observations.stages.random_id;
+    struct bytes id;
+    if (read_file(run->arena, path, PATH_MAX, &id))
+        (void)snprintf(part, sizeof run->report->observations.stages.random_id, "%s",
+                       nvcc_random_part_of_id(id.data));
+}
+
 static bool deliver_effect(struct stage_run *run, struct effect effect) {
     struct recording *recording = &run->report->recording;
     bool is_temporary = stage_files_own(&run->files, effect.path);
-    if (is_temporary && effect.kind == EFFECT_REMOVE)
+    if ((is_temporary && effect.kind == EFFECT_REMOVE) ||
+        (!is_temporary && stage_files_remove_stray(effect.path)))
         return true;
     if (is_temporary && !(effect.path = stage_files_deliver(&run->files, effect.path)))
         return false;
     if (!is_temporary && !effect.suits_plain)
         refuse(&run->report->bypass, REASON_ODD_OUTPUT, effect.path);
+    if (effect.kind == EFFECT_WRITE && has_suffix(effect.path, ".module_id"))
+        note_module_id(run, effect.path);
     effect.suits_plain &= !is_temporary;
     *ARENA_PUSH(run->arena, recording->effects, recording->effect_count) = effect;
     return !run->files.fixed || effect.kind != EFFECT_WRITE ||
@@ -299,7 +315,8 @@ static const char *parallel_flag(const struct attempt *attempt, struct strvec wo
     const struct step *step = &attempt->step;
     unsigned cores = attempt_has_workers(attempt) ? MOST_PARALLEL_STAGES : os_count_cores();
     bool is_governed = attempt->admission.budget.kind != BUDGET_OFF &&
-                       !attempt->admission.is_inside_another && !attempt->admission.alone;
+                       !attempt->admission.is_inside_another && !attempt->admission.alone &&
+                       !attempt->has_failed;
     return cores > 1 && is_governed && nvcc_would_gain_by_threads(words) &&
                    step_family(step)->makes_object(&step->command) &&
                    step_identity(step).version[0] >= FIRST_TESTED_RELEASE

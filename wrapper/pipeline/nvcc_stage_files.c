@@ -11,7 +11,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define NEW_PREFIX "ccshim_file_"
+/* Set-ups for coverage leave out the generated sources by "tmpxft" or "cudafe1" in their names. */
+#define NEW_PREFIX "ccshim_" NVCC_SCRATCH_PREFIX
+#define GENERATED ".cudafe1."
 /* In the private folder: a link to the link, so that whoever removes one finds the other. */
 #define BACK_LINK "link"
 
@@ -49,17 +51,23 @@ static struct stage_file *file_called(struct stage_files *files, const char *nam
         if (!strcmp(files->files[i].name, name))
             return &files->files[i];
     const char *new_name =
-        arena_format(files->arena, NEW_PREFIX "%zu%s", files->count, path_extension(name));
+        arena_format(files->arena, NEW_PREFIX "%zu%s", files->count,
+                     strstr(name, GENERATED) ? strstr(name, GENERATED) : path_extension(name));
     struct stage_file *file = ARENA_PUSH(files->arena, files->files, files->count);
     *file = (struct stage_file){name, new_name, false};
     return file;
+}
+
+static bool is_their_folder(const struct stage_files *files, const char *folder) {
+    return !strcmp(path_tidy(files->arena, "/.", folder),
+                   path_tidy(files->arena, "/.", files->temporaries));
 }
 
 /* A word with no folder only tells the stage what to call a file in its output. */
 static bool take_word(struct stage_files *files, const char **word) {
     const char *name = path_name(*word), *start = strstr(*word, NVCC_SCRATCH_PREFIX);
     if (!start)
-        return !strstr(*word, NEW_PREFIX);
+        return true;
     size_t length = strlen(NVCC_SCRATCH_PREFIX) + PID_DIGITS;
     if (start != name || **word == '-' || strlen(name) <= length)
         return false;
@@ -68,7 +76,7 @@ static bool take_word(struct stage_files *files, const char **word) {
     if (name != *word) {
         const char *folder = arena_copy(files->arena, *word, (size_t)(name - *word) - 1);
         files->temporaries = files->temporaries ? files->temporaries : folder;
-        if (strcmp(files->temporaries, folder) != 0)
+        if (!is_their_folder(files, folder))
             return false;
         file->is_input = true;
     }
@@ -80,14 +88,15 @@ static bool take_word(struct stage_files *files, const char **word) {
 static bool rename_inside(struct stage_files *files, struct bytes *text) {
     struct buffer renamed = {.arena = files->arena};
     const char *done = text->data, *end = done + text->size;
-    size_t folder_size = strlen(files->temporaries) + 1;
     for (const char *at;
          (at = memmem(done, (size_t)(end - done), files->prefix, strlen(files->prefix)));) {
         size_t length = strcspn(at, "\"\n\\");
-        bool has_folder = (size_t)(at - done) > folder_size && at[-1] == '/' &&
-                          after_prefix(at - folder_size, files->temporaries);
-        const char *start = has_folder ? at - folder_size : at;
-        if (start == done || start[-1] != '"' || at[length] != '"')
+        const char *start = at;
+        while (start > done && start[-1] != '"' && start[-1] != '\n')
+            start--;
+        if (start == done || start[-1] != '"' || at[length] != '"' ||
+            (start != at &&
+             !is_their_folder(files, arena_copy(files->arena, start, (size_t)(at - start)))))
             return false;
         struct stage_file *file = file_called(files, arena_copy(files->arena, at, length));
         file->is_input = true;
@@ -187,6 +196,13 @@ bool stage_files_begin(struct stage_files *files, struct strvec *argv, const cha
 
 bool stage_files_own(const struct stage_files *files, const char *path) {
     return path_below(path, files->link) || path_below(path, files->folder);
+}
+
+bool stage_files_remove_stray(const char *path) {
+    bool is_stray = after_prefix(path_name(path), NEW_PREFIX);
+    if (is_stray)
+        unlink(path);
+    return is_stray;
 }
 
 static const struct stage_file *file_at(const struct stage_files *files, const char *text) {

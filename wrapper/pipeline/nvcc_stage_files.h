@@ -1,7 +1,7 @@
 /* Gives the temporary files of a stage of nvcc names that do not depend on the call, so that the
  * stage is a step like any other.
  *
- * nvcc names them after its pid, also inside them. The stage gets copies, called ccshim_file_0.ii
+ * nvcc names them after its pid, also inside them. The stage gets copies, called ccshim_tmpxft_0.ii
  * and so on, in a private folder. It reaches that through the link /tmp/ccshim-stage-DIGEST, whose
  * digest is of its words and inputs. So its paths are the same on every machine, whatever TMPDIR
  * is, and no other stage has them. What it writes and prints gets nvcc's names back. */
@@ -37,6 +37,9 @@ bool stage_files_begin(struct stage_files *files, struct strvec *argv, const cha
 bool stage_files_own(const struct stage_files *files, const char *path);
 /* Moves such a file to where nvcc expects it. Returns that path, or NULL. */
 const char *stage_files_deliver(const struct stage_files *files, const char *path);
+/* Removes a file that a stage has left elsewhere, if it is named after one of its inputs. nvcc
+ * would have done that by the name. Returns whether it is such a file. */
+bool stage_files_remove_stray(const char *path);
 /* `text` with nvcc's names. */
 struct bytes stage_files_translate(const struct stage_files *files, struct bytes text);
 

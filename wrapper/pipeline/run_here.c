@@ -110,6 +110,7 @@ static bool text_was_written(struct attempt *attempt) {
 static enum attempt_state leave_fixed_names(struct attempt *attempt) {
     if (attempt->step.response_file)
         unlink(attempt->step.response_file);
+    attempt->has_failed = attempt->report.wait_status && !attempt->report.observations.rerun;
     governor_leave(&attempt->admission, NULL);
     single_flight_leave(&attempt->flight, true);
     return attempt->step.stage ? UNCACHED : use_real_names(attempt);

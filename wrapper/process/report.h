@@ -22,6 +22,7 @@ struct stage_totals {
         STAGE_GAVE_UP = 1 << 2, /* One that builds device code crashed or was killed each time. */
         STAGE_MADE_MODULE_ID = 1 << 3,
     } events;
+    char random_id[24]; /* The random part of the module id, or "". */
 };
 
 /* What was observed, besides facts and effects. */

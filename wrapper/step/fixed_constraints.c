@@ -1,7 +1,10 @@
 #include "wrapper/step/fixed_constraints.h"
 
+#include "wrapper/compiler/elf.h"
 #include "wrapper/step/fixed_specs.h"
 #include "wrapper/step/roots.h"
+
+#include <limits.h>
 
 static bool is_above_folder(const struct step *step, const char *path) {
     const char *rest;
@@ -36,6 +39,20 @@ static void search_result(const struct step *step, const struct finished_run *ru
             roots_search(run->effect_fds[i], step->roots, found);
 }
 
+/* Two copies of a file can be linked together only if each has symbols of its own. */
+static bool exports_random_id(const struct step *step, const struct finished_run *run) {
+    const struct recording *recording = &run->report->recording;
+    const char *id = run->report->observations.stages.random_id;
+    for (size_t i = 0; *id && i < recording->effect_count; i++) {
+        struct bytes object;
+        if (run->effect_fds[i] >= 0 && file_contains(run->effect_fds[i], id) &&
+            (!read_file(step->arena, recording->effects[i].path, INT_MAX, &object) ||
+             elf_may_have_global(step->arena, object, id)))
+            return true;
+    }
+    return false;
+}
+
 void infer_at_fixed_names(const struct step *step, const struct finished_run *run,
                           struct constraints *constraints) {
     bool *is_held = ARENA_NEW(step->arena, bool, step->roots.count);
@@ -49,5 +66,8 @@ void infer_at_fixed_names(const struct step *step, const struct finished_run *ru
         if (run->report->observations.real_names & (1U << i))
             constraints->root_flags[i] = ROOT_PINNED;
     ties_blame_pins(step, constraints, TIE_REAL_NAME, NULL);
+    if (exports_random_id(step, run))
+        memset(constraints->root_flags, ROOT_PINNED, step->roots.count);
+    ties_blame_pins(step, constraints, TIE_RANDOM_ID, NULL);
     constraints_add(constraints, step, CONTEXT_CURRENT);
 }

@@ -52,6 +52,7 @@ enum tie_cause {
     TIE_OPAQUE_FLAG,     /* A known flag whose use of paths ccshim does not follow. */
     TIE_OPAQUE_INPUT,    /* An input that is no ordinary source. */
     TIE_PATH_AS_TYPED,   /* None. */
+    TIE_RANDOM_ID,       /* None. */
     TIE_CAUSE_COUNT
 };
 

@@ -59,6 +59,8 @@ static const struct {
     [TIE_REAL_NAME] = {"the step came by that real path although it ran at fixed names", "",
                        "the step learns a real path",
                        "keep that path out of the sources, scripts and links that the step uses"},
+    [TIE_RANDOM_ID] = {"the object exports a random module id, which no copy of it may share", "",
+                       "a random module id", "define an external function or variable in the file"},
     [TIE_OPAQUE_FLAG] = {"the flag ", " can put paths or output names into the result", NULL, NULL},
     [TIE_OPAQUE_INPUT] = {"ccshim cannot follow how the compiler treats ", "", "an unusual input",
                           NULL},

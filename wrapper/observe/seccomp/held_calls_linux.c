@@ -186,6 +186,11 @@ static void adopt(struct policy *policy, const struct report *report, int64_t st
     ours->stages.count += theirs->stages.count;
     ours->stages.hits += theirs->stages.hits;
     ours->stages.events |= theirs->stages.events;
+    /* Only one id can be checked for whether it may be used elsewhere. */
+    if (*theirs->stages.random_id && *ours->stages.random_id)
+        ours->real_names = ~0U;
+    if (*theirs->stages.random_id)
+        memcpy(ours->stages.random_id, theirs->stages.random_id, sizeof ours->stages.random_id);
 }
 
 static void conclude(struct held_calls *held, struct held_call *call) {

@@ -46,19 +46,23 @@ static bool has_parallel_flag(const struct launch *launch) {
 }
 
 /* Stages that run side by side may each report an error, where the first would have been the last.
- * The second run finds what the first has stored. */
-static bool fails_in_parallel(const struct launch *launch, const struct report *report) {
-    const struct channel *channels = launch->capture->channels;
-    return report->ending == ENDING_RAN && report->wait_status && !report->interrupted_by &&
-           !report->observations.rerun && !report->observations.had_side_effect &&
-           !(report->observations.stages.events & STAGE_GAVE_UP) &&
-           !channels[STREAM_OUT].forwarded && !channels[STREAM_ERR].forwarded;
+ * So their text is held, and after a failure they run in turn, and find what they have stored. */
+static void run_in_parallel(struct arena *arena, const struct launch *launch, struct policy policy,
+                            struct report *report) {
+    bool was_withheld = launch->capture->withheld;
+    launch->capture->withheld = policy.is_parallel = true;
+    run_intercepted(arena, *launch, &policy, report);
+    launch->capture->withheld = was_withheld;
+    policy.is_parallel = false;
+    if (report->ending == ENDING_RAN && report->wait_status && !report->interrupted_by &&
+        !report->observations.rerun && !report->observations.had_side_effect &&
+        !(report->observations.stages.events & STAGE_GAVE_UP))
+        run_intercepted(arena, *launch, &policy, report);
 }
 
 static void run_once(const struct observed_run *run, struct launch *launch, struct needs needs,
                      struct report *report) {
     struct policy policy = {.is_traced = needs.tracer && !run->gives_up, .gives_up = run->gives_up};
-    policy.is_parallel = !policy.is_traced && has_parallel_flag(launch);
     if (run->redirect)
         policy.redirect =
             (struct redirect){.top = run->redirect->top, .borrowed = run->redirect->borrowed};
@@ -67,11 +71,10 @@ static void run_once(const struct observed_run *run, struct launch *launch, stru
     else if (!needs.no_realpath_skip)
         policy.realpath_skip.source =
             run->step ? step_realpath_skip_source(run->step) : run->plain_source;
-    run_intercepted(run->arena, *launch, &policy, report);
-    if (policy.is_parallel && fails_in_parallel(launch, report)) {
-        policy.is_parallel = false;
+    if (!policy.is_traced && has_parallel_flag(launch))
+        run_in_parallel(run->arena, launch, policy, report);
+    else
         run_intercepted(run->arena, *launch, &policy, report);
-    }
 }
 
 static void run_at_fixed_names(const struct observed_run *run, struct launch *launch,
