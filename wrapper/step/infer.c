@@ -306,9 +306,6 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
                    constraints);
     infer_path_constraints(step, run, stays || infer.precompiled, constraints);
 
-    if (step->stage && step->stage->ignores_cwd)
-        constraints->context &= ~(1U << CONTEXT_CWD | 1U << CONTEXT_LOGICAL_CWD);
-
     if (is_ordinary && step_is_plain_compile(step)) {
         /* A diagnostic can suggest the name of a macro. */
         constraints->ignores_unused_macros =

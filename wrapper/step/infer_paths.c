@@ -319,6 +319,8 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
         ties_add(step->arena, &constraints->ties,
                  (struct tie){TIED_TO_FOLDER, TIE_DEBUG, logical, NULL});
     constraints_add(constraints, step, CONTEXT_CURRENT);
+    if (step->stage && step->stage->ignores_cwd)
+        return;
     if (use.pinned[use.cwd])
         constraints_add(constraints, step, CONTEXT_CWD);
     if (use.pinned[use.cwd + 1] || records_cwd)
