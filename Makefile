@@ -1,6 +1,6 @@
 # Builds out/bin/ without Bazel. SANITIZE=1 builds out/sanitize/bin/ under ASan and UBSan.
 PREFIX ?= /usr/local
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 OUT ?= $(if $(SANITIZE),out/sanitize,out)
 
 FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem $(OUT)/generated
