@@ -171,6 +171,20 @@ static uint64_t running_mark(const struct admission *admission) {
     return mark;
 }
 
+static void estimate_anew(struct admission *admission, uint64_t standstill_ms) {
+    peaks_estimate(&admission->peaks);
+    admission->claim.need = need_after_standstill(admission, standstill_ms);
+}
+
+/* The step that made room may have recorded its peak since the estimate before. */
+static bool takes_its_turn(struct admission *admission, uint64_t standstill_ms) {
+    estimate_anew(admission, standstill_ms);
+    if (!has_room(admission, false))
+        return false;
+    estimate_anew(admission, standstill_ms);
+    return try_to_start(admission);
+}
+
 static void wait_for_room(struct admission *admission, struct single_flight *flight) {
     int signals = signals_catch();
     struct wait_timer wait = wait_begin();
@@ -189,10 +203,7 @@ static void wait_for_room(struct admission *admission, struct single_flight *fli
         moved_at = running_mark(admission) == mark ? moved_at : looked_at;
         mark = running_mark(admission);
         budget_refresh(&admission->budget);
-        peaks_estimate(&admission->peaks);
-        admission->claim.need = need_after_standstill(admission, looked_at - moved_at);
-    } while (!is_interrupted(admission) &&
-             !(has_room(admission, false) && try_to_start(admission)));
+    } while (!is_interrupted(admission) && !takes_its_turn(admission, looked_at - moved_at));
     signals_stop_catching();
     is_interrupted(admission);
 }
