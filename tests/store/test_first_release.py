@@ -25,7 +25,7 @@ def store(box: Sandbox, release: Path, command: str, **options) -> None:
         "$CC -isystem $WORK/inc -c a.c",
         "$CC -isystem inc -c a.c",
         "$CC -Iinc a.c",
-        "$CC -Iinc -fno-lto -c a.c",
+        "$CC -Iinc -frecord-gcc-switches -c a.c",
     ],
 )
 def test_it_hits(box: Sandbox, first_release: Path, cc: str, command: str) -> None:
