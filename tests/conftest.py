@@ -19,6 +19,13 @@ from support.machine import CCSHIM, TESTS, can_observe  # noqa: E402
 from support.release import build_first_release  # noqa: E402
 from support.sandbox import Sandbox  # noqa: E402
 
+THINNING = {
+    "--every": "run each test that is not slow with only every Nth of its parameters",
+    "--every-slow": "run each slow test with only every Nth of its parameters",
+    "--every-repeated": "run only every Nth of the parameters that are marked repeated",
+    "--every-test": "run only one test in N",
+}
+
 
 def default_seed() -> str:
     """The commit, or outside git the date."""
@@ -34,7 +41,7 @@ def pytest_configure() -> None:
 
 
 def pytest_terminal_summary(terminalreporter: TerminalReporter, config: pytest.Config) -> None:
-    if config.getoption("every") > 1 or config.getoption("every_slow") > 1:
+    if any(config.getoption(flag) > 1 for flag in THINNING):
         seed = os.environ["TEST_SEED"]
         terminalreporter.write_line(f"To run the same parameters again, set TEST_SEED={seed}")
 
@@ -49,24 +56,25 @@ def pytest_sessionstart() -> None:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    for flag, which in (("--every", "not slow"), ("--every-slow", "slow or repeated")):
-        text = f"run each test that is {which} with only every Nth of its parameters"
+    for flag, text in THINNING.items():
         parser.addoption(flag, type=int, default=1, metavar="N", help=text)
 
 
 def thin_out(config: pytest.Config, variants: list[pytest.Item]) -> list[pytest.Item]:
-    """Every Nth variant of one test. The first depends on the test and the seed, so that one run
-    covers each compiler and server, and successive commits cover every parameter."""
-    is_slow = all(item.get_closest_marker("slow") for item in variants)
-    step = config.getoption("every_slow" if is_slow else "every")
+    """The variants of one test that are to run. The choice depends on the test and the seed, so
+    that one run covers each compiler and server, and successive commits cover every parameter."""
     chooser = random.Random(os.environ["TEST_SEED"] + variants[0].nodeid)
-    kept = variants[chooser.randrange(min(step, len(variants))) :: step]
+    if chooser.randrange(config.getoption("--every-test")):
+        return []
+    is_slow = all(item.get_closest_marker("slow") for item in variants)
+    step = config.getoption("--every-slow" if is_slow else "--every")
     if step > 1:
-        return kept
-    repeated = [item for item in kept if item.get_closest_marker("repeated")]
+        return variants[chooser.randrange(min(step, len(variants))) :: step]
+    repeated = [item for item in variants if item.get_closest_marker("repeated")]
     chooser.shuffle(repeated)
-    left_out = set(repeated) - set(repeated[:: config.getoption("every_slow")])
-    return [item for item in kept if item not in left_out]
+    step = config.getoption("--every-repeated")
+    left_out = set(repeated) - set(repeated[chooser.randrange(step) :: step])
+    return [item for item in variants if item not in left_out] or repeated[:1]
 
 
 # Last, so that a test is never thinned down to a variant that -m or -k then deselects.
@@ -104,7 +112,7 @@ def cc(request: pytest.FixtureRequest, box: Sandbox) -> str:
     return box.cc
 
 
-@pytest.fixture(params=["auto", "compiler"])
+@pytest.fixture(params=["auto", pytest.param("compiler", marks=pytest.mark.repeated)])
 def observer(request: pytest.FixtureRequest, box: Sandbox) -> str:
     """Repeat a test for each observer."""
     box.env["CCSHIM_OBSERVER"] = request.param

@@ -105,8 +105,9 @@ def test_very_many_macros(box: Sandbox) -> None:
     assert box.outcome("clang -c a.c @macros -DUNUSED") == "hit"
 
 
+@pytest.mark.long
 @pytest.mark.slow
-@pytest.mark.parametrize("objects", [500, pytest.param(100_000, marks=LONG)])
+@pytest.mark.parametrize("objects", [500, 100_000])
 def test_link_with_100000_arguments(box: Sandbox, objects: int) -> None:
     """lld, since gold runs out of mappings."""
     tool("ld.lld")

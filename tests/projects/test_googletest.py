@@ -9,7 +9,7 @@ from support.machine import CCSHIM, tool
 from support.sandbox import Sandbox
 from projects.building import BUILD_TIMEOUT_SECONDS, assert_all_hit, forget_calls, products
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("seccomp")]
+pytestmark = [pytest.mark.long, pytest.mark.slow, pytest.mark.usefixtures("seccomp")]
 
 SOURCES = Path("/usr/src/googletest")
 LAUNCHER = f"-DCMAKE_CXX_COMPILER_LAUNCHER={CCSHIM}"
@@ -17,8 +17,8 @@ SIZES = pytest.mark.parametrize(
     "options",
     [
         pytest.param("-DBUILD_GMOCK=OFF", id="gtest"),
-        pytest.param("-Dgtest_build_samples=ON", id="everything", marks=pytest.mark.long),
-        pytest.param("-DCMAKE_CXX_COMPILER=clang++", id="clang", marks=pytest.mark.long),
+        pytest.param("-Dgtest_build_samples=ON", id="everything"),
+        pytest.param("-DCMAKE_CXX_COMPILER=clang++", id="clang"),
     ],
 )
 
@@ -42,7 +42,6 @@ def build(box: Sandbox, tree: str, options: str) -> dict[str, str]:
     return products(folder, "*.cc.o")
 
 
-@pytest.mark.long
 @SIZES
 def test_cold_and_warm_builds_equal_a_bare_one(box: Sandbox, options: str) -> None:
     check_out(box, "one", "two")

@@ -18,7 +18,9 @@ def team(root: Path, seccomp: None) -> Iterator[Team]:
         yield members
 
 
-@pytest.fixture(params=["buildbox", pytest.param("bazel", marks=pytest.mark.slow)])
+@pytest.fixture(
+    params=["buildbox", pytest.param("bazel", marks=[pytest.mark.slow, pytest.mark.repeated])]
+)
 def kind(request: pytest.FixtureRequest) -> str:
     """Repeat a test for each real server."""
     return str(request.param)

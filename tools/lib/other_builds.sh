@@ -7,17 +7,16 @@ BAZEL_PACKAGES=(libcmocka-dev bazel-bootstrap bazel-skylib)
 # place, //... would follow the bazel-* links that another version of Bazel has left. Optimizing
 # would double the time, and the other stages cover that.
 bazel_build_and_test() {
-    local name=$1 offline=$2 root verb
+    local name=$1 offline=$2 root
     shift 2
     root=$(mktemp -d)
     mkdir "$root/tree"
     tar -c --exclude=./out --exclude=./.git --exclude='./bazel-*' --exclude=__pycache__ \
         --exclude={.mypy,.pytest,.ruff}_cache . | tar -x -C "$root/tree"
-    for verb in build test; do
-        check "$name $verb" env -C "$root/tree" "$@" --batch --nohome_rc \
-            --output_user_root="$root/output" "$verb" "$offline" ${BAZEL_FLAG:+"$BAZEL_FLAG"} \
-            ${IN_BACKGROUND:+--jobs=1} --copt=-O0 //... || break
-    done
+    # This also builds the targets that no test needs.
+    check "$name" env -C "$root/tree" "$@" --batch --nohome_rc --output_user_root="$root/output" \
+        --host_jvm_args=-XX:TieredStopAtLevel=1 --host_jvm_args=-XX:+UseSerialGC \
+        test "$offline" ${BAZEL_FLAG:+"$BAZEL_FLAG"} ${IN_BACKGROUND:+--jobs=1} --copt=-O0 //...
     chmod -R u+w "$root"
     rm -rf "$root"
 }

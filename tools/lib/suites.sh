@@ -127,7 +127,7 @@ stage_quick() {
     if [[ $KEYWORDS ]]; then
         run_pytest out "$MARKERS" tests
     else
-        KEYWORDS=$QUICK_KEYWORDS run_pytest out 'not slow and not long' --every="$QUICK_EVERY" \
+        KEYWORDS=$QUICK_KEYWORDS run_pytest out 'not slow and not long' "${QUICK_THINNING[@]}" \
             "${QUICK_TESTS[@]}"
     fi
 }
@@ -135,12 +135,12 @@ stage_quick() {
 stage_pytest() {
     build all || return
     provide_test_tools
-    run_pytest out "$MARKERS" --every-slow="$SLOW_EVERY" tests
+    run_pytest out "$MARKERS" "${PYTEST_THINNING[@]}" tests
 }
 
 stage_sanitize() {
     build SANITIZE=1 all unit-tests || return
     run_cmocka out/sanitize
     provide_test_tools
-    run_pytest out/sanitize "$MARKERS and not slow" --every="$SANITIZE_EVERY" tests
+    run_pytest out/sanitize "$MARKERS and not slow" "${SANITIZE_THINNING[@]}" tests
 }
