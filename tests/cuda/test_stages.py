@@ -171,7 +171,10 @@ def run_killing(box: Sandbox, program: str, number: int, times: int) -> tuple[Re
 
 @pytest.mark.parametrize(
     ("number", "verb"),
-    [(signal.SIGKILL, "was killed"), pytest.param(signal.SIGSEGV, "crashed", marks=pytest.mark.long)],
+    [
+        (signal.SIGKILL, "was killed"),
+        pytest.param(signal.SIGSEGV, "crashed", marks=pytest.mark.long),
+    ],
 )
 def test_only_the_stage_that_died_runs_again(box: Sandbox, number: int, verb: str) -> None:
     del box.env["CCSHIM_FALLBACK"]
