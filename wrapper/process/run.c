@@ -148,7 +148,10 @@ static bool is_due(struct waiting *waiting, uint64_t now) {
         return true;
     if (waiting->is_crashing)
         return age >= CRASH_HOLD_MS;
-    if (age < (launch->is_crash_report ? LONG_HOLD_MS : HOLD_MS) &&
+    /* The program has probably ended, and the monitor is reading what it used. */
+    const struct channel *channels = launch->capture->channels;
+    bool is_over = channels[STREAM_OUT].reader < 0 && channels[STREAM_ERR].reader < 0;
+    if (age < (launch->is_crash_report || is_over ? LONG_HOLD_MS : HOLD_MS) &&
         !has_gone_to_sleep(waiting, now))
         return false;
     waiting->is_crashing = launch->is_crash_report && reports_crash(launch);
