@@ -118,7 +118,9 @@ static bool keeps_meaning(const struct output *output, struct fixed_match match,
 
 /* It may have a checksum of a file of debug information that is about to be patched. */
 static bool has_debug_link(const struct output *output) {
-    return makes_code(output->step) && bytes_contain(output->bytes, ".gnu_debuglink");
+    return makes_code(output->step) && output->bytes.size > 4 &&
+           !memcmp(output->bytes.data, "\177ELF", 4) &&
+           bytes_contain(output->bytes, ".gnu_debuglink");
 }
 
 bool fixed_output_is_usable(const struct step *step, const char *path, bool ran_scripts) {
