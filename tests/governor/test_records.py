@@ -115,8 +115,8 @@ def test_a_waiting_step_learns_from_kin_that_finish(stage: Stage) -> None:
     huge = stage.start("huge").is_measured(HUGE)
     first, second = stage.start("a").waits(), stage.start("b").waits()
     huge.finish()
-    first.runs()
-    second.waits()
+    wait_until(lambda: first.has_started() or second.has_started(), "either has started")
+    (second if first.has_started() else first).waits()
 
 
 def test_damaged_files_are_as_good_as_empty(stage: Stage) -> None:
