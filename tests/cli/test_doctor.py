@@ -219,6 +219,8 @@ def test_real_nvcc_and_dpcpp(box: Sandbox) -> None:
     assert len(about(findings, "compiler", "ok")) == 3
     notes = [note for note in about(findings, "sharing", "note") if "icpx misses" in note.text]
     assert notes and not any("relocate" in note.fix for note in notes)
+    (note,) = (note for note in about(findings, "sharing", "note") if "nvcc misses" in note.text)
+    assert "relocate = on" in note.fix and "stages" not in note.fix
 
 
 def test_links_and_their_place_on_path(box: Sandbox) -> None:

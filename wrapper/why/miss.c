@@ -164,7 +164,10 @@ static struct miss tell(const struct candidate *nearest) {
 }
 
 const char *miss_split(struct arena *arena, const char *why, const char **remedy) {
-    char *cause = arena_string(arena, why), *end = strstr(cause, "; ");
+    char *cause = arena_string(arena, why), *last = strrchr(cause, ';');
+    if (last && has_suffix(last, " stages hit"))
+        *last = '\0';
+    char *end = strstr(cause, "; ");
     *remedy = NULL;
     if (!end)
         return cause;

@@ -82,7 +82,8 @@ static bool relocates(const struct step *step) {
 
 /* A plain compile is shared by proof even with relocate, and these still leave none. */
 static bool is_beyond_relocate(const struct step *step, enum tie_cause cause) {
-    return cause == TIE_RUN_TIME_PATH || cause == TIE_OWN_SYNTAX ||
+    return cause == TIE_RUN_TIME_PATH ||
+           (cause == TIE_OWN_SYNTAX && !step_family(step)->has_stages) ||
            step->command.mode == MODE_PREPROCESS ||
            (step_is_plain_compile(step) &&
             (cause == TIE_ESCAPES || cause == TIE_PROGRAM_INSIDE || cause == TIE_RESOLVED ||

@@ -83,8 +83,8 @@ static void try_out(struct checker *checker, const struct candidate *candidate,
     } else {
         doctor_ok(checker->doctor, "compiler",
                   arena_concat(arena, who, " compiles, and then hits"));
-        /* No setting makes DPC++ share its results, so its misses are not the user's to fix. */
-        bool can_share = !matches_any(path_name(compiler->path), "icpx icx dpcpp");
+        /* These two miss in a second checkout on every machine, so that is no fault of this one. */
+        bool can_share = !matches_any(path_name(compiler->path), "icpx icx dpcpp nvcc");
         doctor_check_sharing(checker->doctor, &trial, name, candidate->is_wanted && can_share,
                              &first);
     }
