@@ -90,7 +90,8 @@ def test_different_files_get_different_ids(box: Sandbox, each_toolkit: Path) -> 
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("flags", "space", "is_shared"), [("-rdc=true", "", False), ("", "namespace", False), ("", "", True)]
+    ("flags", "space", "is_shared"),
+    [("-rdc=true", "", False), ("", "namespace", False), ("", "", True)],
 )
 def test_copies_of_a_file_with_no_external_symbol(
     box: Sandbox, flags: str, space: str, is_shared: bool

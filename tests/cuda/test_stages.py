@@ -115,7 +115,9 @@ def test_a_random_module_id_is_kept(box: Sandbox) -> None:
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["ccshim_tmpxft_0.cudafe1.cpp", "tmpxft_00000000_00000000-1_k.cpp"])
+@pytest.mark.parametrize(
+    "name", ["ccshim_tmpxft_0.cudafe1.cpp", "tmpxft_00000000_00000000-1_k.cpp"]
+)
 def test_a_string_like_a_temporary_name(box: Sandbox, name: str) -> None:
     box.write("k.cu", f'{KERNEL}const char *name = "{name}";\n')
     box.compile("nvcc -c k.cu")

@@ -140,7 +140,7 @@ void run_intercepted(struct arena *arena, struct launch launch, const struct pol
     if ((hooks.held.handover = launch.handover))
         hooks.held.folder_prefix =
             unique_name(arena, path_join(arena, temporary_directory(), "ccshim-"));
-    if (policy->is_parallel) {
+    if (launch.handover && policy->is_parallel) {
         launch.argv = WORDS(arena, launch.argv.items[0], launch.handover->parallel_flag);
         strvec_extend(arena, &launch.argv,
                       (struct strvec){hooks.policy.argv.items + 1, hooks.policy.argv.count - 1});
