@@ -52,6 +52,14 @@ def test_a_declared_program(box: Sandbox, shebang: str, declared: str) -> None:
     assert box.outcome("$WORK/wrap -c a.c", cwd="one") == "bypass"
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_compiler_behind_it_may_still_read_the_clock(box: Sandbox, compiler: str) -> None:
+    box.script("wrap", f'exec {compiler} "$@"')
+    box.write("now.c", "const char *now = __TIME__;\n")
+    box.compile("./wrap -c now.c", env={"CCSHIM_HARMLESS_PROGRAMS": "wrap"})
+    assert box.bypass_reasons() == ["reads_clock"]
+
+
 def test_what_a_declared_program_runs_must_be_declared_too(box: Sandbox) -> None:
     box.script("wrap", 'exec "$(dirname "$0")/inner" "$@"')
     box.script("inner", 'exec gcc "$@"')

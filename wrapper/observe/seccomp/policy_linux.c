@@ -148,7 +148,9 @@ static void open_to_read(struct policy *policy, const char *path, unsigned flags
     if (!program_has(kind, PROGRAM_MULTI_PASS) &&
         is_time_zone(policy, redirect_shown(&policy->redirect, path)))
         policy->observations.clock_readers |=
-            1U << (program_has(kind, PROGRAM_OBEYS_EPOCH) ? PROGRAM_OBEYS_EPOCH : PROGRAM_UNKNOWN);
+            1U << (program_has(kind, PROGRAM_OBEYS_EPOCH) ? PROGRAM_OBEYS_EPOCH
+                   : trusted                              ? PROGRAM_C_DRIVER
+                                                          : PROGRAM_UNKNOWN);
 }
 
 static void ask_path(struct policy *policy, const char *path, unsigned asks, unsigned kind) {
