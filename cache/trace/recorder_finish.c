@@ -83,6 +83,13 @@ static bool sum_input(const struct summing *summing, const struct path_use *use)
     return true;
 }
 
+/* Its path is then as random as the folder's name. */
+static bool is_in_scratch_folder(const struct recorder *recorder, const char *path) {
+    const struct path_use *folder =
+        table_get(&recorder->by_path, bytes_of(path_parent(recorder->arena, path)));
+    return folder && folder->write && folder->write->scratch;
+}
+
 static bool sum_output(struct summing *summing, const struct path_use *use) {
     struct recorder *recorder = summing->recorder;
     const struct writing *write = use->write;
@@ -94,7 +101,8 @@ static bool sum_output(struct summing *summing, const struct path_use *use) {
         return true;
     if (write->depends)
         add_fact(summing, use->early);
-    if (!now.st_mode && !before->st_mode && (write->unique || write->depends))
+    if (!now.st_mode && !before->st_mode &&
+        (write->unique || write->depends || is_in_scratch_folder(recorder, use->path)))
         return true;
     if (now.st_mode && !S_ISREG(now.st_mode) && !(S_ISDIR(now.st_mode) && !before->st_mode))
         return refuse(recorder->bypass, REASON_ODD_OUTPUT, use->path);
