@@ -2,7 +2,7 @@
 # zsh completion for ccshim's commands, and for the value of any CCSHIM_ variable.
 
 _ccshim_compilers() {
-  local -a names=(${(k)commands[(I)(*-|)(cc|c++|gcc|g++|clang|clang++|nvcc|icx|icpx)(|-<->)]})
+  local -a names=(${(k)commands[(I)(*-|)(cc|c++|gcc|g++|clang|clang++|nvcc|hipcc|icx|icpx)(|-<->)]})
   local expl
   if [[ $PREFIX == */* ]]; then
     _files -g '*(-*)'

@@ -1,6 +1,7 @@
 #include "tests/unit/fixture.h"
 
 #include "wrapper/args/command.h"
+#include "wrapper/args/gpu_dialect.h"
 #include "wrapper/compiler/dependencies.h"
 
 static struct command parse(const char *text) {
@@ -28,6 +29,16 @@ TEST(the_table_is_sorted_and_each_row_can_be_found) {
             assert_string_equal(negated->group ? negated->group : negated->name,
                                 option->group ? option->group : option->name);
         }
+    }
+}
+
+TEST(the_options_for_gpus_are_sorted) {
+    const struct dialect *dialect = &dialect_of_gpu_clang;
+    for (size_t i = 0; i < dialect->option_count; i++) {
+        const struct option *option = &dialect->options[i];
+        const char *value;
+        assert_true(!i || strcmp(option[-1].name, option->name) < 0);
+        assert_ptr_equal(option_find_in(dialect, option->name, &value), option);
     }
 }
 
@@ -84,6 +95,7 @@ TEST(a_dependency_file_moves_with_its_root) {
                                       split(""), split(""), &moved));
 }
 
-MAIN(CASE(the_table_is_sorted_and_each_row_can_be_found), CASE(a_value_is_not_taken_for_an_input),
-     CASE(what_is_not_understood_is_opaque), CASE(order_is_kept_where_it_matters),
-     CASE(response_files_nest_and_loops_end), CASE(a_dependency_file_moves_with_its_root))
+MAIN(CASE(the_table_is_sorted_and_each_row_can_be_found), CASE(the_options_for_gpus_are_sorted),
+     CASE(a_value_is_not_taken_for_an_input), CASE(what_is_not_understood_is_opaque),
+     CASE(order_is_kept_where_it_matters), CASE(response_files_nest_and_loops_end),
+     CASE(a_dependency_file_moves_with_its_root))

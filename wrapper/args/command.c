@@ -18,11 +18,11 @@ static const struct extension {
     {".c", LANGUAGE_C, true, true},
     {".cc .cpp .cxx .c++ .C", LANGUAGE_CXX, true, true},
     {".o .a .so .lo .obj .os .lib .dylib .tbd .ld .lds", LANGUAGE_NONE, false, false},
-    {".h .hh .hpp .hxx .inl .tcc", LANGUAGE_OTHER, true, true},
+    {".h .hh .hpp .hxx .inl .tcc .cu .cuh .hip", LANGUAGE_OTHER, true, true},
     {".cp .CPP", LANGUAGE_CXX, false, true},
     {".S .sx", LANGUAGE_ASSEMBLY, false, true},
     {".s", LANGUAGE_ASSEMBLY, false, false},
-    {".cu .cuh .H .inc .ipp", LANGUAGE_OTHER, false, true},
+    {".H .inc .ipp", LANGUAGE_OTHER, false, true},
     {"*", LANGUAGE_OTHER, false, false},
 };
 
@@ -49,11 +49,12 @@ bool extension_is_handwritten(const char *path) {
 static enum language language_of(const struct dialect *dialect, const char *path,
                                  const char *chosen) {
     if (strcmp(chosen, "none") != 0)
-        return language_named(chosen);
+        return dialect->is_for_gpus && matches_any(chosen, "cuda hip") ? LANGUAGE_GPU
+                                                                       : language_named(chosen);
     if (!strcmp(path, "-"))
         return LANGUAGE_C;
     if (dialect->extensions && matches_any(path_extension(path), dialect->extensions))
-        return LANGUAGE_DIALECT;
+        return dialect->is_for_gpus ? LANGUAGE_GPU : LANGUAGE_DIALECT;
     enum language language = extension_of(path)->language;
     bool is_for_linker = !*path_extension(path) || strstr(path_name(path), ".so.");
     return language == LANGUAGE_OTHER && is_for_linker ? LANGUAGE_NONE : language;
@@ -141,7 +142,8 @@ struct command command_parse(struct arena *arena, struct strvec typed) {
 
 struct command command_parse_as(struct arena *arena, const struct dialect *dialect,
                                 struct strvec typed) {
-    struct command command = {typed, response_expand(arena, typed), .mode = MODE_LINK};
+    struct command command = {typed, response_expand(arena, typed), .mode = MODE_LINK,
+                              .is_for_gpus = dialect->is_for_gpus};
     struct strvec words = command.expansion.words;
     const char *language = "none";
     command.arguments = ARENA_NEW(arena, struct argument, words.count);

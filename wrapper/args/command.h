@@ -17,7 +17,8 @@ enum language {
     LANGUAGE_CXX,
     LANGUAGE_ASSEMBLY,
     LANGUAGE_DIALECT, /* The own language of the compiler: see struct dialect. */
-    LANGUAGE_OTHER,   /* Headers to precompile, preprocessed text, modules, CUDA and so on. */
+    LANGUAGE_OTHER,   /* Headers to precompile, preprocessed text, modules and so on. */
+    LANGUAGE_GPU,     /* HIP or CUDA for clang. For any other compiler it is LANGUAGE_OTHER. */
 };
 
 struct argument {
@@ -42,7 +43,8 @@ struct command {
     const char *unknown;           /* The first flag that ccshim knows nothing of, or NULL. */
     const struct argument *source; /* The first input that is compiled, else the first input. */
     size_t input_count;
-    bool native; /* It asks for the features of this processor. */
+    bool native;      /* It asks for the features of this processor. */
+    bool is_for_gpus; /* It is clang's compile of HIP or CUDA, or a link of such code. */
 };
 
 struct command command_parse(struct arena *arena, struct strvec typed);
@@ -58,7 +60,7 @@ void command_allow(struct arena *arena, struct command *command, unsigned traits
 
 /* Whether the file's extension is that of a C or C++ source, not a header. */
 bool extension_is_c(const char *path);
-/* Whether it is one of the usual ones of C and C++ sources and headers. */
+/* Whether it is one of the usual ones of C, C++, CUDA and HIP sources and headers. */
 bool extension_is_usual(const char *path);
 /* Whether it is that of any source or header that people write, and compilers do not. */
 bool extension_is_handwritten(const char *path);

@@ -47,7 +47,7 @@ static const struct option *search(const struct dialect *dialect, const char *wo
 
 const struct option *option_find(const char *word, const char **value) {
     const struct option *option =
-        option_find_in(&(struct dialect){option_table, option_count, NULL}, word, value);
+        option_find_in(&(struct dialect){option_table, option_count, NULL, false}, word, value);
     const struct option *listed = option == &option_unknown ? option_find_listed(word) : NULL;
     return listed ? listed : option;
 }

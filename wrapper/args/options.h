@@ -79,6 +79,7 @@ struct dialect {
     const struct option *options; /* In strcmp order. They take precedence over option_table. */
     size_t option_count;
     const char *extensions; /* Of sources in its own language, or NULL. */
+    bool is_for_gpus;       /* That language is HIP or CUDA, which -x can also name. */
 };
 
 /* Sorted by name. */

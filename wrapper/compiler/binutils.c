@@ -7,6 +7,7 @@ static const struct known_program programs[] = {
     {"ld.gold *-ld.gold", "GNU gold", TRAITS_OF_TOOL},
     {"lld ld.lld ld64.lld", "LLD_VERSION", TRAITS_OF_TOOL},
     {"mold ld.mold", "MOLD_JOBS", TRAITS_OF_TOOL | 1U << PROGRAM_LEAVES_CHILD},
+    {"llvm-mc", "llvm machine code playground", TRAITS_OF_TOOL},
     {"llvm-symbolizer", "llvm-symbolizer", TRAITS_OF_TOOL},
     {"objcopy *-objcopy", "--extract-dwo", TRAITS_OF_TOOL},
     {ANY_NAME, "Assembler messages:\n.linkonce is not supported\nGNU assembler", TRAITS_OF_TOOL},

@@ -138,16 +138,27 @@ bool elf_has_compressed_section(int fd) {
     return false;
 }
 
-bool elf_is_loaded_at(struct bytes object, uint64_t offset) {
+static uint64_t flags_at(struct bytes object, uint64_t offset) {
+    enum { SHT_LLVM_OFFLOADING = 0x6fff4c0b };
     struct elf elf = elf_of(-1, object);
     uint64_t count = elf.header.exists ? count_sections(&elf) : 0;
     for (uint64_t i = 1; i < count && count < object.size; i++) {
         struct record section = section_at(&elf, i);
-        if (get(section, sh_type) == SHT_PROGBITS &&
+        uint64_t type = get(section, sh_type);
+        if ((type == SHT_PROGBITS || type == SHT_LLVM_OFFLOADING) &&
             offset - get(section, sh_offset) < get(section, sh_size))
-            return get(section, sh_flags) & SHF_ALLOC;
+            return get(section, sh_flags);
     }
-    return false;
+    return 0;
+}
+
+bool elf_is_loaded_at(struct bytes object, uint64_t offset) {
+    return flags_at(object, offset) & SHF_ALLOC;
+}
+
+bool elf_is_excluded_at(struct bytes object, uint64_t offset) {
+    const uint64_t exclude = 0x80000000;
+    return flags_at(object, offset) & exclude;
 }
 
 static bool expand_section(const struct elf *elf, struct record section, int into) {

@@ -20,6 +20,8 @@ bool elf_has_compressed_section(int fd);
 bool elf_expand_sections(int fd, int into);
 /* Whether the byte at `offset` is in a section that a program has in memory when it runs. */
 bool elf_is_loaded_at(struct bytes object, uint64_t offset);
+/* Whether it is in one that the linker does not copy. */
+bool elf_is_excluded_at(struct bytes object, uint64_t offset);
 /* Whether a global symbol that is not weak has `text` in its name. Also true if that is unknown. */
 bool elf_may_have_global(struct arena *arena, struct bytes object, const char *text);
 /* The content of a section of a little-endian object; empty if there is none. References to other

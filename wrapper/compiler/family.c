@@ -12,6 +12,7 @@
     ROW(family_apple_clang)                                                                        \
     ROW(family_nvcc)                                                                               \
     ROW(family_nvcc_stages)                                                                        \
+    ROW(family_hipcc)                                                                              \
     ROW(family_dpcpp)                                                                              \
     ROW(family_binutils)
 

@@ -58,6 +58,11 @@ struct compiler_family {
     bool (*may_hide_path)(const char *text);
     unsigned shows_paths_since;
 
+    /* For a front end that adds flags and starts clang through a shell: see step/hipcc.h. */
+    bool starts_clang;
+    const char *const *choosing_variables; /* The names of those that choose what it starts. */
+    const char *litter_prefix; /* Of the names of temporary files that it may leave behind. */
+
     /* For a compiler whose options are not gcc's. Its commands are keyed as typed, it gets no
      * response file, and it is not asked for its target. It needs the next three hooks. */
     bool has_own_syntax;

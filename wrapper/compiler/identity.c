@@ -66,7 +66,9 @@ static struct remembered probe(struct store *store, const struct compiler *compi
         }
     }
     result.family = found ? found->number : 0;
-    parse_version(banner, result.version);
+    /* hipcc gives its own version before that of its compiler. */
+    parse_version(after_prefix(banner, "HIP version") ? banner + strcspn(banner, "\n") : banner,
+                  result.version);
     const char *triple =
         found && !found->has_own_syntax ? identity_ask(store, compiler, "-dumpmachine") : "";
     size_t length = strcspn(triple, " \r\n");
@@ -101,6 +103,10 @@ bool identity_describe(struct store *store, const struct compiler *compiler, str
     put_string(key, compiler->path);
     if (override)
         put_string(key, override);
+    FOR_STRINGS (name, family_called(compiler->path)->choosing_variables) {
+        const char *value = getenv(name);
+        put_string(key, value ? value : "");
+    }
     if (!program_is_known(program_traits(&store->memo, compiler->path)) &&
         read_file(store->folder.arena, compiler->path, LONGEST_SCRIPT, &text) &&
         after_prefix(text.data, "#!")) {

@@ -87,7 +87,7 @@ static uint64_t archive_size(const struct step *step, const char *name) {
 static uint64_t compiler_size(const struct step *step, enum language language) {
     if (language == LANGUAGE_ASSEMBLY)
         return 32 * mebibyte;
-    if (step_family(step)->with_host || step->side != SIDE_HOST)
+    if (step_family(step)->with_host || step->side != SIDE_HOST || language == LANGUAGE_GPU)
         return 512 * mebibyte;
     /* In C++ most of the work comes from headers, which cannot be seen beforehand. */
     return (step_may_be_cxx(step) ? 256 : 40) * mebibyte;

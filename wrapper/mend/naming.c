@@ -5,6 +5,7 @@
 #include "wrapper/mend/nvcc_naming.h"
 #include "wrapper/step/fixed_words.h"
 #include "wrapper/step/folders.h"
+#include "wrapper/step/gpu.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -14,8 +15,9 @@
 static const char minds_paths[] =
     "-ivfsoverlay* -vfsoverlay* -working-directory* -gmodules -fimplicit-modules "
     "*thinlto-cache-dir* *cache_path_lto* *cache-dir=* -flto-incremental* -fthinlto-index* "
-    "-T* -Wl,-T* *--script* -fsycl* -fopenmp-targets* -foffload=* --offload* --cuda-gpu-arch* "
-    "cuda hip -xcuda -xhip *.cu *.hip -";
+    "-T* -Wl,-T* *--script* -fsycl* -fopenmp-targets* -foffload=* -";
+/* The same, unless gpu.h applies. */
+static const char is_for_device[] = "--offload* --cuda-gpu-arch* cuda hip -xcuda -xhip *.cu *.hip";
 /* No proof moves these. */
 static const char hides_paths[] =
     "-flto* -fsanitize=* -gz -gz=zlib* -gz=zstd -emit-llvm -fembed-bitcode* " GCOV_FLAGS;
@@ -50,6 +52,15 @@ static bool has_unwrapped_readers(const struct step *step, const char *output) {
     return has;
 }
 
+static bool device_needs_real_names(const struct step *step) {
+    /* hipcc would not see a source that was moved into a response file. */
+    if (step_family(step)->starts_clang &&
+        (step->command.expansion.file_count || !step_is_clang_behind_hipcc(step)))
+        return true;
+    return step->command.is_for_gpus ? gpu_names_module_by_path(step)
+                                     : has_word(step, is_for_device);
+}
+
 static bool must_have_real_names(const struct step *step) {
     bool is_clang = step_compiler_has(step, PROGRAM_WRITES_ASTS);
     const char *output = step_output(step);
@@ -61,6 +72,7 @@ static bool must_have_real_names(const struct step *step) {
         return true;
     return step->side != SIDE_HOST || step_family(step)->has_own_syntax ||
            step_compiler_has(step, PROGRAM_OTHER_CACHE) || has_word(step, minds_paths) ||
+           device_needs_real_names(step) ||
            (is_clang && has_word(step, "-fmodules") && !has_word(step, "-fno-implicit-modules")) ||
            words_need_real_names(step->command.expansion.words, command_compiles(&step->command)) ||
            /* Without maps, __FILE__ would be hidden in the intermediate code. */

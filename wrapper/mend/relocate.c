@@ -201,7 +201,7 @@ void relocate(struct step *step) {
     if (!source || !source->language || source->language == LANGUAGE_ASSEMBLY ||
         step->side > SIDE_HOST)
         return;
-    if (!step_compiler_has(step, PROGRAM_C_DRIVER) &&
+    if (!step_compiler_has(step, PROGRAM_C_DRIVER) && !step_is_clang_behind_hipcc(step) &&
         !matches_any(path_name(step->compiler.path), "*gcc* *g++* *clang* cc c++"))
         return;
     /* Such a compile shows no path to map, and a map would put its sandbox's number in the key. */

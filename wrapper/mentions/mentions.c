@@ -92,6 +92,8 @@ struct bytes mentions_encode(const struct mentions *mentions) {
     put_strvec(&buffer, mentions->files);
     put_strvec(&buffer, mentions->programs);
     put_strvec(&buffer, mentions->temporaries);
+    put_number(&buffer, mentions->command_count);
+    put_strvec(&buffer, mentions->last_command);
     for (size_t i = 0; i < mentions->name_count; i++)
         put_number(&buffer, mentions->names[i]);
     return buffer_bytes(&buffer);
@@ -109,6 +111,8 @@ struct mentions mentions_decode(struct arena *arena, struct bytes encoded) {
     mentions.files = get_strvec(arena, &reader);
     mentions.programs = get_strvec(arena, &reader);
     mentions.temporaries = get_strvec(arena, &reader);
+    mentions.command_count = (size_t)get_number(&reader);
+    mentions.last_command = get_strvec(arena, &reader);
     while (!reader.failed && reader_more(&reader))
         add_hash(&mentions, (uint32_t)get_number(&reader));
     mentions.any_variable |= reader.failed;

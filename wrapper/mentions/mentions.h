@@ -23,6 +23,9 @@ struct mentions {
     struct strvec files;       /* In which the name of any variable may occur: see binary.h. */
     struct strvec programs;    /* The same, for those that hold machine code. */
     struct strvec temporaries; /* The random names of files that it made. */
+    /* How many times it set a known program to work, and the last such argv. */
+    size_t command_count;
+    struct strvec last_command;
     struct table seen;
 };
 

@@ -82,7 +82,8 @@ struct chain fallback_chain(struct attempt *first, enum failure failure,
     /* They are host compilers: nothing stands in for nvcc itself, or for a device pass. */
     const struct compiler_family *family = step_family(&first->step);
     if (family->with_host ? failure == FAILURE_CRASH || rejects_its_host(family, diagnostics)
-                          : failure == FAILURE_CRASH && first->step.side == SIDE_HOST)
+                          : failure == FAILURE_CRASH && first->step.side == SIDE_HOST &&
+                                !first->step.command.is_for_gpus)
         response_split(arena, bytes_of(fallback_setting(first)), &names);
     for (size_t i = 0; i < names.count; i++)
         (family->with_host ? add_host : add_compiler)(first, names.items[i], &chain);
@@ -217,6 +218,9 @@ static const char *crash_note(struct attempt *first, size_t fallbacks_tried) {
         return arena_format(arena,
                             "%s crashed on the device code of %s, and again on a retry; another "
                             "host compiler would not help, but another CUDA release may",
+                            step->compiler.name, subject_of(first));
+    if (step->command.is_for_gpus)
+        return arena_format(arena, "%s crashed on %s; no other compiler is tried for GPU code",
                             step->compiler.name, subject_of(first));
     struct strvec others = compiler_list_others(arena, &step->compiler, first->call->self);
     return arena_format(arena, "%s crashed on %s; to try another compiler when that happens, %s%s",

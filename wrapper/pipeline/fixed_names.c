@@ -7,6 +7,7 @@
 #include "wrapper/pipeline/stages.h"
 #include "wrapper/process/signals.h"
 #include "wrapper/step/fixed_outputs.h"
+#include "wrapper/step/gpu.h"
 #include "wrapper/step/message_paths.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/scripted.h"
@@ -60,7 +61,7 @@ static void run_with_copies(struct attempt *attempt, struct launch *launch) {
             unlink(names->sources[i].copy);
 }
 
-static bool run_will_do(struct attempt *attempt, const struct launch *launch) {
+static bool run_will_do(struct attempt *attempt, const struct launch *launch, bool has_own_id) {
     struct report *report = &attempt->report;
     if (report->ending != ENDING_RAN || report->observations.rerun)
         return false;
@@ -72,10 +73,16 @@ static bool run_will_do(struct attempt *attempt, const struct launch *launch) {
     /* Otherwise the id is that of every file at this path in any project. */
     if (launch->handover && !(report->observations.stages.events & STAGE_MADE_MODULE_ID))
         return false;
-    for (size_t i = 0; i < report->recording.effect_count; i++)
-        if (!fixed_output_is_usable(&attempt->step, report->recording.effects[i].path,
-                                    program_has(report->observations.programs, PROGRAM_UNKNOWN)))
+    bool may_lack_id = !has_own_id && command_compiles(&attempt->step.command) &&
+                       attempt->step.command.mode != MODE_LINK &&
+                       program_has(report->observations.programs, PROGRAM_INTEGRATED);
+    for (size_t i = 0; i < report->recording.effect_count; i++) {
+        const char *path = report->recording.effects[i].path;
+        if (!fixed_output_is_usable(&attempt->step, path,
+                                    program_has(report->observations.programs, PROGRAM_UNKNOWN)) ||
+            (may_lack_id && gpu_output_has_id(path)))
             return false;
+    }
     return !report->wait_status;
 }
 
@@ -109,10 +116,15 @@ static bool rewrite_outputs(struct attempt *attempt) {
 
 bool run_at_fixed_names(struct attempt *attempt, struct launch *launch) {
     struct report *report = &attempt->report;
+    const char *id_flag;
+    if (!gpu_distinguish_unit(&attempt->step, &id_flag) && attempt->naming == NAMING_FIXED)
+        return false;
+    if (id_flag)
+        strvec_push(attempt->step.arena, &launch->argv, id_flag);
     run_with_copies(attempt, launch);
     signals_defer();
     bool is_done =
-        run_will_do(attempt, launch) && (attempt->step.stage || rewrite_outputs(attempt));
+        run_will_do(attempt, launch, id_flag) && (attempt->step.stage || rewrite_outputs(attempt));
     if (!is_done)
         remove_outputs(&report->recording);
     signals_resume();

@@ -229,7 +229,8 @@ struct strvec added_flags_strict_key(const struct step *step) {
 
 static void blame(const struct reading *reading, struct constraints *constraints,
                   enum tie_target target) {
-    const char *file = reading->count ? reading->opened[reading->count - 1].fact->path : NULL;
+    const char *file = reading->count ? reading->opened[reading->count - 1].fact->path
+                                      : reading->step->compiler.name;
     ties_add(reading->step->arena, &constraints->ties,
              (struct tie){target, TIE_FLAG_FILE, NULL, file});
 }
@@ -246,7 +247,7 @@ static void depend_on_variables(const struct reading *reading, struct constraint
 }
 
 const struct step *added_flags_apply(const struct step *step, const struct finished_run *run,
-                                     struct constraints *constraints) {
+                                     struct strvec more, struct constraints *constraints) {
     struct arena *arena = step->arena;
     struct reading reading = {step, run, .files = {arena, read_as_opened, &reading, .words = {0}}};
     const struct flag_files *files = &reading.files;
@@ -254,7 +255,8 @@ const struct step *added_flags_apply(const struct step *step, const struct finis
         read_specs(&reading);
     if (run_used(run, PROGRAM_READS_CONFIGURATION))
         read_configurations(&reading);
-    if (!reading.count && !files->is_unreadable && !files->variables.count)
+    strvec_extend(arena, &reading.files.words, more);
+    if (!reading.count && !more.count && !files->is_unreadable && !files->variables.count)
         return step;
     restore_relative_names(&reading);
 

@@ -1,6 +1,7 @@
 #include "wrapper/step/comments.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/step/gpu.h"
 #include "wrapper/step/hashing.h"
 
 #include <limits.h>
@@ -113,6 +114,12 @@ static bool is_precompiled(int output) {
            !memcmp(magic, "gpch", sizeof magic);
 }
 
+/* Some releases of hipcc print an empty line. */
+static bool has_printed(const struct finished_run *run) {
+    uint64_t size = run->capture->channels[STREAM_OUT].size;
+    return size > 1 || (size && *capture_text(run->capture, STREAM_OUT, 1).data != '\n');
+}
+
 /* What in a result may depend on a comment. */
 struct uses {
     bool messages, checksums, clang_ast, gcc_pch;
@@ -134,14 +141,13 @@ static bool find_uses(const struct step *step, const struct finished_run *run, s
     }
     for (size_t i = 0; i < recording->effect_count; i++) {
         int fd = run->effect_fds[i];
-        if (fd >= 0 &&
-            (is_precompiled(fd) || (uses->checksums && (step->command.mode != MODE_OBJECT ||
-                                                        hashing_hides_paths(step, fd)))))
+        if (fd >= 0 && (is_precompiled(fd) || gpu_keeps_offsets(step, fd) ||
+                        (uses->checksums &&
+                         (step->command.mode != MODE_OBJECT || hashing_hides_paths(step, fd)))))
             return false;
     }
     /* clang's assembler is not a program of its own, whose reading could be told apart. */
-    return !step_has(step, TRAIT_COMMENTS) && !step_has(step, TRAIT_MACROS) &&
-           !run->capture->channels[STREAM_OUT].size &&
+    return !step_has(step, TRAIT_COMMENTS) && !step_has(step, TRAIT_MACROS) && !has_printed(run) &&
            !recording_writes(recording, "*.gch *.pch *.pcm *.gcm") &&
            !recording_has_mark(recording, MARK_READS_COMMENTS, true) &&
            !(run_used(run, PROGRAM_INTEGRATED) && recording_has_mark(recording, MARK_EMBEDS, true));

@@ -52,11 +52,19 @@ static bool names_counts(const struct output *output, struct fixed_match match) 
     return memchr(start, '\0', output->bytes.size - match.start) && has_suffix(start, ".gcda");
 }
 
+/* Bitcode that waits for a device link keeps its fixed names, as a file of bitcode does. */
+static bool gets_real_name(const struct output *output, struct fixed_match match) {
+    return match.real &&
+           !(output->step->command.is_for_gpus && elf_is_excluded_at(output->bytes, match.start));
+}
+
 /* With __FILE__ mapped, a loaded string that starts with a path is the compiler's own, as for
- * coverage or a sanitizer. Nothing knows its length, or points into it. */
+ * coverage or a sanitizer. Nothing knows its length, or points into it. Device code is loaded too,
+ * and may be in any format. */
 static bool may_shorten(const struct output *output, struct fixed_match match) {
     return output->step->command.mode == MODE_OBJECT &&
-           (step_has(output->step, TRAIT_MAPS_MACRO) || names_counts(output, match)) &&
+           ((step_has(output->step, TRAIT_MAPS_MACRO) && !output->step->command.is_for_gpus) ||
+            names_counts(output, match)) &&
            elf_is_loaded_at(output->bytes, match.start) &&
            (!match.start || output->bytes.data[match.start - 1] != ' ');
 }
@@ -240,7 +248,7 @@ static bool patch(const struct output *output, int fd) {
     bool is_done = true;
     for (struct fixed_match match = {0};
          is_done && fixed_names_next(step->arena, step->fixed, output->bytes, &match);) {
-        if (!match.real)
+        if (!gets_real_name(output, match))
             continue;
         const char *start = output->bytes.data + match.start;
         const char *end = memchr(start, '\0', output->bytes.size - match.start);
@@ -277,9 +285,10 @@ static bool rewrite(const struct output *output) {
 static bool has_name(const struct output *output) {
     const struct step *step = output->step;
     struct fixed_match match = {0};
-    while (fixed_names_next(step->arena, step->fixed, output->bytes, &match) && !match.real)
-        ;
-    return match.real;
+    while (fixed_names_next(step->arena, step->fixed, output->bytes, &match))
+        if (gets_real_name(output, match))
+            return true;
+    return false;
 }
 
 bool fixed_output_rewrite(const struct step *step, const char *path, int *original) {

@@ -75,7 +75,7 @@ bool words_need_real_names(struct strvec words, bool compiles) {
         (compiles && !has_notes && strvec_has(words, "-fprofile-arcs")))
         return true;
     /* A path for use at run time would be hidden in the intermediate code. */
-    return compiles && count_matching(words, "-flto* -emit-llvm") &&
+    return compiles && count_matching(words, "-flto* -emit-llvm -fgpu-rdc --offload-compress") &&
            (has_notes || count_matching(words, "-fsanitize=* -fprofile-*"));
 }
 

@@ -49,9 +49,8 @@ static const char *interpreter_behind_env(struct arena *arena, const struct fact
     return NULL;
 }
 
-/* A program's loader and a script's interpreter are part of it. */
-static bool all_are_harmless(const struct step *step, const struct recording *recording,
-                             struct strvec harmless) {
+bool harmless_covers(const struct step *step, const struct recording *recording,
+                     struct strvec harmless) {
     bool *is_settled = ARENA_NEW(step->arena, bool, recording->fact_count);
     size_t left = 0;
     for (bool has_progress = true; has_progress;) {
@@ -84,7 +83,7 @@ void harmless_allow_programs(const struct step *step, const struct finished_run 
     struct observations *observations = &run->report->observations;
     struct strvec declared = declared_programs(step);
     if (!declared.count || !run_used(run, PROGRAM_UNKNOWN) ||
-        !all_are_harmless(step, &run->report->recording, declared))
+        !harmless_covers(step, &run->report->recording, declared))
         return;
     observations->programs &= ~(1U << PROGRAM_UNKNOWN);
     observations->clock_readers &= ~(1U << PROGRAM_UNKNOWN);

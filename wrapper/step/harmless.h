@@ -9,6 +9,7 @@
 
 struct constraints;
 struct finished_run;
+struct recording;
 struct step;
 
 /* The command, with those of its flags made plain. */
@@ -18,6 +19,10 @@ struct command harmless_allow_flags(const struct step *step, struct command comm
  * those of known programs. */
 void harmless_allow_programs(const struct step *step, const struct finished_run *run,
                              struct constraints *constraints);
+/* Whether each script and unknown program that ran is one of those names or paths. A program's
+ * loader and a script's interpreter are part of it. */
+bool harmless_covers(const struct step *step, const struct recording *recording,
+                     struct strvec harmless);
 bool harmless_lists_program(const struct step *step, const char *path);
 /* The value of CONTEXT_HARMLESS. */
 struct strvec harmless_fields(const struct step *step);

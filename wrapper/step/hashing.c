@@ -2,6 +2,7 @@
 
 #include "wrapper/compiler/elf.h"
 #include "wrapper/compiler/identity.h"
+#include "wrapper/step/gpu.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/roots.h"
 
@@ -31,11 +32,12 @@ static bool has_known_format(int object) {
 static bool has_known_target(const struct step *step, const struct finished_run *run) {
     const struct recording *recording = &run->report->recording;
     if (step->command.mode == MODE_ASSEMBLY)
-        return !step_is_in_dialect(step) && matches_any(step_identity(step).os, "linux darwin");
+        return !step_is_in_dialect(step) && !step->command.is_for_gpus &&
+               matches_any(step_identity(step).os, "linux darwin");
     for (size_t i = 0; step->command.mode == MODE_OBJECT && i < recording->effect_count; i++)
         if ((!step->names.main || !strcmp(recording->effects[i].path, step->names.main)) &&
             run->effect_fds[i] >= 0 && !step_is_side_output(step, recording->effects[i].path) &&
-            !has_known_format(run->effect_fds[i]))
+            (!has_known_format(run->effect_fds[i]) || gpu_hides_text(step, run->effect_fds[i])))
             return false;
     return true;
 }
@@ -70,9 +72,11 @@ unsigned hashing_root_flags(const struct step *step, const struct finished_run *
     return is_known ? flags : ROOT_PINNED;
 }
 
-/* gcc keeps OpenMP's device code as compressed LTO sections. */
+/* gcc keeps OpenMP's device code as compressed LTO sections. Other device code can have the working
+ * directory only in its debug information. */
 static bool has_device_code(const struct step *step, int output) {
-    return step_has(step, TRAIT_OPENMP) && file_contains(output, ".gnu.offload_lto_");
+    return (step_has(step, TRAIT_OPENMP) && file_contains(output, ".gnu.offload_lto_")) ||
+           (step_has(step, TRAIT_DEBUG) && gpu_hides_text(step, output));
 }
 
 bool hashing_hides_paths(const struct step *step, int output) {
@@ -112,7 +116,7 @@ bool hashing_uses_offsets(const struct step *step, const struct finished_run *ru
 
 bool hashing_pin_inodes(const struct step *step, const struct finished_run *run,
                         struct bypass *bypass) {
-    if (!has_symbol(step, run, "__omp_offloading_"))
+    if (!has_symbol(step, run, "__omp_offloading_") && !gpu_uses_inodes(step, run))
         return true;
     FOR_FACTS (fact, &run->report->recording) {
         struct fact pinned = {.path = fact->path, .asks = fact->asks | ASK_INODE};

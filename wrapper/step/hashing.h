@@ -21,6 +21,7 @@ bool hashing_is_gcc_lto(const struct step *step, const struct finished_run *run)
  * comments, macros and the paths of forced headers. */
 bool hashing_uses_offsets(const struct step *step, const struct finished_run *run);
 /* clang names an OpenMP target region by the device and inode of its file. If the result has such a
- * name, this makes the inodes facts. It fails if a file has been replaced meanwhile. */
+ * name, or one like it in gpu.h, this makes the inodes facts. It fails if a file has been replaced
+ * meanwhile. */
 bool hashing_pin_inodes(const struct step *step, const struct finished_run *run,
                         struct bypass *bypass);

@@ -6,7 +6,9 @@
 #include "wrapper/compiler/nvcc_stages.h"
 #include "wrapper/step/added_flags.h"
 #include "wrapper/step/comments.h"
+#include "wrapper/step/gpu.h"
 #include "wrapper/step/hashing.h"
+#include "wrapper/step/hipcc.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -270,7 +272,9 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     if (step->stage)
         forget_way_to_stage(&infer);
     harmless_allow_programs(step, run, constraints);
-    infer.step = step = added_flags_apply(step, run, constraints);
+    struct strvec added = {0};
+    bool ran_hipcc = hipcc_allow(step, run, constraints, &added);
+    infer.step = step = added_flags_apply(step, run, added, constraints);
     if (step->opaque && run->report->observations.partial)
         return refuse(bypass, REASON_NOT_PLAIN, step->opaque);
     infer.predictable = !run_used(run, PROGRAM_UNKNOWN) && !step_has(step, TRAIT_SCRIPTED) &&
@@ -283,7 +287,8 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
         return false;
 
     bool stays = !infer.predictable || hashing_uses_offsets(step, run) || step->opaque ||
-                 run_used(run, PROGRAM_MULTI_PASS);
+                 (run_used(run, PROGRAM_MULTI_PASS) && !step->command.is_for_gpus);
+    enum id_use id_use = gpu_id_use(step, run);
     bool names_are_free = assign_roles(&infer);
     bool about_sources =
         is_about_sources(&infer, capture_text(run->capture, STREAM_ERR, TEXT_LIMIT));
@@ -291,10 +296,12 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     if (!about_sources && run->report->observations.partial)
         return refuse(bypass, REASON_NOT_PLAIN, "a diagnostic is about none of its sources");
     bool is_ordinary = !stays && names_are_free && report_succeeded(run->report);
-    if (!is_ordinary || !about_sources)
+    /* hipcc reads the words in ways of its own. */
+    if (!is_ordinary || !about_sources || id_use || ran_hipcc)
         constraints_add(constraints, step,
-                        !stays && !step->fixed && step->roots.count ? CONTEXT_ROOTED_SPELLING
-                                                                    : CONTEXT_SPELLING);
+                        !stays && !id_use && !step->fixed && step->roots.count
+                            ? CONTEXT_ROOTED_SPELLING
+                            : CONTEXT_SPELLING);
     if (!forget_response_files(&infer, !(constraints->context & (1U << CONTEXT_SPELLING))))
         return refuse(bypass, REASON_INPUT_CHANGED, "a response file");
     if (!hashing_pin_inodes(step, run, bypass))
@@ -302,14 +309,15 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     if (infer.predictable && !step_has(step, TRAIT_UNKNOWN) && !run_used(run, PROGRAM_MULTI_PASS))
         infer_twins(step, run);
     infer_from_context(&infer);
-    ties_blame_run(step, run, (struct verdict){infer.predictable, stays, infer.precompiled},
+    ties_blame_run(step, run, (struct verdict){infer.predictable, stays, infer.precompiled, id_use},
                    constraints);
-    infer_path_constraints(step, run, stays || infer.precompiled, constraints);
+    infer_path_constraints(step, run, stays || infer.precompiled || id_use == ID_OF_PATH,
+                           constraints);
 
-    if (is_ordinary && step_is_plain_compile(step)) {
+    if (is_ordinary && (step_is_plain_compile(step) || gpu_is_plain_compile(step))) {
         /* A diagnostic can suggest the name of a macro. */
-        constraints->ignores_unused_macros =
-            !infer.precompiled && !infer.has_text && !step_has(step, TRAIT_MACROS);
+        constraints->ignores_unused_macros = !step->command.is_for_gpus && !infer.precompiled &&
+                                             !infer.has_text && !step_has(step, TRAIT_MACROS);
         comments_allow_edits(step, run, constraints);
     } else if (run->report->observations.stages.count && infer.predictable && !infer.has_text &&
                report_succeeded(run->report) && !step->environment.opaque &&

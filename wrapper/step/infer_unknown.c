@@ -102,6 +102,18 @@ static void add_passes(const struct step *step, const struct recording *recordin
     }
 }
 
+/* HIP needs only the bundler, whose variables are in the key. */
+static bool ran_passes(const struct step *step, const struct finished_run *run) {
+    if (!step->command.is_for_gpus)
+        return run_used(run, PROGRAM_MULTI_PASS);
+    FOR_FACTS (fact, &run->report->recording)
+        if (fact_has_content(fact) && (fact->asks & ASK_RUN) &&
+            !after_prefix(path_name(fact->path), "clang-offload-bundler") &&
+            program_has(program_traits(&step->store->memo, fact->path), PROGRAM_MULTI_PASS))
+            return true;
+    return false;
+}
+
 /* A script may cut a name up. Its template gives the pieces that are all small letters. */
 static bool holds_name(struct bytes text, const char *name) {
     enum { PIECE = 6 };
@@ -164,7 +176,7 @@ bool infer_from_unknown_code(const struct step *step, const struct finished_run 
     const struct observations *observations = &run->report->observations;
     struct recording *recording = &run->report->recording;
     struct mentions mentions = mentions_decode(step->arena, observations->mentions);
-    bool is_multi_pass = run_used(run, PROGRAM_MULTI_PASS);
+    bool is_multi_pass = ran_passes(step, run);
     bool has_code = (step->opaque || !predictable) && add_loaded_code(step, recording, &mentions);
     if (mentions.obstacle)
         return refuse(bypass, REASON_CHANCE,
@@ -186,6 +198,9 @@ bool infer_from_unknown_code(const struct step *step, const struct finished_run 
     if (is_multi_pass)
         add_passes(step, recording, &mentions);
     struct strvec selection = variables_select(step, &mentions, recording);
+    /* hipcc names these only for its temporary files, and for searches that are facts. */
+    if (predictable && !has_code && !mentions.any_variable && step_family(step)->starts_clang)
+        variables_except(step->arena, &selection, "HOME PATH TEMP TMP TMPDIR");
     constraints_add(constraints, step, CONTEXT_ENVIRONMENT);
     constraints_add(constraints, step, CONTEXT_VARIABLES);
     return variables_apply(step, selection, *recording,

@@ -48,6 +48,7 @@ bool preprocessor_can_check(const struct step *step) {
     return !step->opaque && step->command.input_count == 1 && step->command.mode != MODE_LINK &&
            strcmp(source->value, "-") != 0 &&
            (source->language == LANGUAGE_C || source->language == LANGUAGE_CXX ||
+            source->language == LANGUAGE_GPU ||
             (source->language == LANGUAGE_ASSEMBLY && !step_is_bare_assembly(step)));
 }
 

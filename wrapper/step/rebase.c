@@ -154,8 +154,10 @@ static bool may_be_unlisted(const struct step *step, const struct pending_checks
     if (!has_moved(step, pending->old_roots, roots_index(pending->old_roots, fact->path)))
         return !fact_has_content(fact) || !(fact->asks & ASKS_OF_ENTRY) || (fact->asks & ASK_RUN) ||
                is_system_path(fact->path) || strstr(path_name(fact->path), ".so");
-    /* Otherwise it was found by a plain __has_include, or skipped for #pragma once. */
-    return !fact_has_content(fact) || !(pending->checks & ROOT_CHECK_UNLISTED);
+    /* Otherwise it was found by a plain __has_include, or skipped for #pragma once. But the list of
+     * a GPU compile is that of one pass. */
+    return !fact_has_content(fact) ||
+           !((pending->checks & ROOT_CHECK_UNLISTED) || step->command.is_for_gpus);
 }
 
 static const char *without_dots(struct arena *arena, const char *path) {

@@ -264,6 +264,15 @@ static bool has_too_many_places(const struct command *command) {
     return count > MOST_PLACES && command->mode != MODE_LINK;
 }
 
+/* The first path that hipcc's shell may take for something else, or NULL. */
+static const char *path_unfit_for_shell(const struct command *command) {
+    FOR_ARGUMENTS (argument, command)
+        if (argument->option->role != ROLE_DEFINE && *argument->value == '/' &&
+            strpbrk(argument->value, " \t\n!\"#$&'()*;<>?[\\]`{|}"))
+            return argument->value;
+    return NULL;
+}
+
 void step_extend_key(struct step *step, struct strvec words) {
     strvec_extend(step->arena, &step->key_fields, words);
     step->key.family = fields_digest(step->arena, step->key_fields);
@@ -279,6 +288,8 @@ bool step_plan(struct step *step, struct bypass *bypass) {
     step->opaque = step->command.opaque ? step->command.opaque : step->environment.opaque;
     if (!step->opaque && step_family(step)->has_own_syntax)
         step->opaque = step_family(step)->name;
+    if (!step->opaque && !step->fixed && step_family(step)->starts_clang)
+        step->opaque = path_unfit_for_shell(&step->command);
     if (!step->opaque && has_too_many_places(&step->command))
         step->opaque = "its 4,000 or more absolute paths";
     step->names = choose_names(step);

@@ -120,9 +120,19 @@ static inline struct identity step_identity(const struct step *step) {
     return identity_of(step->store, &step->compiler, &step->command);
 }
 
+/* hipcc may also start nvcc. */
+static inline bool step_is_clang_behind_hipcc(const struct step *step) {
+    const struct compiler_family *started =
+        step_family(step)->starts_clang ? step_identity(step).family : NULL;
+    return started && started->takes_target;
+}
+
+/* The command in clang's dialect for GPUs if that applies, or else as it is. It is in gpu.c. */
+struct command step_parse_for_gpus(const struct step *step, struct command command);
+
 static inline struct command step_parse(const struct step *step, struct strvec arguments) {
-    return harmless_allow_flags(
-        step, command_parse_as(step->arena, &step_family(step)->dialect, arguments));
+    struct command command = command_parse_as(step->arena, &step_family(step)->dialect, arguments);
+    return harmless_allow_flags(step, step_parse_for_gpus(step, command));
 }
 
 /* Whether its source is in the family's own language, such as Fortran. */

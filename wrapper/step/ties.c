@@ -158,7 +158,7 @@ void ties_blame_run(const struct step *step, const struct finished_run *run, str
     struct tie hidden = because(TIE_NONE, NULL);
     if (!verdict.predictable)
         hidden = of_unpredictable_run(step, run);
-    else if (run_used(run, PROGRAM_MULTI_PASS))
+    else if (run_used(run, PROGRAM_MULTI_PASS) && !step->command.is_for_gpus)
         hidden = because(TIE_OWN_SYNTAX, path_name(step->compiler.path));
     blame(step, constraints, TIED_TO_ENVIRONMENT, hidden);
     /* Otherwise it is such a flag that loaded the unknown code. */
@@ -172,6 +172,10 @@ void ties_blame_run(const struct step *step, const struct finished_run *run, str
             blame(step, constraints, TIED_TO_FOLDER, tie);
         blame(step, constraints, TIED_TO_SPELLING, tie);
     }
+    if (verdict.has_unit_id && !step->fixed)
+        blame(step, constraints, TIED_TO_FOLDER, because(TIE_UNIT_ID, NULL));
+    if (verdict.has_unit_id)
+        blame(step, constraints, TIED_TO_SPELLING, because(TIE_UNIT_ID, NULL));
     if (verdict.precompiled && !step->fixed)
         blame(step, constraints, TIED_TO_FOLDER,
               of_precompiled_file(step, &run->report->recording));

@@ -53,6 +53,7 @@ enum tie_cause {
     TIE_OPAQUE_INPUT,    /* An input that is no ordinary source. */
     TIE_PATH_AS_TYPED,   /* None. */
     TIE_RANDOM_ID,       /* None. */
+    TIE_UNIT_ID,         /* None. */
     TIE_CAUSE_COUNT
 };
 
@@ -83,6 +84,7 @@ struct verdict {
     bool predictable; /* Only known programs ran, and nothing gave them hidden flags. */
     bool stays;       /* It holds only in its own folder, and as it was typed. */
     bool precompiled;
+    bool has_unit_id; /* See gpu.h. */
 };
 
 /* Adds the causes of that verdict, and of the constraints that the result has so far. */

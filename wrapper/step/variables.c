@@ -14,6 +14,7 @@
 #define NAMES "N"   /* Sorted hashes, each in HASH_DIGITS hexadecimal digits. */
 #define FILE_OF "F" /* The digest of a file to search. */
 #define IN_HOME "H" /* A path in the home folder. HOME counts only if something is there. */
+#define EXCEPT "X"  /* Patterns for names that do not count, though they are mentioned. */
 
 enum { HASH_DIGITS = 8 };
 
@@ -104,10 +105,14 @@ struct strvec variables_select(const struct step *step, struct mentions *mention
     return items;
 }
 
+void variables_except(struct arena *arena, struct strvec *selection, const char *names) {
+    strvec_push(arena, selection, arena_concat(arena, EXCEPT, names));
+}
+
 struct strvec variables_selection(struct strvec fields) {
     size_t count = 0;
     while (count < fields.count && *fields.items[count] &&
-           strchr(ALL NAMES FILE_OF IN_HOME, *fields.items[count]))
+           strchr(ALL NAMES FILE_OF IN_HOME EXCEPT, *fields.items[count]))
         count++;
     return (struct strvec){fields.items, count};
 }
@@ -248,6 +253,9 @@ static bool apply(struct applying *applying, struct strvec selection, struct str
     }
     if (!apply_files(applying, files))
         return false;
+    for (size_t s = 0; s < selection.count; s++)
+        for (size_t i = 0; *selection.items[s] == *EXCEPT && i < applying->names.count; i++)
+            applying->counts[i] &= !matches_any(applying->names.items[i], selection.items[s] + 1);
     for (size_t i = 0; i < applying->names.count; i++)
         if (applying->counts[i])
             count_names_in_value(applying, i);

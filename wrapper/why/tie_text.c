@@ -66,6 +66,8 @@ static const struct {
                           NULL},
     [TIE_PATH_AS_TYPED] = {"ccshim compares such paths as they are typed", "",
                            "an absolute path in the command", USE_RELATIVE},
+    [TIE_UNIT_ID] = {"clang names GPU symbols by a hash of the command and the source's path", "",
+                     "the id of a GPU source", NULL},
 };
 
 static const char *lto_flag(const struct step *step) {

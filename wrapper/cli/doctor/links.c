@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static const char compiler_names[] =
-    "cc c++ *-cc *-c++ *gcc* *g++* *clang* nvcc icx icpx compute++";
+    "cc c++ *-cc *-c++ *gcc* *g++* *clang* nvcc hipcc icx icpx compute++";
 
 static bool is_ccshim(const char *path) {
     char real[PATH_MAX];

@@ -39,9 +39,10 @@ struct unknowns {
     struct mentions mentions;
     struct interpreter interpreters[LANGUAGE_COUNT];
     struct zig zig;
-    int listers;       /* How many times `env` has started, and not gone on to another program. */
-    int unused_names;  /* How many times mktemp has started, and made no file. */
-    bool ran_compiled; /* Some unknown program was no shell, interpreter or listed tool. */
+    int listers;        /* How many times `env` has started, and not gone on to another program. */
+    int unused_names;   /* How many times mktemp has started, and made no file. */
+    bool ran_compiled;  /* Some unknown program was no shell, interpreter or listed tool. */
+    const char *litter; /* How the paths of a front end's temporary files start, or NULL. */
 };
 
 void unknowns_start(struct unknowns *unknowns, struct arena *arena, struct memo *memo);

@@ -4,6 +4,7 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
+#include "wrapper/compiler/family.h"
 #include "wrapper/mentions/binary.h"
 #include "wrapper/mentions/shell.h"
 #include "wrapper/observe/seccomp/kernel_files.h"
@@ -103,9 +104,20 @@ static void start_program(struct unknowns *unknowns, struct process *process, co
         return;
     }
     unknowns->ran_compiled |= !tool;
+    const char *litter = family_called(path)->litter_prefix;
+    if (litter)
+        unknowns->litter = path_join(unknowns->arena, temporary_directory(), litter);
     binary_read(mentions, unknowns->memo, path, true);
     if (!path_in_system(path, SYSTEM_PACKAGED) && binary_is_rust(unknowns->memo, path))
         process->starting_calls |= 1U << HIDDEN_PID | 1U << HIDDEN_CORES;
+}
+
+static void note_command(struct mentions *mentions, const char *path, struct strvec argv) {
+    if (!argv.count || (argv.count == 2 && matches_any(argv.items[1], "--version -print-*")))
+        return;
+    argv.items[0] = arena_string(mentions->arena, path);
+    mentions->command_count++;
+    mentions->last_command = argv;
 }
 
 void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
@@ -115,6 +127,8 @@ void unknowns_note_exec(struct unknowns *unknowns, pid_t pid, bool is_known) {
     const char *link = process_entry(arena, pid, "exe");
     if (!link || !realpath(link, path))
         *path = '\0';
+    if (is_known && process->role != RUNS_KNOWN)
+        note_command(&unknowns->mentions, path, process_arguments(arena, pid));
     struct strvec argv = is_known ? (struct strvec){0} : process_arguments(arena, pid);
     for (size_t i = 0; i < argv.count; i++)
         argv.items[i] = to_real(arena, unknowns->fixed, argv.items[i]);
@@ -213,9 +227,20 @@ static void drop_temporaries(struct strvec names, struct recording *recording) {
     recording->effect_count = kept;
 }
 
+/* A hit need not leave behind what the front end only forgot to remove. */
+static void drop_litter(const struct unknowns *unknowns, struct recording *recording) {
+    size_t kept = 0;
+    for (size_t i = 0; i < recording->effect_count; i++)
+        if (!after_prefix(recording->effects[i].path, unknowns->litter))
+            recording->effects[kept++] = recording->effects[i];
+    recording->effect_count = kept;
+}
+
 struct bytes unknowns_finish(struct unknowns *unknowns, struct recording *recording) {
     struct mentions *mentions = &unknowns->mentions;
     drop_temporaries(mentions->temporaries, recording);
+    if (unknowns->litter)
+        drop_litter(unknowns, recording);
     for (int language = 0; language < LANGUAGE_COUNT; language++) {
         struct interpreter *interpreter = &unknowns->interpreters[language];
         interpreter_finish(interpreter);
