@@ -261,6 +261,7 @@ static bool deliver(struct stage_run *run, const struct attempt *attempt) {
     bool was_restored =
         !record->is_verified && (record->outcome == OUTCOME_HIT || record->is_remote);
     const struct recording *made = attempt->recording;
+    struct stage_totals *totals = &run->report->observations.stages;
     /* Without a recording, no one knows what it wrote. */
     if (!was_restored && !made && !record->wait_status)
         return false;
@@ -274,6 +275,9 @@ static bool deliver(struct stage_run *run, const struct attempt *attempt) {
         struct bytes text = stage_files_translate(
             &run->files, capture_text(&attempt->capture, stream, SIZE_MAX - 1));
         write_all(run->streams[stream], text.data, text.size);
+        totals->text_size += text.size;
+        if (text.size && *nvcc_stage_target(run->held->argv))
+            totals->text_hash = hash_of(text.data, text.size, totals->text_hash) | 1;
     }
     return true;
 }
@@ -305,7 +309,11 @@ static bool run_stage(const struct handover *self, struct arena *arena,
     totals->count = 1;
     totals->hits = record->outcome == OUTCOME_HIT;
     totals->events |= record->is_remote && !totals->hits ? STAGE_RAN_REMOTELY : 0;
-    call_record_write_stage(&attempt->step, record, run.call.started_ns);
+    if (attempt_setting(attempt, SETTING_CACHE) != CACHE_ON || run.files.is_unshared ||
+        (!totals->hits && !record->entry.serial))
+        totals->events |= STAGE_MUST_RUN_AGAIN;
+    if (!held->is_repeat)
+        call_record_write_stage(&attempt->step, record, run.call.started_ns);
     return true;
 }
 
@@ -335,7 +343,7 @@ const struct handover *nvcc_handover(struct attempt *attempt) {
         return NULL;
     const char *flag = parallel_flag(attempt, words);
     *handover = (struct nvcc_handover){
-        {wants, run_stage, stage_files_remove, flag},
+        {wants, run_stage, stage_files_remove, flag, "nvcc warning"},
         attempt,
         nvcc_cuda_source(words),
         shared,

@@ -16,6 +16,7 @@
 #define GENERATED ".cudafe1."
 /* In the private folder: a link to the link, so that whoever removes one finds the other. */
 #define BACK_LINK "link"
+#define LINK_PREFIX "ccshim-stage-"
 
 enum { SIZE_LIMIT = INT_MAX, PID_DIGITS = 8 };
 
@@ -152,7 +153,7 @@ static void remove_if_abandoned(struct arena *arena, const char *link) {
 static const char *make_link(const struct stage_files *files, struct digest digest) {
     struct arena *arena = files->arena;
     const char *folder = file_real_path(arena, files->folder);
-    const char *link = arena_format(arena, "%s/ccshim-stage-%s",
+    const char *link = arena_format(arena, "%s/" LINK_PREFIX "%s",
                                     access("/tmp", W_OK) == 0 ? "/tmp" : path_parent(arena, folder),
                                     digest_hex(arena, digest));
     remove_if_abandoned(arena, link);
@@ -182,6 +183,7 @@ bool stage_files_begin(struct stage_files *files, struct strvec *argv, const cha
     put_digest(&name, files->inputs_digest);
     put_string(&name, salt);
     files->link = make_link(files, digest_of(buffer_bytes(&name), 0));
+    files->is_unshared = !after_prefix(path_name(files->link), LINK_PREFIX);
     for (size_t i = 0; i < words.count; i++)
         if (after_prefix(words.items[i], "/" NEW_PREFIX))
             words.items[i] =

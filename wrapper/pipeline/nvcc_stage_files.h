@@ -17,9 +17,10 @@ struct stage_files {
 
     const char *link;     /* The path by which the stage reaches that. */
     struct strvec inputs; /* Their paths there. */
-    struct digest inputs_digest;
+    bool is_unshared;     /* The link was taken, so no later stage will have these paths. */
 
     /* The rest is this module's own. */
+    struct digest inputs_digest;
     const char *prefix;      /* Of the names of this call's temporary files. */
     const char *temporaries; /* Their folder, as nvcc spells it. */
     struct stage_file {

@@ -17,6 +17,7 @@ struct stage_call {
     struct strvec argv, variables;
     unsigned programs;  /* The traits of all that the compiler has run so far. */
     const char *folder; /* Not yet made. For the stage's temporary files. */
+    bool is_repeat;     /* The compiler is running a second time, and the stage has been counted. */
 };
 
 struct handover {
@@ -30,6 +31,8 @@ struct handover {
     void (*remove_folder)(struct arena *arena, const char *folder);
 
     /* Makes the compiler start its stages side by side; or NULL. The observer adds it as long as
-     * only known programs run, and runs the compiler again without it if it fails. */
+     * only known programs run, and runs the compiler again without it if that may change what it
+     * prints. */
     const char *parallel_flag;
+    const char *own_warning; /* Starts each line that the compiler prints before any stage. */
 };

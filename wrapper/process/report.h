@@ -21,7 +21,11 @@ struct stage_totals {
         STAGE_WAS_RETRIED = 1 << 1,
         STAGE_GAVE_UP = 1 << 2, /* One that builds device code crashed or was killed each time. */
         STAGE_MADE_MODULE_ID = 1 << 3,
+        STAGE_MUST_RUN_AGAIN = 1 << 4, /* A second run of the compiler would not find its result. */
+        STAGE_TEXTS_DIFFER = 1 << 5,   /* Among those that have a target, and print anything. */
     } events;
+    uint64_t text_size,
+        text_hash;      /* Of all that they printed; and of what one with a target did. */
     char random_id[24]; /* The random part of the module id, or "". */
 };
 

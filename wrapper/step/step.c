@@ -191,6 +191,9 @@ static bool add_input(struct step *step, const struct argument *input) {
             input > step->command.arguments && input[-1].option == &option_unknown;
         return may_be_a_value || step->stdin_fd >= 0 || copy_stdin(step);
     }
+    /* Such a stage is told the name of the source, but reads only what was preprocessed. */
+    if (step->stage && step_family(step)->has_own_syntax && !has_suffix(input->value, ".ii"))
+        return true;
     if ((input->language || !step->opaque) && !fixed_source_for(step, input->value) &&
         content_of(&step->store->memo, input->value, &content))
         strvec_push(step->arena, &step->key_fields,

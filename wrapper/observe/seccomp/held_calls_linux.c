@@ -108,6 +108,7 @@ static bool hold(struct held_calls *held, const struct seccomp_notif *request,
         !read_words(arena, stage->pid, request->data.args[2], &variables))
         return false;
     stage->variables = variables.list;
+    stage->is_repeat = held->policy->is_repeat;
     stage->folder = folder_of(held, call);
     *call = (struct held_call){*request, hash_of_words(arena, argv->list), -1,
                                create_scratch(arena), clock_wall_ns()};
@@ -169,6 +170,23 @@ static void adopt_fact(struct policy *policy, const struct fact *fact, int64_t s
         policy_refuse(policy, REASON_INPUT_CHANGED, fact->path, false);
 }
 
+static void add_totals(struct observations *observations, const struct stage_totals *theirs) {
+    struct stage_totals *ours = &observations->stages;
+    ours->count += theirs->count;
+    ours->hits += theirs->hits;
+    ours->events |= theirs->events;
+    ours->text_size += theirs->text_size;
+    if (ours->text_hash && theirs->text_hash && ours->text_hash != theirs->text_hash)
+        ours->events |= STAGE_TEXTS_DIFFER;
+    if (theirs->text_hash)
+        ours->text_hash = theirs->text_hash;
+    /* Only one id can be checked for whether it may be used elsewhere. */
+    if (*theirs->random_id && *ours->random_id)
+        observations->real_names = ~0U;
+    if (*theirs->random_id)
+        memcpy(ours->random_id, theirs->random_id, sizeof ours->random_id);
+}
+
 static void adopt(struct policy *policy, const struct report *report, int64_t started_ns) {
     struct observations *ours = &policy->observations;
     const struct observations *theirs = &report->observations;
@@ -183,14 +201,7 @@ static void adopt(struct policy *policy, const struct report *report, int64_t st
         adopt_fact(policy, &recording->facts[i], started_ns);
     ours->read_processor |= theirs->read_processor;
     ours->real_names |= theirs->real_names;
-    ours->stages.count += theirs->stages.count;
-    ours->stages.hits += theirs->stages.hits;
-    ours->stages.events |= theirs->stages.events;
-    /* Only one id can be checked for whether it may be used elsewhere. */
-    if (*theirs->stages.random_id && *ours->stages.random_id)
-        ours->real_names = ~0U;
-    if (*theirs->stages.random_id)
-        memcpy(ours->stages.random_id, theirs->stages.random_id, sizeof ours->stages.random_id);
+    add_totals(ours, &theirs->stages);
 }
 
 static void conclude(struct held_calls *held, struct held_call *call) {

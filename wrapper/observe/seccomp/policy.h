@@ -47,6 +47,7 @@ struct policy {
     bool is_traced;      /* Otherwise it is under the listener. */
     bool gives_up;       /* No call goes on once the step is uncacheable. */
     bool is_parallel;    /* It has been given the handover's `parallel_flag`. */
+    bool is_repeat;      /* It has run with that flag already. */
     bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
 
     struct realpath_skip realpath_skip; /* With only its source set. */

@@ -9,6 +9,8 @@
 #include "wrapper/observe/seccomp/hooks.h"
 #include "wrapper/step/context.h"
 
+#include <limits.h>
+
 /* What earlier runs turned out to need. Remembered in the memo: add only at the end. */
 struct needs {
     bool tracer, no_realpath_skip;
@@ -45,19 +47,47 @@ static bool has_parallel_flag(const struct launch *launch) {
     return launch->handover && launch->handover->parallel_flag;
 }
 
-/* Stages that run side by side may each report an error, where the first would have been the last.
- * So their text is held, and after a failure they run in turn, and find what they have stored. */
+/* nvcc prints the text of each stage as that ends. The order cannot show if all that may run side
+ * by side print the same. */
+static bool text_may_be_out_of_order(const struct launch *launch, const struct report *report) {
+    const struct channel *channels = launch->capture->channels;
+    const char *start = capture_text(launch->capture, STREAM_ERR, PATH_MAX).data, *rest = start;
+    while (after_prefix(rest, launch->handover->own_warning) && strchr(rest, '\n'))
+        rest = strchr(rest, '\n') + 1;
+    return (report->observations.stages.events & STAGE_TEXTS_DIFFER) ||
+           channels[STREAM_OUT].size + channels[STREAM_ERR].size !=
+               report->observations.stages.text_size + (size_t)(rest - start);
+}
+
+static bool needs_run_in_turn(const struct launch *launch, const struct report *report) {
+    unsigned events = report->observations.stages.events;
+    if (report->ending != ENDING_RAN || report->interrupted_by || report->observations.rerun ||
+        report->observations.had_side_effect)
+        return false;
+    /* Each stage may report an error, where the first would have been the last. A step that fails
+     * at fixed names runs again anyway. */
+    if (report->wait_status)
+        return !launch->fixed && !(events & STAGE_GAVE_UP);
+    return !(events & STAGE_MUST_RUN_AGAIN) && text_may_be_out_of_order(launch, report);
+}
+
+/* The text is held, so that the stages can run again in turn, and find what they have stored. */
 static void run_in_parallel(struct arena *arena, const struct launch *launch, struct policy policy,
                             struct report *report) {
     bool was_withheld = launch->capture->withheld;
     launch->capture->withheld = policy.is_parallel = true;
     run_intercepted(arena, *launch, &policy, report);
     launch->capture->withheld = was_withheld;
+    if (!needs_run_in_turn(launch, report))
+        return;
+    struct report first = *report;
     policy.is_parallel = false;
-    if (report->ending == ENDING_RAN && report->wait_status && !report->interrupted_by &&
-        !report->observations.rerun && !report->observations.had_side_effect &&
-        !(report->observations.stages.events & STAGE_GAVE_UP))
-        run_intercepted(arena, *launch, &policy, report);
+    policy.is_repeat = true;
+    run_intercepted(arena, *launch, &policy, report);
+    report->duration_us += first.duration_us;
+    report->observations.stages.hits = first.observations.stages.hits;
+    report->observations.stages.count = first.observations.stages.count;
+    report->observations.stages.events |= first.observations.stages.events;
 }
 
 static void run_once(const struct observed_run *run, struct launch *launch, struct needs needs,
@@ -79,13 +109,11 @@ static void run_once(const struct observed_run *run, struct launch *launch, stru
 
 static void run_at_fixed_names(const struct observed_run *run, struct launch *launch,
                                struct report *report) {
-    struct policy policy = {
-        .is_traced = true, .is_parallel = has_parallel_flag(launch), .fixed_only = run->fixed_only};
-    run_intercepted(run->arena, *launch, &policy, report);
-    if (report->observations.rerun == RERUN_TRACED) {
-        policy.is_parallel = false;
+    struct policy policy = {.is_traced = true, .fixed_only = run->fixed_only};
+    if (has_parallel_flag(launch))
+        run_in_parallel(run->arena, launch, policy, report);
+    if (!has_parallel_flag(launch) || report->observations.rerun == RERUN_TRACED)
         run_intercepted(run->arena, *launch, &policy, report);
-    }
 }
 
 /* These say only what kind of program runs, and not that it does anything but compile. */
