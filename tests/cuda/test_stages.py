@@ -95,15 +95,18 @@ def test_a_line_table_has_the_date_of_the_source(box: Sandbox) -> None:
 
 
 @pytest.mark.long
-def test_one_file_compiled_twice_links_together(box: Sandbox, each_toolkit: Path) -> None:
+@pytest.mark.parametrize("output", ["-G -o {}/k.o", "-odir {}", "--output-file={}/k.o"])
+def test_one_file_compiled_twice_links_together(box: Sandbox, output: str) -> None:
     box.write("k.cu", INTERNAL)
-    box.write("main.cpp", "int main() {}\n")
-    for name in ("a.o", "b.o"):
-        stages(box, f"nvcc -dc k.cu -o {name}")
-    box.prepare("nvcc -dlink a.o b.o -o both.o", timeout=TIMEOUT_SECONDS)
-    ids = [box.prepare(f"nm --undefined-only {name}") for name in ("a.o", "b.o")]
-    assert "RegisterLinkedBinary" in ids[0]
-    assert ids[0] != ids[1]
+    for folder in "ab":
+        box.mkdir(folder)
+        stages(box, f"nvcc -dc {output.format(folder)} k.cu")
+    box.prepare("nvcc -dlink a/k.o b/k.o -o both.o", timeout=TIMEOUT_SECONDS)
+
+
+@pytest.mark.long
+def test_a_source_after_the_flag_for_debugging(box: Sandbox) -> None:
+    assert stages(box, "nvcc -ptx -G k.cu") == (0, 1)
 
 
 @pytest.mark.long

@@ -75,6 +75,24 @@ static const struct known_program programs[] = {
     {0},
 };
 
+/* Those that gcc's table would take for others, and so lose sight of the source or the output. In
+ * strcmp order. */
+static const struct option options[] = {
+    {"--output-directory", FORM_SEPARATE, ROLE_OPAQUE, 0, NULL},
+    {"--output-file", FORM_SEPARATE, ROLE_OUTPUT, 0, NULL},
+    {"--output-file=", FORM_JOINED, ROLE_OUTPUT, 0, NULL},
+    {"-G", FORM_FLAG, ROLE_OPAQUE, 0, NULL},
+    {"-o=", FORM_JOINED, ROLE_OUTPUT, 0, NULL},
+    {"-objtemp", FORM_FLAG, ROLE_OPAQUE, 0, NULL},
+    {"-odir", FORM_SEPARATE, ROLE_OPAQUE, 0, NULL},
+    {"-odir=", FORM_JOINED, ROLE_OPAQUE, 0, NULL},
+    {"-opt-info", FORM_SEPARATE, ROLE_OPAQUE, 0, NULL},
+    {"-opt-info=", FORM_JOINED, ROLE_OPAQUE, 0, NULL},
+    {"-optf", FORM_SEPARATE, ROLE_OPAQUE, 0, NULL},
+    {"-optf=", FORM_JOINED, ROLE_OPAQUE, 0, NULL},
+    {"-optix-ir", FORM_FLAG, ROLE_OPAQUE, 0, NULL},
+};
+
 /* It also takes each name in its nvcc.profile from the environment. */
 static const char *const variables[] = {"CICC",
                                         "CUDA",
@@ -125,6 +143,7 @@ const struct compiler_family family_nvcc = {
     .rule_names = "nvcc",
     .list_gpus = list_gpus,
     .commands = "nvcc nvcc-* nvcc.*",
+    .dialect = {options, COUNT(options), NULL},
     .extension = ".cu",
     .variables = variables,
     .ignored_variables = ignored_variables,

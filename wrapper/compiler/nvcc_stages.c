@@ -34,6 +34,14 @@ const char *nvcc_cuda_source(struct strvec words) {
     return NULL;
 }
 
+const char *nvcc_output_place(struct arena *arena, struct strvec words) {
+    struct strvec values = {0};
+    for (struct nvcc_cursor at = {.words = words}; nvcc_advance(&at);)
+        if (matches_any(at.word, "-o* --output-*"))
+            nvcc_copy_option(arena, &values, &at);
+    return strvec_join(arena, values, ' ');
+}
+
 bool nvcc_would_gain_by_threads(struct strvec words) {
     bool has_several = count_matching(words, "-gencode* --generate-code* -arch* "
                                              "--gpu-architecture*") > 1 ||

@@ -10,7 +10,8 @@ static const char with_value[] =
     "-Xcompiler --compiler-options -Xlinker --linker-options -Xptxas --ptxas-options -Xnvlink "
     "--nvlink-options -Xfatbin --fatbin-options -Xcudafe -Xarchive --archive-options -Xcicc -ccbin "
     "--compiler-bindir -gencode --generate-code -arch --gpu-architecture -code --gpu-code -optf "
-    "--options-file -o --output-file -MF -MT -I -D -U -L -l -include -isystem -x -std -O -m -odir";
+    "--options-file -o --output-file -MF -MT -I -D -U -L -l -include -isystem -x -std -O -m -odir "
+    "--output-directory -opt-info";
 /* Those that no gcc has. */
 static const char only_nvcc[] =
     "-Xcompiler* --compiler-* --linker-options* -Xptxas* --ptxas-options* -Xnvlink* -Xfatbin* "
