@@ -59,7 +59,8 @@ def toolchains(name: str) -> tuple[list[str], list[str]]:
     if name == "conda":
         compilers = [conda_file("gxx_linux-64", "bin/*-gcc"), conda_file("clangxx", "bin/clang")]
         mold = conda_file("mold", "libexec/mold/ld")
-        return [str(path) for path in compilers], [f"-B{mold.parent}"]
+        # At fixed names, a folder behind a link keeps the name that gcc alone would resolve.
+        return [f"{path.parent.resolve()}/{path.name}" for path in compilers], [f"-B{mold.parent}"]
     compilers = {"gcc": ["gcc"], "clang": ["clang", "clang-16"]}[name]
     for program in (*compilers, "ld.gold", "ld.lld"):
         tool(program)
