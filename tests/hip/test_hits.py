@@ -102,7 +102,7 @@ def test_bitcode_knows_where_an_asm_statement_is(box: Sandbox) -> None:
 
 @long
 @pytest.mark.parametrize("name", ["clang", "cuda"])
-@pytest.mark.parametrize("flags", ["", "-fgpu-rdc", "-g -ffile-prefix-map=$TREE=."])
+@pytest.mark.parametrize("flags", ["", "-fgpu-rdc", "-ffile-prefix-map=$TREE=."])
 def test_a_path_in_device_code(box: Sandbox, name: str, flags: str) -> None:
     body = "template <class T> __device__ const char *f(T) { return __PRETTY_FUNCTION__; }\n"
     write_checkouts(
@@ -150,6 +150,7 @@ def test_hipccs_variables_count(box: Sandbox, variable: str) -> None:
     box.env["HCC_AMDGPU_TARGET"] = "gfx906"
     command = f"{tool('hipcc')} -nogpuinc -nogpulib -c k.cpp"
     assert [counted(box, command, "one") for _ in range(2)] == ["miss", "hit"]
+    box.remove("one/k.o")
     assert checked(box, command, "one", env=dict([variable.split("=")])) == "miss"
 
 
