@@ -28,7 +28,7 @@ def ids(box: Sandbox, path: str) -> set[bytes]:
         pytest.param("hipcc", "-g $TREE/k.hip", marks=long),
         pytest.param("clang", "-g -fgpu-rdc $TREE/k.hip", marks=long),
         pytest.param("clang", "-save-temps $TREE/k.hip", marks=long),
-        pytest.param("clang", "-Xarch_device -O1 $TREE/k.hip", marks=long),
+        pytest.param("clang", "-Xarch_device -DDEVICE $TREE/k.hip", marks=long),
         pytest.param("clang21", "-g $TREE/k.hip", marks=long),
         pytest.param("cuda", "$TREE/k.hip", marks=long),
         pytest.param("cuda", "-fgpu-rdc k.hip", marks=long),

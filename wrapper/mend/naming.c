@@ -62,7 +62,7 @@ static bool device_needs_real_names(const struct step *step) {
 }
 
 static bool must_have_real_names(const struct step *step) {
-    bool is_clang = step_compiler_has(step, PROGRAM_WRITES_ASTS);
+    bool is_clang = step_clang_has(step, PROGRAM_WRITES_ASTS);
     const char *output = step_output(step);
     /* Such a step could not be started again. */
     FOR_ARGUMENTS (argument, &step->command)
@@ -341,7 +341,7 @@ static struct strvec maps_of_other_folders(const struct step *step) {
             strvec_push(
                 step->arena, &maps,
                 arena_format(step->arena, "-ffile-prefix-map=%s=%s", folder->real,
-                             step_compiler_has(step, PROGRAM_HASHES_SOURCES) ? "." : "./build"));
+                             step_clang_has(step, PROGRAM_HASHES_SOURCES) ? "." : "./build"));
         else
             strvec_push(step->arena, &maps,
                         arena_format(step->arena, "-fmacro-prefix-map=%s/=/ccshim/%s/",
@@ -387,7 +387,7 @@ static void adapt_command(struct step *step) {
     /* With its sources in it, the file can be read where the fixed names lead nowhere. And a build
      * that tracks its headers does not need clang to compare their times. */
     if (is_precompiling(step) &&
-        (step_compiler_has(step, PROGRAM_WRITES_ASTS) || has_word(step, "-emit-pch"))) {
+        (step_clang_has(step, PROGRAM_WRITES_ASTS) || has_word(step, "-emit-pch"))) {
         ADD_WORDS(arena, &words, "-Xclang", "-fmodules-embed-all-files");
         if (command_find(command, ROLE_DEPENDENCIES, NULL))
             ADD_WORDS(arena, &words, "-Xclang", "-fno-pch-timestamp");

@@ -101,7 +101,7 @@ static void add_inner_build(struct maps *maps, const char *build, const char *ch
     const struct step *step = maps->step;
     const char *in_build = step_has(step, TRAIT_DEBUG) ? path_below(maps->cwd, build) : NULL;
     bool climbs = in_build && is_left_by_relative_path(maps, build);
-    bool is_top = climbs || (in_build && step_compiler_has(step, PROGRAM_HASHES_SOURCES));
+    bool is_top = climbs || (in_build && step_clang_has(step, PROGRAM_HASHES_SOURCES));
     bool has_the_name = !climbs && !strcmp(path_below(build, checkout), "/build");
     if (has_the_name ? is_top : starts_a_neighbour(step->arena, build))
         return;
@@ -191,7 +191,7 @@ static void lift_cwd(struct maps *maps) {
     if (*place && !path_below(place, "/build") && !strcmp(own->alias, ".") && !maps->shortcut &&
         *source == '/' && map_around(maps, source) == own && step_has(step, TRAIT_DEBUG) &&
         !step_has(step, TRAIT_MAPS_DEBUG | TRAIT_HIDES_CWD | TRAIT_SIDE_OUTPUT) &&
-        step_compiler_has(step, PROGRAM_HASHES_SOURCES))
+        step_clang_has(step, PROGRAM_HASHES_SOURCES))
         maps->shortcut = "-fdebug-compilation-dir=.";
 }
 

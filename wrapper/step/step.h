@@ -127,6 +127,11 @@ static inline bool step_is_clang_behind_hipcc(const struct step *step) {
     return started && started->takes_target;
 }
 
+/* For a trait that every clang has. */
+static inline bool step_clang_has(const struct step *step, enum program_trait trait) {
+    return step_compiler_has(step, trait) || step_is_clang_behind_hipcc(step);
+}
+
 /* The command in clang's dialect for GPUs if that applies, or else as it is. It is in gpu.c. */
 struct command step_parse_for_gpus(const struct step *step, struct command command);
 
