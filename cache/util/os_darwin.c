@@ -8,7 +8,14 @@
 #include <mach-o/dyld.h>
 #include <sys/mount.h>
 #include <sys/sysctl.h>
+
+/* zig's headers for macOS lack this one. */
+#if __has_include(<sys/xattr.h>)
 #include <sys/xattr.h>
+#else
+ssize_t getxattr(const char *, const char *, void *, size_t, uint32_t, int);
+int setxattr(const char *, const char *, const void *, size_t, uint32_t, int);
+#endif
 
 const char *os_invoked_path(struct arena *arena) {
     uint32_t size = PATH_MAX;
