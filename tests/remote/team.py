@@ -17,14 +17,17 @@ from typing import Any
 from remote.proxy import Proxy
 from support.machine import CCSHIM, build_fixture, with_mounts
 from support.processes import wait_until
-from support.sandbox import Result, Sandbox
+from support.sandbox import Argv, Result, Sandbox
 from support.servers import Server
 from support.sources import INCLUDES_V
+from support.workspace import Effects
 
 COMMAND = "$CC -c a.c"
 SOURCE = "#include <stdio.h>\n" + INCLUDES_V
 # A setting for the tests that wait for a deadline to pass.
 IMPATIENT = {"CCSHIM_REMOTE_TIMEOUT": "500ms"}
+# On a busy machine a call may have had to wait, and said so.
+WAIT_NOTICE = re.compile(r"(?m)^ccshim: \S+ is waiting for .*\n")
 
 
 def describe(call: dict[str, Any]) -> str:
@@ -46,6 +49,7 @@ class Machine(Sandbox):
     def __init__(self, root: Path) -> None:
         super().__init__(root)
         self.env["CCSHIM_AGENT_IDLE"] = "2m"
+        self.may_wait = False
         self.start_log()
         self.write("a.c", SOURCE)
         self.define("v.h", 1)
@@ -73,6 +77,12 @@ class Machine(Sandbox):
 
     # Compiling
 
+    def effects(self, argv: Argv, clean: bool = True, **options: Any) -> Effects:
+        effects = super().effects(argv, clean, **options)
+        if self.may_wait:
+            effects["stderr"] = WAIT_NOTICE.sub("", effects["stderr"])
+        return effects
+
     def how(self, command: str, **options: Any) -> str:
         """Require a call to do just what the bare compiler does, and say how it went."""
         self.same_as_bare(command, **options)
@@ -99,8 +109,7 @@ class Machine(Sandbox):
     def compile_at_once(self, commands: list[str]) -> None:
         processes = [self.start(self.launched(command)) for command in commands]
         for result in [self.finish(process, timeout=300) for process in processes]:
-            # On a busy machine a call may have had to wait, and said so.
-            said = re.sub(r"(?m)^ccshim: \S+ is waiting for .*\n", "", result.stderr)
+            said = WAIT_NOTICE.sub("", result.stderr)
             assert (result.exit, result.stdout, said) == (0, "", "")
 
     def outcomes(self) -> list[str]:

@@ -168,6 +168,7 @@ def test_a_download_that_breaks_is_fetched_whole(team: Team, server: Server) -> 
             received += len(part.data)
             yield part
 
+    two.may_wait = True
     two.expect("remote hit", "gcc -c big.c")
     assert broken
 

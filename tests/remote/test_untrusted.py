@@ -182,6 +182,7 @@ def test_a_file_that_claims_gigabytes_is_not_held_in_memory(
             yield new("ReadResponse", data=bytes(sent[-1]))
 
     two = team.machine(proxy, remote_upload="off")
+    two.may_wait = True
     two.expect("miss")
     assert_agent_stayed_small(two)
 
