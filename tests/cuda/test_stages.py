@@ -105,6 +105,15 @@ def test_one_file_compiled_twice_links_together(box: Sandbox, output: str) -> No
 
 
 @pytest.mark.long
+def test_variants_that_are_moved_away_link_together(box: Sandbox) -> None:
+    box.write("k.cu", INTERNAL)
+    for number in "12":
+        stages(box, f"nvcc -dc -DN={number} k.cu")
+        (box.work / "k.o").rename(box.work / f"{number}.o")
+    box.prepare("nvcc -dlink 1.o 2.o -o both.o", timeout=TIMEOUT_SECONDS)
+
+
+@pytest.mark.long
 def test_a_source_after_the_flag_for_debugging(box: Sandbox) -> None:
     assert stages(box, "nvcc -ptx -G k.cu") == (0, 1)
 

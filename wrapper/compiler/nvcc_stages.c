@@ -34,12 +34,13 @@ const char *nvcc_cuda_source(struct strvec words) {
     return NULL;
 }
 
-const char *nvcc_output_place(struct arena *arena, struct strvec words) {
-    struct strvec values = {0};
+const char *nvcc_without_added_targets(struct arena *arena, struct strvec words) {
+    struct strvec kept = {0};
+    size_t targets = 0;
     for (struct nvcc_cursor at = {.words = words}; nvcc_advance(&at);)
-        if (matches_any(at.word, "-o* --output-*"))
-            nvcc_copy_option(arena, &values, &at);
-    return strvec_join(arena, values, ' ');
+        if (!matches_any(at.word, "-gencode* --generate-code*") || !targets++)
+            nvcc_copy_option(arena, &kept, &at);
+    return strvec_join(arena, kept, '\n');
 }
 
 bool nvcc_would_gain_by_threads(struct strvec words) {

@@ -13,8 +13,8 @@
 struct strvec nvcc_all_words(struct arena *arena, struct strvec typed);
 /* The first CUDA source, if the command compiles one from a file; or NULL. */
 const char *nvcc_cuda_source(struct strvec words);
-/* A text that differs between commands that put their outputs in different places. */
-const char *nvcc_output_place(struct arena *arena, struct strvec words);
+/* The words as one text, less each -gencode after the first. */
+const char *nvcc_without_added_targets(struct arena *arena, struct strvec words);
 /* Whether --threads would run more stages at once, and change nothing else. */
 bool nvcc_would_gain_by_threads(struct strvec words);
 /* Whether every path in the device code is in PTX at some point, where it can be mapped. */

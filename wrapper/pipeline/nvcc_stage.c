@@ -43,15 +43,15 @@ static const char *real_text(const struct stage_run *run, const char *text) {
 }
 
 /* nvcc makes a module id of the source's path and first external symbol, or else at random. Two
- * objects with one id cannot be linked together. So a random one is for one output only, and at
+ * objects with one id cannot be linked together. So a random one is for one command only, and at
  * fixed names, where many files have the same path, the content counts as part of the path. */
 static void keep_id_unique(struct stage_run *run, struct strvec argv, size_t place) {
     const struct step *whole = &run->handover->whole->step;
-    const char *output =
-        nvcc_output_place(run->arena, nvcc_all_words(run->arena, whole->command.typed));
+    const char *command =
+        nvcc_without_added_targets(run->arena, nvcc_all_words(run->arena, whole->command.typed));
     struct content source = {0}, preprocessed = {0};
     strvec_push(run->arena, &run->stage.key_fields,
-                arena_format(run->arena, FIELD_OTHER "a module id for %s in %s", output,
+                arena_format(run->arena, FIELD_OTHER "a module id for %s in %s", command,
                              step_place(whole)));
     run->report->observations.stages.events |= STAGE_MADE_MODULE_ID;
     if (!whole->fixed)
