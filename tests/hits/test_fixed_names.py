@@ -103,6 +103,22 @@ def test_an_unknown_flag(box: Sandbox, cc: str, second: str) -> None:
     assert two.run("./a") == "five\n"
 
 
+@pytest.mark.parametrize(
+    ("command", "name"), [("gcc -fstack-usage", "a.su"), ("clang-16 -ftime-trace", "a.json")]
+)
+def test_a_second_output_that_names_sources(box: Sandbox, command: str, name: str) -> None:
+    flags = "-ftime-trace-granularity=0" if "time" in command else ""
+    two = shared(box, PROJECT, f"{command} {flags} {FLAGS} -c {{top}}/src/a.c")
+    text = (two.build / name).read_bytes()
+    assert f"{two.top}/".encode() in text and MARK not in text
+
+
+def test_preprocessed_text_needs_relative_paths(box: Sandbox) -> None:
+    for name in (FIRST, SECOND):
+        Checkout(box, name, PROJECT).expect("miss", f"gcc {FLAGS} -E {{top}}/src/a.c -o a.i")
+    assert box.why().endswith("a.i holds the path; use relative paths")
+
+
 def test_an_unknown_compiler_in_the_checkout(box: Sandbox) -> None:
     files = {**PROJECT, "src/a.c": HELLO.replace("puts(V)", "puts(__FILE__)")}
     command = f"{{top}}/tools/compile {FLAGS} -MD -c {{top}}/src/a.c"

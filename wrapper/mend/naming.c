@@ -21,6 +21,8 @@ static const char is_for_device[] = "--offload* --cuda-gpu-arch* cuda hip -xcuda
 /* No proof moves these. */
 static const char hides_paths[] =
     "-flto* -fsanitize=* -gz -gz=zlib* -gz=zstd -emit-llvm -fembed-bitcode* " GCOV_FLAGS;
+/* These write a second file, to which no prefix map applies. */
+static const char lists_sources[] = "-fstack-usage -ftime-trace";
 static const char precompiles[] = "-emit-pch --precompile -fmodule-output* -fmodule-header* "
                                   "c-header c++-header c++-module -xc-header -xc++-header "
                                   "-xc++-module";
@@ -257,7 +259,8 @@ static bool is_beyond_proof(const struct step *step) {
     return command->opaque || command->mode != MODE_OBJECT || command->input_count > 1 ||
            (command->source->language != LANGUAGE_C && command->source->language != LANGUAGE_CXX) ||
            step_has(step, TRAIT_SCRIPTED | TRAIT_HASHES_PATHS | TRAIT_PRECOMPILED) ||
-           (step_has(step, TRAIT_SIDE_OUTPUT) && output && *output == '/') ||
+           (step_has(step, TRAIT_SIDE_OUTPUT) &&
+            ((output && *output == '/') || has_word(step, lists_sources))) ||
            step_compiler_has(step, PROGRAM_UNKNOWN) || has_word(step, hides_paths) ||
            has_word(step, may_read_precompiled) || is_precompiling(step) ||
            may_find_precompiled(step);

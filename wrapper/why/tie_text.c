@@ -141,6 +141,8 @@ const char *tie_remedy(const struct step *step, struct tie tie) {
                    : NULL;
     if (tie.target != TIED_TO_FOLDER)
         return removal;
+    if (tie.cause == TIE_HELD_IN_OUTPUT && step->command.mode < MODE_ASSEMBLY)
+        return USE_RELATIVE;
     if (relocates(step) || is_beyond_relocate(step, tie.cause))
         return removal ? removal : causes[tie.cause].remedy;
     return removal ? arena_concat(step->arena, SET_RELOCATE ", or ", removal) : SET_RELOCATE;
