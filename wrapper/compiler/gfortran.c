@@ -60,7 +60,8 @@ const struct compiler_family family_gfortran = {
     .programs = programs,
     .commands = "gfortran gfortran-* *-gfortran *-gfortran-*",
     .dialect = {options, COUNT(options),
-                ".f .for .ftn .f90 .f95 .f03 .f08 .F .FOR .FTN .fpp .FPP .F90 .F95 .F03 .F08"},
+                ".f .for .ftn .f90 .f95 .f03 .f08 .F .FOR .FTN .fpp .FPP .F90 .F95 .F03 .F08",
+                false},
     /* Each is written under a name that ends with 0, and renamed only if it has changed. */
     .side_outputs = "*.mod *.mod0 *.smod *.smod0",
     .may_hide_path = may_hide_path,

@@ -143,7 +143,7 @@ const struct compiler_family family_nvcc = {
     .rule_names = "nvcc",
     .list_gpus = list_gpus,
     .commands = "nvcc nvcc-* nvcc.*",
-    .dialect = {options, COUNT(options), NULL},
+    .dialect = {.options = options, .option_count = COUNT(options)},
     .extension = ".cu",
     .variables = variables,
     .ignored_variables = ignored_variables,
