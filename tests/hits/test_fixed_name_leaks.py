@@ -201,3 +201,9 @@ def test_a_separate_debug_file_fits_its_checksum(box: Sandbox) -> None:
     box.script("compile", f'gcc "$@" && {split}')
     checkout.call(f"{box.work}/compile -g {{top}}/src/a.c -o a")
     assert "Line 2 of" in checkout.run("gdb -nx -batch -ex 'info line main' a")
+
+
+def test_a_header_that_is_reached_by_both_names_is_listed_once(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, {"a.c": '#include "v.h"\n#include V\n', "v.h": ""})
+    checkout.call("""clang -flto '-DV="{top}/v.h"' -MD -c {top}/a.c""")
+    assert box.read(checkout.build / "a.d").count(b"/v.h") == 1

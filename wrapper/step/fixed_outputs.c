@@ -1,5 +1,6 @@
 #include "wrapper/step/fixed_outputs.h"
 
+#include "cache/util/table.h"
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/compiler/elf.h"
 
@@ -131,6 +132,26 @@ static bool has_debug_link(const struct output *output) {
            bytes_contain(output->bytes, ".gnu_debuglink");
 }
 
+/* A header that was reached by its real name too would be listed twice. */
+static bool lists_file_twice(const struct output *output) {
+    const struct step *step = output->step;
+    struct dependencies listed;
+    struct table names = {0};
+    if (!has_suffix(output->path, ".d") ||
+        !dependencies_parse(
+            step->arena, bytes_of(arena_copy(step->arena, output->bytes.data, output->bytes.size)),
+            &listed))
+        return false;
+    for (size_t i = 0; i < listed.files.count; i++)
+        table_put(step->arena, &names, bytes_of(listed.files.items[i]), step->arena);
+    for (size_t i = 0; i < listed.files.count; i++) {
+        const char *real = to_real(step->arena, step->fixed, listed.files.items[i]);
+        if (real != listed.files.items[i] && table_get(&names, bytes_of(real)))
+            return true;
+    }
+    return false;
+}
+
 bool fixed_output_is_usable(const struct step *step, const char *path, bool ran_scripts) {
     struct output output;
     bool is_usable = open_output(step, path, &output);
@@ -139,7 +160,7 @@ bool fixed_output_is_usable(const struct step *step, const char *path, bool ran_
         is_usable =
             match.real && !may_be_sealed(&output) && keeps_meaning(&output, match, ran_scripts);
     is_usable = is_usable && !has_garbled_name(output.bytes) && !may_hide_name(&output) &&
-                !has_debug_link(&output) &&
+                !has_debug_link(&output) && !lists_file_twice(&output) &&
                 !(output.bytes.size && may_have_compressed_name(&output));
     close_output(&output);
     return is_usable;
