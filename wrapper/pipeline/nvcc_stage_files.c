@@ -112,7 +112,8 @@ static bool rename_inside(struct stage_files *files, struct bytes *text) {
     return true;
 }
 
-/* Those that do not exist yet are the stage's outputs. */
+/* Those that do not exist yet are the stage's outputs. A hard link would not do: making or removing
+ * one changes the file's stamp, while another stage may be reading it. */
 static bool copy_inputs(struct stage_files *files) {
     struct arena *arena = files->arena;
     struct buffer digests = {.arena = arena};
@@ -123,10 +124,8 @@ static bool copy_inputs(struct stage_files *files) {
             continue;
         if (!read_file(arena, path, SIZE_LIMIT, &text) || bytes_contain(text, NEW_PREFIX))
             return false;
-        const char *original = text.data,
-                   *copy = path_join(arena, files->folder, files->files[i].new_name);
         if (!rename_inside(files, &text) ||
-            !((text.data == original && link(path, copy) == 0) || stage_files_write(copy, text)))
+            !stage_files_write(path_join(arena, files->folder, files->files[i].new_name), text))
             return false;
         put_digest(&digests, digest_of(text, 0));
     }
