@@ -111,7 +111,7 @@ static unsigned marks_of_has_include(struct bytes text, const char *at, struct c
 }
 
 static const char *find(struct bytes text, const char *from, const char *phrase) {
-    return memmem(from, (size_t)(text.data + text.size - from), phrase, strlen(phrase));
+    return find_text(from, text.data + text.size, phrase);
 }
 
 unsigned includes_marks(struct bytes text) {

@@ -72,8 +72,7 @@ static bool follows(struct bytes text, const char *at, const char *word) {
 
 static bool has_phrase(struct bytes text, const char *first, const char *second) {
     const char *end = text.data + text.size;
-    for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), second, strlen(second)));
-         at++)
+    for (const char *at = text.data; (at = find_text(at, end, second)); at++)
         if (follows(text, at, first))
             return true;
     return false;
@@ -81,8 +80,7 @@ static bool has_phrase(struct bytes text, const char *first, const char *second)
 
 static bool enables(struct bytes text, const char *warning) {
     const char *end = text.data + text.size;
-    for (const char *at = text.data;
-         (at = memmem(at, (size_t)(end - at), warning, strlen(warning))); at++)
+    for (const char *at = text.data; (at = find_text(at, end, warning)); at++)
         if (at > text.data && at[-1] == '"' && !follows(text, at - 1, "ignored") &&
             !follows(text, at - 1, "ignored \\"))
             return true;

@@ -128,3 +128,21 @@ const char *get_string(struct reader *reader) {
     fail(reader);
     return "";
 }
+
+/* Tries 16 places at once, by the first and the last byte. */
+const char *find_text(const char *at, const char *end, const char *text) {
+    typedef char block __attribute__((vector_size(16)));
+    size_t size = strlen(text);
+    for (; size && (size_t)(end - at) >= size + sizeof(block); at += sizeof(block)) {
+        block firsts, lasts;
+        uint64_t halves[2];
+        memcpy(&firsts, at, sizeof firsts);
+        memcpy(&lasts, at + size - 1, sizeof lasts);
+        block fits = (block)((firsts == text[0]) & (lasts == text[size - 1]));
+        memcpy(halves, &fits, sizeof halves);
+        for (size_t i = 0; (halves[0] | halves[1]) && i < sizeof fits; i++)
+            if (fits[i] && !memcmp(at + i, text, size))
+                return at + i;
+    }
+    return memmem(at, (size_t)(end - at), text, size);
+}

@@ -64,6 +64,10 @@ static inline struct bytes bytes_of(const char *text) {
     return (struct bytes){text, strlen(text)};
 }
 
+/* The first place of `text` between `at` and `end`, or NULL. A miss searches megabytes of source,
+ * and on such text this is several times as fast as the C library's memmem. */
+const char *find_text(const char *at, const char *end, const char *text);
+
 static inline bool bytes_contain(struct bytes bytes, const char *text) {
-    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+    return bytes.size && find_text(bytes.data, bytes.data + bytes.size, text);
 }

@@ -385,13 +385,6 @@ MODULE_PROJECT = {
     "a.cc": "import hi;\nimport lo;\nint main() { return lo() - hi(); }\n",
     "w.cc": "void w() { int unused; }\n",
 }
-GCC_MODULES = [
-    pytest.mark.long,
-    pytest.mark.xfail(
-        reason="gcc opens the build folder for an #include, so its listing counts; and the modules "
-        "in a mapper's file are not searched for fixed names"
-    ),
-]
 
 
 def cmake_build(checkout: Checkout, compiler: str) -> str:
@@ -416,7 +409,7 @@ def conda_gcc() -> str:
         pytest.param(HEADER_PROJECT, lambda: tool("g++"), 4, id="header-gcc"),
         pytest.param(HEADER_PROJECT, lambda: tool("clang++-16"), 4, id="header-clang"),
         pytest.param(MODULE_PROJECT, lambda: tool("clang++-16"), 5, id="modules-clang"),
-        pytest.param(MODULE_PROJECT, conda_gcc, 5, id="modules-gcc", marks=GCC_MODULES),
+        pytest.param(MODULE_PROJECT, conda_gcc, 5, id="modules-gcc", marks=pytest.mark.long),
     ],
 )
 def test_cmake(

@@ -3,6 +3,27 @@
 #include "cache/config/settings.h"
 #include "cache/util/paths.h"
 
+TEST(text_is_found_where_memmem_finds_it) {
+    static const char *const texts[] = {"",
+                                        "a",
+                                        "ab",
+                                        "aba",
+                                        "b\xe9"
+                                        "a",
+                                        "abaabbaaabbbaaaabbbb"};
+    char bytes[70];
+    for (unsigned seed = 1, round = 0; round < 3000; round++) {
+        const char *text = texts[round % COUNT(texts)];
+        for (size_t i = 0; i < sizeof bytes; i++)
+            bytes[i] = "ab\xe9\0cccc"[((seed = seed * 1103515245 + 12345) >> 16) % 8];
+        for (size_t i = 0, at = (seed >> 8) % 50; round % 5 && text[i]; i++)
+            bytes[at + i] = text[i];
+        for (size_t size = 0; size <= sizeof bytes; size++)
+            assert_ptr_equal(find_text(bytes, bytes + size, text),
+                             memmem(bytes, size, text, strlen(text)));
+    }
+}
+
 TEST(encoding_round_trips_and_every_truncation_fails) {
     struct buffer buffer = {.arena = arena};
     put_number(&buffer, UINT64_MAX);
@@ -95,4 +116,4 @@ TEST(a_search_finds_text_across_pieces) {
 MAIN(CASE(encoding_round_trips_and_every_truncation_fails),
      CASE(arrays_keep_their_items_as_they_grow), CASE(exhaustion_jumps), CASE(paths),
      CASE(patterns), CASE(sizes), CASE(an_untidy_file_reads_like_a_clean_one),
-     CASE(a_search_finds_text_across_pieces))
+     CASE(a_search_finds_text_across_pieces), CASE(text_is_found_where_memmem_finds_it))

@@ -92,14 +92,34 @@ static struct strvec values_of(const struct step *step, const char *flag) {
     return values;
 }
 
+/* gcc's file of modules has a name and a path on each line, and may start with their folder. */
+static void add_mapped_modules(struct arena *arena, const char *mapper, struct strvec *files) {
+    enum { SIZE_LIMIT = 4 << 20 };
+    struct bytes text;
+    const char *folder = ".";
+    if (!read_file(arena, mapper, SIZE_LIMIT, &text))
+        return;
+    struct strvec lines = strvec_split(arena, text.data, '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *space = strchr(lines.items[i], ' ');
+        if (space && after_prefix(lines.items[i], "$root "))
+            folder = space + 1;
+        else if (space)
+            strvec_push(arena, files, path_join(arena, folder, space + 1));
+    }
+}
+
 /* Those that the command shows. */
 static struct strvec precompiled_inputs(const struct step *step) {
     struct arena *arena = step->arena;
     struct strvec words = step->command.expansion.words, headers = values_of(step, "-include"),
                   files = values_of(step, "-include-pch");
-    for (size_t i = 0; i < words.count; i++)
+    for (size_t i = 0; i < words.count; i++) {
         if (after_prefix(words.items[i], "-fmodule-file="))
             strvec_push(arena, &files, strrchr(words.items[i], '=') + 1);
+        if (after_prefix(words.items[i], "-fmodule-mapper="))
+            add_mapped_modules(arena, strchr(words.items[i], '=') + 1, &files);
+    }
     for (size_t i = 0; i < headers.count && !is_precompiling(step); i++) {
         FOR_STRINGS (extension, STRINGS(".gch", ".pch")) {
             const char *path = arena_concat(arena, headers.items[i], extension);
@@ -369,6 +389,18 @@ static void add_inner_maps(const struct step *step, const char *word, struct str
     }
 }
 
+/* Without `relocate`, a step may still have to read a file that has fixed names. They could not be
+ * taken out of its debug information afterwards, if that is compressed. */
+static void add_maps_to_real_names(const struct step *step, struct strvec *words) {
+    if (step->map_count || step->settings->of[SETTING_RELOCATE].number ||
+        !command_compiles(&step->command) || !step_compiler_has(step, PROGRAM_C_DRIVER))
+        return;
+    for (size_t i = 0; i < step->fixed->count; i++)
+        strvec_push(step->arena, words,
+                    arena_format(step->arena, "-fdebug-prefix-map=%s=%s",
+                                 step->fixed->folders[i].real, step->fixed->folders[i].real));
+}
+
 static void adapt_command(struct step *step) {
     struct arena *arena = step->arena;
     const struct command *command = &step->command;
@@ -380,6 +412,7 @@ static void adapt_command(struct step *step) {
     struct strvec given = expands ? command->expansion.words : command->typed;
     struct strvec words = maps_of_other_folders(step);
     size_t added = words.count;
+    add_maps_to_real_names(step, &words);
     for (size_t i = 0; i < given.count; i++) {
         strvec_push(arena, &words, given.items[i]);
         if (i >= step->map_count)
@@ -420,7 +453,8 @@ static enum naming choose_for_nvcc(struct step *step) {
 enum naming naming_choose(struct step *step, bool shares) {
     if (step_family(step)->has_stages)
         return shares && !step_is_under_bazel() ? choose_for_nvcc(step) : NAMING_REAL;
-    if (!shares && !step_has(step, TRAIT_PRECOMPILED) && !has_word(step, "-include"))
+    if (!shares && !step_has(step, TRAIT_PRECOMPILED) &&
+        !has_word(step, "-include -fmodule-mapper=*"))
         return NAMING_REAL;
     struct strvec precompiled = precompiled_inputs(step);
     bool is_needed = any_has(step, precompiled, FIXED_MARK);

@@ -89,8 +89,7 @@ static bool take_word(struct stage_files *files, const char **word) {
 static bool rename_inside(struct stage_files *files, struct bytes *text) {
     struct buffer renamed = {.arena = files->arena};
     const char *done = text->data, *end = done + text->size;
-    for (const char *at;
-         (at = memmem(done, (size_t)(end - done), files->prefix, strlen(files->prefix)));) {
+    for (const char *at; (at = find_text(done, end, files->prefix));) {
         size_t length = strcspn(at, "\"\n\\");
         const char *start = at;
         while (start > done && start[-1] != '"' && start[-1] != '\n')
@@ -220,8 +219,7 @@ struct bytes stage_files_translate(const struct stage_files *files, struct bytes
     const char *done = text.data, *end = done + text.size;
     const char *link = to_fixed(files->arena, files->fixed, files->link);
     size_t folder_size = strlen(link) + 1;
-    for (const char *at;
-         (at = memmem(done, (size_t)(end - done), NEW_PREFIX, strlen(NEW_PREFIX)));) {
+    for (const char *at; (at = find_text(done, end, NEW_PREFIX));) {
         const struct stage_file *file = file_at(files, at);
         bool has_folder =
             (size_t)(at - done) >= folder_size && after_prefix(at - folder_size, link);

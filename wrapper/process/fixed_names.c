@@ -144,8 +144,7 @@ static const char *real_above(struct arena *arena, const struct fixed_folder *fo
 bool fixed_names_next(struct arena *arena, const struct fixed_names *names, struct bytes bytes,
                       struct fixed_match *match) {
     const char *from = bytes.data + match->start + match->size, *end = bytes.data + bytes.size;
-    const char *mark =
-        from < end ? memmem(from, (size_t)(end - from), FIXED_MARK, strlen(FIXED_MARK)) : NULL;
+    const char *mark = from < end ? find_text(from, end, FIXED_MARK) : NULL;
     if (!mark)
         return false;
     const char *start = mark;

@@ -139,6 +139,9 @@ static void open_to_read(struct policy *policy, const char *path, unsigned flags
     /* lld holds the old output open, so that deleting it can finish in the background. */
     bool only_looks = (flags & O_PATH) || (program_has(kind, PROGRAM_OPENS_OLD_OUTPUT) &&
                                            policy->output && !strcmp(path, policy->output));
+    /* gcc opens the folder of its modules to name files in it, and lists only folders of .gch. */
+    only_looks |= program_has(kind, PROGRAM_RESOLVES_HEADERS) &&
+                  (flags & (O_DIRECTORY | O_NONBLOCK)) == O_DIRECTORY && !has_suffix(path, ".gch");
     unsigned asks = (only_looks ? ASK_STAT : ASK_READ) | (flags & O_NOFOLLOW ? ASK_READLINK : 0);
     if (!only_looks && !program_has(kind, PROGRAM_SKIPS_COMMENTS))
         asks |= ASK_VERBATIM;
