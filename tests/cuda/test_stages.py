@@ -169,12 +169,13 @@ def test_warnings_keep_their_order(box: Sandbox, columns: int) -> None:
 
 def run_killing(box: Sandbox, program: str, number: int, times: int) -> tuple[Result, int]:
     """Compile k.cu, and end the first runs of a program. Returns how many were ended."""
+    box.write("k.cu", "#include <map>\n#include <string>\n" + KERNEL)
     process = box.start(box.launched("nvcc -c k.cu"))
     ended: set[int] = set()
     deadline = time.monotonic() + TIMEOUT_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         # cicc outlives the first signal that was sent to it, as it expects a fault to repeat.
-        for pid in pids_named(process.pid, program):
+        for pid in pids_named(process.pid, program, cpu_seconds=0.1):
             if pid in ended or len(ended) < times:
                 ended.add(pid)
                 with contextlib.suppress(ProcessLookupError):
@@ -216,7 +217,7 @@ def test_an_interrupted_call_leaves_no_stage(box: Sandbox, number: int) -> None:
     process.send_signal(number)
     assert box.finish(process).exit != 0
     wait_until(lambda: not programs_in_session(process.pid), "all has ended")
-    assert not list(box.tmp.glob("ccshim*"))
+    assert not list(box.tmp.glob("ccshim-*"))
     assert not (box.work / "k.o").exists()
 
 
@@ -251,6 +252,17 @@ def test_a_host_script_is_never_run_twice_at_once(box: Sandbox) -> None:
     box.script("host/g++", f'mkdir {busy} || exit\n{shlex.quote(tool("g++"))} "$@" && rmdir {busy}')
     box.compile(f"nvcc -ccbin host/g++ {TWO_GPUS} -c k.cu", timeout=TIMEOUT_SECONDS)
     assert box.stats()["stage_misses"] == 5
+
+
+@pytest.mark.long
+def test_a_link_that_a_killed_call_left(box: Sandbox) -> None:
+    process = box.start(box.launched("nvcc -c k.cu"))
+    wait_until(lambda: pids_named(process.pid, "cicc"), "cicc runs", TIMEOUT_SECONDS)
+    os.killpg(process.pid, signal.SIGKILL)
+    box.finish(process)
+    assert list(box.tmp.glob("ccshim-*/link"))
+    stages(box, "nvcc -c k.cu")
+    assert not list(box.tmp.glob("ccshim-*/link"))
 
 
 @pytest.mark.long

@@ -45,8 +45,9 @@ def programs_in_session(session: int) -> list[str]:
     return [name for _, name, _ in _session_members(session)]
 
 
-def pids_named(session: int, program: str) -> list[int]:
-    return [pid for pid, name, _ in _session_members(session) if name == program]
+def pids_named(session: int, program: str, cpu_seconds: float = 0) -> list[int]:
+    members = _session_members(session)
+    return [pid for pid, name, cpu in members if name == program and cpu >= cpu_seconds]
 
 
 def _busy_compilers(process: subprocess.Popen[bytes]) -> list[int]:

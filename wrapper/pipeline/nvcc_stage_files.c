@@ -1,5 +1,6 @@
 #include "wrapper/pipeline/nvcc_stage_files.h"
 
+#include "cache/util/clock.h"
 #include "cache/util/files.h"
 #include "wrapper/args/words.h"
 #include "wrapper/compiler/nvcc_stages.h"
@@ -147,17 +148,24 @@ static void remove_if_abandoned(struct arena *arena, const char *link) {
     close_fd(&fd);
 }
 
-/* If the link is taken, as by an identical stage, this one runs under a name that no other has. */
+/* An identical stage may have the link. A short one is worth waiting for, since its result will
+ * hit. Otherwise this one runs under a name that no other has. */
 static const char *make_link(const struct stage_files *files, struct digest digest) {
+    enum { PATIENCE_MS = 3000, PAUSE_US = 10000 };
     struct arena *arena = files->arena;
     const char *folder = file_real_path(arena, files->folder);
     const char *link = arena_format(arena, "%s/" LINK_PREFIX "%s",
                                     access("/tmp", W_OK) == 0 ? "/tmp" : path_parent(arena, folder),
                                     digest_hex(arena, digest));
-    remove_if_abandoned(arena, link);
-    return symlink(link, path_join(arena, folder, BACK_LINK)) == 0 && symlink(folder, link) == 0
-               ? link
-               : folder;
+    if (symlink(link, path_join(arena, folder, BACK_LINK)) != 0)
+        return folder;
+    for (uint64_t deadline = clock_steady_ms() + PATIENCE_MS; symlink(folder, link) != 0;) {
+        if (errno != EEXIST || clock_steady_ms() > deadline)
+            return folder;
+        remove_if_abandoned(arena, link);
+        clock_sleep_us(PAUSE_US);
+    }
+    return link;
 }
 
 bool stage_files_begin(struct stage_files *files, struct strvec *argv, const char *salt) {
