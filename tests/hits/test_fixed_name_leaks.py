@@ -29,6 +29,14 @@ def test_a_name_that_shares_its_end_with_a_variable(box: Sandbox) -> None:
     assert names[:3] == ["main", "n", "in"]
 
 
+def test_a_record_of_the_flags_in_intermediate_code(box: Sandbox) -> None:
+    checkout = Checkout(box, FIRST, PROJECT)
+    checkout.call("clang -flto -frecord-command-line -c {top}/src/a.c")
+    checkout.run("clang -flto -fuse-ld=lld a.o -o a")
+    assert "-frecord-command-line" in checkout.run("readelf -p .GCC.command.line a")
+    assert MARK not in (checkout.build / "a").read_bytes()
+
+
 def test_symbols_that_are_named_after_a_path(box: Sandbox) -> None:
     checkout = Checkout(box, FIRST, {"data": "x"})
     checkout.call("gcc -r -nostdlib -Wl,-b,binary {top}/data -o a.o")

@@ -74,9 +74,10 @@ bool words_need_real_names(struct strvec words, bool compiles) {
     if (count_matching(words, matching_paths) ||
         (compiles && !has_notes && strvec_has(words, "-fprofile-arcs")))
         return true;
-    /* A path for use at run time would be hidden in the intermediate code. */
+    /* A path for use at run time, or a record of the flags, would be hidden in the intermediate
+     * code. */
     return compiles && count_matching(words, "-flto* -emit-llvm -fgpu-rdc --offload-compress") &&
-           (has_notes || count_matching(words, "-fsanitize=* -fprofile-*"));
+           (has_notes || count_matching(words, "-fsanitize=* -fprofile-* -frecord-* -grecord-*"));
 }
 
 static void add_field(struct step *step, const char *label, const char *value) {
