@@ -4,13 +4,7 @@
 #include "cache/util/paths.h"
 
 TEST(text_is_found_where_memmem_finds_it) {
-    static const char *const texts[] = {"",
-                                        "a",
-                                        "ab",
-                                        "aba",
-                                        "b\xe9"
-                                        "a",
-                                        "abaabbaaabbbaaaabbbb"};
+    static const char *const texts[] = {"", "a", "ab", "aba", "b\351a", "abaabbaaabbbaaaabbbb"};
     char bytes[70];
     for (unsigned seed = 1, round = 0; round < 3000; round++) {
         const char *text = texts[round % COUNT(texts)];
