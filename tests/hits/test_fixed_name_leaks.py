@@ -37,6 +37,20 @@ def test_a_record_of_the_flags_in_intermediate_code(box: Sandbox) -> None:
     assert MARK not in (checkout.build / "a").read_bytes()
 
 
+@pytest.mark.parametrize("relocate", ["on", "off"])
+def test_a_module_that_is_compiled_from_its_precompiled_file(box: Sandbox, relocate: str) -> None:
+    source = "module;\n#include <v.h>\nexport module m;\nexport int f() { return V; }\n"
+    checkout = Checkout(box, FIRST, {"m.cppm": source})
+    box.define("sdk/v.h", 1)
+    box.env["CCSHIM_RELOCATE_FOLDERS"] = str(box.work / "sdk")
+    box.script("compile", 'exec clang "$@"')
+    compiler = f"{box.work}/compile -std=c++20"
+    checkout.call(f"{compiler} -I{box.work}/sdk --precompile {{top}}/m.cppm -o m.pcm")
+    box.env["CCSHIM_RELOCATE"] = relocate
+    checkout.call(f"{compiler} -c m.pcm -o m.o")
+    assert " T " in checkout.run("nm m.o")
+
+
 def test_symbols_that_are_named_after_a_path(box: Sandbox) -> None:
     checkout = Checkout(box, FIRST, {"data": "x"})
     checkout.call("gcc -r -nostdlib -Wl,-b,binary {top}/data -o a.o")

@@ -121,6 +121,9 @@ static struct strvec precompiled_inputs(const struct step *step) {
         if (after_prefix(words.items[i], "-fmodule-mapper="))
             add_mapped_modules(arena, strchr(words.items[i], '=') + 1, &files);
     }
+    FOR_ARGUMENTS (argument, &step->command)
+        if (argument->option->role == ROLE_INPUT && has_suffix(argument->value, ".pcm"))
+            strvec_push(arena, &files, argument->value);
     for (size_t i = 0; i < headers.count && !is_precompiling(step); i++) {
         FOR_STRINGS (extension, STRINGS(".gch", ".pch")) {
             const char *path = arena_concat(arena, headers.items[i], extension);
@@ -358,7 +361,7 @@ enum naming naming_choose(struct step *step, bool shares) {
     if (step_family(step)->has_stages)
         return shares && !step_is_under_bazel() ? choose_for_nvcc(step) : NAMING_REAL;
     if (!shares && !step_has(step, TRAIT_PRECOMPILED) &&
-        !has_word(step, "-include -fmodule-mapper=*"))
+        !has_word(step, "-include -fmodule-mapper=* *.pcm"))
         return NAMING_REAL;
     struct strvec precompiled = precompiled_inputs(step);
     bool is_needed = any_has(step, precompiled, FIXED_MARK);
