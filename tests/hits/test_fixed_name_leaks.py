@@ -47,7 +47,7 @@ def test_a_module_that_is_compiled_from_its_precompiled_file(box: Sandbox, reloc
     compiler = f"{box.work}/compile -std=c++20"
     checkout.call(f"{compiler} -I{box.work}/sdk --precompile {{top}}/m.cppm -o m.pcm")
     box.env["CCSHIM_RELOCATE"] = relocate
-    checkout.call(f"{compiler} -c m.pcm -o m.o")
+    assert checkout.call("clang -std=c++20 -c m.pcm -o m.o")[1] == ""
     assert " T " in checkout.run("nm m.o")
 
 

@@ -20,6 +20,13 @@ static bool needs_debug_map(const struct step *step, const struct fixed_folder *
            maps == step->map_count && (first->option->traits & TRAIT_MAPS_DEBUG);
 }
 
+/* clang warns of one that it has no use for. */
+static bool takes_macro_maps(const struct step *step) {
+    const char *source = step->command.source->value;
+    return !matches_any(source, "*.pcm *.ll *.bc") &&
+           !(matches_any(source, "*.i *.ii") && step_clang_has(step, PROGRAM_INTEGRATED));
+}
+
 /* `relocate` maps only the folders that the command names. But no fixed name may reach __FILE__,
  * whose length the program can know, and which LTO hides. */
 static struct strvec maps_of_other_folders(const struct step *step) {
@@ -33,7 +40,7 @@ static struct strvec maps_of_other_folders(const struct step *step) {
                 step->arena, &maps,
                 arena_format(step->arena, "-ffile-prefix-map=%s=%s", folder->real,
                              step_clang_has(step, PROGRAM_HASHES_SOURCES) ? "." : "./build"));
-        else
+        else if (takes_macro_maps(step))
             strvec_push(step->arena, &maps,
                         arena_format(step->arena, "-fmacro-prefix-map=%s/=/ccshim/%s/",
                                      folder->real, folder->name));
