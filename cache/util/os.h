@@ -27,6 +27,8 @@ struct os_memory {
 };
 
 bool os_read_memory(struct os_memory *memory);
+/* Whether the system reports that programs are being held up for lack of memory. */
+bool os_has_memory_pressure(void);
 /* How many this process can keep busy, under its affinity and any cgroup's quota. */
 unsigned os_count_cores(void);
 /* Where all users may make files, and which Bazel's sandbox neither hides nor makes read-only. */

@@ -90,6 +90,14 @@ bool os_read_memory(struct os_memory *memory) {
     return true;
 }
 
+bool os_has_memory_pressure(void) {
+    enum { LEVEL_NORMAL = 1 };
+    int level = LEVEL_NORMAL;
+    size_t size = sizeof level;
+    (void)sysctlbyname("kern.memorystatus_vm_pressure_level", &level, &size, NULL, 0);
+    return level > LEVEL_NORMAL;
+}
+
 const char *os_shared_folder(void) {
     return "/private/tmp";
 }

@@ -145,6 +145,13 @@ bool os_read_memory(struct os_memory *memory) {
     return memory->total;
 }
 
+bool os_has_memory_pressure(void) {
+    enum { STALLED_PERCENT = 10 };
+    char text[TEXT_SIZE];
+    return number_after(read_lines("/proc/pressure", "memory", text), "\nsome avg10=") >=
+           STALLED_PERCENT;
+}
+
 const char *os_shared_folder(void) {
     return "/dev/shm";
 }

@@ -133,6 +133,17 @@ TEST(trying_says_no_while_the_room_is_taken) {
     governor_leave(&admission, NULL);
 }
 
+TEST(there_is_no_room_to_spare_beyond_the_budget) {
+    static const uint64_t terabyte = 1ULL << 40;
+    FOR_STRINGS (budget, STRINGS("1000G", "off")) {
+        struct admission admission = {0};
+        assert_false(governor_has_room_for(&admission, 1));
+        governor_admit(&admission, step_under(budget), NULL);
+        assert_false(governor_has_room_for(&admission, 64 * terabyte));
+        governor_leave(&admission, NULL);
+    }
+}
+
 static const char *described(const char *budget) {
     const struct step *step = step_under(budget);
     const char *problem, *text = governor_describe(step->settings, &step->store->folder, &problem);
@@ -150,4 +161,5 @@ TEST(the_description_names_the_budget_and_its_origin) {
 MAIN(CASE(a_busy_build_keeps_the_budget_and_starves_no_step),
      CASE(no_room_is_due_while_an_idle_step_is_in_the_way),
      CASE(trying_says_no_while_the_room_is_taken),
+     CASE(there_is_no_room_to_spare_beyond_the_budget),
      CASE(the_description_names_the_budget_and_its_origin))

@@ -255,6 +255,30 @@ bool governor_try_admit(struct admission *admission, const struct step *step) {
     return admission->is_admitted;
 }
 
+static uint64_t spare_bytes(const struct admission *admission) {
+    const struct reservations *list = &admission->reservations;
+    uint64_t limit = admission->claim.limit, claimed = admission->claim.need;
+    struct os_memory memory;
+    if (!list->copy_count) {
+        limit = os_read_memory(&memory) ? memory.available : 0;
+        claimed = admission->is_named ? admission->peaks.estimate : 0;
+    }
+    for (size_t i = 0; list->copy_count && i < list->count; i++) {
+        const struct claim *other = &list->claims[i];
+        if (other->id == admission->claim.id)
+            continue;
+        if (!(other->flags & CLAIM_RUNNING))
+            return 0;
+        claimed += MIN(other->need, limit);
+    }
+    return limit > claimed ? limit - claimed : 0;
+}
+
+bool governor_has_room_for(const struct admission *admission, uint64_t extra_bytes) {
+    return admission->is_admitted && !admission->alone && spare_bytes(admission) > extra_bytes &&
+           !os_has_memory_pressure();
+}
+
 static bool has_idle_core(const struct step *step, unsigned cores) {
     struct reservations list = {0};
     unsigned running = 0;

@@ -45,6 +45,10 @@ void governor_admit(struct admission *admission, const struct step *step,
                     struct single_flight *flight);
 /* Admits the step only if it need not wait. It takes no room that is due to another. */
 bool governor_try_admit(struct admission *admission, const struct step *step);
+/* Whether an admitted step could take this much more than its claim at no cost to another: the
+ * budget has it to spare, no step waits, and there is no memory pressure. With no budget, the
+ * memory that is available decides. */
+bool governor_has_room_for(const struct admission *admission, uint64_t extra_bytes);
 /* For a stage: waits until its call's own core is free, or fewer steps run than there are cores. */
 void governor_await_core(const struct step *step, struct single_flight *flight);
 /* Measures this process's descendants and renews the claim of the admission at `context`. */
