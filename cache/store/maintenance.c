@@ -1,5 +1,6 @@
 #include "cache/store/maintenance.h"
 
+#include "cache/store/clones.h"
 #include "cache/store/lru.h"
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
@@ -271,6 +272,7 @@ bool store_trim(struct store *store, uint64_t *evicted, struct bypass *bypass) {
     *evicted = 0;
     journal_trim_history(&store->folder);
     memo_trim(&store->folder);
+    clones_trim(&store->folder);
     if (stat(path, &file) != 0)
         return true;
     uint64_t size;
@@ -292,5 +294,6 @@ bool store_clear(struct store *store, struct bypass *bypass) {
                 refuse(bypass, REASON_NO_FOLDER,
                        arena_format(store->folder.arena, "%s: %s", path, strerror(errno)));
     close_fd(&lock);
+    clones_clear(&store->folder);
     return done;
 }

@@ -1,6 +1,7 @@
 /* Writing: chunks are compressed with no lock held, then added a batch to a transaction. */
 #include "cache/store/store.h"
 
+#include "cache/store/clones.h"
 #include "cache/store/lru.h"
 #include "cache/util/files.h"
 #include "cache/util/os.h"
@@ -235,6 +236,9 @@ bool store_put(struct store *store, const struct new_entry *entry, struct entry_
         done = add_blob(&writer, &entry->blobs[i]);
     done = done && flush(&writer);
     ZSTD_freeCCtx(writer.compressor);
+    for (size_t i = 0; done && i < entry->blob_count; i++)
+        if (entry->blobs[i].fd >= 0)
+            clones_keep(&store->folder, entry->blobs[i].blob, entry->blobs[i].fd);
     return done;
 }
 

@@ -1,6 +1,7 @@
 #include "cache/trace/fact.h"
 
 #include "cache/util/clock.h"
+#include "cache/util/os.h"
 #include "cache/util/paths.h"
 
 #include <dirent.h>
@@ -146,6 +147,8 @@ bool fact_learn(struct memo *memo, int directory, const char *name, const struct
     if (fact->kind == FACT_ABSENT)
         return true;
     fact->answer = answer_access(fact->answer, directory, name, asks);
+    /* clang warns of an #include that is spelled in another case than the file. */
+    fact->answer += os_other_spelling(directory, name);
     fact->node = node_of(target);
     if (asks & ASK_INODE)
         fact->answer = hash_mix(fact->answer, fact->node);

@@ -12,6 +12,7 @@ struct summing {
     struct recorder *recorder;
     struct recording *recording;
     struct table written; /* By file name: the first of a chain of `struct written`. */
+    struct table outputs; /* By node. */
     uint64_t output_size;
 };
 
@@ -90,6 +91,17 @@ static bool is_in_scratch_folder(const struct recorder *recorder, const char *pa
     return folder && folder->write && folder->write->scratch;
 }
 
+/* Under names that differ, as they may where case does not count. */
+static bool is_written_twice(struct summing *summing, const struct stat *status) {
+    uint64_t *node = ARENA_NEW(summing->recorder->arena, uint64_t, 1);
+    struct bytes key = {(const char *)node, sizeof *node};
+    *node = node_of(status);
+    if (table_get(&summing->outputs, key))
+        return true;
+    table_put(summing->recorder->arena, &summing->outputs, key, node);
+    return false;
+}
+
 static bool sum_output(struct summing *summing, const struct path_use *use) {
     struct recorder *recorder = summing->recorder;
     const struct writing *write = use->write;
@@ -105,6 +117,8 @@ static bool sum_output(struct summing *summing, const struct path_use *use) {
         (write->unique || write->depends || is_in_scratch_folder(recorder, use->path)))
         return true;
     if (now.st_mode && !S_ISREG(now.st_mode) && !(S_ISDIR(now.st_mode) && !before->st_mode))
+        return refuse(recorder->bypass, REASON_ODD_OUTPUT, use->path);
+    if (now.st_mode && is_written_twice(summing, &now))
         return refuse(recorder->bypass, REASON_ODD_OUTPUT, use->path);
     if ((summing->output_size += (uint64_t)now.st_size) > output_limit)
         return refuse(recorder->bypass, REASON_OUTPUT_SIZE, use->path);
@@ -156,7 +170,7 @@ static int by_start(const void *a, const void *b) {
 }
 
 bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording *recording) {
-    struct summing summing = {recorder, recording, {0}, 0};
+    struct summing summing = {recorder, recording, {0}, {0}, 0};
     struct path_use **outputs = NULL;
     size_t output_count = 0;
     *recording = (struct recording){0};

@@ -60,16 +60,19 @@ static void start_cleaner(struct atomic_file *file) {
     file->cleaner_pipe = ends[1];
 }
 
-int atomic_file_begin(struct arena *arena, const char *destination, mode_t mode,
-                      struct atomic_file **file) {
+/* `from` is the file to clone, or -1. */
+static int begin(struct arena *arena, int from, const char *destination, mode_t mode,
+                 struct atomic_file **file) {
     const char *folder = path_parent(arena, destination);
     struct atomic_file *made = ARENA_NEW(arena, struct atomic_file, 1);
-    *made = (struct atomic_file){destination, os_create_unnamed(folder, mode), NULL, -1, -1};
+    int unnamed = from < 0 ? os_create_unnamed(folder, mode) : -1;
+    *made = (struct atomic_file){destination, unnamed, NULL, -1, -1};
     if (made->fd < 0) {
         remove_abandoned(folder);
         made->temporary = unique_name(arena, path_join(arena, folder, PREFIX));
         start_cleaner(made);
-        made->fd = open(made->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        made->fd = from < 0 ? open(made->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode)
+                            : os_clone(from, made->temporary, mode);
         if (made->fd >= 0)
             flock(made->fd, LOCK_EX | LOCK_NB);
         else
@@ -77,6 +80,16 @@ int atomic_file_begin(struct arena *arena, const char *destination, mode_t mode,
     }
     *file = made->fd >= 0 ? made : NULL;
     return made->fd;
+}
+
+int atomic_file_begin(struct arena *arena, const char *destination, mode_t mode,
+                      struct atomic_file **file) {
+    return begin(arena, -1, destination, mode, file);
+}
+
+int atomic_file_clone(struct arena *arena, int from, const char *destination, mode_t mode,
+                      struct atomic_file **file) {
+    return begin(arena, from, destination, mode, file);
 }
 
 bool atomic_file_publish(struct atomic_file *file) {

@@ -14,6 +14,9 @@ struct atomic_file;
  * with errno set and `*file` NULL. */
 int atomic_file_begin(struct arena *arena, const char *destination, mode_t mode,
                       struct atomic_file **file);
+/* The same, for a file that starts as a clone of `from`. The descriptor may be only for reading. */
+int atomic_file_clone(struct arena *arena, int from, const char *destination, mode_t mode,
+                      struct atomic_file **file);
 /* Replaces what is at the destination, which may be absent for a moment. Fails with errno set. */
 bool atomic_file_publish(struct atomic_file *file);
 /* Discards the file unless it was published. Keeps errno, and accepts NULL. */

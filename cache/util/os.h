@@ -12,6 +12,13 @@ int os_memory_file(void);
 int os_create_unnamed(const char *folder, unsigned mode);
 /* Gives such a file a name that is not yet taken. Fails with errno set. */
 bool os_link_unnamed(int fd, const char *path);
+/* Makes a new file at `path` that shares the blocks of `from`, with the mode and times that
+ * open(2) would give it. Returns a descriptor to read it, or -1 if the file system cannot do that.
+ */
+int os_clone(int from, const char *path, unsigned mode);
+/* Where names are matched whatever their case, a hash of the name that the file really has if that
+ * is not the last name of `path`; otherwise 0. Always 0 on Linux, whose compilers cannot tell. */
+uint64_t os_other_spelling(int directory, const char *path);
 /* A file's extended attribute, which not every file system keeps. It is empty if there is none. */
 struct bytes os_get_attribute(struct arena *arena, const char *path, const char *name);
 bool os_set_attribute(const char *path, const char *name, struct bytes value);

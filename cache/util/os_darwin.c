@@ -2,12 +2,19 @@
 
 #ifdef __APPLE__
 
+#include "cache/util/digest.h"
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <mach-o/dyld.h>
+#include <sys/attr.h>
+#include <sys/clonefile.h>
 #include <sys/mount.h>
 #include <sys/sysctl.h>
+#include <unistd.h>
 
 /* zig's headers for macOS lack this one. */
 #if __has_include(<sys/xattr.h>)
@@ -38,6 +45,33 @@ bool os_link_unnamed(int fd, const char *path) {
     (void)path;
     errno = ENOTSUP;
     return false;
+}
+
+/* A clone starts with the mode and the times of its source. */
+int os_clone(int from, const char *path, unsigned mode) {
+    if (fclonefileat(from, AT_FDCWD, path, CLONE_NOOWNERCOPY) != 0)
+        return -1;
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || fchmod(fd, (mode_t)mode & ~current_umask()) != 0 || futimens(fd, NULL) != 0) {
+        unlink(path);
+        close_fd(&fd);
+    }
+    return fd;
+}
+
+uint64_t os_other_spelling(int directory, const char *path) {
+    struct attrlist wanted = {.bitmapcount = ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_NAME};
+    struct {
+        uint32_t size;
+        attrreference_t name;
+        char text[3 * NAME_MAX + 1];
+    } got;
+    if (getattrlistat(directory, path, &wanted, &got, sizeof got, FSOPT_NOFOLLOW) != 0)
+        return 0;
+    const char *real = (const char *)&got.name + got.name.attr_dataoffset, *typed = path_name(path);
+    /* A path may end in "..", and a file with several links gives any of its names. */
+    return strcmp(real, typed) != 0 && !strcasecmp(real, typed) ? hash_of(real, strlen(real), 0)
+                                                                : 0;
 }
 
 struct bytes os_get_attribute(struct arena *arena, const char *path, const char *name) {

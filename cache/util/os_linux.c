@@ -7,8 +7,10 @@
 #include "cache/util/strvec.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
@@ -32,6 +34,21 @@ bool os_link_unnamed(int fd, const char *path) {
     char link[64];
     (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+int os_clone(int from, const char *path, unsigned mode) {
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd >= 0 && ioctl(fd, FICLONE, from) != 0) {
+        unlink(path);
+        close_fd(&fd);
+    }
+    return fd;
+}
+
+uint64_t os_other_spelling(int directory, const char *path) {
+    (void)directory;
+    (void)path;
+    return 0;
 }
 
 struct bytes os_get_attribute(struct arena *arena, const char *path, const char *name) {

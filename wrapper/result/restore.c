@@ -1,7 +1,7 @@
 #include "wrapper/result/restore.h"
 
+#include "cache/store/clones.h"
 #include "cache/trace/stamp.h"
-#include "cache/util/atomic_file.h"
 #include "wrapper/process/capture.h"
 #include "wrapper/process/signals.h"
 #include "wrapper/step/fixed_outputs.h"
@@ -40,6 +40,10 @@ const char *restore_prepare(struct hit *hit, const struct step *step, const stru
                 arena, "the existing output %s differs in its mode, owner, links or presence",
                 effect.path);
         hit->files[i] = (struct restored_file){effect, status.st_mode != 0, .staged_fd = -1};
+        /* Two names can be one file, as where case does not count. */
+        for (size_t k = 0; status.st_mode && status.st_nlink == 1 && k < hit->node_count; k++)
+            if (hit->nodes[k] == node_of(&status))
+                return arena_format(arena, "%s is also another output", effect.path);
         if (status.st_mode)
             hit->nodes[hit->node_count++] = node_of(&status);
     }
@@ -115,18 +119,27 @@ bool hit_from_result(struct hit *hit, const struct step *step, const struct resu
     return restore_load(hit, &result->constraints);
 }
 
-/* A large file that replaces what was there is written once, as an atomic file. */
+/* A large file that replaces what was there is cloned, or else written once, as an atomic file. */
 static bool stage(const struct step *step, struct restored_file *file) {
     const struct effect *effect = &file->effect;
+    const struct folder *cache = &step->store->folder;
     if (file->data)
+        return true;
+    /* Real names are written into an output that has fixed ones, which would unshare its blocks. */
+    bool clones = effect->replace && !file->source && !step->fixed;
+    if (clones && (file->staged_fd = clones_begin(cache, effect->blob, effect->path, effect->mode,
+                                                  &file->atomic)) >= 0)
         return true;
     if (effect->replace)
         file->staged_fd = atomic_file_begin(step->arena, effect->path, effect->mode, &file->atomic);
     if (file->staged_fd < 0)
         file->staged_fd = create_scratch(step->arena);
-    return file->staged_fd >= 0 &&
-           (file->source ? copy_from(*file->source, &(uint64_t){0}, file->staged_fd)
-                         : store_copy_blob(step->store, effect->blob, file->staged_fd));
+    bool done = file->staged_fd >= 0 &&
+                (file->source ? copy_from(*file->source, &(uint64_t){0}, file->staged_fd)
+                              : store_copy_blob(step->store, effect->blob, file->staged_fd));
+    if (done && clones)
+        clones_keep(cache, effect->blob, file->staged_fd);
+    return done;
 }
 
 static void unstage(struct restored_file *file) {

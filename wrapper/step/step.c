@@ -127,7 +127,7 @@ static bool name_dependencies(const struct step *step, struct names *names) {
     if (!target && !add_target(step->arena, names, names->main, true))
         return false;
     return is_ordinary_output(names->dependencies) &&
-           strcmp(path_name(names->dependencies), path_name(names->main)) != 0;
+           strcasecmp(path_name(names->dependencies), path_name(names->main)) != 0;
 }
 
 static struct names choose_names(const struct step *step) {
@@ -155,8 +155,9 @@ static bool copy_stdin(struct step *step) {
     if (fstat(STDIN_FILENO, &status) != 0 ||
         !(S_ISREG(status.st_mode)
               ? status.st_size < SIZE_LIMIT && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0
-          : S_ISFIFO(status.st_mode) ? poll(&hangup, 1, WRITER_WAIT_MS) == 1
-                                     : is_null_device(&status)) ||
+          : S_ISFIFO(status.st_mode)
+              ? poll(&hangup, 1, WRITER_WAIT_MS) == 1 && (hangup.revents & POLLHUP)
+              : is_null_device(&status)) ||
         (step->stdin_fd = create_scratch(step->arena)) < 0)
         return false;
     struct buffer text = {.arena = step->arena};
