@@ -254,3 +254,14 @@ def test_a_correct_link_is_left_alone(box: Sandbox, darwin: Darwin) -> None:
     flags = "-Wl,-dead_strip,-force_load,libone.a -Wl,-rpath,@loader_path -Wl,-export_dynamic"
     box.same_as_bare(f"{darwin.ld} main.o {flags} -o app")
     assert box.stats()["mended"] == 0
+
+
+def test_a_rule_reaches_one_architecture_of_a_universal_build(box: Sandbox) -> None:
+    box.write(box.home / ".config/ccshim/ccshim.conf", "[rule r]\narch = arm64\nadd = -D ARM\n")
+    box.write(
+        "a.c",
+        "#if defined(__arm64__) != defined(ARM) || defined(__x86_64__) != defined(__AVX2__)\n"
+        "#error\n#endif\nint v;\n",
+    )
+    command = "clang-16 --target=arm64-apple-macos11 -arch arm64 -arch x86_64 -fsyntax-only a.c"
+    box.compile(f"{command} -Werror -mavx2")

@@ -112,7 +112,7 @@ static bool is_of_family(const struct identity *identity, struct strvec names) {
     return !names.count;
 }
 
-/* For a universal binary, all of its architectures must be meant. */
+/* For a universal binary, all of its architectures must be meant: but see slices.h. */
 static bool builds_for(struct arena *arena, const struct identity *identity,
                        struct strvec patterns) {
     for (size_t i = 0; i < patterns.count; i++)

@@ -3,6 +3,7 @@
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
 #include "wrapper/mend/darwin.h"
+#include "wrapper/mend/edit.h"
 #include "wrapper/mend/libraries.h"
 #include "wrapper/mend/openmp.h"
 #include "wrapper/mend/trial.h"
@@ -11,87 +12,13 @@ struct mender {
     struct step *step;
     struct mending *mending;
     struct situation situation;
-    bool has_flags; /* They are listed only once a rule needs them. */
+    struct slices slices; /* Of the rule that is being applied. */
+    bool has_flags;       /* They are listed only once a rule needs them. */
     bool candidate; /* The rule just tried might fire for words that the memo takes for the same. */
     bool circumstantial; /* The same words might be mended otherwise another time. */
     bool probe_is_known, is_likely_probe; /* Of the kind that is written by hand. */
     const char *runaway; /* What to say of the rule that made the command grow past all bounds. */
 };
-
-static bool same_words(const struct flag *flag, const struct flag *others, size_t count) {
-    return count == 1 && flag->for_linker == others->for_linker &&
-           strvec_equal(flag->words, others->words);
-}
-
-static size_t weight_of(const struct flag *flags, size_t count) {
-    size_t weight = count * sizeof *flags;
-    for (size_t i = 0; i < count; i++)
-        weight += strlen(flags[i].text);
-    return weight;
-}
-
-/* Replacements that feed on each other can multiply a command with every line. */
-static bool may_grow(struct flags *flags, size_t index, const struct flag *filled, size_t count) {
-    enum { LEAST_ROOM = 256 << 10, MOST_TIMES = 8 };
-    if (!flags->most_growth)
-        flags->most_growth = LEAST_ROOM + MOST_TIMES * weight_of(flags->items, flags->count);
-    size_t before = weight_of(&flags->items[index], 1), after = weight_of(filled, count);
-    flags->growth += after > before ? after - before : 0;
-    return flags->growth <= flags->most_growth;
-}
-
-/* With `dry`, only says whether it would change anything. */
-static bool substitute(struct flags *flags, const struct flags *patterns,
-                       const struct flags *replacement, bool dry) {
-    bool changed = false;
-    bool *dropped = dry || replacement->count ? NULL : ARENA_NEW(flags->arena, bool, flags->count);
-    for (size_t i = flags->count; i--;) {
-        struct captures captures;
-        size_t count = 0;
-        if (!flag_pattern(patterns, &flags->items[i], &captures))
-            continue;
-        struct flag *filled = ARENA_NEW(flags->arena, struct flag, replacement->count);
-        for (size_t k = 0; k < replacement->count; k++)
-            filled[count++] = flag_fill(flags->arena, &replacement->items[k], &captures);
-        if (same_words(&flags->items[i], filled, count))
-            continue;
-        changed = true;
-        if (dry || !may_grow(flags, i, filled, count))
-            break;
-        if (dropped)
-            dropped[i] = true;
-        else
-            flags_splice(flags, i, filled, count);
-    }
-    if (dropped)
-        flags_remove(flags, dropped);
-    return changed;
-}
-
-static bool edit_flags(struct flags *flags, const struct rule *rule, bool dry) {
-    struct arena *arena = flags->arena;
-    bool changed = false;
-    if (rule->of[KEY_DROP].count) {
-        struct flags patterns = flags_parse(arena, rule_text(arena, rule, KEY_DROP));
-        changed |= substitute(flags, &patterns, &(struct flags){0}, dry);
-    }
-    for (size_t i = 0; i < rule->of[KEY_REPLACE].count; i++) {
-        const char *line = rule->of[KEY_REPLACE].items[i], *arrow = strstr(line, "=>");
-        struct flags patterns = flags_parse(arena, arena_copy(arena, line, (size_t)(arrow - line)));
-        struct flags replacement = flags_parse(arena, arrow + 2);
-        changed |= substitute(flags, &patterns, &replacement, dry);
-    }
-    if (!rule->of[KEY_ADD].count)
-        return changed;
-    /* Added flags go last, where they override; unless they are there already. */
-    struct flags added = flags_parse(arena, rule_text(arena, rule, KEY_ADD));
-    bool present = added.count <= flags->count;
-    for (size_t i = 0; present && i < added.count; i++)
-        present = !strcmp(flags->items[flags->count - added.count + i].text, added.items[i].text);
-    if (!present && !dry)
-        flags_splice(flags, flags->count, added.items, added.count);
-    return changed || !present;
-}
 
 static bool switch_compiler(struct mender *mender, const struct rule *rule) {
     struct step *step = mender->step;
@@ -237,6 +164,8 @@ static void list_drops(struct mender *mender, const struct rule *rule) {
         if (!flag || is_probe(mender))
             continue;
         flag_spell(arena, flag, &words);
+        if (mender->slices.others.count)
+            ADD_WORDS(arena, &words, "for", strvec_join(arena, mender->slices.meant, '+'));
         *ARENA_PUSH(arena, mending->drops, mending->drop_count) =
             (struct drop){rule, patterns.items[i].text, strvec_join(arena, words, ' ')};
     }
@@ -248,8 +177,8 @@ static bool fires(struct mender *mender, const struct rule *rule) {
     const struct strvec *of = rule->of;
     return command_meets(situation, rule) &&
            (of[KEY_TRANSLATE].count || of[KEY_USE].count ||
-            edit_flags(&situation->flags, rule, true)) &&
-           compiler_meets(situation, rule) &&
+            edit_flags(&situation->flags, rule, NULL)) &&
+           slices_meet(situation, rule, &mender->slices) &&
            (translator_of(rule) || !spares_probe(mender, rule)) &&
            !(of[KEY_UNLESS_LIBRARY].count &&
              finds_library(mender, of[KEY_UNLESS_LIBRARY].items[0])) &&
@@ -267,7 +196,7 @@ static bool apply(struct mender *mender, const struct rule *rule) {
         return false;
     size_t splices = situation->flags.splices;
     list_drops(mender, rule);
-    edit_flags(&situation->flags, rule, false);
+    edit_flags(&situation->flags, rule, &mender->slices);
     if (situation->flags.growth > situation->flags.most_growth) {
         if (!mender->runaway)
             mender->runaway = arena_format(
