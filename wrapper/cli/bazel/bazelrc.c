@@ -95,6 +95,19 @@ static const char *platform_config(struct arena *arena, const char *word) {
     return name;
 }
 
+static const char *apple_option(struct strvec words, size_t i) {
+    const char *platform = option_value(words, i, "--apple_platform_type");
+    const char *cpu = option_value(words, i, "--cpu");
+    const char *kept = variable_value(words, i, "--repo_env", "BAZEL_NO_APPLE_CPP_TOOLCHAIN");
+    return (platform && strcmp(platform, "macos") != 0) || (kept && strcmp(kept, "1") != 0) ||
+                   (cpu && matches_any(cpu, "ios_* tvos_* watchos_* visionos_*")) ||
+                   matches_any(words.items[i], "--ios_multi_cpus* --tvos_cpus* --watchos_cpus* "
+                                               "--visionos_cpus* --catalyst_cpus* --macos_cpus* "
+                                               "--apple_crosstool_top*")
+               ? words.items[i]
+               : NULL;
+}
+
 /* What to say of an option that bazel-init is no good with, or NULL. */
 static const char *note_on(struct strvec words, size_t i) {
     const char *executor = option_value(words, i, "--remote_executor");
@@ -127,6 +140,7 @@ static void read_options(struct rc_reader *reader, const char *path, struct strv
             [RC_REPO_PATH] = variable_value(words, i, "--repo_env", "PATH"),
             [RC_ACTION_PATH] = variable_value(words, i, "--action_env", "PATH"),
             [RC_STATUS] = option_value(words, i, "--workspace_status_command"),
+            [RC_APPLE] = apple_option(words, i),
             [OPTION_CONFIG] = option_value(words, i, "--config"),
             [OPTION_PLATFORM_CONFIG] = platform_config(arena, words.items[i]),
             [OPTION_NOTE] = note_on(words, i),

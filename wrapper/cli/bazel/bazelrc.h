@@ -11,6 +11,7 @@ enum rc_value {
     RC_REPO_PATH,
     RC_ACTION_PATH,
     RC_STATUS, /* --workspace_status_command. */
+    RC_APPLE,  /* An option that needs the toolchain of Xcode's rules, such as --ios_multi_cpus. */
     RC_VALUE_COUNT
 };
 

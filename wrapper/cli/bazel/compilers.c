@@ -4,6 +4,7 @@
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/args/response.h"
+#include "wrapper/cli/bazel/xcode.h"
 #include "wrapper/compiler/compiler.h"
 #include "wrapper/compiler/program.h"
 #include "wrapper/driver/plan.h"
@@ -84,6 +85,13 @@ struct strvec compilers_parts(struct arena *arena, const char *compiler) {
                               NULL};
         add_part(arena, &parts, ini_trim(arena, output_of(arena, argv, NULL)));
     }
+    /* Apple's /usr/bin/cc only starts the compiler of the Xcode that is selected. */
+    if (xcode_is_installed(arena))
+        add_part(
+            arena, &parts,
+            ini_trim(arena,
+                     output_of(arena, (const char *[]){compiler, "-print-prog-name=clang", NULL},
+                               NULL)));
     /* Most of a distribution's clang is in its libraries, which the loader lists when so asked. */
     struct strvec lines = strvec_split(
         arena, output_of(arena, (const char *[]){compiler, NULL}, "LD_TRACE_LOADED_OBJECTS=1"),

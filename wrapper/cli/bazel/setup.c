@@ -8,6 +8,7 @@
 #include "wrapper/cli/bazel/scripts.h"
 #include "wrapper/cli/bazel/stale.h"
 #include "wrapper/cli/bazel/toolchain.h"
+#include "wrapper/cli/bazel/xcode.h"
 #include "wrapper/cli/common/format.h"
 #include "wrapper/compiler/program.h"
 
@@ -280,6 +281,8 @@ static bool write_entry(struct update *update) {
             add_option(&rc, section->name, "--workspace_status_command=",
                        arena_concat(arena, ".ccshim/status ", shell_word(arena, section->name)));
     }
+    if (xcode_is_installed(arena))
+        xcode_add_options(&update->choices, &rc, &update->setup->notes);
     /* A tracked file can gain a secret at any time, and only remote execution uploads inputs. */
     if (update->setup->tracks_settings)
         add_option(&rc, "build", "--modify_execution_info=", ".*=+no-remote-exec");

@@ -6,6 +6,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/cli/bazel/compilers.h"
 #include "wrapper/cli/bazel/scripts.h"
+#include "wrapper/cli/bazel/xcode.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -193,6 +194,9 @@ bool toolchain_update(struct workspace *ws, const struct in_force *in_force,
             add_input(arena, &inputs, sources.items[i]);
     for (size_t i = 0; i < COUNT(package_lists); i++)
         add_input(arena, &inputs, package_lists[i]);
+    struct strvec versions = xcode_version_files(arena);
+    for (size_t i = xcode_is_installed(arena) ? 0 : versions.count; i < versions.count; i++)
+        add_input(arena, &inputs, versions.items[i]);
     renew_nonce(ws, digest_untracked(arena, &in_force->settings, inputs), untracked.count);
 
     struct buffer design = {.arena = arena}, fingerprint = {.arena = arena};
