@@ -15,7 +15,7 @@ from support.sandbox import Sandbox
 from support.sources import PLAIN
 from support.toolchains import conda_file
 
-LINE = re.compile(r"(ok|note|PROBLEM) +(\w+) +(.*)\n(?: +Fix: (.+)\n)?")
+LINE = re.compile(r"(ok|note|PROBLEM) +([\w-]+) +(.*)\n(?: +Fix: (.+)\n)?")
 
 
 @dataclass
@@ -343,3 +343,18 @@ def test_compiler_setting_written_like_cc(box: Sandbox, cc: str, fix: str) -> No
 def test_working_directory_that_is_gone(box: Sandbox) -> None:
     via = ["sh", "-c", 'mkdir gone && cd gone && rmdir ../gone && exec "$@"', "sh"]
     assert "run it in a folder that exists" in box.ccshim("doctor", via=via).stdout
+
+
+@pytest.mark.usefixtures("seccomp")
+def test_self_test_passes(box: Sandbox, observer: str) -> None:
+    (finding,) = (f for f in healthy(box) if f.topic == "self-test")
+    assert finding.grade == "ok" or observer == "compiler", finding
+
+
+@pytest.mark.usefixtures("seccomp")
+def test_self_test_notices_a_wrong_result(box: Sandbox) -> None:
+    """The fault is injected by a compiler that links differently under ccshim."""
+    strip = 'case "${CCSHIM_INSIDE:+inside} $*" in inside*/main) set -- "$@" -s ;; esac'
+    box.script("odd-cc", f'{strip}\nexec gcc "$@"')
+    findings = about(doctor(box, "./odd-cc"), "self-test", "PROBLEM")
+    assert ["with a link" in f.text for f in findings] == [True]

@@ -87,6 +87,8 @@ static void try_out(struct checker *checker, const struct candidate *candidate,
         bool can_share = !matches_any(path_name(compiler->path), "icpx icx dpcpp nvcc");
         doctor_check_sharing(checker->doctor, &trial, name, candidate->is_wanted && can_share,
                              &first);
+        if (candidate->is_wanted && can_share && matches_any(trial.extension, ".c .cc"))
+            doctor_self_test(checker->doctor, &trial, name);
     }
     trial_end(&trial);
 }

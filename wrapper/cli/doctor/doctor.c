@@ -87,7 +87,7 @@ int cli_doctor(const struct cli *cli, struct strvec arguments) {
     if (doctor.problems)
         printf("\nFound %zu problem%s.\n", doctor.problems, doctor.problems == 1 ? "" : "s");
     else if (doctor.loses_hits)
-        printf("\nFound no problem, but some hits will be lost: see the notes on sharing.\n");
+        printf("\nFound no problem, but some hits will be lost: see the notes.\n");
     else
         printf("\nAll is well.\n");
     return doctor.problems > 0;

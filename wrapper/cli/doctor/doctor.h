@@ -26,6 +26,8 @@ void doctor_check_compilers(struct doctor *doctor, struct strvec operands);
  * `is_wanted`, a needless miss that has a remedy is a problem. */
 void doctor_check_sharing(struct doctor *doctor, const struct trial *trial, const char *name,
                           bool is_wanted, const struct trial_outcome *stored);
+/* For a C or C++ compiler that hits: compares it with the bare one. */
+void doctor_self_test(struct doctor *doctor, const struct trial *trial, const char *name);
 void doctor_check_links(struct doctor *doctor);
 void doctor_check_cache(struct doctor *doctor);
 /* The agent, the remote cache and remote execution. */

@@ -14,10 +14,6 @@ struct sharing {
     struct strvec hits; /* The changes that it has hit after. */
 };
 
-static bool are_equal(struct bytes a, struct bytes b) {
-    return a.size && a.size == b.size && !memcmp(a.data, b.data, a.size);
-}
-
 /* The scratch folder's name would mean nothing to the reader. */
 static const char *without_scratch(const struct trial *trial, const char *text) {
     struct buffer result = {.arena = trial->cli->arena};
@@ -55,7 +51,7 @@ static bool try_change(struct sharing *sharing, const char *change,
                                  second.failure ? second.failure : second.obstacle),
                     NULL);
     else if (second.call.outcome != OUTCOME_HIT)
-        report_miss(sharing, change, second.call.why, are_equal(first->object, second.object));
+        report_miss(sharing, change, second.call.why, trial_made(&second, first->object));
     else
         strvec_push(arena, &sharing->hits, change);
     return trial_ran(&second) && second.call.outcome == OUTCOME_HIT;

@@ -16,7 +16,7 @@
 
 enum { PATIENCE_SECONDS = 30, POLL_US = 2000, TEXT_LIMIT = 1 << 20, CACHE_SIZE = 256 << 20 };
 
-static bool write_text(const char *path, const char *text) {
+bool trial_write(const char *path, const char *text) {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     bool written = fd >= 0 && write_all(fd, text, strlen(text));
     close_fd(&fd);
@@ -67,8 +67,8 @@ static bool make_checkout(const struct trial *trial, struct trial_round round) {
     FOR_STRINGS (name, STRINGS("", ".git", "include", "build"))
         if (mkdir(in_checkout(trial, round, name), 0700) != 0)
             return false;
-    return write_text(in_checkout(trial, round, "include/trial.h"), "size_t trial(void);\n") &&
-           write_text(source_of(trial, round), text);
+    return trial_write(in_checkout(trial, round, "include/trial.h"), "size_t trial(void);\n") &&
+           trial_write(source_of(trial, round), text);
 }
 
 static bool enter_build_folder(const struct trial *trial, struct trial_round round,
@@ -106,13 +106,17 @@ static int compile(const struct trial *trial, struct trial_round round, const ch
     ADD_WORDS(arena, &call.arguments,
               arena_concat(arena, "-I", in_checkout(trial, round, "include")), "-c",
               source_of(trial, round), "-o", round.enters ? path_name(object) : object);
+    if (round.as_typed.count) {
+        call.arguments = round.as_typed;
+        settings.of[SETTING_MEND] = settings.of[SETTING_RELOCATE] = (struct setting){.text = "off"};
+    }
     call.has_streams = true;
 
     struct identity identity = step_identity(&call.step);
     if (identity.family)
-        write_text(path_join(arena, scratch, "identity"),
-                   arena_format(arena, "%s %u.%u.%u", family_name(identity.family),
-                                identity.version[0], identity.version[1], identity.version[2]));
+        trial_write(path_join(arena, scratch, "identity"),
+                    arena_format(arena, "%s %u.%u.%u", family_name(identity.family),
+                                 identity.version[0], identity.version[1], identity.version[2]));
     call.settled = false;
     call.started_ns = clock_steady_ns();
     pipeline_run(&call);
@@ -173,7 +177,8 @@ const char *trial_begin(struct trial *trial) {
 
 struct trial_outcome trial_compile(const struct trial *trial, struct trial_round round) {
     struct arena *arena = trial->cli->arena;
-    const char *object = in_checkout(trial, round, "build/trial.o");
+    const char *object = round.as_typed.count ? round.as_typed.items[round.as_typed.count - 1]
+                                              : in_checkout(trial, round, "build/trial.o");
     struct folder folder = folder_at(arena, trial->scratch, CACHE_SIZE);
     struct trial_outcome outcome = {0};
     int status = 0;
@@ -197,9 +202,14 @@ struct trial_outcome trial_compile(const struct trial *trial, struct trial_round
     journal_scan(&folder, false, 0, keep_last, &outcome.call);
     if (trial_ran(&outcome) && !outcome.call.why)
         outcome.obstacle = "nothing could be recorded";
-    if (!read_file(arena, object, TEXT_LIMIT, &outcome.object))
+    if (!read_file(arena, object, CACHE_SIZE, &outcome.object))
         outcome.object = (struct bytes){"", 0};
     return outcome;
+}
+
+bool trial_made(const struct trial_outcome *outcome, struct bytes expected) {
+    return expected.size && outcome->object.size == expected.size &&
+           !memcmp(outcome->object.data, expected.data, expected.size);
 }
 
 const char *trial_identity(const struct trial *trial) {

@@ -18,6 +18,8 @@ struct trial_round {
     bool enters;          /* To run in that folder's build folder, and not in the user's. */
     const char *flag;     /* One more, or NULL. */
     const char *variable; /* To give a value that it has never had, or NULL. */
+    /* If not empty, all the arguments, with the output last. No setting may then change them. */
+    struct strvec as_typed;
 };
 
 struct trial_outcome {
@@ -33,6 +35,10 @@ struct trial_outcome trial_compile(const struct trial *trial, struct trial_round
 /* After a compile: such as "gcc 12.2.0", or "" if it is unknown. */
 const char *trial_identity(const struct trial *trial);
 void trial_end(const struct trial *trial);
+
+bool trial_write(const char *path, const char *text);
+/* Whether its output is not empty, and has these bytes. */
+bool trial_made(const struct trial_outcome *outcome, struct bytes expected);
 
 static inline bool trial_ran(const struct trial_outcome *outcome) {
     return !outcome->failure && !outcome->obstacle;
