@@ -8,9 +8,13 @@ FLAGS += -Wall -Wextra -Werror
 LIBS := -llmdb -lzstd -linih -ljansson -lcrypto -lpthread
 AGENT_LIBS := -lgrpc -lgpr -lprotobuf-c
 PROTOC ?= protoc-c
+SYSTEM := $(shell uname -s)
+ifeq ($(SYSTEM),Darwin)
+include packaging/darwin.mk
+endif
 ifdef SANITIZE
 FLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
-else ifeq ($(shell uname -s),Linux)
+else ifeq ($(SYSTEM),Linux)
 # Loading shared libraries would take longer than the rest of a hit.
 FLAGS += -ffunction-sections -fdata-sections
 # One segment for code and constants starts 1% sooner. gold does that anyway, and lacks the option.

@@ -151,6 +151,12 @@ static const struct {
     {"/usr/local/lib", SYSTEM_SHARED},
     {"/dev/null", SYSTEM_SHARED},
     {"/Library/Developer", SYSTEM_SHARED},
+    {"/Applications/Xcode.app", SYSTEM_SHARED},
+    {"/System/Library", SYSTEM_SHARED},
+    {"/opt/homebrew/include", SYSTEM_SHARED},
+    {"/opt/homebrew/lib", SYSTEM_SHARED},
+    {"/opt/homebrew/opt", SYSTEM_SHARED},
+    {"/opt/homebrew/Cellar", SYSTEM_SHARED},
     {"/usr", SYSTEM_PACKAGED},
 };
 

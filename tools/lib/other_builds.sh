@@ -43,20 +43,41 @@ stage_bazel() {
     fi
 }
 
+# stub_library NAME FOLDER: a stub for macOS that exports what Debian's library of that name does.
+stub_library() {
+    local symbols
+    symbols=$(nm -D --defined-only --without-symbol-versions "$(gcc -print-file-name="lib$1.so")" |
+        awk '$2 != "A" && $3 !~ /^_/ { printf "%s_%s", separator, $3; separator = ", " }')
+    printf '%s\n' '--- !tapi-tbd' 'tbd-version: 4' 'targets: [ arm64-macos ]' \
+        "install-name: /opt/homebrew/lib/lib$1.dylib" 'exports:' '  - targets: [ arm64-macos ]' \
+        "    symbols: [ $symbols ]" '...' >"$2/lib$1.tbd"
+}
+
+# Builds both programs as the Makefile would on a Mac. zig brings macOS's headers and the list of
+# what libSystem exports, Apple's linker links, and Debian's libraries stand in for Homebrew's.
 stage_macos() {
-    local zig headers=out/macos/include
-    install_for_build
-    if ! zig=$(pinned_program zig); then
-        skip "compile for macOS" "$NEEDS_CONDA"
+    local zig linker name brew=out/macos/homebrew sdk=out/macos/sdk
+    install_for_build clang-16
+    if ! zig=$(conda_prefix zig) || ! linker=$(conda_prefix ld64_arm64); then
+        skip "build for macOS" "$NEEDS_CONDA"
         return
     fi
     # Only the libraries' headers, so that one which macOS lacks is not found among Linux's.
-    mkdir -p "$headers"
-    cp -p /usr/include/{lmdb,zstd*,xxhash,ini,jansson*,uthash}.h "$headers"
-    cp -rp /usr/include/openssl /usr/include/*-linux-gnu/openssl "$headers"
+    mkdir -p "$brew/include" "$brew/lib" "$sdk/usr/lib"
+    cp -p /usr/include/{lmdb,zstd*,xxhash,ini,jansson*,uthash}.h "$brew/include"
+    cp -rp /usr/include/{openssl,grpc,protobuf-c} /usr/include/*-linux-gnu/openssl "$brew/include"
+    for name in lmdb zstd inih jansson crypto grpc gpr protobuf-c; do
+        stub_library "$name" "$brew/lib"
+    done
+    for name in System pthread; do
+        cp "$zig/lib/zig/libc/darwin/libSystem.tbd" "$sdk/usr/lib/lib$name.tbd"
+    done
+    local make=(make -s -k -j"$(cores)" OUT=out/macos SYSTEM=Darwin HOMEBREW_PREFIX="$brew")
     # shellcheck disable=SC2016 # make expands it
     ZIG_GLOBAL_CACHE_DIR=$PWD/out/macos/zig ZIG_LOCAL_CACHE_DIR=$PWD/out/macos/zig \
-        check "compile for macOS" make -s -k -j"$(cores)" -f Makefile -f - objects OUT=out/macos \
-        CC="'$zig' cc -target aarch64-macos" CFLAGS=-O1 CPPFLAGS="-isystem $headers" \
-        <<<'objects: $(OBJECTS)'
+        check "compile for macOS" "${make[@]}" -f Makefile -f - objects CFLAGS=-O1 \
+        CC="'$zig/bin/zig' cc -target aarch64-macos" <<<'objects: $(OBJECTS) $(AGENT_OBJECTS)' ||
+        return
+    check "link for macOS" "${make[@]}" CC="clang-16 --target=arm64-apple-macos15 -isysroot $sdk" \
+        LDFLAGS="-mlinker-version=956 --ld-path='$(echo "$linker"/bin/*-ld)'"
 }

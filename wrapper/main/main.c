@@ -11,6 +11,7 @@
 #include "wrapper/process/signals.h"
 #include "wrapper/step/probe.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <unistd.h>
@@ -28,8 +29,12 @@ static bool is_only_pass, is_starved;
 
 static bool has_standard_streams(void) {
     struct pollfd fds[] = {{0, POLLIN, 0}, {1, POLLOUT, 0}, {2, POLLOUT, 0}};
-    return poll(fds, COUNT(fds), 0) < 0 ||
-           !((fds[0].revents | fds[1].revents | fds[2].revents) & POLLNVAL);
+    (void)poll(fds, COUNT(fds), 0);
+    /* macOS says the same of a device that it cannot poll, such as /dev/null. */
+    for (size_t i = 0; i < COUNT(fds); i++)
+        if ((fds[i].revents & POLLNVAL) && fcntl(fds[i].fd, F_GETFD) < 0)
+            return false;
+    return true;
 }
 
 /* A probe is left in silence, since build systems may take any text on its stderr for a no. */

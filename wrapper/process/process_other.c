@@ -76,6 +76,13 @@ struct usage process_usage(void) {
 
 #endif
 
+const char *process_descriptor(struct arena *arena, pid_t pid, int fd) {
+    (void)arena;
+    (void)pid;
+    (void)fd;
+    return NULL;
+}
+
 void process_describe_affinity(struct buffer *into) {
     (void)into;
 }

@@ -82,7 +82,9 @@ const struct mapped_folder *folders_around(struct mapped_folders folders, const 
 /* Every build on the machine uses these. */
 static bool is_common(struct arena *arena, const char *path) {
     return is_system_path(path) || path_in_system(path, SYSTEM_ON_WORKERS) ||
-           matches_any(path, "/tmp /var /var/tmp /home /Users /opt") ||
+           matches_any(path,
+                       "/tmp /var /var/tmp /home /Users /opt /opt/homebrew /Applications /private "
+                       "/private/tmp /private/var /private/var/tmp /Volumes") ||
            !strcmp(path, path_tidy(arena, "/", temporary_directory()));
 }
 
