@@ -42,6 +42,8 @@ enum memo_topic {
     MEMO_PRECOMPILES = 71,
     MEMO_NOTICE = 41,
     MEMO_USED_HERE = 57,
+    MEMO_SOURCE_TRAITS = 80,
+    MEMO_ASSEMBLES_FILE = 81,
 };
 
 struct memo {

@@ -41,9 +41,7 @@ def test_confinement_is_not_remembered_outside(box: Sandbox, confined: list[str]
         "gcc a.c -o program",
         "gcc -fdump-tree-original -c a.c",
         "gcc -Wa,-a=listing -pipe -c a.c",
-        "gcc -c incbin.c",
-        "clang -c incbin.c",
-        "gcc -c include.c",
+        "clang -fstack-usage -c a.c",
         "bin/toy -c a.c",
     ],
 )
@@ -51,9 +49,7 @@ def test_compiler_observer_bypasses_what_it_cannot_see(box: Sandbox, command: st
     box.env["CCSHIM_OBSERVER"] = "compiler"
     box.install("toy")
     box.write("a.c", "read data\n" if "toy" in command else MAIN)
-    box.write("data", ".byte 1\n")
-    for directive in ("incbin", "include"):
-        box.write(f"{directive}.c", f'__asm__(".{directive} \\"data\\"");\n')
+    box.write("data", "")
     box.bypassed(command)
 
 

@@ -9,6 +9,7 @@ static const struct known_program programs[] = {
     {"mold ld.mold", "MOLD_JOBS", TRAITS_OF_TOOL | 1U << PROGRAM_LEAVES_CHILD},
     {"llvm-mc", "llvm machine code playground", TRAITS_OF_TOOL},
     {"llvm-symbolizer", "llvm-symbolizer", TRAITS_OF_TOOL},
+    {"lipo *-lipo", "verify_arch", TRAITS_OF_TOOL},
     {"objcopy *-objcopy", "--extract-dwo", TRAITS_OF_TOOL},
     {ANY_NAME, "Assembler messages:\n.linkonce is not supported\nGNU assembler", TRAITS_OF_TOOL},
     {ANY_NAME, "LDEMULATION\nGNU ld \ncannot find entry symbol", TRAITS_OF_TOOL},

@@ -14,6 +14,8 @@ static const char marks[] = "clang -cc1as [options] file...\nCCC_OVERRIDE_OPTION
 
 static const struct known_program programs[] = {
     {"clang clang++ clang-cpp cc c++ gcc g++ *-clang *-clang++", marks, CLANG},
+    {"clang clang++ cc c++ gcc g++ llvm-gcc llvm-g++", "libxcselect.dylib\nxcselect_invoke_xcrun",
+     CLANG | 1U << PROGRAM_SEEKS_XCODE},
     {ANY_NAME, marks, CLANG},
     {0},
 };

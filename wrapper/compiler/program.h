@@ -44,6 +44,8 @@ enum program_trait {
     /* Of a program that looks at the status of a source without reading it. */
     PROGRAM_DATES_FILES,    /* Writes its size and mtime into a table of lines. */
     PROGRAM_STATS_FOR_SEED, /* Only mixes them into a name that is random anyway. */
+    /* Apple's /usr/bin/clang, which only finds the chosen Xcode and runs the clang in it. */
+    PROGRAM_SEEKS_XCODE,
 };
 
 enum { TRAITS_OF_TOOL = 1U << PROGRAM_OPENS_OLD_OUTPUT };

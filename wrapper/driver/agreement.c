@@ -69,7 +69,7 @@ static struct bytes results_of(const struct agreement *agreement, struct call ca
     struct attempt *attempt = attempt_of(&agreement->host_pass, &call);
     struct bytes kernels;
     struct hit hit;
-    if (!attempt || attempt_make_key(attempt) == UNCACHED || attempt->observer->keys_inputs ||
+    if (!attempt || attempt_make_key(attempt) == UNCACHED ||
         !lookup_exact(lookup_begin(&attempt->step), &hit) ||
         !read_file(key.arena, agreement->kernels, LISTING_LIMIT, &kernels))
         return bytes_of("");

@@ -190,7 +190,7 @@ enum attempt_state save_and_publish(struct attempt *attempt) {
     struct report *report = &attempt->report;
     attempt->call->settled = report_succeeded(report) || attempt->had_side_effect;
     attempt->record.outcome = OUTCOME_MISS;
-    if (!report->bypass.reason || attempt->observer->keys_inputs)
+    if (!report->bypass.reason)
         attempt->recording = memcpy(ARENA_NEW(attempt->step.arena, struct recording, 1),
                                     &report->recording, sizeof report->recording);
     struct result result = {.fds = NULL};

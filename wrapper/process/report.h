@@ -41,7 +41,7 @@ struct observations {
     bool had_side_effect; /* It may have done something that must not be done twice. */
     bool was_released;    /* It went on unobserved. */
     bool reads_input; /* It reads stdin or a terminal, so someone may be waiting for its prompt. */
-    bool partial;     /* Only the files that the preprocessor lists are known. */
+    bool is_inferred; /* Nothing watched it, so only the flags that were typed are accounted for. */
 };
 
 struct report {

@@ -271,7 +271,7 @@ const struct step *added_flags_apply(const struct step *step, const struct finis
         seen->command.traits |= TRAIT_SCRIPTED;
         blame(&reading, constraints, TIED_TO_ENVIRONMENT);
     }
-    if (!step->opaque &&
+    if ((!step->opaque || run->report->observations.is_inferred) &&
         (files->is_unclear || upset_the_key(&added) || step_has(seen, TRAIT_SCRIPTED))) {
         seen->opaque = added.opaque ? added.opaque : "a specs file or a configuration file";
         blame(&reading, constraints, TIED_TO_FOLDER);

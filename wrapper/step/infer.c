@@ -275,7 +275,8 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     struct strvec added = {0};
     bool ran_hipcc = hipcc_allow(step, run, constraints, &added);
     infer.step = step = added_flags_apply(step, run, added, constraints);
-    if (step->opaque && run->report->observations.partial)
+    if (run->report->observations.is_inferred && step->as_typed &&
+        step->opaque != step->as_typed->opaque)
         return refuse(bypass, REASON_NOT_PLAIN, step->opaque);
     infer.predictable = !run_used(run, PROGRAM_UNKNOWN) && !step_has(step, TRAIT_SCRIPTED) &&
                         !step->environment.preloads;
@@ -292,9 +293,6 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     bool names_are_free = assign_roles(&infer);
     bool about_sources =
         is_about_sources(&infer, capture_text(run->capture, STREAM_ERR, TEXT_LIMIT));
-    /* After #line, gcc quotes a file that the preprocessor never read. */
-    if (!about_sources && run->report->observations.partial)
-        return refuse(bypass, REASON_NOT_PLAIN, "a diagnostic is about none of its sources");
     bool is_ordinary = !stays && names_are_free && report_succeeded(run->report);
     /* hipcc reads the words in ways of its own. */
     if (!is_ordinary || !about_sources || id_use || ran_hipcc)

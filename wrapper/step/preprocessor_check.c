@@ -10,6 +10,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+extern char **environ;
+
 enum { TEXT_LIMIT = 256 << 20 };
 
 /* A name at the edge of a piece counts as a mention. */
@@ -91,6 +93,18 @@ bool ask_compiler(const struct step *step, struct strvec arguments, struct captu
     bool succeeded = compiler_ask(&step->store->memo, &step->compiler, arguments, capture);
     if (response)
         unlink(response);
+    return succeeded;
+}
+
+bool ask_in_english(const struct step *step, struct strvec arguments, struct capture *capture) {
+    char **given = environ;
+    struct strvec variables = WORDS(step->arena, "LC_ALL=C");
+    for (char **variable = given; *variable; variable++)
+        if (!after_prefix(*variable, "LC_ALL="))
+            strvec_push(step->arena, &variables, *variable);
+    environ = strvec_array(step->arena, variables);
+    bool succeeded = ask_compiler(step, arguments, capture);
+    environ = given;
     return succeeded;
 }
 

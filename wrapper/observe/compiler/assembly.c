@@ -2,51 +2,111 @@
 
 #include "wrapper/args/words.h"
 
-#include <ctype.h>
+#include <stdlib.h>
 
-/* Gathers the letters and backslashes of the strings in one parenthesized operand, however they
- * are split, up to the first colon. Returns where it stopped. */
-static const char *gather(const char *at, const char *end, struct buffer *letters) {
-    bool quoted = false;
-    for (int depth = 0; at < end; at++) {
-        if (!quoted && *at == '\n' && at + 1 < end && at[1] == '#') {
-            const char *next = memchr(at + 1, '\n', (size_t)(end - at - 1));
-            at = next ? next - 1 : end - 1;
-        } else if (*at == '"') {
-            quoted = !quoted;
-        } else if (quoted && *at == '\\' && at + 1 < end) {
-            if (!strchr("nt\"", *++at))
-                buffer_add_char(letters, '\\');
-        } else if (quoted) {
-            buffer_add_char(letters, (char)tolower((unsigned char)*at));
-        } else if (*at == '(') {
-            depth++;
-        } else if (*at == ';' || *at == ':' || (*at == ')' && --depth <= 0)) {
-            break;
-        } else if (depth && is_word(*at)) {
-            /* A raw string, or a constant expression. */
-            buffer_add_char(letters, '\\');
-        }
+/* `at` follows a backslash. */
+static const char *take_escape(const char *at, struct buffer *text) {
+    char *end = (char *)at + 1, digits[4] = "";
+    long value = *at == 'n' ? '\n' : *at == 't' ? '\t' : *at;
+    if (*at == 'x') {
+        value = strtol(at + 1, &end, 16);
+    } else if (*at >= '0' && *at <= '7') {
+        size_t length = strspn(at, "01234567");
+        memcpy(digits, at, length < 3 ? length : 3);
+        value = strtol(digits, NULL, 8);
+        end = (char *)at + strlen(digits);
+    } else if (strchr("uUoN", *at)) {
+        buffer_add_char(text, '\\');
     }
-    return at;
+    buffer_add_char(text, (char)((char)value ? value : ' '));
+    return end;
 }
 
-bool assembly_may_read_files(struct arena *arena, struct bytes preprocessed) {
-    const char *start = preprocessed.data, *end = start + preprocessed.size;
-    struct buffer letters = {.arena = arena};
-    for (const char *at = start; (at = memmem(at, (size_t)(end - at), "asm", 3));) {
-        const char *first = at, *last = at + 3;
+/* Skips white space, and the lines by which preprocessed text names its files. */
+static const char *skip_space(const char *at) {
+    for (;; at++) {
+        if (*at == '\n' && at[1] == '#' && at[2] == ' ' && isdigit((unsigned char)at[3]))
+            at += strcspn(at + 1, "\n");
+        else if (!isspace((unsigned char)*at))
+            return at;
+    }
+}
+
+/* Takes the strings of one statement, however they are split. Returns whether that is all of it. */
+static bool take_statement(struct arena *arena, const char *at, struct buffer *text) {
+    for (size_t length; *(at = skip_space(at)) != '('; at += length) {
+        for (length = 0; is_word(at[length]);)
+            length++;
+        if (!length || !matches_any(arena_copy(arena, at, length), "*volatile* *inline* goto"))
+            return false;
+    }
+    for (at++; *(at = skip_space(at)) == '"'; at += *at == '"') {
+        for (at++; *at && *at != '"' && *at != '\n';) {
+            if (*at == '\\' && at[1])
+                at = take_escape(at + 1, text);
+            else
+                buffer_add_char(text, *at++);
+        }
+    }
+    buffer_add_char(text, '\n');
+    return *at == ':' || *at == ')';
+}
+
+struct bytes assembly_in(struct arena *arena, struct bytes source, bool *is_literal) {
+    const char *start = source.data, *end = start + source.size;
+    struct buffer text = {.arena = arena};
+    *is_literal = true;
+    for (const char *at = start; (at = find_text(at, end, "asm")); at++) {
+        const char *first = at, *last = at + strlen("asm");
         while (first > start && first[-1] == '_')
             first--;
-        while (last < end && *last == '_')
-            last++;
-        bool in_path = first > start && (first[-1] == '/' || first[-1] == '"');
-        if (in_path || (first > start && is_word(first[-1])) || (last < end && is_word(*last)))
-            at = last;
-        else
-            at = gather(last, end, &letters);
+        last += strspn(last, "_");
+        bool is_in_name = (first > start && (is_word(first[-1]) || strchr("/\"", first[-1]))) ||
+                          is_word(*last) || (*last && strchr("/-.", *last));
+        if (!is_in_name && !take_statement(arena, last, &text))
+            *is_literal = false;
     }
-    struct bytes text = buffer_bytes(&letters);
-    return bytes_contain(text, "incbin") || bytes_contain(text, ".inc") ||
-           bytes_contain(text, "\\") || bytes_contain(preprocessed, ".incbin");
+    return (struct bytes){buffer_text(&text), text.size};
+}
+
+/* The length of the part of `word` that the text starts with. */
+static size_t shared_length(const char *at, const char *word) {
+    size_t length = 0;
+    while (word[length] && tolower((unsigned char)at[length]) == word[length])
+        length++;
+    return length;
+}
+
+static bool is_at(const char *at, const char *word) {
+    return !word[shared_length(at, word)] && !is_word(at[strlen(word)]);
+}
+
+bool assembly_is_mentioned(struct bytes text) {
+    for (const char *at = text.data; (at = strpbrk(at, "iI")); at++)
+        if (is_at(at, "incbin") || (at > text.data && at[-1] == '.' && is_at(at, "include")))
+            return true;
+    return false;
+}
+
+bool assembly_list_files(struct arena *arena, struct bytes assembly, struct strvec *names) {
+    for (const char *at = assembly.data; *at; at++) {
+        bool has_dot = at > assembly.data && at[-1] == '.';
+        bool starts_word = at == assembly.data || !is_word(at[-1]);
+        size_t binary = shared_length(at, "incbin"), textual = shared_length(at, "include");
+        size_t length = binary > textual ? binary : textual;
+        /* One of the assembler's macros may supply the rest, or pass the name on. */
+        if (has_dot && at[length] && strchr("\\{&", at[length]) &&
+            (at - 1 == assembly.data || isspace((unsigned char)at[-2]) || strchr(";:", at[-2])))
+            return false;
+        if (!starts_word || !(is_at(at, "incbin") || (has_dot && is_at(at, "include"))))
+            continue;
+        const char *name = at + length + strspn(at + length, " \t");
+        size_t size = *name == '"' ? strcspn(name + 1, "\"\\%{\n") : 0;
+        if (!has_dot || !size || name[size + 1] != '"')
+            return false;
+        strvec_push(
+            arena, names,
+            arena_format(arena, "%c%.*s", binary > textual ? 'b' : 'i', (int)size, name + 1));
+    }
+    return true;
 }

@@ -28,7 +28,7 @@ struct observed_run {
 };
 
 struct observer {
-    /* Before the lookup. May add to the step's key. Fails if it cannot observe such a step. */
+    /* Before the lookup. Fails if it cannot observe such a step. */
     bool (*prepare)(struct observed_run *run, struct step *step, struct bypass *bypass);
     /* Runs the program. It may do so more than once, but repeats no side effect and no text. The
      * report says ENDING_NO_OBSERVER if this observer does not work here. */
@@ -42,7 +42,6 @@ struct observer {
     /* What it can vouch for. */
     bool sees_every_path; /* Even those not found, as remote execution requires. */
     bool fixes_names;     /* It can make fixed names work: see wrapper/process/fixed_names.h. */
-    bool keys_inputs;     /* `prepare` puts all inputs in the key, so even a crash's are known. */
 };
 
 static inline void observer_run(const struct observer *observer, struct observed_run *run,

@@ -1,0 +1,75 @@
+/* Follows the directives of a source from file to file, as the preprocessor did.
+ *
+ * With the compiler's list of the files that it read, a directive that leads to none of them must
+ * lie under a false #if, and is left out. Without that list, every directive counts. */
+#pragma once
+
+#include "wrapper/observe/compiler/search.h"
+#include "wrapper/observe/compiler/source_text.h"
+
+/* One for each node, by whatever paths it is reached. */
+struct source_file {
+    struct look look;
+    struct source_text scanned; /* Its `text.data` is NULL until it has been read. */
+    struct directives computed; /* What the preprocessor made of the includes that name macros. */
+    bool is_listed;             /* By the compiler. */
+    bool is_reached;            /* By the latest walk. */
+    bool is_early;              /* It was read before the compiler started. */
+};
+
+/* A file as one search came to it. */
+struct header {
+    struct source_file *file;
+    struct found found;
+};
+
+enum walk_kind {
+    /* Before the run, through the files that may well change during it. Looking at a path now lets
+     * the recorder notice if it does. */
+    WALK_EARLY,
+    WALK_LISTED,
+    WALK_ALL,
+};
+
+struct includes {
+    struct inference *inference;
+    struct arena *arena; /* For all that is not needed once the facts are recorded. */
+    const struct argument *source;
+    struct survey survey;
+    struct search **searches;    /* One for each of the survey's lists. */
+    struct table files, paths;   /* Of struct source_file: by node, and by path. */
+    struct source_file *command; /* The definitions on the command line, as a text. */
+    struct strvec forced;
+    struct strvec precompiled; /* The files that clang is told to load. */
+    struct strvec loaded;      /* Those that gcc may have loaded, once they are recorded. */
+    struct strvec seeds;       /* The sources of clang's, to which no directive need lead. */
+    struct table listed_sizes;
+
+    /* Of the latest walk. */
+    struct header *headers;
+    size_t header_count;
+    struct use *uses;
+    size_t use_count;
+    bool uses_precompiled;
+    bool has_computed_include; /* That may take effect. */
+};
+
+/* Fill in the first four fields, and leave the rest zero. */
+void includes_begin(struct includes *includes);
+/* NULL if nothing is at the path. */
+struct source_file *includes_file_at(struct includes *includes, const char *path);
+/* Notes a file that the compiler has listed. Fails if it is gone. */
+bool includes_list(struct includes *includes, const char *path);
+
+/* Fails if a directive cannot be followed. */
+bool includes_walk(struct includes *includes, enum walk_kind kind);
+/* Records the facts of the latest walk. `failed`: the compiler may have sought similar names. */
+bool includes_record(struct includes *includes, bool failed);
+
+/* These are in macros.c. They look at the files that the latest walk has reached. */
+
+/* Adds the probes that take effect wherever a macro is used, with the names that their macros can
+ * stand for. Fails if one cannot be told. */
+bool macros_list_probes(struct includes *includes, struct directives *probes);
+/* Whether anything may define the macro. */
+bool macros_may_define(const struct includes *includes, const char *name);

@@ -1,0 +1,111 @@
+/* Works out which names a macro can give to __has_include. Every definition counts, whether or not
+ * it is in force. */
+#include "wrapper/observe/compiler/includes.h"
+
+enum { MOST_NESTED = 8 };
+
+/* What follows the name, in each definition of it. */
+static struct strvec definitions_of(const struct includes *includes, const char *name) {
+    struct strvec found = {0};
+    for (size_t i = 0; i < includes->header_count; i++) {
+        const struct directives *directives = &includes->headers[i].file->scanned.directives;
+        for (size_t j = 0; j < directives->count; j++) {
+            const struct directive *directive = &directives->items[j];
+            const char *rest = directive->kind == DIRECTIVE_DEFINE && *directive->name == *name
+                                   ? after_prefix(directive->name, name)
+                                   : NULL;
+            if (rest && !is_word(*rest))
+                strvec_push(includes->arena, &found, rest);
+        }
+    }
+    return found;
+}
+
+bool macros_may_define(const struct includes *includes, const char *name) {
+    return matches_any(name, "__*__ linux unix i386") || definitions_of(includes, name).count;
+}
+
+/* Within a macro, each word between angle brackets is expanded too. */
+static bool has_macro_in_name(const struct includes *includes, const char *name) {
+    while (*name) {
+        size_t length = 0;
+        while (is_word(name[length]))
+            length++;
+        const char *word = arena_copy(includes->arena, name, length);
+        struct strvec definitions = length ? definitions_of(includes, word) : (struct strvec){0};
+        if (matches_any(word, "__*__ linux unix i386"))
+            return true;
+        for (size_t i = 0; i < definitions.count; i++)
+            if (*definitions.items[i] != '(')
+                return true;
+        name += length ? length : 1;
+    }
+    return false;
+}
+
+static bool add_probe(struct includes *includes, struct directive probe, int depth,
+                      struct directives *probes);
+
+static bool add_uses(struct includes *includes, struct directive alias, int depth,
+                     struct directives *probes) {
+    struct directives uses = {0};
+    struct directive like = {DIRECTIVE_PROBE, .is_next = alias.is_next, .is_in_macro = true};
+    for (size_t i = 0; i < includes->header_count; i++)
+        source_text_probes(includes->arena, includes->headers[i].file->scanned.text, alias.name,
+                           like, &uses);
+    for (size_t i = 0; i < uses.count; i++)
+        if (!add_probe(includes, uses.items[i], depth + 1, probes))
+            return false;
+    return true;
+}
+
+static bool add_values(struct includes *includes, struct directive probe, int depth,
+                       struct directives *probes) {
+    struct strvec definitions = definitions_of(includes, probe.name);
+    probe.is_in_macro = true;
+    for (size_t i = 0; i < definitions.count; i++) {
+        struct directive value = probe;
+        const char *rest = source_text_skip(
+            source_text_operand(includes->arena, source_text_skip(definitions.items[i]), &value));
+        if (*rest && *rest != '\n' && !after_prefix(rest, "//"))
+            value = (struct directive){probe.kind, OPERAND_UNCLEAR, .name = probe.name};
+        if (!add_probe(includes, value, depth + 1, probes))
+            return false;
+    }
+    return true;
+}
+
+static bool add_probe(struct includes *includes, struct directive probe, int depth,
+                      struct directives *probes) {
+    struct inference *inference = includes->inference;
+    if (probe.operand == OPERAND_UNCLEAR || depth > MOST_NESTED ||
+        (probe.operand == OPERAND_MACRO && matches_any(probe.name, "__*__")) ||
+        (probe.operand == OPERAND_ANGLED && has_macro_in_name(includes, probe.name)))
+        return inference_refuse(
+            inference,
+            arena_concat(inference->arena, "a file name that macros make, at ", probe.name));
+    if (probe.kind == DIRECTIVE_ALIAS)
+        return add_uses(includes, probe, depth, probes);
+    if (probe.operand == OPERAND_MACRO)
+        return add_values(includes, probe, depth, probes);
+    *ARENA_PUSH(includes->arena, probes->items, probes->count) = probe;
+    return true;
+}
+
+bool macros_list_probes(struct includes *includes, struct directives *probes) {
+    for (size_t i = 0; i < includes->header_count; i++) {
+        const struct directives *directives = &includes->headers[i].file->scanned.directives;
+        for (size_t j = 0; j < directives->count; j++) {
+            struct directive directive = directives->items[j];
+            bool is_quoted_by_gcc = directive.kind == DIRECTIVE_LINE && includes->survey.is_gcc;
+            if (directive.kind == DIRECTIVE_INCLUDE || directive.kind == DIRECTIVE_DEFINE ||
+                (directive.operand < OPERAND_MACRO && !directive.is_in_macro) ||
+                (directive.kind == DIRECTIVE_LINE &&
+                 (!is_quoted_by_gcc || !strcmp(directive.name, "__FILE__"))))
+                continue;
+            if (!add_probe(includes, directive, 0, probes))
+                return false;
+        }
+    }
+    return true;
+}

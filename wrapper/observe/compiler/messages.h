@@ -1,0 +1,7 @@
+/* Records the facts that only a step's messages depend on: the locale that gcc words them in. */
+#pragma once
+
+#include "wrapper/observe/compiler/inference.h"
+
+/* Fails for a failure whose messages may be translated, since its cause cannot be told. */
+bool messages_record(struct inference *inference, const struct capture *capture, bool succeeded);

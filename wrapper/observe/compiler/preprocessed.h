@@ -1,0 +1,15 @@
+/* Runs the preprocessor for what the text of the sources leaves in doubt: the names that macros
+ * give to #include, whether a time macro is expanded, and the text of asm statements. */
+#pragma once
+
+#include "wrapper/observe/compiler/includes.h"
+
+/* The source as the preprocessor leaves it, for each architecture in turn. It also gives each file
+ * its `computed` directives. */
+bool preprocessed_take(struct includes *includes, struct bytes *text);
+
+/* Whether it has a string like those of __DATE__, __TIME__ and __TIMESTAMP__. */
+bool preprocessed_has_time(struct bytes text);
+
+/* Records the files that the assembler reads for this assembly. */
+bool preprocessed_record_assembled(struct includes *includes, struct bytes assembly);

@@ -1,0 +1,270 @@
+#include "wrapper/observe/compiler/sources.h"
+
+#include "wrapper/compiler/dependencies.h"
+#include "wrapper/observe/compiler/assembly.h"
+#include "wrapper/observe/compiler/known_flags.h"
+#include "wrapper/observe/compiler/outputs.h"
+#include "wrapper/observe/compiler/preprocessed.h"
+#include "wrapper/step/preprocessor_check.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { TEXT_LIMIT = 256 << 20 };
+/* A large program has every single letter as a token, so __has_include is sought in so few. */
+enum { MOST_PIECES_OF_PROBE = 3, ANY_PIECES = 16 };
+
+struct sources {
+    struct inference *inference;
+    struct arena arena;
+    struct includes *each;
+    size_t count;
+    const char *listing; /* The dependency file that the compiler will write, or NULL. */
+    bool is_private;
+    bool is_whole; /* It will list every file that is read. */
+};
+
+/* With several sources or architectures, each run writes over the list of the last. */
+static void choose_listing(struct sources *sources, struct strvec *argv) {
+    const struct step *step = sources->inference->step;
+    const struct argument *source = sources->each->source;
+    const struct argument *style = command_find(&step->command, ROLE_DEPENDENCIES, NULL);
+    bool is_free = !count_matching(step->command.expansion.words, "-M*");
+    if (sources->count > 1 || !is_preprocessed_first(step, source))
+        return;
+    sources->is_whole = architectures_of(step).count < 2;
+    /* gcc would keep the list in a precompiled header. */
+    if (is_free && !is_header(step, source) &&
+        (sources->listing = write_temporary(step->arena, bytes_of("")))) {
+        struct strvec given = *argv;
+        *argv = (struct strvec){0};
+        strvec_extend(step->arena, argv, given);
+        ADD_WORDS(step->arena, argv, "-MD", "-MT", "x", "-MF", sources->listing);
+        sources->is_private = true;
+    } else if (style && step->command.mode != MODE_LINK) {
+        sources->listing = outputs_dependency_file(step, source);
+        sources->is_whole &= !strcmp(style->option->name, "-MD");
+    }
+}
+
+static bool begin_source(struct sources *sources, const struct argument *source) {
+    struct inference *inference = sources->inference;
+    struct includes *includes = ARENA_PUSH(inference->arena, sources->each, sources->count);
+    *includes = (struct includes){inference, &sources->arena, .source = source};
+    bool is_stdin = !strcmp(source->value, "-");
+    if (!survey_take(inference, source, &includes->survey))
+        return false;
+    mode_t mode = is_stdin ? S_IFREG : inference_ask(inference, source->value, ASK_READ | ASK_STAT);
+    bool is_preprocessed = is_preprocessed_first(inference->step, source);
+    if (is_stdin && !is_preprocessed)
+        return inference_refuse(inference, "assembly from standard input");
+    if ((!S_ISREG(mode) || !is_preprocessed || matches_any(source->value, "/proc/* /sys/*")) &&
+        !inference_read(inference, source->value))
+        return false;
+    if (!is_preprocessed)
+        return true;
+    if (includes->survey.is_gcc && !is_stdin &&
+        inference_ask(inference, arena_concat(inference->arena, source->value, ".gch"), ASK_STAT))
+        return inference_refuse(inference, "a source with a precompiled form");
+    includes_begin(includes);
+    for (size_t i = 0; i < includes->precompiled.count; i++)
+        if (!inference_read(inference, includes->precompiled.items[i]) ||
+            S_ISDIR(inference_ask(inference, includes->precompiled.items[i], 0)))
+            return inference_refuse(inference, includes->precompiled.items[i]);
+    return includes_walk(includes, WALK_EARLY);
+}
+
+/* The reason for a bypass may name a path that is about to be freed. */
+static void release(struct sources *sources) {
+    struct bypass *bypass = sources->inference->bypass;
+    if (bypass->subject)
+        bypass->subject = arena_string(sources->inference->arena, bypass->subject);
+    arena_release(&sources->arena);
+}
+
+struct sources *sources_begin(struct inference *inference, struct strvec *argv) {
+    struct sources *sources = ARENA_NEW(inference->arena, struct sources, 1);
+    sources->inference = inference;
+    sources->arena.on_exhaustion = inference->arena->on_exhaustion;
+    FOR_ARGUMENTS (source, &inference->step->command) {
+        if (source->option->role == ROLE_INPUT && source->language &&
+            !begin_source(sources, source)) {
+            release(sources);
+            return NULL;
+        }
+    }
+    if (sources->count)
+        choose_listing(sources, argv);
+    return sources;
+}
+
+/* Returns whether there is a list. One with a name that cannot be parsed is of no use. */
+static bool read_listing(struct sources *sources, struct includes *includes,
+                         struct strvec *listed) {
+    struct bytes text;
+    struct dependencies parsed;
+    if (!sources->listing || !read_file(&sources->arena, sources->listing, TEXT_LIMIT, &text) ||
+        !dependencies_parse(&sources->arena, text, &parsed))
+        return false;
+    for (size_t i = 0; i < parsed.files.count; i++) {
+        const char *path = arena_string(sources->inference->arena, parsed.files.items[i]);
+        if (!includes_list(includes, path) && strcmp(path, "<stdin>") != 0)
+            return refuse(sources->inference->bypass, REASON_INPUT_CHANGED, path);
+        strvec_push(&sources->arena, listed, path);
+    }
+    return true;
+}
+
+static bool is_one_of(struct includes *includes, struct strvec paths,
+                      const struct source_file *file) {
+    for (size_t i = 0; i < paths.count; i++)
+        if (includes_file_at(includes, paths.items[i]) == file)
+            return true;
+    return false;
+}
+
+/* The files that the compiler read, and that the walk did not come to. */
+static struct strvec unexplained(struct includes *includes, struct strvec listed) {
+    struct strvec paths = {0};
+    for (size_t i = 0; i < listed.count; i++) {
+        const struct source_file *file = includes_file_at(includes, listed.items[i]);
+        if (file && !file->is_reached && !is_one_of(includes, includes->survey.files, file) &&
+            !is_one_of(includes, includes->precompiled, file))
+            strvec_push(includes->arena, &paths, listed.items[i]);
+    }
+    return paths;
+}
+
+/* Only assembly that a macro makes in the project's own files is worth a look. */
+static struct source_traits traits_of_all(const struct includes *includes) {
+    struct source_traits sum = {0};
+    for (size_t i = 0; i < includes->header_count; i++) {
+        const struct header *header = &includes->headers[i];
+        struct source_traits traits = header->file->scanned.traits;
+        if (!header->found.is_named)
+            traits.traits &= ~(uint64_t)SOURCE_COMPUTES_ASSEMBLY;
+        source_traits_add(&sum, &traits);
+    }
+    return sum;
+}
+
+static bool may_read_clock(const struct source_traits *traits) {
+    for (int name = NAME_TIME; name <= NAME_TIMESTAMP; name++)
+        if (source_traits_spell(traits, name, 1, ANY_PIECES))
+            return true;
+    return false;
+}
+
+static bool is_assembled(const struct includes *includes) {
+    return includes->inference->step->command.mode >= MODE_ASSEMBLY;
+}
+
+/* gcc's precompiled header has asm statements that no text here shows. */
+static bool may_hold_assembled_file(struct inference *inference, const char *path) {
+    struct content content = {0};
+    struct stat status;
+    struct memo *memo = &inference->step->store->memo;
+    bool may = true;
+    if (content_of(memo, path, &content) &&
+        !memo_get(memo, MEMO_ASSEMBLES_FILE, VARIABLE_BYTES(content.digest), &may, sizeof may)) {
+        int fd = open_regular(AT_FDCWD, path, &status);
+        may = fd < 0 || file_contains(fd, ".incbin") || file_contains(fd, ".include ");
+        close_fd(&fd);
+        memo_put(memo, MEMO_ASSEMBLES_FILE, VARIABLE_BYTES(content.digest), &may, sizeof may);
+    }
+    return may;
+}
+
+static bool record_assembled(struct includes *includes, struct bytes preprocessed) {
+    struct inference *inference = includes->inference;
+    bool is_literal = true;
+    struct bytes assembly = includes->source->language == LANGUAGE_ASSEMBLY
+                                ? preprocessed
+                                : assembly_in(includes->arena, preprocessed, &is_literal);
+    for (size_t i = 0; i < includes->loaded.count; i++) {
+        const char *path = includes->loaded.items[i];
+        struct strvec names = {0};
+        if (!read_folder(inference->arena, path, "*", &names))
+            strvec_push(inference->arena, &names, "");
+        for (size_t j = 0; j < names.count; j++)
+            if (may_hold_assembled_file(
+                    inference,
+                    *names.items[j] ? path_join(inference->arena, path, names.items[j]) : path))
+                return inference_refuse(inference, path);
+    }
+    if (!is_literal && assembly_is_mentioned(preprocessed))
+        return inference_refuse(inference, "assembly that may read a file of any name");
+    return preprocessed_record_assembled(includes, assembly);
+}
+
+static bool finish_assembly(struct includes *includes) {
+    struct bytes text = bytes_of("");
+    const char *path = includes->source->value;
+    if (S_ISREG(inference_ask(includes->inference, path, 0)) &&
+        (!inference_text(includes->inference, includes->arena, path, &text) ||
+         strlen(text.data) != text.size))
+        return inference_refuse(includes->inference, path);
+    return preprocessed_record_assembled(includes, text);
+}
+
+static bool has_doubts(struct includes *includes, struct strvec listed) {
+    struct source_traits traits = traits_of_all(includes);
+    return includes->has_computed_include || may_read_clock(&traits) ||
+           unexplained(includes, listed).count ||
+           (includes->uses_precompiled && includes->survey.is_gcc) ||
+           (is_assembled(includes) &&
+            (includes->source->language == LANGUAGE_ASSEMBLY ||
+             (traits.traits & (SOURCE_MAY_ASSEMBLE_FILE | SOURCE_COMPUTES_ASSEMBLY))));
+}
+
+/* What a precompiled header was made from has macros that the source may use. */
+static bool walk_after_run(struct includes *includes, enum walk_kind kind, struct strvec listed) {
+    if (!includes_walk(includes, kind))
+        return false;
+    if (includes->precompiled.count)
+        strvec_extend(includes->arena, &includes->seeds, unexplained(includes, listed));
+    return !includes->uses_precompiled ||
+           includes_walk(includes, includes->survey.is_gcc ? WALK_ALL : kind);
+}
+
+static bool finish_source(struct sources *sources, struct includes *includes, bool succeeded) {
+    struct inference *inference = sources->inference;
+    struct strvec listed = {0};
+    struct bytes text = {0};
+    if (!includes->command)
+        return finish_assembly(includes);
+    bool is_listed = succeeded && read_listing(sources, includes, &listed);
+    enum walk_kind kind = is_listed && sources->is_whole ? WALK_LISTED : WALK_ALL;
+    if (includes->precompiled.count && !is_listed)
+        return inference_refuse(inference, includes->precompiled.items[0]);
+    if (!walk_after_run(includes, kind, listed) ||
+        (has_doubts(includes, listed) &&
+         !(preprocessed_take(includes, &text) && walk_after_run(includes, kind, listed))))
+        return false;
+    struct source_traits traits = traits_of_all(includes);
+    struct strvec strays = unexplained(includes, listed);
+    if (strays.count)
+        return inference_refuse(inference,
+                                arena_concat(inference->arena, "the way to ", *strays.items));
+    if (traits.traits & SOURCE_IS_UNCLEAR)
+        return inference_refuse(inference, "a pragma that names a file");
+    if (source_traits_spell(&traits, NAME_HAS_INCLUDE, 2, MOST_PIECES_OF_PROBE))
+        return inference_refuse(inference, "macros that may make __has_include");
+    if (text.data && (may_read_clock(&traits) || includes->uses_precompiled) &&
+        preprocessed_has_time(text))
+        inference->clock_readers |=
+            1U << (includes->survey.is_gcc ? PROGRAM_OBEYS_EPOCH : PROGRAM_C_DRIVER);
+    return includes_record(includes, !succeeded) &&
+           (!text.data || !is_assembled(includes) || record_assembled(includes, text));
+}
+
+bool sources_finish(struct sources *sources, bool succeeded) {
+    struct inference *inference = sources->inference;
+    struct bypass *bypass = inference->bypass;
+    for (size_t i = 0; i < sources->count && !bypass->reason; i++)
+        finish_source(sources, &sources->each[i], succeeded);
+    if (sources->is_private)
+        unlink(sources->listing);
+    release(sources);
+    return !bypass->reason;
+}
