@@ -245,6 +245,17 @@ void record_others_write(struct recorder *recorder, const char *path, bool uniqu
         (struct writing){.started = recorder->calls, .unique = unique, .replaced = replaces};
 }
 
+static bool changes_an_input(const struct path_use *use) {
+    return use->write && use->write->depends && fact_has_content(use->early);
+}
+
+bool recorder_can_undo(const struct recorder *recorder) {
+    for (size_t i = 0; i < recorder->count; i++)
+        if (changes_an_input(recorder->uses[i]))
+            return false;
+    return true;
+}
+
 void recorder_undo(const struct recorder *recorder) {
     for (size_t i = recorder->count; i--;) {
         const struct path_use *use = recorder->uses[i];
@@ -252,8 +263,7 @@ void recorder_undo(const struct recorder *recorder) {
         struct stat now;
         if (!write || lstat(use->path, &now) != 0 || !S_ISREG(now.st_mode))
             continue;
-        bool is_input = write->depends && fact_has_content(use->early);
-        if (!is_input && stamp_of(&now) != stamp_of(&write->before))
+        if (!changes_an_input(use) && stamp_of(&now) != stamp_of(&write->before))
             unlink(use->path);
     }
 }

@@ -54,5 +54,7 @@ bool recorder_has_write(const struct recorder *recorder, const char *path);
 void recorder_forget_write(struct recorder *recorder, const char *path);
 
 bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording *recording);
+/* Whether it has changed no file whose old content it used. */
+bool recorder_can_undo(const struct recorder *recorder);
 /* Removes the files that an interrupted step had begun to write from scratch. */
 void recorder_undo(const struct recorder *recorder);

@@ -28,14 +28,30 @@ int os_open_directory(const char *path);
 /* Appends what the system says of the processor's model and features. */
 void os_describe_processor(struct buffer *into);
 
-struct os_memory {
+enum { OS_MOST_GROUPS = 3 };
+
+/* The machine's memory, or a cgroup's part of it. */
+struct os_pool {
+    uint64_t id; /* Of a cgroup: the same from inside any container. */
     uint64_t total, available;
-    bool is_limited; /* By a cgroup, which both figures then heed. */
+};
+
+struct os_memory {
+    struct os_pool machine;
+    struct os_pool groups[OS_MOST_GROUPS]; /* Those around us that have a limit, innermost first. */
+    size_t group_count;
 };
 
 bool os_read_memory(struct os_memory *memory);
-/* Whether the system reports that programs are being held up for lack of memory. */
-bool os_has_memory_pressure(void);
+
+/* The previous reading. Start with it zeroed. */
+struct os_pressure {
+    uint64_t read_at_us, stalled_us;
+};
+
+/* Whether the system reports that programs here are being held up for lack of memory: since the
+ * previous reading, or else of late. `memory` has just been read. */
+bool os_has_memory_pressure(const struct os_memory *memory, struct os_pressure *previous);
 /* How many this process can keep busy, under its affinity and any cgroup's quota. */
 unsigned os_count_cores(void);
 /* Where all users may make files, and which Bazel's sandbox neither hides nor makes read-only. */

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <mach-o/dyld.h>
+#include <mach/mach.h>
 #include <sys/attr.h>
 #include <sys/clonefile.h>
 #include <sys/mount.h>
@@ -112,24 +113,40 @@ unsigned os_count_cores(void) {
     return count > 0 ? (unsigned)count : 1;
 }
 
+/* The values of DISPATCH_MEMORYPRESSURE_NORMAL and its kin. */
+enum { PRESSURE_NORMAL = 1, PRESSURE_WARNING = 2, PRESSURE_CRITICAL = 4 };
+
+static int pressure_level(void) {
+    int level = PRESSURE_NORMAL;
+    size_t size = sizeof level;
+    (void)sysctlbyname("kern.memorystatus_vm_pressure_level", &level, &size, NULL, 0);
+    return level;
+}
+
+/* Inactive pages can be had by dropping or compressing them, until the system warns that it is
+ * short of room for that. kern.memorystatus_level would count active pages as free too. */
 bool os_read_memory(struct os_memory *memory) {
-    int percent_free = 100;
-    size_t size = sizeof percent_free;
-    (void)sysctlbyname("kern.memorystatus_level", &percent_free, &size, NULL, 0);
+    vm_statistics64_data_t pages;
+    mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
+    size_t size = sizeof memory->machine.total;
     *memory = (struct os_memory){0};
-    size = sizeof memory->total;
-    if (sysctlbyname("hw.memsize", &memory->total, &size, NULL, 0) != 0)
+    mach_port_t host = mach_host_self();
+    bool is_read =
+        sysctlbyname("hw.memsize", &memory->machine.total, &size, NULL, 0) == 0 &&
+        host_statistics64(host, HOST_VM_INFO64, (host_info64_t)&pages, &count) == KERN_SUCCESS;
+    mach_port_deallocate(mach_task_self(), host);
+    if (!is_read)
         return false;
-    memory->available = memory->total / 100 * (uint64_t)percent_free;
+    uint64_t inactive = pages.inactive_count / (pressure_level() >= PRESSURE_WARNING ? 2 : 1);
+    memory->machine.available = (pages.free_count + inactive) * vm_kernel_page_size;
     return true;
 }
 
-bool os_has_memory_pressure(void) {
-    enum { LEVEL_NORMAL = 1 };
-    int level = LEVEL_NORMAL;
-    size_t size = sizeof level;
-    (void)sysctlbyname("kern.memorystatus_vm_pressure_level", &level, &size, NULL, 0);
-    return level > LEVEL_NORMAL;
+/* A small Mac can stay at the warning level all day, and still get work done. */
+bool os_has_memory_pressure(const struct os_memory *memory, struct os_pressure *previous) {
+    (void)memory;
+    (void)previous;
+    return pressure_level() >= PRESSURE_CRITICAL;
 }
 
 const char *os_shared_folder(void) {

@@ -2,6 +2,7 @@
 
 #ifdef __linux__
 
+#include "cache/util/clock.h"
 #include "cache/util/files.h"
 
 #include <fcntl.h>
@@ -46,15 +47,17 @@ static uint64_t number_after(const char *text, const char *label) {
     return at ? strtoull(at + strlen(label), NULL, 10) : 0;
 }
 
-static void heed_group(const struct hierarchy *hierarchy, const char *folder, uint64_t installed,
+/* A container that shows its limit as the machine's memory has a limit of just that size. */
+static void heed_group(const struct hierarchy *hierarchy, const char *folder,
                        struct os_memory *memory) {
     char text[TEXT_SIZE];
-    uint64_t limit = installed;
+    struct stat status;
+    uint64_t limit = UINT64_MAX;
     for (size_t i = 0; i < COUNT(hierarchy->limits) && hierarchy->limits[i]; i++) {
         uint64_t stated = number_after(read_lines(folder, hierarchy->limits[i], text), "\n");
         limit = stated && stated < limit ? stated : limit;
     }
-    if (limit == installed)
+    if (limit > memory->machine.total || stat(folder, &status) != 0)
         return;
     uint64_t used = number_after(read_lines(folder, hierarchy->usage, text), "\n");
     read_lines(folder, "memory.stat", text);
@@ -62,10 +65,12 @@ static void heed_group(const struct hierarchy *hierarchy, const char *folder, ui
     for (size_t i = 0; i < COUNT(hierarchy->reclaimable) && hierarchy->reclaimable[i]; i++)
         cached += number_after(text, hierarchy->reclaimable[i]);
     used = used > cached ? used - cached : 0;
-    uint64_t available = limit > used ? limit - used : 0;
-    memory->is_limited = true;
-    memory->total = limit < memory->total ? limit : memory->total;
-    memory->available = available < memory->available ? available : memory->available;
+    struct os_pool group = {status.st_ino, limit, limit > used ? limit - used : 0};
+    struct os_pool *last = &memory->groups[OS_MOST_GROUPS - 1];
+    if (memory->group_count < OS_MOST_GROUPS)
+        memory->groups[memory->group_count++] = group;
+    else if (group.total < last->total)
+        *last = group;
 }
 
 /* Any group above ours may have the limit. In a container the mount is itself one of them, and the
@@ -100,10 +105,9 @@ static bool climb_up(struct climb *climb) {
 
 static void heed_groups(struct os_memory *memory) {
     struct climb climb;
-    uint64_t installed = memory->total;
     climb_start(&climb, "/memory", (const char *[]){":memory:", NULL});
     do
-        heed_group(climb.is_version_1 ? &version_1 : &version_2, climb.folder, installed, memory);
+        heed_group(climb.is_version_1 ? &version_1 : &version_2, climb.folder, memory);
     while (climb_up(&climb));
 }
 
@@ -138,18 +142,37 @@ bool os_read_memory(struct os_memory *memory) {
     char text[TEXT_SIZE];
     read_lines("/proc", "meminfo", text);
     const char *available = strstr(text, "\nMemAvailable:") ? "\nMemAvailable:" : "\nMemTotal:";
-    *memory = (struct os_memory){number_after(text, "\nMemTotal:") * 1024,
-                                 number_after(text, available) * 1024, false};
-    if (memory->total)
+    *memory = (struct os_memory){.machine = {.total = number_after(text, "\nMemTotal:") * 1024,
+                                             .available = number_after(text, available) * 1024}};
+    if (memory->machine.total)
         heed_groups(memory);
-    return memory->total;
+    return memory->machine.total;
 }
 
-bool os_has_memory_pressure(void) {
+/* The line on the time for which all that could run were stalled; or NULL. The whole machine's
+ * figure also counts a neighbour that is at a limit of its own, so it needs a second sign. */
+static const char *read_stalls(const struct os_memory *memory, char text[TEXT_SIZE]) {
+    struct climb climb;
+    climb_start(&climb, "/memory", (const char *[]){":memory:", NULL});
+    const char *line = strstr(read_lines(climb.folder, "memory.pressure", text), "\nfull ");
+    if (!line && memory->machine.available < memory->machine.total / 2)
+        line = strstr(read_lines("/proc/pressure", "memory", text), "\nfull ");
+    return line;
+}
+
+bool os_has_memory_pressure(const struct os_memory *memory, struct os_pressure *previous) {
     enum { STALLED_PERCENT = 10 };
     char text[TEXT_SIZE];
-    return number_after(read_lines("/proc/pressure", "memory", text), "\nsome avg10=") >=
-           STALLED_PERCENT;
+    const char *line = read_stalls(memory, text);
+    struct os_pressure before = *previous;
+    *previous =
+        line ? (struct os_pressure){clock_steady_ns() / NS_PER_US, number_after(line, "total=")}
+             : (struct os_pressure){0};
+    if (!line || !before.read_at_us)
+        return line && number_after(line, "avg10=") >= STALLED_PERCENT;
+    return previous->stalled_us > before.stalled_us &&
+           (previous->stalled_us - before.stalled_us) * 100 >=
+               (previous->read_at_us - before.read_at_us) * STALLED_PERCENT;
 }
 
 const char *os_shared_folder(void) {

@@ -20,7 +20,8 @@ BUDGET, HEAVY, LIGHT, HUGE = 350, 200, 4, 380
 # Many times the interval at which a waiting step looks for room.
 WATCH_SECONDS = 0.2
 # See reservations.h.
-CLAIM, FLAGS, IN_USE, ALONE = struct.Struct("8Q"), 3, 5, 2
+CLAIM, FLAGS, IN_USE, ALONE = struct.Struct("20Q"), 3, 5, 2
+PAUSED, UNREPEATABLE, PRESSED = 16, 32, 128
 
 
 def family_of(pid: int) -> list[int]:
@@ -34,9 +35,13 @@ def has_arrived(process: Process) -> bool:
     assert process.poll() is None, "the call did not wait"
     for pid in family_of(process.pid):
         with contextlib.suppress(OSError):
-            if any(fd.readlink().name == "steps-v1" for fd in Path(f"/proc/{pid}/fd").iterdir()):
+            if any(fd.readlink().name == "steps-v2" for fd in Path(f"/proc/{pid}/fd").iterdir()):
                 return True
     return False
+
+
+def is_stopped(pid: int) -> bool:
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] in "Tt"
 
 
 @dataclass
@@ -68,6 +73,24 @@ class Step:
 
     def signal_compiler(self, number: int) -> None:
         os.kill(family_of(self.process.pid)[-1], number)
+
+    def grows(self) -> None:
+        self.stage.cue(self.name, "grow").touch()
+
+    def is_paused(self) -> "Step":
+        """Its compiler is stopped, and uses no processor."""
+        family = family_of(self.process.pid)
+        [compiler] = [pid for pid in family if Path(f"/proc/{pid}/comm").read_text() == "hog\n"]
+
+        def stands_still() -> bool:
+            before = Path(f"/proc/{compiler}/schedstat").read_text()
+            time.sleep(0.05)
+            return (
+                is_stopped(compiler) and Path(f"/proc/{compiler}/schedstat").read_text() == before
+            )
+
+        wait_until(lambda: self.stage.has_claim(PAUSED) and stands_still(), "it is paused")
+        return self
 
     def is_killed(self) -> "Step":
         """Kill its compiler, and wait until its retry has asked for room."""
@@ -118,7 +141,7 @@ class Stage:
     def start(
         self, name: str, flags: str = "-c", env: dict[str, str] | None = None, **options: Any
     ) -> Step:
-        for suffix in ("started", "go"):
+        for suffix in ("started", "go", "grow"):
             self.cue(name, suffix).unlink(missing_ok=True)
         env = {"STAGE": str(self.cues), **(env or {})}
         return Step(self, name, self.box.start(self.argv(name, flags), env=env, **options))
@@ -130,4 +153,7 @@ class Stage:
         return self.shm / f"ccshim-{os.geteuid()}"
 
     def claims(self) -> list[tuple[int, ...]]:
-        return list(CLAIM.iter_unpack((self.private_folder() / "steps-v1").read_bytes()))
+        return list(CLAIM.iter_unpack((self.private_folder() / "steps-v2").read_bytes()))
+
+    def has_claim(self, flag: int) -> bool:
+        return any(claim[FLAGS] & flag for claim in self.claims())

@@ -1,11 +1,13 @@
 """`auto` and percentages, on machines whose /proc and /sys files are made up."""
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
 import pytest
 
-from governor.stage import HEAVY, MIB, Stage
+from governor.stage import HEAVY, LIGHT, MIB, PRESSED, Stage, family_of, is_stopped
+from support.machine import with_mounts
 from support.processes import wait_until
 
 PLENTY = 16384
@@ -101,3 +103,83 @@ def test_auto_follows_cgroup_limits(stage: Stage, case: str) -> None:
     groups, files, for_two = GROUPS[case]
     pretend(stage, describe_memory(stage), groups, files)
     check_room(stage, for_two)
+
+
+def test_a_size_does_not_lift_a_cgroups_limit(stage: Stage) -> None:
+    pretend(stage, describe_memory(stage), VERSION_2, {"outer/memory.max": 400 * MIB})
+    stage.box.env["CCSHIM_MEMORY"] = "10G"
+    check_room(stage, for_two=False)
+
+
+@pytest.mark.parametrize(
+    ("shared", "setting", "for_two"),
+    [
+        ("max", "auto", True),
+        ("max", "90%", True),
+        (420 * MIB, "auto", False),
+        ("max", "350M", False),
+    ],
+)
+def test_containers_each_get_their_own_limit(
+    stage: Stage, shared: object, setting: str, for_two: bool
+) -> None:
+    """Each sees its own group as the top. Both still count against what is above them."""
+    limits = {f"{name}/memory.max": 400 * MIB for name in ("one", "two")}
+    pretend(stage, describe_memory(stage), files=limits | {"memory.max": shared})
+    stage.box.env["CCSHIM_MEMORY"] = setting
+
+    def inside(name: str) -> list[str]:
+        if shared == "max":
+            return with_mounts(f"mount --bind /sys/fs/cgroup/{name} /sys/fs/cgroup")
+        line = stage.box.write(f"cgroup-{name}", f"0::/{name}\n")
+        return with_mounts(f"mount --bind {line} /proc/$$/cgroup")
+
+    stage.learn(a=HEAVY, b=HEAVY, c=HEAVY)
+    stage.cue("a", "hold").touch()
+    stage.start("a", via=inside("one")).waits(0.1)
+    stage.start("b", via=inside("one")).waits()
+    other = stage.start("c", via=inside("two"))
+    if for_two:
+        other.runs()
+    else:
+        other.waits()
+
+
+def test_steps_are_paused_when_another_program_takes_the_memory(stage: Stage) -> None:
+    pretend(stage, describe_memory(stage, available=1000))
+    stage.learn(a=100, b=100)
+    first = stage.start("a", env={"BUSY": "1"}).is_measured(100)
+    second = stage.start("b", env={"BUSY": "1"}).runs()
+    describe_memory(stage, available=5)
+    second.is_paused()
+    describe_memory(stage, available=1000)
+    second.finish()
+    first.finish()
+
+
+@pytest.mark.parametrize("source", ["cgroup", "machine"])
+def test_pressure_pauses_the_younger_step_and_admits_none(stage: Stage, source: str) -> None:
+    def report(stalled_us: int) -> None:
+        with path.open("r+") as file:
+            file.write(f"some avg10=0.00 total=0\nfull avg10=0.00 total={stalled_us:015}\n")
+
+    def stalls_until_seen() -> bool:
+        report(time.monotonic_ns() // 2000)
+        return stage.has_claim(PRESSED) and is_stopped(family_of(second.process.pid)[-1])
+
+    name = "outer/inner/memory.pressure" if source == "cgroup" else "pressure/memory"
+    pretend(stage, describe_memory(stage, available=PLENTY // 3), VERSION_2, {name: ""})
+    path = stage.box.work / "groups" / name
+    if source == "machine":
+        stage.box.prefix += with_mounts(f"mount --bind {path.parent} /proc/pressure")
+    stage.learn(a=LIGHT, b=LIGHT, c=LIGHT)
+    first = stage.start("a", env={"BUSY": "1"}).runs()
+    second = stage.start("b", env={"BUSY": "1"}).runs()
+    wait_until(stalls_until_seen, "the younger step is paused")
+    third = stage.start("c")
+    for _ in range(20):
+        stalls_until_seen()
+        time.sleep(0.01)
+    assert not third.has_started() and not is_stopped(family_of(first.process.pid)[-1])
+    for step in (third, second, first):
+        step.finish()

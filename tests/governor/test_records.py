@@ -123,7 +123,7 @@ def test_damaged_files_are_as_good_as_empty(stage: Stage) -> None:
     stage.learn(a=HEAVY)
     for path in (*stage.private_folder().iterdir(), *stage.box.cache.rglob("peaks")):
         path.write_bytes(b"\xff" * 100_003)
-    shutil.copy(stage.private_folder() / "steps-v1", stage.box.cache / "v1")
+    shutil.copy(stage.private_folder() / "steps-v2", stage.box.cache / "v1")
     stage.learn(a=HEAVY)
     assert is_taken_for_heavy(stage, "a")
 

@@ -6,10 +6,8 @@ from pathlib import Path
 import pytest
 
 from governor.stage import HEAVY, HUGE, LIGHT, Stage
-from support.machine import NOBODY, require_root, tool, unshare, with_mounts
+from support.machine import LINUX_SANDBOX, NOBODY, require_root, tool, unshare, with_mounts
 from support.sandbox import Argv
-
-LINUX_SANDBOX = f"/usr/libexec/{os.uname().machine}-linux-gnu/bazel/linux-sandbox"
 
 
 def take_turns(stage: Stage, via: Argv = (), env: dict[str, str] | None = None) -> None:

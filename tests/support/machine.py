@@ -12,6 +12,7 @@ import pytest
 TESTS = Path(__file__).resolve().parent.parent
 CCSHIM = Path(os.environ.get("CCSHIM_UNDER_TEST") or TESTS.parent / "out/bin/ccshim").absolute()
 NOBODY = 65534
+LINUX_SANDBOX = f"/usr/libexec/{os.uname().machine}-linux-gnu/bazel/linux-sandbox"
 
 
 def tool(name: str) -> str:

@@ -2,6 +2,7 @@
 
 #include "wrapper/governor/governor.h"
 #include "wrapper/governor/policy.h"
+#include "wrapper/governor/running.h"
 
 #include <poll.h>
 #include <sys/wait.h>
@@ -16,7 +17,7 @@ static uint64_t next_random(uint64_t *state, uint64_t bound) {
 static bool admits(const struct claim *claims, size_t count, size_t own) {
     struct claim sorted[MOST_STEPS];
     memcpy(sorted, claims, count * sizeof *claims);
-    return policy_admits(sorted, count, &claims[own]);
+    return policy_admits(sorted, count, &claims[own], false);
 }
 
 static struct claim random_arrival(uint64_t *random, uint64_t id) {
@@ -25,8 +26,7 @@ static struct claim random_arrival(uint64_t *random, uint64_t id) {
                           .arrived_ns = id,
                           .flags = next_random(random, 30) ? 0 : CLAIM_ALONE,
                           .need = 1 + next_random(random, is_heavy ? 3 * LIMIT / 2 : LIMIT / 5),
-                          .ceiling = LIMIT,
-                          .limit = LIMIT};
+                          .allowances = {{POOL_MACHINE, LIMIT, LIMIT}}};
 }
 
 static void check_the_budget_is_kept(const struct claim *claims) {
@@ -72,18 +72,77 @@ TEST(a_busy_build_keeps_the_budget_and_starves_no_step) {
 
 TEST(no_room_is_due_while_an_idle_step_is_in_the_way) {
     struct claim claims[] = {
-        {.id = 1, .arrived_ns = 1, .need = LIMIT, .ceiling = LIMIT, .limit = LIMIT},
+        {.id = 1, .arrived_ns = 1, .need = LIMIT, .allowances = {{POOL_MACHINE, LIMIT, LIMIT}}},
         {.id = 2,
          .arrived_ns = 2,
          .flags = CLAIM_RUNNING,
          .need = 1,
-         .ceiling = LIMIT,
-         .limit = LIMIT},
-        {.id = 3, .arrived_ns = 3, .need = 1, .ceiling = LIMIT, .limit = LIMIT}};
+         .allowances = {{POOL_MACHINE, LIMIT, LIMIT}}},
+        {.id = 3, .arrived_ns = 3, .need = 1, .allowances = {{POOL_MACHINE, LIMIT, LIMIT}}}};
     assert_false(admits(claims, COUNT(claims), 2));
     claims[1].flags |= CLAIM_IDLE;
     assert_true(admits(claims, COUNT(claims), 2));
     assert_false(admits(claims, COUNT(claims), 0));
+}
+
+static enum run_order order_for(const struct claim *claims, size_t count, size_t own) {
+    struct claim sorted[MOST_STEPS];
+    memcpy(sorted, claims, count * sizeof *claims);
+    return policy_rule(sorted, count, &claims[own]).order;
+}
+
+static struct claim random_runner(uint64_t *random, uint64_t id) {
+    static const uint64_t flags[] = {CLAIM_IDLE, CLAIM_PIPED, CLAIM_PRESSED, CLAIM_UNREPEATABLE};
+    struct claim claim = {.id = id,
+                          .flags = CLAIM_RUNNING | CLAIM_MEASURED,
+                          .in_use = next_random(random, LIMIT / 2),
+                          .expected = next_random(random, LIMIT),
+                          .started_ns = next_random(random, 5),
+                          .allowances = {{2 + next_random(random, 2), LIMIT, LIMIT},
+                                         {POOL_MACHINE, 3 * LIMIT / 2, 3 * LIMIT / 2}}};
+    for (size_t i = 0; i < COUNT(flags); i++)
+        claim.flags |= next_random(random, 5) ? 0 : flags[i];
+    return claim;
+}
+
+TEST(a_step_at_work_always_goes_on_and_none_is_ended_unsafely) {
+    uint64_t random = 0, orders[RUN_LATER + 1] = {0};
+    for (int round = 0; round < 20000; round++) {
+        struct claim claims[MOST_STEPS];
+        size_t count = 1 + next_random(&random, MOST_STEPS), working = 0, going = 0;
+        for (size_t i = 0; i < count; i++)
+            claims[i] = random_runner(&random, i + 1);
+        for (size_t i = 0; i < count; i++) {
+            enum run_order order = order_for(claims, count, i);
+            bool is_idle = claims[i].flags & CLAIM_IDLE;
+            assert_false(order == RUN_LATER && (claims[i].flags & CLAIM_UNREPEATABLE));
+            assert_false(order == RUN_PAUSED && is_idle);
+            working += !is_idle;
+            going += !is_idle && order == RUN_ON;
+            orders[order]++;
+        }
+        assert_true(going || !working);
+    }
+    assert_true(orders[RUN_PAUSED] > 1000 && orders[RUN_LATER] > 1000);
+}
+
+TEST(the_youngest_is_paused_and_then_ended_unless_it_cannot_be) {
+    struct claim claims[3];
+    for (size_t i = 0; i < COUNT(claims); i++)
+        claims[i] = (struct claim){i + 1,           .flags = CLAIM_RUNNING,
+                                   .in_use = 30,    .expected = 35,
+                                   .started_ns = i, .allowances = {{POOL_MACHINE, LIMIT, LIMIT}}};
+    assert_int_equal(order_for(claims, 3, 1), RUN_ON);
+    assert_int_equal(order_for(claims, 3, 2), RUN_PAUSED);
+    claims[0].in_use = 60;
+    assert_int_equal(order_for(claims, 3, 1), RUN_PAUSED);
+    assert_int_equal(order_for(claims, 3, 2), RUN_LATER);
+    claims[2].flags |= CLAIM_UNREPEATABLE | CLAIM_PAUSED;
+    assert_int_equal(order_for(claims, 3, 0), RUN_ON);
+    assert_int_equal(order_for(claims, 3, 1), RUN_LATER);
+    claims[0].in_use = 80;
+    assert_int_equal(order_for(claims, 3, 0), RUN_LATER);
+    assert_int_equal(order_for(claims, 3, 2), RUN_PAUSED);
 }
 
 static struct step *step_under(const char *budget) {
@@ -114,7 +173,7 @@ TEST(trying_says_no_while_the_room_is_taken) {
         governor_admit(&admission, step, NULL);
         write_all(taken[1], &byte, 1);
         while (poll(&(struct pollfd){released[0], POLLIN, 0}, 1, RUN_TICK_MS) == 0)
-            governor_heartbeat(&admission);
+            running_tick(&admission.throttle, REPEAT_UNSAFE);
         _exit(0);
     }
     close(taken[1]);
@@ -160,6 +219,8 @@ TEST(the_description_names_the_budget_and_its_origin) {
 
 MAIN(CASE(a_busy_build_keeps_the_budget_and_starves_no_step),
      CASE(no_room_is_due_while_an_idle_step_is_in_the_way),
+     CASE(a_step_at_work_always_goes_on_and_none_is_ended_unsafely),
+     CASE(the_youngest_is_paused_and_then_ended_unless_it_cannot_be),
      CASE(trying_says_no_while_the_room_is_taken),
      CASE(there_is_no_room_to_spare_beyond_the_budget),
      CASE(the_description_names_the_budget_and_its_origin))

@@ -19,6 +19,11 @@ static const char *address(struct arena *arena) {
     return last ? arena_copy(arena, last, strcspn(last, " ")) : NULL;
 }
 
+bool jobserver_is_offered(void) {
+    const char *flags = getenv("MAKEFLAGS");
+    return flags && strstr(flags, "--jobserver-");
+}
+
 const char *jobserver_pipe(struct arena *arena) {
     const char *text = address(arena);
     return text ? after_prefix(text, "fifo:") : NULL;

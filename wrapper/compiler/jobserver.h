@@ -6,6 +6,8 @@
 
 #include "cache/util/strvec.h"
 
+/* Whether there is one, of either kind. */
+bool jobserver_is_offered(void);
 /* The path of the jobserver if it is a named pipe, or NULL. */
 const char *jobserver_pipe(struct arena *arena);
 /* Words for whether there is a jobserver and it can be reached, which are the same for any -j. */

@@ -4,7 +4,8 @@
 #include "cache/util/os.h"
 #include "cache/util/wait.h"
 #include "wrapper/governor/policy.h"
-#include "wrapper/process/process.h"
+#include "wrapper/governor/running.h"
+#include "wrapper/governor/traits.h"
 #include "wrapper/process/signals.h"
 
 #include <errno.h>
@@ -14,43 +15,19 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-enum {
-    /* An idle step may be waiting for another. */
-    IDLE_MS = 5000,
-    PATIENCE_MS = 60000,
-    PIPE_PATIENCE_MS = 1000,
-    /* After being stopped together, running steps get this long to renew their claims. */
-    GAP_MS = 2000,
-    RECOVERY_MS = 3 * RUN_TICK_MS,
-    /* A running step that has not grown for this long has shown its size better than a guess. */
-    SETTLED_MS = 3000,
-};
-
-static bool is_pipe(const char *path) {
-    struct stat status;
-    return !strcmp(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
-}
-
-/* The other end may be a step that waits for this one's memory. */
-static bool uses_a_pipe(const struct step *step) {
-    const struct command *command = &step->command;
-    const struct argument *output = command_find(command, ROLE_OUTPUT, NULL);
-    return (output ? is_pipe(output->value) : command->mode == MODE_PREPROCESS) ||
-           (command->source && step->stdin_fd < 0 && is_pipe(command->source->value)) ||
-           step_uses_descriptors(step);
-}
-
-/* Such as --version, which a build may ask while everything else waits. */
-static bool is_a_question(const struct step *step) {
-    return !step->command.source && !command_find(&step->command, ROLE_OUTPUT, NULL);
-}
+/* After being stopped together, running steps get this long to renew their claims. */
+enum { GAP_MS = 2000, RECOVERY_MS = 3 * RUN_TICK_MS };
 
 /* No two runs of a step take quite the same. A guess leaves room for a light step beside it, but
  * not for another like itself. */
+static uint64_t need_for(const struct admission *admission, uint64_t estimate) {
+    uint64_t need = estimate + estimate / 32, limit = policy_tightest(&admission->claim)->limit;
+    return MAX(admission->least_need,
+               admission->peaks.recorded ? need : MIN(need, limit - limit / 3));
+}
+
 static uint64_t need_of(const struct admission *admission) {
-    const struct peaks *peaks = &admission->peaks;
-    uint64_t need = peaks->estimate + peaks->estimate / 32;
-    return peaks->recorded ? need : MIN(need, admission->claim.limit - admission->claim.limit / 3);
+    return need_for(admission, admission->peaks.estimate);
 }
 
 /* A guess is halved again and again while no step starts or ends. A larger one is given longer,
@@ -58,12 +35,18 @@ static uint64_t need_of(const struct admission *admission) {
 static uint64_t need_after_standstill(const struct admission *admission, uint64_t standstill_ms) {
     enum { MIB = 1 << 20, HALF_LIFE_MS_PER_MIB = 125, LEAST_NEED = 16 * MIB };
     uint64_t need = need_of(admission);
-    if (admission->peaks.recorded || need <= LEAST_NEED)
+    if (admission->peaks.recorded || admission->restarts || need <= LEAST_NEED)
         return need;
     for (uint64_t halvings = standstill_ms / (need / MIB * HALF_LIFE_MS_PER_MIB);
          halvings && need > LEAST_NEED; halvings--)
         need /= 2;
     return need;
+}
+
+static void set_need(struct admission *admission, uint64_t standstill_ms) {
+    admission->claim.need = need_after_standstill(admission, standstill_ms);
+    admission->claim.expected =
+        MIN(admission->claim.need, need_for(admission, admission->peaks.typical));
 }
 
 /* Others may count a waiting step's claim without checking its lock, so the claim is withdrawn. */
@@ -86,19 +69,19 @@ static void skip_the_queue(struct admission *admission) {
 
 /* Returns false if the step has no turn to wait for. */
 static bool arrive(struct admission *admission, const struct step *step) {
-    admission->peak = 0;
+    admission->peak = admission->least_need = 0;
+    admission->has_judged_command = false;
     admission->is_named =
-        step->stage ? step->stage->is_governed : !compiler_is_nested() && !is_a_question(step);
+        step->stage ? step->stage->is_governed : !compiler_is_nested() && !step_is_a_question(step);
     if (!admission->is_named)
         return false;
-    peaks_open(&admission->peaks, step);
+    peaks_open(&admission->peaks, step, admission->remote_peak);
     admission->budget = budget_of(step->settings->of[SETTING_MEMORY].text);
-    admission->patience_ms = uses_a_pipe(step) ? PIPE_PATIENCE_MS : PATIENCE_MS;
     admission->claim = (struct claim){.arrived_ns = clock_steady_ns(),
-                                      .flags = admission->alone ? CLAIM_ALONE : 0,
-                                      .ceiling = admission->budget.ceiling,
-                                      .limit = budget_limit(&admission->budget, 0)};
-    admission->claim.need = need_of(admission);
+                                      .flags = (admission->alone ? CLAIM_ALONE : 0) |
+                                               (step_uses_a_pipe(step) ? CLAIM_PIPED : 0)};
+    budget_allow(&admission->budget, &admission->claim, NULL, 0);
+    set_need(admission, 0);
     if (getentropy(&admission->claim.id, sizeof admission->claim.id) != 0)
         admission->claim.id = admission->claim.arrived_ns;
     if (admission->budget.kind == BUDGET_OFF ||
@@ -113,7 +96,19 @@ static bool arrive(struct admission *admission, const struct step *step) {
 static bool announce(struct admission *admission, bool running) {
     admission->claim.flags &= ~(uint64_t)CLAIM_RUNNING;
     admission->claim.flags |= running ? CLAIM_RUNNING : 0;
+    admission->claim.started_ns = clock_steady_ns();
     return reservations_write(&admission->reservations, &admission->claim);
+}
+
+/* A wrong estimate costs little if the step can be restarted, and its core would be idle anyway. */
+static bool fits_optimistically(struct admission *admission) {
+    struct reservations *list = &admission->reservations;
+    if (admission->restarts || !policy_admits(list->claims, list->count, &admission->claim, true))
+        return false;
+    admission->cores = admission->cores ? admission->cores : os_count_cores();
+    return policy_count_busy(list->claims, list->count, &admission->claim) < admission->cores &&
+           !step_family(admission->peaks.step)->has_stages &&
+           running_may_be_repeated(admission, REPEAT_UNOBSERVED);
 }
 
 /* If the reservations cannot be written, the step does not wait. */
@@ -123,11 +118,10 @@ static bool has_room(struct admission *admission, bool running) {
     if (!announce(admission, running))
         return true;
     reservations_read(reservations);
-    claim->limit =
-        budget_limit(&admission->budget,
-                     policy_in_use(reservations->claims, reservations->count, claim->ceiling));
-    reservations->claims[reservations->count] = *claim;
-    return policy_admits(reservations->claims, ++reservations->count, claim);
+    budget_allow(&admission->budget, claim, reservations->claims, reservations->count);
+    reservations->claims[reservations->count++] = *claim;
+    return policy_admits(reservations->claims, reservations->count, claim, false) ||
+           fits_optimistically(admission);
 }
 
 /* It claims to run and then looks, so that two steps never take the same room. */
@@ -141,7 +135,8 @@ static bool try_to_start(struct admission *admission) {
 static bool is_interrupted(struct admission *admission) {
     bool from_parent;
     for (int number; (number = signals_next(&from_parent));)
-        admission->interrupted_by = number == SIGCHLD ? admission->interrupted_by : number;
+        if (number != SIGCHLD && number != SIGNAL_TO_GIVE_WAY)
+            admission->interrupted_by = number;
     return admission->interrupted_by;
 }
 
@@ -173,7 +168,11 @@ static uint64_t running_mark(const struct admission *admission) {
 
 static void estimate_anew(struct admission *admission, uint64_t standstill_ms) {
     peaks_estimate(&admission->peaks);
-    admission->claim.need = need_after_standstill(admission, standstill_ms);
+    /* Its own record says only how far it had got. */
+    if (admission->least_need)
+        admission->peaks.estimate = admission->peaks.typical =
+            MAX(admission->peaks.estimate, peaks_of_others(&admission->peaks));
+    set_need(admission, standstill_ms);
 }
 
 /* The step that made room may have recorded its peak since the estimate before. */
@@ -185,16 +184,19 @@ static bool takes_its_turn(struct admission *admission, uint64_t standstill_ms) 
     return try_to_start(admission);
 }
 
-static void wait_for_room(struct admission *admission, struct single_flight *flight) {
+static void wait_for_room(struct admission *admission) {
+    uint64_t since_ns = clock_steady_ns();
     int signals = signals_catch();
     struct wait_timer wait = wait_begin();
     uint64_t looked_at = clock_steady_ms(), moved_at = looked_at, mark = running_mark(admission);
     do {
-        if (wait_turns_long(&wait))
+        if (!admission->has_explained && wait_turns_long(&wait)) {
+            admission->has_explained = true;
             wait_explain(governor_describe_wait(admission));
+        }
         pause_for(signals, next_pause_ms(admission));
-        if (flight)
-            single_flight_heartbeat(flight);
+        if (admission->flight)
+            single_flight_heartbeat(admission->flight);
         if (clock_steady_ms() - looked_at > GAP_MS && announce(admission, false)) {
             pause_for(signals, RECOVERY_MS);
             mark = 0;
@@ -206,6 +208,7 @@ static void wait_for_room(struct admission *admission, struct single_flight *fli
     } while (!is_interrupted(admission) && !takes_its_turn(admission, looked_at - moved_at));
     signals_stop_catching();
     is_interrupted(admission);
+    admission->waited_us += (clock_steady_ns() - since_ns) / NS_PER_US;
 }
 
 /* A nested call that has lost CCSHIM_INSIDE: the step around it accounts for its memory. */
@@ -221,27 +224,39 @@ static bool starts_now(struct admission *admission, const struct step *step) {
 }
 
 static void begin(struct admission *admission) {
+    uint64_t full_need = need_of(admission);
     admission->is_admitted = true;
-    admission->busy_at_ms = admission->grew_at_ms = clock_steady_ms();
-    admission->level = 0;
-    admission->full_need = need_of(admission);
     /* It may have got in on a lowered guess, and those behind it must not do so all at once. */
-    if (admission->claim.need < admission->full_need) {
-        admission->claim.need = admission->full_need;
+    if (admission->claim.need < full_need) {
+        admission->claim.need = full_need;
         reservations_write(&admission->reservations, &admission->claim);
     }
-    admission->window = (struct window){.opened_ms = admission->busy_at_ms};
+    running_begin(admission, full_need);
+}
+
+/* It keeps its place in the queue. What it needs rises each time, so that this cannot go on. */
+static int queue_again(struct throttle *throttle) {
+    struct admission *admission = (struct admission *)throttle;
+    admission->restarts++;
+    if (!admission->run.is_known)
+        admission->least_need =
+            MAX(admission->claim.expected, admission->peak + admission->peak / 2);
+    admission->claim.in_use = 0;
+    admission->claim.flags &= CLAIM_ALONE | CLAIM_PIPED;
+    estimate_anew(admission, 0);
+    announce(admission, false);
+    wait_for_room(admission);
+    begin(admission);
+    return admission->interrupted_by;
 }
 
 void governor_admit(struct admission *admission, const struct step *step,
                     struct single_flight *flight) {
+    admission->flight = flight;
     if (admission->is_admitted)
         return;
-    if (!starts_now(admission, step)) {
-        uint64_t since_ns = clock_steady_ns();
-        wait_for_room(admission, flight);
-        admission->waited_us += (clock_steady_ns() - since_ns) / NS_PER_US;
-    }
+    if (!starts_now(admission, step))
+        wait_for_room(admission);
     begin(admission);
 }
 
@@ -255,40 +270,33 @@ bool governor_try_admit(struct admission *admission, const struct step *step) {
     return admission->is_admitted;
 }
 
-static uint64_t spare_bytes(const struct admission *admission) {
-    const struct reservations *list = &admission->reservations;
-    uint64_t limit = admission->claim.limit, claimed = admission->claim.need;
-    struct os_memory memory;
-    if (!list->copy_count) {
-        limit = os_read_memory(&memory) ? memory.available : 0;
-        claimed = admission->is_named ? admission->peaks.estimate : 0;
-    }
-    for (size_t i = 0; list->copy_count && i < list->count; i++) {
-        const struct claim *other = &list->claims[i];
-        if (other->id == admission->claim.id)
-            continue;
-        if (!(other->flags & CLAIM_RUNNING))
-            return 0;
-        claimed += MIN(other->need, limit);
-    }
-    return limit > claimed ? limit - claimed : 0;
-}
-
+/* Pressure is read only where memory is low enough for there to be any. */
 bool governor_has_room_for(const struct admission *admission, uint64_t extra_bytes) {
-    return admission->is_admitted && !admission->alone && spare_bytes(admission) > extra_bytes &&
-           !os_has_memory_pressure();
+    const struct reservations *list = &admission->reservations;
+    struct os_memory memory = admission->budget.memory;
+    bool is_low = false;
+    if (!admission->is_admitted || admission->alone)
+        return false;
+    if (list->copy_count ? policy_spare(list->claims, list->count, &admission->claim) <= extra_bytes
+                         : !os_read_memory(&memory))
+        return false;
+    extra_bytes += admission->is_named ? admission->peaks.estimate : 0;
+    for (size_t i = 0; i <= memory.group_count; i++) {
+        const struct os_pool *pool = i ? &memory.groups[i - 1] : &memory.machine;
+        if (!list->copy_count && pool->available <= extra_bytes)
+            return false;
+        is_low |= pool->available < pool->total / 2;
+    }
+    return !is_low || !os_has_memory_pressure(&memory, &(struct os_pressure){0});
 }
 
 static bool has_idle_core(const struct step *step, unsigned cores) {
     struct reservations list = {0};
-    unsigned running = 0;
     if (!reservations_open(&list, &step->store->folder))
         return false;
     reservations_read(&list);
-    for (size_t i = 0; i < list.count; i++)
-        running += (list.claims[i].flags & (CLAIM_RUNNING | CLAIM_IDLE)) == CLAIM_RUNNING;
     reservations_close(&list);
-    return running < cores;
+    return policy_count_busy(list.claims, list.count, &(struct claim){0}) < cores;
 }
 
 void governor_await_core(const struct step *step, struct single_flight *flight) {
@@ -306,73 +314,15 @@ void governor_await_core(const struct step *step, struct single_flight *flight) 
     }
 }
 
-/* A step that is short of a processor, or swapping, is busy. One that only polls is not. */
-static bool is_busy(struct window *window, const struct usage *usage, uint64_t now) {
-    enum { WINDOW_MS = 1000, WORK_MS = 200, ACTIVE_HEARTBEATS = 5 };
-    window->active_heartbeats += usage->any_active;
-    bool busy = !usage->is_known || window->active_heartbeats >= ACTIVE_HEARTBEATS ||
-                usage->processor_ms >= window->processor_ms + WORK_MS;
-    if (busy || now - window->opened_ms >= WINDOW_MS)
-        *window = (struct window){now, usage->processor_ms, 0};
-    return busy;
-}
-
-static void revise_need(struct admission *admission, const struct usage *usage, uint64_t now) {
-    /* It has outgrown its estimate, and the wrapper may not live to record that. */
-    if (usage->memory > admission->full_need) {
-        admission->full_need = usage->memory + usage->memory / 8;
-        peaks_raise(&admission->peaks, usage->memory);
-    }
-    if (!usage->is_known || usage->memory > admission->level + admission->level / 8) {
-        admission->level = usage->memory;
-        admission->grew_at_ms = now;
-    }
-    bool is_settled = !admission->peaks.recorded && now - admission->grew_at_ms >= SETTLED_MS;
-    admission->claim.need = is_settled
-                                ? MIN(admission->full_need, admission->peak + admission->peak / 2)
-                                : admission->full_need;
-}
-
-/* What it has taken so far is all that it will be expected to take. */
-static bool yields_to_stages(struct admission *admission) {
-    if (!admission->has_stages || !*admission->has_stages)
-        return false;
-    if (admission->is_named && admission->peak)
-        peaks_learn(&admission->peaks, admission->peak);
-    admission->is_named = false;
-    depart(admission);
-    return true;
-}
-
-void governor_heartbeat(void *context) {
-    struct admission *admission = context;
-    if (yields_to_stages(admission))
-        return;
-    struct usage usage = process_usage();
-    struct claim *claim = &admission->claim;
-    uint64_t now = clock_steady_ms();
-    admission->peak = MAX(admission->peak, usage.memory);
-    if (is_busy(&admission->window, &usage, now))
-        admission->busy_at_ms = now;
-    if (admission->is_named)
-        revise_need(admission, &usage, now);
-    uint64_t idle_ms = now - admission->busy_at_ms;
-    claim->in_use = usage.memory;
-    claim->flags &= ~(uint64_t)(CLAIM_IDLE | CLAIM_STUCK);
-    claim->flags |= idle_ms > IDLE_MS ? CLAIM_IDLE : 0;
-    if (idle_ms > admission->patience_ms || (usage.any_stopped && idle_ms > IDLE_MS))
-        claim->flags |= CLAIM_STUCK;
-    reservations_write(&admission->reservations, claim);
-}
-
 void governor_attach(struct admission *admission, struct launch *launch) {
-    launch->tick = governor_heartbeat;
-    launch->tick_context = admission;
+    admission->throttle.tick = running_tick;
+    admission->throttle.await_turn = queue_again;
+    launch->throttle = &admission->throttle;
     launch->interrupted_by = admission->interrupted_by;
 }
 
 void governor_leave(struct admission *admission, const struct report *report) {
-    yields_to_stages(admission);
+    running_yields_to_stages(admission);
     if (report)
         admission->peak = MAX(admission->peak, report->peak_memory);
     /* A step that failed may have stopped early, and a retry must not undo what was raised. */
@@ -383,6 +333,8 @@ void governor_leave(struct admission *admission, const struct report *report) {
         peaks_raise(&admission->peaks, admission->peak);
     peaks_close(&admission->peaks);
     depart(admission);
+    admission->waited_us += admission->throttle.paused_us;
+    admission->throttle.paused_us = 0;
     admission->is_admitted = false;
 }
 
@@ -391,4 +343,13 @@ void governor_raise(struct admission *admission) {
     if (admission->is_named)
         peaks_raise(&admission->peaks, known + known / 2);
     peaks_close(&admission->peaks);
+}
+
+/* nvcc's peak is that of its largest stage, and its stages have records of their own. */
+void governor_learn(const struct step *step, uint64_t remote_peak) {
+    struct peaks peaks;
+    if (!remote_peak || (step_family(step)->has_stages && !step->stage))
+        return;
+    peaks_adopt(&peaks, step, remote_peak);
+    peaks_close(&peaks);
 }

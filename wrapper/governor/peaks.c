@@ -5,6 +5,7 @@
 #include "wrapper/step/probe.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 
 static const uint64_t mebibyte = 1 << 20;
 
@@ -140,46 +141,91 @@ static struct memo *memo_of(struct peaks *peaks) {
     return &peaks->memo;
 }
 
-static uint64_t get(struct peaks *peaks, enum peak_name name) {
-    char word[sizeof(uint64_t)];
-    return memo_get(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[name]), word, sizeof word)
-               ? word_load(word)
-               : 0;
+/* `highest` is the record. The last two peaks are 0 until there have been that many. */
+struct peak_record {
+    uint64_t highest, last, last_but_one;
+};
+
+enum { WORD = sizeof(uint64_t) };
+
+static struct peak_record get(struct peaks *peaks, enum peak_name name) {
+    char words[3][WORD] = {{0}};
+    memo_get(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[name]), words, sizeof words);
+    return (struct peak_record){word_load(words[0]), word_load(words[1]), word_load(words[2])};
 }
 
-static void put(struct peaks *peaks, enum peak_name name, uint64_t bytes) {
-    char word[sizeof(uint64_t)];
-    word_store(word, bytes);
-    memo_put(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[name]), word, sizeof word);
+static void put(struct peaks *peaks, enum peak_name name, struct peak_record record) {
+    char words[3][WORD];
+    word_store(words[0], record.highest);
+    word_store(words[1], record.last);
+    word_store(words[2], record.last_but_one);
+    memo_put(memo_of(peaks), MEMO_PEAK, bytes_of(peaks->names[name]), words, sizeof words);
 }
 
-void peaks_open(struct peaks *peaks, const struct step *step) {
-    *peaks = (struct peaks){.folder = step->store->folder, .step = step};
+/* One large step says little about the next. Two in a row do. */
+static uint64_t typical_of(struct peak_record record) {
+    uint64_t typical = record.last ? MIN(record.highest, record.last) : record.highest;
+    return record.last_but_one ? MIN(typical, record.last_but_one) : typical;
+}
+
+static void begin(struct peaks *peaks, const struct step *step, uint64_t remote) {
+    /* Anyone who can write to the remote can state any size. */
+    static const uint64_t most_remote = 64ULL << 30;
+    *peaks = (struct peaks){
+        .folder = step->store->folder, .step = step, .remote = MIN(remote, most_remote)};
     /* The table is then an eighth of the size of the memo, and 4 MiB at most. */
-    uint64_t allowance = peaks->folder.max_size / 8;
-    peaks->folder.max_size = allowance < 128 * mebibyte ? allowance : 128 * mebibyte;
+    peaks->folder.max_size = MIN(peaks->folder.max_size / 8, 128 * mebibyte);
     name_step(peaks, step);
+}
+
+void peaks_open(struct peaks *peaks, const struct step *step, uint64_t remote) {
+    begin(peaks, step, remote);
     peaks_estimate(peaks);
 }
 
-void peaks_estimate(struct peaks *peaks) {
-    uint64_t found = 0;
-    for (int name = 0; name < PEAK_NAME_COUNT && !found; name++) {
+void peaks_adopt(struct peaks *peaks, const struct step *step, uint64_t remote) {
+    begin(peaks, step, remote);
+    if (!get(peaks, NAME_BY_TARGET).highest)
+        peaks_learn(peaks, peaks->remote);
+}
+
+static struct peak_record first_of(struct peaks *peaks, enum peak_name from, enum peak_name end) {
+    struct peak_record found = {0};
+    for (int name = from; name < (int)end && !found.highest; name++)
         found = get(peaks, name);
-        peaks->recorded = name < NAME_BY_FOLDER ? found : 0;
-    }
-    if (!peaks->recorded && !peaks->guess.likely)
+    return found;
+}
+
+void peaks_estimate(struct peaks *peaks) {
+    uint64_t own = first_of(peaks, NAME_BY_COMMAND, NAME_BY_FOLDER).highest;
+    peaks->estimate = peaks->typical = peaks->recorded = own ? own : peaks->remote;
+    if (peaks->recorded)
+        return;
+    if (!peaks->guess.likely)
         peaks->guess = guess_memory(peaks->step);
-    if (!peaks->recorded && found > peaks->guess.most)
-        found = peaks->guess.most;
-    peaks->estimate = found ? found : peaks->guess.likely;
+    struct peak_record others = first_of(peaks, NAME_BY_FOLDER, PEAK_NAME_COUNT);
+    peaks->estimate = others.highest ? MIN(others.highest, peaks->guess.most) : peaks->guess.likely;
+    peaks->typical = others.highest ? MIN(typical_of(others), peaks->estimate) : peaks->estimate;
+}
+
+uint64_t peaks_of_others(struct peaks *peaks) {
+    return typical_of(first_of(peaks, NAME_BY_FOLDER, PEAK_NAME_COUNT));
+}
+
+/* Close enough that writing it down would change no decision. */
+static bool is_just_below(uint64_t value, uint64_t stored) {
+    return value <= stored && stored - value <= MAX(stored / 32, 2 * mebibyte);
 }
 
 /* Too low an estimate costs more than too high a one, so records rise at once and sink slowly. */
 void peaks_learn(struct peaks *peaks, uint64_t peak) {
     for (int name = 0; name < PEAK_NAME_COUNT; name++) {
-        uint64_t old = get(peaks, name);
-        put(peaks, name, old <= peak ? peak : old - (old - peak) / (name < NAME_BY_FOLDER ? 2 : 4));
+        struct peak_record old = get(peaks, name);
+        bool is_shared = name >= NAME_BY_FOLDER;
+        uint64_t highest =
+            old.highest <= peak ? peak : old.highest - (old.highest - peak) / (is_shared ? 4 : 2);
+        if (!is_just_below(peak, old.highest) || !is_just_below(typical_of(old), old.highest))
+            put(peaks, name, (struct peak_record){highest, is_shared ? peak : 0, old.last});
     }
 }
 
@@ -188,8 +234,8 @@ void peaks_raise(struct peaks *peaks, uint64_t least) {
         return;
     peaks->recorded = least;
     for (int name = 0; name < NAME_BY_FOLDER; name++)
-        if (get(peaks, name) < least)
-            put(peaks, name, least);
+        if (get(peaks, name).highest < least)
+            put(peaks, name, (struct peak_record){.highest = least});
 }
 
 void peaks_close(struct peaks *peaks) {

@@ -29,14 +29,20 @@ struct peaks {
     const char *names[PEAK_NAME_COUNT];
     const struct step *step;
     struct guess guess; /* Zero until it is needed. */
+    uint64_t remote;    /* What it took on another machine, or 0. */
     uint64_t estimate;
+    uint64_t typical;  /* For a guess, what is likely rather than cautious. At most `estimate`. */
     uint64_t recorded; /* Of this very step, or 0 if the estimate is a guess. */
 };
 
 /* Names the step and estimates it. `peaks` must not move afterwards. */
-void peaks_open(struct peaks *peaks, const struct step *step);
+void peaks_open(struct peaks *peaks, const struct step *step, uint64_t remote);
+/* Names the step and records what another machine measured, unless it has a record from here. */
+void peaks_adopt(struct peaks *peaks, const struct step *step, uint64_t remote);
 /* Estimates it again: similar steps may have run meanwhile. */
 void peaks_estimate(struct peaks *peaks);
+/* What similar steps typically take, or 0. */
+uint64_t peaks_of_others(struct peaks *peaks);
 /* The step ran to its end. */
 void peaks_learn(struct peaks *peaks, uint64_t peak);
 /* The step needs this much at least. */

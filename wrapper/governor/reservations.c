@@ -13,7 +13,7 @@
 enum { JOB_SLOTS = 4096, MOST_ANCESTORS = 64 };
 enum { FILE_FLAGS = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK };
 
-static const char file_name[] = "steps-v1";
+static const char file_name[] = "steps-v2";
 
 static bool is_private(int fd) {
     struct stat status;

@@ -5,7 +5,7 @@
  * cache's folder, for sandboxes and containers that can reach only that. Two steps see each other
  * if there is a copy that both can write.
  *
- * A copy is the file steps-v1: an array of `struct claim` in the machine's byte order. Each process
+ * A copy is the file steps-v2: an array of `struct claim` in the machine's byte order. Each process
  * writes only its own slot, and holds a record lock on it. A slot with no lock counts as empty, so
  * a killed process frees its room at once, in any pid namespace. The whole file is never locked,
  * since a stopped process could keep that lock.
@@ -15,6 +15,7 @@
 #pragma once
 
 #include "cache/store/folder.h"
+#include "cache/util/os.h"
 
 /* A claim that has not been renewed for this long belongs to a stopped process. */
 enum { RESERVATION_STALE_MS = 5000 };
@@ -24,6 +25,19 @@ enum claim_flag {
     CLAIM_ALONE = 1 << 1,
     CLAIM_IDLE = 1 << 2,  /* It has done no work of late. */
     CLAIM_STUCK = 1 << 3, /* Nor for so long that it no longer counts. */
+    CLAIM_PAUSED = 1 << 4,
+    CLAIM_UNREPEATABLE = 1 << 5, /* It has turned out that it can only be paused, not ended. */
+    CLAIM_PIPED = 1 << 6,
+    CLAIM_PRESSED = 1 << 7,  /* The system reports memory pressure where it runs. */
+    CLAIM_MEASURED = 1 << 8, /* Its limits have been worked out since it started. */
+};
+
+enum { POOL_MACHINE = 1, MOST_POOLS = OS_MOST_GROUPS + 1 };
+
+/* What a step's budget allows in one pool: see budget.h. */
+struct allowance {
+    uint64_t pool;           /* POOL_MACHINE, a higher number for a cgroup, or 0 for none. */
+    uint64_t ceiling, limit; /* The most that it ever allows, and what it allows now. */
 };
 
 struct claim {
@@ -31,7 +45,9 @@ struct claim {
     uint64_t arrived_ns, renewed_ms; /* By the steady clock. */
     uint64_t flags;
     uint64_t need, in_use;
-    uint64_t ceiling, limit; /* Of its budget: see budget.h. */
+    uint64_t expected; /* What it is likely to reach. For a guess, `need` is more cautious. */
+    uint64_t started_ns;
+    struct allowance allowances[MOST_POOLS]; /* Innermost first. */
 };
 
 struct reservations_copy {

@@ -124,6 +124,7 @@ enum attempt_state attempt_restore(struct attempt *attempt, struct result *from,
     if (from) {
         record->is_remote = attempt->call->settled = true;
         attempt_save(attempt, from);
+        governor_learn(&attempt->step, from->trace.peak_memory);
     }
     return FINISHED;
 }

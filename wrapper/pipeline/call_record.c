@@ -33,6 +33,7 @@ static void write_log(const struct step *step, const struct record *record,
     json_add_number(line, "exit", record->exit_code);
     json_add_number(line, "peak_memory_bytes", record->peak_memory);
     json_object_set_new(line, "waited_ms", json_real((double)record->waited_us / 1000));
+    json_add_number(line, "restarts", call->restarts);
     json_object_set_new(line, "remote", json_boolean(used_remote(call)));
     json_add_text(arena, line, "remote_error", call->trouble ? call->trouble : "");
     json_object_set_new(line, "duration_ms", json_real((double)record->duration_us / 1000));

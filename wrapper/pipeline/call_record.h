@@ -16,6 +16,7 @@ struct call_record {
     int wait_status;
     uint64_t peak_memory;
     uint64_t waited_us;  /* For memory. */
+    unsigned restarts;   /* By the governor. */
     const char *culprit; /* The file whose change caused the miss, or NULL. */
     const char *trouble; /* With the remote or the agent, or NULL. */
     enum trouble_kind trouble_kind;

@@ -266,8 +266,9 @@ static bool choose_next(struct recovery *recovery) {
     bool is_starved = recovery->failure == FAILURE_STARVED;
     if (is_starved && recovery->count < MOST_RETRIES) {
         next = attempt_new(first->call, (struct fallback_choice){0}, false);
-        next->admission.waited_us =
-            (recovery->latest ? recovery->latest : first)->admission.waited_us;
+        const struct admission *before = &(recovery->latest ? recovery->latest : first)->admission;
+        next->admission.waited_us = before->waited_us;
+        next->admission.restarts = before->restarts;
     } else {
         if (!recovery->has_chain) {
             struct bytes diagnostics = attempt_diagnostics(first);

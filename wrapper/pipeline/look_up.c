@@ -33,8 +33,11 @@ enum attempt_state look_up_remotely(struct attempt *attempt) {
     /* So that what is hashed on the way is remembered. */
     if (!store->folder.read_only)
         store_prepare(store, &attempt->unstorable);
-    if (!remote_look_up(attempt->call->remote, &attempt->step, &attempt->remote_result))
+    if (!remote_look_up(attempt->call->remote, &attempt->step, &attempt->remote_result)) {
+        if (!step_family(&attempt->step)->has_stages || attempt->step.stage)
+            attempt->admission.remote_peak = attempt->call->remote->peak;
         return MISSED;
+    }
     if (hit_from_result(&attempt->hit, &attempt->step, &attempt->remote_result))
         return FOUND_REMOTELY;
     result_close(&attempt->remote_result);

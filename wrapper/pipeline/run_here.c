@@ -54,6 +54,11 @@ static struct launch launch_of(struct attempt *attempt) {
     return launch;
 }
 
+static void admit_here(struct attempt *attempt, struct single_flight *flight, bool is_observed) {
+    attempt->admission.is_observed = is_observed;
+    governor_admit(&attempt->admission, &attempt->step, flight);
+}
+
 static bool stdin_can_run_out(void) {
     struct stat status;
     return fstat(STDIN_FILENO, &status) != 0 || !S_ISCHR(status.st_mode);
@@ -66,6 +71,7 @@ static void take_ending(struct attempt *attempt) {
     attempt->record.wait_status = report->wait_status;
     governor_leave(&attempt->admission, report);
     attempt->record.peak_memory = attempt->admission.peak;
+    attempt->record.restarts = attempt->admission.restarts;
     attempt->record.waited_us = attempt->admission.waited_us;
     attempt->record.stages = report->observations.stages;
     attempt->interrupted = report->interrupted_by;
@@ -121,7 +127,7 @@ enum attempt_state run_bare(struct attempt *attempt) {
     const struct report *report = &attempt->report;
     if (attempt->naming == NAMING_FIXED)
         use_real_names(attempt);
-    governor_admit(&attempt->admission, step, NULL);
+    admit_here(attempt, NULL, false);
     struct launch launch = launch_of(attempt);
     enum reason reason = attempt->record.bypass.reason;
     capture_release(&attempt->capture);
@@ -160,7 +166,7 @@ enum attempt_state run_observed(struct attempt *attempt) {
     }
     if (step->stage)
         governor_await_core(step, &attempt->flight);
-    governor_admit(&attempt->admission, step, &attempt->flight);
+    admit_here(attempt, &attempt->flight, attempt->observer->sees_every_path);
     struct launch launch = launch_of(attempt);
     launch.handover = nvcc_has_stages(attempt) ? nvcc_handover(attempt) : NULL;
     launch.flight = &attempt->flight;
@@ -194,6 +200,7 @@ enum attempt_state save_and_publish(struct attempt *attempt) {
         attempt->recording = memcpy(ARENA_NEW(attempt->step.arena, struct recording, 1),
                                     &report->recording, sizeof report->recording);
     struct result result = {.fds = NULL};
+    report->peak_memory = attempt->admission.peak;
     if (report->bypass.reason ||
         !result_gather(&attempt->step, report, &attempt->capture, &result, &report->bypass)) {
         attempt_bypass(attempt, report->bypass);

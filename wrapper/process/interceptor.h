@@ -25,6 +25,8 @@ struct interceptor {
     void (*release)(struct interceptor *self);
     /* The arena ran out. Returns false if the program should be killed, having had no effect. */
     bool (*survive_exhaustion)(struct interceptor *self);
+    /* Whether the program could be cut short now, and run again as if for the first time. */
+    bool (*can_repeat)(struct interceptor *self);
 
     /* It stops the program before any side effect, so the program can be killed and run again. */
     bool can_restart;

@@ -106,9 +106,8 @@ static void reap(struct monitor *monitor) {
 }
 
 static void signal_tree(const struct monitor *monitor, int signal_number) {
-    if (monitor->root)
+    if (!process_signal_descendants(signal_number) && monitor->root)
         kill(monitor->root, signal_number);
-    process_signal_descendants(signal_number, monitor->root);
 }
 
 static void kill_tree(struct monitor *monitor) {
@@ -120,10 +119,40 @@ static void kill_tree(struct monitor *monitor) {
     }
 }
 
+/* No observer knows its temporary files, so the compiler gets a moment to remove them itself. */
+static void let_clean_up(struct monitor *monitor) {
+    enum { PATIENCE_MS = 200 };
+    signal_tree(monitor, SIGTERM);
+    signal_tree(monitor, SIGCONT);
+    for (uint64_t deadline = clock_steady_ms() + PATIENCE_MS;
+         monitor->root && clock_steady_ms() < deadline; reap(monitor))
+        clock_sleep_us(500);
+}
+
+/* Every call is seen here before it takes effect, so none can slip in after this check. */
+static void give_way(struct monitor *monitor) {
+    struct interceptor *interceptor = monitor->interceptor;
+    reap(monitor);
+    if (!monitor->root || monitor->has_written || monitor->report.interrupted_by ||
+        monitor->report.ending != ENDING_RAN)
+        return;
+    if (interceptor && !interceptor->can_repeat(interceptor)) {
+        write_first_byte(monitor, MONITOR_REFUSES);
+        return;
+    }
+    monitor->report.ending = ENDING_GAVE_WAY;
+    if (interceptor)
+        kill_tree(monitor);
+    else
+        let_clean_up(monitor);
+}
+
 static void take_signals(struct monitor *monitor) {
     bool from_wrapper;
     for (int number; (number = signals_next(&from_wrapper));) {
-        if (number == SIGCHLD || !monitor->root)
+        if (number == SIGNAL_TO_GIVE_WAY && from_wrapper)
+            give_way(monitor);
+        if (number == SIGCHLD || number == SIGNAL_TO_GIVE_WAY || !monitor->root)
             continue;
         monitor->report.interrupted_by = number;
         if (!monitor->forward_at)
@@ -192,7 +221,8 @@ static uint64_t peak_memory(void) {
 
 static void conclude(struct monitor *monitor) {
     struct report *report = &monitor->report;
-    bool cut_short = monitor->root || (report->interrupted_by && report->wait_status);
+    bool cut_short = monitor->root || report->ending == ENDING_GAVE_WAY ||
+                     (report->interrupted_by && report->wait_status);
     report->duration_us = (clock_steady_ns() - monitor->started_ns) / NS_PER_US;
     if (cut_short)
         kill_tree(monitor);
@@ -262,6 +292,7 @@ static void begin(struct monitor *monitor, struct memo *memo) {
     report->ending = start(monitor);
     if (launch->capture)
         capture_close_channels(launch->capture);
+    signals_catch_give_way();
     signals_unblock();
 }
 

@@ -5,8 +5,9 @@
 #include "wrapper/process/run.h"
 
 /* The first byte that the monitor writes. It sends MONITOR_PROMPTS as soon as the program reads
- * stdin or a terminal; otherwise it sends the other, just before the report. */
-enum { MONITOR_PROMPTS = '?', MONITOR_REPORTS = '.' };
+ * stdin or a terminal, and MONITOR_REFUSES if it is asked to end a program that cannot be run
+ * again. Otherwise it sends MONITOR_REPORTS, just before the report. */
+enum { MONITOR_PROMPTS = '?', MONITOR_REFUSES = '!', MONITOR_REPORTS = '.' };
 
 /* Runs the program, writes that byte and the report to `fd`, and ends the process. */
 _Noreturn void monitor_main(const struct launch *launch, int fd);

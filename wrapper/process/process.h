@@ -1,5 +1,5 @@
 /* Looks at other processes and signals them. Linux has all of this (process_linux.c). Elsewhere
- * some answers are missing, and only the compiler itself is signalled (process_other.c). */
+ * some answers are missing (process_other.c). */
 #pragma once
 
 #include "cache/util/files.h"
@@ -9,8 +9,23 @@
 
 /* Makes orphaned descendants our children, so that none is lost from sight. */
 void process_adopt_orphans(void);
-/* Signals every descendant that can be found, parents first, except `spared`. */
-void process_signal_descendants(int signal_number, pid_t spared);
+/* Signals every descendant that can be found, parents first. Returns whether there was any. */
+bool process_signal_descendants(int signal_number);
+
+enum { MOST_STOPPED_PROCESSES = 64 };
+
+/* Those that have been stopped, so that they can be continued even if their ancestor is killed. */
+struct stopped_processes {
+    struct stopped_process {
+        long pid;
+        int lifeline[2]; /* On Linux the kernel continues it when this closes, however that is. */
+    } items[MOST_STOPPED_PROCESSES];
+    size_t count;
+};
+
+/* Stops every descendant of our child. It may be called again, with the same list. */
+void process_stop(struct stopped_processes *stopped, pid_t child);
+void process_continue(struct stopped_processes *stopped, pid_t child);
 /* Whether any descendant has been stopped, as by SIGSTOP. */
 bool process_any_stopped(void);
 /* Our parent, its parent and so on, as far as they are in our pid namespace. Returns the count. */

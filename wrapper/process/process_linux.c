@@ -74,28 +74,34 @@ static void add_children(struct tree *tree, long parent) {
         closedir(tasks);
 }
 
-static void find_descendants(struct tree *tree) {
+static void find_below(struct tree *tree, long top) {
     tree->count = 0;
-    add_children(tree, own_number());
+    add_children(tree, top);
     for (size_t i = 0; i < tree->count; i++)
         add_children(tree, tree->members[i]);
 }
 
-void process_signal_descendants(int signal_number, pid_t spared) {
-    struct tree tree;
-    long spared_number = spared ? number_in_proc(spared) : 0;
-    bool same_numbers = own_number() == getpid();
-    find_descendants(&tree);
-    for (size_t i = 0; i < tree.count; i++) {
+static void find_descendants(struct tree *tree) {
+    find_below(tree, own_number());
+}
+
+static bool signal_members(const struct tree *tree, int signal_number) {
+    bool same_numbers = own_number() == getpid(), any = false;
+    for (size_t i = 0; i < tree->count; i++) {
         char path[64];
-        if (tree.members[i] == spared_number)
-            continue;
-        (void)snprintf(path, sizeof path, "/proc/%ld", tree.members[i]);
+        (void)snprintf(path, sizeof path, "/proc/%ld", tree->members[i]);
         int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (fd >= 0 && syscall(SYS_pidfd_send_signal, fd, signal_number, NULL, 0) && same_numbers)
-            kill((pid_t)tree.members[i], signal_number);
+        any |= fd >= 0 && (syscall(SYS_pidfd_send_signal, fd, signal_number, NULL, 0) == 0 ||
+                           (same_numbers && kill((pid_t)tree->members[i], signal_number) == 0));
         close_fd(&fd);
     }
+    return any;
+}
+
+bool process_signal_descendants(int signal_number) {
+    struct tree tree;
+    find_descendants(&tree);
+    return signal_members(&tree, signal_number);
 }
 
 /* The fields of /proc/N/stat, by their numbers in proc(5). */
@@ -159,6 +165,52 @@ size_t process_ancestors(pid_t *ancestors, size_t room) {
         count++;
     }
     return count;
+}
+
+/* Our pid for a descendant; or 0 if /proc is of one other namespace, and it lives in a third. */
+static pid_t pid_of(long number) {
+    int own_depth, depth;
+    if (own_number() == getpid())
+        return (pid_t)number;
+    innermost_pid(own_number(), &own_depth);
+    pid_t pid = innermost_pid(number, &depth);
+    return depth == own_depth ? pid : 0;
+}
+
+/* When one end of a pipe closes, the owner of the other gets the signal that was chosen for it. */
+static void add_stopped(struct stopped_processes *stopped, long number) {
+    for (size_t i = 0; i < stopped->count; i++)
+        if (stopped->items[i].pid == number)
+            return;
+    struct stopped_process *process = &stopped->items[stopped->count];
+    pid_t pid = stopped->count < COUNT(stopped->items) ? pid_of(number) : 0;
+    if (!pid || !make_pipe(process->lifeline))
+        return;
+    for (size_t end = 0; end < COUNT(process->lifeline); end++) {
+        fcntl(process->lifeline[end], F_SETOWN, pid);
+        fcntl(process->lifeline[end], F_SETSIG, SIGCONT);
+        fcntl(process->lifeline[end], F_SETFL, O_ASYNC);
+    }
+    process->pid = number;
+    stopped->count++;
+}
+
+void process_stop(struct stopped_processes *stopped, pid_t child) {
+    struct tree tree;
+    find_below(&tree, number_in_proc(child));
+    for (size_t i = 0; i < tree.count; i++)
+        add_stopped(stopped, tree.members[i]);
+    signal_members(&tree, SIGSTOP);
+}
+
+void process_continue(struct stopped_processes *stopped, pid_t child) {
+    struct tree tree;
+    find_below(&tree, number_in_proc(child));
+    signal_members(&tree, SIGCONT);
+    for (; stopped->count; stopped->count--) {
+        close_fd(&stopped->items[stopped->count - 1].lifeline[0]);
+        close_fd(&stopped->items[stopped->count - 1].lifeline[1]);
+    }
 }
 
 /* Counts the pages that forked processes share once, but takes milliseconds for each gigabyte. */

@@ -8,6 +8,7 @@ enum ending {
     ENDING_NO_OBSERVER,  /* The observer does not work here. Nothing was run. */
     ENDING_NO_RESOURCES, /* Nothing was run. */
     ENDING_NO_EXEC,      /* `error` says why. */
+    ENDING_GAVE_WAY,     /* It was ended, to be started again. run_program never reports this. */
 };
 
 /* The observer stopped the program before its first side effect, and wants it run another way. */

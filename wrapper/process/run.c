@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,6 +44,7 @@ struct waiting {
     uint64_t held_since, last_look; /* The first is 0 while no text is held. */
     int looks_asleep;
     bool is_crashing;
+    struct throttled throttled;
 };
 
 /* NULL if memory has run out. The call must not start again for that while its program runs. */
@@ -108,11 +110,12 @@ static bool decode(struct arena *arena, const struct waiting *waiting, struct re
 static void pass_signals_on(struct waiting *waiting) {
     bool from_parent;
     for (int number; (number = signals_next(&from_parent));) {
-        if (number == SIGCHLD)
+        if (number == SIGCHLD || number == SIGNAL_TO_GIVE_WAY)
             continue;
         waiting->interrupted_by = number;
         if (waiting->report_fd >= 0)
             kill(waiting->monitor, number);
+        throttle_release(&waiting->throttled);
     }
 }
 
@@ -160,7 +163,7 @@ static bool is_due(struct waiting *waiting, uint64_t now) {
 
 static void forward_if_due(struct waiting *waiting, uint64_t now) {
     struct capture *capture = waiting->launch->capture;
-    if (!capture_is_holding(capture))
+    if (!capture_is_holding(capture) || waiting->throttled.has_asked)
         return;
     if (!waiting->held_since) {
         waiting->held_since = waiting->last_look = now;
@@ -173,11 +176,28 @@ static void forward_if_due(struct waiting *waiting, uint64_t now) {
     }
 }
 
-static int patience_ms(const struct waiting *waiting) {
+static int patience_ms(const struct waiting *waiting, uint64_t last_tick) {
+    const struct throttle *throttle = waiting->launch->throttle;
+    int most = waiting->held_since ? LOOK_MS : SINGLE_FLIGHT_HEARTBEAT_MS;
+    if (!waiting->throttled.throttle)
+        return waiting->held_since || waiting->launch->flight ? most : -1;
+    uint64_t due = last_tick + throttle->tick_ms, now = clock_steady_ms();
+    return due > now ? (int)MIN(due - now, (uint64_t)most) : 0;
+}
+
+/* A second run's text is shown from where the first one's stopped, which is right only if both
+ * print the same, as a known compiler does. Any byte from the monitor rules a second run out. */
+static enum repetition repetition_of(const struct waiting *waiting) {
     const struct launch *launch = waiting->launch;
-    if (waiting->held_since)
-        return LOOK_MS;
-    return launch->tick ? RUN_TICK_MS : launch->flight ? SINGLE_FLIGHT_HEARTBEAT_MS : -1;
+    const struct capture *capture = launch->capture;
+    if (!capture || capture->incomplete || capture->channels[STREAM_OUT].forwarded ||
+        launch->prompts || waiting->message.size)
+        return REPEAT_UNSAFE;
+    if (!launch->interceptor)
+        return REPEAT_UNOBSERVED;
+    return launch->interceptor->can_restart || !capture->channels[STREAM_ERR].forwarded
+               ? REPEAT_SAFE
+               : REPEAT_UNSAFE;
 }
 
 static void await_report(struct waiting *waiting) {
@@ -191,7 +211,7 @@ static void await_report(struct waiting *waiting) {
                                {waiting->report_fd, POLLIN, 0},
                                {waiting->signals, POLLIN, 0},
                                {race ? race->fd : -1, POLLIN, 0}};
-        poll(fds, COUNT(fds), patience_ms(waiting));
+        poll(fds, COUNT(fds), patience_ms(waiting, last_tick));
         for (int stream = 0; capture && stream < STREAM_COUNT; stream++)
             if (fds[stream].revents)
                 capture_read(capture, stream);
@@ -207,13 +227,14 @@ static void await_report(struct waiting *waiting) {
         uint64_t now = clock_steady_ms();
         if (capture && waiting->report_fd >= 0)
             forward_if_due(waiting, now);
-        if (launch->tick && now - last_tick >= RUN_TICK_MS) {
+        if (launch->throttle && waiting->report_fd >= 0 &&
+            now - last_tick >= launch->throttle->tick_ms) {
             last_tick = now;
-            launch->tick(launch->tick_context);
+            throttle_tick(&waiting->throttled, repetition_of(waiting));
         }
         if (launch->flight && now - last_heartbeat >= SINGLE_FLIGHT_HEARTBEAT_MS) {
             last_heartbeat = now;
-            if (!process_any_stopped())
+            if (waiting->throttled.order != RUN_ON || !process_any_stopped())
                 single_flight_heartbeat(launch->flight);
         }
     }
@@ -246,22 +267,26 @@ static pid_t start_monitor(const struct launch *launch, struct waiting *waiting)
     return monitor;
 }
 
-void run_program(struct arena *arena, const struct launch *launch, struct report *report) {
+static void run_once(struct arena *arena, const struct launch *launch, int interrupted_by,
+                     struct report *report) {
     struct waiting waiting = {.launch = launch, .report_fd = -1, .message.arena = arena};
     buffer_reserve(&waiting.message, PIECE_SIZE);
-    waiting.interrupted_by = launch->interrupted_by;
+    waiting.interrupted_by = interrupted_by;
     waiting.monitor = waiting.interrupted_by ? -1 : start_monitor(launch, &waiting);
     if (launch->capture) {
         capture_close_writers(launch->capture);
         launch->capture->is_running = true;
     }
+    waiting.throttled = (struct throttled){launch->throttle, .monitor = waiting.monitor};
     if (waiting.monitor > 0)
         await_report(&waiting);
+    throttle_release(&waiting.throttled);
     close_fd(&waiting.report_fd);
     bool is_reported = decode(arena, &waiting, report);
     int status = 0;
     if (!is_reported)
         *report = (struct report){.ending = ENDING_NO_RESOURCES};
+    report->duration_us -= MIN(report->duration_us, waiting.throttled.paused_us);
     if (waiting.monitor > 0 && !report->has_survivors)
         while (waitpid(waiting.monitor, &status, 0) < 0 && errno == EINTR)
             ;
@@ -274,8 +299,10 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
     if (launch->capture) {
         launch->capture->is_running = false;
         drain(launch->capture, report->has_survivors);
-        /* No other attempt will follow, and a second signal would end the wrapper. */
-        if (waiting.interrupted_by || report->interrupted_by)
+        /* After a signal no other attempt follows, and a second one would end the wrapper. */
+        if (report->ending == ENDING_GAVE_WAY)
+            capture_release(launch->capture);
+        else if (waiting.interrupted_by || report->interrupted_by)
             capture_forward(launch->capture);
         flusher_dismiss(&launch->capture->flusher);
     }
@@ -297,4 +324,10 @@ void run_program(struct arena *arena, const struct launch *launch, struct report
             capture_hand_over(launch->capture);
         capture_close_channels(launch->capture);
     }
+}
+
+void run_program(struct arena *arena, const struct launch *launch, struct report *report) {
+    run_once(arena, launch, launch->interrupted_by, report);
+    while (report->ending == ENDING_GAVE_WAY)
+        run_once(arena, launch, launch->throttle->await_turn(launch->throttle), report);
 }

@@ -10,8 +10,7 @@
 #include "wrapper/process/capture.h"
 #include "wrapper/process/handover.h"
 #include "wrapper/process/interceptor.h"
-
-enum { RUN_TICK_MS = 100 };
+#include "wrapper/process/throttle.h"
 
 /* Something else that may produce the same result first, such as a remote worker. */
 struct race {
@@ -46,8 +45,7 @@ struct launch {
     struct interceptor *interceptor;
     struct race *race;
     struct single_flight *flight; /* Gets heartbeats while the program runs. */
-    void (*tick)(void *context);  /* Called every RUN_TICK_MS while it runs. */
-    void *tick_context;
+    struct throttle *throttle;
 };
 
 void run_program(struct arena *arena, const struct launch *launch, struct report *report);

@@ -59,6 +59,11 @@ int signals_catch(void) {
     return wake[0];
 }
 
+void signals_catch_give_way(void) {
+    sigaction(SIGNAL_TO_GIVE_WAY,
+              &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO}, NULL);
+}
+
 int signals_next(bool *from_parent) {
     unsigned char byte;
     pending = false;
@@ -122,6 +127,7 @@ void signals_unblock(void) {
     sigset_t set = given_mask;
     sigdelset(&set, SIGCHLD);
     sigdelset(&set, SIGALRM);
+    sigdelset(&set, SIGNAL_TO_GIVE_WAY);
     sigprocmask(SIG_SETMASK, &set, NULL);
     deferring = false;
 }

@@ -13,6 +13,10 @@ void signals_init(void);
 int signals_catch(void);
 /* The next signal that was caught, or 0. */
 int signals_next(bool *from_parent);
+/* By which the wrapper asks the monitor to end the program. It is ignored by default. */
+enum { SIGNAL_TO_GIVE_WAY = SIGURG };
+/* Catches that one too. */
+void signals_catch_give_way(void);
 /* Whether signals_next has anything, at no cost. */
 bool signals_pending(void);
 /* While on, a system call that waits fails with EINTR when a signal is caught, and every 50 ms. */
@@ -29,7 +33,8 @@ void signals_restore(void);
 /* Holds off the signals that would end the process, until signals_resume. */
 void signals_defer(void);
 void signals_resume(void);
-/* The same, but lets SIGCHLD and the ticks in even if the caller had blocked them. */
+/* The same, but lets in the signals that ccshim itself needs, even if the caller had blocked them.
+ */
 void signals_unblock(void);
 
 /* Ends this process as `wait_status` says that another one ended; or returns the code to exit with.

@@ -3,6 +3,7 @@
 #ifdef __linux__
 
 #include "wrapper/args/words.h"
+#include "wrapper/compiler/jobserver.h"
 #include "wrapper/observe/seccomp/listener.h"
 #include "wrapper/observe/seccomp/tracer.h"
 
@@ -126,10 +127,20 @@ static bool survive_exhaustion(struct interceptor *self) {
     return hooks->tracer.has_started;
 }
 
+/* An LTO link that is killed would never give back the job slots that it has taken from make. */
+static bool can_repeat(struct interceptor *self) {
+    const struct policy *policy = &((struct hooks *)self)->policy;
+    const struct observations *seen = &policy->observations;
+    return !seen->had_side_effect && !seen->reads_input && !seen->was_released &&
+           !(program_has(seen->programs, PROGRAM_LTO_HELPER) && jobserver_is_offered()) &&
+           recorder_can_undo(policy->recorder);
+}
+
 void run_intercepted(struct arena *arena, struct launch launch, const struct policy *policy,
                      struct report *report) {
     struct hooks hooks = {.base = {begin, install, attach, answer, note_status, finish, release,
-                                   survive_exhaustion, .can_restart = !policy->is_traced, .fd = -1},
+                                   survive_exhaustion, can_repeat,
+                                   .can_restart = !policy->is_traced, .fd = -1},
                           .policy = *policy,
                           .listener.fd = -1};
     hooks.policy.cwd = launch.cwd;
