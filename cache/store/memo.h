@@ -38,6 +38,7 @@ enum memo_topic {
     MEMO_CHECKED = 31,
     MEMO_MOUNT = 32,
     MEMO_TRIAL = 40,
+    MEMO_PLAIN_ARCHIVE = 44,
     MEMO_HAS_NAME = 70,
     MEMO_PRECOMPILES = 71,
     MEMO_NOTICE = 41,

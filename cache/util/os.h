@@ -19,6 +19,8 @@ int os_clone(int from, const char *path, unsigned mode);
 /* Where names are matched whatever their case, a hash of the name that the file really has if that
  * is not the last name of `path`; otherwise 0. Always 0 on Linux, whose compilers cannot tell. */
 uint64_t os_other_spelling(int directory, const char *path);
+/* Whether that can be other than 0 on this system. */
+bool os_tells_spelling(void);
 /* A file's extended attribute, which not every file system keeps. It is empty if there is none. */
 struct bytes os_get_attribute(struct arena *arena, const char *path, const char *name);
 bool os_set_attribute(const char *path, const char *name, struct bytes value);

@@ -51,6 +51,10 @@ uint64_t os_other_spelling(int directory, const char *path) {
     return 0;
 }
 
+bool os_tells_spelling(void) {
+    return false;
+}
+
 struct bytes os_get_attribute(struct arena *arena, const char *path, const char *name) {
     ssize_t size = getxattr(path, name, NULL, 0);
     char *value = arena_alloc(arena, size > 0 ? (size_t)size : 1);

@@ -345,10 +345,10 @@ def test_working_directory_that_is_gone(box: Sandbox) -> None:
     assert "run it in a folder that exists" in box.ccshim("doctor", via=via).stdout
 
 
-@pytest.mark.usefixtures("seccomp")
-def test_self_test_passes(box: Sandbox, observer: str) -> None:
+@pytest.mark.usefixtures("observer")
+def test_self_test_passes(box: Sandbox) -> None:
     (finding,) = (f for f in healthy(box) if f.topic == "self-test")
-    assert finding.grade == "ok" or observer == "compiler", finding
+    assert finding.grade == "ok", finding
 
 
 @pytest.mark.usefixtures("seccomp")

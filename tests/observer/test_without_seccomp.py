@@ -31,14 +31,14 @@ def test_auto_falls_back_to_the_compiler(box: Sandbox, cc: str, confined: list[s
 
 def test_confinement_is_not_remembered_outside(box: Sandbox, confined: list[str]) -> None:
     box.write("a.c", MAIN)
-    box.bypassed("gcc a.c", via=confined)
-    box.warm("gcc a.c")
+    box.bypassed("gcc -fstack-usage -c a.c", via=confined)
+    box.warm("gcc -fstack-usage -c a.c")
 
 
 @pytest.mark.parametrize(
     "command",
     [
-        "gcc a.c -o program",
+        "gcc a.c -o program -Wl,--out-implib,other",
         "gcc -fdump-tree-original -c a.c",
         "gcc -Wa,-a=listing -pipe -c a.c",
         "clang -fstack-usage -c a.c",

@@ -14,6 +14,7 @@ from .report import Report, seconds_with_range
 
 MOST_COLD_RATIO = 1.04
 MOST_WARM_RATIO = 0.5
+MOST_WARM_RATIO_INFERRING = 0.6
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,10 @@ def warm_configure_and_make(bench: Bench, report: Report) -> None:
         seconds = timed([configure, compiler_setting(who)], empty_folder(folder), who.env)
         return make(who, folder, seconds)
 
-    contenders = bench.contenders()
+    inferring = bench.ccshim()
+    inferring.name = "ccshim, observer = compiler"
+    inferring.env["CCSHIM_OBSERVER"] = "compiler"
+    contenders = [*bench.contenders(), inferring]
     first = {who.name: build(who) for who in contenders if who.launcher}
     builds: dict[str, list[Build]] = defaultdict(list)
     for number in range(bench.rounds):
@@ -135,7 +139,8 @@ def warm_configure_and_make(bench: Bench, report: Report) -> None:
             for name, value in builds.items()
         ],
     )
-    wanted = f"A warm `configure && make` takes at most {MOST_WARM_RATIO} of ccache's time"
-    report.target(wanted, f"{ratios['ccshim']:.3f}", ratios["ccshim"] <= MOST_WARM_RATIO)
-    wanted = "Its `config.h` and objects are the bare build's"
-    report.target(wanted, "yes" if exact("ccshim") else "no", exact("ccshim"))
+    for name, most in (("ccshim", MOST_WARM_RATIO), (inferring.name, MOST_WARM_RATIO_INFERRING)):
+        wanted = f"A warm `configure && make` takes at most {most} of ccache's time ({name})"
+        report.target(wanted, f"{ratios[name]:.3f}", ratios[name] <= most)
+        wanted = f"Its `config.h` and objects are the bare build's ({name})"
+        report.target(wanted, "yes" if exact(name) else "no", exact(name))

@@ -7,6 +7,8 @@ static const struct known_program programs[] = {
     {"ld.gold *-ld.gold", "GNU gold", TRAITS_OF_TOOL},
     {"lld ld.lld ld64.lld", "LLD_VERSION", TRAITS_OF_TOOL},
     {"mold ld.mold", "MOLD_JOBS", TRAITS_OF_TOOL | 1U << PROGRAM_LEAVES_CHILD},
+    {"ld ld-classic *-ld", "@(#)PROGRAM:ld\ndependency_info", TRAITS_OF_TOOL},
+    {"dsymutil *-dsymutil", "archived DWARF debug symbol files", TRAITS_OF_TOOL},
     {"llvm-mc", "llvm machine code playground", TRAITS_OF_TOOL},
     {"llvm-symbolizer", "llvm-symbolizer", TRAITS_OF_TOOL},
     {"lipo *-lipo", "verify_arch", TRAITS_OF_TOOL},

@@ -10,6 +10,7 @@
 enum { RECORD_SIZE = 64 };
 enum {
     PT_LOAD = 1,
+    PT_DYNAMIC = 2,
     PT_INTERP = 3,
     SHT_PROGBITS = 1,
     SHT_RELA = 4,
@@ -48,6 +49,7 @@ struct elf {
     int fd; /* Or -1, to read `bytes`. */
     struct bytes bytes;
     struct record header;
+    uint64_t start; /* Of the object, in `fd`. */
 };
 
 static uint64_t get(struct record record, struct field field) {
@@ -65,19 +67,23 @@ static struct record record_at(const struct elf *elf, uint64_t offset) {
     if (got)
         memcpy(record.bytes, elf->bytes.data + offset, got < RECORD_SIZE ? got : RECORD_SIZE);
     record.exists =
-        (elf->fd < 0 || read_at(elf->fd, record.bytes, RECORD_SIZE, offset, &got)) && got;
+        (elf->fd < 0 || read_at(elf->fd, record.bytes, RECORD_SIZE, elf->start + offset, &got)) &&
+        got;
     return record;
 }
 
 /* What is not ELF gets a header of zeros, and so has no segment or section. */
-static struct elf elf_of(int fd, struct bytes bytes) {
-    struct elf elf = {.fd = fd, .bytes = bytes};
+static struct elf with_header(struct elf elf) {
     struct record header = record_at(&elf, 0);
     header.wide = header.bytes[4] == 2;
     header.big_endian = header.bytes[5] == 2;
     if (header.exists && !memcmp(header.bytes, "\177ELF", 4))
         elf.header = header;
     return elf;
+}
+
+static struct elf elf_of(int fd, struct bytes bytes) {
+    return with_header((struct elf){.fd = fd, .bytes = bytes});
 }
 
 static struct record segment_at(const struct elf *elf, uint64_t index) {
@@ -202,9 +208,9 @@ static struct bytes relocated(struct arena *arena, const struct elf *elf, struct
                               struct record section) {
     bool wide = elf->header.wide;
     char *copy = arena_copy(arena, content.data, content.size);
-    struct elf relocations = {-1, content_of_section(elf, section), elf->header};
+    struct elf relocations = {-1, content_of_section(elf, section), elf->header, 0};
     struct elf symbols = {-1, content_of_section(elf, section_at(elf, get(section, sh_link))),
-                          elf->header};
+                          elf->header, 0};
     for (uint64_t at = 0; at < relocations.bytes.size; at += wide ? 24 : 12) {
         struct record relocation = record_at(&relocations, at);
         uint64_t offset = get(relocation, r_offset), info = get(relocation, r_info);
@@ -239,7 +245,7 @@ struct bytes elf_section(struct arena *arena, struct bytes object, const char *n
 bool elf_may_have_global(struct arena *arena, struct bytes object, const char *text) {
     enum { STB_GLOBAL = 1 };
     static const struct field st_name = {{0, 0}, {4, 4}}, st_info = {{12, 4}, {1, 1}};
-    struct elf symbols = {-1, elf_section(arena, object, ".symtab"), elf_of(-1, object).header};
+    struct elf symbols = {-1, elf_section(arena, object, ".symtab"), elf_of(-1, object).header, 0};
     struct bytes names = elf_section(arena, object, ".strtab");
     for (uint64_t at = 0; at < symbols.bytes.size; at += symbols.header.wide ? 24 : 16) {
         struct record symbol = record_at(&symbols, at);
@@ -257,14 +263,64 @@ uint64_t elf_entry(int fd) {
     return get(elf_of(fd, (struct bytes){"", 0}).header, e_entry);
 }
 
-bool elf_read_loaded(int fd, uint64_t address, void *into, size_t size) {
-    const struct elf elf = elf_of(fd, (struct bytes){"", 0});
-    for (uint64_t i = 0; i < get(elf.header, e_phnum); i++) {
-        struct record segment = segment_at(&elf, i);
-        uint64_t offset = address - get(segment, p_vaddr);
-        size_t got;
-        if (get(segment, p_type) == PT_LOAD && offset < get(segment, p_filesz))
-            return read_at(fd, into, size, get(segment, p_offset) + offset, &got) && got == size;
+/* Where in the file a program has what is at this address. */
+static bool find_loaded(const struct elf *elf, uint64_t address, uint64_t *offset) {
+    for (uint64_t i = 0; i < get(elf->header, e_phnum); i++) {
+        struct record segment = segment_at(elf, i);
+        uint64_t within = address - get(segment, p_vaddr);
+        *offset = get(segment, p_offset) + within;
+        if (get(segment, p_type) == PT_LOAD && within < get(segment, p_filesz))
+            return true;
     }
     return false;
+}
+
+bool elf_read_loaded(int fd, uint64_t address, void *into, size_t size) {
+    const struct elf elf = elf_of(fd, (struct bytes){"", 0});
+    uint64_t offset;
+    size_t got;
+    return find_loaded(&elf, address, &offset) && read_at(fd, into, size, offset, &got) &&
+           got == size;
+}
+
+struct bytes elf_section_names(struct arena *arena, int fd, uint64_t start) {
+    enum { SIZE_LIMIT = 256 << 20 };
+    struct elf elf = with_header((struct elf){.fd = fd, .start = start});
+    uint64_t index = get(elf.header, e_shstrndx);
+    struct record section =
+        section_at(&elf, index == SHN_XINDEX ? get(section_at(&elf, 0), sh_link) : index);
+    size_t size = index && get(section, sh_size) < SIZE_LIMIT ? get(section, sh_size) : 0;
+    char *names = arena_alloc(arena, size + 1);
+    read_at(fd, names, size, start + get(section, sh_offset), &size);
+    return (struct bytes){names, size};
+}
+
+void elf_libraries(struct arena *arena, int fd, struct strvec *libraries,
+                   struct strvec *run_paths) {
+    enum { DT_NEEDED = 1, DT_STRTAB = 5, DT_RPATH = 15, DT_RUNPATH = 29, MOST_ENTRIES = 1 << 16 };
+    static const struct field d_tag = {{0, 0}, {4, 8}}, d_val = {{4, 8}, {4, 8}};
+    const struct elf elf = elf_of(fd, bytes_of(""));
+    struct record *entries = NULL, entry;
+    uint64_t strings = 0, at = 0;
+    size_t count = 0;
+    for (uint64_t i = 0; i < get(elf.header, e_phnum); i++)
+        if (get(entry = segment_at(&elf, i), p_type) == PT_DYNAMIC)
+            at = get(entry, p_offset);
+    for (; at && count < MOST_ENTRIES && get(entry = record_at(&elf, at), d_tag);
+         at += elf.header.wide ? 16 : 8) {
+        strings = get(entry, d_tag) == DT_STRTAB ? get(entry, d_val) : strings;
+        *ARENA_PUSH(arena, entries, count) = entry;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint64_t tag = get(entries[i], d_tag), offset;
+        struct buffer name = {.arena = arena};
+        char piece[256];
+        if ((tag != DT_NEEDED && tag != DT_RPATH && tag != DT_RUNPATH) ||
+            !find_loaded(&elf, strings + get(entries[i], d_val), &offset))
+            continue;
+        for (size_t got = sizeof piece;
+             got == sizeof piece && read_at(fd, piece, sizeof piece, offset + name.size, &got);)
+            buffer_add(&name, piece, got = strnlen(piece, got));
+        strvec_push(arena, tag == DT_NEEDED ? libraries : run_paths, buffer_text(&name));
+    }
 }

@@ -2,7 +2,7 @@
  * The file may be damaged, or not be ELF at all. */
 #pragma once
 
-#include "cache/util/buffer.h"
+#include "cache/util/strvec.h"
 
 /* The number of the architecture, from the start of a file; 0 if that is not ELF. */
 unsigned elf_machine(struct bytes head);
@@ -27,3 +27,7 @@ bool elf_may_have_global(struct arena *arena, struct bytes object, const char *t
 /* The content of a section of a little-endian object; empty if there is none. References to other
  * sections are filled in as 32-bit offsets, which is how DWARF uses them. */
 struct bytes elf_section(struct arena *arena, struct bytes object, const char *name);
+/* The table of section names of the object that begins at `start`, as in an archive. */
+struct bytes elf_section_names(struct arena *arena, int fd, uint64_t start);
+/* Appends the names of the libraries that a shared one needs, and its lists of run paths. */
+void elf_libraries(struct arena *arena, int fd, struct strvec *libraries, struct strvec *run_paths);

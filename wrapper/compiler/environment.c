@@ -37,7 +37,8 @@ static const char *const *const read_by_tools = STRINGS(
     "LD_APPLICATION_EXTENSION_SAFE=", "LD_DEAD_STRIP=", "LD_DISALLOW_",
     "LD_DYLD_PATH=", "LD_DYLIB_", "LD_FORCE_", "LD_NO_", "LD_OBJC_",
     "LD_PIPELINE_FIFO=", "LD_PREBIND", "LD_PREFER_", "LD_PRINT_", "LD_SPLITSEGS_",
-    "MACOSX_DEPLOYMENT_TARGET=", "SDKROOT=", "TVOS_DEPLOYMENT_TARGET=",
+    "BRIDGEOS_DEPLOYMENT_TARGET=", "RC_BUILDIT=", "RC_Project", "RC_TRACE_",
+    "RC_UUID_SALT=", "RC_XBS=", "MACOSX_DEPLOYMENT_TARGET=", "SDKROOT=", "TVOS_DEPLOYMENT_TARGET=",
     "WATCHOS_DEPLOYMENT_TARGET=", "XROS_DEPLOYMENT_TARGET=", "ZERO_AR_DATE=");
 /* conda patches its clang to read this, and sets it for gcc too. */
 static const char of_conda_clang[] = "CONDA_BUILD_SYSROOT=";

@@ -12,8 +12,9 @@ enum {
     LC_REEXPORT_DYLIB = 0x1f,
     LC_LAZY_LOAD_DYLIB = 0x20,
     LC_LOAD_UPWARD_DYLIB = 0x23,
+    LC_LINKER_OPTION = 0x2d,
 };
-enum { MOST_ARCHITECTURES = 16, COMMANDS_LIMIT = 1 << 20 };
+enum { COMMANDS_LIMIT = 1 << 20 };
 
 static uint32_t little(const unsigned char *at) {
     return (uint32_t)at[3] << 24 | (uint32_t)at[2] << 16 | (uint32_t)at[1] << 8 | at[0];
@@ -24,7 +25,7 @@ static uint32_t big(const unsigned char *at) {
 }
 
 static void read_commands(struct arena *arena, int fd, uint64_t start, struct strvec *libraries,
-                          struct strvec *rpaths) {
+                          struct strvec *rpaths, struct strvec *options) {
     unsigned char header[32] = {0};
     size_t size;
     read_at(fd, header, sizeof header, start, &size);
@@ -45,22 +46,35 @@ static void read_commands(struct arena *arena, int fd, uint64_t start, struct st
         if ((loads || cmd == LC_RPATH) && name < cmdsize)
             strvec_push(arena, loads ? libraries : rpaths,
                         arena_copy(arena, commands + at + name, cmdsize - name));
+        /* Here the third number is the count of the strings that follow. */
+        for (size_t next = 12; cmd == LC_LINKER_OPTION && name-- && next < cmdsize;) {
+            strvec_push(arena, options, arena_copy(arena, commands + at + next, cmdsize - next));
+            next += strlen(options->items[options->count - 1]) + 1;
+        }
     }
 }
 
-void macho_libraries(struct arena *arena, int fd, struct strvec *libraries, struct strvec *rpaths) {
-    unsigned char fat[8 + MOST_ARCHITECTURES * 32] = {0};
-    size_t size;
+size_t macho_slices(int fd, uint64_t starts[MACHO_MOST_SLICES]) {
+    unsigned char fat[8 + MACHO_MOST_SLICES * 32] = {0};
+    size_t size, count = 0;
     read_at(fd, fat, sizeof fat, 0, &size);
     bool is_wide = big(fat) == FAT_MAGIC_64;
-    if (big(fat) != FAT_MAGIC && !is_wide) {
-        read_commands(arena, fd, 0, libraries, rpaths);
-        return;
+    starts[0] = 0;
+    if (big(fat) != FAT_MAGIC && !is_wide)
+        return 1;
+    for (; count < big(fat + 4) && count < MACHO_MOST_SLICES; count++) {
+        const unsigned char *offset = fat + 8 + count * (is_wide ? 32 : 20) + 8;
+        starts[count] = is_wide ? (uint64_t)big(offset) << 32 | big(offset + 4) : big(offset);
     }
-    for (size_t i = 0; i < big(fat + 4) && i < MOST_ARCHITECTURES; i++) {
-        const unsigned char *offset = fat + 8 + i * (is_wide ? 32 : 20) + 8;
-        read_commands(arena, fd,
-                      is_wide ? (uint64_t)big(offset) << 32 | big(offset + 4) : big(offset),
-                      libraries, rpaths);
-    }
+    return count;
+}
+
+void macho_libraries(struct arena *arena, int fd, struct strvec *libraries, struct strvec *rpaths) {
+    uint64_t starts[MACHO_MOST_SLICES];
+    for (size_t i = 0, count = macho_slices(fd, starts); i < count; i++)
+        read_commands(arena, fd, starts[i], libraries, rpaths, &(struct strvec){0});
+}
+
+void macho_linker_options(struct arena *arena, int fd, uint64_t start, struct strvec *words) {
+    read_commands(arena, fd, start, &(struct strvec){0}, &(struct strvec){0}, words);
 }

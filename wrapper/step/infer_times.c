@@ -154,7 +154,7 @@ static void pin_debug_map(const struct step *step, struct recording *recording, 
     char magic[4] = "";
     size_t got;
     if (output < 0 || !read_at(output, magic, sizeof magic, 0, &got) ||
-        memcmp(magic + 1, "\xfa\xed\xfe", 3) != 0)
+        (memcmp(magic + 1, "\xfa\xed\xfe", 3) != 0 && memcmp(magic, "\xca\xfe\xba", 3) != 0))
         return;
     struct mtime_search search = {.earliest = UINT32_MAX};
     FOR_FACTS (fact, recording) {

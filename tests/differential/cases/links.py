@@ -32,7 +32,7 @@ def object_changes_case(linker: str) -> None:
             make_object(p, "f.o", value)
             p.build(f"{LINK} -fuse-ld={linker} f.o -o a.so", umask=0o022 if value == 1 else 0o077)
 
-    register(f"link_object_changes-{linker}", Hit.OBSERVED, body)
+    register(f"link_object_changes-{linker}", Hit.ALWAYS, body)
 
 
 object_changes_case("bfd")
@@ -40,7 +40,7 @@ object_changes_case("gold")
 object_changes_case("lld")
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def link_order(p: Play) -> None:
     """The order of archives, and their place beside the objects, decide what is linked."""
     make_archive(p, "libone.a", 1)
@@ -49,7 +49,7 @@ def link_order(p: Play) -> None:
     build_each(p, CALLS, *(f"{LINK} -L. {order} -o a.so" for order in orders))
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def link_positional_flags(p: Play) -> None:
     """--whole-archive applies to what follows it."""
     make_archive(p, "libf.a", 1)
@@ -58,7 +58,7 @@ def link_positional_flags(p: Play) -> None:
     build_each(p, "int n;\n", *(f"{LINK} a.c {order} -o a.so" for order in orders))
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def link_shared_library_appears(p: Play) -> None:
     """A shared library appears beside the archive, and is preferred."""
     make_archive(p, "libf.a", 1)
@@ -67,7 +67,7 @@ def link_shared_library_appears(p: Play) -> None:
     p.build(f"{LINK} a.c -L. -lf -o a.so")
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def link_thin_archive(p: Play) -> None:
     """A member of a thin archive changes and the archive does not."""
     make_object(p, "f.o", 1)
@@ -77,7 +77,7 @@ def link_thin_archive(p: Play) -> None:
     p.build(f"{LINK} a.c libf.a -o a.so")
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def link_scripts(p: Play) -> None:
     """A version script changes."""
     p.write("a.c", PLAIN)
@@ -85,7 +85,7 @@ def link_scripts(p: Play) -> None:
     build_across_contents(p, f"{LINK} a.c -Wl,--version-script=map -o a.so", "map", *contents)
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def link_variables(p: Play) -> None:
     """LIBRARY_PATH and LD_RUN_PATH reach the linker."""
     p.mkdir("one", "two")
@@ -96,7 +96,7 @@ def link_variables(p: Play) -> None:
     build_across_variable(p, f"{LINK} a.c -o a.so", "LD_RUN_PATH", "/one", "/two")
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def link_output_name_recorded(p: Play) -> None:
     """A map file and the base version definition hold the output's name."""
     make_object(p, "f.o", 1)
@@ -106,7 +106,7 @@ def link_output_name_recorded(p: Play) -> None:
             p.build(f"{LINK} f.o -Wl,{flag} -o {output}")
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def link_failure_then_fix(p: Play) -> None:
     """A library is missing, and then installed; the failure removes the old output."""
     p.write("a.c", CALLS)
@@ -117,7 +117,7 @@ def link_failure_then_fix(p: Play) -> None:
     p.build(f"{LINK} a.c -L. -lf -o a.so")
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def link_over_running_program(p: Play) -> None:
     """The old output is running, so it must be replaced and not written to."""
     build_each(p, MAIN, "gcc a.c -o program")

@@ -7,6 +7,7 @@
 
 #include "cache/util/clock.h"
 #include "wrapper/observe/compiler/known_flags.h"
+#include "wrapper/observe/compiler/link.h"
 #include "wrapper/observe/compiler/messages.h"
 #include "wrapper/observe/compiler/outputs.h"
 #include "wrapper/observe/compiler/sources.h"
@@ -15,6 +16,7 @@ struct state {
     struct bypass bypass;
     struct inference *inference;
     struct sources *sources; /* NULL if the step cannot be cached. */
+    struct link *link;       /* NULL unless it links, and can be cached. */
     struct outputs outputs;
     const struct capture *capture;
 };
@@ -25,8 +27,10 @@ static bool prepare(struct observed_run *run, struct step *step, struct bypass *
     (void)run;
     if (!step_compiler_has(step, PROGRAM_C_DRIVER))
         unknown = arena_concat(step->arena, "an unknown program, ", step->compiler.path);
-    else if (!unknown && (!command_compiles(&step->command) || step->command.mode == MODE_LINK))
-        unknown = "a command that links, or compiles nothing";
+    else if (!unknown && step->command.mode == MODE_LINK)
+        unknown = link_first_unknown(step);
+    else if (!unknown && !command_compiles(&step->command))
+        unknown = "a command that compiles nothing";
     return !unknown || refuse(bypass, REASON_NOT_PLAIN, unknown);
 }
 
@@ -36,7 +40,9 @@ static void run_with_listing(struct observed_run *run, struct launch *launch,
     struct launch listing = *launch;
     state->inference = inference_new(run->step, &state->bypass);
     state->capture = launch->capture;
-    if (outputs_expect_of_compile(state->inference, &state->outputs))
+    if (run->step->command.mode == MODE_LINK
+            ? (state->link = link_begin(state->inference, &state->outputs, &listing.argv)) != NULL
+            : outputs_expect_of_compile(state->inference, &state->outputs))
         state->sources = sources_begin(state->inference, &listing.argv);
     state->inference->started_ns = clock_wall_ns();
     run_program(run->arena, &listing, report);
@@ -49,10 +55,12 @@ static void finish(struct observed_run *run, struct report *report) {
     if (report->bypass.reason || report->ending != ENDING_RAN)
         refuse(&state->bypass, report->bypass.reason ? report->bypass.reason : REASON_NO_COMPILER,
                report->bypass.subject);
-    if (state->sources && sources_finish(state->sources, succeeded) &&
+    bool compiled = state->link ? link_finish(state->link, state->capture, succeeded) : succeeded;
+    if (state->sources && sources_finish(state->sources, compiled) &&
         messages_record(inference, state->capture, succeeded) &&
-        inference_finish(inference, succeeded, &report->recording))
-        outputs_settle(inference, &state->outputs, succeeded, &report->recording);
+        inference_finish(inference, succeeded, &report->recording) &&
+        outputs_settle(inference, &state->outputs, succeeded, &report->recording) && state->link)
+        link_settle(state->link, succeeded, &report->recording);
     report->bypass = state->bypass;
     report->observations.programs = inference->programs;
     report->observations.clock_readers = inference->clock_readers;

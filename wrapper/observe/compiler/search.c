@@ -1,5 +1,6 @@
 #include "wrapper/observe/compiler/search.h"
 
+#include "cache/util/os.h"
 #include "wrapper/observe/compiler/header_map.h"
 
 #include <limits.h>
@@ -87,12 +88,20 @@ static void try_precompiled(struct pass *pass, struct found place, const char *p
         add_found(pass, place, precompiled);
 }
 
+/* clang also warns of a folder in an #include whose name has another case: see fact_learn. */
+static void ask_for_spelling(const struct pass *pass, const char *path) {
+    for (const char *slash = pass->query.name; (slash = strchr(slash, '/')); slash++)
+        ask(pass, path = path_parent(pass->search->arena, path), ASK_STAT);
+}
+
 /* Returns whether a header is there. Compilers pass over a folder of that name. */
 static bool try_path(struct pass *pass, struct found place, const char *path) {
     mode_t mode = inference_ask(pass->search->inference, path, 0);
     bool is_there = mode && !S_ISDIR(mode);
     if (is_there && place.is_system && pass->search->survey->resolves_headers)
         path = as_opened(pass, path);
+    if (is_there && pass->records && !place.is_system && os_tells_spelling())
+        ask_for_spelling(pass, path);
     if (pass->query.tries_precompiled)
         try_precompiled(pass, place, path);
     if (is_there)
