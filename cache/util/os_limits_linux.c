@@ -30,14 +30,13 @@ static const struct hierarchy version_2 = {
 /* The file's lines, each after a newline; none if it cannot be read. */
 static char *read_lines(const char *folder, const char *name, char text[TEXT_SIZE]) {
     char path[PATH_MAX];
-    size_t size = 0;
     int length = snprintf(path, sizeof path, "%s/%s", folder, name);
     int fd = length < (int)sizeof path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0 || !read_at(fd, text + 1, TEXT_SIZE - 2, 0, &size))
-        size = 0;
+    /* The kernel gives each of these files in one piece. */
+    ssize_t size = fd >= 0 ? read(fd, text + 1, TEXT_SIZE - 2) : 0;
     close_fd(&fd);
     text[0] = '\n';
-    text[size + 1] = '\0';
+    text[size > 0 ? size + 1 : 1] = '\0';
     return text;
 }
 

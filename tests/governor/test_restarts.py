@@ -15,6 +15,7 @@ from support.processes import pids_named, wait_until
 from support.rules import own_lines
 from support.sandbox import Argv, Process
 from support.sources import SLOW_CXX
+from support.toolchains import conda_file
 
 GREEDY = {"BUSY": "1", "GROWTH": "480"}
 BRIEF_CXX = SLOW_CXX.replace("i < 3", "i < 1")
@@ -57,6 +58,7 @@ WAYS = {
     "cache off": ("g++", {}),
     "compiler observer": ("g++", {"CCSHIM_CACHE": "on", "CCSHIM_OBSERVER": "compiler"}),
     "clang": ("clang++-16 -fconstexpr-steps=100000000", {}),
+    "conda's gcc": ("CONDA", {"CCSHIM_CACHE": "on"}),
     "traced": ("./wrapper", {"CCSHIM_CACHE": "on"}),
     "fixed names": ("g++ -flto -frandom-seed=1", {"CCSHIM_CACHE": "on", "CCSHIM_RELOCATE": "on"}),
 }
@@ -68,6 +70,8 @@ def test_an_ended_step_runs_again_as_if_for_the_first_time(
 ) -> None:
     box, (compiler, env) = stage.box, WAYS[way]
     box.script("wrapper", 'exec g++ "$@"')
+    if compiler == "CONDA":
+        compiler = str(conda_file("gxx_linux-64", "bin/*-g++"))
     if way == "clang":
         box.write("a.cc", f'#warning "once"\n{SLOW_CXX}')
     if way == "traced":

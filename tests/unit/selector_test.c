@@ -3,6 +3,7 @@
 
 #include "cache/trace/portable_facts.h"
 #include "wrapper/remote_cache/selector.h"
+#include "wrapper/remote_cache/slot.h"
 
 static struct step *checkout(const char *name) {
     struct step *step = ARENA_NEW(arena, struct step, 1);
@@ -140,7 +141,28 @@ TEST(a_selector_beyond_its_limits_is_refused) {
     assert_false(takes(one, 1, 0, 1, 1000));
 }
 
-MAIN(CASE(a_selector_has_no_content_root_or_absent_path), CASE(the_key_follows_a_fact),
+static bool same_bytes(struct bytes a, struct bytes b) {
+    return a.size == b.size && !memcmp(a.data, b.data, a.size);
+}
+
+TEST(a_slot_has_a_peak_that_changes_only_when_it_must) {
+    static const uint64_t mib = 1 << 20;
+    const struct bytes selector = bytes_of("\1selector");
+    struct slot_peaks peaks = {0};
+    assert_true(same_bytes(slot_decode(arena, &peaks, selector), selector));
+    assert_int_equal(peaks.newest, 0);
+    struct bytes slot = slot_encode(arena, &peaks, selector, 300 * mib);
+    assert_true(same_bytes(slot_decode(arena, &peaks, slot), selector));
+    assert_int_equal(peaks.newest, 320 * mib);
+    assert_true(same_bytes(slot_encode(arena, &peaks, selector, 330 * mib), slot));
+    assert_true(same_bytes(slot_encode(arena, &peaks, selector, 250 * mib), slot));
+    assert_false(same_bytes(slot_encode(arena, &peaks, selector, 600 * mib), slot));
+    assert_false(same_bytes(slot_encode(arena, &peaks, selector, 50 * mib), slot));
+    assert_int_equal(slot_decode(arena, &peaks, (struct bytes){slot.data, slot.size - 1}).size, 0);
+}
+
+MAIN(CASE(a_slot_has_a_peak_that_changes_only_when_it_must),
+     CASE(a_selector_has_no_content_root_or_absent_path), CASE(the_key_follows_a_fact),
      CASE(a_root_counts_only_if_it_is_pinned), CASE(a_variable_counts_only_under_its_constraint),
      CASE(the_key_follows_the_flags_and_the_macros),
      CASE(no_selector_is_made_once_an_input_has_changed),

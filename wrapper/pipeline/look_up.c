@@ -35,7 +35,7 @@ enum attempt_state look_up_remotely(struct attempt *attempt) {
         store_prepare(store, &attempt->unstorable);
     if (!remote_look_up(attempt->call->remote, &attempt->step, &attempt->remote_result)) {
         if (!step_family(&attempt->step)->has_stages || attempt->step.stage)
-            attempt->admission.remote_peak = attempt->call->remote->peak;
+            attempt->admission.remote_peak = attempt->call->remote->peaks.newest;
         return MISSED;
     }
     if (hit_from_result(&attempt->hit, &attempt->step, &attempt->remote_result))

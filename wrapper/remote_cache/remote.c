@@ -12,8 +12,6 @@
 #include <sys/statvfs.h>
 
 enum { RECORD_VERSION = 1, GENERATIONS = 4, MOST_FETCHES = 8 };
-/* No selector starts with this number. */
-enum { SLOT_WITH_PEAK = 0x50 };
 enum { SELECTIONS_LIMIT = 32 << 20, CONSTRAINTS_LIMIT = 1 << 20 };
 
 struct remote *remote_new(const struct step *step, const char *self) {
@@ -186,35 +184,6 @@ static void note_near_miss(struct remote_near_misses *near, const struct constra
         near->has_pinned_root |= constraints->root_flags[i] & ROOT_PINNED;
 }
 
-static struct bytes take_slot(struct remote *remote, struct bytes slot) {
-    struct arena *arena = remote->client.arena;
-    struct reader reader = reader_of(slot);
-    if (get_number(&reader) != SLOT_WITH_PEAK)
-        return slot;
-    uint64_t *peak = ARENA_NEW(arena, uint64_t, 1);
-    *peak = get_number(&reader);
-    struct bytes selector = get_bytes(&reader);
-    remote->peak = remote->peak ? remote->peak : *peak;
-    if (!table_get(&remote->peaks, selector))
-        table_put(arena, &remote->peaks, selector, peak);
-    return selector;
-}
-
-/* Slots that differ in a byte take a place each, and no two runs take quite the same memory. So the
- * peak is rounded up, and one that the remote has already is repeated while it is near enough. */
-static struct bytes slot_of(struct remote *remote, struct bytes selector, uint64_t peak) {
-    struct buffer slot = {.arena = remote->client.arena};
-    const uint64_t *stated = table_get(&remote->peaks, selector);
-    uint64_t unit = 32 << 20;
-    while (unit * 16 < peak)
-        unit *= 2;
-    bool is_near = stated && peak <= *stated + *stated / 4 && *stated <= 2 * peak + unit;
-    put_number(&slot, SLOT_WITH_PEAK);
-    put_number(&slot, is_near ? *stated : (peak + unit - 1) / unit * unit);
-    put_bytes(&slot, selector);
-    return buffer_bytes(&slot);
-}
-
 static size_t find_selections(struct remote *remote, const struct step *step,
                               struct selection *selections) {
     struct cas_digest key = selector_key(step);
@@ -230,8 +199,9 @@ static size_t find_selections(struct remote *remote, const struct step *step,
         size_t size = fstat(reply.fds[i], &status) == 0 ? (size_t)status.st_size : 0;
         char *selector = arena_alloc(step->arena, size);
         read_at(reply.fds[i], selector, size, 0, &size);
-        bool taken = selection_take(step, take_slot(remote, (struct bytes){selector, size}),
-                                    &selections[count]);
+        bool taken = selection_take(
+            step, slot_decode(step->arena, &remote->peaks, (struct bytes){selector, size}),
+            &selections[count]);
         for (size_t f = 0; f < selections[count].fact_count; f++)
             memory += sizeof(struct fact) + strlen(selections[count].facts[f].path);
         note_near_miss(&remote->near_misses, &selections[count].constraints);
@@ -243,7 +213,7 @@ static size_t find_selections(struct remote *remote, const struct step *step,
 
 bool remote_look_up(struct remote *remote, const struct step *step, struct result *result) {
     remote->near_misses = (struct remote_near_misses){0};
-    remote->peak = 0;
+    remote->peaks = (struct slot_peaks){0};
     if (!is_shareable(step))
         return false;
     int64_t started_ns = clock_wall_ns();
@@ -324,7 +294,7 @@ void remote_publish(struct remote *remote, const struct step *step, struct resul
     if (!has_room(request.fds[0], result))
         remote_note(remote, "the disk is too full to queue an upload");
     else if (!spool_text(arena, &request, SELECTOR_FILE,
-                         slot_of(remote, selector, result->trace.peak_memory)) ||
+                         slot_encode(arena, &remote->peaks, selector, result->trace.peak_memory)) ||
              !spool_text(arena, &request, RECORD_FILE, encode_record(step, result, &selection)) ||
              !spool_blobs(arena, &request, result))
         remote_note(remote, "the result could not be copied for uploading");

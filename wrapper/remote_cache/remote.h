@@ -6,11 +6,6 @@
  *   record = version key trace roots targets style ignores_unused_macros
  *            absent_paths absent_libraries
  *
- * A slot holds a selector and the step's peak memory, so that a machine that misses learns the peak
- * with no further request. The peak is no part of any key, and slots from 0.1.0 have none:
- *
- *   slot = [SLOT_WITH_PEAK peak] selector
- *
  * A server may keep a broken result and refuse to overwrite it. So each key has a few GENERATIONS:
  * a machine that finds one broken asks for the next, and writes to the first that is free. */
 #pragma once
@@ -18,6 +13,7 @@
 #include "cache/ipc/client.h"
 #include "cache/store/journal.h"
 #include "cache/util/table.h"
+#include "wrapper/remote_cache/slot.h"
 #include "wrapper/result/save.h"
 
 /* What the remote's results for a step's key depend on besides files, for `why`. */
@@ -34,8 +30,7 @@ struct remote {
     enum trouble_kind trouble_kind;
     struct table generations;              /* By a result's key: the number of broken ones. */
     struct remote_near_misses near_misses; /* Of the latest lookup. */
-    uint64_t peak;      /* In the newest slot of that lookup that has one; or 0. */
-    struct table peaks; /* By selector: the peak in its newest slot. */
+    struct slot_peaks peaks;               /* The same. */
 };
 
 /* NULL if no remote is set. It does not connect yet. */
