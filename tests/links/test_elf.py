@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from faults.mounts import settle
 from support.machine import tool
 from support.sandbox import Sandbox
 from support.toolchains import conda_file
@@ -27,6 +28,8 @@ def compile_object(box: Sandbox, path: str, source: str, flags: str = "") -> Non
     box.write("../source.c", source)
     box.mkdir(os.path.dirname(path))
     box.prepare(f"gcc -fPIC {flags} -c ../source.c -o '{path}'", path)
+    # A file that only the linker's list shows must be older than the link.
+    settle()
 
 
 def defining(value: int, name: str = "f") -> str:
@@ -41,6 +44,7 @@ def library(box: Sandbox, path: str, source: str, flags: str = "") -> None:
         box.prepare(f"ar rcD '{path}' ../member.o", path)
     else:
         box.prepare(f"gcc -shared -nostdlib ../member.o {flags} -o '{path}'", path)
+    settle()
 
 
 def fails(box: Sandbox, command: str) -> str:

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from faults.mounts import settle
 from mend.darwin import Darwin
 from support.machine import tool
 from support.sandbox import Sandbox
@@ -92,6 +93,8 @@ def test_a_library_that_an_object_names(box: Sandbox, mac: Darwin, input_: str) 
     box.mkdir("early")
     for folder in ("sdk/usr/lib", "early"):
         stub(box, f"{folder}/libf.tbd", f"/{folder}/libf.dylib")
+        # A file that only the linker's list shows must be older than the link.
+        settle()
         box.warm(f"{mac.ld} {input_} -Learly")
 
 
