@@ -300,3 +300,22 @@ def test_a_library_for_another_machine_is_passed_over(box: Sandbox, ld: str) -> 
     for value, path in enumerate(("late/libf.a", "late/libf.a", "early/libf.a", "early/libf.a")):
         library(box, path, defining(value))
         box.warm(f"{ld} -Learly -Llate -lf")
+
+
+def test_a_folder_that_is_named_through_a_link(box: Sandbox, ld: str) -> None:
+    """mold takes it for early/, and the others for real/early/."""
+    box.mkdir("real/inner")
+    box.symlink("link", "real/inner")
+    library(box, "late/libf.a", defining(0))
+    command = f"{ld} -Llink/../early -Llate -lf"
+    box.warm(command)
+    for value, folder in enumerate(("early", "real/early"), 1):
+        library(box, f"{folder}/libf.a", defining(value))
+        box.outcome(command)
+
+
+def test_an_archive_that_lacks_its_prefix(box: Sandbox) -> None:
+    compile_object(box, "main.o", MAIN)
+    assert fails(box, "gcc main.o -L. -lf") == "miss"
+    library(box, "f.a", defining(0))
+    assert fails(box, "gcc main.o -L. -lf") == "miss"

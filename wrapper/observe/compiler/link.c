@@ -221,6 +221,11 @@ bool link_finish(struct link *link, const struct capture *capture, bool succeede
     }
     if (!succeeded && !failure_is_understood(link, capture))
         return refuse(inference->bypass, REASON_FAILURE, NULL);
+    /* GNU ld points out an archive whose name lacks the "lib". */
+    for (size_t i = 0;
+         !succeeded && !search->options.is_macho && i < search->options.libraries.count; i++)
+        link_add_once(inference->arena, &search->options.names,
+                      arena_concat(inference->arena, search->options.libraries.items[i], ".a"));
     if (is_listed)
         return add_listed(link, &list);
     if (succeeded)

@@ -9,19 +9,25 @@ static void add_file(struct link_search *search, const char *path) {
     strvec_push(search->inference->arena, &search->options.files, path);
 }
 
-/* The path itself, and what it may mean under each sysroot. */
-static struct strvec under_sysroots(const struct link_search *search, const char *path) {
+/* The path itself, and what it may mean under each sysroot. mold works out a ".." as if there were
+ * no links. */
+static struct strvec meanings_of(const struct link_search *search, const char *path) {
     struct arena *arena = search->inference->arena;
     const char *rest = *path == '=' ? path + 1 : after_prefix(path, "$SYSROOT");
     struct strvec paths = WORDS(arena, rest && !search->options.is_macho ? rest : path);
     for (size_t i = 0; (rest || *path == '/') && i < search->options.sysroots.count; i++)
         link_add_once(arena, &paths,
                       arena_concat(arena, search->options.sysroots.items[i], rest ? rest : path));
+    bool is_mold = program_has(search->inference->programs, PROGRAM_LEAVES_CHILD);
+    for (size_t i = 0, count = is_mold ? paths.count : 0; i < count; i++)
+        if (strstr(paths.items[i], "/.."))
+            link_add_once(arena, &paths,
+                          path_tidy(arena, search->inference->step->cwd, paths.items[i]));
     return paths;
 }
 
-static void add_under_sysroots(struct link_search *search, const char *path) {
-    strvec_extend(search->inference->arena, &search->options.files, under_sysroots(search, path));
+static void add_meanings(struct link_search *search, const char *path) {
+    strvec_extend(search->inference->arena, &search->options.files, meanings_of(search, path));
 }
 
 static void add_list(struct arena *arena, struct strvec *folders, const char *list) {
@@ -38,7 +44,7 @@ static void add_in_run_path(struct link_search *search, const char *path, const 
     if (strchr(rest ? rest : folder, '$'))
         inference_refuse(search->inference, arena_concat(arena, "the run path ", folder));
     struct strvec places = rest ? WORDS(arena, arena_concat(arena, path_parent(arena, path), rest))
-                                : under_sysroots(search, *folder ? folder : ".");
+                                : meanings_of(search, *folder ? folder : ".");
     for (size_t i = 0; i < places.count; i++)
         if (S_ISDIR(inference_ask(search->inference, places.items[i], ASK_STAT)))
             for (size_t k = 0; k < names.count; k++)
@@ -53,7 +59,7 @@ static void add_needed_elf(struct link_search *search, const char *path,
     for (size_t i = 0; i < input->needed.count; i++) {
         const char *name = input->needed.items[i];
         if (strchr(name, '/'))
-            add_under_sysroots(search, name);
+            add_meanings(search, name);
         if (*name != '/' && !strvec_has(search->needed, name)) {
             strvec_push(arena, &search->needed, name);
             strvec_push(arena, &fresh, name);
@@ -114,7 +120,7 @@ static void add_named_by_script(struct link_search *search, const char *script, 
         link_options_add(search->inference, &search->options, WORDS(arena, name), false);
         return;
     }
-    add_under_sysroots(search, name);
+    add_meanings(search, name);
     if (*name != '/' && *name != '=') {
         add_file(search, path_join(arena, path_parent(arena, script), name));
         link_add_once(arena, &search->options.names, name);
@@ -139,6 +145,22 @@ static void follow(struct link_search *search, const char *path, const struct li
     search->is_incomplete |= input->may_lead_on;
     if (input->has_output)
         inference_refuse(search->inference, arena_concat(arena, "an output named by ", path));
+}
+
+/* ld64 treats a library of macOS differently if Mac Catalyst has one of its own, and the reverse.
+ */
+static void seek_twin(const struct link_search *search, const char *path) {
+    static const char catalyst[] = "/System/iOSSupport";
+    struct strvec sysroots = search->options.sysroots;
+    for (size_t i = 0; i < sysroots.count; i++) {
+        const char *rest = after_prefix(path, sysroots.items[i]);
+        const char *inner = rest ? after_prefix(rest, catalyst) : NULL;
+        if (rest)
+            inference_ask(search->inference,
+                          arena_format(search->inference->arena, "%s%s%s", sysroots.items[i],
+                                       inner ? "" : catalyst, inner ? inner : rest),
+                          ASK_STAT);
+    }
 }
 
 /* Returns whether a file is there. */
@@ -169,6 +191,8 @@ static bool visit(struct link_search *search, const char *path) {
     /* ld64 lists such a file by its real path. */
     if (search->options.is_macho && search->options.list && *path != '/')
         inference_resolve(inference, ".", path, 0);
+    if (search->options.is_macho)
+        seek_twin(search, path);
     follow(search, path, &input);
     return true;
 }
@@ -228,10 +252,10 @@ static void admit_folders(struct link_search *search, struct strvec named, size_
     struct inference *inference = search->inference;
     for (; *done < named.count; ++*done) {
         const char *folder = named.items[*done];
-        struct strvec paths = under_sysroots(search, folder);
+        struct strvec paths = meanings_of(search, folder);
         if (search->options.is_macho && *folder == '/' && strstr(folder, "/.."))
             strvec_extend(inference->arena, &paths,
-                          under_sysroots(search, inference_resolve(inference, ".", folder, 0)));
+                          meanings_of(search, inference_resolve(inference, ".", folder, 0)));
         for (size_t i = 0; i < paths.count; i++) {
             const char *path = *paths.items[i] ? paths.items[i] : ".";
             if (S_ISDIR(inference_ask(inference, path, ASK_STAT)))
@@ -247,7 +271,7 @@ static bool search_on(struct link_search *search) {
         while (search->files_done < options->files.count && !search->inference->bypass->reason) {
             const char *path = options->files.items[search->files_done++];
             bool may_be_rooted = options->is_macho ? !has_suffix(path, ".o") : *path != '/';
-            struct strvec paths = may_be_rooted ? under_sysroots(search, path) : (struct strvec){0};
+            struct strvec paths = may_be_rooted ? meanings_of(search, path) : (struct strvec){0};
             visit_or_stub(search, path);
             for (size_t i = 0; i < paths.count; i++)
                 visit_or_stub(search, paths.items[i]);
@@ -310,6 +334,9 @@ bool link_search_begin(struct link_search *search, struct inference *inference) 
         ADD_WORDS(arena, &options->framework_folders, "/Library/Frameworks",
                   "/System/Library/Frameworks");
     }
+    for (size_t i = 0; options->is_macho && i < options->sysroots.count; i++)
+        inference_ask(inference, path_join(arena, options->sysroots.items[i], "AppleInternal"),
+                      ASK_STAT);
     if (options->is_macho && count_matching(search->toolchain.words, "driverkit"))
         return inference_refuse(inference, "a link for DriverKit");
     return search_on(search);

@@ -232,6 +232,7 @@ static void add_folders_of_clang(const struct asking *asking, struct strvec *fol
     FOR_STRINGS (kind, STRINGS(".", "darwin", "linux", target))
         inference_ask(asking->inference, arena_format(arena, "%s/lib/%s", resources, kind),
                       ASK_READ);
+    inference_ask(asking->inference, arena_format(arena, "%s/lib/%s", top, target), ASK_STAT);
     if (asking->options.is_macho)
         return;
     const char *sysroot = asking->options.sysroots.count ? asking->options.sysroots.items[0] : "";
