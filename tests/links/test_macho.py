@@ -182,3 +182,12 @@ def test_a_variable_that_makes_the_linker_write(box: Sandbox, mac: Darwin) -> No
     mac.archive("libf.a", "f")
     box.env |= {"LD_TRACE_ARCHIVES": "1", "LD_TRACE_FILE": "trace"}
     box.bypassed(f"{mac.ld} main.o libf.a")
+
+
+def test_the_real_system_library(box: Sandbox, mac: Darwin) -> None:
+    """Its stub describes dozens of others, and libomp is a real library too."""
+    system = conda_file("zig", "lib/zig/libc/darwin/libSystem.tbd")
+    box.write("sdk/usr/lib/libSystem.tbd", system.read_bytes())
+    box.write("a.c", MAIN.replace("f(", "getpid("))
+    folder = conda_file("llvm-openmp", "lib/libomp.dylib").parent
+    box.warm(f"{mac.ld} -mmacosx-version-min=15 a.c -L{folder} -lomp")

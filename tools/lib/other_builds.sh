@@ -75,7 +75,7 @@ stage_macos() {
     local make=(make -s -k -j"$(cores)" OUT=out/macos SYSTEM=Darwin HOMEBREW_PREFIX="$brew")
     # shellcheck disable=SC2016 # make expands it
     ZIG_GLOBAL_CACHE_DIR=$PWD/out/macos/zig ZIG_LOCAL_CACHE_DIR=$PWD/out/macos/zig \
-        check "compile for macOS" "${make[@]}" -f Makefile -f - objects CFLAGS=-O1 \
+        check "compile for macOS" "${make[@]}" -f Makefile -f - objects CFLAGS='-O1 -Werror' \
         CC="'$zig/bin/zig' cc -target aarch64-macos" <<<'objects: $(OBJECTS) $(AGENT_OBJECTS)' ||
         return
     check "link for macOS" "${make[@]}" CC="clang-16 --target=arm64-apple-macos15 -isysroot $sdk" \

@@ -181,8 +181,9 @@ static bool add_listed(struct link *link, const struct link_list *list) {
             seek_again(search, path);
             continue;
         }
-        /* GNU ld lists a script that another includes by the name that it has there. */
-        if (strvec_has(search->options.names, path))
+        /* It was not there before the run either. A linker lists an included script, and a library
+         * that is described inside another's stub, by the name that it has there. */
+        if (table_get(&search->visited, bytes_of(path)))
             continue;
         link_add_once(inference->arena, &temporaries, path);
         if (!has_suffix(path, ".o") || temporaries.count > sources)

@@ -78,6 +78,8 @@ static const struct row elf_rows[] = {
 static const struct row macho_rows[] = {
     {"-O0 -O1 -O2 -O3 -Os -Oz -ObjC -S -Z -adhoc_codesign -all_load -application_extension "
      "-arch_errors_fatal -arch_multiple -bind_at_load -bundle -dead_strip -dead_strip_dylibs "
+     "-debug_variant -keep_dwarf_unwind -mark_dead_strippable_dylib -no_application_extension "
+     "-no_eh_labels -no_objc_category_merging -objc_stubs_fast -objc_stubs_small "
      "-deduplicate -demangle -dylib -dynamic -execute -export_dynamic -fatal_warnings "
      "-fixup_chains -flat_namespace -headerpad_max_install_names -ignore_auto_link "
      "-keep_private_externs -ld_classic -ld_new -no_adhoc_codesign -no_compact_unwind "
