@@ -319,3 +319,12 @@ def test_an_archive_that_lacks_its_prefix(box: Sandbox) -> None:
     assert fails(box, "gcc main.o -L. -lf") == "miss"
     library(box, "f.a", defining(0))
     assert fails(box, "gcc main.o -L. -lf") == "miss"
+
+
+def test_libraries_that_need_each_other(box: Sandbox) -> None:
+    compile_object(box, "main.o", MAIN)
+    flags = "-Llib -Wl,--no-as-needed '-Wl,-rpath,$ORIGIN/../lib:$ORIGIN/./../lib'"
+    library(box, "lib/libg.so", defining(0, "g"))
+    library(box, "lib/libf.so", defining(0), f"{flags} -lg")
+    library(box, "lib/libg.so", defining(0, "g"), f"{flags} -lf")
+    box.warm("gcc main.o -Llib -lf")

@@ -163,6 +163,18 @@ static void seek_twin(const struct link_search *search, const char *path) {
     }
 }
 
+/* What a file leads to depends on its folder, but not on how that is spelled. Libraries that find
+ * each other through "../lib" would otherwise give ever longer paths. */
+static bool is_new_place(struct link_search *search, const char *path, uint64_t node) {
+    struct arena *arena = search->inference->arena;
+    struct stat folder = {0};
+    (void)stat(path_parent(arena, path), &folder);
+    uint64_t place[] = {node, node_of(&folder)};
+    bool is_new = !table_get(&search->followed, VARIABLE_BYTES(place));
+    table_put(arena, &search->followed, VARIABLE_BYTES(place), arena);
+    return is_new;
+}
+
 /* Returns whether a file is there. */
 static bool visit(struct link_search *search, const char *path) {
     struct inference *inference = search->inference;
@@ -193,7 +205,8 @@ static bool visit(struct link_search *search, const char *path) {
         inference_resolve(inference, ".", path, 0);
     if (search->options.is_macho)
         seek_twin(search, path);
-    follow(search, path, &input);
+    if (is_new_place(search, path, node))
+        follow(search, path, &input);
     return true;
 }
 

@@ -19,7 +19,7 @@ struct link_search {
     struct link_options options; /* Its lists grow as files are read. */
     bool is_incomplete;          /* Only the linker can list some of its inputs. */
 
-    struct table visited;
+    struct table visited, followed;
     struct table found; /* By absolute path and by node: a struct link_file. */
     struct link_file *for_lto;
     struct strvec folders, framework_folders; /* With each sysroot applied. */
