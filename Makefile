@@ -29,7 +29,7 @@ objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(addsuffix /*.c,$(call layer
 PROTOS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOS:%.proto=$(OUT)/generated/%.pb-c.c)
 CACHE_OBJECTS := $(call objects,SHARED)
-OBJECTS := $(CACHE_OBJECTS) $(call objects,WRAPPER)
+OBJECTS := $(CACHE_OBJECTS) $(filter-out $(OUT)/obj/wrapper/observe/preload/%,$(call objects,WRAPPER))
 AGENT_OBJECTS := $(call objects,AGENT) $(GENERATED:.c=.o)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
 DROP_INS := ccshim-cc ccshim-c++ ccshim-nvcc ccshim-computecpp
@@ -83,7 +83,7 @@ $(AGENT_OBJECTS): $(GENERATED)
 clean:
 	rm -rf $(addprefix $(OUT)/,bin obj generated unit)
 
-include packaging/install.mk tests/fuzz/fuzz.mk
+include wrapper/observe/preload/library.mk packaging/install.mk tests/fuzz/fuzz.mk
 -include $(OBJECTS:.o=.d) $(AGENT_OBJECTS:.o=.d) $(wildcard $(OUT)/obj/tests/unit/*.d)
 .PHONY: layers all wrapper generated unit-tests clean
 .SECONDARY:

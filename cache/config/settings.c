@@ -40,6 +40,7 @@ static const struct definition {
     [SETTING_DISABLE_RULES] = {"disable_rules", "", NAMES, {0}},
     [SETTING_FALLBACK] = {"fallback", "", PROGRAMS, {0}},
     [SETTING_MEMORY] = {"memory", "auto", BUDGET, {0}},
+    [SETTING_TUNE] = {"tune", "on", CHOICE, {"off", "on"}},
     [SETTING_REMOTE_UPLOAD] = {"remote_upload", "on", CHOICE, {"off", "on"}},
     [SETTING_REMOTE_EXEC] = {"remote_exec", "off", CHOICE, {"off", "on", "race"}},
     [SETTING_TRUSTED_REMOTES] = {"trusted_remotes", "", ADDRESSES, {0}},

@@ -16,7 +16,6 @@ enum { MEMO_VALUE_SIZE = 40 };
 enum memo_topic {
     MEMO_FILE = 1,
     MEMO_PROGRAM = 2,
-    MEMO_OBSERVER_HINT = 3,
     MEMO_LATEST_KEY = 4,
     MEMO_WAS_STORED = 5,
     MEMO_LOCK_STALLED = 6,
@@ -45,6 +44,7 @@ enum memo_topic {
     MEMO_USED_HERE = 57,
     MEMO_SOURCE_TRAITS = 80,
     MEMO_ASSEMBLES_FILE = 81,
+    MEMO_OBSERVER_HINT = 58,
 };
 
 struct memo {

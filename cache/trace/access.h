@@ -1,5 +1,5 @@
-/* The recorder's notes on each path that a running step has used. Private: recorder.c and absence.c
- * take the notes, and recorder_finish.c turns them into facts and effects. */
+/* The recorder's notes on each path that a running step has used. Private: recorder.c, absence.c and
+ * listings.c take the notes, and recorder_finish.c turns them into facts and effects. */
 #pragma once
 
 #include "cache/trace/recorder.h"
@@ -9,7 +9,8 @@ struct path_use {
     const char *path;
     unsigned asks;  /* Before any write. */
     bool untrusted; /* Such a caller asked or wrote. */
-    bool is_link;
+    bool is_link, is_absent; /* At first sight. */
+    bool is_unlisted; /* A list has ruled it out: see listings.c. */
     bool is_reused;        /* The step tried to move the old file aside, to write in it. */
     mode_t mode;           /* Of the target, at first sight. */
     uint64_t state;        /* path_state at first sight. */
@@ -28,6 +29,15 @@ struct writing {
     bool replaced; /* The old file was unlinked or renamed over. */
 };
 
+/* See listings.c. */
+struct listings {
+    struct name_set *set; /* NULL if no folder is to be listed. */
+    uint64_t size, count; /* Of its table, and of the hashes in that. */
+    struct table by_path;
+    struct listing *listed;
+    bool were_stale, were_withdrawn;
+};
+
 struct recorder {
     struct arena *arena;
     struct memo *memo;
@@ -39,6 +49,7 @@ struct recorder {
     uint64_t calls;
     struct table searched_folders; /* By path: see absence.c. */
     struct searched_folder *listed;
+    struct listings listings;
     const char *output, *link_prefix; /* Each may be NULL. */
 };
 
@@ -54,6 +65,11 @@ struct searched_folder {
 bool absence_is_covered(struct recorder *recorder, const char *path);
 /* Refuses if such a folder has changed since. */
 void absences_confirm(struct recorder *recorder);
+
+/* Once they are confirmed: whether a list shows that the path is still absent. */
+bool listings_rule_out(const struct recorder *recorder, const struct path_use *use);
+void listings_count_absence(struct recorder *recorder, const char *path);
+void listings_expect_write(struct recorder *recorder, const char *path);
 
 /* fact_learn, with the recorder's memo and link prefix. */
 bool recorder_learn(const struct recorder *recorder, const char *path, struct look look,

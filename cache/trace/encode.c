@@ -3,13 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 
+struct member {
+    const struct fact *fact;
+    const char *name; /* In its directory. */
+};
+
 struct directory {
     const char *path;
     size_t root; /* As in struct group. */
     enum { IS_DIRECTORY, IS_ABSENT, IS_UNUSABLE } state;
     uint64_t stamp;
     struct members {
-        struct fact *facts;
+        struct member *items;
         size_t count;
     } open, covered;
 };
@@ -67,23 +72,22 @@ static bool is_root(const struct encoder *encoder, struct bytes path) {
     return table_get(&encoder->root_numbers, path);
 }
 
-static void place(struct encoder *encoder, struct fact fact) {
-    struct bytes parent = bytes_of(fact.path);
+static void place(struct encoder *encoder, const struct fact *fact) {
+    struct bytes parent = bytes_of(fact->path);
     if (!is_root(encoder, parent))
-        parent.size = parent_length(fact.path, parent.size);
+        parent.size = parent_length(fact->path, parent.size);
     struct directory *directory = find_directory(encoder, parent);
     /* One absent directory covers everything beneath it. */
-    while (directory->state == IS_ABSENT && parent.size > (*fact.path == '/') &&
+    while (directory->state == IS_ABSENT && parent.size > (*fact->path == '/') &&
            !is_root(encoder, parent)) {
-        parent.size = parent_length(fact.path, parent.size);
+        parent.size = parent_length(fact->path, parent.size);
         directory = find_directory(encoder, parent);
     }
-    fact.path += parent.size;
-    fact.path += strspn(fact.path, "/");
-    bool covered = directory->stamp && fact_follows_name(&fact);
+    const char *name = fact->path + parent.size;
+    bool covered = directory->stamp && fact_follows_name(fact);
     struct members *members = covered ? &directory->covered : &directory->open;
-    fact.stamp = covered ? 0 : fact.stamp;
-    *ARENA_PUSH(encoder->arena, members->facts, members->count) = fact;
+    *ARENA_PUSH(encoder->arena, members->items, members->count) =
+        (struct member){fact, name + strspn(name, "/")};
 }
 
 static void count_copies(struct encoder *encoder, const struct fact *fact) {
@@ -96,16 +100,18 @@ static void count_copies(struct encoder *encoder, const struct fact *fact) {
 }
 
 static struct bytes encode_members(const struct encoder *encoder, const struct members *members,
-                                   struct aliases *aliases, struct buffer *scratch) {
+                                   bool covered, struct aliases *aliases, struct buffer *scratch) {
     scratch->size = 0;
-    for (const struct fact *fact = members->facts; fact && fact < members->facts + members->count;
-         fact++) {
+    for (size_t i = 0; i < members->count; i++) {
+        struct fact fact = *members->items[i].fact;
+        fact.path = members->items[i].name;
+        fact.stamp = covered ? 0 : fact.stamp;
         const size_t *copies =
-            fact_has_content(fact)
-                ? table_get(&encoder->copies, VARIABLE_BYTES(fact->content.digest))
+            fact_has_content(&fact)
+                ? table_get(&encoder->copies, VARIABLE_BYTES(fact.content.digest))
                 : NULL;
-        put_fact(scratch, fact, copies && *copies > 1);
-        aliases_add(aliases, fact);
+        put_fact(scratch, &fact, copies && *copies > 1);
+        aliases_add(aliases, &fact);
     }
     return buffer_bytes(scratch);
 }
@@ -126,7 +132,7 @@ struct bytes facts_encode(struct arena *arena, const struct fact *facts, size_t 
     for (size_t i = 0; i < roots.count; i++)
         table_put(arena, &encoder.root_numbers, bytes_of(roots.items[i]), &roots.items[i]);
     for (size_t i = 0; i < count; i++) {
-        place(&encoder, facts[i]);
+        place(&encoder, &facts[i]);
         *identity += identify(&facts[i]);
         if (fact_has_content(&facts[i]))
             count_copies(&encoder, &facts[i]);
@@ -143,8 +149,8 @@ struct bytes facts_encode(struct arena *arena, const struct fact *facts, size_t 
                 continue;
             struct group group = {d->root, d->path, d->stamp, d->open.count, {0}, {0}};
             group.directory += d->root ? strlen(roots.items[d->root - 1]) : 0;
-            group.open = encode_members(&encoder, &d->open, &aliases, &open);
-            group.covered = encode_members(&encoder, &d->covered, &aliases, &covered);
+            group.open = encode_members(&encoder, &d->open, false, &aliases, &open);
+            group.covered = encode_members(&encoder, &d->covered, true, &aliases, &covered);
             put_group(&encoded, &group);
         }
     }

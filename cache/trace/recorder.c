@@ -8,6 +8,8 @@
 
 enum { MOST_PATHS = 1000 * 1000 };
 
+static const struct look look_of_absence = {.entry_error = ENOENT, .target_error = ENOENT};
+
 struct recorder *recorder_new(struct arena *arena, struct memo *memo, const char *cwd,
                               struct bypass *bypass) {
     struct recorder *recorder = ARENA_NEW(arena, struct recorder, 1);
@@ -41,29 +43,41 @@ uint64_t path_state(const struct look *look) {
            state_of(look->target_error, &look->target);
 }
 
-/* `*look` is filled in only for a path that is used for the first time, which `*is_new` tells. */
-static struct path_use *find_use(struct recorder *recorder, const char *path, struct look *look,
-                                 bool *is_new) {
-    struct path_use *use = table_get(&recorder->by_path, bytes_of(path));
-    recorder->calls++;
-    if ((*is_new = !use)) {
-        look_at(AT_FDCWD, path, look);
-        use = ARENA_NEW(recorder->arena, struct path_use, 1);
-        *use = (struct path_use){.path = arena_string(recorder->arena, path),
-                                 .is_link = S_ISLNK(look->entry.st_mode),
-                                 .mode = look->target.st_mode,
-                                 .state = path_state(look),
-                                 .first_seen = recorder->calls};
-        table_put(recorder->arena, &recorder->by_path, bytes_of(path), use);
-        *ARENA_PUSH(recorder->arena, recorder->uses, recorder->count) = use;
-        if (recorder->count > MOST_PATHS)
-            refuse(recorder->bypass, REASON_FACTS, NULL);
-    }
+static struct path_use *add_use(struct recorder *recorder, const char *path,
+                                const struct look *look) {
+    struct path_use *use = ARENA_NEW(recorder->arena, struct path_use, 1);
+    *use = (struct path_use){.path = arena_string(recorder->arena, path),
+                             .is_link = S_ISLNK(look->entry.st_mode),
+                             .is_absent = look->entry_error == ENOENT,
+                             .mode = look->target.st_mode,
+                             .state = path_state(look),
+                             .first_seen = recorder->calls};
+    table_add(recorder->arena, &recorder->by_path, bytes_of(use->path), use);
+    *ARENA_PUSH(recorder->arena, recorder->uses, recorder->count) = use;
+    if (recorder->count > MOST_PATHS)
+        refuse(recorder->bypass, REASON_FACTS, NULL);
     return use;
 }
 
+static struct path_use *known_use(struct recorder *recorder, const char *path) {
+    recorder->calls++;
+    return table_get(&recorder->by_path, bytes_of(path));
+}
+
+/* `*look` is filled in only for a path that is used for the first time, which `*is_new` tells. */
+static struct path_use *find_use(struct recorder *recorder, const char *path, struct look *look,
+                                 bool *is_new) {
+    struct path_use *use = known_use(recorder, path);
+    if (!(*is_new = !use))
+        return use;
+    look_at(AT_FDCWD, path, look);
+    return add_use(recorder, path, look);
+}
+
+/* For a path that the step is about to change. */
 static struct path_use *look_again(struct recorder *recorder, const char *path, struct look *look) {
     bool is_new;
+    listings_expect_write(recorder, path);
     struct path_use *use = find_use(recorder, path, look, &is_new);
     if (!is_new)
         look_at(AT_FDCWD, path, look);
@@ -111,6 +125,28 @@ bool record_readlink(struct recorder *recorder, const char *path) {
     struct path_use *use = find_use(recorder, path, &look, &is_new);
     use->asks |= use->write ? 0 : ASK_READLINK;
     return use->is_link;
+}
+
+void record_absence(struct recorder *recorder, const char *path, unsigned asks, bool by_list) {
+    if (!by_list)
+        listings_count_absence(recorder, path);
+    if (absence_is_covered(recorder, path))
+        return;
+    struct path_use *use = known_use(recorder, path);
+    use = use ? use : add_use(recorder, path, &look_of_absence);
+    use->asks |= use->write ? 0 : asks;
+    use->is_unlisted |= by_list;
+}
+
+void recorder_note_entry(struct recorder *recorder, const char *path, const struct stat *entry) {
+    struct look look = {.entry = *entry, .target = *entry};
+    if (known_use(recorder, path))
+        return;
+    if (S_ISLNK(entry->st_mode))
+        look_at(AT_FDCWD, path, &look);
+    look.entry = *entry;
+    look.entry_error = 0;
+    add_use(recorder, path, &look);
 }
 
 /* `asks` are those that the change itself implies. */

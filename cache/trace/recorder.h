@@ -29,10 +29,22 @@ void recorder_expect_output(struct recorder *recorder, const char *path);
 /* Optional: a link whose text starts with `prefix` is recorded as if it did not. */
 void recorder_hide_prefix(struct recorder *recorder, const char *prefix);
 
+/* Optional: lists in `set` the folders in which record_absence hears of many paths. Confirm or
+ * withdraw the lists before recorder_finish. Both fail if a path that a list may have ruled out has
+ * appeared. */
+struct name_set;
+void recorder_share_listings(struct recorder *recorder, struct name_set *set);
+bool recorder_confirm_listings(struct recorder *recorder);
+bool recorder_withdraw_listings(struct recorder *recorder);
+
 /* Returns the mode of what the path led to when first seen; 0 if nothing, or the step made it. */
 mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bool trusted);
 /* A trusted ASK_READLINK. Returns whether the path was a link when first seen. */
 bool record_readlink(struct recorder *recorder, const char *path);
+/* These two are for a trusted call that has been made already, with what lstat said then. The second
+ * comes before record_ask. `by_list`: see recorder_share_listings. */
+void record_absence(struct recorder *recorder, const char *path, unsigned asks, bool by_list);
+void recorder_note_entry(struct recorder *recorder, const char *path, const struct stat *entry);
 /* `flags` are those of an open(2) that may write. */
 void record_write(struct recorder *recorder, const char *path, int flags, bool trusted);
 void record_remove(struct recorder *recorder, const char *path, bool trusted);

@@ -55,7 +55,7 @@ static struct path_use *first_writer(const struct summing *summing, struct path_
 
 static void add_fact(const struct summing *summing, const struct fact *fact) {
     struct recording *recording = summing->recording;
-    *ARENA_PUSH(summing->recorder->arena, recording->facts, recording->fact_count) = *fact;
+    recording->facts[recording->fact_count++] = *fact;
 }
 
 static bool matches_early(struct recorder *recorder, const struct path_use *use,
@@ -70,6 +70,10 @@ static bool sum_input(const struct summing *summing, const struct path_use *use)
     struct recorder *recorder = summing->recorder;
     struct fact fact = {.path = use->path, .asks = use->asks};
     struct look look;
+    if (listings_rule_out(recorder, use)) {
+        add_fact(summing, &fact);
+        return true;
+    }
     look_at(AT_FDCWD, use->path, &look);
     if (path_state(&look) != use->state)
         return refuse(recorder->bypass, REASON_INPUT_CHANGED, use->path);
@@ -176,6 +180,7 @@ bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording
     *recording = (struct recording){0};
     if (!succeeded)
         ask_of_directories(recorder);
+    recording->facts = ARENA_NEW(recorder->arena, struct fact, recorder->count);
     absences_confirm(recorder);
     index_written(&summing);
     for (size_t i = 0; i < recorder->count && !recorder->bypass->reason; i++) {

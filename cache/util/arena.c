@@ -17,6 +17,8 @@ enum { BLOCK_SIZE = 0 };
 #else
 enum { BLOCK_SIZE = 256 * 1024 };
 #endif
+/* For a step with very many paths, page faults would cost more than all the work. */
+enum { HUGE_PAGE_SIZE = 2 << 20, LARGE_BLOCK_SIZE = 4 * HUGE_PAGE_SIZE };
 enum { ALIGNMENT = 16, FIRST_CAPACITY = 8 };
 
 struct arena_block {
@@ -33,6 +35,12 @@ static char *add_block(struct arena *arena, size_t size) {
     }
     block->previous = arena->blocks;
     arena->blocks = block;
+    arena->size += size;
+#ifdef MADV_HUGEPAGE
+    size_t lead = (uintptr_t)block % (size_t)getpagesize();
+    if (size >= HUGE_PAGE_SIZE)
+        madvise((char *)block - lead, size + lead, MADV_HUGEPAGE);
+#endif
     return block->data;
 }
 
@@ -41,8 +49,9 @@ void *arena_alloc(struct arena *arena, size_t size) {
         return add_block(arena, size);
     size = (size + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
     if (size > arena->left) {
-        arena->next = add_block(arena, BLOCK_SIZE);
-        arena->left = BLOCK_SIZE;
+        size_t room = arena->size < HUGE_PAGE_SIZE ? BLOCK_SIZE : LARGE_BLOCK_SIZE;
+        arena->next = add_block(arena, room);
+        arena->left = room;
     }
     void *memory = arena->next;
     arena->next += size;
@@ -107,5 +116,5 @@ void arena_release(struct arena *arena) {
         free(block);
     }
     arena->next = NULL;
-    arena->left = 0;
+    arena->left = arena->size = 0;
 }

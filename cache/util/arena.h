@@ -15,7 +15,7 @@
 struct arena {
     struct arena_block *blocks;
     char *next;
-    size_t left;
+    size_t left, size;
     jmp_buf *on_exhaustion;
 };
 

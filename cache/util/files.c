@@ -123,25 +123,36 @@ bool copy_from(int from, uint64_t *offset, int to) {
     return true;
 }
 
-bool search_file(int fd, size_t overlap, bool (*search)(struct bytes piece, void *context),
-                 void *context) {
+/* The last piece may reach beyond `end`. */
+static bool search_part(int fd, uint64_t start, uint64_t end, size_t overlap,
+                        bool (*search)(struct bytes piece, void *context), void *context) {
     char piece[PIECE_SIZE];
     if (overlap > sizeof piece / 2)
         return true;
     size_t got = sizeof piece;
-    for (uint64_t offset = 0; got == sizeof piece; offset += got - overlap)
+    for (uint64_t offset = start; got == sizeof piece && offset < end; offset += got - overlap)
         if (!read_at(fd, piece, sizeof piece, offset, &got) ||
             search((struct bytes){piece, got}, context))
             return true;
     return false;
 }
 
+bool search_file(int fd, size_t overlap, bool (*search)(struct bytes piece, void *context),
+                 void *context) {
+    return search_part(fd, 0, UINT64_MAX, overlap, search, context);
+}
+
 static bool piece_contains(struct bytes piece, void *text) {
     return bytes_contain(piece, text);
 }
 
+bool file_contains_near(int fd, uint64_t start, const char *text) {
+    return search_part(fd, start, UINT64_MAX, strlen(text), piece_contains, (void *)text) ||
+           search_part(fd, 0, start, strlen(text), piece_contains, (void *)text);
+}
+
 bool file_contains(int fd, const char *text) {
-    return search_file(fd, strlen(text), piece_contains, (void *)text);
+    return file_contains_near(fd, 0, text);
 }
 
 bool make_directories(struct arena *arena, const char *path) {

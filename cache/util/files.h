@@ -32,6 +32,8 @@ bool copy_from(int from, uint64_t *offset, int to);
 bool search_file(int fd, size_t overlap, bool (*search)(struct bytes piece, void *context),
                  void *context);
 bool file_contains(int fd, const char *text);
+/* The same, but sooner if the text comes shortly after `start`. */
+bool file_contains_near(int fd, uint64_t start, const char *text);
 
 bool make_directories(struct arena *arena, const char *path);
 /* `prefix` plus random letters. */

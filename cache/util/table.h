@@ -11,3 +11,5 @@ struct table {
 void *table_get(const struct table *table, struct bytes key);
 /* Copies the key, and replaces any earlier value. */
 void table_put(struct arena *arena, struct table *table, struct bytes key, void *value);
+/* For a key that is not there yet, and that lasts as long as the table. */
+void table_add(struct arena *arena, struct table *table, struct bytes key, void *value);

@@ -25,7 +25,7 @@ _ccshim_value() {
   case ${(L)name} in
     cache) choices=(on off read-only refresh verify) ;;
     observer) choices=(auto seccomp compiler) ;;
-    relocate|mend|remote_upload|remote_cache_compression) choices=(on off) ;;
+    relocate|mend|tune|remote_upload|remote_cache_compression) choices=(on off) ;;
     remote_exec) choices=(on off race) ;;
     memory) choices=(auto off) ;;
     cc|cxx|nvcc|computecpp|fallback) _ccshim_compilers; return ;;

@@ -14,6 +14,7 @@ $(FUZZ_OUT)/obj/%.o: %.c tests/fuzz/fuzz.mk
 	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link,address,undefined -MMD -MP -c -o $@ $<
 
 $(FUZZ_OUT)/obj/wrapper/mend/rule.o: wrapper/mend/builtin.conf
+$(FUZZ_OUT)/obj/wrapper/observe/seccomp/preload_linux.o: $(PRELOAD).inc
 
 $(FUZZ_OUT)/remote-fuzzer: FUZZ_WRAPPED += client_call agent_folder_scratch question_answer
 

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from multiprocessing import get_context
 from pathlib import Path
 
 from .process import BenchError, adopting_orphans, neutral_environment, reaped_cpu_seconds
@@ -44,11 +45,12 @@ def charge(job: Job, core: int) -> float:
     return seconds
 
 
-def cpu_seconds(turns: Sequence[Sequence[Job]]) -> list[float]:
+def cpu_seconds(turns: Sequence[Sequence[Job]], core: int | None = None) -> list[float]:
     """Runs each turn's jobs together, and returns the total for each place in a turn."""
-    core, width = max(os.sched_getaffinity(0)), len(turns[0])
+    core = max(os.sched_getaffinity(0)) if core is None else core
+    width = len(turns[0])
     totals = [0.0] * width
-    with ProcessPoolExecutor(width) as pool:
+    with ProcessPoolExecutor(width, get_context("forkserver")) as pool:
         for number, jobs in enumerate(turns):
             order = [(number + offset) % width for offset in range(width)]
             started = [(place, pool.submit(charge, jobs[place], core)) for place in order]

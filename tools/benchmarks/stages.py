@@ -4,13 +4,13 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from multiprocessing import get_context
 from pathlib import Path
 
 from .contenders import Bench, Contender
-from .process import BenchError, adopting_orphans, reaped_cpu_seconds, run, settle, timed
+from .paired import Job, cpu_seconds
+from .process import BenchError, run, settle, timed
 from .report import Report
 
 SOURCE = """\
@@ -49,15 +49,6 @@ class Row:
         return self.seconds[name] / self.seconds["bare"]
 
 
-def cpu_seconds(command: list[str], cwd: Path, env: dict[str, str], core: int) -> float:
-    """Of a command and all that it starts. Call it in a process that has no other children."""
-    os.sched_setaffinity(0, {core})
-    with adopting_orphans():
-        before = reaped_cpu_seconds()
-        run(command, cwd, env)
-        return reaped_cpu_seconds(wait=True) - before
-
-
 class Checkout:
     """One source, compiled in a build folder by absolute path, as CMake does."""
 
@@ -81,15 +72,8 @@ class Checkout:
         return [*who.launcher, "nvcc", *flags, "-c", str(self.source), "-o", f"{who.name}.o"]
 
     def race(self, all_of: Sequence[Contender], gpus: Sequence[int], core: int) -> dict[str, float]:
-        """Starts the compiles together on one core, so that its changes of speed reach them all."""
-        with ProcessPoolExecutor(len(all_of), get_context("spawn")) as pool:
-            started = {
-                who.name: pool.submit(
-                    cpu_seconds, self.command(who, gpus), self.build, who.env, core
-                )
-                for who in all_of
-            }
-        return {name: future.result() for name, future in started.items()}
+        jobs = [Job(self.command(who, gpus), self.build, who.env) for who in all_of]
+        return dict(zip((who.name for who in all_of), cpu_seconds([jobs], core), strict=True))
 
     def device_code(self, name: str, masks_ids: bool) -> bytes:
         run(["objcopy", "-Obinary", "-j.nv_fatbin", f"{name}.o", "fatbin"], self.build)

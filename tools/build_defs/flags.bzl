@@ -1,4 +1,4 @@
-"""Compiler and linker flags: the Makefile's FLAGS, LIBS and STATIC, for Bazel."""
+"""Compiler and linker flags: the Makefile's FLAGS, PRELOAD_FLAGS, LIBS and STATIC, for Bazel."""
 
 # Where this repository is, as an action sees it.
 ROOT = Label("//:ccshim").workspace_root or "."
@@ -15,6 +15,21 @@ COPTS = [
     "-ffunction-sections",
     "-fdata-sections",
 ] + _HERE_OR_ELSEWHERE
+
+PRELOAD_FLAGS = [
+    "-std=c11",
+    "-D_GNU_SOURCE",
+    "-O2",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-ffreestanding",
+    "-fno-stack-protector",
+    "-shared",
+    "-s",
+    "-nostartfiles",
+    "-nolibc",
+    "-Wl,-z,norelro,--hash-style=both",
+]
 
 LIBS = [
     "-llmdb",

@@ -28,6 +28,7 @@ WRAPPER_LAYERS = [
     "wrapper/mentions",
     "wrapper/step",
     "wrapper/observe/interface",
+    "wrapper/observe/preload",
     "wrapper/observe/seccomp",
     "wrapper/observe/compiler",
     "wrapper/observe",

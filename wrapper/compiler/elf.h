@@ -10,6 +10,8 @@ unsigned elf_machine(struct bytes head);
 const char *elf_interpreter(struct arena *arena, int fd);
 /* How much of the start of a program it takes to run it; 0 if it is not ELF. */
 uint64_t elf_loaded_size(int fd);
+/* Where a program's strings are likely to start; 0 if that is not known. */
+uint64_t elf_constants_offset(int fd);
 /* The address at which a program starts. */
 uint64_t elf_entry(int fd);
 /* Reads what a program has at an address. */

@@ -23,10 +23,11 @@ static const char *without_version(char *name) {
 
 static bool has_marks(int fd, const char *marks) {
     char mark[64];
+    uint64_t start = elf_constants_offset(fd);
     for (size_t length; *marks; marks += length + (marks[length] != '\0')) {
         length = strcspn(marks, "\n");
         snprintf(mark, sizeof mark, "%.*s", (int)length, marks);
-        if (!file_contains(fd, mark))
+        if (!file_contains_near(fd, start, mark))
             return false;
     }
     return true;

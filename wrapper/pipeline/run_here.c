@@ -33,6 +33,14 @@ static bool is_crash_report(struct arena *arena, struct bytes text) {
     return failure_of(arena, exit_status(1), text) == FAILURE_CRASH;
 }
 
+/* Only the seccomp observer would notice a script in time to leave its variables alone. */
+static void tune(const struct attempt *attempt, struct launch *launch, bool sees_scripts) {
+    const struct step *step = &attempt->step;
+    if (launch->tuning && governor_has_room_for(&attempt->admission, TUNING_EXTRA_BYTES) &&
+        tuning_is_unlimited() && (sees_scripts || step_runs_only_known_code(step)))
+        launch->tuning = TUNING_MEMORY;
+}
+
 /* Words that were mended inside a response file go back into one. */
 static struct launch launch_of(struct attempt *attempt) {
     struct step *step = &attempt->step;
@@ -129,6 +137,7 @@ enum attempt_state run_bare(struct attempt *attempt) {
         use_real_names(attempt);
     admit_here(attempt, NULL, false);
     struct launch launch = launch_of(attempt);
+    tune(attempt, &launch, false);
     enum reason reason = attempt->record.bypass.reason;
     capture_release(&attempt->capture);
     if (reason == REASON_DESCRIPTOR || reason == REASON_UNDELIVERED ||
@@ -168,6 +177,7 @@ enum attempt_state run_observed(struct attempt *attempt) {
         governor_await_core(step, &attempt->flight);
     admit_here(attempt, &attempt->flight, attempt->observer->sees_every_path);
     struct launch launch = launch_of(attempt);
+    tune(attempt, &launch, attempt->observer->sees_every_path);
     launch.handover = nvcc_has_stages(attempt) ? nvcc_handover(attempt) : NULL;
     launch.flight = &attempt->flight;
     launch.race = attempt->race;

@@ -1,16 +1,21 @@
 #include "wrapper/process/report.h"
 
+/* The rest of a fact is zero if nothing is at its path. */
+enum { ABSENT_FACT_SIZE = offsetof(struct fact, kind) };
+
 /* Both ends are one program, so structures travel as they are, followed by their strings. */
 struct bytes report_encode(struct arena *arena, const struct report *report) {
     const struct recording *recording = &report->recording;
     struct buffer message = {.arena = arena};
-    buffer_reserve(&message, recording->fact_count * (sizeof(struct fact) + 64));
+    buffer_reserve(&message, recording->fact_count * 64);
     put_bytes(&message, VARIABLE_BYTES(*report));
     put_string(&message, report->bypass.subject ? report->bypass.subject : "");
     put_bytes(&message, report->observations.mentions);
     for (size_t i = 0; i < recording->fact_count; i++) {
-        put_bytes(&message, VARIABLE_BYTES(recording->facts[i]));
-        put_string(&message, recording->facts[i].path);
+        const struct fact *fact = &recording->facts[i];
+        bool is_bare = fact->kind == FACT_ABSENT && !fact->is_link && !fact->answer;
+        put_bytes(&message, (struct bytes){(const char *)fact, is_bare ? ABSENT_FACT_SIZE : sizeof *fact});
+        put_string(&message, fact->path);
     }
     for (size_t i = 0; i < recording->effect_count; i++) {
         put_bytes(&message, VARIABLE_BYTES(recording->effects[i]));
@@ -21,8 +26,8 @@ struct bytes report_encode(struct arena *arena, const struct report *report) {
 
 static const char *get_structure(struct reader *reader, void *into, size_t size) {
     struct bytes bytes = get_bytes(reader);
-    if (bytes.size == size)
-        memcpy(into, bytes.data, size);
+    if (bytes.size && bytes.size <= size)
+        memcpy(into, bytes.data, bytes.size);
     return get_string(reader);
 }
 

@@ -12,7 +12,14 @@ enum ending {
 };
 
 /* The observer stopped the program before its first side effect, and wants it run another way. */
-enum rerun { RERUN_NO, RERUN_IN_FULL, RERUN_TRACED, RERUN_UNOBSERVED, RERUN_AT_REAL_NAMES };
+enum rerun {
+    RERUN_NO,
+    RERUN_WITHOUT_PRELOAD,
+    RERUN_CANNOT_PRELOAD, /* The same, and so will similar steps. */
+    RERUN_TRACED,
+    RERUN_UNOBSERVED,
+    RERUN_AT_REAL_NAMES,
+};
 
 /* What became of a compiler's stages (handover.h). */
 struct stage_totals {

@@ -26,6 +26,8 @@ int run_exec(struct arena *arena, const struct launch *launch) {
     if (launch->stdin_fd >= 0 && lseek(launch->stdin_fd, 0, SEEK_SET) == 0)
         dup2(launch->stdin_fd, STDIN_FILENO);
     putenv((char *)launch->variable);
+    if (launch->tuning == TUNING_MEMORY)
+        tuning_set_variable(arena);
     for (char **variable = environ; launch->fixed && *variable; variable++)
         *variable = (char *)fixed_variable(arena, launch->fixed, *variable);
     signals_restore();

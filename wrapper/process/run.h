@@ -11,6 +11,7 @@
 #include "wrapper/process/handover.h"
 #include "wrapper/process/interceptor.h"
 #include "wrapper/process/throttle.h"
+#include "wrapper/process/tuning.h"
 
 /* Something else that may produce the same result first, such as a remote worker. */
 struct race {
@@ -28,6 +29,7 @@ struct launch {
     const char *variable; /* NAME=value, to add to its environment. */
     int stdin_fd;         /* To be read from its start; -1 to pass ours on. */
     int interrupted_by;   /* A signal that has come already: nothing is run, and it is reported. */
+    enum tuning tuning;
     struct memo *memo;
     const char *cwd;         /* Ours; needed only when observing. */
     const char *output;      /* Its main output, which is removed if left half written. */

@@ -109,11 +109,10 @@ static struct strvec environment_of(const struct step *step) {
 struct message exec_request_build(const struct input_root *root) {
     const struct step *step = root->step;
     struct arena *arena = step->arena;
-    const char *output = step_output(step), *source = step_realpath_skip_source(step);
+    const char *output = step_output(step);
     struct job job = {step->cwd,
                       step->compiler.path,
                       output ? output : "",
-                      source ? source : "",
                       step_argv(step, step->command.typed),
                       environment_of(step),
                       capture_would_merge(),

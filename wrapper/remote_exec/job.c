@@ -7,7 +7,7 @@ enum { JOB_VERSION = 1, MOST_FACTS = 200000 };
 
 struct bytes job_encode(struct arena *arena, const struct job *job) {
     struct buffer buffer = {.arena = arena};
-    const char *texts[] = {job->cwd, job->compiler, job->output, job->source};
+    const char *texts[] = {job->cwd, job->compiler, job->output};
     put_number(&buffer, JOB_VERSION);
     for (size_t i = 0; i < COUNT(texts); i++)
         put_string(&buffer, texts[i]);
@@ -29,7 +29,7 @@ struct bytes job_encode(struct arena *arena, const struct job *job) {
 
 bool job_decode(struct arena *arena, struct bytes encoded, struct job *job) {
     struct reader reader = reader_of(encoded);
-    const char **texts[] = {&job->cwd, &job->compiler, &job->output, &job->source};
+    const char **texts[] = {&job->cwd, &job->compiler, &job->output};
     *job = (struct job){0};
     if (get_number(&reader) != JOB_VERSION)
         return false;

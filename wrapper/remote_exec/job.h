@@ -28,7 +28,7 @@ struct node {
 };
 
 struct job {
-    const char *cwd, *compiler, *output, *source; /* The last two may be "": see struct launch. */
+    const char *cwd, *compiler, *output; /* The last may be "": see struct launch. */
     struct strvec argv, environment;
     bool merged;         /* stdout and stderr are one stream. */
     unsigned columns[3]; /* One more than the width of each standard stream that is a terminal. */

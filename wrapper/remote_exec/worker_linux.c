@@ -116,14 +116,14 @@ static void compile(struct worker *worker) {
     struct launch launch = {.path = job->compiler,
                             .argv = job->argv,
                             .variable = "CCSHIM_INSIDE=-",
+.tuning = TUNING_LOOKUPS,
                             .memo = &memo,
                             .cwd = job->cwd,
                             .output = *job->output ? job->output : NULL,
                             .stdin_fd = -1,
                             .capture = &capture};
     /* A step that would have to be run again in another way is left to the client. */
-    struct observed_run run = {worker->arena, .gives_up = true,
-                               .plain_source = *job->source ? job->source : NULL};
+    struct observed_run run = {worker->arena, .gives_up = true};
     capture.withheld = true;
     environ = strvec_array(worker->arena, job->environment);
     if (worker->redirect.top)

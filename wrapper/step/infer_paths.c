@@ -169,7 +169,11 @@ static void search_results(const struct path_use *use) {
 static void infer_from_facts(const struct path_use *use, struct constraints *constraints) {
     const struct step *step = use->step;
     bool *has_sources = ARENA_NEW(step->arena, bool, use->paths.count);
+    struct strvec cwds = {use->paths.items + use->cwd, use->paths.count - use->cwd};
     FOR_FACTS (fact, use->recording) {
+        /* Most are absent paths, and there may be hundreds of roots to try. */
+        if (!fact_has_content(fact) && roots_index(cwds, fact->path) < 0)
+            continue;
         int index = roots_index(use->paths, fact->path);
         if (index < 0 || !fact->asks || is_system_path(fact->path))
             continue;

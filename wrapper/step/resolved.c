@@ -312,23 +312,24 @@ bool infer_from_resolved_paths(const struct step *step, struct recording *record
     }
     ties_blame_pins(step, constraints, TIE_PROGRAM_INSIDE, step->compiler.path);
 
-    struct recording kept = {.effects = recording->effects,
+    struct recording kept = {.facts = ARENA_NEW(step->arena, struct fact, 2 * recording->fact_count),
+                             .effects = recording->effects,
                              .effect_count = recording->effect_count};
     FOR_FACTS (fact, recording) {
         bool is_step = fact->asks == ASK_READLINK && !is_system_path(fact->path);
         if (is_step && !matters(&found, fact, succeeded, is_gcc))
             continue;
         /* A step of resolving a relative path moves with the working directory, not with a root. */
-        const char *in_cwd = path_below(fact->path, step->cwd);
-        bool is_rooted = roots_index(step->roots, fact->path) >= 0;
-        if (is_step && in_cwd && *in_cwd && (!is_rooted || found.has_relative_folder)) {
-            struct fact *relative = ARENA_PUSH(step->arena, kept.facts, kept.fact_count);
+        const char *in_cwd = is_step ? path_below(fact->path, step->cwd) : NULL;
+        bool is_rooted = in_cwd && roots_index(step->roots, fact->path) >= 0;
+        if (in_cwd && *in_cwd && (!is_rooted || found.has_relative_folder)) {
+            struct fact *relative = &kept.facts[kept.fact_count++];
             *relative = *fact;
             relative->path = in_cwd + 1;
             if (!is_rooted)
                 continue;
         }
-        *ARENA_PUSH(step->arena, kept.facts, kept.fact_count) = *fact;
+        kept.facts[kept.fact_count++] = *fact;
     }
     *recording = kept;
     return true;

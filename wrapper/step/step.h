@@ -162,8 +162,3 @@ static inline bool step_only_links(const struct step *step) {
 bool step_is_bare_assembly(const struct step *step);
 /* Whether it turns one C or C++ file into an object or assembly, with known flags alone. */
 bool step_is_plain_compile(const struct step *step);
-
-/* For struct launch. */
-static inline const char *step_realpath_skip_source(const struct step *step) {
-    return step_is_plain_compile(step) ? step->command.source->value : NULL;
-}

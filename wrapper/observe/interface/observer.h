@@ -13,12 +13,11 @@
 
 struct observed_run {
     struct arena *arena;
-    const struct step *step; /* NULL on a remote worker, which gives `plain_source` instead. */
+    const struct step *step; /* NULL on a remote worker. */
     void *state;             /* The observer's own. */
 
     /* These need an observer with `sees_every_path`. */
     bool gives_up; /* Kill the program once it proves uncacheable, and do not run it again. */
-    const char *plain_source;  /* The source, if this is a plain compile; or NULL. */
     struct redirect *redirect; /* Or NULL. Needs `gives_up`. */
 
     /* For a launch with fixed names, which needs an observer with `fixes_names`. Unless this is

@@ -199,7 +199,7 @@ static const char *start_script(struct entry *entry, const char *given, const ch
     if (!is_script)
         return real;
     policy_event(entry->policy,
-                 &(struct event){entry->pid, ACTION_EXEC, {AT_FDCWD, real}, {0}, ASK_STAT});
+                 &(struct event){entry->pid, ACTION_EXEC, {AT_FDCWD, real}, .flags = ASK_STAT});
     char *end = strchr(line, '\n'), *program = line + 2 + strspn(line + 2, " \t");
     while (end > program && strchr(" \t", end[-1]))
         end--;

@@ -7,6 +7,7 @@
 #include "wrapper/observe/seccomp/syscalls.h"
 #include "wrapper/observe/seccomp/tracee.h"
 #include "wrapper/process/signals.h"
+#include "wrapper/process/tuning.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -97,6 +98,18 @@ static const char *folder_of(const struct held_calls *held, const struct held_ca
     return arena_format(held->policy->arena, "%s-%td", held->folder_prefix, call - held->calls);
 }
 
+/* The stage is tuned for itself, and its key has the variables that the user set. */
+static struct strvec untuned(const struct policy *policy, struct strvec variables) {
+    const char *preload = policy->preload.variable;
+    struct strvec own = {0};
+    for (size_t i = 0; i < variables.count; i++) {
+        const char *variable = tuning_undo_variable(variables.items[i]);
+        if (variable && !(preload && !strcmp(variable, preload)))
+            strvec_push(policy->arena, &own, variable);
+    }
+    return own;
+}
+
 static bool hold(struct held_calls *held, const struct seccomp_notif *request,
                  struct stage_call *stage, const struct words *argv) {
     struct arena *arena = held->policy->arena;
@@ -107,7 +120,7 @@ static bool hold(struct held_calls *held, const struct seccomp_notif *request,
         !replace_program(request, argv, NULL) ||
         !read_words(arena, stage->pid, request->data.args[2], &variables))
         return false;
-    stage->variables = variables.list;
+    stage->variables = untuned(held->policy, variables.list);
     stage->is_repeat = held->policy->is_repeat;
     stage->folder = folder_of(held, call);
     *call = (struct held_call){*request, hash_of_words(arena, argv->list), -1,

@@ -17,6 +17,7 @@ struct hooks {
     struct listener listener;
     struct tracer tracer;
     struct held_calls held;
+    enum tuning tuning;
 };
 
 static void update(struct hooks *hooks) {
@@ -36,6 +37,8 @@ static void begin(struct interceptor *self, struct arena *arena, struct memo *me
     hooks->listener.held = hooks->tracer.held = &hooks->held;
     policy_start(&hooks->policy);
     hooks->policy.bypass = (struct bypass){0};
+    if (hooks->tuning)
+        preload_start(&hooks->policy, hooks->tuning == TUNING_MEMORY);
     update(hooks);
 }
 
@@ -66,6 +69,8 @@ static bool answer(struct interceptor *self) {
 static void note_status(struct interceptor *self, pid_t pid, int wait_status) {
     struct hooks *hooks = (struct hooks *)self;
     struct seccomp_notif request;
+    if (hooks->listener.policy)
+        preload_report(&hooks->policy);
     bool ran_stage = !WIFSTOPPED(wait_status) && held_calls_settle(&hooks->held, pid, &request);
     if (ran_stage && hooks->policy.is_traced)
         tracer_resume_call(&hooks->tracer, (pid_t)request.pid);
@@ -86,7 +91,11 @@ static void finish(struct interceptor *self, struct report *report, bool was_cut
     if (report->bypass.reason)
         refuse(&policy->bypass, report->bypass.reason, NULL);
     policy->observations.had_side_effect |= policy->is_traced && report->has_survivors;
-    if (was_cut_short)
+    if (!was_cut_short) {
+        preload_report(policy);
+        preload_update(policy, true);
+    }
+    if (was_cut_short || policy->observations.rerun == RERUN_WITHOUT_PRELOAD)
         policy_undo(policy);
     else
         policy_finish(policy, !report->wait_status, &report->recording);
@@ -143,6 +152,8 @@ void run_intercepted(struct arena *arena, struct launch launch, const struct pol
                                    .can_restart = !policy->is_traced, .fd = -1},
                           .policy = *policy,
                           .listener.fd = -1};
+    /* A script could read the variables that tuning sets. */
+    hooks.tuning = launch.tuning = policy->is_traced ? TUNING_OFF : launch.tuning;
     hooks.policy.cwd = launch.cwd;
     hooks.policy.output = launch.output;
     hooks.policy.fixed = launch.fixed;

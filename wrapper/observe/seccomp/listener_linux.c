@@ -57,9 +57,10 @@ static int receive_descriptor(int socket) {
 
 bool listener_install(const struct listener *listener, int socket) {
     struct sock_fprog filter =
-        syscalls_filter(listener->policy->arena, listener->policy->redirect.top);
+        syscalls_filter(listener->policy->arena, listener->policy->redirect.top,
+ listener->policy->preload.shared);
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    if (!filter.len || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+    if (!filter.len || !preload_install(&listener->policy->preload) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return false;
     int fd = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
     bool sent = fd >= 0 && send_descriptor(socket, fd);
@@ -81,6 +82,7 @@ static bool report(struct listener *listener, pid_t pid, const struct seccomp_da
         return true;
     if (!syscalls_report(listener->policy, pid, call) && !listener->proven)
         listener->broken = true;
+    preload_update(listener->policy, false);
     if (listener->policy->gives_up && listener->policy->bypass.reason)
         listener->policy->observations.rerun = RERUN_UNOBSERVED;
     return !listener->broken && !listener->policy->observations.rerun;
@@ -107,16 +109,13 @@ bool listener_answer(struct listener *listener) {
 }
 
 bool listener_respond(struct listener *listener, const struct seccomp_notif *request) {
+    if (listener->policy)
+        preload_report(listener->policy);
     if (listener->policy && held_calls_take(listener->held, request))
         return true;
     if (!report(listener, (pid_t)request->pid, &request->data))
         return false;
     struct seccomp_notif_resp response = {request->id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    if (listener->policy && listener->policy->denial) {
-        response =
-            (struct seccomp_notif_resp){.id = request->id, .error = -listener->policy->denial};
-        listener->policy->denial = 0;
-    }
     if (listener->policy && listener->policy->redirect.top &&
         !keep_to_redirect(listener, request, &response))
         return false;

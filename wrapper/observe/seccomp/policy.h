@@ -7,7 +7,7 @@
 #include "wrapper/compiler/program.h"
 #include "wrapper/observe/interface/redirect.h"
 #include "wrapper/observe/seccomp/lto_jobs.h"
-#include "wrapper/observe/seccomp/realpath_skip.h"
+#include "wrapper/observe/seccomp/preload.h"
 #include "wrapper/observe/seccomp/shared_files.h"
 #include "wrapper/observe/seccomp/unknown_programs.h"
 #include "wrapper/process/fixed_names.h"
@@ -37,6 +37,8 @@ struct event {
     enum action action;
     struct place at, to; /* `to` is for ACTION_RENAME. */
     unsigned flags;
+    bool was_absent; /* The call has been made already, and found nothing. */
+    bool was_unlisted; /* And one of the recorder's lists told it so. */
 };
 
 struct policy {
@@ -50,14 +52,13 @@ struct policy {
     bool is_repeat;      /* It has run with that flag already. */
     bool stdin_is_keyed; /* Otherwise reading it makes the step uncacheable. */
 
-    struct realpath_skip realpath_skip; /* With only its source set. */
     struct redirect redirect;
     const struct fixed_names *fixed; /* Or NULL. The next two are needed only with it. */
     bool fixed_only;                 /* As in struct observed_run. */
     struct strvec argv;
 
     bool took_redirect; /* A path of the call just reported did. */
-    int denial; /* The errno that the call just reported is to fail with, or 0 to let it be. */
+    struct preload preload;
     struct recorder *recorder;
     struct bypass bypass;
     struct observations observations;

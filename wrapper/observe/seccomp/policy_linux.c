@@ -134,7 +134,17 @@ static bool is_time_zone(const struct policy *policy, const char *path) {
            (folder && *folder && after_prefix(path, folder));
 }
 
-static void open_to_read(struct policy *policy, const char *path, unsigned flags, unsigned kind) {
+static mode_t ask(struct policy *policy, const struct event *event, const char *path, unsigned asks,
+                  bool trusted) {
+    if (!event->was_absent)
+        return record_ask(policy->recorder, path, asks, trusted);
+    record_absence(policy->recorder, path, asks, event->was_unlisted);
+    return 0;
+}
+
+static void open_to_read(struct policy *policy, const struct event *event, const char *path,
+                         unsigned kind) {
+    unsigned flags = event->flags;
     bool trusted = program_is_known(kind);
     /* lld holds the old output open, so that deleting it can finish in the background. */
     bool only_looks = (flags & O_PATH) || (program_has(kind, PROGRAM_OPENS_OLD_OUTPUT) &&
@@ -145,7 +155,7 @@ static void open_to_read(struct policy *policy, const char *path, unsigned flags
     unsigned asks = (only_looks ? ASK_STAT : ASK_READ) | (flags & O_NOFOLLOW ? ASK_READLINK : 0);
     if (!only_looks && !program_has(kind, PROGRAM_SKIPS_COMMENTS))
         asks |= ASK_VERBATIM;
-    mode_t mode = record_ask(policy->recorder, path, asks, trusted);
+    mode_t mode = ask(policy, event, path, asks, trusted);
     if (mode && !only_looks && !S_ISREG(mode) && !S_ISDIR(mode))
         refuse_if_special(policy, path);
     if (!program_has(kind, PROGRAM_MULTI_PASS) &&
@@ -156,11 +166,13 @@ static void open_to_read(struct policy *policy, const char *path, unsigned flags
                                                           : PROGRAM_UNKNOWN);
 }
 
-static void ask_path(struct policy *policy, const char *path, unsigned asks, unsigned kind) {
+static void ask_path(struct policy *policy, const struct event *event, const char *path,
+ unsigned kind) {
+    unsigned asks = event->flags;
     if (asks == ASK_STAT && (kind & (1U << PROGRAM_DATES_FILES | 1U << PROGRAM_STATS_FOR_SEED)) &&
-        S_ISREG(record_ask(policy->recorder, path, 0, true)))
+        S_ISREG(ask(policy, event, path, 0, true)))
         asks = program_has(kind, PROGRAM_DATES_FILES) ? ASK_STAT | ASK_TIME : 0;
-    record_ask(policy->recorder, path, asks, program_is_known(kind));
+    ask(policy, event, path, asks, program_is_known(kind));
 }
 
 /* Under a redirect, a call that is refused is never made. */
@@ -240,16 +252,17 @@ static void open_to_write(struct policy *policy, pid_t pid, const char *path, un
     record_write(policy->recorder, path, (int)flags, trusted);
 }
 
-static void open_path(struct policy *policy, pid_t pid, const char *path, unsigned flags,
+static void open_path(struct policy *policy, const struct event *event, const char *path,
                       unsigned kind) {
+    unsigned flags = event->flags;
     if (is_kernel_path(path))
         open_kernel_path(policy, path, flags, program_is_known(kind));
     else if ((flags & O_TMPFILE) == O_TMPFILE)
         record_ask(policy->recorder, path, ASK_STAT, true);
     else if ((flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)))
-        open_to_write(policy, pid, path, flags, program_is_known(kind));
+        open_to_write(policy, event->pid, path, flags, program_is_known(kind));
     else
-        open_to_read(policy, path, flags, kind);
+        open_to_read(policy, event, path, kind);
 }
 
 /* A program finds its own files through /proc/self/exe and $ORIGIN, so each link on the way to it
@@ -283,6 +296,8 @@ static bool record_program(struct policy *policy, const char *path) {
         if (process_would_gain_privileges(path))
             policy_refuse(policy, REASON_SETUID, path, true);
         const char *interpreter = program_interpreter(policy->arena, path, &is_script);
+        if (interpreter && !is_script)
+            preload_check_loader(policy, interpreter);
         if (!policy->bypass.reason && !is_script)
             record_links(policy, path, MOST_LINKS);
         if (!policy->bypass.reason && interpreter)
@@ -412,32 +427,13 @@ static bool is_family_scratch(struct policy *policy, const struct event *event, 
     return event->action == ACTION_ASK || (opens && (event->flags & O_ACCMODE) == O_RDONLY);
 }
 
-/* Returns whether that is all there is to do for the call. */
-static bool mind_realpath_skip(struct policy *policy, const struct event *event) {
-    struct realpath_skip *skip = &policy->realpath_skip;
-    const char *path = event->at.path;
-    if (!skip->source || event->action > ACTION_OPEN ||
-        !program_has(kind_of(policy, event->pid), PROGRAM_RESOLVES_HEADERS))
-        return false;
-    if (event->action == ACTION_ASK && event->flags == ASK_READLINK) {
-        bool taken =
-            !policy->bypass.reason && !is_kernel_path(path) && realpath_skip_take(skip, event->pid);
-        policy->denial = taken ? ENOENT : 0;
-        return taken;
-    }
-    mode_t mode = skip->is_pending ? record_ask(policy->recorder, path, 0, true) : 0;
-    if (!realpath_skip_settle(skip, policy->recorder, policy->arena, policy->cwd, event->pid, path,
-                              event->action == ACTION_OPEN, mode))
-        policy->observations.rerun = RERUN_IN_FULL;
-    return policy->observations.rerun;
-}
-
 /* An uncacheable step is still observed for the programs that it runs, the files that it writes and
  * the pipes that it reads, in case it has to be run again or cleaned up after. */
 void policy_event(struct policy *policy, const struct event *event) {
     bool reads = event->action == ACTION_OPEN && (event->flags & O_ACCMODE) == O_RDONLY &&
                  !(event->flags & O_CREAT);
-    if (mind_realpath_skip(policy, event) || (policy->bypass.reason && event->action == ACTION_ASK))
+    if ((policy->bypass.reason && (event->action == ACTION_ASK || event->was_absent)) ||
+        (reads && !event->was_absent && preload_check_open(policy, event->pid, event->at.path)))
         return;
     if (event->action == ACTION_READ_STDIN) {
         read_stdin(policy, event->pid);
@@ -469,10 +465,10 @@ void policy_event(struct policy *policy, const struct event *event) {
     case ACTION_ASK:
     case ACTION_CHDIR:
         if (!is_kernel_path(path))
-            ask_path(policy, path, event->flags, kind);
+            ask_path(policy, event, path, kind);
         break;
     case ACTION_OPEN:
-        open_path(policy, event->pid, path, event->flags, kind);
+        open_path(policy, event, path, kind);
         break;
     case ACTION_EXEC:
         exec_path(policy, path, event->pid);

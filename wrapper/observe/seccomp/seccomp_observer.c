@@ -13,7 +13,7 @@
 
 /* What earlier runs turned out to need. Remembered in the memo: add only at the end. */
 struct needs {
-    bool tracer, no_realpath_skip;
+    bool tracer, no_preload;
 };
 
 /* Runs with the same compiler, mode and system folders are expected to have the same needs. */
@@ -98,9 +98,8 @@ static void run_once(const struct observed_run *run, struct launch *launch, stru
             (struct redirect){.top = run->redirect->top, .borrowed = run->redirect->borrowed};
     else if (policy.is_traced)
         stop_racing(launch);
-    else if (!needs.no_realpath_skip)
-        policy.realpath_skip.source =
-            run->step ? step_realpath_skip_source(run->step) : run->plain_source;
+    if (run->redirect || needs.no_preload)
+        launch->tuning = TUNING_OFF;
     if (!policy.is_traced && has_parallel_flag(launch))
         run_in_parallel(run->arena, launch, policy, report);
     else
@@ -123,6 +122,7 @@ static bool is_repeatable_after(enum reason reason) {
 
 static void run_unobserved(struct arena *arena, struct launch *launch, struct report *report) {
     struct bypass bypass = report->bypass;
+    launch->tuning = TUNING_OFF;
     launch->prompts = report->observations.reads_input;
     stop_racing(launch);
     run_program(arena, launch, report);
@@ -144,8 +144,11 @@ static void run_as_needed(struct observed_run *run, struct launch *launch, struc
     do {
         run_once(run, launch, needs, report);
         needs.tracer |= seen->rerun == RERUN_TRACED;
-        needs.no_realpath_skip |= seen->rerun == RERUN_IN_FULL;
-    } while ((seen->rerun == RERUN_TRACED && !run->gives_up) || seen->rerun == RERUN_IN_FULL);
+        needs.no_preload |= seen->rerun == RERUN_CANNOT_PRELOAD;
+        if (seen->rerun == RERUN_WITHOUT_PRELOAD)
+            launch->tuning = TUNING_OFF;
+    } while ((seen->rerun == RERUN_TRACED && !run->gives_up) ||
+             seen->rerun == RERUN_CANNOT_PRELOAD || seen->rerun == RERUN_WITHOUT_PRELOAD);
 
     needs.tracer = seen->programs & (1U << PROGRAM_UNKNOWN | 1U << PROGRAM_LTO_HELPER);
     if (memcmp(&needs, &expected, sizeof needs) != 0)

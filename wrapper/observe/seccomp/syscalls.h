@@ -11,7 +11,7 @@
 #include <linux/seccomp.h>
 
 /* A filter that sends the calls of interest to a listener. Empty on an unknown architecture. */
-struct sock_fprog syscalls_filter(struct arena *arena, bool redirects);
+struct sock_fprog syscalls_filter(struct arena *arena, bool redirects, bool has_gate);
 
 /* Reports a call at which `pid` is stopped. Fails if the process's memory cannot be read. */
 bool syscalls_report(struct policy *policy, pid_t pid, const struct seccomp_data *call);
@@ -32,6 +32,8 @@ struct call_paths {
 
 struct call_paths syscalls_paths(const struct seccomp_data *data);
 bool syscalls_are_native(uint32_t architecture);
+/* What the mode of an access call asks. */
+unsigned syscalls_access_asks(uint64_t mode);
 /* A null address is read as "". */
 bool syscalls_read_path(pid_t pid, uint64_t address, char path[PATH_MAX]);
 

@@ -2,6 +2,7 @@
 
 #ifdef __linux__
 
+#include "wrapper/observe/preload/shared.h"
 #include "wrapper/observe/seccomp/tracee.h"
 
 #include <errno.h>
@@ -178,13 +179,31 @@ static void emit_call(struct program *program, const struct call *call, uint32_t
     emit(program, BPF_RET | BPF_K, 0, 0, call->meaning == HARMLESS ? SECCOMP_RET_ALLOW : action);
 }
 
-struct sock_fprog syscalls_filter(struct arena *arena, bool redirects) {
+/* Lets the preloaded library's three calls pass. The address is loaded only for those, since the
+ * kernel skips the filter for a call whose number alone decides. */
+static void emit_gate(struct program *program) {
+    enum { ADDRESS = offsetof(struct seccomp_data, instruction_pointer) };
+    emit(program, BPF_JMP | BPF_JEQ | BPF_K, 2, 0, SYS_newfstatat);
+    emit(program, BPF_JMP | BPF_JEQ | BPF_K, 1, 0, SYS_faccessat);
+    emit(program, BPF_JMP | BPF_JEQ | BPF_K, 0, 7, SYS_readlinkat);
+    emit(program, BPF_LD | BPF_W | BPF_ABS, 0, 0, ADDRESS + sizeof(uint32_t));
+    emit(program, BPF_JMP | BPF_JEQ | BPF_K, 0, 4, (uint32_t)((uint64_t)GATE_ADDRESS >> 32));
+    emit(program, BPF_LD | BPF_W | BPF_ABS, 0, 0, ADDRESS);
+    emit(program, BPF_ALU | BPF_AND | BPF_K, 0, 0, ~(uint32_t)(GATE_SIZE - 1));
+    emit(program, BPF_JMP | BPF_JEQ | BPF_K, 0, 1, (uint32_t)GATE_ADDRESS);
+    emit(program, BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW);
+    emit(program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, nr));
+}
+
+struct sock_fprog syscalls_filter(struct arena *arena, bool redirects, bool has_gate) {
     const uint32_t action = SECCOMP_RET_USER_NOTIF;
-    struct program program = {ARENA_NEW(arena, struct sock_filter, 5 * COUNT(calls) + 8), 0};
+    struct program program = {ARENA_NEW(arena, struct sock_filter, 5 * COUNT(calls) + 18), 0};
     emit(&program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, arch));
     emit(&program, BPF_JMP | BPF_JEQ | BPF_K, 1, 0, NATIVE_ABI);
     emit(&program, BPF_RET | BPF_K, 0, 0, action);
     emit(&program, BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(struct seccomp_data, nr));
+    if (has_gate)
+        emit_gate(&program);
     for (size_t i = 0; i < COUNT(calls); i++)
         if (redirects || calls[i].meaning != GETCWD)
             emit_call(&program, &calls[i], action);
@@ -256,7 +275,7 @@ static bool report_rename(struct stop *stop, uint64_t flags) {
                     &stop->event.to))
         return false;
     if (flags & NO_REPLACE) {
-        struct event look = {stop->event.pid, ACTION_ASK, stop->event.to, {0}, ASK_LSTAT};
+        struct event look = {stop->event.pid, ACTION_ASK, stop->event.to, .flags = ASK_LSTAT};
         policy_event(stop->policy, &look);
     }
     if (flags & ~(uint64_t)NO_REPLACE)
@@ -265,7 +284,7 @@ static bool report_rename(struct stop *stop, uint64_t flags) {
     return true;
 }
 
-static unsigned access_asks(uint64_t mode) {
+unsigned syscalls_access_asks(uint64_t mode) {
     return (mode & R_OK ? ASK_CAN_READ : 0) | (mode & W_OK ? ASK_CAN_WRITE : 0) |
            (mode & X_OK ? ASK_CAN_RUN : 0);
 }
@@ -293,7 +312,7 @@ static bool dispatch(struct stop *stop) {
         report(stop, ACTION_ASK, stat_asks);
         break;
     case ACCESS:
-        report(stop, ACTION_ASK, stat_asks | access_asks(extra));
+        report(stop, ACTION_ASK, stat_asks | syscalls_access_asks(extra));
         break;
     case READLINK:
         report(stop, ACTION_ASK, ASK_READLINK);

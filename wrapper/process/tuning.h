@@ -1,0 +1,21 @@
+/* Makes a known compiler faster, by means that cannot change its output: they change only where its
+ * memory lies, and how it learns that a path is absent. */
+#pragma once
+
+#include "cache/util/strvec.h"
+
+enum tuning {
+    TUNING_OFF,
+    TUNING_LOOKUPS, /* The observer may preload its library. */
+    TUNING_MEMORY,  /* That, and huge pages and a faster malloc, which take more memory. */
+};
+
+/* The most that TUNING_MEMORY is expected to add to a step's peak. */
+enum { TUNING_EXTRA_BYTES = 64 << 20 };
+
+/* Whether no ulimit is set on memory or file size. Under one, tuning could make a step fail. */
+bool tuning_is_unlimited(void);
+/* In the child, just before its exec. Leaves malloc alone if the user has tuned it. */
+void tuning_set_variable(struct arena *arena);
+/* A variable, as NAME=value, as it was before that. NULL if it was unset. */
+const char *tuning_undo_variable(const char *variable);
