@@ -46,7 +46,8 @@ static struct searched_folder *find_searched(struct recorder *recorder, const ch
 }
 
 bool absence_is_covered(struct recorder *recorder, const char *path) {
-    if (recorder->count < PATHS_KEPT_SINGLY || table_get(&recorder->by_path, bytes_of(path)))
+    if (recorder_path_count(recorder) < PATHS_KEPT_SINGLY ||
+        table_get(&recorder->by_path, bytes_of(path)))
         return false;
     char parent[PATH_MAX];
     const char *slash = strrchr(path, '/');

@@ -1,5 +1,5 @@
-/* The recorder's notes on each path that a running step has used. Private: recorder.c, absence.c and
- * listings.c take the notes, and recorder_finish.c turns them into facts and effects. */
+/* The recorder's notes on each path that a running step has used. Private: recorder_finish.c
+ * turns them into facts and effects, and the other files that include this take them. */
 #pragma once
 
 #include "cache/trace/recorder.h"
@@ -7,16 +7,17 @@
 
 struct path_use {
     const char *path;
-    unsigned asks;  /* Before any write. */
-    bool untrusted; /* Such a caller asked or wrote. */
+    unsigned asks;           /* Before any write. */
+    bool untrusted;          /* Such a caller asked or wrote. */
     bool is_link, is_absent; /* At first sight. */
-    bool is_unlisted; /* A list has ruled it out: see listings.c. */
-    bool is_reused;        /* The step tried to move the old file aside, to write in it. */
-    mode_t mode;           /* Of the target, at first sight. */
-    uint64_t state;        /* path_state at first sight. */
-    uint64_t first_seen;   /* In the recorder's count of calls. */
-    struct fact *early;    /* Learned at once, since the end of the step would be too late. */
-    struct writing *write; /* NULL unless the step changed the path. */
+    bool is_unlisted;        /* A list has ruled it out: see listings.c. */
+    bool is_reused;          /* The step tried to move the old file aside, to write in it. */
+    mode_t mode;             /* Of the target, at first sight. */
+    uint64_t state;          /* path_state at first sight. */
+    uint64_t first_seen;     /* In the recorder's count of calls. */
+    struct fact *early;      /* Learned at once, since the end of the step would be too late. */
+    struct buffer *siblings; /* See siblings.c. May be NULL. */
+    struct writing *write;   /* NULL unless the step changed the path. */
 };
 
 struct writing {
@@ -50,6 +51,11 @@ struct recorder {
     struct table searched_folders; /* By path: see absence.c. */
     struct searched_folder *listed;
     struct listings listings;
+    struct {
+        bool are_allowed;
+        struct table by_directory; /* The use that has them. */
+        size_t count;
+    } siblings;
     const char *output, *link_prefix; /* Each may be NULL. */
 };
 
@@ -70,6 +76,21 @@ void absences_confirm(struct recorder *recorder);
 bool listings_rule_out(const struct recorder *recorder, const struct path_use *use);
 void listings_count_absence(struct recorder *recorder, const char *path);
 void listings_expect_write(struct recorder *recorder, const char *path);
+
+/* For a path that a list has ruled out. Unless it can be added to another use, its own may take
+ * those that follow. */
+bool siblings_add(struct recorder *recorder, const char *path, unsigned asks);
+void siblings_begin(struct recorder *recorder, struct path_use *use);
+/* Give each sibling a use of its own: those of one use, or all from now on. */
+void siblings_separate(struct recorder *recorder, struct path_use *first);
+void siblings_end(struct recorder *recorder);
+
+static inline size_t recorder_path_count(const struct recorder *recorder) {
+    return recorder->count + recorder->siblings.count;
+}
+
+struct path_use *recorder_add_absence(struct recorder *recorder, const char *path, unsigned asks,
+                                      bool by_list);
 
 /* fact_learn, with the recorder's memo and link prefix. */
 bool recorder_learn(const struct recorder *recorder, const char *path, struct look look,

@@ -1,11 +1,15 @@
 #include "cache/trace/layout.h"
 
+#include "cache/util/paths.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 
 struct member {
     const struct fact *fact;
     const char *name; /* In its directory. */
+    bool of_siblings; /* It stands for those, and not for the fact itself. */
 };
 
 struct directory {
@@ -15,7 +19,7 @@ struct directory {
     uint64_t stamp;
     struct members {
         struct member *items;
-        size_t count;
+        size_t count, fact_count;
     } open, covered;
 };
 
@@ -72,10 +76,9 @@ static bool is_root(const struct encoder *encoder, struct bytes path) {
     return table_get(&encoder->root_numbers, path);
 }
 
-static void place(struct encoder *encoder, const struct fact *fact) {
-    struct bytes parent = bytes_of(fact->path);
-    if (!is_root(encoder, parent))
-        parent.size = parent_length(fact->path, parent.size);
+/* `parent` is the start of the fact's path. */
+static void place_in(struct encoder *encoder, const struct fact *fact, struct bytes parent,
+                     bool of_siblings) {
     struct directory *directory = find_directory(encoder, parent);
     /* One absent directory covers everything beneath it. */
     while (directory->state == IS_ABSENT && parent.size > (*fact->path == '/') &&
@@ -87,7 +90,15 @@ static void place(struct encoder *encoder, const struct fact *fact) {
     bool covered = directory->stamp && fact_follows_name(fact);
     struct members *members = covered ? &directory->covered : &directory->open;
     *ARENA_PUSH(encoder->arena, members->items, members->count) =
-        (struct member){fact, name + strspn(name, "/")};
+        (struct member){fact, name + strspn(name, "/"), of_siblings};
+}
+
+static void place(struct encoder *encoder, const struct fact *fact) {
+    struct bytes whole = bytes_of(fact->path);
+    struct bytes parent = {whole.data, parent_length(whole.data, whole.size)};
+    place_in(encoder, fact, is_root(encoder, whole) ? whole : parent, false);
+    if (fact->siblings.size)
+        place_in(encoder, fact, parent, true);
 }
 
 static void count_copies(struct encoder *encoder, const struct fact *fact) {
@@ -99,13 +110,32 @@ static void count_copies(struct encoder *encoder, const struct fact *fact) {
     ++*copies;
 }
 
-static struct bytes encode_members(const struct encoder *encoder, const struct members *members,
+static void encode_siblings(struct fact fact, struct members *members, struct aliases *aliases,
+                            struct buffer *scratch) {
+    char path[2 * PATH_MAX];
+    size_t length = (size_t)(path_name(fact.path) - fact.path);
+    memcpy(path, fact.path, length);
+    fact.path = path;
+    for (size_t at = 0, size; at < fact.siblings.size; at += size, members->fact_count++) {
+        size = strlen(fact.siblings.data + at) + 1;
+        memcpy(path + length, fact.siblings.data + at, size);
+        put_fact(scratch, &fact, false);
+        aliases_add(aliases, &fact);
+    }
+}
+
+static struct bytes encode_members(const struct encoder *encoder, struct members *members,
                                    bool covered, struct aliases *aliases, struct buffer *scratch) {
     scratch->size = 0;
     for (size_t i = 0; i < members->count; i++) {
         struct fact fact = *members->items[i].fact;
         fact.path = members->items[i].name;
         fact.stamp = covered ? 0 : fact.stamp;
+        if (members->items[i].of_siblings) {
+            encode_siblings(fact, members, aliases, scratch);
+            continue;
+        }
+        members->fact_count++;
         const size_t *copies =
             fact_has_content(&fact)
                 ? table_get(&encoder->copies, VARIABLE_BYTES(fact.content.digest))
@@ -144,12 +174,13 @@ struct bytes facts_encode(struct arena *arena, const struct fact *facts, size_t 
     /* The project's own files change most, so they go first and a stale trace fails early. */
     for (int own = 1; own >= 0; own--) {
         for (size_t i = 0; i < encoder.directory_count; i++) {
-            const struct directory *d = encoder.directories[i];
+            struct directory *d = encoder.directories[i];
             if (own != (d->root || *d->path != '/') || !(d->open.count + d->covered.count))
                 continue;
-            struct group group = {d->root, d->path, d->stamp, d->open.count, {0}, {0}};
+            struct group group = {d->root, d->path, d->stamp, 0, {0}, {0}};
             group.directory += d->root ? strlen(roots.items[d->root - 1]) : 0;
             group.open = encode_members(&encoder, &d->open, false, &aliases, &open);
+            group.open_count = d->open.fact_count;
             group.covered = encode_members(&encoder, &d->covered, true, &aliases, &covered);
             put_group(&encoded, &group);
         }

@@ -49,6 +49,9 @@ struct fact {
     uint64_t stamp, node; /* 0 if absent; the stamp is also 0 if it cannot vouch. */
     int64_t mtime_ns;
     struct content content; /* Of a file that was read. */
+    /* Only in a recording that allows it, and only facts_encode heeds it: the names of more headers
+     * that were sought in vain in the same directory, each followed by a NUL. */
+    struct bytes siblings;
 };
 
 void look_at(int directory, const char *name, struct look *look);

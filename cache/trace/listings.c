@@ -18,7 +18,7 @@
 enum { ABSENCES_PER_LISTING = 8, BYTES_PER_NAME = 32, SMALLEST_FOLDER = 4096 };
 
 struct listing {
-    const char *path; /* With its final slash, or "". */
+    const char *path;      /* With its final slash, or "". */
     struct listing *above; /* If nothing is there: the nearest that exists. */
     size_t absences_left;  /* Until it is worth listing. 0 once that has been tried. */
     uint64_t stamp, node;  /* The stamp is 0 unless it is in the set. */
@@ -102,8 +102,8 @@ static void try_listing(struct recorder *recorder, struct listing *listing) {
     if (!folder)
         return;
     uint64_t stamp = stamp_now(recorder, dirfd(folder), "", &status);
-    if (stamp && is_settled(&status, clock_wall_ns()) &&
-        add_names(listings, folder, hash) && add_hash(listings, hash)) {
+    if (stamp && is_settled(&status, clock_wall_ns()) && add_names(listings, folder, hash) &&
+        add_hash(listings, hash)) {
         listing->stamp = stamp;
         listing->node = node_of(&status);
         listing->next_listed = listings->listed;
@@ -131,7 +131,9 @@ void listings_count_absence(struct recorder *recorder, const char *path) {
         try_listing(recorder, listing);
 }
 
-static void withdraw(struct listings *listings, struct listing *listing) {
+static void withdraw(struct recorder *recorder, struct listing *listing) {
+    struct listings *listings = &recorder->listings;
+    siblings_end(recorder);
     uint64_t hash = name_hash_folder(listing->path, strlen(listing->path));
     atomic_store(&listings->set->slots[name_set_find(listings->set, listings->size, hash)],
                  SLOT_REMOVED);
@@ -155,7 +157,7 @@ void listings_expect_write(struct recorder *recorder, const char *path) {
     for (struct listing *listing = listings->listed; listing; listing = listing->next_listed) {
         if (listing->stamp && listing->node == node_of(&status)) {
             confirm(recorder, listing);
-            withdraw(listings, listing);
+            withdraw(recorder, listing);
         }
     }
 }
@@ -165,7 +167,7 @@ bool recorder_confirm_listings(struct recorder *recorder) {
     struct stat status;
     for (struct listing *listing = listings->listed; listing; listing = listing->next_listed)
         if (listing->stamp && !confirm(recorder, listing))
-            withdraw(listings, listing);
+            withdraw(recorder, listing);
     for (size_t i = 0; listings->were_stale && i < recorder->count; i++) {
         const struct path_use *use = recorder->uses[i];
         if (use->is_unlisted && !use->write && !listings_rule_out(recorder, use) &&
@@ -177,6 +179,7 @@ bool recorder_confirm_listings(struct recorder *recorder) {
 
 bool recorder_withdraw_listings(struct recorder *recorder) {
     bool were_right = recorder_confirm_listings(recorder);
+    siblings_end(recorder);
     if (recorder->listings.set)
         atomic_store(&recorder->listings.set->size, 0);
     recorder->listings = (struct listings){0};

@@ -1,9 +1,9 @@
 /* The names in some folders, which tell that a path is absent with no system call.
  *
  * listings.c fills the set. The preloaded library reads it from other processes meanwhile, so the
- * lookup is all here and calls no function. The set holds a hash for each folder, as it was spelled,
- * and one for each name in it. A file system may ignore case, so names are hashed without theirs,
- * and only those in ASCII are ever ruled out. */
+ * lookup is all here and calls no function. The set holds a hash for each folder, as it was
+ * spelled, and one for each name in it. A file system may ignore case, so names are hashed without
+ * theirs, and only those in ASCII are ever ruled out. */
 #pragma once
 
 #include <stdatomic.h>

@@ -54,7 +54,7 @@ static struct path_use *add_use(struct recorder *recorder, const char *path,
                              .first_seen = recorder->calls};
     table_add(recorder->arena, &recorder->by_path, bytes_of(use->path), use);
     *ARENA_PUSH(recorder->arena, recorder->uses, recorder->count) = use;
-    if (recorder->count > MOST_PATHS)
+    if (recorder_path_count(recorder) > MOST_PATHS)
         refuse(recorder->bypass, REASON_FACTS, NULL);
     return use;
 }
@@ -127,15 +127,26 @@ bool record_readlink(struct recorder *recorder, const char *path) {
     return use->is_link;
 }
 
+struct path_use *recorder_add_absence(struct recorder *recorder, const char *path, unsigned asks,
+                                      bool by_list) {
+    struct path_use *use = known_use(recorder, path);
+    use = use ? use : add_use(recorder, path, &look_of_absence);
+    use->asks |= use->write ? 0 : asks;
+    use->is_unlisted |= by_list;
+    return use;
+}
+
 void record_absence(struct recorder *recorder, const char *path, unsigned asks, bool by_list) {
     if (!by_list)
         listings_count_absence(recorder, path);
     if (absence_is_covered(recorder, path))
         return;
-    struct path_use *use = known_use(recorder, path);
-    use = use ? use : add_use(recorder, path, &look_of_absence);
-    use->asks |= use->write ? 0 : asks;
-    use->is_unlisted |= by_list;
+    bool may_share = by_list && !known_use(recorder, path);
+    if (may_share && siblings_add(recorder, path, asks))
+        return;
+    struct path_use *use = recorder_add_absence(recorder, path, asks, by_list);
+    if (may_share)
+        siblings_begin(recorder, use);
 }
 
 void recorder_note_entry(struct recorder *recorder, const char *path, const struct stat *entry) {

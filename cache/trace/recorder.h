@@ -37,12 +37,15 @@ void recorder_share_listings(struct recorder *recorder, struct name_set *set);
 bool recorder_confirm_listings(struct recorder *recorder);
 bool recorder_withdraw_listings(struct recorder *recorder);
 
+/* Optional: lets facts have siblings. */
+void recorder_allow_siblings(struct recorder *recorder);
+
 /* Returns the mode of what the path led to when first seen; 0 if nothing, or the step made it. */
 mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bool trusted);
 /* A trusted ASK_READLINK. Returns whether the path was a link when first seen. */
 bool record_readlink(struct recorder *recorder, const char *path);
-/* These two are for a trusted call that has been made already, with what lstat said then. The second
- * comes before record_ask. `by_list`: see recorder_share_listings. */
+/* These two are for a trusted call that has been made already, with what lstat said then. The
+ * second comes before record_ask. `by_list`: see recorder_share_listings. */
 void record_absence(struct recorder *recorder, const char *path, unsigned asks, bool by_list);
 void recorder_note_entry(struct recorder *recorder, const char *path, const struct stat *entry);
 /* `flags` are those of an open(2) that may write. */

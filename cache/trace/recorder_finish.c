@@ -71,6 +71,7 @@ static bool sum_input(const struct summing *summing, const struct path_use *use)
     struct fact fact = {.path = use->path, .asks = use->asks};
     struct look look;
     if (listings_rule_out(recorder, use)) {
+        fact.siblings = use->siblings ? buffer_bytes(use->siblings) : fact.siblings;
         add_fact(summing, &fact);
         return true;
     }
@@ -173,6 +174,12 @@ static int by_start(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
+/* A fact's siblings are kept or dropped with it, so it must be just like them. */
+static bool stands_for_siblings(const struct summing *summing, struct path_use *use) {
+    return use->asks == ASK_READ && listings_rule_out(summing->recorder, use) &&
+           !first_writer(summing, use);
+}
+
 bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording *recording) {
     struct summing summing = {recorder, recording, {0}, {0}, 0};
     struct path_use **outputs = NULL;
@@ -180,9 +187,12 @@ bool recorder_finish(struct recorder *recorder, bool succeeded, struct recording
     *recording = (struct recording){0};
     if (!succeeded)
         ask_of_directories(recorder);
+    index_written(&summing);
+    for (size_t i = 0; i < recorder->count; i++)
+        if (recorder->uses[i]->siblings && !stands_for_siblings(&summing, recorder->uses[i]))
+            siblings_separate(recorder, recorder->uses[i]);
     recording->facts = ARENA_NEW(recorder->arena, struct fact, recorder->count);
     absences_confirm(recorder);
-    index_written(&summing);
     for (size_t i = 0; i < recorder->count && !recorder->bypass->reason; i++) {
         struct path_use *use = recorder->uses[i], *writer = first_writer(&summing, use);
         if (writer == use)

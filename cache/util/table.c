@@ -31,7 +31,8 @@ void table_put(struct arena *arena, struct table *table, struct bytes key, void 
     if (entry)
         entry->value = value;
     else
-        table_add(arena, table, (struct bytes){arena_copy(arena, key.data, key.size), key.size}, value);
+        table_add(arena, table, (struct bytes){arena_copy(arena, key.data, key.size), key.size},
+                  value);
 }
 
 void table_add(struct arena *arena, struct table *table, struct bytes key, void *value) {

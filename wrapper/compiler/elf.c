@@ -31,7 +31,8 @@ static const struct field e_machine = {{18, 18}, {2, 2}}, e_phoff = {{28, 32}, {
                           e_shnum = {{48, 60}, {2, 2}}, e_shstrndx = {{50, 62}, {2, 2}},
                           e_entry = {{24, 24}, {4, 8}};
 static const struct field p_type = {{0, 0}, {4, 4}}, p_offset = {{4, 8}, {4, 8}},
-                          p_vaddr = {{8, 16}, {4, 8}}, p_filesz = {{16, 32}, {4, 8}}, p_flags = {{24, 4}, {4, 4}};
+                          p_vaddr = {{8, 16}, {4, 8}}, p_filesz = {{16, 32}, {4, 8}},
+                          p_flags = {{24, 4}, {4, 4}};
 static const struct field sh_name = {{0, 0}, {4, 4}}, sh_type = {{4, 4}, {4, 4}},
                           sh_flags = {{8, 8}, {4, 8}}, sh_offset = {{16, 24}, {4, 8}},
                           sh_size = {{20, 32}, {4, 8}}, sh_link = {{24, 40}, {4, 4}},
@@ -123,7 +124,8 @@ uint64_t elf_constants_offset(int fd) {
     struct elf elf = elf_of(fd, bytes_of(""));
     struct record segment;
     uint64_t offset = 0;
-    for (uint64_t i = 0; i < get(elf.header, e_phnum) && (segment = segment_at(&elf, i)).exists; i++)
+    for (uint64_t i = 0; i < get(elf.header, e_phnum) && (segment = segment_at(&elf, i)).exists;
+         i++)
         if (get(segment, p_type) == PT_LOAD && get(segment, p_flags) == ONLY_READABLE)
             offset = get(segment, p_offset);
     return offset <= INT_MAX ? offset : 0;

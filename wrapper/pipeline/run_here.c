@@ -180,6 +180,8 @@ enum attempt_state run_observed(struct attempt *attempt) {
     tune(attempt, &launch, attempt->observer->sees_every_path);
     launch.handover = nvcc_has_stages(attempt) ? nvcc_handover(attempt) : NULL;
     launch.flight = &attempt->flight;
+    /* Otherwise the facts are passed on one by one. */
+    launch.allows_siblings = !attempt->call->remote && !step->stage;
     launch.race = attempt->race;
     if (!step->fixed)
         observer_run(attempt->observer, &attempt->observed, &launch, &attempt->report);

@@ -14,8 +14,10 @@ struct bytes report_encode(struct arena *arena, const struct report *report) {
     for (size_t i = 0; i < recording->fact_count; i++) {
         const struct fact *fact = &recording->facts[i];
         bool is_bare = fact->kind == FACT_ABSENT && !fact->is_link && !fact->answer;
-        put_bytes(&message, (struct bytes){(const char *)fact, is_bare ? ABSENT_FACT_SIZE : sizeof *fact});
+        put_bytes(&message,
+                  (struct bytes){(const char *)fact, is_bare ? ABSENT_FACT_SIZE : sizeof *fact});
         put_string(&message, fact->path);
+        put_bytes(&message, fact->siblings);
     }
     for (size_t i = 0; i < recording->effect_count; i++) {
         put_bytes(&message, VARIABLE_BYTES(recording->effects[i]));
@@ -43,6 +45,7 @@ bool report_decode(struct arena *arena, struct bytes message, struct report *rep
     for (size_t i = 0; i < recording->fact_count; i++) {
         const char *path = get_structure(&reader, &recording->facts[i], sizeof(struct fact));
         recording->facts[i].path = path;
+        recording->facts[i].siblings = get_bytes(&reader);
     }
     for (size_t i = 0; i < recording->effect_count; i++) {
         const char *path = get_structure(&reader, &recording->effects[i], sizeof(struct effect));

@@ -34,6 +34,7 @@ struct launch {
     const char *cwd;         /* Ours; needed only when observing. */
     const char *output;      /* Its main output, which is removed if left half written. */
     struct capture *capture; /* Without one, it gets our stdout and stderr. */
+    bool allows_siblings;    /* In its facts: see fact.h. */
     bool prompts;            /* It is known to read stdin or a terminal, so no text is held back. */
     /* Set if another attempt may follow. Text is then held back for longer, and for longer still
      * if this says that it is the start of a crash report. */

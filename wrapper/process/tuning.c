@@ -7,12 +7,14 @@
 
 extern char **environ;
 
-/* glibc ignores any that it does not know, and other C libraries ignore them all. In order: use huge
- * pages; grow the heap by 4 MiB at a time, and keep what is freed; take blocks of up to 32 MiB from
- * there, which is as far as glibc would go by itself; and keep more small blocks for quick reuse. */
-static const char tunables[] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304"
-                               ":glibc.malloc.trim_threshold=33554432"
-                               ":glibc.malloc.mmap_threshold=33554432:glibc.malloc.tcache_count=127";
+/* glibc ignores any that it does not know, and other C libraries ignore them all. In order: use
+ * huge pages; grow the heap by 4 MiB at a time, and keep what is freed; take blocks of up to 32 MiB
+ * from there, which is as far as glibc would go by itself; and keep more small blocks for quick
+ * reuse. */
+static const char tunables[] =
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304"
+    ":glibc.malloc.trim_threshold=33554432"
+    ":glibc.malloc.mmap_threshold=33554432:glibc.malloc.tcache_count=127";
 
 bool tuning_is_unlimited(void) {
     const int resources[] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE};

@@ -116,7 +116,7 @@ static void compile(struct worker *worker) {
     struct launch launch = {.path = job->compiler,
                             .argv = job->argv,
                             .variable = "CCSHIM_INSIDE=-",
-.tuning = TUNING_LOOKUPS,
+                            .tuning = TUNING_LOOKUPS,
                             .memo = &memo,
                             .cwd = job->cwd,
                             .output = *job->output ? job->output : NULL,

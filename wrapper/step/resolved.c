@@ -312,7 +312,8 @@ bool infer_from_resolved_paths(const struct step *step, struct recording *record
     }
     ties_blame_pins(step, constraints, TIE_PROGRAM_INSIDE, step->compiler.path);
 
-    struct recording kept = {.facts = ARENA_NEW(step->arena, struct fact, 2 * recording->fact_count),
+    struct recording kept = {.facts =
+                                 ARENA_NEW(step->arena, struct fact, 2 * recording->fact_count),
                              .effects = recording->effects,
                              .effect_count = recording->effect_count};
     FOR_FACTS (fact, recording) {

@@ -43,9 +43,8 @@ bool step_may_run_scripts(const struct step *step) {
 }
 
 bool step_runs_only_known_code(const struct step *step) {
-    struct environment environment =
-        environment_for_key(step->arena, step_variables(step), step->settings, &step->store->memo,
-                            step->compiler.path);
+    struct environment environment = environment_for_key(
+        step->arena, step_variables(step), step->settings, &step->store->memo, step->compiler.path);
     return step->command.mode != MODE_LINK && !environment.preloads && !environment.opaque &&
            !step_has(step, TRAIT_SCRIPTED) && step_compiler_has(step, PROGRAM_C_DRIVER) &&
            !step_may_run_scripts(step);

@@ -64,7 +64,8 @@ struct launch step_launch(const struct step *step, struct strvec arguments) {
     return (struct launch){.path = step->compiler.path,
                            .argv = step_argv(step, arguments),
                            .variable = compiler_marker(step->arena, &step->compiler),
-                           .tuning = step->settings->of[SETTING_TUNE].number ? TUNING_LOOKUPS : TUNING_OFF,
+                           .tuning = step->settings->of[SETTING_TUNE].number ? TUNING_LOOKUPS
+                                                                             : TUNING_OFF,
                            .memo = &step->store->memo,
                            .cwd = step->cwd,
                            .stdin_fd = step->stdin_fd};

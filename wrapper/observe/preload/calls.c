@@ -1,5 +1,6 @@
 /* The C library's functions that are one system call on a path. Each is answered from a look at the
- * path, if that can be logged. Otherwise it makes the call as the C library would, and is stopped. */
+ * path, if that can be logged. Otherwise it makes the call as the C library would, and is stopped.
+ */
 #include "wrapper/observe/preload/library.h"
 
 #include <errno.h>
@@ -86,9 +87,8 @@ EXPORT(preload_lxstat, __lxstat64);
 
 static int preload_access(const char *path, int mode) {
     struct stat entry;
-    enum presence presence = mode & ~(R_OK | W_OK | X_OK)
-                                 ? IS_UNKNOWN
-                                 : look_and_log(LOGGED_ACCESS, mode, path, &entry);
+    enum presence presence =
+        mode & ~(R_OK | W_OK | X_OK) ? IS_UNKNOWN : look_and_log(LOGGED_ACCESS, mode, path, &entry);
     if (presence == IS_UNKNOWN)
         return (int)syscall(SYS_faccessat, (long)AT_FDCWD, path, (long)mode);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */

@@ -92,14 +92,17 @@ enum presence look_up(const char *path, struct stat *entry) {
     return !result ? IS_PRESENT : result == -ENOENT ? IS_ABSENT : IS_UNKNOWN;
 }
 
-bool log_call(enum logged_call call, unsigned flags, const char *path, enum presence presence, const struct stat *entry) {
+bool log_call(enum logged_call call, unsigned flags, const char *path, enum presence presence,
+              const struct stat *entry) {
     enum { ALIGNMENT = _Alignof(struct log_entry) };
-    size_t length = text_length(path), path_at = sizeof(struct log_entry) + (presence == IS_PRESENT ? sizeof *entry : 0);
+    size_t length = text_length(path),
+           path_at = sizeof(struct log_entry) + (presence == IS_PRESENT ? sizeof *entry : 0);
     size_t size = (path_at + length + ALIGNMENT) / ALIGNMENT * ALIGNMENT, used = shared->log_size;
     if (length >= PATH_MAX || used + size > LOG_SIZE)
         return false;
     char *at = shared->log + used;
-    *(struct log_entry *)at = (struct log_entry){(uint16_t)size, (uint8_t)call, (uint8_t)presence, pid, flags};
+    *(struct log_entry *)at =
+        (struct log_entry){(uint16_t)size, (uint8_t)call, (uint8_t)presence, pid, flags};
     if (presence == IS_PRESENT)
         copy_bytes(at + sizeof(struct log_entry), entry, sizeof *entry);
     copy_bytes(at + path_at, path, length + 1);

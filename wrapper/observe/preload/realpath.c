@@ -51,7 +51,8 @@ static bool must_be_folder(const char *rest) {
         return false;
     while (rest[0] == '/' || (rest[0] == '.' && rest[1] == '/'))
         rest++;
-    return !*rest || (rest[0] == '.' && (!rest[1] || (rest[1] == '.' && (!rest[2] || rest[2] == '/'))));
+    return !*rest ||
+           (rest[0] == '.' && (!rest[1] || (rest[1] == '.' && (!rest[2] || rest[2] == '/'))));
 }
 
 static bool log_folder(struct walk *walk, const struct stat *entry) {
@@ -69,9 +70,9 @@ static enum presence resolve_name(struct walk *walk) {
     struct stat entry;
     if (*kept == hash && !checks_folder)
         return IS_PRESENT;
-    enum presence presence = is_kernel_path(walk->resolved) ? IS_UNKNOWN : look_up(walk->resolved, &entry);
-    if (presence == IS_UNKNOWN ||
-        !log_call(LOGGED_READLINK, 0, walk->resolved, presence, &entry))
+    enum presence presence =
+        is_kernel_path(walk->resolved) ? IS_UNKNOWN : look_up(walk->resolved, &entry);
+    if (presence == IS_UNKNOWN || !log_call(LOGGED_READLINK, 0, walk->resolved, presence, &entry))
         return IS_UNKNOWN;
     if (presence != IS_PRESENT)
         return IS_ABSENT;

@@ -36,7 +36,8 @@ enum presence {
     IS_UNLISTED, /* Absent, by the list of a folder's names. */
 };
 
-/* If something is at the path, a `struct stat` of it follows, as lstat gives it. Then comes the path. */
+/* If something is at the path, a `struct stat` of it follows, as lstat gives it. Then comes the
+ * path. */
 struct log_entry {
     uint16_t size; /* With all that, and padded to a multiple of this structure's alignment. */
     uint8_t call, presence;
@@ -45,8 +46,8 @@ struct log_entry {
 };
 
 struct preload_shared {
-    atomic_bool is_busy;       /* A lock that no one waits for. */
-    atomic_bool is_off;        /* The library is to leave every call to the monitor. */
+    atomic_bool is_busy; /* A lock that no one waits for. */
+    atomic_bool is_off;  /* The library is to leave every call to the monitor. */
     bool uses_huge_pages;
     _Atomic uint64_t log_size; /* Of the entries that are complete. */
     _Alignas(struct log_entry) char log[LOG_SIZE];

@@ -18,6 +18,7 @@ struct hooks {
     struct tracer tracer;
     struct held_calls held;
     enum tuning tuning;
+    bool allows_siblings;
 };
 
 static void update(struct hooks *hooks) {
@@ -37,6 +38,8 @@ static void begin(struct interceptor *self, struct arena *arena, struct memo *me
     hooks->listener.held = hooks->tracer.held = &hooks->held;
     policy_start(&hooks->policy);
     hooks->policy.bypass = (struct bypass){0};
+    if (hooks->allows_siblings)
+        recorder_allow_siblings(hooks->policy.recorder);
     if (hooks->tuning)
         preload_start(&hooks->policy, hooks->tuning == TUNING_MEMORY);
     update(hooks);
@@ -154,6 +157,7 @@ void run_intercepted(struct arena *arena, struct launch launch, const struct pol
                           .listener.fd = -1};
     /* A script could read the variables that tuning sets. */
     hooks.tuning = launch.tuning = policy->is_traced ? TUNING_OFF : launch.tuning;
+    hooks.allows_siblings = launch.allows_siblings;
     hooks.policy.cwd = launch.cwd;
     hooks.policy.output = launch.output;
     hooks.policy.fixed = launch.fixed;

@@ -56,11 +56,11 @@ static int receive_descriptor(int socket) {
 }
 
 bool listener_install(const struct listener *listener, int socket) {
-    struct sock_fprog filter =
-        syscalls_filter(listener->policy->arena, listener->policy->redirect.top,
- listener->policy->preload.shared);
+    struct sock_fprog filter = syscalls_filter(
+        listener->policy->arena, listener->policy->redirect.top, listener->policy->preload.shared);
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    if (!filter.len || !preload_install(&listener->policy->preload) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+    if (!filter.len || !preload_install(&listener->policy->preload) ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return false;
     int fd = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
     bool sent = fd >= 0 && send_descriptor(socket, fd);

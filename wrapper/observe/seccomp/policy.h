@@ -37,7 +37,7 @@ struct event {
     enum action action;
     struct place at, to; /* `to` is for ACTION_RENAME. */
     unsigned flags;
-    bool was_absent; /* The call has been made already, and found nothing. */
+    bool was_absent;   /* The call has been made already, and found nothing. */
     bool was_unlisted; /* And one of the recorder's lists told it so. */
 };
 

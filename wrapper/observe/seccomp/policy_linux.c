@@ -167,7 +167,7 @@ static void open_to_read(struct policy *policy, const struct event *event, const
 }
 
 static void ask_path(struct policy *policy, const struct event *event, const char *path,
- unsigned kind) {
+                     unsigned kind) {
     unsigned asks = event->flags;
     if (asks == ASK_STAT && (kind & (1U << PROGRAM_DATES_FILES | 1U << PROGRAM_STATS_FOR_SEED)) &&
         S_ISREG(ask(policy, event, path, 0, true)))

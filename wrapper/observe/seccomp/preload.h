@@ -12,7 +12,7 @@ struct preload {
     struct preload_shared *shared; /* NULL if the library is not in use. */
     int fd;
     const char *variable; /* As LD_PRELOAD=PATH; or NULL. */
-    size_t taken; /* So much of the log has been reported. */
+    size_t taken;         /* So much of the log has been reported. */
 };
 
 /* Leaves the library out if it might not load, or if anything could tell that it has. */

@@ -68,7 +68,8 @@ void preload_start(struct policy *policy, bool uses_huge_pages) {
         return;
     }
     shared->uses_huge_pages = uses_huge_pages;
-    policy->preload = (struct preload){shared, fd, arena_format(policy->arena, PRELOAD_VARIABLE "%d", fd), 0};
+    policy->preload =
+        (struct preload){shared, fd, arena_format(policy->arena, PRELOAD_VARIABLE "%d", fd), 0};
     recorder_share_listings(policy->recorder, &shared->names);
 }
 
@@ -107,8 +108,12 @@ static void report_entry(struct policy *policy, const struct log_entry *entry, c
                                     [LOGGED_LSTAT] = ASK_LSTAT,
                                     [LOGGED_ACCESS] = ASK_STAT,
                                     [LOGGED_READLINK] = ASK_READLINK};
-    struct event event = {entry->pid, ACTION_OPEN, {AT_FDCWD, path}, .flags = (unsigned)entry->flags,
-                          .was_absent = entry->presence != IS_PRESENT, .was_unlisted = entry->presence == IS_UNLISTED};
+    struct event event = {entry->pid,
+                          ACTION_OPEN,
+                          {AT_FDCWD, path},
+                          .flags = (unsigned)entry->flags,
+                          .was_absent = entry->presence != IS_PRESENT,
+                          .was_unlisted = entry->presence == IS_UNLISTED};
     if (entry->call != LOGGED_OPEN) {
         event.action = ACTION_ASK;
         event.flags = asks[entry->call] | syscalls_access_asks(entry->flags);
