@@ -18,7 +18,7 @@
     X(STORE_FAILED, "cache_error", "the cache could not be opened or written") \
     X(TOO_LARGE, "too_large", "the step is too large to cache") \
     X(NO_OBSERVER, "observer_unavailable", "the seccomp observer cannot start here") \
-    X(NOT_PLAIN, "not_a_plain_compile", "without seccomp only plain compiles are cached") \
+    X(NOT_PLAIN, "not_a_plain_compile", "without seccomp, what the step depends on cannot be worked out") \
     X(NO_COMPILER, "compiler_not_run", "the compiler could not be run") \
     X(NO_RESOURCES, "no_resources", "there was not enough memory, or too few processes or descriptors, to observe the step") \
     X(DESCRIPTOR, "uses_descriptor", "the step uses one of the caller's descriptors") \

@@ -37,7 +37,7 @@ def revisit(judge: Judge, files: Files, visits: list[Visit], rng: random.Random)
     The oracles' answers are known, so this costs little."""
     now = files.snapshot()
     latest = {visit.user: visit for visit in visits}
-    for _ in range(REVISITS):
+    for _ in range(REVISITS * judge.setup.revisits):
         for visit in rng.sample(visits, len(visits)):
             if latest[visit.user].is_like(visit) and rng.random() < 0.7:
                 continue

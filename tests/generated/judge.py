@@ -30,6 +30,7 @@ class Setup:
     compilers: list[str]
     env: dict[str, str]  # With a remote in it, each checkout gets a cache of its own.
     linkers: list[str] = field(default_factory=list)  # A flag that chooses each.
+    revisits: bool = True  # Without them, the calls of a history do not depend on their outcomes.
 
 
 @dataclass

@@ -32,9 +32,9 @@ PLAYS = {"paths": play_paths, "builds": play_builds}
 # Each way to run, with its share of a long hunt's hits and its hits in a short one. A way names
 # the kind of history, the compilers, and what is not as by default.
 WAYS = {
-    "builds-gcc-relocate": (0.26, 150),
+    "builds-gcc-relocate": (0.20, 150),
     "builds-clang-relocate": (0.10, 50),
-    "paths-gcc": (0.17, 300),
+    "paths-gcc": (0.11, 300),
     "builds-gcc": (0.10, 50),
     "builds-conda-relocate": (0.07, 30),
     "paths-gcc-relocate": (0.08, 30),
@@ -46,11 +46,14 @@ WAYS = {
     "paths-clang-relocate": (0.015, 10),
     "builds-clang-relocate-remote": (0.01, 0),
     "paths-clang-remote": (0.01, 10),
-    "paths-gcc-unobserved": (0.006, 10),
-    "builds-gcc-relocate-unobserved": (0.003, 0),
-    "paths-gcc-unobserved-remote": (0.002, 10),
-    "paths-clang-unobserved": (0.002, 10),
-    "paths-clang-unobserved-remote": (0.002, 0),
+    "paths-gcc-unobserved": (0.06, 40),
+    "paths-clang-unobserved": (0.02, 20),
+    "builds-gcc-unobserved": (0.02, 10),
+    "builds-gcc-relocate-unobserved": (0.01, 0),
+    "builds-clang-relocate-unobserved": (0.01, 0),
+    "builds-conda-unobserved": (0.005, 0),
+    "paths-gcc-unobserved-remote": (0.005, 10),
+    "paths-clang-unobserved-remote": (0.005, 0),
 }
 
 

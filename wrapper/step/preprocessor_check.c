@@ -8,6 +8,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 extern char **environ;
@@ -98,13 +99,25 @@ bool ask_compiler(const struct step *step, struct strvec arguments, struct captu
 
 bool ask_in_english(const struct step *step, struct strvec arguments, struct capture *capture) {
     char **given = environ;
+    char *folder = arena_concat(step->arena, temporary_directory(), "/ccshim-XXXXXX");
+    bool has_folder = mkdtemp(folder);
     struct strvec variables = WORDS(step->arena, "LC_ALL=C");
+    if (has_folder)
+        strvec_push(step->arena, &variables, arena_concat(step->arena, "TMPDIR=", folder));
     for (char **variable = given; *variable; variable++)
-        if (!after_prefix(*variable, "LC_ALL="))
+        if (!after_prefix(*variable, "LC_ALL=") &&
+            !(has_folder && after_prefix(*variable, "TMPDIR=")))
             strvec_push(step->arena, &variables, *variable);
     environ = strvec_array(step->arena, variables);
     bool succeeded = ask_compiler(step, arguments, capture);
     environ = given;
+    /* For a universal build, clang leaves an empty folder for each architecture. */
+    struct strvec left = {0};
+    if (has_folder && rmdir(folder) != 0 && read_folder(step->arena, folder, "*", &left)) {
+        for (size_t i = 0; i < left.count; i++)
+            rmdir(path_join(step->arena, folder, left.items[i]));
+        rmdir(folder);
+    }
     return succeeded;
 }
 

@@ -28,7 +28,7 @@ const char *write_temporary(struct arena *arena, struct bytes content);
 /* Runs the compiler for ccshim's own purposes, with no input. Release the capture afterwards.
  * Fails unless it exits with 0. If it is interrupted, this process ends likewise. */
 bool ask_compiler(const struct step *step, struct strvec arguments, struct capture *capture);
-/* The same, with its messages untranslated. */
+/* The same, with its messages untranslated, and leaving nothing in the temporary folder. */
 bool ask_in_english(const struct step *step, struct strvec arguments, struct capture *capture);
 /* The same, for up to `limit` bytes of what it prints. Empty if it fails. */
 struct bytes ask_for_text(const struct step *step, struct strvec arguments, size_t limit);

@@ -40,7 +40,7 @@ static void check_observer(struct doctor *doctor) {
     bool works = observer_best()->works(&cli->call->step, false);
     if (choice == OBSERVER_COMPILER)
         doctor_note(doctor, "observer",
-                    arena_format(arena, "only plain compiles are cached, and slowly (%s)", setting),
+                    arena_format(arena, "only gcc and clang are cached (%s)", setting),
                     works ? "seccomp works here: set observer = auto" : remedy);
     else if (!works && choice == OBSERVER_SECCOMP)
         doctor_problem(
@@ -49,8 +49,7 @@ static void check_observer(struct doctor *doctor) {
             arena_concat(arena, "set observer = auto; or ", remedy));
     else if (!works)
         doctor_note(doctor, "observer",
-                    "seccomp does not work here, so plain compiles at most are cached, and slowly",
-                    remedy);
+                    "seccomp does not work here, so only gcc and clang are cached", remedy);
     else if (!observer_best()->works(&cli->call->step, true))
         doctor_note(doctor, "observer",
                     "seccomp works but ptrace does not, so scripts and unknown programs are not "

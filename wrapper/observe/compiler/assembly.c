@@ -88,6 +88,19 @@ bool assembly_is_mentioned(struct bytes text) {
     return false;
 }
 
+size_t assembly_count_directives(struct bytes text) {
+    size_t count = 0;
+    for (const char *at = text.data; (at = strchr(at, '.'));) {
+        at++;
+        size_t length = is_at(at, "incbin")    ? strlen("incbin")
+                        : is_at(at, "include") ? strlen("include")
+                                               : 0;
+        const char *operand = at + length + strspn(at + length, " \t");
+        count += length && (*operand == '"' || *operand == '\\');
+    }
+    return count;
+}
+
 bool assembly_list_files(struct arena *arena, struct bytes assembly, struct strvec *names) {
     for (const char *at = assembly.data; *at; at++) {
         bool has_dot = at > assembly.data && at[-1] == '.';

@@ -12,5 +12,7 @@ struct bytes assembly_in(struct arena *arena, struct bytes source, bool *is_lite
  * with 'b'. Fails if the text may spell a directive or a name in some other way. */
 bool assembly_list_files(struct arena *arena, struct bytes assembly, struct strvec *names);
 
+/* How often any text has either directive, with its dot and before an operand. */
+size_t assembly_count_directives(struct bytes text);
 /* Whether any text has the name of either directive. */
 bool assembly_is_mentioned(struct bytes text);

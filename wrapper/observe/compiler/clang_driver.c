@@ -86,21 +86,13 @@ static void seek_versions(const struct driver *driver, const char *folder) {
         seek(driver, path_join(driver->arena, folder, versions.items[i]), "/crtbegin.o");
 }
 
-/* clang knows dozens of names for a machine. These are those of the common distributions, and
- * those that are in use here. */
-static struct strvec names_of_machine(const struct driver *driver, const char *folder) {
-    struct arena *arena = driver->arena;
-    const char *target = driver->toolchain->target;
-    const char *machine = arena_copy(arena, target, strcspn(target, "-"));
-    const char *abi = strrchr(target, '-') ? strrchr(target, '-') : "";
-    struct strvec names = WORDS(arena, target);
-    FOR_STRINGS (system, STRINGS("-linux", "-unknown-linux", "-pc-linux"))
-        add(arena, &names, arena_format(arena, "%s%s%s", machine, system, abi));
-    FOR_STRINGS (system, STRINGS("-redhat-linux", "-suse-linux", "-amazon-linux"))
-        add(arena, &names, arena_concat(arena, machine, system));
-    if (folder)
-        read_folder(arena, folder, arena_concat(arena, machine, "-*"), &names);
-    return names;
+/* clang knows dozens of names for each machine, so every folder there counts. */
+static void seek_machines(const struct driver *driver, const char *folder) {
+    struct strvec names = {0};
+    if (S_ISDIR(inference_ask(driver->inference, folder, ASK_READ)))
+        read_folder(driver->arena, folder, "*-*", &names);
+    for (size_t i = 0; i < names.count; i++)
+        seek_versions(driver, path_join(driver->arena, folder, names.items[i]));
 }
 
 static void seek_gcc(const struct driver *driver) {
@@ -113,16 +105,11 @@ static void seek_gcc(const struct driver *driver) {
     FOR_ARGUMENTS (argument, &driver->inference->step->command)
         if (matches_any(argument->option->name, "*-gcc-toolchain* -B"))
             add(arena, &prefixes, argument->value);
-    for (size_t i = 0; i < prefixes.count; i++) {
-        FOR_STRINGS (rest, STRINGS("/lib/gcc", "/lib/gcc-cross", "/lib64/gcc", "/lib32/gcc")) {
-            const char *folder = arena_concat(arena, prefixes.items[i], rest);
-            struct strvec names = S_ISDIR(seek(driver, folder, ""))
-                                      ? names_of_machine(driver, folder)
-                                      : (struct strvec){0};
-            for (size_t j = 0; j < names.count; j++)
-                seek_versions(driver, path_join(arena, folder, names.items[j]));
-        }
-    }
+    for (size_t i = 0; i < prefixes.count; i++)
+        FOR_STRINGS (lib, STRINGS("lib", "lib64", "lib32", "libx32"))
+            FOR_STRINGS (name, STRINGS("gcc", "gcc-cross"))
+                seek_machines(driver,
+                              arena_format(arena, "%s/%s/%s", prefixes.items[i], lib, name));
     /* Where Red Hat and Gentoo keep theirs. */
     FOR_STRINGS (folder, STRINGS("/opt/rh", "/etc/env.d/gcc"))
         inference_ask(driver->inference, arena_concat(arena, driver->sysroot, folder), ASK_READ);
@@ -131,10 +118,22 @@ static void seek_gcc(const struct driver *driver) {
     const char *machine = path_parent(arena, chosen), *version = path_name(chosen);
     const char *triple = path_name(machine);
     seek_versions(driver, machine);
+    FOR_STRINGS (variant, STRINGS("32", "64", "x32", "sparcv8plus"))
+        seek(driver, chosen, arena_format(arena, "/%s/crtbegin.o", variant));
     seek(driver, chosen, arena_format(arena, "/../../../../%s/include/c++/%s", triple, version));
     seek(driver, chosen, arena_format(arena, "/../../../../include/c++/%s", version));
     seek(driver, chosen, arena_format(arena, "/../../../../include/%s/c++/%s", triple, version));
     seek(driver, chosen, "/include/c++");
+}
+
+/* The target, and Debian's name for it. */
+static struct strvec names_of_machine(const struct driver *driver) {
+    const char *target = driver->toolchain->target, *abi = strrchr(target, '-');
+    const char *machine = arena_copy(driver->arena, target, strcspn(target, "-"));
+    if (matches_any(machine, "i486 i586 i686 armv* thumb*"))
+        machine = *machine == 'i' ? "i386" : "arm";
+    return WORDS(driver->arena, target,
+                 arena_format(driver->arena, "%s-linux%s", machine, abi ? abi : ""));
 }
 
 /* These join the search list only if they exist. */
@@ -142,7 +141,9 @@ static void seek_headers(const struct driver *driver, bool is_apple) {
     struct arena *arena = driver->arena;
     struct strvec folders = WORDS(arena, arena_concat(arena, driver->sysroot, "/usr/include"),
                                   arena_concat(arena, driver->sysroot, "/usr/local/include"));
-    struct strvec machines = is_apple ? (struct strvec){0} : names_of_machine(driver, NULL);
+    struct strvec machines = is_apple ? (struct strvec){0} : names_of_machine(driver);
+    for (size_t i = 0; i < machines.count; i++)
+        seek(driver, driver->sysroot, arena_concat(arena, "/lib/", machines.items[i]));
     for (size_t i = 0; i < driver->folders.count; i++)
         add(arena, &folders, arena_concat(arena, driver->folders.items[i], "/../include"));
     for (size_t i = 0; i < folders.count; i++) {
@@ -205,10 +206,11 @@ void clang_driver_record(struct inference *inference, const struct toolchain *to
     seek_headers(&driver, is_apple);
     if (program_has(inference->programs, PROGRAM_SEEKS_XCODE))
         seek_xcode(&driver);
+    /* Some defaults depend on the distribution. */
+    FOR_STRINGS (name, STRINGS("os-release", "lsb-release", "redhat-release", "debian_version"))
+        inference_read(inference, path_join(arena, "/etc", name));
     if (!is_apple) {
         seek_gcc(&driver);
-        /* Some defaults depend on the distribution. */
-        inference_read(inference, "/etc/os-release");
         return;
     }
     /* clang passes over an SDKROOT that does not exist. */

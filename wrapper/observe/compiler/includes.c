@@ -8,19 +8,6 @@
  * noticed by its ctime. */
 static const int64_t old_ns = 60LL * NS_PER_SECOND;
 
-/* One search that a directive may have caused. */
-struct use {
-    size_t list;
-    struct query query;
-    enum directive_kind kind;
-    const struct found *found;
-    const struct header *includer; /* A copy. */
-    bool is_live;                  /* It may have taken effect. */
-    bool is_in_umbrella;           /* It is the search of another use, within a framework. */
-    size_t parent;                 /* The index of that other. */
-    size_t umbrellas_tried;
-};
-
 struct walk {
     struct includes *includes;
     enum walk_kind kind;
@@ -28,93 +15,6 @@ struct walk {
     struct strvec umbrellas; /* The Frameworks folder of each framework that a header lies in. */
     size_t list;
 };
-
-struct source_file *includes_file_at(struct includes *includes, const char *path) {
-    struct source_file *file = table_get(&includes->paths, bytes_of(path));
-    struct look look;
-    if (file)
-        return file;
-    look_at(AT_FDCWD, path, &look);
-    if (look.target_error)
-        return NULL;
-    uint64_t node = node_of(&look.target);
-    if (!(file = table_get(&includes->files, VARIABLE_BYTES(node)))) {
-        file = ARENA_NEW(includes->arena, struct source_file, 1);
-        file->look = look;
-        table_put(includes->arena, &includes->files, VARIABLE_BYTES(node), file);
-    }
-    table_put(includes->arena, &includes->paths, bytes_of(path), file);
-    return file;
-}
-
-bool includes_list(struct includes *includes, const char *path) {
-    struct source_file *file = includes_file_at(includes, path);
-    if (!file)
-        return false;
-    file->is_listed = true;
-    table_put(includes->arena, &includes->listed_sizes, VARIABLE_BYTES(file->look.target.st_size),
-              file);
-    return true;
-}
-
-static struct source_file *file_of_text(struct includes *includes, struct buffer *text) {
-    struct source_file *file = ARENA_NEW(includes->arena, struct source_file, 1);
-    file->scanned = source_text_scan(includes->arena, &includes->inference->step->store->memo,
-                                     (struct bytes){buffer_text(text), text->size});
-    file->is_listed = file->is_early = true;
-    return file;
-}
-
-static void add_definition(struct buffer *text, const char *value) {
-    int length = (int)strcspn(value, "=");
-    buffer_format(text, "#define %.*s %s\n", length, value,
-                  value[length] ? value + length + 1 : "1");
-}
-
-/* clang's driver takes a.h.pch or a.h.gch in place of -include a.h. */
-static void add_forced(struct includes *includes, const struct argument *argument) {
-    struct arena *arena = includes->inference->arena;
-    if (argument->option->traits & TRAIT_PRECOMPILED) {
-        strvec_push(arena, &includes->precompiled, argument->value);
-        return;
-    }
-    strvec_push(arena, &includes->forced, argument->value);
-    if (includes->survey.is_gcc || strcmp(argument->option->name, "-include") != 0)
-        return;
-    FOR_STRINGS (extension, STRINGS(".pch", ".gch"))
-        if (inference_ask(includes->inference, arena_concat(arena, argument->value, extension),
-                          ASK_STAT))
-            strvec_push(arena, &includes->precompiled,
-                        arena_concat(arena, argument->value, extension));
-}
-
-void includes_begin(struct includes *includes) {
-    const struct survey *survey = &includes->survey;
-    struct buffer text = {.arena = includes->arena};
-    includes->searches = ARENA_NEW(includes->arena, struct search *, survey->list_count);
-    for (size_t i = 0; i < survey->list_count; i++)
-        includes->searches[i] =
-            search_new(includes->inference, includes->arena, survey, &survey->lists[i]);
-    strvec_extend(includes->inference->arena, &includes->forced, survey->forced);
-    for (size_t i = 0; i < survey->defines.count; i++)
-        add_definition(&text, survey->defines.items[i]);
-    FOR_ARGUMENTS (argument, &includes->inference->step->command) {
-        if (!strcmp(argument->option->name, "-D"))
-            add_definition(&text, argument->value);
-        else if (argument->option->role == ROLE_HEADER)
-            add_forced(includes, argument);
-    }
-    includes->command = file_of_text(includes, &text);
-    if (!strcmp(includes->source->value, "-")) {
-        int fd = includes->inference->step->stdin_fd;
-        struct stat status;
-        text = (struct buffer){.arena = includes->arena};
-        if (fstat(fd, &status) != 0 || !read_at(fd, buffer_reserve(&text, (size_t)status.st_size),
-                                                (size_t)status.st_size, 0, &text.size))
-            refuse(includes->inference->bypass, REASON_STDIN, NULL);
-        table_put(includes->arena, &includes->paths, bytes_of("-"), file_of_text(includes, &text));
-    }
-}
 
 static bool is_old_system_header(const struct source_file *file, const struct found *found) {
     return found->is_system && is_settled(&file->look.target, clock_wall_ns() - old_ns);
@@ -161,6 +61,17 @@ static bool may_have_been_read(const struct walk *walk, const struct source_file
            table_get(&walk->includes->listed_sizes, VARIABLE_BYTES(file->look.target.st_size));
 }
 
+/* A file that came or went during the run may be unlisted for that reason alone. */
+static bool may_have_changed(const struct includes *includes, struct source_file *file,
+                             const char *path) {
+    struct look now;
+    if (!file->was_seen_early)
+        return !is_settled(&file->look.entry, includes->inference->started_ns) ||
+               !is_settled(&file->look.target, includes->inference->started_ns);
+    look_through(AT_FDCWD, path, &now);
+    return stamp_of(&now.target) != stamp_of(&file->look.target);
+}
+
 static void follow(struct walk *walk, struct use use) {
     struct includes *includes = walk->includes;
     bool is_precompiled = false;
@@ -178,7 +89,8 @@ static void follow(struct walk *walk, struct use use) {
             use.is_live = true;
             continue;
         }
-        use.is_live |= is_precompiled || may_have_been_read(walk, file);
+        use.is_live |= is_precompiled || may_have_been_read(walk, file) ||
+                       may_have_changed(includes, file, at->path);
         file->is_reached |= use.is_live;
         found.is_system |= use.includer->found.is_system;
         found.is_named |= found.folder == NOT_IN_LIST && use.includer->found.is_named;
@@ -211,7 +123,7 @@ static void follow_directive(struct walk *walk, const struct header *header,
         is_quoted ? 0 : first_angled,
         includer->is_system,
         .goes_on = directive.is_next && directive.is_in_macro,
-        .tries_precompiled = includes->survey.is_gcc && directive.kind == DIRECTIVE_INCLUDE &&
+        .tries_precompiled = includes->survey.is_gcc && directive.kind <= DIRECTIVE_PROBE &&
                              header->file == includes_file_at(includes, includes->source->value)};
     if (directive.kind == DIRECTIVE_EMBED || directive.kind == DIRECTIVE_LINE) {
         /* Without --embed-dir, they search no list. */
@@ -360,36 +272,7 @@ bool includes_walk(struct includes *includes, enum walk_kind kind) {
     return !includes->inference->bypass->reason;
 }
 
-/* gcc tries each file in a folder of precompiled headers. */
-static bool record_precompiled(struct inference *inference, const char *path) {
-    struct strvec names = {0};
-    if (S_ISDIR(inference_ask(inference, path, ASK_READ)))
-        read_folder(inference->arena, path, "*", &names);
-    for (size_t i = 0; i < names.count; i++)
-        if (!inference_read(inference, path_join(inference->arena, path, names.items[i])))
-            return false;
-    return inference_read(inference, path);
-}
-
-static bool record_found(struct includes *includes, const struct found *found, bool is_verbatim) {
-    struct inference *inference = includes->inference;
-    const char *path = arena_string(inference->arena, found->path);
-    const struct source_file *file = includes_file_at(includes, path);
-    struct look look = file ? file->look : (struct look){0};
-    if (found->is_precompiled) {
-        strvec_push(inference->arena, &includes->loaded, path);
-        return record_precompiled(inference, path);
-    }
-    if (!file)
-        return refuse(inference->bypass, REASON_INPUT_CHANGED, path);
-    if (is_verbatim || !S_ISREG(look.target.st_mode) || matches_any(path, "/proc/* /sys/*"))
-        return inference_read(inference, path);
-    inference_ask(inference, path, ASK_READ);
-    return file->is_early || inference_trusts(inference, path, &look);
-}
-
-/* clang then suggests quotes, or the name without stray characters at its ends. */
-static void follow_suggestions(struct includes *includes) {
+void includes_follow_suggestions(struct includes *includes) {
     struct walk walk = {includes, WALK_LISTED, .list = 0};
     for (size_t i = 0, count = includes->use_count; i < count; i++) {
         struct use use = includes->uses[i];
@@ -410,29 +293,4 @@ static void follow_suggestions(struct includes *includes) {
             follow(&walk, use);
         }
     }
-}
-
-bool includes_record(struct includes *includes, bool failed) {
-    struct inference *inference = includes->inference;
-    struct table recorded = {0};
-    if (failed && !includes->survey.is_gcc)
-        follow_suggestions(includes);
-    for (size_t i = 0; i < includes->use_count; i++) {
-        const struct use *use = &includes->uses[i];
-        bool is_verbatim = use->kind == DIRECTIVE_EMBED || use->kind == DIRECTIVE_LINE;
-        if (!includes->uses[use->is_in_umbrella ? use->parent : i].is_live)
-            continue;
-        search_record(includes->searches[use->list], use->query);
-        for (const struct found *found = use->found; found; found = found->next) {
-            if (!is_verbatim && table_get(&recorded, bytes_of(found->path)))
-                continue;
-            table_put(includes->arena, &recorded, bytes_of(found->path), includes);
-            if (!record_found(includes, found, is_verbatim))
-                return false;
-        }
-    }
-    for (size_t i = 0; i < includes->seeds.count; i++)
-        if (!record_found(includes, &(struct found){.path = includes->seeds.items[i]}, false))
-            return false;
-    return !inference->bypass->reason;
 }

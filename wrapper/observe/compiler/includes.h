@@ -14,13 +14,27 @@ struct source_file {
     struct directives computed; /* What the preprocessor made of the includes that name macros. */
     bool is_listed;             /* By the compiler. */
     bool is_reached;            /* By the latest walk. */
-    bool is_early;              /* It was read before the compiler started. */
+    bool was_seen_early;        /* `look` is from before the compiler started. */
+    bool is_early;              /* So is its text. */
 };
 
 /* A file as one search came to it. */
 struct header {
     struct source_file *file;
     struct found found;
+};
+
+/* One search that a directive may have caused. */
+struct use {
+    size_t list;
+    struct query query;
+    enum directive_kind kind;
+    const struct found *found;
+    const struct header *includer; /* A copy. */
+    bool is_live;                  /* It may have taken effect. */
+    bool is_in_umbrella;           /* It is the search of another use, within a framework. */
+    size_t parent;                 /* The index of that other. */
+    size_t umbrellas_tried;
 };
 
 enum walk_kind {
@@ -63,8 +77,11 @@ bool includes_list(struct includes *includes, const char *path);
 
 /* Fails if a directive cannot be followed. */
 bool includes_walk(struct includes *includes, enum walk_kind kind);
-/* Records the facts of the latest walk. `failed`: the compiler may have sought similar names. */
-bool includes_record(struct includes *includes, bool failed);
+/* Adds what clang tries for a header that it cannot find: quotes in place of angle brackets, and
+ * the name without stray characters at its ends. */
+void includes_follow_suggestions(struct includes *includes);
+/* Records the facts of the latest walk. */
+bool includes_record(struct includes *includes);
 
 /* These are in macros.c. They look at the files that the latest walk has reached. */
 

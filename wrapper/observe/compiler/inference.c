@@ -33,7 +33,24 @@ bool inference_refuse(struct inference *inference, const char *subject) {
     return refuse(inference->bypass, REASON_NOT_PLAIN, subject);
 }
 
+void inference_expect_output(struct inference *inference, const char *path,
+                             const struct stat *before) {
+    uint64_t node = node_of(before);
+    table_put(inference->arena, &inference->outputs, bytes_of(path_name(path)), (void *)path);
+    if (before->st_mode)
+        table_put(inference->arena, &inference->outputs, VARIABLE_BYTES(node), (void *)path);
+}
+
+static bool is_no_output(struct inference *inference, uint64_t node) {
+    const char *output = table_get(&inference->outputs, VARIABLE_BYTES(node));
+    return !output || refuse(inference->bypass, REASON_ODD_OUTPUT, output);
+}
+
 mode_t inference_ask(struct inference *inference, const char *path, unsigned asks) {
+    const char *output = table_get(&inference->outputs, bytes_of(path_name(path)));
+    if (output &&
+        same_file_at(path_parent(inference->arena, path), path_parent(inference->arena, output)))
+        refuse(inference->bypass, REASON_ODD_OUTPUT, output);
     const char *in_cwd = after_prefix(path, BAZEL_PWD "/");
     return record_ask(inference->recorder, in_cwd && *in_cwd ? in_cwd : path, asks, true);
 }
@@ -55,7 +72,8 @@ bool inference_read(struct inference *inference, const char *path) {
         return true;
     if (!S_ISREG(mode) || (matches_any(path, "/proc/* /sys/*") && !path_below(path, BAZEL_PWD)))
         return refuse(inference->bypass, REASON_SPECIAL_FILE, path);
-    return inference_trusts(inference, path, &look);
+    return is_no_output(inference, node_of(&look.target)) &&
+           inference_trusts(inference, path, &look);
 }
 
 bool inference_text(struct inference *inference, struct arena *arena, const char *path,
@@ -77,7 +95,7 @@ bool inference_text(struct inference *inference, struct arena *arena, const char
     *digest = digest_of(*text, 0);
     if (!table_get(&inference->digests, VARIABLE_BYTES(node)))
         table_put(inference->arena, &inference->digests, VARIABLE_BYTES(node), digest);
-    return true;
+    return is_no_output(inference, node);
 }
 
 /* `folder` has no link in it. */

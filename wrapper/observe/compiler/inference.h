@@ -17,6 +17,7 @@ struct inference {
     unsigned programs, clock_readers; /* As in struct observations. */
     int64_t started_ns;               /* When the compiler was started; 0 until then. */
     struct table digests;             /* By node: of each file whose text was relied on. */
+    struct table outputs;             /* By file name, and by the node of what was there. */
 };
 
 struct inference *inference_new(const struct step *step, struct bypass *bypass);
@@ -24,6 +25,10 @@ bool inference_finish(struct inference *inference, bool succeeded, struct record
 
 /* The step cannot be cached without watching it, because of `subject`. Returns false. */
 bool inference_refuse(struct inference *inference, const char *subject);
+
+/* The step writes this file, so it cannot be cached if it may look for it too. */
+void inference_expect_output(struct inference *inference, const char *path,
+                             const struct stat *before);
 
 /* As record_ask. With no `asks` it only looks, and later calls give the same answer. */
 mode_t inference_ask(struct inference *inference, const char *path, unsigned asks);

@@ -21,8 +21,13 @@ static struct strvec definitions_of(const struct includes *includes, const char 
     return found;
 }
 
+static bool is_built_in(const char *name) {
+    return (after_prefix(name, "__") && has_suffix(name, "__")) ||
+           matches_any(name, "linux unix i386");
+}
+
 bool macros_may_define(const struct includes *includes, const char *name) {
-    return matches_any(name, "__*__ linux unix i386") || definitions_of(includes, name).count;
+    return is_built_in(name) || definitions_of(includes, name).count;
 }
 
 /* Within a macro, each word between angle brackets is expanded too. */
@@ -33,7 +38,7 @@ static bool has_macro_in_name(const struct includes *includes, const char *name)
             length++;
         const char *word = arena_copy(includes->arena, name, length);
         struct strvec definitions = length ? definitions_of(includes, word) : (struct strvec){0};
-        if (matches_any(word, "__*__ linux unix i386"))
+        if (is_built_in(word))
             return true;
         for (size_t i = 0; i < definitions.count; i++)
             if (*definitions.items[i] != '(')
@@ -79,7 +84,7 @@ static bool add_probe(struct includes *includes, struct directive probe, int dep
                       struct directives *probes) {
     struct inference *inference = includes->inference;
     if (probe.operand == OPERAND_UNCLEAR || depth > MOST_NESTED ||
-        (probe.operand == OPERAND_MACRO && matches_any(probe.name, "__*__")) ||
+        (probe.operand == OPERAND_MACRO && is_built_in(probe.name)) ||
         (probe.operand == OPERAND_ANGLED && has_macro_in_name(includes, probe.name)))
         return inference_refuse(
             inference,

@@ -1,6 +1,7 @@
 #include "wrapper/observe/compiler/messages.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 static const char *locale_for(const char *category) {
     FOR_STRINGS (name, STRINGS("LC_ALL", category, "LANG")) {
@@ -11,12 +12,26 @@ static const char *locale_for(const char *category) {
     return "C";
 }
 
+/* clang looks there to see whether the terminal has colours. */
+static void record_terminal(struct inference *inference) {
+    const char *name = getenv("TERM"), *own = getenv("TERMINFO"), *home = getenv("HOME");
+    if (!name || !*name || !isatty(STDERR_FILENO))
+        return;
+    FOR_STRINGS (folder, STRINGS("/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo",
+                                 own ? own : "/etc/terminfo",
+                                 arena_concat(inference->arena, home ? home : "", "/.terminfo")))
+        inference_ask(inference, arena_format(inference->arena, "%s/%c/%s", folder, *name, name),
+                      ASK_READ | ASK_VERBATIM);
+}
+
 bool messages_record(struct inference *inference, const struct capture *capture, bool succeeded) {
     struct arena *arena = inference->arena;
     const char *locale = locale_for("LC_MESSAGES"), *preferred = getenv("LANGUAGE");
     bool is_plain = matches_any(locale, "C POSIX");
-    if (!program_has(inference->programs, PROGRAM_READS_SPECS) ||
-        !capture->channels[STREAM_ERR].size ||
+    bool is_gcc = program_has(inference->programs, PROGRAM_READS_SPECS);
+    if (!is_gcc && capture->channels[STREAM_ERR].size)
+        record_terminal(inference);
+    if (!is_gcc || !capture->channels[STREAM_ERR].size ||
         (is_plain && matches_any(locale_for("LC_CTYPE"), "C POSIX")))
         return true;
     /* Whether the locale is installed decides the quotation marks too. */

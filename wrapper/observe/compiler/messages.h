@@ -1,4 +1,4 @@
-/* Records the facts that only a step's messages depend on: the locale that gcc words them in. */
+/* Records the facts that only a step's messages depend on: the locale, and the kind of terminal. */
 #pragma once
 
 #include "wrapper/observe/compiler/inference.h"

@@ -45,9 +45,11 @@ void outputs_expect(struct inference *inference, struct outputs *outputs, const 
     if (lstat(path, &output.before) != 0)
         output.before = (struct stat){0};
     record_write(inference->recorder, path, O_WRONLY | O_CREAT | O_TRUNC, true);
-    if (!is_null_device(&output.before))
-        *ARENA_PUSH(inference->arena, outputs->items, outputs->count) = output;
-    if (!is_null_device(&output.before) && !recorder_has_write(inference->recorder, path))
+    if (is_null_device(&output.before))
+        return;
+    *ARENA_PUSH(inference->arena, outputs->items, outputs->count) = output;
+    inference_expect_output(inference, path, &output.before);
+    if (!recorder_has_write(inference->recorder, path))
         refuse(inference->bypass, REASON_ODD_OUTPUT, path);
 }
 

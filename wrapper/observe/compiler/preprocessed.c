@@ -103,23 +103,23 @@ static bool has_shape(const char *at, const char *shape) {
                               : *at == *shape))
             return false;
     }
-    return *at == '"' || *at == '\\';
+    return true;
+}
+
+static bool starts_with_time(const char *at) {
+    return has_shape(at, "99:99:99") || has_shape(at, "aaa _9 9999") ||
+           has_shape(at, "aaa aaa _9 99:99:99 9999");
 }
 
 bool preprocessed_has_time(struct bytes text) {
-    for (const char *at = text.data; (at = strchr(at, '"'));) {
-        at++;
-        if (has_shape(at, "99:99:99") || has_shape(at, "aaa _9 9999") ||
-            has_shape(at, "aaa aaa _9 99:99:99 9999"))
+    for (const char *at = text.data; (at = strchr(at, '"'));)
+        if (starts_with_time(++at))
             return true;
-    }
-    /* The compiler proper expands the macros in some pragmas, and joins the strings in others. */
-    for (const char *at = text.data; (at = strstr(at, "#pragma ")); at++) {
-        struct bytes line = {at, strcspn(at, "\n")};
-        if (after_prefix(at, "#pragma message") || after_prefix(at, "#pragma comment") ||
-            bytes_contain(line, "__TIME") || bytes_contain(line, "__DATE__"))
-            return true;
-    }
+    /* The preprocessor joins the strings in some pragmas, and leaves the macros in others. */
+    for (const char *at = text.data; (at = strstr(at, "#pragma "));)
+        for (; *at && *at != '\n'; at++)
+            if (starts_with_time(at) || after_prefix(at, "__TIME") || after_prefix(at, "__DATE__"))
+                return true;
     return false;
 }
 

@@ -10,8 +10,11 @@
 enum { TEXT_LIMIT = 4 << 20, ASKS_OF_PROGRAM = ASK_READ | ASK_RUN | ASK_CAN_RUN };
 
 bool programs_seek(struct inference *inference, const char *path) {
-    return S_ISREG(inference_ask(inference, path, ASK_STAT | ASK_CAN_RUN)) &&
-           access(path, X_OK) == 0;
+    bool is_file = S_ISREG(inference_ask(inference, path, ASK_STAT | ASK_CAN_RUN));
+    bool can_run = is_file && access(path, X_OK) == 0;
+    if (is_file && !can_run)
+        inference_ask(inference, path, ASK_READ | ASK_VERBATIM);
+    return can_run;
 }
 
 const char *programs_seek_on_path(struct inference *inference, const char *name) {

@@ -8,6 +8,8 @@
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/step/infer.h"
 
+#include <stdlib.h>
+
 /* Change it when an answer comes to mean something else, or to need more facts. */
 static const char version[] = FIELD_OTHER "an answer for the compiler observer, version 1";
 
@@ -24,7 +26,9 @@ struct recall {
 };
 
 static struct store_key key_of(const struct step *step, const struct question *question) {
-    struct strvec fields = WORDS(step->arena, version, program_search_path(),
+    /* clang may seek configuration files there. */
+    const char *home = getenv("HOME");
+    struct strvec fields = WORDS(step->arena, version, home ? home : "", program_search_path(),
                                  question->depends_on_cwd ? step_place(step) : "");
     strvec_extend(step->arena, &fields, step->environment.words);
     strvec_extend(step->arena, &fields, question->key);

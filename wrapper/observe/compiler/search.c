@@ -75,9 +75,7 @@ static void add_found(struct pass *pass, struct found place, const char *path) {
 static const char *as_opened(const struct pass *pass, const char *path) {
     struct search *search = pass->search;
     struct inference *inference = search->inference;
-    const char *real =
-        pass->records ? inference_resolve(inference, real_folder(search, path), path_name(path), 0)
-                      : file_real_path(search->arena, path);
+    const char *real = inference_resolve(inference, real_folder(search, path), path_name(path), 0);
     return strlen(real) < strlen(path) ? real : path;
 }
 
@@ -184,6 +182,12 @@ static void run_pass(struct pass *pass) {
     }
 }
 
+static bool are_same(const struct found *a, const struct found *b) {
+    for (; a && b && !strcmp(a->path, b->path); b = b->next)
+        a = a->next;
+    return !a && !b;
+}
+
 /* `query` has a home or a start, and not both, so that many includers share the second. */
 static const struct found *look_up(struct search *search, struct query query, bool records) {
     char key[2 * PATH_MAX];
@@ -203,11 +207,8 @@ static const struct found *look_up(struct search *search, struct query query, bo
         struct pass pass = {search, query, .records = records};
         run_pass(&pass);
         lookup->is_recorded = records;
-        /* A link that has changed in between gives another path. */
-        if (!is_new && pass.first && lookup->found &&
-            strcmp(pass.first->path, lookup->found->path) != 0)
-            refuse(search->inference->bypass, REASON_INPUT_CHANGED,
-                   arena_string(search->inference->arena, pass.first->path));
+        if (!is_new && !are_same(pass.first, lookup->found))
+            refuse(search->inference->bypass, REASON_INPUT_CHANGED, query.name);
         lookup->found = pass.first;
     }
     return lookup->found;

@@ -103,11 +103,11 @@ const char *source_text_operand(struct arena *arena, const char *at, struct dire
     return directive->operand == OPERAND_UNCLEAR ? at : at + length + (is_literal ? 2 : 0);
 }
 
-/* A directive starts its line, perhaps after a comment or a byte-order mark. */
+/* A directive starts its line, perhaps after a comment, a byte-order mark or a wide space. */
 static bool starts_directive(struct bytes text, const char *hash) {
     while (hash > text.data && is_blank(hash[-1]))
         hash--;
-    return hash == text.data || strchr("\n/\xbf", hash[-1]);
+    return hash == text.data || hash[-1] == '\n' || hash[-1] == '/' || (hash[-1] & 0x80);
 }
 
 static void add(struct arena *arena, struct directives *directives, struct directive directive) {

@@ -66,6 +66,15 @@ static void add_token(struct source_traits *traits, struct bytes text, struct by
     }
 }
 
+/* #pragma GCC dependency, which clang has too. */
+static bool compares_dates(struct bytes text) {
+    FOR_STRINGS (word, STRINGS("GCC", "clang"))
+        for (const char *at = text.data; (at = strstr(at, word)); at++)
+            if (after_prefix(source_text_skip(at + strlen(word)), "dependency"))
+                return true;
+    return false;
+}
+
 struct source_traits source_traits_of(struct arena *arena, struct bytes whole) {
     struct source_traits found = {0};
     char *copy = arena_copy(arena, whole.data, whole.size);
@@ -85,7 +94,7 @@ struct source_traits source_traits_of(struct arena *arena, struct bytes whole) {
     if (bytes_contain(text, "system_header"))
         found.traits |= SOURCE_IS_SYSTEM;
     if (bytes_contain(text, "pch_preprocess") || bytes_contain(text, "include_alias") ||
-        bytes_contain(text, "GCC dependency") || bytes_contain(text, "clang dependency"))
+        compares_dates(text))
         found.traits |= SOURCE_IS_UNCLEAR;
     struct strvec names = {0};
     if (!assembly_list_files(arena, assembly_in(arena, text, &is_literal), &names) || names.count ||

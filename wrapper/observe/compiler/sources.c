@@ -8,6 +8,7 @@
 #include "wrapper/step/preprocessor_check.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { TEXT_LIMIT = 256 << 20 };
@@ -47,6 +48,16 @@ static void choose_listing(struct sources *sources, struct strvec *argv) {
     }
 }
 
+static bool record_bare_assembly(struct includes *includes) {
+    struct bytes text = bytes_of("");
+    const char *path = includes->source->value;
+    if (S_ISREG(inference_ask(includes->inference, path, 0)) &&
+        (!inference_text(includes->inference, includes->arena, path, &text) ||
+         strlen(text.data) != text.size))
+        return inference_refuse(includes->inference, path);
+    return preprocessed_record_assembled(includes, text);
+}
+
 static bool begin_source(struct sources *sources, const struct argument *source) {
     struct inference *inference = sources->inference;
     struct includes *includes = ARENA_PUSH(inference->arena, sources->each, sources->count);
@@ -55,6 +66,9 @@ static bool begin_source(struct sources *sources, const struct argument *source)
     if (!survey_take(inference, source, &includes->survey))
         return false;
     mode_t mode = is_stdin ? S_IFREG : inference_ask(inference, source->value, ASK_READ | ASK_STAT);
+    /* To see that it is not the output. */
+    if (includes->survey.is_gcc && !is_stdin && mode)
+        inference_resolve(inference, inference->step->cwd, source->value, 0);
     bool is_preprocessed = is_preprocessed_first(inference->step, source);
     if (is_stdin && !is_preprocessed)
         return inference_refuse(inference, "assembly from standard input");
@@ -62,8 +76,8 @@ static bool begin_source(struct sources *sources, const struct argument *source)
         !inference_read(inference, source->value))
         return false;
     if (!is_preprocessed)
-        return true;
-    if (includes->survey.is_gcc && !is_stdin &&
+        return record_bare_assembly(includes);
+    if (includes->survey.is_gcc && !is_stdin && !is_header(inference->step, source) &&
         inference_ask(inference, arena_concat(inference->arena, source->value, ".gch"), ASK_STAT))
         return inference_refuse(inference, "a source with a precompiled form");
     includes_begin(includes);
@@ -155,6 +169,15 @@ static bool may_read_clock(const struct source_traits *traits) {
     return false;
 }
 
+/* With SOURCE_DATE_EPOCH, gcc's result may still be stored, and depends on the time zone. */
+static void note_clock(struct inference *inference, bool is_gcc) {
+    const char *zone = getenv("TZ"), *folder = getenv("TZDIR");
+    inference->clock_readers |= 1U << (is_gcc ? PROGRAM_OBEYS_EPOCH : PROGRAM_C_DRIVER);
+    inference_read(inference,
+                   path_join(inference->arena, folder && *folder ? folder : "/usr/share/zoneinfo",
+                             zone ? zone + (*zone == ':') : "/etc/localtime"));
+}
+
 static bool is_assembled(const struct includes *includes) {
     return includes->inference->step->command.mode >= MODE_ASSEMBLY;
 }
@@ -192,19 +215,11 @@ static bool record_assembled(struct includes *includes, struct bytes preprocesse
                     *names.items[j] ? path_join(inference->arena, path, names.items[j]) : path))
                 return inference_refuse(inference, path);
     }
-    if (!is_literal && assembly_is_mentioned(preprocessed))
+    /* A string elsewhere, such as a section's name, may reach the assembler too. */
+    if ((!is_literal && assembly_is_mentioned(preprocessed)) ||
+        assembly_count_directives(preprocessed) > assembly_count_directives(assembly))
         return inference_refuse(inference, "assembly that may read a file of any name");
     return preprocessed_record_assembled(includes, assembly);
-}
-
-static bool finish_assembly(struct includes *includes) {
-    struct bytes text = bytes_of("");
-    const char *path = includes->source->value;
-    if (S_ISREG(inference_ask(includes->inference, path, 0)) &&
-        (!inference_text(includes->inference, includes->arena, path, &text) ||
-         strlen(text.data) != text.size))
-        return inference_refuse(includes->inference, path);
-    return preprocessed_record_assembled(includes, text);
 }
 
 static bool has_doubts(struct includes *includes, struct strvec listed) {
@@ -231,8 +246,8 @@ static bool finish_source(struct sources *sources, struct includes *includes, bo
     struct inference *inference = sources->inference;
     struct strvec listed = {0};
     struct bytes text = {0};
-    if (!includes->command)
-        return finish_assembly(includes);
+    if (!is_preprocessed_first(inference->step, includes->source))
+        return true;
     bool is_listed = succeeded && read_listing(sources, includes, &listed);
     enum walk_kind kind = is_listed && sources->is_whole ? WALK_LISTED : WALK_ALL;
     if (includes->precompiled.count && !is_listed)
@@ -252,9 +267,10 @@ static bool finish_source(struct sources *sources, struct includes *includes, bo
         return inference_refuse(inference, "macros that may make __has_include");
     if (text.data && (may_read_clock(&traits) || includes->uses_precompiled) &&
         preprocessed_has_time(text))
-        inference->clock_readers |=
-            1U << (includes->survey.is_gcc ? PROGRAM_OBEYS_EPOCH : PROGRAM_C_DRIVER);
-    return includes_record(includes, !succeeded) &&
+        note_clock(inference, includes->survey.is_gcc);
+    if (!succeeded && !includes->survey.is_gcc)
+        includes_follow_suggestions(includes);
+    return includes_record(includes) &&
            (!text.data || !is_assembled(includes) || record_assembled(includes, text));
 }
 

@@ -4,6 +4,8 @@
 #include "wrapper/observe/compiler/programs.h"
 #include "wrapper/step/preprocessor_check.h"
 
+#include <stdlib.h>
+
 enum { TEXT_LIMIT = 64 << 20 };
 
 struct asking {
@@ -70,23 +72,42 @@ static const char *in_prefix(struct inference *inference, const char *prefix, co
                : path_join(inference->arena, prefix, name);
 }
 
+/* -arch changes the target that clang reports, but not the one by which it names programs. */
+static struct strvec targets_of(const struct asking *asking, bool is_gcc) {
+    const struct step *step = asking->inference->step;
+    struct strvec targets = WORDS(step->arena, asking->toolchain->target);
+    FOR_ARGUMENTS (argument, &step->command)
+        if (matches_any(argument->option->name, "-target --target="))
+            strvec_push(step->arena, &targets, argument->value);
+    if (!is_gcc && targets.count == 1 && strvec_has(asking->arguments, "-arch")) {
+        const char *own = identity_ask(step->store, &step->compiler, "-dumpmachine");
+        strvec_push(step->arena, &targets, arena_copy(step->arena, own, strcspn(own, "\n")));
+    }
+    return targets;
+}
+
 /* Drivers try a program's name with the target before it, and then without. */
 static void record_search(struct asking *asking, const char *program) {
     struct inference *inference = asking->inference;
-    const char *start = arena_concat(inference->arena, asking->toolchain->target, "-");
-    const char *name = after_prefix(path_name(program), start);
-    name = name ? name : path_name(program);
-    const char *long_name = arena_concat(inference->arena, start, name);
-    struct strvec prefixes = search_dirs(asking, "programs: =");
     bool is_gcc = program_has(inference->programs, PROGRAM_READS_SPECS);
-    for (size_t i = 0; i < prefixes.count; i++) {
-        if (!after_prefix(name, "cc1"))
-            programs_seek(inference, in_prefix(inference, prefixes.items[i], long_name));
-        if (programs_seek(inference, in_prefix(inference, prefixes.items[i], name)) && is_gcc)
-            return;
+    struct strvec targets = targets_of(asking, is_gcc), names = {0};
+    const char *name = path_name(program);
+    for (size_t i = 0; i < targets.count; i++) {
+        const char *rest = after_prefix(path_name(program), targets.items[i]);
+        name = rest && *rest == '-' ? rest + 1 : name;
     }
-    if (!is_gcc && !programs_seek_on_path(inference, long_name))
-        programs_seek_on_path(inference, name);
+    for (size_t i = 0; i < targets.count && !after_prefix(name, "cc1"); i++)
+        strvec_push(inference->arena, &names,
+                    arena_format(inference->arena, "%s-%s", targets.items[i], name));
+    strvec_push(inference->arena, &names, name);
+    struct strvec prefixes = search_dirs(asking, "programs: =");
+    for (size_t i = 0; i < prefixes.count; i++)
+        for (size_t j = 0; j < names.count; j++)
+            if (programs_seek(inference, in_prefix(inference, prefixes.items[i], names.items[j])) &&
+                is_gcc && j + 1 == names.count)
+                return;
+    for (size_t i = 0; i < names.count && !is_gcc; i++)
+        programs_seek_on_path(inference, names.items[i]);
 }
 
 static bool record_commands(struct asking *asking) {
@@ -115,6 +136,50 @@ static const char *read_flag_file(void *context, const char *name, const char **
                : NULL;
 }
 
+/* This one is sought above the folder that gcc was built for, even if it has moved since. */
+static void seek_specs_of_machine(struct asking *asking) {
+    struct arena *arena = asking->inference->arena;
+    const char *options = toolchain_says(asking->toolchain->lines, "Configured with: ");
+    const char *libdir = options ? strstr(options, " --libdir=") : NULL;
+    const char *prefix = options ? strstr(options, " --prefix=") : NULL;
+    const char *folder = libdir ? libdir : prefix ? prefix : "=/usr/local";
+    const char *install = toolchain_says(asking->search_dirs, "install: ");
+    if (install)
+        inference_ask(asking->inference, arena_concat(arena, install, "../specs"), ASK_CAN_READ);
+    folder = strchr(folder, '=') + 1;
+    inference_ask(asking->inference,
+                  arena_format(arena, "%.*s%s/gcc/%s/specs", (int)strcspn(folder, " "), folder,
+                               libdir ? "" : "/lib", asking->toolchain->target),
+                  ASK_CAN_READ);
+}
+
+/* A folder of -B or COMPILER_PATH adds its headers to the search list, if it has any. */
+static void seek_headers_by_prefix(struct asking *asking) {
+    struct inference *inference = asking->inference;
+    struct strvec prefixes = search_dirs(asking, "programs: =");
+    bool has_own = getenv("COMPILER_PATH");
+    FOR_ARGUMENTS (argument, &inference->step->command) {
+        if (!strcmp(argument->option->name, "-B")) {
+            inference_ask(inference, argument->value, ASK_STAT);
+            has_own = true;
+        }
+    }
+    for (size_t i = 0; has_own && i < prefixes.count; i++)
+        FOR_STRINGS (name, STRINGS("include", "include-fixed"))
+            inference_ask(inference, in_prefix(inference, prefixes.items[i], name), ASK_STAT);
+}
+
+/* As in %{DFOO:-Ia}. The driver is asked without those flags. */
+static bool tests_macro_or_warning(const char *specs) {
+    for (const char *at = specs; (at = strpbrk(at, "{|!&;")); at++) {
+        const char *name = at + 1 + strspn(at + 1, " ");
+        if ((*name == 'D' || *name == 'U' || (*name == 'W' && name[1] && name[2] != ',')) &&
+            is_word(name[1]))
+            return true;
+    }
+    return false;
+}
+
 /* gcc names every specs file that it reads, and seeks each in its library folders. */
 static bool record_specs(struct asking *asking) {
     struct inference *inference = asking->inference;
@@ -137,6 +202,8 @@ static bool record_specs(struct asking *asking) {
                 strvec_push(arena, &names, arena_copy(arena, at + 1, strcspn(at + 1, ">\n")));
         }
         asking->toolchain->reads_variables |= bytes_contain(text, "getenv");
+        if (tests_macro_or_warning(text.data))
+            return inference_refuse(inference, path);
     }
     for (size_t i = 0; i < names.count; i++) {
         /* The name of any but the first is also tried as it is. */
@@ -146,13 +213,8 @@ static bool record_specs(struct asking *asking) {
             inference_ask(inference, in_prefix(inference, prefixes.items[j], names.items[i]),
                           ASK_CAN_READ);
     }
-    const char *install = toolchain_says(asking->search_dirs, "install: ");
-    if (install && has_suffix(install, "/"))
-        inference_ask(inference,
-                      path_join(arena,
-                                path_parent(arena, arena_copy(arena, install, strlen(install) - 1)),
-                                "specs"),
-                      ASK_CAN_READ);
+    seek_specs_of_machine(asking);
+    seek_headers_by_prefix(asking);
     return true;
 }
 

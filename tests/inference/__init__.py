@@ -1,0 +1,1 @@
+"""That the compiler observer infers all that the seccomp observer sees."""
