@@ -29,6 +29,13 @@ EXCUSED = {
         r"/(lib|share)/locale(/|$)|/gconv/|terminfo(/|$)",
         ~0,
     ),
+    "clang looks for a file by the name that it gives standard input": (r"^<stdin>$", STAT),
+    "clang looks for CUDA and ROCm, and uses them only for those languages": (
+        r"cuda|rocm|/\.hipVersion$|/hip/version$|/share/hip$|/ptxas$|/opt$|^/usr/local$",
+        ~0,
+    ),
+}
+EXCUSED_IN_COMPILES = {
     "drivers look for the linker's folders and libraries even when they do not link": (
         r"^(?!.*include)(.*/lib(32|64|x32)?(/|$)(?!.*\.(h|cfg|specs)$)|/usr/[^/]*-linux-gnu(/|$))",
         STAT,
@@ -37,12 +44,24 @@ EXCUSED = {
         r"/(collect2|lto-wrapper|liblto_plugin\.so)$",
         STAT | CAN_READ | CAN_RUN,
     ),
-    "clang looks for a file by the name that it gives standard input": (r"^<stdin>$", STAT),
-    "clang looks for CUDA and ROCm, and uses them only for those languages": (
-        r"cuda|rocm|/\.hipVersion$|/hip/version$|/share/hip$|/ptxas$|/opt$|^/usr/local$",
-        ~0,
+}
+EXCUSED_IN_LINKS = {
+    "gcc looks for helpers that it runs only for LTO, or on other systems": (
+        r"(^|[/-])(g?nm|g?strip|gcc|lto-wrapper)$",
+        STAT | CAN_RUN,
+    ),
+    "mold's threads look for libraries that only schedule them": (
+        r"/lib(tcm|irml|iomp5|tbbbind\w*|tbbmalloc)\.so|/(glibc-hwcaps|tls|haswell|avx512_1|x86_64)(/|$)",
+        STAT | READ,
+    ),
+    "conda's linker looks for its settings in the folder that it was built in": (
+        r"/feedstock_root/build_artifacts/.*/etc/ld\.so\.conf$",
+        READ,
     ),
 }
+RESOLVED = "a link resolves its inputs only to tell which are one file, which is checked too"
+LISTED = "gold lists a folder only to look for libraries in it"
+OWN_OUTPUT = "a link looks at what it is about to write"
 UNRESOLVED = "gcc resolves the path of a header before it finds that there is none"
 
 
@@ -62,6 +81,7 @@ class Result:
 @dataclass
 class Comparison:
     calls: int = 0
+    links: int = 0
     covered: int = 0
     excused: Counter[str] = field(default_factory=Counter)
     gaps: list[str] = field(default_factory=list)
@@ -138,10 +158,34 @@ def is_above_cwd(path: str, seen: Fact, call: str) -> bool:
     return is_only_seen and call.startswith(path.rstrip("/") + "/")
 
 
-def excuse(path: str, fact: Fact, seen: dict[str, Fact]) -> str | None:
-    for reason, (pattern, asks) in EXCUSED.items():
+def is_dead_end(path: str, inferred: Result) -> bool:
+    """Of a search of PATH, which the result depends on by what it finds."""
+    folder, _, name = path.rpartition("/")
+    return name in inferred.searches and folder in os.environ["PATH"].split(":")
+
+
+def listed_excuse(path: str, fact: Fact, more: dict[str, tuple[str, int]]) -> str | None:
+    for reason, (pattern, asks) in (EXCUSED | more).items():
         if re.search(pattern, path) and not fact.asks & ~asks:
             return reason
+    return None
+
+
+def excuse_in_link(path: str, fact: Fact, seen: Result, other: Result) -> str | None:
+    rest = Fact(fact.asks & ~READLINK, fact.kind)
+    if not rest.asks or is_covered(path, rest, other.facts):
+        return RESOLVED
+    is_gold = any(name.endswith("ld.gold") for name in seen.facts)
+    if is_gold and fact.kind == DIRECTORY and path in other.facts:
+        return LISTED
+    if fact.kind == ABSENT and any(f"{name}/".startswith(f"{path}/") for name in other.writes):
+        return OWN_OUTPUT
+    return listed_excuse(path, fact, EXCUSED_IN_LINKS)
+
+
+def excuse(path: str, fact: Fact, seen: dict[str, Fact]) -> str | None:
+    if reason := listed_excuse(path, fact, EXCUSED_IN_COMPILES):
+        return reason
     leads_nowhere = not any(
         other.asks & READLINK and other.kind == FILE for other in below(path, seen)
     )
@@ -158,16 +202,27 @@ def compare(observed: Path, inferred: Path, total: Comparison) -> None:
     others = results(inferred)
     for call, seen in results(observed).items():
         other = others.get(call)
-        if not seen.facts or not other or not other.facts or is_link(seen):
+        if not seen.facts or not other or not other.facts:
             continue
+        links = is_link(seen)
         total.calls += 1
+        total.links += links
         searches = seen.searches - other.searches - {"ptxas", ".."}
+        if links:
+            searches = {n for n in searches if not listed_excuse(n, Fact(0, 0), EXCUSED_IN_LINKS)}
         gaps = [f"the search for {name}" for name in searches]
+        cwd = call[0].partition(": ")[0] + "/"
         gaps += [f"the output {path}" for path in seen.writes ^ other.writes]
         for path, fact in seen.facts.items():
-            if is_covered(path, fact, other.facts) or is_above_cwd(path, fact, call[0]):
+            # GNU ld spells $ORIGIN in full.
+            names = {path, path.removeprefix(cwd) if links else path}
+            is_known = any(is_covered(name, fact, other.facts) for name in names)
+            is_known |= links and fact.kind == ABSENT and is_dead_end(path, other)
+            if is_known or is_above_cwd(path, fact, call[0]):
                 total.covered += 1
-            elif reason := excuse(path, fact, seen.facts):
+            elif reason := (
+                excuse_in_link(path, fact, seen, other) if links else excuse(path, fact, seen.facts)
+            ):
                 total.excused[reason] += 1
             else:
                 gaps.append(f"{path} {fact}, inferred as {other.facts.get(path)}")

@@ -43,7 +43,8 @@ def audit(root: Path, play: Callable[[Path, str], Path], total: Comparison) -> N
 
 
 def conclude(total: Comparison, fewest_calls: int) -> None:
-    print(f"{total.calls} calls, {total.covered} paths covered, excused: {dict(total.excused)}")
+    print(f"{total.calls} calls ({total.links} links), {total.covered} paths covered, excused:")
+    print(dict(total.excused))
     if total.gaps:
         pytest.fail("\n".join(list(dict.fromkeys(total.gaps))[:40]))
     assert total.calls >= fewest_calls

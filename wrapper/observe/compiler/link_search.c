@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Where an SDK has the libraries of Mac Catalyst. */
+static const char catalyst[] = "/System/iOSSupport";
+
 static void add_file(struct link_search *search, const char *path) {
     strvec_push(search->inference->arena, &search->options.files, path);
 }
@@ -105,6 +108,9 @@ static void add_needed_macho(struct link_search *search, const char *path,
                 expand_macho(search, path, path_join(arena, input->run_paths.items[k], rest)));
         if (!rest)
             strvec_extend(arena, &search->options.files, expand_macho(search, path, name));
+        /* One that is described inside another's stub has this for its path: see seek_twin. */
+        if (*name == '/')
+            inference_ask(search->inference, arena_concat(arena, catalyst, name), ASK_STAT);
         if (inside) {
             link_add_once(arena, &search->options.frameworks, inside + 1);
             link_add_once(arena, &search->options.frameworks, path_name(name));
@@ -150,7 +156,6 @@ static void follow(struct link_search *search, const char *path, const struct li
 /* ld64 treats a library of macOS differently if Mac Catalyst has one of its own, and the reverse.
  */
 static void seek_twin(const struct link_search *search, const char *path) {
-    static const char catalyst[] = "/System/iOSSupport";
     struct strvec sysroots = search->options.sysroots;
     for (size_t i = 0; i < sysroots.count; i++) {
         const char *rest = after_prefix(path, sysroots.items[i]);
