@@ -82,10 +82,12 @@ static bool read_status(int directory, const char *name, int flags, struct stat 
     static bool lacks_statx;
     struct statx x;
     *extras = (struct extras){0};
-    flags |= AT_NO_AUTOMOUNT | (*name ? 0 : AT_EMPTY_PATH);
-    if (lacks_statx || syscall(SYS_statx, directory, name, flags, wanted, &x) != 0) {
-        /* Old container runtimes answer EPERM to a call that they do not know. */
-        if (!lacks_statx && errno != ENOSYS && errno != EPERM)
+    flags |= *name ? 0 : AT_EMPTY_PATH;
+    if (lacks_statx ||
+        syscall(SYS_statx, directory, name, flags | AT_NO_AUTOMOUNT, wanted, &x) != 0) {
+        /* Old container runtimes answer EPERM to a call that they do not know, and an old
+         * gVisor answers EINVAL to these flags. */
+        if (!lacks_statx && errno != ENOSYS && errno != EPERM && errno != EINVAL)
             return false;
         bool done = fstatat(directory, name, status, flags) == 0;
         lacks_statx |= done;

@@ -239,9 +239,16 @@ def test_links_and_their_place_on_path(box: Sandbox) -> None:
 
 @pytest.mark.usefixtures("seccomp")
 @pytest.mark.parametrize("mode", ["listener", "no-seccomp", "no-continue", "no-peeking"])
-def test_seccomp_unavailable(box: Sandbox, mode: str) -> None:
-    via = [box.install("confine"), mode]
-    assert "seccomp does not work" in about(healthy(box, via=via), "observer", "note")[0].text
+def test_only_ptrace_is_available(box: Sandbox, mode: str) -> None:
+    text = about(healthy(box, via=[box.install("confine"), mode]), "observer", "note")[0].text
+    assert ("another program holds" if mode == "listener" else "allows no seccomp listener") in text
+    assert "observed with ptrace" in text
+
+
+@pytest.mark.usefixtures("seccomp")
+def test_no_observer_is_available(box: Sandbox) -> None:
+    via = [box.install("confine"), "no-observing"]
+    assert "neither seccomp nor ptrace" in about(healthy(box, via=via), "observer", "note")[0].text
     forced = doctor(box, via=via, env={"CCSHIM_OBSERVER": "seccomp"})
     assert "observer = auto" in about(forced, "observer", "PROBLEM")[0].fix
 

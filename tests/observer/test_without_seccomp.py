@@ -1,4 +1,4 @@
-"""The compiler observer, and choosing it where seccomp cannot start."""
+"""The compiler observer, and choosing it where neither seccomp nor ptrace works."""
 
 import re
 
@@ -8,9 +8,9 @@ from support.sandbox import Sandbox
 from support.sources import INCLUDES_V, MAIN, PLAIN, WARNS
 
 
-@pytest.fixture(params=["listener", "no-seccomp"])
-def confined(request: pytest.FixtureRequest, box: Sandbox, seccomp: None) -> list[str]:
-    return [box.install("confine"), request.param]
+@pytest.fixture
+def confined(box: Sandbox, seccomp: None) -> list[str]:
+    return [box.install("confine"), "no-observing"]
 
 
 def test_seccomp_observer_that_cannot_start_is_bypassed(box: Sandbox, confined: list[str]) -> None:

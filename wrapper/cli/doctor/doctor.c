@@ -1,6 +1,5 @@
 #include "wrapper/cli/doctor/doctor.h"
 
-#include "wrapper/observe/observers.h"
 #include "wrapper/print/message.h"
 
 #include <stdio.h>
@@ -29,36 +28,6 @@ void doctor_problem(struct doctor *doctor, const char *topic, const char *findin
     print(doctor, "PROBLEM", topic, finding, fix);
 }
 
-/* Whether programs can be observed here, found out by observing one in each way. */
-static void check_observer(struct doctor *doctor) {
-    static const char remedy[] = "use Linux 5.5 or later, outside any other seccomp listener; in a "
-                                 "container, allow seccomp, ptrace and process_vm_readv";
-    const struct cli *cli = doctor->cli;
-    struct arena *arena = cli->arena;
-    const char *setting = doctor_setting(doctor, SETTING_OBSERVER);
-    uint64_t choice = cli->settings->of[SETTING_OBSERVER].number;
-    bool works = observer_best()->works(&cli->call->step, false);
-    if (choice == OBSERVER_COMPILER)
-        doctor_note(doctor, "observer",
-                    arena_format(arena, "only gcc and clang are cached (%s)", setting),
-                    works ? "seccomp works here: set observer = auto" : remedy);
-    else if (!works && choice == OBSERVER_SECCOMP)
-        doctor_problem(
-            doctor, "observer",
-            arena_format(arena, "seccomp does not work here, so nothing is cached (%s)", setting),
-            arena_concat(arena, "set observer = auto; or ", remedy));
-    else if (!works)
-        doctor_note(doctor, "observer",
-                    "seccomp does not work here, so only gcc and clang are cached", remedy);
-    else if (!observer_best()->works(&cli->call->step, true))
-        doctor_note(doctor, "observer",
-                    "seccomp works but ptrace does not, so scripts and unknown programs are not "
-                    "observed",
-                    "allow ptrace, and run the build outside any debugger or strace");
-    else
-        doctor_ok(doctor, "observer", "seccomp and ptrace work, so any step can be observed");
-}
-
 static void check_memory(struct doctor *doctor) {
     const struct cli *cli = doctor->cli;
     /* The governor would create the cache's folder, so it is shown that only if nothing else
@@ -79,7 +48,7 @@ int cli_doctor(const struct cli *cli, struct strvec arguments) {
     doctor_check_settings(&doctor);
     doctor_check_compilers(&doctor, arguments);
     doctor_check_links(&doctor);
-    check_observer(&doctor);
+    doctor_check_observer(&doctor);
     doctor_check_cache(&doctor);
     check_memory(&doctor);
     doctor_check_remote(&doctor);

@@ -30,6 +30,7 @@ void doctor_check_sharing(struct doctor *doctor, const struct trial *trial, cons
 void doctor_self_test(struct doctor *doctor, const struct trial *trial, const char *name);
 void doctor_check_links(struct doctor *doctor);
 void doctor_check_cache(struct doctor *doctor);
+void doctor_check_observer(struct doctor *doctor);
 /* The agent, the remote cache and remote execution. */
 void doctor_check_remote(struct doctor *doctor);
 

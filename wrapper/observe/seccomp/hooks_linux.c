@@ -7,6 +7,7 @@
 #include "wrapper/observe/seccomp/listener.h"
 #include "wrapper/observe/seccomp/tracer.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -48,9 +49,15 @@ static void begin(struct interceptor *self, struct arena *arena, struct memo *me
 /* A traced child waits for one byte, which says that the tracer is attached. */
 static bool install(struct interceptor *self, int socket) {
     const struct hooks *hooks = (struct hooks *)self;
+    if (!hooks->policy.is_traced)
+        return listener_install(&hooks->listener, socket);
     char go;
-    return hooks->policy.is_traced ? recv(socket, &go, 1, 0) == 1
-                                   : listener_install(&hooks->listener, socket);
+    ssize_t got;
+    /* Under gVisor, attaching interrupts the wait. */
+    do
+        got = recv(socket, &go, 1, 0);
+    while (got < 0 && errno == EINTR);
+    return got == 1;
 }
 
 static bool attach(struct interceptor *self, pid_t child, int socket) {

@@ -2,6 +2,8 @@
 
 #ifndef __linux__
 
+#include "wrapper/observe/seccomp/obstacle.h"
+
 void run_intercepted(struct arena *arena, struct launch launch, const struct policy *policy,
                      struct report *report) {
     (void)policy;
@@ -9,6 +11,10 @@ void run_intercepted(struct arena *arena, struct launch launch, const struct pol
     /* That starts nothing, and reports the signal. */
     if (launch.interrupted_by)
         run_program(arena, &launch, report);
+}
+
+enum listener_obstacle find_listener_obstacle(void) {
+    return LISTENER_REFUSED;
 }
 
 #endif

@@ -2,8 +2,8 @@
  *
  * Known compilers run under a seccomp listener (listener.h), which is fast. Scripts and unknown
  * programs run under ptrace (tracer.h). If a step under the listener turns out to need the tracer,
- * it is stopped before its first side effect and started again. policy.h says what each call means.
- */
+ * it is stopped before its first side effect and started again. The tracer also takes every step
+ * where no listener can be had. policy.h says what each call means. */
 #include "wrapper/observe/interface/observer.h"
 
 #include "wrapper/observe/seccomp/hooks.h"
@@ -141,13 +141,15 @@ static void run_as_needed(struct observed_run *run, struct launch *launch, struc
     memo_get(launch->memo, MEMO_OBSERVER_HINT, key, &expected, sizeof expected);
     struct needs needs = expected;
     needs.tracer |= !run->gives_up && runs_unknown_code(run->step);
+    bool lacks_listener;
     do {
         run_once(run, launch, needs, report);
-        needs.tracer |= seen->rerun == RERUN_TRACED;
+        lacks_listener = report->ending == ENDING_NO_OBSERVER && !needs.tracer && !run->gives_up;
+        needs.tracer |= seen->rerun == RERUN_TRACED || lacks_listener;
         needs.no_preload |= seen->rerun == RERUN_CANNOT_PRELOAD;
         if (seen->rerun == RERUN_WITHOUT_PRELOAD)
             launch->tuning = TUNING_OFF;
-    } while ((seen->rerun == RERUN_TRACED && !run->gives_up) ||
+    } while ((seen->rerun == RERUN_TRACED && !run->gives_up) || lacks_listener ||
              seen->rerun == RERUN_CANNOT_PRELOAD || seen->rerun == RERUN_WITHOUT_PRELOAD);
 
     needs.tracer = seen->programs & (1U << PROGRAM_UNKNOWN | 1U << PROGRAM_LTO_HELPER);

@@ -14,9 +14,10 @@ struct tracer {
     struct held_calls *held;
     pid_t *tracees; /* All that there have been. */
     size_t tracee_count;
-    pid_t stopped;    /* The one that is being dealt with, or 0. */
-    bool has_started; /* The program has. */
-    bool broken;      /* Its calls cannot be seen, and it has not started. */
+    struct table at_entry; /* By pid: not NULL if its last stop at a call was at the entry. */
+    pid_t stopped;         /* The one that is being dealt with, or 0. */
+    bool has_started;      /* The program has. */
+    bool broken;           /* Its calls cannot be seen, and it has not started. */
     bool released;
 };
 

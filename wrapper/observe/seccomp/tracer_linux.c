@@ -4,6 +4,7 @@
 
 #include "cache/util/clock.h"
 #include "wrapper/observe/seccomp/fixed_calls.h"
+#include "wrapper/observe/seccomp/tracee.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -64,12 +65,11 @@ static long next_word(pid_t pid, uint64_t *address) {
 /* The C library reads the clock through the vDSO, with no system call, unless it is not told where
  * that is. A new program's stack holds argc, the arguments, the variables and then that address. */
 static bool hide_vdso(pid_t pid) {
-    struct __ptrace_syscall_info info = {0};
-    errno = 0;
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof info, &info) <= 0 ||
-        !syscalls_are_native(info.arch))
+    struct call_stop stop;
+    if (!tracee_read_stop(pid, true, &stop) || !syscalls_are_native(stop.call.arch))
         return false;
-    uint64_t at = info.stack_pointer;
+    errno = 0;
+    uint64_t at = stop.stack;
     uint64_t count = (uint64_t)next_word(pid, &at);
     at += (count + 1) * sizeof(long);
     while (next_word(pid, &at) && !errno)
@@ -90,26 +90,34 @@ static void take_exec(struct tracer *tracer, pid_t pid) {
         unknowns_note_call(unknowns, pid, HIDDEN_CLOCK, false);
 }
 
+static void set_at_entry(struct tracer *tracer, pid_t pid, bool is_at_entry) {
+    table_put(tracer->policy->arena, &tracer->at_entry, VARIABLE_BYTES(pid),
+              is_at_entry ? tracer : NULL);
+}
+
 static void take_call(struct tracer *tracer, pid_t pid) {
-    struct __ptrace_syscall_info info = {0};
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof info, &info) <= 0) {
+    struct call_stop stop;
+    if (!tracee_read_stop(pid, table_get(&tracer->at_entry, VARIABLE_BYTES(pid)), &stop)) {
         tracer->broken |= errno != ESRCH && !tracer->has_started;
+        if (errno != ESRCH)
+            policy_refuse(tracer->policy, REASON_UNREADABLE, "a call of one of its processes",
+                          false);
         return;
     }
-    if (info.op == PTRACE_SYSCALL_INFO_EXIT)
-        shared_end_call(&tracer->policy->shared, pid, info.exit.rval);
-    if (info.op == PTRACE_SYSCALL_INFO_EXIT && tracer->policy->fixed)
-        fixed_calls_leave(tracer->policy, pid, info.exit.rval);
-    if (info.op != PTRACE_SYSCALL_INFO_ENTRY)
+    set_at_entry(tracer, pid, stop.point == AT_ENTRY);
+    if (stop.point == AT_EXIT)
+        shared_end_call(&tracer->policy->shared, pid, stop.result);
+    if (stop.point == AT_EXIT && tracer->policy->fixed)
+        fixed_calls_leave(tracer->policy, pid, stop.result);
+    if (stop.point != AT_ENTRY)
         return;
-    struct seccomp_data call = {.nr = (int)info.entry.nr, .arch = info.arch};
-    memcpy(call.args, info.entry.args, sizeof call.args);
+    struct seccomp_data call = stop.call;
     if (held_calls_take(tracer->held, &(struct seccomp_notif){.pid = (__u32)pid, .data = call})) {
         tracer->stopped = 0;
         return;
     }
     if (tracer->policy->fixed)
-        fixed_calls_enter(tracer->policy, pid, info.stack_pointer, &call);
+        fixed_calls_enter(tracer->policy, pid, stop.stack, &call);
     if (!syscalls_report_traced(tracer->policy, pid, &call))
         tracer->broken |= !tracer->has_started;
     if (call.nr == SYS_ptrace && syscalls_are_native(call.arch) && (pid_t)call.args[1] != pid)
@@ -119,6 +127,10 @@ static void take_call(struct tracer *tracer, pid_t pid) {
 static void take_stop(struct tracer *tracer, pid_t pid, int status) {
     int event = status >> 16;
     unsigned long child;
+    /* A new process starts with such a stop, and may have the number of one that ended in a call.
+     */
+    if (event == PTRACE_EVENT_STOP)
+        set_at_entry(tracer, pid, false);
     if (WSTOPSIG(status) == CALL_STOP)
         take_call(tracer, pid);
     else if (event == PTRACE_EVENT_EXEC)
@@ -149,6 +161,7 @@ void tracer_resume(struct tracer *tracer, pid_t pid, int status) {
 }
 
 void tracer_resume_call(struct tracer *tracer, pid_t pid) {
+    set_at_entry(tracer, pid, false);
     tracer_resume(tracer, pid, W_STOPCODE(CALL_STOP));
 }
 
