@@ -14,7 +14,7 @@ from support.sources import CALLS_F, INCLUDES_V
 @pytest.fixture(params=["listener", "no-listener", "no-call-info", "no-peeking"])
 def confined(request: pytest.FixtureRequest, box: Sandbox, seccomp: None) -> list[str]:
     if request.param == "no-call-info" and os.uname().machine != "x86_64":
-        pytest.skip("not applicable: only x86_64's registers describe a call")
+        pytest.skip("needs x86_64")
     box.env["CCSHIM_OBSERVER"] = "seccomp"
     return [box.install("confine"), request.param]
 
