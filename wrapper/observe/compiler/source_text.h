@@ -70,7 +70,7 @@ const char *source_text_operand(struct arena *arena, const char *at, struct dire
 const char *source_text_skip(const char *at);
 
 /* These are in source_traits.c. */
-struct source_traits source_traits_of(struct arena *arena, struct bytes text);
+struct source_traits source_traits_of(struct arena *arena, struct bytes whole);
 void source_traits_add(struct source_traits *sum, const struct source_traits *more);
 /* Whether the name can be put together from at least `fewest` pieces, and at most `most`. */
 bool source_traits_spell(const struct source_traits *traits, enum watched_name name,
