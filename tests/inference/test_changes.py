@@ -82,6 +82,15 @@ def test_shadowing(box: Sandbox, cc: str, source: str, new: str) -> None:
         assert box.outcome(command, fails=True) != "hit"
 
 
+def test_shadowing_among_many_folders(box: Sandbox, cc: str) -> None:
+    box.write("a.c", "#include <p/v.h>\nint v = V;\n")
+    box.mkdir(*(f"d{number}" for number in range(40)), "d5/p")
+    command = " ".join(["$CC -c a.c", *(f"-Id{number}" for number in range(40))])
+    for number in (39, 20, 5):
+        box.define(f"d{number}/p/v.h", number)
+        box.warm(command)
+
+
 @pytest.mark.parametrize(
     ("definitions", "test", "new"),
     [
@@ -220,6 +229,19 @@ def test_precompiled_header(box: Sandbox, cc: str, use: str) -> None:
         box.prepare("$CC -c -x c-header p.h -o p.h.gch", "p.h.gch")
         box.warm(f"$CC {use} -c a.c")
     box.bypassed(f"$CC {use} -c now.c")
+
+
+def test_precompiling_as_cmake_does(box: Sandbox) -> None:
+    box.write("p.c", "")
+    flags = "-fpch-instantiate-templates -Xclang -emit-pch -Xclang -include -Xclang p.h"
+    command = f"clang {flags} -x c-header -MD -o p.pch -c p.c"
+    box.write("p.h", '#define N "v.h"\n#include N\n')
+    for name in ("inc/v.h", "v.h"):
+        box.define(name, 1)
+        box.warm(f"{command} -Iinc")
+    box.write("p.h", "int size = sizeof __DATE__;\n")
+    box.compile(command)
+    assert box.bypass_reasons() == ["reads_clock"]
 
 
 def test_a_precompiled_header_appears(box: Sandbox, cc: str) -> None:
@@ -377,6 +399,8 @@ def test_a_switch_of_xcode(box: Sandbox) -> None:
     for name in ("old", "new"):
         box.symlink("var/db/xcode_select_link", box.work / name)
         box.warm(command, via=via)
+        version = box.prepare(f"{name}/usr/bin/clang -dumpversion")
+        assert version in box.ccshim("explain", *box.split(command), via=via).stdout
     box.symlink("new/SDKs/MacOSX.sdk", "2.sdk")
     box.warm(command, via=via)
     for name in ("old", "new"):

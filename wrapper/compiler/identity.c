@@ -93,6 +93,22 @@ static void put_variables_of_script(struct buffer *key, const char *script) {
     }
 }
 
+/* Apple's /usr/bin/clang stays the same file when another Xcode is chosen or installed. */
+static void put_xcode(struct store *store, struct buffer *key) {
+    const char *named = getenv("DEVELOPER_DIR");
+    FOR_STRINGS (folder,
+                 STRINGS(named ? named : "", "/var/db/xcode_select_link",
+                         "/var/select/developer_dir", "/Applications/Xcode.app/Contents/Developer",
+                         "/Library/Developer/CommandLineTools")) {
+        FOR_STRINGS (rest, STRINGS("/usr", "/Toolchains/XcodeDefault.xctoolchain/usr",
+                                   "/Contents/Developer/Toolchains/XcodeDefault.xctoolchain/usr")) {
+            struct stat status;
+            const char *clang = arena_format(store->folder.arena, "%s%s/bin/clang", folder, rest);
+            put_word(key, stat(clang, &status) == 0 ? stamp_of(&status) : 0);
+        }
+    }
+}
+
 bool identity_describe(struct store *store, const struct compiler *compiler, struct buffer *key) {
     enum { LONGEST_SCRIPT = 64 << 10 };
     struct bytes text;
@@ -107,7 +123,10 @@ bool identity_describe(struct store *store, const struct compiler *compiler, str
         const char *value = getenv(name);
         put_string(key, value ? value : "");
     }
-    if (!program_is_known(program_traits(&store->memo, compiler->path)) &&
+    unsigned traits = program_traits(&store->memo, compiler->path);
+    if (program_has(traits, PROGRAM_SEEKS_XCODE))
+        put_xcode(store, key);
+    if (!program_is_known(traits) &&
         read_file(store->folder.arena, compiler->path, LONGEST_SCRIPT, &text) &&
         after_prefix(text.data, "#!")) {
         put_string(key, program_search_path());

@@ -58,6 +58,8 @@ struct includes {
     struct strvec loaded;      /* Those that gcc may have loaded, once they are recorded. */
     struct strvec seeds;       /* The sources of clang's, to which no directive need lead. */
     struct table listed_sizes;
+    struct table
+        recorded; /* The paths of the files that are facts, without any "./" at the start. */
 
     /* Of the latest walk. */
     struct header *headers;
@@ -80,8 +82,8 @@ bool includes_walk(struct includes *includes, enum walk_kind kind);
 /* Adds what clang tries for a header that it cannot find: quotes in place of angle brackets, and
  * the name without stray characters at its ends. */
 void includes_follow_suggestions(struct includes *includes);
-/* Records the facts of the latest walk. */
-bool includes_record(struct includes *includes);
+/* Records the facts of the latest walk, and any other name by which the compiler listed a file. */
+bool includes_record(struct includes *includes, struct strvec listed);
 
 /* These are in macros.c. They look at the files that the latest walk has reached. */
 

@@ -101,11 +101,18 @@ static bool record_precompiled(struct inference *inference, const char *path) {
     return inference_read(inference, path);
 }
 
+static struct bytes without_dot(const char *path) {
+    while (after_prefix(path, "./"))
+        path += 1 + strspn(path + 1, "/");
+    return bytes_of(path);
+}
+
 static bool record_found(struct includes *includes, const struct found *found,
                          enum directive_kind kind) {
     struct inference *inference = includes->inference;
     const char *path = found->path;
     const struct source_file *file = includes_file_at(includes, path);
+    table_put(includes->arena, &includes->recorded, without_dot(path), includes);
     if (found->is_precompiled) {
         strvec_push(inference->arena, &includes->loaded, path);
         return record_precompiled(inference, path);
@@ -120,7 +127,7 @@ static bool record_found(struct includes *includes, const struct found *found,
            inference_trusts(inference, path, &file->look);
 }
 
-bool includes_record(struct includes *includes) {
+bool includes_record(struct includes *includes, struct strvec listed) {
     struct inference *inference = includes->inference;
 
     for (size_t i = 0; i < includes->use_count; i++) {
@@ -134,9 +141,12 @@ bool includes_record(struct includes *includes) {
                 return false;
         }
     }
-    for (size_t i = 0; i < includes->seeds.count; i++)
-        if (!record_found(includes, &(struct found){.path = includes->seeds.items[i]},
-                          DIRECTIVE_INCLUDE))
+    table_put(includes->arena, &includes->recorded, without_dot(includes->source->value), includes);
+    for (size_t i = 0; i < listed.count; i++)
+        if (!table_get(&includes->recorded, without_dot(listed.items[i])) &&
+            includes_file_at(includes, listed.items[i]) &&
+            includes_file_at(includes, listed.items[i])->is_reached &&
+            !record_found(includes, &(struct found){.path = listed.items[i]}, DIRECTIVE_INCLUDE))
             return false;
     return !inference->bypass->reason;
 }

@@ -47,7 +47,7 @@ static const char *const harmless_here =
     "-F* -iframework* -cxx-isystem -isystem-after -stdlib++-isystem -iwithsysroot -iprefix "
     "-iwithprefix -imultilib -imultiarch -resource-dir -gcc-toolchain -ObjC -ObjC++ -fobjc-arc* "
     "-fno-objc-arc* -fobjc-exceptions -fobjc-weak -fobjc-runtime=* -fobjc-abi-version=* "
-    "-fobjc-legacy-dispatch -fpascal-strings -C -CC -dD -dI -dM";
+    "-fobjc-legacy-dispatch -fpascal-strings -fpch-instantiate-templates -C -CC -dD -dI -dM";
 
 static bool is_known_flag(const struct step *step, const struct argument *argument) {
     const struct option *option = argument->option;

@@ -157,6 +157,23 @@ static bool try_map(struct pass *pass, struct found place, const char **name) {
     return path && try_path(pass, place, path);
 }
 
+/* With many folders, most lack even the first part of a name, and one fact says so for all the
+ * names that start alike. The price is a miss if that part appears without the rest. */
+static bool try_folder(struct pass *pass, struct found place, const char *folder,
+                       const char *name) {
+    enum { MANY_FOLDERS = 32 };
+    char path[2 * PATH_MAX];
+    char *rest = path + strlen(joined(path, folder, name)) - strnlen(name, PATH_MAX);
+    char *slash = pass->search->list->count >= MANY_FOLDERS ? strchr(rest, '/') : NULL;
+    if (slash) {
+        *slash = '\0';
+        if (!inference_ask(pass->search->inference, path, 0))
+            return ask(pass, path, ASK_STAT);
+        *slash = '/';
+    }
+    return try_path(pass, place, path);
+}
+
 static void run_pass(struct pass *pass) {
     const struct search_list *list = pass->search->list;
     const struct query *query = &pass->query;
@@ -176,7 +193,7 @@ static void run_pass(struct pass *pass) {
         bool is_there = folder->kind == FOLDER_HEADER_MAP ? try_map(pass, place, &name)
                         : folder->kind == FOLDER_OF_FRAMEWORKS
                             ? try_framework(pass, place, folder->path, name)
-                            : try_path(pass, place, joined(path, folder->path, name));
+                            : try_folder(pass, place, folder->path, name);
         if (is_there && !query->goes_on)
             break;
     }

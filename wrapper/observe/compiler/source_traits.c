@@ -115,10 +115,9 @@ bool source_traits_spell(const struct source_traits *traits, enum watched_name n
                          unsigned fewest, unsigned most) {
     /* For each length of the name's start: a bit for each number of pieces that can make it. */
     unsigned counts[LONGEST_NAME + 1] = {1};
-    size_t length = strlen(watched[name]);
+    size_t length = strlen(watched[name]), bit = bit_of(name, 0, 1);
     for (size_t end = 1; end <= length; end++) {
-        for (size_t start = 0; start < end; start++) {
-            size_t bit = bit_of(name, start, end);
+        for (size_t start = 0; start < end; start++, bit++) {
             if (traits->pieces[bit / 64] >> (bit % 64) & 1)
                 counts[end] |= counts[start] << 1;
         }

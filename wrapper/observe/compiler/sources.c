@@ -149,14 +149,26 @@ static struct strvec unexplained(struct includes *includes, struct strvec listed
     return paths;
 }
 
-/* Only assembly that a macro makes in the project's own files is worth a look. */
+static bool spells_alone(const struct source_traits *traits) {
+    for (int name = 0; name < NAME_COUNT; name++)
+        if (source_traits_spell(traits, name, name == NAME_HAS_INCLUDE ? 2 : 1,
+                                MOST_PIECES_OF_PROBE))
+            return true;
+    return false;
+}
+
+/* The compiler's own headers have macros for assembly, and most letters as tokens. They are taken
+ * to supply no piece of what the project's files put together. */
 static struct source_traits traits_of_all(const struct includes *includes) {
     struct source_traits sum = {0};
     for (size_t i = 0; i < includes->header_count; i++) {
         const struct header *header = &includes->headers[i];
         struct source_traits traits = header->file->scanned.traits;
-        if (!header->found.is_named)
+        if (!header->found.is_named) {
             traits.traits &= ~(uint64_t)SOURCE_COMPUTES_ASSEMBLY;
+            if (!spells_alone(&traits))
+                memset(traits.pieces, 0, sizeof traits.pieces);
+        }
         source_traits_add(&sum, &traits);
     }
     return sum;
@@ -270,7 +282,7 @@ static bool finish_source(struct sources *sources, struct includes *includes, bo
         note_clock(inference, includes->survey.is_gcc);
     if (!succeeded && !includes->survey.is_gcc)
         includes_follow_suggestions(includes);
-    return includes_record(includes) &&
+    return includes_record(includes, listed) &&
            (!text.data || !is_assembled(includes) || record_assembled(includes, text));
 }
 

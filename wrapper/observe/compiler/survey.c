@@ -39,6 +39,7 @@ struct strvec survey_flags(const struct step *step, const struct argument *sourc
         enum role role = argument->option->role;
         bool is_left_out = role == ROLE_MODE || role == ROLE_OUTPUT || role == ROLE_INPUT ||
                            role == ROLE_LANGUAGE || is_about_dependencies(argument) ||
+                           matches_any(argument->value, "-emit-pch") ||
                            matches_any(argument->option->name, "-P -C -CC -dD -dI -dM -l -L -Wl,");
         if (!is_left_out && (!for_survey || changes_survey(argument)))
             command_spell(step->arena, &step->command, argument, &words);
@@ -195,7 +196,7 @@ static void add_values(struct surveying *surveying, const char *flag, struct str
  * writes other files. */
 static bool read_word(struct surveying *surveying, const char *word) {
     struct inference *inference = surveying->inference;
-    const char *equals = strchr(word, '=');
+    const char *equals = strrchr(word, '=');
     if (matches_any(word,
                     "-include-pch -fimplicit-module-maps -fmodules -fmodules-ts -fmodule-* "
                     "-fprebuilt-* -fms-compatibility -ivfsoverlay* -fplugin* -load -remap "
