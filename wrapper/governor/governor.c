@@ -100,15 +100,31 @@ static bool announce(struct admission *admission, bool running) {
     return reservations_write(&admission->reservations, &admission->claim);
 }
 
-/* A wrong estimate costs little if the step can be restarted, and its core would be idle anyway. */
-static bool fits_optimistically(struct admission *admission) {
-    struct reservations *list = &admission->reservations;
-    if (admission->restarts || !policy_admits(list->claims, list->count, &admission->claim, true))
-        return false;
+static bool has_idle_core_now(struct admission *admission) {
+    const struct reservations *list = &admission->reservations;
     admission->cores = admission->cores ? admission->cores : os_count_cores();
-    return policy_count_busy(list->claims, list->count, &admission->claim) < admission->cores &&
-           !step_family(admission->peaks.step)->has_stages &&
-           running_may_be_repeated(admission, REPEAT_UNOBSERVED);
+    return policy_count_busy(list->claims, list->count, &admission->claim) < admission->cores;
+}
+
+/* A wrong estimate costs little if the step can be restarted, and its core would be idle anyway.
+ * With every core busy, a guess gains nothing by starting, and would slow the steps whose memory it
+ * may come to need. So then it must have room to be wrong. */
+static bool fits(struct admission *admission) {
+    enum { GUESS_MARGIN = 3 };
+    struct reservations *list = &admission->reservations;
+    const struct claim *claim = &admission->claim;
+    struct claim doubted = *claim;
+    doubted.need *= admission->peaks.recorded ? 1 : GUESS_MARGIN;
+    if (policy_admits(list->claims, list->count, &doubted, false))
+        return true;
+    bool is_safe = policy_admits(list->claims, list->count, claim, false);
+    if (!is_safe && (admission->restarts || !policy_admits(list->claims, list->count, claim, true)))
+        return false;
+    if (is_safe == has_idle_core_now(admission))
+        return is_safe;
+    bool can_restart = !step_family(admission->peaks.step)->has_stages &&
+                       running_may_be_repeated(admission, REPEAT_UNOBSERVED);
+    return can_restart ? !is_safe : is_safe;
 }
 
 /* If the reservations cannot be written, the step does not wait. */
@@ -120,8 +136,7 @@ static bool has_room(struct admission *admission, bool running) {
     reservations_read(reservations);
     budget_allow(&admission->budget, claim, reservations->claims, reservations->count);
     reservations->claims[reservations->count++] = *claim;
-    return policy_admits(reservations->claims, reservations->count, claim, false) ||
-           fits_optimistically(admission);
+    return fits(admission);
 }
 
 /* It claims to run and then looks, so that two steps never take the same room. */
