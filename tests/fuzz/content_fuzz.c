@@ -4,9 +4,12 @@
 #include "cache/trace/strip_comments.h"
 #include "wrapper/compiler/elf.h"
 #include "wrapper/compiler/failure.h"
+#include "wrapper/compiler/macho.h"
 #include "wrapper/mend/exports.h"
 #include "wrapper/mend/libraries.h"
 #include "wrapper/observe/compiler/assembly.h"
+#include "wrapper/observe/compiler/header_map.h"
+#include "wrapper/observe/compiler/source_text.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -20,6 +23,9 @@ void fuzz_seeds(struct arena *arena) {
     seed_as(arena, SOURCE,
             bytes_of("#include <a.h> // b\n/* c\n */\nchar d = '\\'', *e = R\"(f)\" \\\n;\n"
                      "__asm__(\".inc\" \"bin \\\"g\\\"\");\n"));
+    seed_as(arena, SOURCE,
+            bytes_of("#define H(x) __has_include(x)\n%:if H(<a>) /*\n*/ && "
+                     "__has_embed(\"b\")\n#line 1 \"c\"\n"));
     seed_as(arena, VERSION_SCRIPT,
             bytes_of("# a\nV1 { global: f; g*; extern \"C\" { h; }; /* b */ local: *; } V0;\n"));
     seed_as(arena, OBJECT, (struct bytes){elf, sizeof elf});
@@ -36,8 +42,13 @@ static void try_source(struct arena *arena, struct bytes input) {
     memcpy(text, input.data, input.size);
     REQUIRE(outline_text(text, input.size) <= input.size);
     free(text);
-    assembly_may_read_files(arena,
-                            (struct bytes){arena_copy(arena, input.data, input.size), input.size});
+    struct folder nowhere = folder_at(arena, "", 0);
+    struct memo memo = memo_in(&nowhere);
+    struct bytes copy = {arena_copy(arena, input.data, input.size), input.size};
+    struct source_text source = source_text_scan(arena, &memo, copy);
+    REQUIRE(strlen(source.text.data) == source.text.size);
+    assembly_list_files(arena, source.text, &(struct strvec){0});
+    assembly_count_directives(source.text);
 }
 
 static void try_object(struct arena *arena, struct bytes input) {
@@ -45,6 +56,8 @@ static void try_object(struct arena *arena, struct bytes input) {
     put_file("object", input);
     int fd = open_regular(AT_FDCWD, "object", &status);
     elf_has_compressed_section(fd);
+    macho_libraries(arena, fd, &(struct strvec){0}, &(struct strvec){0});
+    header_map_read(arena, input, &(struct table){0});
     close_fd(&fd);
     program_interpreter(arena, "object", &(bool){false});
     file_architectures(arena, "object");

@@ -37,6 +37,12 @@ def infer(box: Sandbox, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(box, "warm", lambda *a, **k: time.sleep(0.02) or warm(*a, **k))
 
 
+@pytest.fixture(params=[pytest.param("gcc", marks=pytest.mark.repeated), "clang"])
+def cc(request: pytest.FixtureRequest, box: Sandbox) -> str:
+    box.cc = request.param
+    return box.cc
+
+
 def runs_of(box: Sandbox, command: str) -> list[str]:
     """The programs that a call starts."""
     log = box.root / "execs"
@@ -136,6 +142,13 @@ def test_a_header_under_a_false_condition_does_not_count(box: Sandbox, cc: str) 
     box.define("v.h", 22)
     box.define("w.h", 1)
     assert box.outcome("$CC -c a.c") == "hit"
+
+
+def test_a_computed_include_that_the_preprocessor_does_not_show(box: Sandbox) -> None:
+    box.write("m.h", "#define N <v.h>\n#include N\n")
+    box.define("inc/v.h", 1)
+    box.write("a.c", "int v = V;\n")
+    box.bypassed("gcc -isystem inc -imacros m.h -MMD -c a.c")
 
 
 def test_a_copy_that_pragma_once_skips(box: Sandbox) -> None:

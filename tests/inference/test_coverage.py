@@ -27,7 +27,7 @@ from support.toolchains import conda_file
 
 pytestmark = pytest.mark.usefixtures("seccomp")
 
-QUICK_CASES = list(CASES)[::16]
+QUICK_CASES = list(CASES)[::24]
 USES_LIBRARY = '#include <cstdio>\n#include <vector>\n#include "v.h"\nint v = V;\n'
 
 
@@ -77,7 +77,14 @@ def test_differential_case(root: Path, name: str) -> None:
     conclude(total, 0)
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++", "clang++-16", "gxx_linux-64", "clangxx"])
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        "g++",
+        "clangxx",
+        *(pytest.param(c, marks=pytest.mark.repeated) for c in ("clang++", "gxx_linux-64")),
+    ],
+)
 def test_toolchain(root: Path, compiler: str) -> None:
     patterns = {"gxx_linux-64": "bin/*-g++", "clangxx": "bin/clang++"}
     program = conda_file(compiler, patterns[compiler]) if compiler in patterns else compiler

@@ -71,8 +71,8 @@ static bool preprocess(struct includes *includes, const char *architecture, stru
     if (!done)
         return refuse(includes->inference->bypass, REASON_FAILURE, NULL);
     all->size += size;
-    for (char *at = all->data + start;
-         size && (at = memchr(at, '\0', all->size - (size_t)(at - all->data)));)
+    for (char *at = buffer_text(all) + start;
+         (at = memchr(at, '\0', all->size - (size_t)(at - all->data)));)
         *at = ' ';
     take_includes(includes, buffer_text(all) + start);
     return true;
@@ -86,6 +86,10 @@ bool preprocessed_take(struct includes *includes, struct bytes *text) {
     const char *special = step->stdin_fd >= 0 ? "standard input" : includes_special_file(step);
     if (special)
         return inference_refuse(includes->inference, special);
+    /* It prints nothing of such a file. */
+    if (includes->has_computed_include &&
+        count_containing(step->command.expansion.words, "-imacros"))
+        return inference_refuse(includes->inference, "-imacros, with an #include of a macro");
     for (size_t i = 0; i < architectures.count || !i; i++)
         if (!preprocess(includes, architectures.count ? architectures.items[i] : NULL, &all))
             return false;

@@ -161,7 +161,7 @@ static bool follows_defined(struct bytes text, const char *at) {
         at--;
     size_t length = strlen("defined");
     return (size_t)(at - text.data) > length && !memcmp(at - length, "defined", length) &&
-           !is_word(at[-length - 1]);
+           !is_word(*(at - length - 1));
 }
 
 /* In "#define HAS(x) __has_include(x)" or "#define HAS __has_include", HAS is an alias. */
