@@ -328,3 +328,9 @@ def test_libraries_that_need_each_other(box: Sandbox) -> None:
     library(box, "lib/libf.so", defining(0), f"{flags} -lg")
     library(box, "lib/libg.so", defining(0, "g"), f"{flags} -lf")
     box.warm("gcc main.o -Llib -lf")
+
+
+def test_asking_for_the_list_adds_no_library(box: Sandbox) -> None:
+    """g++ leaves libstdc++ out of this link, unless it is given a word for the linker."""
+    box.write("a.c", "int __cxa_begin_catch(void);\nint main(void) { return __cxa_begin_catch(); }")
+    fails(box, "g++ -x c a.c")

@@ -32,6 +32,11 @@ const char *link_first_unknown(const struct step *step) {
         const char *word = command->expansion.words.items[argument->first];
         if (matches_any(word, "-flto -flto=*"))
             return "link-time optimization";
+        /* g++ adds libstdc++ to a link of another language once there is any word for the linker.
+         */
+        if (argument->option->role == ROLE_LANGUAGE && !matches_any(argument->value, "c++ none") &&
+            strstr(step->compiler.name, "++") && step_compiler_has(step, PROGRAM_READS_SPECS))
+            return arena_concat(step->arena, "a link by g++ with -x ", argument->value);
         if (command_compiles(command) &&
             (is_about_dependencies(argument) || (argument->option->traits & TRAIT_SIDE_OUTPUT) ||
              (argument->language && is_header(step, argument))))

@@ -313,18 +313,22 @@ bool link_search_conclude(struct link_search *search, struct strvec listed) {
         return false;
     for (size_t i = 0; i < listed.count; i++) {
         const char *name = path_name(listed.items[i]);
-        if (!matches_any(name, "*.so *.a"))
+        if (!matches_any(name, "*.so *.a *.dylib *.tbd"))
             continue;
         struct bytes stem = {name, (size_t)(path_extension(name) - name)};
         const void *file = link_search_file(search, listed.items[i]);
         const void *other = table_get(&chosen, stem);
         table_put(arena, &chosen, stem, other && other != file ? &chosen : (void *)file);
     }
-    /* An ELF linker passes over a shared library for another machine. */
-    for (size_t i = 0; !search->options.is_macho && i < search->with_shared.count; i++) {
+    /* A linker may pass over a shared library for another machine. */
+    for (size_t i = 0; i < search->with_shared.count; i++) {
         const char *stem = search->with_shared.items[i];
-        if (table_get(&chosen, bytes_of(path_name(stem))) !=
-            link_search_file(search, arena_concat(arena, stem, ".so")))
+        const void *file = table_get(&chosen, bytes_of(path_name(stem)));
+        bool took_shared = false;
+        FOR_STRINGS (extension, STRINGS(".so", ".dylib", ".tbd"))
+            took_shared |=
+                file && file == link_search_file(search, arena_concat(arena, stem, extension));
+        if (!took_shared)
             add_file(search, arena_concat(arena, stem, ".a"));
     }
     return search_on(search);

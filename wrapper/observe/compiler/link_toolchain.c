@@ -192,33 +192,44 @@ static bool examine_linker(struct asking *asking, const char *linker) {
            inference_refuse(asking->inference, "a linker that cannot list its inputs");
 }
 
-/* collect2 tries three names in the compiler's folders, and then PATH. Whether it puts the target
- * before the name there cannot be told, so both count. */
+/* The value of an option that gcc was configured with, or "". */
+static const char *configured(const struct asking *asking, const char *option) {
+    const char *line = toolchain_says(asking->toolchain.lines, "Configured with: ");
+    const char *value = line ? strstr(line, option) : NULL;
+    value = value ? value + strlen(option) : "";
+    return arena_copy(asking->arena, value, strcspn(value, " "));
+}
+
+/* collect2 tries three names in the compiler's folders, and then PATH. A cross compiler's puts the
+ * target before the name there. Where it is unclear which one runs, each counts. */
 static bool find_linkers_of_collect2(struct asking *asking, struct strvec words) {
+    struct inference *inference = asking->inference;
     struct arena *arena = asking->arena;
     struct strvec prefixes = search_dirs(asking, "programs: ="), linkers = {0};
-    const char *name = "ld", *built = toolchain_says(asking->toolchain.lines, "Configured with: ");
-    const char *fixed = built ? strstr(built, " --with-ld=") : NULL;
+    const char *name = "ld", *fixed = configured(asking, " --with-ld=");
+    const char *host = configured(asking, " --host="), *target = configured(asking, " --target=");
     for (size_t i = 0; i < words.count; i++)
         if (after_prefix(words.items[i], "-fuse-ld="))
             name = arena_concat(arena, "ld.", after_prefix(words.items[i], "-fuse-ld="));
-    if (fixed && (fixed = strchr(fixed, '=') + 1) &&
-        programs_seek(asking->inference, fixed = arena_copy(arena, fixed, strcspn(fixed, " "))))
-        strvec_push(arena, &linkers, fixed);
-    size_t before = linkers.count;
     FOR_STRINGS (sought, STRINGS("real-ld", "collect-ld", name))
-        for (size_t i = 0; linkers.count == before && i < prefixes.count; i++)
-            if (programs_seek(asking->inference, path_join(arena, prefixes.items[i], sought)))
+        for (size_t i = 0; !linkers.count && i < prefixes.count; i++)
+            if (programs_seek(inference, path_join(arena, prefixes.items[i], sought)))
                 strvec_push(arena, &linkers, path_join(arena, prefixes.items[i], sought));
-    bool is_on_path = linkers.count == before;
-    FOR_STRINGS (sought,
-                 STRINGS(name, arena_format(arena, "%s-%s", asking->toolchain.target, name)))
-        if (is_on_path && programs_seek_on_path(asking->inference, sought))
-            strvec_push(arena, &linkers, sought);
+    bool is_on_path = !linkers.count, may_be_cross = *target && strcmp(host, target) != 0;
+    const char *long_name = arena_format(arena, "%s-%s", asking->toolchain.target, name);
+    if (is_on_path && programs_seek_on_path(inference, name))
+        strvec_push(arena, &linkers, name);
+    if (is_on_path && may_be_cross && programs_seek_on_path(inference, long_name))
+        strvec_push(arena, &linkers, long_name);
+    if (*fixed && programs_seek(inference, fixed))
+        strvec_push(arena, &linkers, fixed);
     for (size_t i = 0; i < linkers.count; i++)
         if (!examine_linker(asking, linkers.items[i]))
             return false;
-    return linkers.count || inference_refuse(asking->inference, "a linker that is missing");
+    /* mold is given a flag that the others reject. */
+    return linkers.count == 1 ||
+           (linkers.count && !program_has(inference->programs, PROGRAM_LEAVES_CHILD)) ||
+           inference_refuse(inference, "a linker that is missing, or one of several");
 }
 
 /* clang lists only those of its folders that exist. */
