@@ -7,7 +7,7 @@ many paths were covered, and how many were excused for each reason.
 import contextlib
 import os
 import shutil
-import tarfile
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from inference.coverage import READ, Comparison, Fact, compare, is_covered, resu
 from inference.darwin import CLANG, USES_FRAMEWORKS, header_map, make_frameworks, with_lipo
 from projects.building import BUILD_TIMEOUT_SECONDS
 from projects.test_googletest import LAUNCHER, build, check_out
-from support.machine import CCSHIM
+from support.machine import CCSHIM, tool
 from support.sandbox import Sandbox
 from support.toolchains import conda_file
 
@@ -173,9 +173,10 @@ def test_binutils(root: Path) -> None:
     archives = sorted(Path("/usr/src/binutils").glob("binutils-*.tar.xz"))
     if not archives:
         pytest.skip("needs binutils-source")
-    with tarfile.open(archives[0]) as archive:
-        archive.extractall(root / "sources")
-    (sources,) = (root / "sources").iterdir()
+    sources = root / "sources"
+    sources.mkdir()
+    unpack = [tool("tar"), "-xf", archives[0], "--strip-components=1", "--exclude=*/gas/testsuite"]
+    subprocess.run(unpack, cwd=sources, check=True)
 
     def body(box: Sandbox) -> None:
         configure = [sources / "configure", f"CC={CCSHIM} gcc", "CFLAGS=-O0", "--disable-nls"]
