@@ -31,7 +31,13 @@ bool siblings_add(struct recorder *recorder, const char *path, unsigned asks) {
                                  : NULL;
     if (!first)
         return false;
-    buffer_add(first->siblings, name, strlen(name) + 1);
+    /* gcc asks twice for a system header: to resolve it, and to open it. */
+    struct buffer *names = first->siblings;
+    size_t size = strlen(name) + 1;
+    if (names->size >= size && !strcmp(names->data + names->size - size, name) &&
+        (names->size == size || !names->data[names->size - size - 1]))
+        return true;
+    buffer_add(names, name, size);
     recorder->siblings.count++;
     return true;
 }

@@ -1,5 +1,6 @@
 """The library that answers and logs a compiler's lookups, and the tuning that comes with it."""
 
+import os
 import random
 import re
 import struct
@@ -187,3 +188,27 @@ def test_lookups_do_not_stop_the_compiler(box: Sandbox) -> None:
     box.compile(f"gcc {folders} -Ilast -c a.c", via=trace)
     assert box.counts() == {"miss": 1}
     assert 50 < box.read(box.root / "calls").count(b"SECCOMP_IOCTL_NOTIF_SEND") < 40 * 50 / 4
+
+
+def test_text_of_two_runs_is_never_joined(known: Sandbox) -> None:
+    """The second run's first line would be longer."""
+    listed(known, "inc/late.h", *SEARCH, "inc/late.h", *["out"] * 300, "?out/go")
+    known.write("out/Ä", "")
+    process = known.start(known.launched(LOOK_UP))
+    first = os.read(process.stdout.fileno(), 1).decode()
+    known.write("inc/late.h", "")
+    known.write("out/go", "")
+    lines = (first + known.finish(process).stdout).splitlines()
+    assert len(lines) == len(SEARCH) + 302
+    assert len(set(lines[-300:])) == 1
+    assert known.counts() == {"bypass": 1}
+
+
+def test_link_that_leads_to_no_header_does_not_tie_a_result(box: Sandbox) -> None:
+    for checkout, outcome in (("one", "miss"), ("two", "hit"), ("three", "miss")):
+        box.write(f"{checkout}/a.c", "#include <errno.h>\nint n = EDOM;\n")
+        box.write(
+            f"{checkout}/real/{'errno' if checkout == 'three' else 'x'}.h", "#define EDOM 7\n"
+        )
+        box.symlink(f"{checkout}/link", "real")
+        assert box.outcome("gcc -isystem link -c a.c", cwd=checkout) == outcome

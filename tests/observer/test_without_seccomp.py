@@ -4,13 +4,14 @@ import re
 
 import pytest
 
+from support.machine import shell
 from support.sandbox import Sandbox
 from support.sources import INCLUDES_V, MAIN, PLAIN, WARNS
 
 
-@pytest.fixture
-def confined(box: Sandbox, seccomp: None) -> list[str]:
-    return [box.install("confine"), "no-observing"]
+@pytest.fixture(params=["no-observing", "fatal-ptrace"])
+def confined(request: pytest.FixtureRequest, box: Sandbox, seccomp: None) -> list[str]:
+    return [*shell('ulimit -c 0; exec "$@"'), box.install("confine"), request.param]
 
 
 def test_seccomp_observer_that_cannot_start_is_bypassed(box: Sandbox, confined: list[str]) -> None:

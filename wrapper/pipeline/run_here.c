@@ -36,7 +36,9 @@ static bool is_crash_report(struct arena *arena, struct bytes text) {
 /* Only the seccomp observer would notice a script in time to leave its variables alone. */
 static void tune(const struct attempt *attempt, struct launch *launch, bool sees_scripts) {
     const struct step *step = &attempt->step;
-    if (launch->tuning && governor_has_room_for(&attempt->admission, TUNING_EXTRA_BYTES) &&
+    if (launch->tuning &&
+        governor_has_room_for(&attempt->admission,
+                              tuning_extra_bytes(step->command.mode == MODE_LINK)) &&
         tuning_is_unlimited() && (sees_scripts || step_runs_only_known_code(step)))
         launch->tuning = TUNING_MEMORY;
 }

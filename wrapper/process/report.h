@@ -15,7 +15,6 @@ enum ending {
 enum rerun {
     RERUN_NO,
     RERUN_WITHOUT_PRELOAD,
-    RERUN_CANNOT_PRELOAD, /* The same, and so will similar steps. */
     RERUN_TRACED,
     RERUN_UNOBSERVED,
     RERUN_AT_REAL_NAMES,
@@ -47,8 +46,9 @@ struct observations {
     struct stage_totals stages;
     bool read_processor, read_environment;
     bool had_side_effect; /* It may have done something that must not be done twice. */
-    bool was_released;    /* It went on unobserved. */
-    bool reads_input; /* It reads stdin or a terminal, so someone may be waiting for its prompt. */
+    bool was_misled;   /* A list of names may have denied it a file that another process added. */
+    bool was_released; /* It went on unobserved. */
+    bool reads_input;  /* It reads stdin or a terminal, so someone may be waiting for its prompt. */
     bool is_inferred; /* Nothing watched it, so only the flags that were typed are accounted for. */
 };
 

@@ -292,9 +292,12 @@ static void run_once(struct arena *arena, const struct launch *launch, int inter
     if (waiting.monitor > 0 && !report->has_survivors)
         while (waitpid(waiting.monitor, &status, 0) < 0 && errno == EINTR)
             ;
+    /* A filter has forbidden the monitor a call, which it first makes before the program starts. */
+    if (!is_reported && launch->interceptor && WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)
+        report->ending = ENDING_NO_OBSERVER;
     /* The monitor was killed, so no one knows how far the program got. */
-    if (!is_reported && WIFSIGNALED(status) &&
-        !(launch->interceptor && launch->interceptor->can_restart))
+    else if (!is_reported && WIFSIGNALED(status) &&
+             !(launch->interceptor && launch->interceptor->can_restart))
         *report = (struct report){.wait_status = WTERMSIG(status),
                                   .observations = {.had_side_effect = true, .reads_input = true},
                                   .bypass = {REASON_CRASH, NULL}};

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 extern char **environ;
 
@@ -15,6 +16,12 @@ static const char tunables[] =
     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304"
     ":glibc.malloc.trim_threshold=33554432"
     ":glibc.malloc.mmap_threshold=33554432:glibc.malloc.tcache_count=127";
+
+uint64_t tuning_extra_bytes(bool links) {
+    enum { FOR_A_STEP = 64 << 20, FOR_A_THREAD = 4 << 20 };
+    long threads = links ? sysconf(_SC_NPROCESSORS_ONLN) : 0;
+    return FOR_A_STEP + (threads > 0 ? (uint64_t)threads * FOR_A_THREAD : 0);
+}
 
 bool tuning_is_unlimited(void) {
     const int resources[] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE};

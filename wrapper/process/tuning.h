@@ -4,14 +4,17 @@
 
 #include "cache/util/strvec.h"
 
+#include <stdint.h>
+
 enum tuning {
     TUNING_OFF,
     TUNING_LOOKUPS, /* The observer may preload its library. */
     TUNING_MEMORY,  /* That, and huge pages and a faster malloc, which take more memory. */
 };
 
-/* The most that TUNING_MEMORY is expected to add to a step's peak. */
-enum { TUNING_EXTRA_BYTES = 64 << 20 };
+/* The most that TUNING_MEMORY is expected to add to a step's peak. A linker may start a thread for
+ * each processor, and each thread has a heap of its own. */
+uint64_t tuning_extra_bytes(bool links);
 
 /* Whether no ulimit is set on memory or file size. Under one, tuning could make a step fail. */
 bool tuning_is_unlimited(void);

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+atomic_bool seeks_headers;
+
 static long fail(int error) {
     errno = error;
     return -1;
@@ -38,6 +40,8 @@ static enum presence look_and_log(enum logged_call call, int flags, const char *
 /* The mode is a variable argument, which both architectures pass like any other. */
 static int preload_open(const char *path, int flags, unsigned mode) {
     struct stat entry;
+    if (flags == (O_RDONLY | O_NOCTTY))
+        atomic_store_explicit(&seeks_headers, true, memory_order_relaxed);
     if (!(flags & (O_ACCMODE | O_CREAT | O_TRUNC)) &&
         look_and_log(LOGGED_OPEN, flags, path, &entry) == IS_ABSENT)
         return (int)fail(ENOENT);

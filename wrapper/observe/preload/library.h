@@ -17,6 +17,9 @@
 /* NULL until the library has started, or if it could not. */
 extern struct preload_shared *shared;
 
+/* It has opened a file as gcc's preprocessor does, so it opens each path that it resolves. */
+extern atomic_bool seeks_headers;
+
 /* Makes a system call that the filter lets pass. Returns its result, or an errno negated. */
 long through_gate(long number, const char *path, const void *second, long third);
 

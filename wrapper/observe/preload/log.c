@@ -37,8 +37,10 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **var
                       : syscall(SYS_mmap, 0L, sizeof *shared, (long)(PROT_READ | PROT_WRITE),
                                 (long)MAP_SHARED, fd, (long)SHARED_OFFSET);
     pid = (int32_t)syscall(SYS_getpid);
-    if (memory != -1)
+    if (memory != -1) {
         shared = (struct preload_shared *)memory; /* NOLINT(performance-no-int-to-ptr) */
+        atomic_store_explicit(&shared->last_started, pid, memory_order_relaxed);
+    }
     errno = error;
 }
 

@@ -5,6 +5,7 @@
 #include "wrapper/observe/preload/library.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -120,11 +121,22 @@ static enum presence resolve(struct walk *walk) {
     return presence;
 }
 
+/* If nothing is there, the links on the way make no difference, and must not become facts. */
+static bool is_absent_header(const char *path) {
+    struct stat entry;
+    enum presence presence = seeks_headers ? look_up(path, &entry) : IS_UNKNOWN;
+    return (presence == IS_ABSENT || presence == IS_UNLISTED) &&
+           log_call(LOGGED_OPEN, O_RDONLY, path, presence, &entry);
+}
+
 static char *preload_realpath(const char *path, char *resolved) {
     struct walk walk;
     enum presence presence = IS_UNKNOWN;
+    walk.resolved[walk.length = 0] = '\0';
     if (log_begin(path)) {
-        presence = start_walk(&walk, path) ? resolve(&walk) : IS_UNKNOWN;
+        presence = is_absent_header(path)    ? IS_ABSENT
+                   : start_walk(&walk, path) ? resolve(&walk)
+                                             : IS_UNKNOWN;
         log_end();
     }
     if (presence == IS_UNKNOWN)

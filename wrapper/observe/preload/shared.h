@@ -49,7 +49,8 @@ struct preload_shared {
     atomic_bool is_busy; /* A lock that no one waits for. */
     atomic_bool is_off;  /* The library is to leave every call to the monitor. */
     bool uses_huge_pages;
-    _Atomic uint64_t log_size; /* Of the entries that are complete. */
+    _Atomic int32_t last_started; /* The pid of the last process whose loader has finished. */
+    _Atomic uint64_t log_size;    /* Of the entries that are complete. */
     _Alignas(struct log_entry) char log[LOG_SIZE];
     struct name_set names;
 };

@@ -105,7 +105,7 @@ static void finish(struct interceptor *self, struct report *report, bool was_cut
         preload_report(policy);
         preload_update(policy, true);
     }
-    if (was_cut_short || policy->observations.rerun == RERUN_WITHOUT_PRELOAD)
+    if (was_cut_short)
         policy_undo(policy);
     else
         policy_finish(policy, !report->wait_status, &report->recording);

@@ -1,5 +1,5 @@
 /* The monitor's side of the preloaded library: see wrapper/observe/preload/shared.h. A run in which
- * the library could not load, or might have misled the compiler, starts again without it. */
+ * the library could not load starts again without it. */
 #pragma once
 
 #include "cache/util/strvec.h"
@@ -12,6 +12,7 @@ struct preload {
     struct preload_shared *shared; /* NULL if the library is not in use. */
     int fd;
     const char *variable; /* As LD_PRELOAD=PATH; or NULL. */
+    pid_t last_loaded;    /* The last process whose loader has opened the library. */
     size_t taken;         /* So much of the log has been reported. */
 };
 

@@ -68,8 +68,8 @@ void preload_start(struct policy *policy, bool uses_huge_pages) {
         return;
     }
     shared->uses_huge_pages = uses_huge_pages;
-    policy->preload =
-        (struct preload){shared, fd, arena_format(policy->arena, PRELOAD_VARIABLE "%d", fd), 0};
+    policy->preload = (struct preload){
+        shared, fd, arena_format(policy->arena, PRELOAD_VARIABLE "%d", fd), .taken = 0};
     recorder_share_listings(policy->recorder, &shared->names);
 }
 
@@ -78,14 +78,14 @@ bool preload_install(const struct preload *preload) {
            (fcntl(preload->fd, F_SETFD, 0) == 0 && putenv((char *)preload->variable) == 0);
 }
 
-static void run_again(struct policy *policy, enum rerun rerun) {
+static void run_again(struct policy *policy) {
     if (policy->preload.shared && !policy->observations.rerun)
-        policy->observations.rerun = rerun;
+        policy->observations.rerun = RERUN_WITHOUT_PRELOAD;
 }
 
 void preload_check_loader(struct policy *policy, const char *loader) {
     if (strcmp(path_name(loader), native_loader) != 0)
-        run_again(policy, RERUN_CANNOT_PRELOAD);
+        run_again(policy);
 }
 
 bool preload_check_open(struct policy *policy, pid_t pid, const char *path) {
@@ -93,13 +93,15 @@ bool preload_check_open(struct policy *policy, pid_t pid, const char *path) {
     if (!policy->preload.shared)
         return false;
     /* A program that was built with AddressSanitizer refuses to start behind another library. */
-    if (strstr(path, "asan") && matches_any(path_name(path), "libasan.so.* libclang_rt.asan*.so"))
-        run_again(policy, RERUN_CANNOT_PRELOAD);
+    if (pid == policy->preload.last_loaded && pid != policy->preload.shared->last_started &&
+        matches_any(path_name(path), "libasan.so.* libclang_rt.asan*.so"))
+        run_again(policy);
     if (strcmp(path, strchr(policy->preload.variable, '/')) != 0)
         return false;
+    policy->preload.last_loaded = pid;
     if (!process_stat_descriptor(pid, policy->preload.fd, &theirs) ||
         fstat(policy->preload.fd, &ours) != 0 || !same_file(&theirs, &ours))
-        run_again(policy, RERUN_CANNOT_PRELOAD);
+        run_again(policy);
     return true;
 }
 
@@ -148,7 +150,8 @@ void preload_report(struct policy *policy) {
     bool has_lock = !atomic_exchange(&shared->is_busy, true);
     for (size_t end = shared->log_size; preload->taken != end;) {
         if (!report_next(policy, end)) {
-            run_again(policy, RERUN_WITHOUT_PRELOAD);
+            policy_refuse(policy, REASON_UNREADABLE, "the log of its lookups", false);
+            preload->taken = end;
             break;
         }
     }
@@ -167,7 +170,8 @@ void preload_update(struct policy *policy, bool is_over) {
     /* The recorder does not hear of all that an uncacheable step writes. */
     if (policy->bypass.reason ? !recorder_withdraw_listings(policy->recorder)
                               : is_over && !recorder_confirm_listings(policy->recorder))
-        run_again(policy, RERUN_WITHOUT_PRELOAD);
+        policy->observations.was_misled = true;
+    policy->observations.was_misled &= !is_over || recorder_can_undo(policy->recorder);
 }
 
 #endif

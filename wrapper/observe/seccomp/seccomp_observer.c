@@ -92,7 +92,7 @@ static void run_in_parallel(struct arena *arena, const struct launch *launch, st
 
 static void run_once(const struct observed_run *run, struct launch *launch, struct needs needs,
                      struct report *report) {
-    struct policy policy = {.is_traced = needs.tracer && !run->gives_up, .gives_up = run->gives_up};
+    struct policy policy = {.is_traced = needs.tracer, .gives_up = run->gives_up};
     if (run->redirect)
         policy.redirect =
             (struct redirect){.top = run->redirect->top, .borrowed = run->redirect->borrowed};
@@ -130,6 +130,16 @@ static void run_unobserved(struct arena *arena, struct launch *launch, struct re
     report->observations.had_side_effect |= !is_repeatable_after(bypass.reason);
 }
 
+/* The build has a race, which the bare compiler might have won. A second run may print other text,
+ * so none may have been shown yet. */
+static bool may_have_missed_a_file(const struct launch *launch, const struct report *report) {
+    const struct observations *seen = &report->observations;
+    const struct capture *capture = launch->capture;
+    return seen->was_misled && !seen->rerun && !seen->had_side_effect && !report->interrupted_by &&
+           !report->has_survivors && capture && !capture->channels[STREAM_OUT].forwarded &&
+           !capture->channels[STREAM_ERR].forwarded;
+}
+
 static void run_as_needed(struct observed_run *run, struct launch *launch, struct report *report) {
     const struct observations *seen = &report->observations;
     if (launch->fixed) {
@@ -140,17 +150,18 @@ static void run_as_needed(struct observed_run *run, struct launch *launch, struc
     struct needs expected = {0};
     memo_get(launch->memo, MEMO_OBSERVER_HINT, key, &expected, sizeof expected);
     struct needs needs = expected;
-    needs.tracer |= !run->gives_up && runs_unknown_code(run->step);
-    bool lacks_listener;
-    do {
+    needs.tracer = !run->gives_up && (needs.tracer || runs_unknown_code(run->step));
+    for (bool runs = true; runs;) {
         run_once(run, launch, needs, report);
-        lacks_listener = report->ending == ENDING_NO_OBSERVER && !needs.tracer && !run->gives_up;
-        needs.tracer |= seen->rerun == RERUN_TRACED || lacks_listener;
-        needs.no_preload |= seen->rerun == RERUN_CANNOT_PRELOAD;
-        if (seen->rerun == RERUN_WITHOUT_PRELOAD)
-            launch->tuning = TUNING_OFF;
-    } while ((seen->rerun == RERUN_TRACED && !run->gives_up) || lacks_listener ||
-             seen->rerun == RERUN_CANNOT_PRELOAD || seen->rerun == RERUN_WITHOUT_PRELOAD);
+        bool lacks_listener = report->ending == ENDING_NO_OBSERVER && !needs.tracer;
+        bool traces = run->gives_up ? lacks_listener && run->step && run->step->stage
+                                    : lacks_listener || seen->rerun == RERUN_TRACED;
+        bool looks_again = may_have_missed_a_file(launch, report);
+        runs = traces || looks_again || seen->rerun == RERUN_WITHOUT_PRELOAD;
+        needs.tracer |= traces;
+        needs.no_preload |= seen->rerun == RERUN_WITHOUT_PRELOAD;
+        launch->tuning = looks_again ? TUNING_OFF : launch->tuning;
+    }
 
     needs.tracer = seen->programs & (1U << PROGRAM_UNKNOWN | 1U << PROGRAM_LTO_HELPER);
     if (memcmp(&needs, &expected, sizeof needs) != 0)

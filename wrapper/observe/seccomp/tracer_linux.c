@@ -140,6 +140,17 @@ static void take_stop(struct tracer *tracer, pid_t pid, int status) {
         add_tracee(tracer, (pid_t)child);
 }
 
+/* The call is then not made, and the monitor kills the step. */
+static bool gives_up(struct policy *policy) {
+    struct observations *seen = &policy->observations;
+    if (!policy->gives_up ||
+        !(policy->bypass.reason || seen->had_side_effect || !program_is_known(seen->programs)))
+        return false;
+    seen->had_side_effect = seen->was_released = false;
+    seen->rerun = RERUN_UNOBSERVED;
+    return true;
+}
+
 void tracer_resume(struct tracer *tracer, pid_t pid, int status) {
     if (tracer->released) {
         ptrace(PTRACE_DETACH, pid, 0L, signal_due(status));
@@ -147,7 +158,7 @@ void tracer_resume(struct tracer *tracer, pid_t pid, int status) {
     }
     tracer->stopped = pid;
     take_stop(tracer, pid, status);
-    if (!tracer->stopped || tracer->broken ||
+    if (!tracer->stopped || tracer->broken || gives_up(tracer->policy) ||
         (tracer->policy->fixed && !fixed_calls_may_go_on(tracer->policy)))
         return;
     if (tracer->policy->must_release)
