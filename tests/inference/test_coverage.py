@@ -162,7 +162,8 @@ def test_generated_histories(root: Path, way: str, seeds: int) -> None:
 def test_googletest(root: Path, compiler: str) -> None:
     def body(box: Sandbox) -> None:
         check_out(box, "one")
-        build(box, "one", f"-Dgtest_build_samples=ON -DCMAKE_CXX_COMPILER={compiler} {LAUNCHER}")
+        launchers = f"{LAUNCHER} -DCMAKE_CXX_LINKER_LAUNCHER={CCSHIM}"
+        build(box, "one", f"-Dgtest_build_samples=ON -DCMAKE_CXX_COMPILER={compiler} {launchers}")
 
     audit_box(root, body, 15)
 
