@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* Listing a folder costs about as much as this many lookups, and one more for each name in it. */
-enum { ABSENCES_PER_LISTING = 8, BYTES_PER_NAME = 32, SMALLEST_FOLDER = 4096 };
+enum { ABSENCES_PER_LISTING = 4, BYTES_PER_NAME = 32, SMALLEST_FOLDER = 4096 };
 
 struct listing {
     const char *path;      /* With its final slash, or "". */

@@ -21,7 +21,7 @@ class Work:
     name: str
     folder: Path
     commands: list[list[str]]  # With no -o.
-    most: float
+    most: float | None
 
 
 def cxx_work(bench: Bench, compiler: str) -> Iterator[Work]:
@@ -47,6 +47,13 @@ def c_work(bench: Bench) -> Iterator[Work]:
         sample = scale.project(bench, headers, folders)
         name = f"{headers:,} headers in {folders} folders"
         yield Work(name, sample.folder, [sample.command[:-2]], MOST_FOR_FOLDERS)
+        # Only the first compile with an empty cache has to hash the compiler.
+        sources = [f"a{number}.c" for number in range(10)]
+        for source in sources:
+            text = (sample.folder / "a.c").read_text()
+            (sample.folder / source).write_text(f"{text}int {Path(source).stem};\n")
+        commands = [[*sample.command[:-3], source] for source in sources]
+        yield Work("The same, ten sources", sample.folder, commands, None)
 
 
 def one_round(bench: Bench, work: Work) -> list[float]:
@@ -64,7 +71,9 @@ def one_round(bench: Bench, work: Work) -> list[float]:
     )
     for who in contenders[2:]:
         if (counts := who.take_counts()).misses != len(work.commands):
-            raise BenchError(f"{work.name}: {len(work.commands)} new compiles gave {who.name} {counts}")
+            raise BenchError(
+                f"{work.name}: {len(work.commands)} new compiles gave {who.name} {counts}"
+            )
     if objects_under(outputs[-1]) != objects_under(outputs[0]):
         raise BenchError(f"{work.name}: ccshim's objects are not those of the bare compiler")
     return seconds
@@ -79,15 +88,17 @@ def measure(bench: Bench, report: Report, works: Sequence[Work]) -> None:
         spreads = [f"{median(each):.3f} ({min(each):.3f}-{max(each):.3f})" for each in ratios]
         bare = median(each[0] for each in rounds)
         rows.append((work.name, len(work.commands), f"{bare:.2f}", *spreads))
+        if work.most is None:
+            continue
         report.target(
             f"{work.name}: a cold build takes at most {work.most} of the bare compiler's CPU time",
             f"{median(ratios[-1]):.3f}",
             median(ratios[-1]) <= work.most,
         )
     report.paragraph(
-        "Each compile starts four times at once on one core, and is charged the CPU time of all its "
-        f"processes. Medians and ranges of {bench.rounds} rounds, each with empty caches, as ratios "
-        "to the bare compiler. ccshim's objects are the bare compiler's."
+        "Each compile starts four times at once on one core, and is charged the CPU time of all "
+        f"its processes. Medians and ranges of {bench.rounds} rounds, each with empty caches, as "
+        "ratios to the bare compiler. ccshim's objects are the bare compiler's."
     )
     report.table(["Work", "Compiles", "Bare, s", "Bare again", "ccache", "ccshim"], rows)
 
