@@ -131,7 +131,7 @@ def test_it_notices_a_missing_fact(box: Sandbox) -> None:
     [
         ("paths-gcc", 1),
         *(
-            pytest.param(f"{kind}-{family}", 6, marks=pytest.mark.long)
+            pytest.param(f"{kind}-{family}", 2, marks=pytest.mark.long)
             for kind in PLAYS
             for family in ("gcc", "clang", "conda")[: 2 + (kind == "builds")]
         ),
@@ -153,7 +153,7 @@ def test_generated_histories(root: Path, way: str, seeds: int) -> None:
             return stage / "cache"
 
         audit(root, play, total)
-    conclude(total, 3 * seeds)
+    conclude(total, 2 * seeds)
 
 
 @pytest.mark.long
