@@ -54,6 +54,10 @@ EXCUSED_IN_LINKS = {
         r"/lib(tcm|irml|iomp5|tbbbind\w*|tbbmalloc)\.so|/(glibc-hwcaps|tls|haswell|avx512_1|x86_64)(/|$)",
         STAT | READ,
     ),
+    "the loader looks at its own folders when it has not found those libraries": (
+        r"^(/usr)?/lib(/\w+-linux-gnu)?$",
+        STAT,
+    ),
     "conda's linker looks for its settings in the folder that it was built in": (
         r"/feedstock_root/build_artifacts/.*/etc/ld\.so\.conf$",
         READ,
