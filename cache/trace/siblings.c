@@ -31,13 +31,7 @@ bool siblings_add(struct recorder *recorder, const char *path, unsigned asks) {
                                  : NULL;
     if (!first)
         return false;
-    /* gcc asks twice for a system header: to resolve it, and to open it. */
-    struct buffer *names = first->siblings;
-    size_t size = strlen(name) + 1;
-    if (names->size >= size && !strcmp(names->data + names->size - size, name) &&
-        (names->size == size || !names->data[names->size - size - 1]))
-        return true;
-    buffer_add(names, name, size);
+    buffer_add(first->siblings, name, strlen(name) + 1);
     recorder->siblings.count++;
     return true;
 }

@@ -198,7 +198,7 @@ def test_a_mapped_write_during_the_compile(box: Sandbox, mounts: Mounts, place: 
 def calls_of_a_hit(box: Sandbox, command: str) -> str:
     record, hits = box.root / "calls", box.counts().get("hit", 0)
     box.succeed([tool("strace"), "-o", record, "--trace=%file", *box.launched(command)])
-    assert box.counts()["hit"] == hits + 1
+    assert box.counts()["hit"] == hits + 1, box.why()
     return record.read_text()
 
 

@@ -212,3 +212,9 @@ def test_link_that_leads_to_no_header_does_not_tie_a_result(box: Sandbox) -> Non
         )
         box.symlink(f"{checkout}/link", "real")
         assert box.outcome("gcc -isystem link -c a.c", cwd=checkout) == outcome
+
+
+def test_output_that_gcc_resolves_is_no_input(box: Sandbox) -> None:
+    box.write("a.c", PLAIN)
+    box.compile("gcc -S a.c")
+    assert box.outcome("gcc -S a.c") == "hit"

@@ -17,7 +17,8 @@
 /* NULL until the library has started, or if it could not. */
 extern struct preload_shared *shared;
 
-/* It has opened a file as gcc's preprocessor does, so it opens each path that it resolves. */
+/* It has opened a file as gcc's preprocessor does, so a path that it fails to resolve is
+ * only one more place where a header is not. */
 extern atomic_bool seeks_headers;
 
 /* Makes a system call that the filter lets pass. Returns its result, or an errno negated. */

@@ -5,7 +5,6 @@
 #include "wrapper/observe/preload/library.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -126,7 +125,7 @@ static bool is_absent_header(const char *path) {
     struct stat entry;
     enum presence presence = seeks_headers ? look_up(path, &entry) : IS_UNKNOWN;
     return (presence == IS_ABSENT || presence == IS_UNLISTED) &&
-           log_call(LOGGED_OPEN, O_RDONLY, path, presence, &entry);
+           log_call(LOGGED_STAT, 0, path, presence, &entry);
 }
 
 static char *preload_realpath(const char *path, char *resolved) {
