@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from support.machine import shell, tool
+from support.machine import LINUX_SANDBOX, shell, tool
 from support.processes import wait_until
 from support.sandbox import Sandbox
 from support.sources import PLAIN
@@ -218,3 +218,8 @@ def test_output_that_gcc_resolves_is_no_input(box: Sandbox) -> None:
     box.write("a.c", PLAIN)
     box.compile("gcc -S a.c")
     assert box.outcome("gcc -S a.c") == "hit"
+
+
+def test_library_is_loaded_in_bazels_sandbox(known: Sandbox) -> None:
+    via = [tool(LINUX_SANDBOX), "-W", known.work, "-w", known.root, "-w", "/dev/shm", "--"]
+    assert variables(known, via=via)["LD_PRELOAD"] != "unset"
