@@ -102,6 +102,7 @@ def test_shadowing_among_many_folders(box: Sandbox, cc: str) -> None:
     [
         ("", '__has_include("o.h")', "o.h"),
         ("", "1 /*\n*/ && __has_include(<d/o.h>)", "inc/d/o.h"),
+        ("", '1 /* a/*.h\n b/*.h */ && __has_include("o.h")', "o.h"),
         ("", "__has_include_next(<o.h>)", "inc/o.h"),
         ('#define HAS __has_include("o.h")', "HAS", "o.h"),
         ("#define HAS(x) __has_include(x)", "HAS(<o.h>)", "inc/o.h"),
@@ -128,6 +129,8 @@ def test_has_include(box: Sandbox, cc: str, definitions: str, test: str, new: st
         ("#define HAS(x) __has_include(<x.h>)", "HAS(o)"),
         ("#define HAS(x) __has_include(x)\n#define dir inc", "HAS(<dir/o.h>)"),
         ("#define J(a, b) a##b", 'J(__has_, include)("o.h")'),
+        ("#define J(a, b) a##b", 'J(__has_, include_next)("o.h")'),
+        ("#define HAS_file(x) __has_include(x)\n#define H(k, x) HAS_##k(x)", 'H(file, "o.h")'),
     ],
 )
 def test_a_probe_that_macros_hide(box: Sandbox, cc: str, definitions: str, test: str) -> None:
@@ -225,6 +228,12 @@ def test_time_macros(box: Sandbox, cc: str, use: str) -> None:
     assert box.bypass_reasons() == ["reads_clock"]
 
 
+def test_a_time_macro_in_a_warning(box: Sandbox) -> None:
+    box.write("a.c", "#define P(x) _Pragma(#x)\n#define X(x) P(x)\nX(GCC warning __TIME__)\n")
+    box.compile("gcc -c a.c")
+    assert box.bypass_reasons() == ["reads_clock"]
+
+
 def test_a_time_macro_that_is_not_expanded(box: Sandbox, cc: str) -> None:
     box.write("a.c", "#define NOW __TIME__\n" + PLAIN)
     box.warm("$CC -c a.c")
@@ -242,6 +251,21 @@ def test_precompiled_header(box: Sandbox, cc: str, use: str) -> None:
         box.prepare("$CC -c -x c-header p.h -o p.h.gch", "p.h.gch")
         box.warm(f"$CC {use} -c a.c")
     box.bypassed(f"$CC {use} -c now.c")
+
+
+@pytest.mark.parametrize("gch", ["p.h.gch", "p.h.gch/c"])
+@pytest.mark.parametrize("test", ['HAS("o.h")', "FOUND", "__has_include(NAME)"])
+def test_a_probe_that_only_a_precompiled_header_shows(box: Sandbox, gch: str, test: str) -> None:
+    macros = {"HAS": "(x) __has_include(x)", "FOUND": ' __has_include("o.h")', "NAME": ' "o.h"'}
+    (name,) = (name for name in macros if name in test)
+    box.write("p.h", f"#define {name}{macros[name]}\n#if {test} + D\n#endif\n")
+    (box.work / gch).parent.mkdir(exist_ok=True)
+    box.prepare(f"gcc -DD=1 p.h -o {gch}", gch)
+    box.remove("p.h")
+    box.write("a.c", '#include "p.h"\n' + TESTS_FOR.format(test) + f"#undef {name}\n")
+    box.warm("gcc -DD=1 -c a.c")
+    box.write("o.h", "")
+    box.warm("gcc -DD=1 -c a.c")
 
 
 def test_precompiling_as_cmake_does(box: Sandbox) -> None:
@@ -294,22 +318,66 @@ def test_source_on_standard_input(box: Sandbox, cc: str) -> None:
         box.warm("$CC -Iinc -E -", stdin=INCLUDES_V)
 
 
-@pytest.mark.parametrize("edit", ["echo '#define V 2' > inc/v.h", "rm inc/v.h", "echo > v.h"])
-def test_a_change_during_the_compile(box: Sandbox, edit: str) -> None:
+def compile_during(box: Sandbox, command: str, edit: str) -> None:
     """The assembler is stopped as it starts, and goes on once the change is made."""
-    box.define("inc/v.h", 1)
-    box.define("last/v.h", 3)
-    box.write("a.c", INCLUDES_V)
     log = box.write(box.root / "signals", "")
     stop = ["-P", tool("as"), "-e", "trace=execve", "-e", "inject=execve:signal=STOP"]
     via = [tool("strace"), "-fq", "-o", log, *stop]
-    process = box.start(box.launched("gcc -Iinc -Ilast -MMD -c a.c"), via=via)
+    process = box.start(box.launched(command), via=via)
     wait_until(lambda: "stopped by SIGSTOP" in log.read_text(), "the assembler to start")
     box.succeed(shell(edit))
     (stopped,) = (line for line in log.read_text().splitlines() if "stopped by" in line)
     os.kill(int(stopped.split()[0]), signal.SIGCONT)
     assert box.finish(process).exit == 0
+
+
+@pytest.mark.parametrize("edit", ["echo '#define V 2' > inc/v.h", "rm inc/v.h", "echo > v.h"])
+def test_a_change_during_the_compile(box: Sandbox, edit: str) -> None:
+    box.define("inc/v.h", 1)
+    box.define("last/v.h", 3)
+    box.write("a.c", INCLUDES_V)
+    compile_during(box, "gcc -Iinc -Ilast -MMD -c a.c", edit)
     assert box.bypass_reasons() == ["input_changed"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "matters"),
+    [
+        ("ln -sfn ../two inc/lib", True),
+        ("mv one old; mv two one", True),
+        ("mv one/sub old; mv two/sub one; touch one/sub/new", True),
+        ("touch new ../new inc/new one/sub/new", False),
+    ],
+)
+def test_a_folder_changes_during_the_compile(box: Sandbox, edit: str, matters: bool) -> None:
+    """A macro names the header, so it is first seen after the run."""
+    box.define("one/sub/v.h", 1)
+    box.define("two/sub/v.h", 2)
+    box.symlink("inc/lib", "../one")
+    box.write("a.c", "#define N <lib/sub/v.h>\n#include N\nint v = V;\n")
+    time.sleep(0.02)
+    command = f"gcc -I{box.work}/inc -c a.c"
+    compile_during(box, command, edit)
+    assert box.bypass_reasons() == ["input_changed"] * matters
+    box.remove("a.o")
+    assert box.outcome(command) == ("miss" if matters else "hit")
+
+
+@pytest.mark.parametrize("variable", ["TMPDIR", "TEMPDIR"])
+def test_a_failure_for_lack_of_a_temporary_folder(box: Sandbox, variable: str) -> None:
+    box.write("a.c", "int main(void) { return 0; }\n")
+    via = ["env", "-u", "TMPDIR", f"{variable}={box.work}/gone"]
+    assert box.outcome("clang a.c", via=via, fails=True) == "bypass"
+    box.warm("clang a.c")
+
+
+@pytest.mark.parametrize("command", ["clang -c a.c", "gcc -pipe -c a.c", "clang -fuse-ld=lld m.o"])
+def test_a_full_temporary_folder(box: Sandbox, command: str) -> None:
+    box.write("a.c", "int main(void) { return 0; }\n")
+    box.prepare("gcc -c a.c -o m.o", "m.o")
+    box.mkdir("full")
+    via = with_mounts("mount -t tmpfs -o size=64k none full; head -c 65536 /dev/zero > full/fill")
+    box.same_as_bare(command, via=via, env={"TMPDIR": f"{box.work}/full"})
 
 
 def test_a_change_to_a_library_of_the_compiler(box: Sandbox) -> None:
@@ -341,6 +409,16 @@ def test_headers_appear_under_a_prefix(box: Sandbox, prefix: str) -> None:
     box.warm(f"gcc -B{prefix} -c a.c")
     box.define("tools/include/stddef.h", 1)
     box.warm(f"gcc -B{prefix} -c a.c")
+
+
+@pytest.mark.parametrize(("flag", "name"), [("-fopenmp", "gomp"), ("-fsanitize=leak -static-liblsan", "sanitizer")])
+def test_specs_of_a_runtime_library_appear(box: Sandbox, flag: str, name: str) -> None:
+    box.write("a.c", "int main(void) { return 0; }\n")
+    box.prepare("gcc -c a.c", "a.o")
+    box.mkdir("own")
+    box.warm(f"gcc -Bown/ {flag} a.o")
+    box.write(f"own/lib{name}.spec", "*link_gomp: -lnowhere\n\n*link_liblsan: -lnowhere\n\n")
+    assert box.outcome(f"gcc -Bown/ {flag} a.o", fails=True) != "hit"
 
 
 def test_specs_and_configuration_files_appear(box: Sandbox) -> None:

@@ -5,9 +5,11 @@
 #include "wrapper/compiler/family.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static const char *const *const starved = STRINGS(
     "Killed", "out of memory", "Out of memory", "memory exhausted", "Cannot allocate memory",
@@ -16,7 +18,8 @@ static const char *const *const starved = STRINGS(
 static const char *const *const obstructed =
     STRINGS("No space left", "Disk quota exceeded", "File too large", "size limit exceeded",
             "time limit exceeded", "Too many open files", "Resource temporarily unavailable",
-            "Terminated", "Interrupt", "Hangup", "Broken pipe");
+            "Terminated", "Interrupt", "Hangup", "Broken pipe", "unable to make temporary file",
+            "Cannot create temporary file");
 /* Each family has more. */
 static const char *const *const crashed =
     STRINGS("Segmentation fault", "internal error", "Internal error");
@@ -121,12 +124,29 @@ static bool is_nearly_full(const char *path) {
            (system.f_files && system.f_favail < LEAST_FILES);
 }
 
-bool failure_may_be_circumstantial(void) {
-    static const int limits[] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_CPU};
-    for (size_t i = 0; i < COUNT(limits); i++) {
-        struct rlimit limit;
-        if (getrlimit(limits[i], &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
-            return true;
+static bool is_limited(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+/* clang takes the first that is set, and does not try another. */
+static bool named_temporary_folder_is_unfit(void) {
+    FOR_STRINGS (name, STRINGS("TMPDIR", "TMP", "TEMP", "TEMPDIR")) {
+        const char *folder = getenv(name);
+        struct stat status;
+        if (folder && *folder)
+            return stat(folder, &status) != 0 || !S_ISDIR(status.st_mode) ||
+                   access(folder, W_OK | X_OK) != 0 || is_nearly_full(folder);
     }
-    return is_nearly_full(".") || is_nearly_full(temporary_directory());
+    return false;
+}
+
+bool failure_may_come_of_temporary_file(void) {
+    return is_limited(RLIMIT_FSIZE) || is_nearly_full(temporary_directory());
+}
+
+bool failure_may_be_circumstantial(void) {
+    return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) || is_limited(RLIMIT_CPU) ||
+           is_nearly_full(".") || failure_may_come_of_temporary_file() ||
+           named_temporary_folder_is_unfit();
 }

@@ -19,8 +19,11 @@ enum failure {
 /* `diagnostics` is what the step printed to stderr. */
 enum failure failure_of(struct arena *arena, int wait_status, struct bytes diagnostics);
 
-/* Whether limits or a full disk could have caused a failure that reads like an ordinary one. */
+/* Whether limits, a full disk or an unusable temporary folder could have caused a failure that
+ * reads like an ordinary one. */
 bool failure_may_be_circumstantial(void);
+/* Whether a compiler might fail for being told to write one more file by write_temporary's name. */
+bool failure_may_come_of_temporary_file(void);
 
 /* The lines of some diagnostics, without their colours and links. */
 struct strvec diagnostic_lines(struct arena *arena, struct bytes diagnostics);

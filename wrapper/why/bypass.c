@@ -78,8 +78,9 @@ static const char *describe_ending(struct arena *arena, enum reason reason, int 
         return arena_format(arena, "it exited with %d", WEXITSTATUS(wait_status));
     if (reason == REASON_CRASH || !wait_status)
         return NULL;
-    return failure_may_be_circumstantial() ? "a ulimit is set, or the disk is nearly full"
-                                           : "its messages are not those of an ordinary error";
+    return failure_may_be_circumstantial()
+               ? "a ulimit is set, the disk is nearly full, or the temporary folder is unusable"
+               : "its messages are not those of an ordinary error";
 }
 
 const char *bypass_explain(const struct step *step, struct bypass bypass, int wait_status,

@@ -56,7 +56,7 @@ static void finish(struct observed_run *run, struct report *report) {
         refuse(&state->bypass, report->bypass.reason ? report->bypass.reason : REASON_NO_COMPILER,
                report->bypass.subject);
     bool compiled = state->link ? link_finish(state->link, state->capture, succeeded) : succeeded;
-    if (state->sources && sources_finish(state->sources, compiled) &&
+    if (state->sources && sources_finish(state->sources, state->capture, compiled) &&
         messages_record(inference, state->capture, succeeded) &&
         inference_finish(inference, succeeded, &report->recording) &&
         outputs_settle(inference, &state->outputs, succeeded, &report->recording) && state->link)

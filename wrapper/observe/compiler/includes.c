@@ -229,6 +229,9 @@ static bool walk_list(struct walk *walk) {
         visit(walk, source, place);
     place.path = "<command line>";
     visit(walk, includes->command, place);
+    if (includes->precompiled_macros)
+        visit(walk, includes->precompiled_macros,
+              (struct found){"<precompiled>", .folder = NOT_IN_LIST});
     follow_forced(walk);
     for (size_t i = 0; i < includes->seeds.count; i++) {
         place.path = includes->seeds.items[i];

@@ -53,6 +53,8 @@ struct includes {
     struct search **searches;    /* One for each of the survey's lists. */
     struct table files, paths;   /* Of struct source_file: by node, and by path. */
     struct source_file *command; /* The definitions on the command line, as a text. */
+    struct source_file
+        *precompiled_macros; /* Likewise those in gcc's precompiled header, or NULL. */
     struct strvec forced;
     struct strvec precompiled; /* The files that clang is told to load. */
     struct strvec loaded;      /* Those that gcc may have loaded, once they are recorded. */
@@ -72,6 +74,8 @@ struct includes {
 
 /* Fill in the first four fields, and leave the rest zero. */
 void includes_begin(struct includes *includes);
+/* Takes the definitions that the precompiled header holds, for the walks to come. */
+void includes_add_macros(struct includes *includes, struct bytes definitions);
 /* NULL if nothing is at the path. */
 struct source_file *includes_file_at(struct includes *includes, const char *path);
 /* Notes a file that the compiler has listed. Fails if it is gone. */

@@ -58,6 +58,12 @@ static void add_forced(struct includes *includes, const char *name, bool is_for_
     }
 }
 
+void includes_add_macros(struct includes *includes, struct bytes definitions) {
+    struct buffer text = {.arena = includes->arena};
+    buffer_add(&text, definitions.data, definitions.size);
+    includes->precompiled_macros = file_of_text(includes, &text);
+}
+
 void includes_begin(struct includes *includes) {
     const struct survey *survey = &includes->survey;
     struct buffer text = {.arena = includes->arena};

@@ -12,7 +12,8 @@ struct inference *inference_new(const struct step *step, struct bypass *bypass) 
     struct inference *inference = ARENA_NEW(step->arena, struct inference, 1);
     *inference = (struct inference){
         step, step->arena, recorder_new(step->arena, &step->store->memo, step->cwd, bypass),
-        .bypass = bypass};
+        .bypass = bypass, .folders.arena = step->arena};
+    folder_watch_note(&inference->folders, step->cwd);
     return inference;
 }
 
@@ -26,7 +27,8 @@ bool inference_finish(struct inference *inference, bool succeeded, struct record
         if (relied_on && !digest_equal(*relied_on, fact->content.digest))
             return refuse(inference->bypass, REASON_INPUT_CHANGED, fact->path);
     }
-    return true;
+    const char *moved = folder_watch_first_changed(&inference->folders, inference->started_ns);
+    return !moved || refuse(inference->bypass, REASON_INPUT_CHANGED, moved);
 }
 
 bool inference_refuse(struct inference *inference, const char *subject) {
@@ -52,7 +54,13 @@ mode_t inference_ask(struct inference *inference, const char *path, unsigned ask
         same_file_at(path_parent(inference->arena, path), path_parent(inference->arena, output)))
         refuse(inference->bypass, REASON_ODD_OUTPUT, output);
     const char *in_cwd = after_prefix(path, BAZEL_PWD "/");
-    return record_ask(inference->recorder, in_cwd && *in_cwd ? in_cwd : path, asks, true);
+    path = in_cwd && *in_cwd ? in_cwd : path;
+    mode_t mode = record_ask(inference->recorder, path, asks, true);
+    if (inference->started_ns && asks)
+        folder_watch_add(&inference->folders, path, mode);
+    else if (!inference->started_ns && mode)
+        folder_watch_note(&inference->folders, path);
+    return mode;
 }
 
 bool inference_trusts(struct inference *inference, const char *path, const struct look *look) {
@@ -118,6 +126,10 @@ const char *inference_resolve(struct inference *inference, const char *base, con
         const char *next = step_into(arena, at, name);
         bool is_named = strcmp(name, "..") != 0;
         bool is_link = is_named && record_readlink(inference->recorder, next);
+        if (!inference->started_ns)
+            folder_watch_note(&inference->folders, next);
+        else if (is_link)
+            folder_watch_add(&inference->folders, next, true);
         if (is_named && asks)
             record_ask(inference->recorder, next, asks, true);
         ssize_t size = is_link ? readlink(next, target, sizeof target) : 0;

@@ -3,10 +3,11 @@
  * Nothing watches the compiler here. The other modules of this folder work out which paths it must
  * have asked about, and tell the recorder as the seccomp observer would have. What is recorded
  * before the run is checked again after it. A file that is first looked at after the run must be
- * older than the run: see inference_read. */
+ * older than the run, and so must the way to it: see inference_read and folder_watch.h. */
 #pragma once
 
 #include "cache/util/table.h"
+#include "wrapper/observe/compiler/folder_watch.h"
 #include "wrapper/step/step.h"
 
 struct inference {
@@ -18,6 +19,7 @@ struct inference {
     int64_t started_ns;               /* When the compiler was started; 0 until then. */
     struct table digests;             /* By node: of each file whose text was relied on. */
     struct table outputs;             /* By file name, and by the node of what was there. */
+    struct folder_watch folders;
 };
 
 struct inference *inference_new(const struct step *step, struct bypass *bypass);

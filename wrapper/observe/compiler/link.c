@@ -1,5 +1,6 @@
 #include "wrapper/observe/compiler/link.h"
 
+#include "wrapper/compiler/failure.h"
 #include "wrapper/observe/compiler/known_flags.h"
 #include "wrapper/observe/compiler/link_list.h"
 #include "wrapper/observe/compiler/link_search.h"
@@ -82,8 +83,9 @@ struct link *link_begin(struct inference *inference, struct outputs *outputs, st
         return NULL;
     if (options->list) {
         link->old_list = stamp_at(options->list);
-    } else if (!(link->private_list = write_temporary(arena, bytes_of("")))) {
-        refuse(inference->bypass, REASON_NO_RESOURCES, "no temporary file");
+    } else if (failure_may_come_of_temporary_file() ||
+               !(link->private_list = write_temporary(arena, bytes_of("")))) {
+        refuse(inference->bypass, REASON_NO_RESOURCES, "no room for a temporary file");
         return NULL;
     } else if (options->is_macho) {
         ADD_WORDS(arena, argv, "-Xlinker", "-dependency_info", "-Xlinker", link->private_list);

@@ -48,6 +48,20 @@ static bool has_macro_in_name(const struct includes *includes, const char *name)
     return false;
 }
 
+/* From two pieces or three, as for __has_include itself. */
+static bool may_be_pasted(const struct includes *includes, const char *name) {
+    size_t size = strlen(name);
+    bool *pieces = ARENA_NEW(includes->arena, bool, size *size);
+    for (size_t i = 0; i < includes->header_count; i++)
+        source_traits_mark_pieces(includes->headers[i].file->scanned.text, name, pieces);
+    for (size_t second = 1; second < size; second++)
+        for (size_t last = second; pieces[second - 1] && last < size; last++)
+            if (pieces[last * size + size - 1] &&
+                (last == second || pieces[second * size + last - 1]))
+                return true;
+    return false;
+}
+
 static bool add_probe(struct includes *includes, struct directive probe, int depth,
                       struct directives *probes);
 
@@ -55,6 +69,10 @@ static bool add_uses(struct includes *includes, struct directive alias, int dept
                      struct directives *probes) {
     struct directives uses = {0};
     struct directive like = {DIRECTIVE_PROBE, .is_next = alias.is_next, .is_in_macro = true};
+    if (may_be_pasted(includes, alias.name))
+        return inference_refuse(
+            includes->inference,
+            arena_concat(includes->inference->arena, "macros that may make ", alias.name));
     for (size_t i = 0; i < includes->header_count; i++)
         source_text_probes(includes->arena, includes->headers[i].file->scanned.text, alias.name,
                            like, &uses);

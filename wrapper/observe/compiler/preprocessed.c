@@ -2,10 +2,12 @@
 
 #include "wrapper/observe/compiler/assembly.h"
 #include "wrapper/observe/compiler/known_flags.h"
+#include "wrapper/observe/compiler/toolchain.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/special_includes.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { TEXT_LIMIT = 256 << 20, MOST_ASSEMBLED = 1000 };
 
@@ -78,6 +80,77 @@ static bool preprocess(struct includes *includes, const char *architecture, stru
     return true;
 }
 
+struct precompiled {
+    const struct argument *source;
+    const char *path;
+    struct digest digest;
+};
+
+/* The source may undefine them, so gcc loads the file for an empty one. -H confirms that it did. */
+static bool list_macros(struct inference *inference, struct question *question,
+                        struct buffer *answer) {
+    const struct precompiled *precompiled = question->context;
+    const struct step *step = inference->step;
+    struct arena *arena = inference->arena;
+    const char *path = precompiled->path,
+               *empty = survey_empty_source(inference, precompiled->source);
+    if (!empty)
+        return false;
+    const char *sought =
+        has_suffix(path_parent(arena, path), ".gch") ? path_parent(arena, path) : path;
+    struct strvec arguments = WORDS(arena, "-E", "-dM", "-H", "-w", "-fpch-preprocess", "-include",
+                                    path_with_extension(arena, sought, ""));
+    struct capture capture;
+    FOR_ARGUMENTS (argument, &step->command)
+        if (argument->option->role == ROLE_DEFINE)
+            command_spell(arena, &step->command, argument, &arguments);
+    strvec_extend(arena, &arguments, survey_flags(step, precompiled->source, true));
+    strvec_push(arena, &arguments, empty);
+    bool done = ask_compiler(step, arguments, &capture);
+    struct strvec lines =
+        strvec_split(arena, capture_text(&capture, STREAM_OUT, TEXT_LIMIT).data, '\n');
+    const char *loaded = toolchain_says(
+        strvec_split(arena, capture_text(&capture, STREAM_ERR, TEXT_LIMIT).data, '\n'), "! ");
+    for (size_t i = 0; i < lines.count; i++) {
+        if (after_prefix(lines.items[i], "#define ")) {
+            buffer_add_text(answer, lines.items[i]);
+            buffer_add_char(answer, '\n');
+        }
+    }
+    capture_release(&capture);
+    unlink(empty);
+    struct content content = {0};
+    return (done && loaded && same_file_at(loaded, path) &&
+            content_of(&step->store->memo, path, &content) &&
+            digest_equal(content.digest, precompiled->digest)) ||
+           inference_refuse(inference, path);
+}
+
+/* The header that gcc's precompiled header was made from may be gone, or differ by now. */
+static bool take_precompiled_macros(struct includes *includes, const char *text) {
+    static const char pragma[] = "\n#pragma GCC pch_preprocess \"";
+    struct inference *inference = includes->inference;
+    struct arena *arena = inference->arena;
+    const char *name = includes->survey.is_gcc ? strstr(text, pragma) : NULL;
+    if (!name)
+        return true;
+    name += strlen(pragma);
+    struct precompiled precompiled = {includes->source,
+                                      .path = arena_copy(arena, name, strcspn(name, "\"\n"))};
+    struct content content = {0};
+    struct bytes macros;
+    if (!content_of(&inference->step->store->memo, precompiled.path, &content))
+        return inference_refuse(inference, precompiled.path);
+    precompiled.digest = content.digest;
+    struct question question = {
+        WORDS(arena, "precompiled macros", digest_hex(arena, content.digest)), false, list_macros,
+        .context = &precompiled};
+    if (!inference_answer(inference, question, &macros))
+        return false;
+    includes_add_macros(includes, macros);
+    return true;
+}
+
 bool preprocessed_take(struct includes *includes, struct bytes *text) {
     const struct step *step = includes->inference->step;
     struct strvec architectures = architectures_of(step);
@@ -94,7 +167,7 @@ bool preprocessed_take(struct includes *includes, struct bytes *text) {
         if (!preprocess(includes, architectures.count ? architectures.items[i] : NULL, &all))
             return false;
     *text = (struct bytes){buffer_text(&all), all.size};
-    return true;
+    return take_precompiled_macros(includes, text->data);
 }
 
 /* In a shape, 9 is a digit and _ a digit or a space, or ? where the time is unknown. */
@@ -115,7 +188,11 @@ static bool starts_with_time(const char *at) {
            has_shape(at, "aaa aaa _9 99:99:99 9999");
 }
 
-bool preprocessed_has_time(struct bytes text) {
+bool preprocessed_has_time(struct bytes text, struct bytes messages) {
+    /* A pragma that prints a warning leaves nothing in the text. */
+    for (size_t i = 0; i < messages.size; i++)
+        if (starts_with_time(messages.data + i))
+            return true;
     for (const char *at = text.data; (at = strchr(at, '"'));)
         if (starts_with_time(++at))
             return true;

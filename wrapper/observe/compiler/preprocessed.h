@@ -5,11 +5,12 @@
 #include "wrapper/observe/compiler/includes.h"
 
 /* The source as the preprocessor leaves it, for each architecture in turn. It also gives each file
- * its `computed` directives. */
+ * its `computed` directives, and takes the macros of gcc's precompiled header. */
 bool preprocessed_take(struct includes *includes, struct bytes *text);
 
-/* Whether it has a string like those of __DATE__, __TIME__ and __TIMESTAMP__. */
-bool preprocessed_has_time(struct bytes text);
+/* Whether it or the compiler's messages have a string like those of __DATE__, __TIME__ and
+ * __TIMESTAMP__. */
+bool preprocessed_has_time(struct bytes text, struct bytes messages);
 
 /* Records the files that the assembler reads for this assembly. */
 bool preprocessed_record_assembled(struct includes *includes, struct bytes assembly);

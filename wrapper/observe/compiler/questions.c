@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 /* Change it when an answer comes to mean something else, or to need more facts. */
-static const char version[] = FIELD_OTHER "an answer for the compiler observer, version 1";
+static const char version[] = FIELD_OTHER "an answer for the compiler observer, version 2";
 
 struct answer {
     unsigned programs;

@@ -139,21 +139,31 @@ static void take_directive(struct arena *arena, const char *at, struct directive
         add(arena, directives, directive);
 }
 
-/* The word after the # of the directive that `at` lies in; empty if it lies in none. A comment can
+/* The earliest place where a comment that ends at `close` may have started. */
+static const char *earliest_opening(struct bytes text, const char *close) {
+    const char *opening = close;
+    for (const char *at = close; at-- > text.data;) {
+        if (after_prefix(at, "/*"))
+            opening = at;
+        else if (after_prefix(at, "*/") && (at == text.data || at[-1] != '/'))
+            break;
+    }
+    return opening;
+}
+
+/* Counts the directives that `at` may lie in, and gives the word after the # of one. A comment can
  * carry a directive on to the next line. */
-static struct bytes directive_around(struct bytes text, const char *at) {
-    bool is_in_comment = false;
-    for (; at > text.data && (is_in_comment || at[-1] != '\n'); at--) {
-        if (at[-1] == '/' && at - 1 > text.data && at[-2] == '*')
-            is_in_comment = true;
-        else if (at[-1] == '/' && *at == '*')
-            is_in_comment = false;
+static size_t directives_around(struct bytes text, const char *at, struct bytes *around) {
+    size_t count = 0;
+    for (const char *opening = at; at > text.data && (at > opening || at[-1] != '\n'); at--) {
+        const char *earliest = after_prefix(at - 1, "*/") ? earliest_opening(text, at - 1) : at;
+        opening = earliest < opening ? earliest : opening;
         struct bytes word =
             at[-1] == '#' && starts_directive(text, at - 1) ? word_at(at) : (struct bytes){at, 0};
-        if (is(word, "if") || is(word, "elif") || is(word, "define"))
-            return word;
+        if ((is(word, "if") || is(word, "elif") || is(word, "define")) && !count++)
+            *around = word;
     }
-    return (struct bytes){at, 0};
+    return count;
 }
 
 static bool follows_defined(struct bytes text, const char *at) {
@@ -196,9 +206,11 @@ void source_text_probes(struct arena *arena, struct bytes text, const char *word
     for (const char *at = text.data; (at = find_text(at, end, word)); at++) {
         if ((at > text.data && is_word(at[-1])) || !is(word_at(at), word))
             continue;
-        struct bytes around = directive_around(text, at), macro = word_at(after(around));
+        struct bytes around = {at, 0};
+        size_t count = directives_around(text, at, &around);
+        struct bytes macro = word_at(after(around));
         bool is_in_macro = is(around, "define");
-        if (!around.size || (is_in_macro && macro.data == at) || follows_defined(text, at))
+        if (!count || (is_in_macro && macro.data == at) || follows_defined(text, at))
             continue;
         struct directive probe = like;
         const char *rest = after(word_at(at));
@@ -213,6 +225,8 @@ void source_text_probes(struct arena *arena, struct bytes text, const char *word
             probe.operand = OPERAND_UNCLEAR;
         if (is_in_macro)
             mind_parameters(arena, macro, rest, is_called, &probe);
+        if (count > 1)
+            probe.operand = OPERAND_UNCLEAR;
         add(arena, directives, probe);
     }
 }

@@ -75,3 +75,6 @@ void source_traits_add(struct source_traits *sum, const struct source_traits *mo
 /* Whether the name can be put together from at least `fewest` pieces, and at most `most`. */
 bool source_traits_spell(const struct source_traits *traits, enum watched_name name,
                          unsigned fewest, unsigned most);
+/* For any other name: sets pieces[first * strlen(name) + last] if that part of it is a token that
+ * `##` could join to the rest. */
+void source_traits_mark_pieces(struct bytes text, const char *name, bool *pieces);

@@ -66,6 +66,35 @@ static void add_token(struct source_traits *traits, struct bytes text, struct by
     }
 }
 
+/* The end of one of its kin counts as the end of __has_include. */
+static void add_ending(struct source_traits *traits, struct bytes text, struct bytes token) {
+    const char *name = watched[NAME_HAS_INCLUDE];
+    FOR_STRINGS (kin, STRINGS("__has_include_next", "__has_embed")) {
+        size_t start = strlen(kin) - token.size;
+        if (token.size < strlen(kin) && start < strlen(name) &&
+            !memcmp(kin + start, token.data, token.size) && !strncmp(kin, name, start) &&
+            may_be_pasted_on_left(text, token.data) && !is_in_sentence(text, token)) {
+            size_t bit = bit_of(NAME_HAS_INCLUDE, start, strlen(name));
+            traits->pieces[bit / 64] |= 1ULL << (bit % 64);
+        }
+    }
+}
+
+void source_traits_mark_pieces(struct bytes text, const char *name, bool *pieces) {
+    size_t size = strlen(name);
+    for (const char *at = text.data; *at;) {
+        size_t length = 0;
+        while (is_word(at[length]))
+            length++;
+        for (size_t start = 0; length && length < size && start + length <= size; start++)
+            if (name[start] == *at && !memcmp(name + start, at, length) &&
+                (!start || may_be_pasted_on_left(text, at)) &&
+                (start + length == size || may_be_pasted_on_right(at + length)))
+                pieces[start * size + start + length - 1] = true;
+        at += length ? length : 1;
+    }
+}
+
 /* #pragma GCC dependency, which clang has too. */
 static bool compares_dates(struct bytes text) {
     FOR_STRINGS (word, STRINGS("GCC", "clang"))
@@ -87,6 +116,8 @@ struct source_traits source_traits_of(struct arena *arena, struct bytes whole) {
             length++;
         if (length && length <= LONGEST_NAME)
             add_token(&found, text, (struct bytes){at, length});
+        if (length && strchr("td", at[length - 1]))
+            add_ending(&found, text, (struct bytes){at, length});
         at += length ? length : 1;
     }
     if (bytes_contain(whole, "__has_include") || bytes_contain(whole, "__has_embed"))

@@ -1,6 +1,7 @@
 #include "wrapper/observe/compiler/sources.h"
 
 #include "wrapper/compiler/dependencies.h"
+#include "wrapper/compiler/failure.h"
 #include "wrapper/observe/compiler/assembly.h"
 #include "wrapper/observe/compiler/known_flags.h"
 #include "wrapper/observe/compiler/outputs.h"
@@ -18,6 +19,7 @@ enum { MOST_PIECES_OF_PROBE = 3, ANY_PIECES = 16 };
 struct sources {
     struct inference *inference;
     struct arena arena;
+    const struct capture *capture; /* Of the run, once it is over. */
     struct includes *each;
     size_t count;
     const char *listing; /* The dependency file that the compiler will write, or NULL. */
@@ -35,7 +37,7 @@ static void choose_listing(struct sources *sources, struct strvec *argv) {
         return;
     sources->is_whole = architectures_of(step).count < 2;
     /* gcc would keep the list in a precompiled header. */
-    if (is_free && !is_header(step, source) &&
+    if (is_free && !is_header(step, source) && !failure_may_come_of_temporary_file() &&
         (sources->listing = write_temporary(step->arena, bytes_of("")))) {
         struct strvec given = *argv;
         *argv = (struct strvec){0};
@@ -222,7 +224,8 @@ static bool record_assembled(struct includes *includes, struct bytes preprocesse
         if (!read_folder(inference->arena, path, "*", &names))
             strvec_push(inference->arena, &names, "");
         for (size_t j = 0; j < names.count; j++)
-            if (may_hold_assembled_file(
+            if (!matches_any(names.items[j], ". ..") &&
+                may_hold_assembled_file(
                     inference,
                     *names.items[j] ? path_join(inference->arena, path, names.items[j]) : path))
                 return inference_refuse(inference, path);
@@ -278,7 +281,7 @@ static bool finish_source(struct sources *sources, struct includes *includes, bo
     if (source_traits_spell(&traits, NAME_HAS_INCLUDE, 2, MOST_PIECES_OF_PROBE))
         return inference_refuse(inference, "macros that may make __has_include");
     if (text.data && (may_read_clock(&traits) || includes->uses_precompiled) &&
-        preprocessed_has_time(text))
+        preprocessed_has_time(text, capture_text(sources->capture, STREAM_ERR, TEXT_LIMIT)))
         note_clock(inference, includes->survey.is_gcc);
     if (!succeeded && !includes->survey.is_gcc)
         includes_follow_suggestions(includes);
@@ -286,7 +289,8 @@ static bool finish_source(struct sources *sources, struct includes *includes, bo
            (!text.data || !is_assembled(includes) || record_assembled(includes, text));
 }
 
-bool sources_finish(struct sources *sources, bool succeeded) {
+bool sources_finish(struct sources *sources, const struct capture *capture, bool succeeded) {
+    sources->capture = capture;
     struct inference *inference = sources->inference;
     struct bypass *bypass = inference->bypass;
     for (size_t i = 0; i < sources->count && !bypass->reason; i++)

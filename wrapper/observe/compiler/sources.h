@@ -3,7 +3,7 @@
  *     struct sources *sources = sources_begin(inference, &arguments);   (adds to the arguments)
  *     inference->started_ns = clock_wall_ns();
  *     ... run the compiler ...
- *     sources_finish(sources, succeeded) && inference_finish(...)
+ *     sources_finish(sources, capture, succeeded) && inference_finish(...)
  *
  * The facts cover the toolchain for the compile, each file that the preprocessor or the assembler
  * read, and each place where one was sought in vain. Outputs are the caller's: see outputs.h. */
@@ -17,4 +17,4 @@ struct sources *sources_begin(struct inference *inference, struct strvec *argv);
 
 /* `succeeded`: every source was compiled. If that is unknown, say no: it costs only a few facts
  * more. Call it even if the step is not to be cached, since it removes the private file. */
-bool sources_finish(struct sources *sources, bool succeeded);
+bool sources_finish(struct sources *sources, const struct capture *capture, bool succeeded);

@@ -288,6 +288,16 @@ static const char *mode_flag(const struct step *step) {
 }
 
 /* The driver tells the language by the extension, so the empty source has the same. */
+const char *survey_empty_source(struct inference *inference, const struct argument *source) {
+    struct arena *arena = inference->arena;
+    const char *stem = write_temporary(arena, bytes_of(""));
+    const char *empty = stem ? arena_concat(arena, stem, path_extension(source->value)) : NULL;
+    if (stem && (!strcmp(stem, empty) || rename(stem, empty) == 0))
+        return empty;
+    refuse(inference->bypass, REASON_NO_RESOURCES, "no temporary file");
+    return NULL;
+}
+
 static bool work_out(struct inference *inference, struct question *question,
                      struct buffer *answer) {
     const struct step *step = inference->step;
@@ -295,10 +305,9 @@ static bool work_out(struct inference *inference, struct question *question,
     struct arena *arena = inference->arena;
     struct surveying surveying = {.inference = inference};
     bool is_stdin = !strcmp(source->value, "-");
-    const char *stem = write_temporary(arena, bytes_of(""));
-    const char *empty = stem ? arena_concat(arena, stem, path_extension(source->value)) : NULL;
-    if (!stem || (strcmp(stem, empty) != 0 && rename(stem, empty) != 0))
-        return refuse(inference->bypass, REASON_NO_RESOURCES, "no temporary file");
+    const char *empty = survey_empty_source(inference, source);
+    if (!empty)
+        return false;
     struct strvec flags = survey_flags(step, source, true), command = WORDS(arena, mode_flag(step));
     strvec_push(arena, &flags, is_stdin ? "-" : empty);
     strvec_extend(arena, &command, flags);

@@ -38,3 +38,5 @@ bool survey_take(struct inference *inference, const struct argument *source, str
 /* The step's flags that apply to this source, without the mode, the outputs and any input. With
  * `for_survey`, also without the flags that cannot change a survey. */
 struct strvec survey_flags(const struct step *step, const struct argument *source, bool for_survey);
+/* A temporary file in the same language, for the caller to remove. NULL if the step is refused. */
+const char *survey_empty_source(struct inference *inference, const struct argument *source);

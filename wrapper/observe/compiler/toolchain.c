@@ -196,6 +196,14 @@ static bool record_specs(struct asking *asking) {
             continue;
         if (!inference_read(inference, path) || !inference_text(inference, arena, path, &text))
             return inference_refuse(inference, path);
+        /* The built-in specs include some too, such as libgomp.spec. */
+        for (size_t j = 0; j < prefixes.count; j++) {
+            const char *name = after_prefix(path, prefixes.items[j]);
+            if (name && !strvec_has(names, name))
+                strvec_push(arena, &names, name);
+        }
+        if (!strvec_has(names, path_name(path)))
+            strvec_push(arena, &names, path_name(path));
         for (const char *at = text.data; (at = strstr(at, "%include"));) {
             at += strcspn(at, "<\n");
             if (*at == '<')
