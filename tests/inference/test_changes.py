@@ -88,6 +88,29 @@ def test_shadowing(box: Sandbox, cc: str, source: str, new: str) -> None:
         assert box.outcome(command, fails=True) != "hit"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gcc -Wp,-MMD,.a.o.d -c",
+        "gcc -Wp,-MD,.a.o.d -MP -MT a -S",
+        "gcc -Wp,-MMD,.a.o.d -E -o a.i",
+        "clang -Wp,-MMD,.a.o.d -c",
+        "clang -Wp,-MD,.a.o.d -c",
+        "clang -MMD -MT dependencies -MF a.d --serialize-diagnostics a.dia -c",
+        "gcc -frecord-gcc-switches -c",
+        "clang -frecord-gcc-switches -c",
+        "clang -g -grecord-command-line -c",
+    ],
+)
+def test_flags_of_kbuild_xcode_and_packagers(box: Sandbox, command: str) -> None:
+    """The macro makes the preprocessor run too, which must write over nothing."""
+    box.write("a.c", "#define N <v.h>\n#include N\nstatic int unused = V;\n")
+    for value, folder in enumerate(("last", "last", "first")):
+        box.define(f"{folder}/v.h", value)
+        box.warm(f"{command} -Wall -Ifirst -isystem last a.c")
+    assert box.outcome(f"{command} -Wall -Ifirst -isystem last a.c -DUNUSED") == "miss"
+
+
 def test_shadowing_among_many_folders(box: Sandbox, cc: str) -> None:
     box.write("a.c", "#include <p/v.h>\nint v = V;\n")
     box.mkdir(*(f"d{number}" for number in range(40)), "d5/p")
@@ -411,7 +434,9 @@ def test_headers_appear_under_a_prefix(box: Sandbox, prefix: str) -> None:
     box.warm(f"gcc -B{prefix} -c a.c")
 
 
-@pytest.mark.parametrize(("flag", "name"), [("-fopenmp", "gomp"), ("-fsanitize=leak -static-liblsan", "sanitizer")])
+@pytest.mark.parametrize(
+    ("flag", "name"), [("-fopenmp", "gomp"), ("-fsanitize=leak -static-liblsan", "sanitizer")]
+)
 def test_specs_of_a_runtime_library_appear(box: Sandbox, flag: str, name: str) -> None:
     box.write("a.c", "int main(void) { return 0; }\n")
     box.prepare("gcc -c a.c", "a.o")

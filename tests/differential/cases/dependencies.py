@@ -27,7 +27,7 @@ def dep_targets(p: Play) -> None:
     build_each(p, INCLUDES_V, *(f"$CC -MMD -MF deps {flag} -c a.c" for flag in flags))
 
 
-@case(Hit.OBSERVED, GCC_AND_CLANG)
+@case(Hit.ALWAYS, GCC_AND_CLANG)
 def dep_through_wp(p: Play) -> None:
     """-Wp,-MD,file with different object and dependency names."""
     build_each(p, PLAIN, *(f"$CC -Wp,-MD,{n}.d -c a.c -o {n}.o" for n in "xy"))

@@ -83,7 +83,7 @@ def two_checkouts(p: Play) -> None:
         p.build(f"$CC -I{p.work / tree}/inc -MD -c {p.work / tree}/a.c", cwd=tree)
 
 
-@case(Hit.OBSERVED)
+@case(Hit.ALWAYS)
 def recorded_switches(p: Play) -> None:
     """-frecord-gcc-switches sees no flag that the launcher added."""
     build_each(p, PLAIN, "gcc -g -frecord-gcc-switches -c a.c")

@@ -77,7 +77,7 @@ flags_case(
 flags_case("remarks_name", Hit.OBSERVED, "clang -O2 -fsave-optimization-record", STATICS, *OUTPUTS)
 flags_case("seed_in_debug", Hit.OBSERVED, "gcc -g", PLAIN, *SEEDS)
 flags_case("seed_in_coverage", Hit.OBSERVED, "gcc --coverage", PLAIN, *SEEDS)
-flags_case("seed_in_switches", Hit.OBSERVED, "gcc -frecord-gcc-switches", PLAIN, *SEEDS)
+flags_case("seed_in_switches", Hit.ALWAYS, "gcc -frecord-gcc-switches", PLAIN, *SEEDS)
 flags_case("seed_in_cxx", Hit.OBSERVED, "g++", NAMESPACED, *SEEDS)
 
 # An argument is the value of the option before it
@@ -91,7 +91,7 @@ flags_case("aux_info", Hit.OBSERVED, "gcc", PLAIN, "-aux-info one", "-aux-info t
 flags_case(
     "dump_directory", Hit.OBSERVED, "gcc -fstack-usage", PLAIN, "-dumpdir out/", "-dumpbase b"
 )
-flags_case("serialized", Hit.OBSERVED, "clang -Wall", WARNS, "--serialize-diagnostics a.dia")
+flags_case("serialized", Hit.ALWAYS, "clang -Wall", WARNS, "--serialize-diagnostics a.dia")
 flags_case("clang_temps", Hit.OBSERVED, "clang", PLAIN, "-save-temps", "-save-temps=obj -o out/b.o")
 
 

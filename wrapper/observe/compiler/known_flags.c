@@ -1,5 +1,8 @@
 #include "wrapper/observe/compiler/known_flags.h"
 
+static const char recording_flags[] =
+    "-frecord-gcc-switches -grecord-gcc-switches -frecord-command-line -grecord-command-line";
+
 const char *language_chosen(const struct step *step, const struct argument *source) {
     for (const struct argument *argument = source; argument-- > step->command.arguments;)
         if (argument->option->role == ROLE_LANGUAGE)
@@ -23,8 +26,26 @@ bool is_preprocessed_first(const struct step *step, const struct argument *sourc
     return !is_in(step, source, "assembler", ".s");
 }
 
+const char *forwarded_dependency_file(const struct argument *argument) {
+    const char *comma = strchr(argument->value, ',');
+    return !strcmp(argument->option->name, "-Wp,") &&
+                   matches_any(argument->value, "-MD,* -MMD,*") && comma[1] &&
+                   !strchr(comma + 1, ',')
+               ? comma + 1
+               : NULL;
+}
+
 bool is_about_dependencies(const struct argument *argument) {
-    return after_prefix(argument->option->name, "-M") && argument->option->role != ROLE_MODE;
+    return (after_prefix(argument->option->name, "-M") && argument->option->role != ROLE_MODE) ||
+           forwarded_dependency_file(argument);
+}
+
+bool names_diagnostics_file(const struct argument *argument) {
+    return matches_any(argument->option->name, "--serialize-diagnostics -serialize-diagnostics");
+}
+
+bool records_command(const struct step *step) {
+    return step->command.opaque && count_matching(step->command.expansion.words, recording_flags);
 }
 
 struct strvec architectures_of(const struct step *step) {
@@ -52,6 +73,10 @@ static const char *const harmless_here =
 static bool is_known_flag(const struct step *step, const struct argument *argument) {
     const struct option *option = argument->option;
     const char *word = step->command.expansion.words.items[argument->first];
+    if (step->command.mode != MODE_LINK &&
+        (forwarded_dependency_file(argument) || names_diagnostics_file(argument) ||
+         matches_any(word, recording_flags)))
+        return true;
     if (option->traits & TRAIT_SIDE_OUTPUT)
         return after_prefix(word, "-gsplit-dwarf");
     if (option->traits & TRAIT_PRECOMPILED)

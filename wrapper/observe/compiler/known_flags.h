@@ -17,3 +17,9 @@ bool is_preprocessed_first(const struct step *step, const struct argument *sourc
 bool is_about_dependencies(const struct argument *argument);
 /* The values of -arch. */
 struct strvec architectures_of(const struct step *step);
+/* The file in -Wp,-MD,FILE or -Wp,-MMD,FILE. NULL for any other argument. */
+const char *forwarded_dependency_file(const struct argument *argument);
+/* --serialize-diagnostics */
+bool names_diagnostics_file(const struct argument *argument);
+/* Whether a flag that ccshim added might show in the object. */
+bool records_command(const struct step *step);

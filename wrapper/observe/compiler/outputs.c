@@ -30,6 +30,9 @@ static const char *main_output(const struct step *step, const struct argument *s
 const char *outputs_dependency_file(const struct step *step, const struct argument *source) {
     const struct argument *file = command_find(&step->command, ROLE_DEPENDENCY_FILE, NULL);
     const struct argument *output = command_find(&step->command, ROLE_OUTPUT, NULL);
+    FOR_ARGUMENTS (argument, &step->command)
+        if (forwarded_dependency_file(argument) && is_preprocessed_first(step, source))
+            return forwarded_dependency_file(argument);
     if (!has_flag(step, "-M -MM -MD -MMD") || !is_preprocessed_first(step, source))
         return NULL;
     if (file || !has_flag(step, "-MD -MMD"))
@@ -64,6 +67,17 @@ static const char *first_unclear_name(const struct step *step) {
         command->mode >= MODE_ASSEMBLY && (!output || !matches_any(output->value, "- /dev/* */"));
     if (outputs > 1 || (output && (command->mode == MODE_CHECK || command->input_count > 1)))
         return "-o";
+    size_t forwarded = 0, diagnostics = 0;
+    FOR_ARGUMENTS (argument, command) {
+        forwarded += forwarded_dependency_file(argument) != NULL;
+        diagnostics += names_diagnostics_file(argument);
+    }
+    if (diagnostics &&
+        (diagnostics > 1 || command->input_count > 1 || architectures_of(step).count > 1))
+        return "--serialize-diagnostics";
+    if (forwarded &&
+        (forwarded + files + styles > 1 || command->input_count > 1 || has_flag(step, "-M -MM")))
+        return "the name of its dependency file";
     if (files > 1 || styles > 1 || (styles && !files && !is_usual) ||
         (files && output && has_flag(step, "-M -MM")) || (styles && has_flag(step, "-M -MM")))
         return "the name of its dependency file";
@@ -78,6 +92,9 @@ bool outputs_expect_of_compile(struct inference *inference, struct outputs *outp
     const struct step *step = inference->step;
     if (first_unclear_name(step))
         return inference_refuse(inference, first_unclear_name(step));
+    FOR_ARGUMENTS (argument, &step->command)
+        if (names_diagnostics_file(argument))
+            outputs_expect(inference, outputs, argument->value);
     FOR_ARGUMENTS (source, &step->command) {
         if (source->option->role != ROLE_INPUT)
             continue;
@@ -112,6 +129,10 @@ static bool depend_on_entry(struct inference *inference, const char *path,
 bool outputs_settle(struct inference *inference, const struct outputs *outputs, bool succeeded,
                     struct recording *recording) {
     size_t kept = 0;
+    /* If the driver fails by itself, it adds its messages to those in the old file. */
+    FOR_ARGUMENTS (argument, &inference->step->command)
+        if (!succeeded && names_diagnostics_file(argument))
+            return inference_refuse(inference, "a failure with --serialize-diagnostics");
     for (size_t i = 0; i < recording->effect_count; i++) {
         struct effect effect = recording->effects[i];
         const struct output *output = output_at(outputs, effect.path);

@@ -32,7 +32,8 @@ static void choose_listing(struct sources *sources, struct strvec *argv) {
     const struct step *step = sources->inference->step;
     const struct argument *source = sources->each->source;
     const struct argument *style = command_find(&step->command, ROLE_DEPENDENCIES, NULL);
-    bool is_free = !count_matching(step->command.expansion.words, "-M*");
+    bool is_free =
+        !count_matching(step->command.expansion.words, "-M* -Wp,-M*") && !records_command(step);
     if (sources->count > 1 || !is_preprocessed_first(step, source))
         return;
     sources->is_whole = architectures_of(step).count < 2;
@@ -47,6 +48,12 @@ static void choose_listing(struct sources *sources, struct strvec *argv) {
     } else if (style && step->command.mode != MODE_LINK) {
         sources->listing = outputs_dependency_file(step, source);
         sources->is_whole &= !strcmp(style->option->name, "-MD");
+    }
+    FOR_ARGUMENTS (argument, &step->command) {
+        if (forwarded_dependency_file(argument)) {
+            sources->listing = forwarded_dependency_file(argument);
+            sources->is_whole &= after_prefix(argument->value, "-MD,") != NULL;
+        }
     }
 }
 

@@ -39,6 +39,7 @@ struct strvec survey_flags(const struct step *step, const struct argument *sourc
         enum role role = argument->option->role;
         bool is_left_out = role == ROLE_MODE || role == ROLE_OUTPUT || role == ROLE_INPUT ||
                            role == ROLE_LANGUAGE || is_about_dependencies(argument) ||
+                           names_diagnostics_file(argument) ||
                            matches_any(argument->value, "-emit-pch") ||
                            matches_any(argument->option->name, "-P -C -CC -dD -dI -dM -l -L -Wl,");
         if (!is_left_out && (!for_survey || changes_survey(argument)))
