@@ -304,6 +304,18 @@ def test_precompiling_as_cmake_does(box: Sandbox) -> None:
     assert box.bypass_reasons() == ["reads_clock"]
 
 
+def test_precompiling_with_gcc_as_cmake_does(box: Sandbox) -> None:
+    """The output is where gcc would otherwise seek a precompiled form of the forced header."""
+    box.write("p.c", "")
+    box.write("a.c", "int v = V;\n")
+    for value in (1, 2):
+        box.define("p.h", value)
+        for _ in range(2):
+            box.compile("gcc -Winvalid-pch -x c-header -include p.h -MD -o p.h.gch -c p.c")
+        assert box.counts() == {"miss": 2 * value - 1, "hit": 2 * value - 1}
+        box.warm("gcc -Winvalid-pch -include p.h -c a.c")
+
+
 def test_a_precompiled_header_appears(box: Sandbox, cc: str) -> None:
     box.write("a.c", "int v = V;\n")
     box.define("p.h", 1)

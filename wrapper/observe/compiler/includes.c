@@ -1,6 +1,7 @@
 #include "wrapper/observe/compiler/includes.h"
 
 #include "cache/util/clock.h"
+#include "wrapper/observe/compiler/known_flags.h"
 
 #include <fcntl.h>
 
@@ -110,6 +111,13 @@ static const char *home_of(const struct includes *includes, const char *path) {
     return length || includes->survey.is_gcc ? arena_copy(includes->arena, path, length) : "./";
 }
 
+/* gcc seeks none while it writes one. */
+static bool seeks_precompiled(const struct includes *includes) {
+    const struct step *step = includes->inference->step;
+    return includes->survey.is_gcc &&
+           !(step->command.mode == MODE_OBJECT && is_header(step, includes->source));
+}
+
 static void follow_directive(struct walk *walk, const struct header *header,
                              struct directive directive) {
     struct includes *includes = walk->includes;
@@ -123,7 +131,7 @@ static void follow_directive(struct walk *walk, const struct header *header,
         is_quoted ? 0 : first_angled,
         includer->is_system,
         .goes_on = directive.is_next && directive.is_in_macro,
-        .tries_precompiled = includes->survey.is_gcc && directive.kind <= DIRECTIVE_PROBE &&
+        .tries_precompiled = seeks_precompiled(includes) && directive.kind <= DIRECTIVE_PROBE &&
                              header->file == includes_file_at(includes, includes->source->value)};
     if (directive.kind == DIRECTIVE_EMBED || directive.kind == DIRECTIVE_LINE) {
         /* Without --embed-dir, they search no list. */
@@ -185,7 +193,7 @@ static bool follow_umbrellas(struct walk *walk, size_t first_use) {
 static void follow_forced(struct walk *walk) {
     struct includes *includes = walk->includes;
     const struct header *none = copy_of(includes, (struct header){.found = {.is_named = true}});
-    struct use use = {.includer = none, .query.tries_precompiled = includes->survey.is_gcc};
+    struct use use = {.includer = none, .query.tries_precompiled = seeks_precompiled(includes)};
     if (includes->survey.is_gcc) {
         use.query.name = "stdc-predef.h";
         use.query.start = (int)includes->survey.lists[walk->list].first_angled;
@@ -193,7 +201,7 @@ static void follow_forced(struct walk *walk) {
     }
     for (size_t i = 0; i < includes->forced.count; i++) {
         use.query = (struct query){includes->forced.items[i], "./",
-                                   .tries_precompiled = includes->survey.is_gcc};
+                                   .tries_precompiled = seeks_precompiled(includes)};
         follow(walk, use);
     }
 }
