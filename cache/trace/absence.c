@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-enum { PATHS_KEPT_SINGLY = 200 * 1000, ABSENCES_WORTH_A_LISTING = 32 };
+enum { ABSENCES_WORTH_A_LISTING = 32 };
 
 static bool is_absent(const char *path) {
     struct stat status;

@@ -5,6 +5,9 @@
 #include "cache/trace/recorder.h"
 #include "cache/util/table.h"
 
+/* Beyond this many, see absence.c. */
+enum { PATHS_KEPT_SINGLY = 200 * 1000 };
+
 struct path_use {
     const char *path;
     unsigned asks;           /* Before any write. */
@@ -36,6 +39,7 @@ struct listings {
     uint64_t size, count; /* Of its table, and of the hashes in that. */
     struct table by_path;
     struct listing *listed;
+    size_t absences;
     bool were_stale, were_withdrawn;
 };
 
@@ -77,9 +81,7 @@ bool listings_rule_out(const struct recorder *recorder, const struct path_use *u
 void listings_count_absence(struct recorder *recorder, const char *path);
 void listings_expect_write(struct recorder *recorder, const char *path);
 
-/* For a path that a list has ruled out. Unless it can be added to another use, its own may take
- * those that follow. */
-bool siblings_add(struct recorder *recorder, const char *path, unsigned asks);
+/* For a path that a list has ruled out: its use may take those that follow. */
 void siblings_begin(struct recorder *recorder, struct path_use *use);
 /* Give each sibling a use of its own: those of one use, or all from now on. */
 void siblings_separate(struct recorder *recorder, struct path_use *first);

@@ -16,6 +16,8 @@
 
 /* Listing a folder costs about as much as this many lookups, and one more for each name in it. */
 enum { ABSENCES_PER_LISTING = 4, BYTES_PER_NAME = 32, SMALLEST_FOLDER = 4096 };
+/* A step with no more than this would not repay the cost. */
+enum { ABSENCES_OF_SMALL_STEP = 300 };
 
 struct listing {
     const char *path;      /* With its final slash, or "". */
@@ -124,7 +126,7 @@ bool listings_rule_out(const struct recorder *recorder, const struct path_use *u
 }
 
 void listings_count_absence(struct recorder *recorder, const char *path) {
-    if (!recorder->listings.set)
+    if (!recorder->listings.set || ++recorder->listings.absences < ABSENCES_OF_SMALL_STEP)
         return;
     struct listing *listing = nearest_folder(recorder, path, strlen(path));
     if (listing->absences_left && !--listing->absences_left)

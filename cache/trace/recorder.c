@@ -141,11 +141,8 @@ void record_absence(struct recorder *recorder, const char *path, unsigned asks, 
         listings_count_absence(recorder, path);
     if (absence_is_covered(recorder, path))
         return;
-    bool may_share = by_list && !known_use(recorder, path);
-    if (may_share && siblings_add(recorder, path, asks))
-        return;
     struct path_use *use = recorder_add_absence(recorder, path, asks, by_list);
-    if (may_share)
+    if (by_list)
         siblings_begin(recorder, use);
 }
 

@@ -40,6 +40,10 @@ bool recorder_withdraw_listings(struct recorder *recorder);
 /* Optional: lets facts have siblings. */
 void recorder_allow_siblings(struct recorder *recorder);
 
+/* A quick way to record that a list has denied a file to a compiler, where a header was sought in
+ * vain in the same directory before. Fails if record_absence is needed. */
+bool record_sibling(struct recorder *recorder, const char *path);
+
 /* Returns the mode of what the path led to when first seen; 0 if nothing, or the step made it. */
 mode_t record_ask(struct recorder *recorder, const char *path, unsigned asks, bool trusted);
 /* A trusted ASK_READLINK. Returns whether the path was a link when first seen. */

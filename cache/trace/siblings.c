@@ -19,14 +19,11 @@ void recorder_allow_siblings(struct recorder *recorder) {
     recorder->siblings.are_allowed = true;
 }
 
-static bool may_be_sibling(const struct recorder *recorder, const char *name, unsigned asks) {
-    return recorder->siblings.are_allowed && asks == ASK_READ && is_header(name);
-}
-
-bool siblings_add(struct recorder *recorder, const char *path, unsigned asks) {
+bool record_sibling(struct recorder *recorder, const char *path) {
     const char *name = path_name(path);
     struct bytes directory = {path, (size_t)(name - path)};
-    struct path_use *first = may_be_sibling(recorder, name, asks)
+    struct path_use *first = recorder->siblings.are_allowed && is_header(name) &&
+                                     recorder_path_count(recorder) < PATHS_KEPT_SINGLY
                                  ? table_get(&recorder->siblings.by_directory, directory)
                                  : NULL;
     if (!first)
@@ -38,12 +35,13 @@ bool siblings_add(struct recorder *recorder, const char *path, unsigned asks) {
 
 void siblings_begin(struct recorder *recorder, struct path_use *use) {
     const char *name = path_name(use->path);
-    if (!may_be_sibling(recorder, name, use->asks))
+    struct bytes directory = {use->path, (size_t)(name - use->path)};
+    if (!recorder->siblings.are_allowed || use->asks != ASK_READ || !use->is_absent || use->write ||
+        !is_header(name) || table_get(&recorder->siblings.by_directory, directory))
         return;
     use->siblings = ARENA_NEW(recorder->arena, struct buffer, 1);
     use->siblings->arena = recorder->arena;
-    table_add(recorder->arena, &recorder->siblings.by_directory,
-              (struct bytes){use->path, (size_t)(name - use->path)}, use);
+    table_add(recorder->arena, &recorder->siblings.by_directory, directory, use);
 }
 
 void siblings_separate(struct recorder *recorder, struct path_use *first) {

@@ -109,7 +109,7 @@ void fuzz_seeds(struct arena *arena) {
     seed_as(arena, RECORD, published[RECORD]);
 
     struct node node = {NODE_FILE, "/project/a.c", "in/0", false, 1};
-    struct job job = {"/project", "gcc", "a.o", "a.c", step->command.typed, .nodes = &node, 1};
+    struct job job = {"/project", "gcc", "a.o", step->command.typed, .nodes = &node, 1};
     struct worker_report worker = {
         "", {.recording = {facts, COUNT(facts), NULL, 0}}, .trace = result.trace};
     seed_as(arena, JOB, job_encode(arena, &job));

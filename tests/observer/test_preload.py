@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("seccomp")
 
 LOOK_UP = "bin/as -c list"
 # So many absent names get a folder listed. The file that exists has the monitor read the log.
-SEARCH = [*(f"inc/h{n}.h" for n in range(12)), "list", *(f"inc/g{n}.h" for n in range(4))]
+SEARCH = [*(f"inc/h{n}.h" for n in range(320)), "list", *(f"inc/g{n}.h" for n in range(4))]
 
 
 @pytest.fixture
@@ -142,7 +142,7 @@ def test_answers_are_the_c_librarys(known: Sandbox, seed: int) -> None:
 
 
 def test_every_absent_header_is_a_fact(box: Sandbox, cc: str) -> None:
-    headers = [f"{folder}h{n}.h" for folder in ("", "sub/") for n in range(20)]
+    headers = [f"{folder}h{n}.h" for folder in ("", "sub/") for n in range(200)]
     for number, name in enumerate(headers):
         box.write(f"last/{name}", f"int v{number};\n")
     box.write("a.c", "".join(f"#include <{name}>\n" for name in headers))
@@ -153,7 +153,7 @@ def test_every_absent_header_is_a_fact(box: Sandbox, cc: str) -> None:
     box.write("first/unrelated.h", "")
     box.write("second/sub/unrelated.h", "")
     assert box.outcome(command) == "hit"
-    for name in ("first/h19.h", "second/sub/h17.h", "first/sub/h18.h"):
+    for name in ("first/h199.h", "second/sub/h170.h", "first/sub/h180.h"):
         box.write(name, f"int {re.sub('[/.]', '_', name)};\n")
         time.sleep(0.03)
         assert box.outcome(command) == "miss"

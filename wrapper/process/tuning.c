@@ -15,7 +15,7 @@ extern char **environ;
 static const char tunables[] =
     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304"
     ":glibc.malloc.trim_threshold=33554432"
-    ":glibc.malloc.mmap_threshold=33554432:glibc.malloc.tcache_count=127";
+    ":glibc.malloc.mmap_threshold=33554432:glibc.malloc.tcache_count=1000";
 
 uint64_t tuning_extra_bytes(bool links) {
     enum { FOR_A_STEP = 64 << 20, FOR_A_THREAD = 4 << 20 };

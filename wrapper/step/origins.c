@@ -8,6 +8,7 @@ struct origins {
     const struct step *step;
     struct strvec roots;
     unsigned char *flags;
+    size_t next_root;
     struct table folders; /* That the moving words name, as typed and tidied. */
 };
 
@@ -64,7 +65,11 @@ static const char *text_of(struct arena *arena, const struct fact *fact) {
 static void add_argument(struct origins *origins, const struct argument *argument) {
     const struct option *option = argument->option;
     const char *value = argument->value;
-    bool moves = roots_index(origins->roots, value) >= 0;
+    /* Roots are numbered in the order of the arguments, and there may be hundreds. */
+    bool is_next = origins->next_root < origins->roots.count &&
+                   path_below(value, origins->roots.items[origins->next_root]);
+    bool moves = is_next || roots_index(origins->roots, value) >= 0;
+    origins->next_root += is_next;
     /* A flag from a file stays the same in every checkout. */
     switch (argument->is_added ? ROLE_PLAIN : option->role) {
     case ROLE_DIRECTORY:

@@ -110,6 +110,12 @@ static void report_entry(struct policy *policy, const struct log_entry *entry, c
                                     [LOGGED_LSTAT] = ASK_LSTAT,
                                     [LOGGED_ACCESS] = ASK_STAT,
                                     [LOGGED_READLINK] = ASK_READLINK};
+    /* This is nearly every entry of a step with many include folders. The policy has seen the first
+     * in that directory, and would treat this one alike. */
+    if (entry->presence == IS_UNLISTED && entry->call == LOGGED_OPEN &&
+        !(entry->flags & ~(uint64_t)(O_NOCTTY | O_CLOEXEC)) &&
+        record_sibling(policy->recorder, path))
+        return;
     struct event event = {entry->pid,
                           ACTION_OPEN,
                           {AT_FDCWD, path},
