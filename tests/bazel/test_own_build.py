@@ -50,20 +50,13 @@ def test_another_workspace_builds_and_runs_it(bazel: Bazel) -> None:
 
 
 @pytest.mark.parametrize(
-    ("package", "dependency"),
-    [
-        ("cache", "//wrapper"),
-        ("cache", "//proto"),
-        ("cache/agent", "//wrapper"),
-        ("proto", "//cache"),
-        ("wrapper", "//proto"),
-        ("wrapper", "//cache/agent"),
-    ],
+    ("package", "header"),
+    [("cache/util", "cache/config/settings.h"), ("wrapper/print", "cache/agent/queue.h")],
 )
-def test_dependencies_point_one_way(bazel: Bazel, package: str, dependency: str) -> None:
-    path = bazel.box.work / "ccshim" / package / "BUILD"
-    original = path.read_text()
-    path.write_text(f'{original}cc_library(name = "wrong", deps = ["{dependency}"])\n')
-    said = bazel.run("build", "--nobuild", f"@cc_cache//{package}:wrong").stderr
-    path.write_text(original)
-    assert "is not visible from" in said.replace("\n", " ")
+def test_includes_point_one_way(bazel: Bazel, package: str, header: str) -> None:
+    path = bazel.box.work / "ccshim" / package / "a_wrong.c"
+    path.write_text(f'#include "{header}"\n')
+    result = bazel.run("build", f"@cc_cache//{package}:layer")
+    path.unlink()
+    assert result.exit
+    assert header in result.stderr
