@@ -6,7 +6,7 @@ OUT ?= $(if $(SANITIZE),out/sanitize,out)
 FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem $(OUT)/generated
 FLAGS += -Wall -Wextra -Werror
 LIBS := -llmdb -lzstd -linih -ljansson -lcrypto -lpthread
-AGENT_LIBS := -lgrpc -lgpr -lprotobuf-c
+AGENT_LIBS := -lgrpc -lgpr -lprotobuf-c -lcurl
 PROTOC ?= protoc-c
 SYSTEM := $(shell uname -s)
 ifeq ($(SYSTEM),Darwin)

@@ -36,6 +36,7 @@ enum setting_id {
     SETTING_REMOTE_HEADER,
     SETTING_REMOTE_TIMEOUT,
     SETTING_REMOTE_RETRIES,
+    SETTING_REMOTE_MAX_SIZE,
     SETTING_REMOTE_CACHE_COMPRESSION,
     SETTING_REMOTE_DEFAULT_EXEC_PROPERTIES,
     SETTING_REMOTE_QUEUE_TIMEOUT,
@@ -51,6 +52,7 @@ enum setting_id {
 /* The `number` of each setting that is a choice. An on/off setting is 1 or 0. */
 enum cache_mode { CACHE_OFF, CACHE_ON, CACHE_READ_ONLY, CACHE_REFRESH, CACHE_VERIFY };
 enum observer_choice { OBSERVER_AUTO, OBSERVER_SECCOMP, OBSERVER_COMPILER };
+enum mend_mode { MEND_OFF, MEND_ON, MEND_RELAXED };
 enum exec_mode { EXEC_OFF, EXEC_ON, EXEC_RACE };
 
 struct setting {

@@ -52,6 +52,7 @@ _ccshim_first() {
     'stats:counters, size, time saved, and the causes of misses and bypasses'
     'why:why the latest call missed'
     'explain:the rules that would fire, and the commands that would run'
+    'suggest:a tried rule for the last failed step'
     'rules:every rule, with its reason'
     'config:every setting, its value and where it came from'
     'doctor:check the installation, and say how to fix each problem'
@@ -77,7 +78,7 @@ _ccshim_rest() {
     stats) _arguments '--json[print JSON]' '--zero[reset the counters first]' ;;
     why) _arguments ':source or output:_files' ;;
     explain) _arguments -A '-*' '--json[print JSON]' '*:::command:_ccshim_wrapped' ;;
-    rules|config|verify|trim|clear) _message 'no more arguments' ;;
+    suggest|rules|config|verify|trim|clear) _message 'no more arguments' ;;
     doctor) _ccshim_compilers ;;
     agent)
       if (( CURRENT > 2 )) && [[ $words[2] == (start|stop|flush) ]]; then

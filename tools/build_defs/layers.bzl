@@ -16,6 +16,9 @@ SHARED_LAYERS = [
 
 AGENT_LAYERS = [
     "cache/agent/backend",
+    "cache/agent/keyed",
+    "cache/agent/http",
+    "cache/agent/folder",
     "cache/agent/reapi",
     "cache/agent",
 ]
@@ -35,12 +38,14 @@ WRAPPER_LAYERS = [
     "wrapper/result",
     "wrapper/governor",
     "wrapper/mend",
+    "wrapper/remedy",
     "wrapper/remote_cache",
     "wrapper/remote_exec",
     "wrapper/why",
     "wrapper/pipeline",
     "wrapper/driver",
     "wrapper/cli/common",
+    "wrapper/cli/archive",
     "wrapper/cli/report",
     "wrapper/cli/bazel",
     "wrapper/cli/doctor",

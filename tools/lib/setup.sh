@@ -5,6 +5,7 @@
 # Exact versions, so that a new release's new checks cannot fail an old commit.
 declare -A CONDA_PACKAGES=(
     [bazel]=bazel=7.7.1
+    [bazel9]=bazel=9.0.0
     [buildifier]=buildifier=8.5.1
     [ccache]=ccache=4.14
     [cctools]=cctools_osx-64=1030.6.3
@@ -14,14 +15,17 @@ declare -A CONDA_PACKAGES=(
     [cutlass]=cutlass=4.3.5
     [dpcpp]=dpcpp_linux-64=2025.3.2
     [gxx]=gxx_linux-64=14.3.0
+    [gxx15]=gxx_linux-64=15.2.0
     [ld64_arm64]=ld64_osx-arm64=956.6
     [ld64_x86_64]=ld64_osx-64=956.6
     [libomp_arm64]=llvm-openmp=22.1.0
     [make]=make=4.4.1
+    [minio]=minio-server=2025.01.20.14.49.07
     [mold]=mold=2.40.4
     [nvcc]=cuda-nvcc=13.0
     [nvcc12]=cuda-nvcc-impl=12.9.86
     [ruff]=ruff=0.16.9
+    [seaweedfs]=seaweedfs=4.18
     [torch]=pytorch-cpu=2.14.1
     [uv]=uv=0.12.21
     [zig]=zig=0.15.2
@@ -71,7 +75,8 @@ apt_install() {
 # install_for_build [PACKAGE...]: installs what compiling ccshim needs, and these besides.
 install_for_build() {
     apt_install gcc make libc6-dev liblmdb-dev libzstd-dev libxxhash-dev libinih-dev \
-        libjansson-dev uthash-dev libssl-dev libgrpc-dev libprotobuf-c-dev protobuf-c-compiler "$@"
+        libjansson-dev uthash-dev libssl-dev libcurl4-openssl-dev libgrpc-dev libprotobuf-c-dev \
+        protobuf-c-compiler "$@"
 }
 
 # conda_prefix NAME: prints out/conda/PACKAGE-VERSION in full, installing NAME there if need be.

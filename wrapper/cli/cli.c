@@ -23,6 +23,7 @@ static const struct subcommand {
     {"why", "[FILE]", "", 1, cli_why, "Why the latest call, or the latest for FILE, missed"},
     {"explain", "[--json] COMPILER ARGS...", NULL, 0, cli_explain,
      "The rules that would fire, and the commands that would run"},
+    {"suggest", "", "", 0, cli_suggest, "A rule, tried already, that mends the last failed step"},
     {"rules", "", "", 0, cli_rules, "Every rule, with its reason"},
     {"config", "", "", 0, cli_config, "Every setting, its value and where it came from"},
     {"doctor", "[COMPILER...]", "", SIZE_MAX, cli_doctor,

@@ -12,6 +12,7 @@ int cli_run(const struct cli *cli, struct strvec words);
 int cli_stats(const struct cli *cli, struct strvec arguments);
 int cli_why(const struct cli *cli, struct strvec arguments);
 int cli_explain(const struct cli *cli, struct strvec arguments);
+int cli_suggest(const struct cli *cli, struct strvec arguments);
 int cli_rules(const struct cli *cli, struct strvec arguments);
 int cli_config(const struct cli *cli, struct strvec arguments);
 int cli_agent(const struct cli *cli, struct strvec arguments);

@@ -1,0 +1,3 @@
+load("//tools/build_defs:layers.bzl", "layer")
+
+layer(name = "layer")
