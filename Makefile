@@ -1,31 +1,27 @@
 # Builds out/bin/ without Bazel. SANITIZE=1 builds out/sanitize/bin/ under ASan and UBSan.
+# WERROR=1 makes warnings errors, as tools/test does.
 PREFIX ?= /usr/local
 CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 OUT ?= $(if $(SANITIZE),out/sanitize,out)
 
 FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem $(OUT)/generated
-FLAGS += -Wall -Wextra -Werror
+FLAGS += -Wall -Wextra $(if $(WERROR),-Werror)
 LIBS := -llmdb -lzstd -linih -ljansson -lcrypto -lpthread
-AGENT_LIBS := -lgrpc -lgpr -lprotobuf-c -lcurl
-PROTOC ?= protoc-c
 SYSTEM := $(shell uname -s)
 ifeq ($(SYSTEM),Darwin)
 include packaging/darwin.mk
 endif
 ifdef SANITIZE
 FLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
-else ifeq ($(SYSTEM),Linux)
-# Loading shared libraries would take longer than the rest of a hit.
-FLAGS += -ffunction-sections -fdata-sections
-# One segment for code and constants starts 1% sooner. gold does that anyway, and lacks the option.
-ONE_SEGMENT = $(shell $(CC) $(LDFLAGS) -Wl,--help 2>&1 | grep -qe '-z noseparate-code' && echo -z noseparate-code)
-STATIC ?= -static -Wl,--gc-sections $(ONE_SEGMENT)
 endif
+.DEFAULT_GOAL := all
+include packaging/libraries.mk
 
 # The folders in a list of tools/build_defs/layers.bzl, and their objects.
 LAYER_LISTS := tools/build_defs/layers.bzl
 layers = $(shell sed -n '/^$1_LAYERS/,/^]/s/^ *"\(.*\)",$$/\1/p' $(LAYER_LISTS))
-objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(addsuffix /*.c,$(call layers,$1))))
+objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(addsuffix /*.c,\
+    $(filter-out $(LEFT_OUT),$(call layers,$1)))))
 PROTOS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOS:%.proto=$(OUT)/generated/%.pb-c.c)
 CACHE_OBJECTS := $(call objects,SHARED)
@@ -34,7 +30,7 @@ AGENT_OBJECTS := $(call objects,AGENT) $(GENERATED:.c=.o)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
 DROP_INS := ccshim-cc ccshim-c++ ccshim-nvcc ccshim-computecpp
 
-all: wrapper $(OUT)/bin/ccshim-agent
+all: wrapper $(OUT)/bin/ccshim-agent left-out
 wrapper: layers $(addprefix $(OUT)/bin/,ccshim $(DROP_INS))
 generated: $(GENERATED)
 unit-tests: $(UNIT_TESTS)
@@ -50,7 +46,7 @@ $(OUT)/bin/ccshim: $(OBJECTS)
 
 $(OUT)/bin/ccshim-agent: $(AGENT_OBJECTS) $(CACHE_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(AGENT_LIBS)
+	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(AGENT_LIBS) $(LIBS)
 
 $(OUT)/bin/ccshim-%: | $(OUT)/bin/ccshim
 	ln -sf ccshim $@
@@ -64,24 +60,25 @@ $(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
-$(OUT)/obj/%.o: %.c Makefile
+$(OUT)/obj/%.o: %.c Makefile | $(REQUIRED)
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(FLAGS) $(OWN_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(OUT)/obj/wrapper/mend/rule.o: wrapper/mend/builtin.conf
 $(OUT)/obj/wrapper/cli/report/page.o: wrapper/cli/report/style.css
 
-$(OUT)/generated/%.pb-c.c: %.proto
+$(OUT)/generated/%.pb-c.c: %.proto | $(FOUND)/protoc $(AGENT_REQUIRED)
 	@mkdir -p $(@D)
 	$(PROTOC) --c_out=$(OUT)/generated $<
 
 $(OUT)/generated/%.o: $(OUT)/generated/%.c
 	$(CC) $(FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(AGENT_OBJECTS): $(GENERATED)
+$(AGENT_OBJECTS): $(GENERATED) $(AGENT_OPTIONAL)
+$(AGENT_OBJECTS): OWN_FLAGS = $(AGENT_FLAGS)
 
 clean:
-	rm -rf $(addprefix $(OUT)/,bin obj generated unit)
+	rm -rf $(addprefix $(OUT)/,bin obj generated unit found)
 
 include wrapper/observe/preload/library.mk packaging/install.mk tests/fuzz/fuzz.mk
 -include $(OBJECTS:.o=.d) $(AGENT_OBJECTS:.o=.d) $(wildcard $(OUT)/obj/tests/unit/*.d)

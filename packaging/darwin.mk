@@ -8,6 +8,3 @@ archive_or = $(firstword $(wildcard $(patsubst %,%/lib/lib$(1:-l%=%).a,$(brew_fo
 FLAGS += $(patsubst %,-isystem %/include,$(brew_folders))
 LIBS := $(patsubst %,-L%/lib,$(brew_folders)) $(foreach name,$(LIBS),$(call archive_or,$(name)))
 LIBS += -Wl,-dead_strip
-
-# Each SDK deprecates more, and CI has only one.
-FLAGS += -Wno-error
