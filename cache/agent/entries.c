@@ -151,3 +151,9 @@ bool entries_publish(struct task *task, const struct publication *publication, i
            backend->put_entry(task, &key, blobs + 1, count - 1) &&
            claim_slot(task, publication->step_key, &blobs[0]);
 }
+
+bool entries_try_writing(struct task *task) {
+    struct cas_blob blob = cas_blob_of(bytes_of(random_uuid(&task->arena)));
+    blob.name = SELECTOR_FILE;
+    return task->backend->put_blobs(task, &blob, 1) && claim_slot(task, blob.digest, &blob);
+}

@@ -14,5 +14,8 @@ bool entries_find(struct task *task, const struct key_lookup *lookup, struct mes
 bool entries_fetch(struct task *task, const struct key_lookup *lookup, struct message *reply);
 bool entries_publish(struct task *task, const struct publication *publication, int spool);
 
+/* Stores a small entry under a new key, and reads it back. */
+bool entries_try_writing(struct task *task);
+
 /* Downloads the entry's files, and adds them all to a DOWNLOAD reply, or none. */
 bool entry_download(struct task *task, const struct remote_entry *entry, struct message *reply);

@@ -164,6 +164,8 @@ static void cancel(const struct task *task, const char *name) {
 }
 
 static bool upload_and_run(struct task *task, struct operation *operation, bool trusts_memory) {
+    operation->blob_count = operation->request->inputs.count;
+    task->backend->describe(task, operation);
     if (!inputs_upload(task, operation->blobs, operation->blob_count, trusts_memory))
         return false;
     bool done = task->backend->execute(task, operation);
@@ -183,7 +185,6 @@ static bool run(struct task *task, const struct execution *request, struct messa
             .data = input->content.size == input->digest.size ? input->content.data : NULL,
             .fd = -1};
     }
-    task->backend->describe(task, &operation);
     if (!upload_and_run(task, &operation, true)) {
         if (!operation.may_work_next_time)
             return false;
@@ -208,6 +209,7 @@ bool execute(struct task *task, const struct execution *request, struct message 
     job_slot_take(task, JOB_SLOT_NONE);
     task->patience_ms *= BUSY_PATIENCE;
     task->is_patient = task->expects_load = true;
+    task->target_id = request->target;
     if (!breaker_is_closed(task) || !task->backend->connect(task, false, &server))
         return false;
     if (!server.executes)

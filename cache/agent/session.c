@@ -47,6 +47,20 @@ static struct agent_status describe_agent(struct task *task) {
                                  .bytes_downloaded = traffic.bytes_received};
 }
 
+/* What a server advertises is not always what it allows. */
+static bool check_server(struct task *task, struct server_status *server) {
+    const struct setting *of = task->settings->of;
+    if (!breaker_probe(task, server))
+        return false;
+    server->cannot_cancel =
+        server->executes && of[SETTING_REMOTE_EXEC].number && !task->backend->can_cancel(task);
+    task->patience_ms *= BUSY_PATIENCE;
+    if (of[SETTING_REMOTE_UPLOAD].number && server->accepts_results && !entries_try_writing(task))
+        server->write_failure = task->trouble;
+    task_clear_failure(task);
+    return true;
+}
+
 static bool serve(struct agent *agent, struct task *task, struct message *request,
                   struct message *reply) {
     switch (request->kind) {
@@ -68,7 +82,7 @@ static bool serve(struct agent *agent, struct task *task, struct message *reques
         return true;
     case MESSAGE_CHECK:
         reply->kind = MESSAGE_SERVER_STATUS;
-        return breaker_probe(task, &reply->server);
+        return check_server(task, &reply->server);
     case MESSAGE_FLUSH:
         return queue_flush(task, UINT64_MAX);
     case MESSAGE_STOP:

@@ -104,6 +104,8 @@ static void code_message(struct codec *codec, struct message *message) {
         break;
     case MESSAGE_EXECUTE:
         CODE(number, message->execution.races);
+        CODE_TEXT(message->execution.step_name);
+        CODE_TEXT(message->execution.target);
         CODE_EACH (message->execution.command.items, message->execution.command.count)
             CODE_TEXT(message->execution.command.items[i]);
         code_files(codec, &message->execution.inputs);
@@ -124,6 +126,9 @@ static void code_message(struct codec *codec, struct message *message) {
         CODE(number, message->server.accepts_results);
         CODE(number, message->server.executes);
         CODE(number, message->server.zstd);
+        CODE(number, message->server.refuses_timeout);
+        CODE_TEXT(message->server.write_failure);
+        CODE(number, message->server.cannot_cancel);
         break;
     default:
         break;

@@ -11,7 +11,7 @@
 #include "cache/util/sha256.h"
 
 enum {
-    PROTOCOL_VERSION = 2,
+    PROTOCOL_VERSION = 3,
     HEARTBEAT_MS = 250,
     MOST_FILES = 64,
     MESSAGE_LIMIT = 32 << 20,
@@ -96,6 +96,8 @@ struct publication {
 
 struct execution {
     struct strvec command;
+    const char *step_name;   /* The same for steps of about one size, whatever their inputs hold. */
+    const char *target;      /* For people to read, in ASCII. */
     struct file_list inputs; /* Named by their paths in the input root. */
     bool races;              /* The wrapper will also compile locally, once a core is free. */
 };
@@ -119,6 +121,10 @@ struct agent_status {
 struct server_status {
     uint64_t round_trip_ms;
     bool accepts_results, executes, zstd;
+    bool refuses_timeout; /* It has refused remote_exec_timeout as too long. */
+    /* Only CHECK finds these out, and only if the settings need them. */
+    const char *write_failure; /* Why an entry could not be stored and read back, or "". */
+    bool cannot_cancel;
 };
 
 /* Only the part that belongs to the kind is sent. A NULL string arrives as "". */

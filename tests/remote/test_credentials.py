@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from remote import faults
+from remote.messages import REAPI
 from remote.proxy import Proxy
 from remote.team import COMMAND, Machine, Team
 from support.processes import wait_until
@@ -99,7 +100,21 @@ def test_a_credential_helper_is_asked_once(team: Team, proxy: Proxy) -> None:
     (question,) = questions(one)
     verb, request = question.split(" ", 1)
     assert verb == "get"
-    assert proxy.address.partition("://")[2] in json.loads(request)["uri"]
+    host = proxy.address.partition("://")[2]
+    assert json.loads(request) == {"uri": f"https://{host}/{REAPI}.Capabilities"}
+
+
+@pytest.mark.parametrize(
+    ("address", "host"),
+    [("grpcs://127.0.0.1:443", "127.0.0.1"), ("127.0.0.1:4430", "127.0.0.1:4430")],
+)
+def test_a_credential_helper_gets_the_uri_that_bazel_gives(team: Team, address, host) -> None:
+    one = team.machine(None, remote=address)
+    give_helper(one, SECRET)
+    # With no answer from the helper, nothing is sent.
+    one.write(one.home / "answer", "")
+    one.expect("miss")
+    assert questions(one)[0] == f'get {{"uri": "https://{host}/{REAPI}.Capabilities"}}'
 
 
 def test_a_token_that_the_server_has_expired_is_renewed(team: Team, proxy: Proxy) -> None:

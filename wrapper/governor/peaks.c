@@ -34,34 +34,56 @@ static bool shapes_code(const char *word) {
     return matches_any(word, "-O* -g* -flto* -fsanitize=* -fsycl* -fuse-ld=* -G");
 }
 
+/* Its source, or else its output. */
+static const char *subject_of(const struct step *step) {
+    const struct argument *source = step->command.source;
+    const char *path = step->stage                  ? step->stage->subject
+                       : source && source->language ? source->value
+                                                    : step_output(step);
+    return without_cwd(step, path ? path : "");
+}
+
+/* Probes are many and tiny, and must not lower the estimates of real steps. */
+static const char *kind_of(const struct step *step) {
+    const struct command *command = &step->command;
+    return arena_format(step->arena, "%s\n%d %d %d %d", path_name(step->compiler.name),
+                        command->mode, command->source ? command->source->language : LANGUAGE_NONE,
+                        step->side, probe_of(step));
+}
+
+static const char *code_flags(const struct step *step) {
+    struct strvec words = step->command.expansion.words, flags = {0};
+    for (size_t i = 0; i < words.count; i++)
+        if (shapes_code(words.items[i]))
+            strvec_push(step->arena, &flags, words.items[i]);
+    return strvec_join(step->arena, flags, ' ');
+}
+
+const char *peaks_short_subject(const struct step *step) {
+    return tail_of(subject_of(step));
+}
+
+const char *peaks_portable_name(const struct step *step) {
+    return arena_format(step->arena, "%s\n%s\n%s", kind_of(step), code_flags(step),
+                        peaks_short_subject(step));
+}
+
 static void name_step(struct peaks *peaks, const struct step *step) {
     struct arena *arena = step->arena;
-    const struct command *command = &step->command;
-    struct strvec words = {0}, flags = {0};
-    for (size_t i = 0; i < command->expansion.words.count; i++) {
-        const char *word = command->expansion.words.items[i];
-        strvec_push(arena, &words, without_cwd(step, word));
-        if (shapes_code(word))
-            strvec_push(arena, &flags, word);
-    }
-    enum language language = command->source ? command->source->language : LANGUAGE_NONE;
-    const char *output = without_cwd(step, step_output(step) ? step_output(step) : "");
-    const char *subject = language ? without_cwd(step, command->source->value) : output;
-    if (step->stage) {
-        subject = without_cwd(step, step->stage->subject);
-        output = "";
-    }
-    const char *folder = step->store->folder.path, *place = place_of(step);
-    /* Probes are many and tiny, and must not lower the estimates of real steps. */
-    const char *kind = arena_format(arena, "%s\n%s\n%d %d %d %d", folder ? folder : "",
-                                    path_name(step->compiler.name), command->mode, language,
-                                    step->side, probe_of(step));
-    const char *like = arena_format(arena, "%s\n%s", kind, strvec_join(arena, flags, ' '));
+    struct strvec words = {0};
+    for (size_t i = 0; i < step->command.expansion.words.count; i++)
+        strvec_push(arena, &words, without_cwd(step, step->command.expansion.words.items[i]));
+    const char *output =
+        step->stage || !step_output(step) ? "" : without_cwd(step, step_output(step));
+    const char *subject = subject_of(step), *place = place_of(step);
+    const char *folder = step->store->folder.path ? step->store->folder.path : "";
+    const char *kind = arena_format(arena, "%s\n%s", folder, kind_of(step));
+    const char *like = arena_format(arena, "%s\n%s", kind, code_flags(step));
     const char **names = peaks->names;
     names[NAME_BY_COMMAND] =
         arena_format(arena, "c%s\n%s\n%s", kind, place, strvec_join(arena, words, '\n'));
     names[NAME_BY_TARGET] = arena_format(arena, "t%s\n%s\n%s\n%s", like, place, subject, output);
-    names[NAME_BY_SOURCE] = arena_format(arena, "s%s\n%s", like, tail_of(subject));
+    names[NAME_BY_SOURCE] = arena_format(arena, "s%s\n%s", folder, peaks_portable_name(step));
     names[NAME_BY_FOLDER] =
         arena_format(arena, "d%s\n%s\n%s", like, place, path_parent(arena, subject));
     names[NAME_BY_FLAGS] = arena_concat(arena, "f", like);

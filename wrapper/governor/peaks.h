@@ -35,6 +35,11 @@ struct peaks {
     uint64_t recorded; /* Of this very step, or 0 if the estimate is a guess. */
 };
 
+/* The last two names in the path of the step's source, or else of its output. */
+const char *peaks_short_subject(const struct step *step);
+/* The same for the same source and code generation, in any checkout and on any machine. */
+const char *peaks_portable_name(const struct step *step);
+
 /* Names the step and estimates it. `peaks` must not move afterwards. */
 void peaks_open(struct peaks *peaks, const struct step *step, uint64_t remote);
 /* Names the step and records what another machine measured, unless it has a record from here. */

@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/compiler/key_fields.h"
+#include "wrapper/governor/peaks.h"
 #include "wrapper/step/probe.h"
 #include "wrapper/step/scripted.h"
 
@@ -106,6 +107,14 @@ static struct strvec environment_of(const struct step *step) {
     return environment;
 }
 
+/* A server refuses a string that is not UTF-8, as a path may be. */
+static const char *in_ascii(struct arena *arena, const char *text) {
+    char *copy = arena_string(arena, text);
+    for (unsigned char *c = (unsigned char *)copy; *c; c++)
+        *c = *c >= ' ' && *c <= '~' ? *c : '?';
+    return copy;
+}
+
 struct message exec_request_build(const struct input_root *root) {
     const struct step *step = root->step;
     struct arena *arena = step->arena;
@@ -122,9 +131,10 @@ struct message exec_request_build(const struct input_root *root) {
         struct winsize size;
         job.columns[fd] = ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col + 1U : 0;
     }
-    struct execution execution = {WORDS(arena, "./" WORKER_PROGRAM, WORKER_FLAG),
-                                  .races =
-                                      step->settings->of[SETTING_REMOTE_EXEC].number == EXEC_RACE};
+    struct execution execution = {
+        WORDS(arena, "./" WORKER_PROGRAM, WORKER_FLAG), peaks_portable_name(step),
+        in_ascii(arena, peaks_short_subject(step)),
+        .races = step->settings->of[SETTING_REMOTE_EXEC].number == EXEC_RACE};
     for (size_t i = 0; i < root->inputs.count; i++)
         *ARENA_PUSH(arena, execution.inputs.items, execution.inputs.count) = root->inputs.items[i];
     struct bytes encoded = job_encode(arena, &job);

@@ -60,10 +60,12 @@ struct backend {
     bool (*put_blobs)(struct task *task, struct cas_blob *blobs, size_t count);
     bool (*get_blobs)(struct task *task, struct cas_blob *blobs, size_t count);
 
-    /* Only for a server that `executes`. The agent uploads the blobs between the first two. */
+    /* Only for a server that `executes`. The agent uploads the blobs between the first two, and
+     * calls both again for a second try. */
     void (*describe)(struct task *task, struct operation *operation);
     bool (*execute)(struct task *task, struct operation *operation);
     void (*cancel)(struct task *task, const char *name);
+    bool (*can_cancel)(struct task *task);
 };
 
 /* The back end keeps these up to date, for `ccshim agent status` and the circuit breaker. */

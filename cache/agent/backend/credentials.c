@@ -28,9 +28,9 @@ static void tick(void *task) {
 /* Runs a Bazel credential helper. `HELPER get` reads {"uri": ...} and writes
  * {"headers": {NAME: [VALUE]}}, perhaps with "expires". Nothing that it prints is ever shown.
  * This and read_headers return NULL, or what went wrong. */
-static const char *run(struct task *task, struct buffer *text) {
+static const char *run(struct task *task, const char *uri, struct buffer *text) {
     const struct setting *of = task->settings->of;
-    json_t *request = json_pack("{ss}", "uri", of[SETTING_REMOTE].text);
+    json_t *request = json_pack("{ss}", "uri", uri);
     char *line = json_dumps(request, 0);
     struct child helper = {(const char *[]){of[SETTING_CREDENTIAL_HELPER].text, "get", NULL},
                            .has_own_group = true, .tick = tick, .context = task};
@@ -74,11 +74,11 @@ static int64_t read_expiry(const char *text, int64_t now) {
 }
 
 /* Called with the lock held, which it lets go of meanwhile. */
-static void ask(struct task *task, int64_t now) {
+static void ask(struct task *task, const char *uri, int64_t now) {
     struct buffer text = {.arena = &task->arena}, lines = text;
     answer.is_coming = true;
     pthread_mutex_unlock(&lock);
-    const char *problem = run(task, &text);
+    const char *problem = run(task, uri, &text);
     json_t *reply = problem ? NULL : json_loads(buffer_text(&text), 0, NULL);
     if (!problem)
         problem = json_is_object(reply) ? read_headers(json_object_get(reply, "headers"), &lines)
@@ -96,12 +96,12 @@ static void ask(struct task *task, int64_t now) {
 }
 
 /* `*lines` are NAME=VALUE. The answer is reused until it expires or is the edition `refused`. */
-static bool helper_headers(struct task *task, uint64_t refused, const char **lines,
+static bool helper_headers(struct task *task, const char *uri, uint64_t refused, const char **lines,
                            uint64_t *edition) {
     int64_t now = clock_wall_ns() / NS_PER_SECOND;
     pthread_mutex_lock(&lock);
     if (!answer.is_coming && (answer.edition == refused || answer.expires <= now))
-        ask(task, now);
+        ask(task, uri, now);
     while (answer.is_coming)
         task_wait(task, &answered, &lock);
     *lines = arena_string(&task->arena, answer.lines);
@@ -132,12 +132,13 @@ static void add_lines(struct arena *arena, struct credentials *credentials, cons
     }
 }
 
-bool credentials_get(struct task *task, uint64_t refused, struct credentials *credentials) {
+bool credentials_get(struct task *task, const char *uri, uint64_t refused,
+                     struct credentials *credentials) {
     const struct setting *of = task->settings->of;
     const char *from_helper = "";
     *credentials = (struct credentials){0};
     if (*of[SETTING_CREDENTIAL_HELPER].text &&
-        !helper_headers(task, refused, &from_helper, &credentials->edition))
+        !helper_headers(task, uri, refused, &from_helper, &credentials->edition))
         return false;
     add_lines(&task->arena, credentials, of[SETTING_REMOTE_HEADER].text);
     add_lines(&task->arena, credentials, from_helper);

@@ -11,8 +11,10 @@ struct credentials {
     uint64_t edition; /* Of the helper's answer; 0 without a helper. */
 };
 
-/* The helper is asked again if its answer has expired, or is still the edition `refused`. */
-bool credentials_get(struct task *task, uint64_t refused, struct credentials *credentials);
+/* The helper is asked about `uri` if it has not answered yet, if its answer has expired, or if that
+ * is still the edition `refused`. One answer serves all requests, since they go to one server. */
+bool credentials_get(struct task *task, const char *uri, uint64_t refused,
+                     struct credentials *credentials);
 /* `text` as one short line with no secret in it. */
 const char *credentials_scrub(struct arena *arena, const struct credentials *credentials,
                               struct bytes text);

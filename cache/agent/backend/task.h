@@ -24,10 +24,10 @@ struct task {
     struct heartbeat heartbeat; /* What the next one will say. */
     bool abandoned;             /* The wrapper has gone. */
 
-    uint64_t patience_ms;  /* How long to wait for a server that says nothing. */
-    bool is_patient;       /* A call that timed out is worth making again. */
-    bool expects_load;     /* On the server, so that its slowness is no outage. */
-    const char *action_id; /* Names the work in the server's logs. */
+    uint64_t patience_ms;              /* How long to wait for a server that says nothing. */
+    bool is_patient;                   /* A call that timed out is worth making again. */
+    bool expects_load;                 /* On the server, so that its slowness is no outage. */
+    const char *action_id, *target_id; /* Name the work in the server's logs. May be NULL. */
 
     const char *trouble; /* The first failure, or NULL. */
     enum fault fault;    /* Its kind. FAULT_OTHER if there is none. */

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+atomic_bool timeout_is_refused;
+
 static proto_digest *add_message(struct arena *arena, struct operation *operation,
                                  const void *message) {
     struct cas_blob blob = cas_blob_of(proto_pack(arena, message));
@@ -74,10 +76,16 @@ static V2(Platform) * make_platform(struct arena *arena, const char *lines) {
     return platform;
 }
 
-static V2(Command) * make_command(struct task *task, struct strvec words) {
+/* Schedulers learn an action's size by its Command, and choose a worker by its first output. So
+ * the first names the step, though nothing is written there. */
+static V2(Command) * make_command(struct task *task, const struct execution *request) {
+    enum { NAME_DIGITS = 16 };
     struct arena *arena = &task->arena;
     V2(Command) *command = proto_new(arena, V2_TYPE(command));
-    struct strvec outputs = {0};
+    struct strvec words = request->command, outputs = {0};
+    strvec_push(arena, &outputs,
+                arena_format(arena, ".step-%.*s", NAME_DIGITS,
+                             cas_digest_hex(arena, cas_digest_of(bytes_of(request->step_name)))));
     for (int i = 0; i < MOST_NUMBERED_FILES; i++)
         strvec_push(arena, &outputs, arena_format(arena, "%d", i));
     strvec_push(arena, &outputs, RECORD_FILE);
@@ -95,13 +103,15 @@ static V2(Command) * make_command(struct task *task, struct strvec words) {
 void reapi_describe(struct task *task, struct operation *operation) {
     struct arena *arena = &task->arena;
     V2(Action) *action = proto_new(arena, V2_TYPE(action));
-    V2(Command) *command = make_command(task, operation->request->command);
+    V2(Command) *command = make_command(task, operation->request);
     action->input_root_digest = add_input_root(arena, operation);
     action->command_digest = add_message(arena, operation, command);
     action->platform = command->platform;
-    action->timeout = proto_new(arena, V2_TYPE(duration));
-    action->timeout->seconds =
-        (int64_t)(task->settings->of[SETTING_REMOTE_EXEC_TIMEOUT].number + 999) / 1000;
+    if (!timeout_is_refused) {
+        action->timeout = proto_new(arena, V2_TYPE(duration));
+        action->timeout->seconds =
+            (int64_t)(task->settings->of[SETTING_REMOTE_EXEC_TIMEOUT].number + 999) / 1000;
+    }
     /* Its result depends on the worker's compiler, which the action does not name. */
     action->do_not_cache = true;
     task->action_id = add_message(arena, operation, action)->hash;

@@ -69,7 +69,7 @@ static struct blob_call *new_batch(struct task *task, bool zstd) {
     static V2(Compressor__Value) acceptable[] = {V2_VALUE(COMPRESSOR__VALUE__ZSTD)};
     struct blob_call *download = ARENA_NEW(&task->arena, struct blob_call, 1);
     V2(BatchReadBlobsRequest) *request = proto_new(&task->arena, V2_TYPE(batch_read_blobs_request));
-    request->instance_name = instance_of(task);
+    ADDRESS_REQUEST(task, request);
     request->acceptable_compressors = acceptable;
     request->n_acceptable_compressors = zstd;
     download->rpc = (struct rpc){V2_METHOD("ContentAddressableStorage/BatchReadBlobs"), request,

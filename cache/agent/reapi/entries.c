@@ -59,7 +59,7 @@ bool reapi_get_entries(struct task *task, const struct entry_key *keys, size_t c
     for (size_t i = 0; i < count; i++) {
         struct reading *reading = ARENA_NEW(arena, struct reading, 1);
         V2(GetActionResultRequest) *request = proto_new(arena, V2_TYPE(get_action_result_request));
-        request->instance_name = instance_of(task);
+        ADDRESS_REQUEST(task, request);
         request->action_digest = proto_digest_of(arena, keys[i].digest);
         request->inline_output_files = inlined;
         request->n_inline_output_files = COUNT(inlined);
@@ -97,7 +97,7 @@ bool reapi_put_entry(struct task *task, const struct entry_key *key, const struc
         file->digest = proto_digest_of(arena, files[i].digest);
     }
     qsort(result->output_files, count, sizeof *result->output_files, by_path);
-    request->instance_name = instance_of(task);
+    ADDRESS_REQUEST(task, request);
     request->action_digest = proto_digest_of(arena, key->digest);
     request->action_result = result;
     struct rpc rpc = {.method = V2_METHOD("ActionCache/UpdateActionResult"), .request = request};

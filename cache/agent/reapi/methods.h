@@ -22,6 +22,11 @@ struct capabilities capabilities_known(void);
 /* For a server that turns out to lack the call. */
 void capabilities_drop_batches(bool reading);
 
+/* The server has refused an action's timeout as too long, so later actions have none. */
+extern atomic_bool timeout_is_refused;
+/* Asks the server. False if it says that it lacks the call. */
+bool reapi_can_cancel(struct task *task);
+
 struct entry_key reapi_entry_key(struct arena *arena, struct cas_digest key, unsigned slot);
 bool reapi_get_entries(struct task *task, const struct entry_key *keys, size_t count,
                        struct remote_entry *entries);
@@ -41,3 +46,8 @@ char *cas_resource(struct task *task, const char *upload, struct cas_digest dige
 static inline char *instance_of(const struct task *task) {
     return (char *)task->settings->of[SETTING_REMOTE_INSTANCE_NAME].text;
 }
+
+/* A server takes a request with no digest function to use its default, which may be another. */
+#define ADDRESS_REQUEST(task, request)                                                             \
+    ((request)->instance_name = instance_of(task),                                                 \
+     (request)->digest_function = V2_VALUE(DIGEST_FUNCTION__VALUE__SHA256))

@@ -108,7 +108,7 @@ static void call(struct task *task, struct following *following) {
         rpc->request = request;
     } else {
         V2(ExecuteRequest) *request = proto_new(&task->arena, V2_TYPE(execute_request));
-        request->instance_name = instance_of(task);
+        ADDRESS_REQUEST(task, request);
         request->action_digest = proto_digest_of(&task->arena, following->operation->action);
         request->skip_cache_lookup = true;
         rpc->method = V2_METHOD("Execution/Execute");
@@ -141,20 +141,41 @@ static void follow(struct task *task, struct following *following) {
     }
 }
 
-void reapi_cancel(struct task *task, const char *name) {
+static grpc_status_code ask_to_cancel(struct task *task, const char *name) {
     Google__Longrunning__CancelOperationRequest *request =
         proto_new(&task->arena, &google__longrunning__cancel_operation_request__descriptor);
     request->name = (char *)name;
-    rpc_run_one(task, &(struct rpc){.method = "/google.longrunning.Operations/CancelOperation",
-                                    .request = request});
+    struct rpc rpc = {.method = "/google.longrunning.Operations/CancelOperation",
+                      .request = request};
+    rpc_run(task, &(struct rpc *){&rpc}, 1);
+    return rpc.code;
+}
+
+/* Closing the stream is all that can be done on a server that lacks the call. */
+void reapi_cancel(struct task *task, const char *name) {
+    static atomic_bool is_lacking;
+    if (!is_lacking && ask_to_cancel(task, name) == GRPC_STATUS_UNIMPLEMENTED)
+        is_lacking = true;
+}
+
+bool reapi_can_cancel(struct task *task) {
+    return ask_to_cancel(task, random_uuid(&task->arena)) != GRPC_STATUS_UNIMPLEMENTED;
+}
+
+/* No capability gives the longest timeout. Buildbarn and NativeLink refuse a longer one with the
+ * first code, and Buildfarm with the second. */
+static bool refuses_timeout(const struct rpc *rpc) {
+    return (rpc->code == GRPC_STATUS_INVALID_ARGUMENT ||
+            rpc->code == GRPC_STATUS_FAILED_PRECONDITION) &&
+           strcasestr(rpc->detail, "timeout");
 }
 
 /* An input may have been evicted, which servers have no one way to say; or a worker lost. And one
  * that starts an action while it copies another's program can leave that open for writing. */
 static bool may_work_next_time(const struct rpc *rpc) {
-    return rpc->code == GRPC_STATUS_FAILED_PRECONDITION || rpc->code == GRPC_STATUS_NOT_FOUND ||
-           rpc->code == GRPC_STATUS_INTERNAL || rpc->code == GRPC_STATUS_ABORTED ||
-           (rpc->code && strstr(rpc->detail, "Text file busy"));
+    return refuses_timeout(rpc) || rpc->code == GRPC_STATUS_FAILED_PRECONDITION ||
+           rpc->code == GRPC_STATUS_NOT_FOUND || rpc->code == GRPC_STATUS_INTERNAL ||
+           rpc->code == GRPC_STATUS_ABORTED || (rpc->code && strstr(rpc->detail, "Text file busy"));
 }
 
 bool reapi_execute(struct task *task, struct operation *operation) {
@@ -178,6 +199,8 @@ bool reapi_execute(struct task *task, struct operation *operation) {
     /* A worker was lost, and the server is well. */
     if (following.is_done && following.rpc.code == GRPC_STATUS_UNAVAILABLE)
         following.rpc.code = GRPC_STATUS_ABORTED;
+    if (refuses_timeout(&following.rpc))
+        timeout_is_refused = true;
     operation->may_work_next_time = !task->abandoned && may_work_next_time(&following.rpc);
     return operation->outputs.found ||
            (rpc_check(&following.rpc) && task_fail(task, FAULT_OTHER, "the operation did not end"));

@@ -88,7 +88,10 @@ void capabilities_drop_batches(bool reading) {
 static bool reapi_connect(struct task *task, bool afresh, struct server_status *server) {
     bool done = (!afresh && capabilities_known().known) || ask_capabilities(task);
     struct capabilities can = capabilities_known();
-    *server = (struct server_status){0, can.accepts_results, can.executes, can.zstd_in_streams};
+    *server = (struct server_status){.accepts_results = can.accepts_results,
+                                     .executes = can.executes,
+                                     .zstd = can.zstd_in_streams,
+                                     .refuses_timeout = timeout_is_refused};
     return done;
 }
 
@@ -112,4 +115,5 @@ const struct backend reapi_backend = {
     .describe = reapi_describe,
     .execute = reapi_execute,
     .cancel = reapi_cancel,
+    .can_cancel = reapi_can_cancel,
 };

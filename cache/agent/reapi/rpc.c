@@ -59,16 +59,29 @@ static void add_request_metadata(struct task *task, struct headers *headers) {
     metadata->tool_details->tool_version = CCSHIM_VERSION;
     metadata->tool_invocation_id = (char *)invocation;
     metadata->action_id = (char *)task->action_id;
+    metadata->target_id = (char *)task->target_id;
     metadata->action_mnemonic = "CppCompile";
     add_header(arena, headers, "build.bazel.remote.execution.v2.requestmetadata-bin",
                proto_pack(arena, metadata));
 }
 
-static bool headers_make(struct task *task, uint64_t refused, struct headers *headers) {
+/* What Bazel gives a credential helper for a call: https://HOST/SERVICE, even without TLS. */
+static const char *service_uri(struct task *task, const char *method) {
+    const char *address = task->settings->of[SETTING_REMOTE].text, *host = strstr(address, "://");
+    host = after_prefix(address, "unix:") ? "localhost" : host ? host + strlen("://") : address;
+    size_t length = strcspn(host, "/"), port = strlen(":443");
+    if (length > port && !strncmp(host + length - port, ":443", port))
+        length -= port;
+    return arena_format(&task->arena, "https://%.*s%s", (int)length, host,
+                        path_parent(&task->arena, method));
+}
+
+static bool headers_make(struct task *task, const char *method, uint64_t refused,
+                         struct headers *headers) {
     struct credentials *credentials = &headers->credentials;
     *headers = (struct headers){0};
     add_request_metadata(task, headers);
-    if (!credentials_get(task, refused, credentials))
+    if (!credentials_get(task, service_uri(task, method), refused, credentials))
         return false;
     for (size_t i = 0; i < credentials->names.count; i++) {
         const char *name = credentials->names.items[i];
@@ -313,7 +326,7 @@ void rpc_run(struct task *task, struct rpc *const *calls, size_t count) {
         left[i]->rejected = false;
     }
     for (unsigned tries = 0; count; tries++) {
-        if (!headers_make(task, refused, headers)) {
+        if (!headers_make(task, left[0]->method, refused, headers)) {
             while (count--)
                 rpc_abort(left[count]);
             return;

@@ -45,7 +45,7 @@ bool reapi_has_blobs(struct task *task, struct cas_blob *blobs, size_t count) {
     for (size_t next = 0; next < count;) {
         V2(FindMissingBlobsRequest) *request =
             proto_new(arena, V2_TYPE(find_missing_blobs_request));
-        request->instance_name = instance_of(task);
+        ADDRESS_REQUEST(task, request);
         for (; next < count && request->n_blob_digests < DIGESTS_PER_CALL; next++) {
             struct cas_blob *blob = &blobs[next];
             if (!blob->done && blob->digest.size &&
@@ -176,7 +176,7 @@ static bool upload_batch(struct task *task, struct cas_blob *blobs, size_t count
     size_t taken_count = 0;
     uint64_t size = 0;
     bool sound = true;
-    request->instance_name = instance_of(task);
+    ADDRESS_REQUEST(task, request);
     for (struct cas_blob *blob = blobs; sound && blob < blobs + count; blob++) {
         if (blob->done || size + blob->digest.size + BATCH_OVERHEAD > can.batch_limit)
             continue;

@@ -30,6 +30,42 @@ static const char *fix_for(const struct client *client) {
     }
 }
 
+static void check_writing(struct doctor *doctor, const struct server_status *server) {
+    if (server->accepts_results && !*server->write_failure) {
+        doctor_ok(doctor, "remote", "a test entry was stored and read back");
+        return;
+    }
+    doctor_problem(
+        doctor, "remote",
+        arena_format(
+            doctor->cli->arena,
+            "the server takes no results from this client, so nothing built here is shared%s%s%s",
+            server->executes ? ", not even what its workers compile" : "",
+            server->accepts_results ? ": " : "", server->write_failure),
+        server->executes ? "use credentials that may write, or let them write the action cache if "
+                           "only workers may; or set remote_upload = off"
+                         : "use credentials that may write, or set remote_upload = off");
+}
+
+static void check_execution(struct doctor *doctor, const struct server_status *server) {
+    if (!server->executes) {
+        doctor_problem(doctor, "remote", "the server does not offer execution",
+                       "name one that does, or set remote_exec = off");
+        return;
+    }
+    doctor_ok(doctor, "remote", "the server offers execution");
+    if (server->refuses_timeout)
+        doctor_note(doctor, "remote",
+                    "the server refuses remote_exec_timeout as too long, so its own default "
+                    "applies to compiles",
+                    "lower remote_exec_timeout to the server's maximum");
+    if (server->cannot_cancel && doctor->cli->settings->of[SETTING_REMOTE_EXEC].number == EXEC_RACE)
+        doctor_note(doctor, "remote",
+                    "the server cannot cancel, so a worker may go on with a compile that a local "
+                    "core has finished",
+                    "set remote_exec = on if workers are scarce");
+}
+
 static void check_server(struct doctor *doctor, struct client *client) {
     struct arena *arena = doctor->cli->arena;
     const struct setting *of = doctor->cli->settings->of;
@@ -43,14 +79,10 @@ static void check_server(struct doctor *doctor, struct client *client) {
     doctor_ok(doctor, "remote",
               arena_format(arena, "%s answers in %" PRIu64 " ms%s", address,
                            can.server.round_trip_ms, can.server.zstd ? ", with zstd" : ""));
-    if (of[SETTING_REMOTE_UPLOAD].number && !can.server.accepts_results)
-        doctor_problem(doctor, "remote", "the server takes no results from this client",
-                       "use credentials that may write, or set remote_upload = off");
-    if (of[SETTING_REMOTE_EXEC].number && !can.server.executes)
-        doctor_problem(doctor, "remote", "the server does not offer execution",
-                       "name one that does, or set remote_exec = off");
-    else if (of[SETTING_REMOTE_EXEC].number)
-        doctor_ok(doctor, "remote", "the server offers execution");
+    if (of[SETTING_REMOTE_UPLOAD].number)
+        check_writing(doctor, &can.server);
+    if (of[SETTING_REMOTE_EXEC].number)
+        check_execution(doctor, &can.server);
 }
 
 static const char *recent(struct arena *arena, struct trouble trouble) {
