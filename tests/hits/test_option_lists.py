@@ -227,7 +227,9 @@ def test_plain_flags_give_no_wrong_hit(box: Sandbox, name: str, style: str) -> N
     box.env["CCSHIM_MEND"] = "off"
     box.write("one/a.cc", NAMES_FILE + PROGRAM + "// first\n")
     box.write("two/a.cc", NAMES_FILE + PROGRAM + ("// first\n" if "-g" in style else "// second\n"))
-    one, two = (f"{compiler} -w -O2 {style.format(box.work / tree)}" for tree in ("one", "two"))
+    # Without a seed, gcc's LTO objects differ each time.
+    start_of_command = f"{compiler} -w -O2 -frandom-seed=1"
+    one, two = (f"{start_of_command} {style.format(box.work / tree)}" for tree in ("one", "two"))
     for start in range(0, len(flags), 24):
         for part in accepted(box, one, flags[start : start + 24]):
             box.compile(f"{one} -o 1.o {' '.join(part)}", cwd="one")
