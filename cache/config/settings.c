@@ -1,6 +1,7 @@
 #include "cache/config/settings.h"
 
 #include "cache/config/credentials.h"
+#include "cache/config/local_folder.h"
 #include "cache/config/setting_types.h"
 #include "cache/config/spelling.h"
 #include "cache/util/files.h"
@@ -399,6 +400,16 @@ static struct setting highest(const struct loader *loader, int id) {
     return fallback;
 }
 
+static void choose_dir(const struct loader *loader) {
+    const char *usual = xdg_path(loader, "XDG_CACHE_HOME", ".cache", "ccshim");
+    /* A nested call uses no cache, and what it looks at would count as an input of the step. */
+    const char *inside = getenv("CCSHIM_INSIDE");
+    const char *local =
+        usual && !(inside && *inside) ? local_folder_for(loader->arena, usual) : NULL;
+    loader->settings->network_dir = local ? usual : NULL;
+    loader->settings->of[SETTING_DIR].text = local ? local : usual ? usual : "";
+}
+
 void settings_load(struct arena *arena, struct settings *settings, const char *program,
                    const char *cwd) {
     const char *home = getenv("HOME"), *named = getenv("CCSHIM_CONFIG");
@@ -423,8 +434,6 @@ void settings_load(struct arena *arena, struct settings *settings, const char *p
     for (int id = 0; id < SETTING_COUNT; id++)
         settings->of[id] = highest(&loader, id);
     credentials_choose(arena, settings, places, loader.place_count);
-    if (!*settings->of[SETTING_DIR].text) {
-        const char *folder = xdg_path(&loader, "XDG_CACHE_HOME", ".cache", "ccshim");
-        settings->of[SETTING_DIR].text = folder ? folder : "";
-    }
+    if (!*settings->of[SETTING_DIR].text)
+        choose_dir(&loader);
 }

@@ -73,6 +73,8 @@ struct settings {
     struct strvec problems; /* Each names its file and line, or its variable. */
     struct strvec warnings; /* On variables that seem to be misspelled settings. */
     const char *withheld;   /* Which credentials were meant for another server and why, or NULL. */
+    /* The usual cache folder, if `dir` is a local one in its place (local_folder.h); or NULL. */
+    const char *network_dir;
 };
 
 /* `program` is the wrapper's path as invoked. It and `cwd` may be NULL. */

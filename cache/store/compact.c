@@ -41,7 +41,7 @@ static bool copy_items(struct db *db, void *context) {
     else if (txn)
         check(db, mdb_txn_commit(txn));
     if (!db->error && check(db, mdb_env_sync(copy, 1)) &&
-        rename(path, folder_file(db->folder, DB_FILE)) != 0)
+        rename(path, folder_file(db->folder, db->name)) != 0)
         check(db, errno);
     mdb_env_close(copy);
     progress_end(&progress);
@@ -49,7 +49,7 @@ static bool copy_items(struct db *db, void *context) {
 }
 
 bool db_compact(const struct folder *folder, struct bypass *bypass) {
-    const char *path = folder_file(folder, DB_FILE ".new");
+    const char *path = arena_concat(folder->arena, db_file_path(folder), ".new");
     int only_one = folder_lock(folder, "compact.lock", true, 0);
     int lock = only_one < 0 ? -1 : folder_lock(folder, DB_LOCK, false, WRITE_WAIT_MS);
     bool done = lock >= 0 || refuse(bypass, REASON_STORE_LOCKED, folder_file(folder, DB_LOCK));

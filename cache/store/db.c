@@ -155,7 +155,7 @@ static bool begin(struct db *db) {
         !check(db, mdb_env_set_mapsize(db->env, map_size(db))))
         return false;
     unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS | MDB_NOSYNC | access;
-    int code = mdb_env_open(db->env, folder_file(db->folder, DB_FILE), flags, 0666);
+    int code = mdb_env_open(db->env, folder_file(db->folder, db->name), flags, 0666);
     /* A header that is cut short gives ENOENT or EINVAL. */
     bool bad_header = db->file.st_size && (code == ENOENT || code == EINVAL);
     if (!check(db, bad_header ? MDB_INVALID : code) || !check(db, mdb_env_info(db->env, &info)) ||
@@ -183,7 +183,8 @@ static bool transact(struct db *db, db_body *body, void *context) {
         mdb_txn_abort(db->txn);
     mdb_env_close(db->env);
     db->env = NULL;
-    if (db->error && corruption_is_found(folder_file(db->folder, DB_FILE), db->error, map_size(db)))
+    if (db->error &&
+        corruption_is_found(folder_file(db->folder, db->name), db->error, map_size(db)))
         db->error = MDB_CORRUPTED;
     return wanted && !db->error;
 }
@@ -226,7 +227,7 @@ static bool is_damage(int error) {
  * with errno set. */
 static bool discard(const struct db *db) {
     struct stat now;
-    const char *path = folder_file(db->folder, DB_FILE);
+    const char *path = folder_file(db->folder, db->name);
     if (db->locked && !db->folder->read_only && stat(path, &now) == 0 && same_file(&now, &db->file))
         return unlink(path) == 0 || errno == ENOENT;
     return true;
@@ -246,7 +247,7 @@ static bool conclude(const struct db *db, bool done, struct bypass *bypass) {
     if (is_damage(error)) {
         const char *cause =
             arena_concat(db->folder->arena, "damaged, and cannot be removed: ", strerror(errno));
-        return refuse(bypass, REASON_NO_FOLDER, failure_at(db->folder, DB_FILE, cause));
+        return refuse(bypass, REASON_NO_FOLDER, failure_at(db->folder, db->name, cause));
     }
     if (error == NEWER_FORMAT || error == MDB_VERSION_MISMATCH)
         return refuse(bypass, REASON_STORE_NEWER, db->folder->path);
@@ -255,20 +256,30 @@ static bool conclude(const struct db *db, bool done, struct bypass *bypass) {
         return refuse(bypass, REASON_STORE_FULL, db->folder->path);
     bool denied = db->writing && (error == EACCES || error == EROFS || error == EPERM);
     return refuse(bypass, denied ? REASON_NO_FOLDER : REASON_STORE_FAILED,
-                  failure_at(db->folder, DB_FILE, mdb_strerror(error)));
+                  failure_at(db->folder, db->name, mdb_strerror(error)));
 }
 
 static bool stat_file(struct db *db) {
-    if (stat(folder_file(db->folder, DB_FILE), &db->file) != 0)
+    if (stat(folder_file(db->folder, db->name), &db->file) != 0)
         db->file = (struct stat){.st_mode = S_IFREG};
     return check(db, S_ISREG(db->file.st_mode) ? 0 : MDB_INVALID);
+}
+
+static bool read_named(struct db *db, db_body *body, void *context) {
+    return stat_file(db) && (!db->file.st_size || transact_guarded(db, body, context));
 }
 
 bool db_read(const struct folder *folder, db_body *body, void *context, struct bypass *bypass) {
     int lock = folder_lock(folder, DB_LOCK, false, READ_WAIT_MS);
     /* Where the lock file is gone no one is writing: a writer makes it first. */
-    struct db db = {.folder = folder, .locked = lock >= 0 || errno == ENOENT};
-    bool done = stat_file(&db) && (!db.file.st_size || transact_guarded(&db, body, context));
+    bool locked = lock >= 0 || errno == ENOENT;
+    struct db db = {folder, db_file_usual_name(folder->arena), .locked = locked};
+    bool done = read_named(&db, body, context);
+    const char *name = db.error || !db.file.st_size ? db_file_name(folder) : db.name;
+    if (strcmp(name, db.name) != 0) {
+        db = (struct db){folder, name, .locked = locked};
+        done = read_named(&db, body, context);
+    }
     if (!db.locked && is_damage(db.error))
         done = refuse(bypass, REASON_STORE_LOCKED, NULL);
     else
@@ -340,6 +351,7 @@ bool db_write_within(struct memo *memo, uint64_t growth, uint64_t ceiling, bool 
     growth += MAP_SLACK;
     for (int attempt = 1;; attempt++, growth *= 4) {
         db = (struct db){.folder = memo->folder,
+                         .name = db_file_name(memo->folder),
                          .writing = true,
                          .locked = true,
                          .growth = growth,

@@ -10,10 +10,10 @@
  * cut can lose or damage entries, which the checksums then reject. */
 #pragma once
 
+#include "cache/store/db_file.h"
 #include "cache/store/memo.h"
 #include "cache/util/reason.h"
 
-#define DB_FILE "data.mdb"
 #define DB_LOCK "lock"
 
 struct db;

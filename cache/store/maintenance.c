@@ -268,7 +268,7 @@ static bool evict_excess(struct store *store, uint64_t *evicted, struct bypass *
 
 bool store_trim(struct store *store, uint64_t *evicted, struct bypass *bypass) {
     struct stat file;
-    const char *path = folder_file(&store->folder, DB_FILE);
+    const char *path = db_file_path(&store->folder);
     *evicted = 0;
     journal_trim_history(&store->folder);
     memo_trim(&store->folder);
@@ -286,13 +286,24 @@ bool store_trim(struct store *store, uint64_t *evicted, struct bypass *bypass) {
     return db_compact(&store->folder, bypass);
 }
 
+static bool remove_files(const struct folder *folder, struct bypass *bypass) {
+    struct strvec names = db_file_names(folder);
+    /* It may be there even if the folder cannot be listed. */
+    strvec_push(folder->arena, &names, db_file_name(folder));
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = folder_file(folder, names.items[i]);
+        if (unlink(path) != 0 && errno != ENOENT)
+            return refuse(bypass, REASON_NO_FOLDER,
+                          arena_format(folder->arena, "%s: %s", path, strerror(errno)));
+    }
+    return true;
+}
+
 bool store_clear(struct store *store, struct bypass *bypass) {
     /* The lock's holder keeps the old file open and does no harm, so the wait is a courtesy. */
     int lock = folder_lock(&store->folder, DB_LOCK, true, LOCK_WAIT_MS);
-    const char *path = folder_file(&store->folder, DB_FILE);
-    bool done = unlink(path) == 0 || errno == ENOENT ||
-                refuse(bypass, REASON_NO_FOLDER,
-                       arena_format(store->folder.arena, "%s: %s", path, strerror(errno)));
+    struct folder former = store_former(store);
+    bool done = remove_files(&store->folder, bypass) && remove_files(&former, bypass);
     close_fd(&lock);
     clones_clear(&store->folder);
     return done;

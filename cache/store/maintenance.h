@@ -26,5 +26,5 @@ bool store_try_lock(const struct store *store, const char **path);
 /* Evicts down to the limit, and gives free pages back to the file system. If the file turns out to
  * be damaged it is discarded, and `bypass` says so. */
 bool store_trim(struct store *store, uint64_t *evicted, struct bypass *bypass);
-/* Starts a new, empty generation. The counters stay. */
+/* Removes every entry, also those of a former folder and of another LMDB. The counters stay. */
 bool store_clear(struct store *store, struct bypass *bypass);

@@ -64,6 +64,16 @@ bool memo_get(struct memo *memo, enum memo_topic topic, struct bytes key, void *
 void memo_put(struct memo *memo, enum memo_topic topic, struct bytes key, const void *value,
               size_t size);
 
+/* A slot as it is stored, which no longer says what its topic and key were. */
+struct memo_item {
+    char name[DIGEST_SIZE], value[MEMO_VALUE_SIZE];
+};
+
+/* These two carry a table to another machine, so they suit only one whose values hold there. The
+ * second leaves alone a value that is known already. */
+size_t memo_list(struct memo *memo, struct memo_item **items);
+void memo_offer(struct memo *memo, const struct memo_item *item);
+
 /* For "this failed a moment ago, so do not wait for it again". Returns the count that was last set,
  * or 0 once that is `seconds` old. */
 unsigned memo_recent_failures(struct memo *memo, enum memo_topic topic, struct bytes key,

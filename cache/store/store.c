@@ -17,17 +17,30 @@ void store_release(struct store *store) {
     store->decompressor = NULL;
 }
 
+struct folder store_former(const struct store *store) {
+    struct folder former =
+        folder_at(store->folder.arena, store->former_dir ? store->former_dir : "", 0);
+    former.read_only = true;
+    return former;
+}
+
+static bool read_former(const struct store *store, db_body *body, void *context) {
+    struct folder former = store_former(store);
+    return !former.path || db_read(&former, body, context, &(struct bypass){0});
+}
+
 struct search {
     struct store *store;
     const struct store_key *key;
     bool other_variants;
     entry_visitor *visit;
     void *context;
+    bool is_over;
 };
 
 static bool visit_entries(struct db *db, void *context) {
     enum { MOST_VISITS = 64 };
-    const struct search *search = context;
+    struct search *search = context;
     struct key prefix = entry_key('E', &(struct entry_id){*search->key, 0});
     prefix.size = search->other_variants ? FAMILY_PREFIX_SIZE : VARIANT_PREFIX_SIZE;
     struct db_item item = {0};
@@ -41,7 +54,7 @@ static bool visit_entries(struct db *db, void *context) {
         if (found == DB_SOUND && entry_key_parse(item.key, &id) &&
             search->other_variants == (id.key.variant != search->key->variant) &&
             header_decode(search->store->folder.arena, item.value, &header) &&
-            search->visit(&id, header.content, search->context))
+            (search->is_over = search->visit(&id, header.content, search->context)))
             break;
     }
     return true;
@@ -49,8 +62,11 @@ static bool visit_entries(struct db *db, void *context) {
 
 bool store_find(struct store *store, const struct store_key *key, bool other_variants,
                 entry_visitor *visit, void *context, struct bypass *bypass) {
-    struct search search = {store, key, other_variants, visit, context};
+    struct search search = {store, key, other_variants, visit, context, false};
     bool done = db_read(&store->folder, visit_entries, &search, bypass);
+    /* A fault there matters only if it may have spoiled what was found. */
+    if (done && !search.is_over)
+        done = read_former(store, visit_entries, &search) || !search.is_over;
     store->reading = NULL;
     return done;
 }
@@ -86,6 +102,8 @@ static bool load(struct span *span) {
         load_span(span->store->reading, span);
     else if (span->next < span->end)
         db_read(&span->store->folder, load_span, span, &ignored);
+    if (!span->store->reading && span->next < span->end)
+        read_former(span->store, load_span, span);
     return span->next == span->end;
 }
 

@@ -17,6 +17,8 @@ struct blob {
 struct store {
     struct folder folder;
     struct memo memo;
+    /* Another DIR, whose entries are found too but never changed; or NULL. */
+    const char *former_dir;
     bool is_prepared;
     struct db *reading; /* Set during store_find. */
     struct ZSTD_DCtx_s *decompressor;
@@ -25,6 +27,8 @@ struct store {
 /* Opens no file. The store must not move afterwards. */
 void store_init(struct store *store, struct folder folder);
 void store_release(struct store *store);
+/* The folder of `former_dir`, whose path is NULL if there is none. */
+struct folder store_former(const struct store *store);
 /* Readies the folder for store_put. */
 bool store_prepare(struct store *store, struct bypass *bypass);
 

@@ -68,9 +68,11 @@ bool os_set_attribute(const char *path, const char *name, struct bytes value) {
 
 bool os_is_network_folder(const char *path) {
     static const uint32_t kinds[] = {
-        0x6969 /* NFS */,      0x517b /* SMB */,        0xff534d42 /* CIFS */,
-        0xfe534d42 /* SMB2 */, 0x5346414f /* AFS */,    0x00c36400 /* Ceph */,
-        0x47504653 /* GPFS */, 0x0bd00bd0 /* Lustre */, 0x01021997 /* 9P */,
+        0x6969 /* NFS */,      0x517b /* SMB */,          0xff534d42 /* CIFS */,
+        0xfe534d42 /* SMB2 */, 0x5346414f /* AFS */,      0x00c36400 /* Ceph */,
+        0x47504653 /* GPFS */, 0x0bd00bd0 /* Lustre */,   0x01021997 /* 9P */,
+        0x6b414653 /* kAFS */, 0x19830326 /* BeeGFS */,   0xaad7aaea /* PanFS */,
+        0x18031977 /* Weka */, 0x20030528 /* OrangeFS */,
     };
     struct statfs system;
     if (statfs(path, &system) != 0)

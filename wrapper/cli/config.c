@@ -30,6 +30,9 @@ int cli_config(const struct cli *cli, struct strvec arguments) {
                              : setting->line
                                  ? arena_format(arena, "%s:%d", setting->origin, setting->line)
                                  : arena_concat(arena, "environment, ", setting->origin);
+        if (id == SETTING_DIR && cli->settings->network_dir)
+            origin = arena_format(arena, "default, since %s is on a network file system",
+                                  cli->settings->network_dir);
         struct strvec values = strvec_split(arena, setting->text, '\n');
         for (size_t i = 0; i < values.count; i++)
             print_value(arena, id, values.items[i], origin);

@@ -25,7 +25,7 @@ int cli_verify(const struct cli *cli, struct strvec arguments) {
     struct verify_counts counts;
     struct bypass bypass = {0};
     (void)arguments;
-    if (!cli_can_read(cli, DB_FILE))
+    if (!cli_can_read(cli, db_file_name(&cli->store->folder)))
         return 1;
     if (!store_verify(cli->store, &counts, &bypass))
         return complain(cli, &bypass);
@@ -47,7 +47,7 @@ int cli_trim(const struct cli *cli, struct strvec arguments) {
     uint64_t evicted, size;
     struct bypass bypass = {0};
     (void)arguments;
-    if (!cli_can_read(cli, DB_FILE))
+    if (!cli_can_read(cli, db_file_name(&cli->store->folder)))
         return 1;
     if (!store_trim(cli->store, &evicted, &bypass)) {
         if (bypass.reason != REASON_STORE_DAMAGED)

@@ -1,6 +1,7 @@
 /* The cache: its folder, disk, lock and contents. It is neither created nor repaired here. */
 #include "wrapper/cli/doctor/doctor.h"
 
+#include "cache/store/db_file.h"
 #include "cache/store/maintenance.h"
 #include "cache/util/files.h"
 #include "cache/util/os.h"
@@ -28,10 +29,10 @@ static const char *obstacle_at(struct arena *arena, const char *path, bool is_fo
 }
 
 static const char *find_obstacle(const struct folder *folder, const char *place, bool to_write) {
-    static const struct {
+    const struct {
         const char *name;
         bool is_written;
-    } files[] = {{"data.mdb", true}, {"journal", true}, {"memo", true}, {"lock", false}};
+    } files[] = {{db_file_name(folder), true}, {"journal", true}, {"memo", true}, {"lock", false}};
     const char *obstacle = obstacle_at(folder->arena, place, true, X_OK | (to_write ? W_OK : 0));
     for (size_t i = 0; i < COUNT(files) && !obstacle; i++) {
         const char *path = folder_file(folder, files[i].name);
@@ -129,6 +130,37 @@ static void check_other_formats(struct doctor *doctor, const char *dir) {
     }
 }
 
+static void check_other_files(struct doctor *doctor) {
+    const struct folder *folder = &doctor->cli->store->folder;
+    struct strvec names = db_file_names(folder);
+    for (size_t i = 0; i < names.count; i++)
+        if (strcmp(names.items[i], db_file_name(folder)) != 0)
+            doctor_note(doctor, "cache",
+                        arena_format(folder->arena,
+                                     "%s is the store of a ccshim built with another LMDB, and "
+                                     "max_size leaves it out",
+                                     folder_file(folder, names.items[i])),
+                        "`ccshim export` with that one and `ccshim import` with this one copy its "
+                        "entries; remove the file if that one is no longer in use");
+}
+
+static void check_network_dir(struct doctor *doctor, const char *dir) {
+    struct arena *arena = doctor->cli->arena;
+    const char *usual = doctor->cli->settings->network_dir;
+    struct folder former = folder_at(arena, usual, 0);
+    doctor_note(
+        doctor, "cache",
+        arena_format(arena, "%s is on a network file system, so this machine keeps its cache in %s",
+                     usual, dir),
+        "to choose another local disk, set dir; to share between machines, set remote");
+    if (db_file_names(&former).count)
+        doctor_note(
+            doctor, "cache",
+            arena_format(arena, "the entries in %s still hit, but nothing is added there", usual),
+            arena_format(arena, "`CCSHIM_DIR=%s ccshim export - | ccshim import -` copies them",
+                         shell_word(arena, usual)));
+}
+
 void doctor_check_cache(struct doctor *doctor) {
     const struct cli *cli = doctor->cli;
     struct arena *arena = cli->arena;
@@ -151,6 +183,8 @@ void doctor_check_cache(struct doctor *doctor) {
                        "there is no folder: dir, XDG_CACHE_HOME and HOME are unset", elsewhere);
         return;
     }
+    if (cli->settings->network_dir)
+        check_network_dir(doctor, dir);
     const char *place = folder_nearest(folder);
     const char *obstacle = find_obstacle(folder, place, writes);
     if (obstacle || os_is_network_folder(place)) {
@@ -179,4 +213,5 @@ void doctor_check_cache(struct doctor *doctor) {
     if (exists)
         check_contents(doctor);
     check_other_formats(doctor, dir);
+    check_other_files(doctor);
 }
