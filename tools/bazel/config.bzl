@@ -2,8 +2,18 @@
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load("@bazel_tools//tools/cpp:cc_toolchain_config_lib.bzl", "feature", "flag_group", "flag_set", "tool_path", "with_feature_set")
+load(":cpp_modules.bzl", "CPP_MODULE_ACTIONS", "cpp_module_action_configs", "cpp_module_features")
 
-_CXX = [ACTION_NAMES.cpp_compile, ACTION_NAMES.cpp_header_parsing, ACTION_NAMES.linkstamp_compile]
+# Bazel 9 has this function only in rules_cc, and the rules_cc of Bazel 6 and earlier lacks it. A
+# load cannot depend on the version, but an attribute can.
+# buildifier: disable=native-cc-common
+_BUILT_IN_CREATE = getattr(cc_common, "create_cc_toolchain_config_info", None)
+
+_CXX = CPP_MODULE_ACTIONS + [
+    ACTION_NAMES.cpp_compile,
+    ACTION_NAMES.cpp_header_parsing,
+    ACTION_NAMES.linkstamp_compile,
+]
 _COMPILES = _CXX + [ACTION_NAMES.assemble, ACTION_NAMES.preprocess_assemble, ACTION_NAMES.c_compile]
 _LINKS = [
     ACTION_NAMES.cpp_link_executable,
@@ -44,9 +54,8 @@ def _features(attr):
 
 def _config_impl(ctx):
     attr = ctx.attr
-
-    # buildifier: disable=native-cc-common
-    return cc_common.create_cc_toolchain_config_info(
+    create = _BUILT_IN_CREATE or attr._rules_cc[platform_common.ToolchainInfo].create_config
+    return create(
         ctx = ctx,
         toolchain_identifier = ctx.label.name,
         host_system_name = "local",
@@ -58,7 +67,8 @@ def _config_impl(ctx):
         abi_libc_version = "local",
         cxx_builtin_include_directories = attr.builtin_include_directories,
         tool_paths = [tool_path(name = name, path = path) for name, path in attr.tool_paths.items()],
-        features = _features(attr),
+        features = _features(attr) + cpp_module_features(attr.tool_paths),
+        action_configs = cpp_module_action_configs(attr.tool_paths),
     )
 
 plain_toolchain_config = rule(
@@ -75,5 +85,6 @@ plain_toolchain_config = rule(
         "link_libs": attr.string_list(default = ["-lstdc++", "-lm"]),
         "opt_compile_flags": attr.string_list(default = ["-O2", "-DNDEBUG"]),
         "tool_paths": attr.string_dict(),
+        "_rules_cc": attr.label(default = None if _BUILT_IN_CREATE else "//tools/bazel/rules_cc"),
     },
 )

@@ -1,18 +1,20 @@
 """A repository for ccshim_cc_toolchain, since a tool_path must lie in its toolchain's package."""
 
-_DROP_INS = ["ccshim-cc", "ccshim-nvcc", "ccshim-computecpp"]
-_COMPILER_SETTINGS = ["cc", "cxx", "nvcc", "computecpp"]
+load(":compilers.bzl", "find_compilers", "find_program", "label_text")
+load(":names.bzl", "DROP_INS", "LABELS", "REAL_DROP_IN", "SCANNER", "SCANNER_SCRIPT", "TOOLS")
 
-def _find(repository_ctx, name, advice):
-    path = repository_ctx.path(name) if name.startswith("/") else repository_ctx.which(name)
-    if not path or not path.exists:
-        fail("%s was not found; %s" % (name, advice))
-    return path
+# An action runs in the execution root, but a rule such as rules_foreign_cc's calls from elsewhere.
+_SCRIPT_START = """#!/bin/sh
+case $0 in
+*external/*) root=${0%external/*} ;;
+*) root= ;;
+esac
+"""
 
 def _program(repository_ctx):
     if repository_ctx.attr.program:
         return repository_ctx.path(repository_ctx.attr.program)
-    return _find(
+    return find_program(
         repository_ctx,
         repository_ctx.os.environ.get("CCSHIM_PROGRAM") or "ccshim",
         "put ccshim on PATH, or pass --repo_env=CCSHIM_PROGRAM=/path/to/ccshim",
@@ -33,15 +35,57 @@ def _without_byte_order_mark(text):
     # Starlark cannot spell one, but no settings file starts with any other such byte.
     return text[3:] if text[:1] > "~" else text
 
-def _prefix(repository_ctx, setting, path):
-    prefix = path.dirname.dirname
-    if setting != "nvcc" or prefix.get_child("include").get_child("cuda_runtime.h").exists:
-        return prefix
+def _quoted(text):
+    return "'%s'" % str(text).replace("'", "'\\''")
 
-    # The nvcc on PATH may be a script that starts the toolkit's.
-    plan = repository_ctx.execute([path, "--dryrun", "-E", "-x", "cu", "/dev/null"]).stderr
-    folder = plan.partition("#$ _HERE_=")[2].partition("\n")[0]
-    return repository_ctx.path(folder).dirname if folder.startswith("/") else prefix
+def _script(repository_ctx, name, lines):
+    repository_ctx.file(name, _SCRIPT_START + "\n".join(lines) + "\n", legacy_utf8 = False)
+
+def _add_drop_ins(repository_ctx, labelled):
+    # A path in ccshim.conf would become absolute, and so would the paths of the compiler's headers.
+    program = _outside_tmp(repository_ctx, _program(repository_ctx))
+    exports = [
+        "export CCSHIM_%s=\"$root\"%s" % (setting.upper(), _quoted(compiler.command))
+        for setting, compiler in labelled.items()
+    ]
+    for name in ["ccshim-" + drop_in for drop_in in DROP_INS]:
+        repository_ctx.symlink(program, REAL_DROP_IN + name if labelled else name)
+        if labelled:
+            _script(repository_ctx, name, exports + ['exec "${0%%/*}/%s" "$@"' % (REAL_DROP_IN + name)])
+
+def _add_labelled(repository_ctx, labelled):
+    labels = {label_text(compiler.label): True for compiler in labelled.values()}
+    repository_ctx.file(
+        LABELS + "/BUILD",
+        "filegroup(name = %r, srcs = %r, visibility = ['//:__pkg__'])\n" % (LABELS, labels.keys()),
+        executable = False,
+    )
+
+    # Bazel looks for a relative tool_path, such as %{cc_prefix}/bin/llvm-ar, in this package.
+    tools = {
+        compiler.command.rpartition("/")[0] + "/" + path.basename: path
+        for compiler in labelled.values()
+        if not compiler.command.startswith("../")
+        for path in compiler.path.dirname.readdir()
+        if path.basename.rpartition("-")[2] in TOOLS
+    }
+    for name, path in tools.items():
+        repository_ctx.symlink(path, name)
+
+def _add_scanner(repository_ctx, compiler):
+    real = compiler.path.realpath
+    scanner = real.dirname.get_child(SCANNER)
+    if "clang" not in compiler.path.basename + real.basename or not scanner.exists:
+        return
+    repository_ctx.symlink(scanner, SCANNER)
+
+    # The scanner does not run the compiler, but finds the system's headers by the compiler's path.
+    if compiler.label:
+        programs = ('"${0%/*}"/' + SCANNER, '"$root"' + _quoted(compiler.command))
+    else:
+        programs = (_quoted(scanner), _quoted(real))
+    command = 'exec %s -format=p1689 -- %s "$@" >"$DEPS_SCANNER_OUTPUT_FILE"' % programs
+    _script(repository_ctx, SCANNER_SCRIPT, [command])
 
 def _repository_impl(repository_ctx):
     attr = repository_ctx.attr
@@ -49,26 +93,26 @@ def _repository_impl(repository_ctx):
     if "remote_header" in conf.lower():
         fail("%s is an input of every action, so it may not have a remote_header" % attr.conf)
 
-    program = _outside_tmp(repository_ctx, _program(repository_ctx))
-    for name in _DROP_INS:
-        repository_ctx.symlink(program, name)
+    compilers = find_compilers(repository_ctx)
+    labelled = {setting: compiler for setting, compiler in compilers.items() if compiler.label}
+    _add_drop_ins(repository_ctx, labelled)
+    if labelled:
+        _add_labelled(repository_ctx, labelled)
+    if "cc" in compilers:
+        _add_scanner(repository_ctx, compilers["cc"])
 
     settings = []
-    prefixes = {}
-    for setting, name in attr.compilers.items():
-        if setting not in _COMPILER_SETTINGS:
-            fail("compilers: %s is not one of %s" % (setting, ", ".join(_COMPILER_SETTINGS)))
-        path = _find(repository_ctx, name, "install it, or give its absolute path in `compilers`")
-        repository_ctx.symlink(path, "compilers/" + setting)
-        settings.append("%s = %s\n" % (setting, path))
-        prefixes["%{" + setting + "_prefix}"] = str(_prefix(repository_ctx, setting, path))
-
+    for setting, compiler in compilers.items():
+        if not compiler.label:
+            repository_ctx.symlink(compiler.path, "compilers/" + setting)
+            settings.append("%s = %s\n" % (setting, compiler.command))
     repository_ctx.file(
         "ccshim.conf",
         "".join(settings) + _without_byte_order_mark(conf),
         executable = False,
         legacy_utf8 = False,
     )
+    prefixes = {"%{" + setting + "_prefix}": found.prefix for setting, found in compilers.items()}
     repository_ctx.template("BUILD", attr.build_file, prefixes, executable = False)
 
 ccshim_toolchain_repository = repository_rule(
@@ -81,11 +125,15 @@ ccshim_toolchain_repository = repository_rule(
             mandatory = True,
         ),
         "compilers": attr.string_dict(
-            doc = "For each of cc, cxx, nvcc and computecpp, a name on PATH or an absolute path.",
+            doc = "For each of cc, cxx, nvcc and computecpp, a name on PATH, an absolute path or " +
+                  "the label of a file.",
         ),
         "conf": attr.label(doc = "A settings file with your rules."),
         "program": attr.label(
             doc = "A prebuilt ccshim. By default, $CCSHIM_PROGRAM or the one on PATH.",
+        ),
+        "repositories": attr.label_list(
+            doc = "In MODULE.bazel, each repository that `compilers` names, such as \"@llvm\".",
         ),
     },
     environ = ["CCSHIM_PROGRAM"],

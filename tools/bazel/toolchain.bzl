@@ -2,9 +2,11 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_toolchain", "cc_toolchain_suite")
 load(":config.bzl", "plain_toolchain_config")
+load(":cpp_modules.bzl", "HAS_CPP_MODULES", "SCANNER_TOOL")
+load(":names.bzl", "DROP_INS", "LABELS", "REAL_DROP_IN", "SCANNER", "SCANNER_SCRIPT", "TOOLS")
 
-_DROP_INS = ["cc", "nvcc", "computecpp"]
-_TOOLS = ["ar", "cpp", "dwp", "gcov", "ld", "nm", "objcopy", "objdump", "strip"]
+def _present(patterns):
+    return native.glob(patterns, allow_empty = True)
 
 def ccshim_cc_toolchain(
         name,
@@ -34,28 +36,36 @@ def ccshim_cc_toolchain(
       target_compatible_with: As for `toolchain`.
       **config_attributes: For the plain configuration; see config.bzl.
     """
-    if drop_in not in _DROP_INS:
-        fail("drop_in is %r; expected one of %s" % (drop_in, ", ".join(_DROP_INS)))
+    if drop_in not in DROP_INS:
+        fail("drop_in is %r; expected one of %s" % (drop_in, ", ".join(DROP_INS)))
     if config and (config_attributes or tool_paths):
         fail("flags and tool_paths have no effect beside `config`; put them in that rule")
     wrapper = "ccshim-" + drop_in
+    scanner = _present([SCANNER, SCANNER_SCRIPT]) if HAS_CPP_MODULES else []
     if not config:
         config = name + "_config"
-        paths = {tool: tool_prefix + tool for tool in _TOOLS}
+        paths = {tool: tool_prefix + tool for tool in TOOLS}
+        if SCANNER_SCRIPT in scanner:
+            paths[SCANNER_TOOL] = SCANNER_SCRIPT
         paths.update(tool_paths)
         paths["gcc"] = wrapper
         plain_toolchain_config(name = config, cpu = cpu, tool_paths = paths, **config_attributes)
 
+    compilers = [wrapper, "ccshim.conf"] + scanner + _present(["compilers/**"])
+    tools = []
+    if _present([REAL_DROP_IN + wrapper]):
+        compilers += [REAL_DROP_IN + wrapper, "//" + LABELS]
+        tools = _present([start + tool for start in ["**/", "**/*-"] for tool in TOOLS])
+
     inputs = name + "_inputs"
     others = name + "_files"
-    native.filegroup(name = others, srcs = files)
-    native.filegroup(
-        name = inputs,
-        srcs = [wrapper, "ccshim.conf", others] + native.glob(["compilers/**"], allow_empty = True),
-    )
+    native.filegroup(name = inputs, srcs = compilers + [name + "_own_files"])
+    native.filegroup(name = others, srcs = tools + [name + "_own_files"])
+    native.filegroup(name = name + "_own_files", srcs = files)
+    native.filegroup(name = name + "_all_files", srcs = [inputs, others])
     cc_toolchain(
         name = name + "_cc",
-        all_files = inputs,
+        all_files = name + "_all_files",
         ar_files = others,
         as_files = inputs,
         compiler_files = inputs,

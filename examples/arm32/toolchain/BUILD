@@ -1,1 +1,1 @@
-# Makes this folder a package, so that WORKSPACE can name its files.
+# Makes this folder a package, so that MODULE.bazel can name its files.

@@ -1,5 +1,9 @@
 """Offline stand-in for rules_cc: forwards to the rules built into Bazel."""
 
+load(":built_in.bzl", "built_in_cc_common")
+
+cc_common = built_in_cc_common
+
 # buildifier: disable=native-cc-binary
 def cc_binary(**attributes):
     native.cc_binary(**attributes)
