@@ -33,9 +33,11 @@ def _label(repository_ctx, text):
         repository, target = (text, ":" + text.lstrip("@")) if text.startswith("@") else ("", text)
     known = {"@" + label.name: label for label in attr.repositories}
     known.update({"": attr.build_file, "@": attr.build_file})
+    is_from_module = "+" in repository_ctx.name or "~" in repository_ctx.name
+    is_canonical = repository.count("@") == 2
     if repository in known:
         repository = label_text(known[repository]).partition("//")[0]
-    elif not repository.startswith("@@") and ("+" in repository_ctx.name or "~" in repository_ctx.name):
+    elif is_from_module and not is_canonical:
         fail("compilers has %s, so add repositories = [\"%s\"] beside it" % (text, repository))
     return Label(repository + "//" + target)
 
