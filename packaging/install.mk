@@ -62,6 +62,8 @@ deb: all
 
 clean: clean-packages
 clean-packages:
-	rm -rf $(OUT)/man $(OUT)/deb $(OUT)/ccshim_*.deb
+	rm -rf $(OUT)/man $(OUT)/deb $(OUT)/package $(OUT)/ccshim_*.deb $(OUT)/ccshim-*.whl \
+	    $(OUT)/ccshim-*.tar.gz $(OUT)/static $(OUT)/libraries
 
+include packaging/portable.mk
 .PHONY: man install uninstall deb clean-packages
