@@ -1,14 +1,14 @@
 # `make tarball` and `make wheel`. They run on any Linux if STATIC_LIBRARIES names what
 # tools/package has prepared. Otherwise the agent needs this system's libraries.
 PACKAGES ?= $(OUT)
+STAGE := $(OUT)/package
 PYTHON ?= python3
-TRIPLE = $(shell $(CC) -dumpmachine)
-MACHINE = $(firstword $(subst -, ,$(TRIPLE)))
+MACHINE = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
 ifdef STATIC_LIBRARIES
 $(OUT)/bin/ccshim-agent: $(OUT)/obj/packaging/static_agent.o
 $(OUT)/bin/ccshim $(OUT)/bin/ccshim-agent: .EXTRA_PREREQS = $(STATIC_LIBRARIES)/.curl
-static_grpc = $(shell PKG_CONFIG_LIBDIR=$(STATIC_LIBRARIES)/usr/lib/$(TRIPLE)/pkgconfig \
+static_grpc = $(shell PKG_CONFIG_LIBDIR=$(wildcard $(STATIC_LIBRARIES)/usr/lib/*/pkgconfig) \
     pkg-config --static --libs-only-l grpc)
 # glibc warns of each function that could load a library. static_agent.c sees that none does.
 AGENT_LIBS += -static-pie -Wl,--gc-sections,--wrap=X509_get_default_cert_file -lnghttp2 \
@@ -16,20 +16,20 @@ AGENT_LIBS += -static-pie -Wl,--gc-sections,--wrap=X509_get_default_cert_file -l
 endif
 
 staged-package: all
-	rm -rf $(OUT)/package
-	$(MAKE) install DESTDIR=$(OUT)/package PREFIX=/ccshim-$(VERSION)
-	cd $(OUT)/package/*/bin && "$$($(CC) -print-prog-name=strip)" -R .comment ccshim ccshim-agent
+	rm -rf $(STAGE)
+	$(MAKE) install DESTDIR=$(STAGE) PREFIX=/ccshim-$(VERSION)
+	cd $(STAGE)/*/bin && "$$($(CC) -print-prog-name=strip)" -R .comment ccshim ccshim-agent
 ifdef STATIC_LIBRARIES
-	cp -r $(STATIC_LIBRARIES)/licences $(OUT)/package/*/share/doc/ccshim/
+	cp -r $(STATIC_LIBRARIES)/licences $(STAGE)/*/share/doc/ccshim/
 endif
-	chmod -R u=rwX,go=rX,g-s $(OUT)/package
+	chmod -R u=rwX,go=rX,g-s $(STAGE)
 
 TARBALL = $(PACKAGES)/ccshim-$(VERSION)-linux-$(MACHINE).tar.gz
 tarball: staged-package
-	tar -czf $(TARBALL) --sort=name --owner=0 --group=0 --numeric-owner -C $(OUT)/package ccshim-$(VERSION)
+	tar -czf $(TARBALL) --sort=name --owner=0 --group=0 --numeric-owner -C $(STAGE) ccshim-$(VERSION)
 	@echo $(TARBALL)
 
 wheel: staged-package
-	PYTHON=$(PYTHON) packaging/build-wheel $(OUT)/package/ccshim-$(VERSION) $(VERSION) $(MACHINE) $(PACKAGES)
+	PYTHON=$(PYTHON) packaging/build-wheel $(STAGE)/ccshim-$(VERSION) $(VERSION) $(MACHINE) $(PACKAGES)
 
 .PHONY: staged-package tarball wheel

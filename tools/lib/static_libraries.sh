@@ -55,12 +55,12 @@ private_apt() {
     (cd "$state" && "${apt[@]}" "${@:2}" >&2) || { cat "$state/update.log" >&2 && false; }
 }
 
-# keep_licence SOURCE VERSION FILE: with the common licences that Debian's file only points to.
+# keep_licence SOURCE VERSION FILE [NAME]: with the common licences that Debian's file only points to.
 keep_licence() {
     local name
     mkdir -p "$LIBRARIES/licences"
     { printf 'From the Debian source package %s, version %s.\n\n' "$1" "$2" && cat "$3"; } \
-        >"$LIBRARIES/licences/$1.txt"
+        >"$LIBRARIES/licences/${4:-$1}.txt"
     for name in /usr/share/common-licenses/*; do
         if grep -qF "$name" "$3"; then
             cat "$name" >"$LIBRARIES/licences/common-${name##*/}.txt"
@@ -124,10 +124,10 @@ build_curl() {
 # The C and C++ libraries are the compiler's own.
 keep_runtime_licences() {
     local name package source version
-    for name in libc.a libstdc++.a; do
-        package=$(dpkg-query -S "$(realpath "$("$TRIPLE-gcc" -print-file-name=$name)")")
+    for name in glibc:libc.a gcc:libstdc++.a; do
+        package=$(dpkg-query -S "$(realpath "$("$TRIPLE-gcc" -print-file-name="${name#*:}")")")
         package=${package%%:*}
         read -r source version < <(dpkg-query -W -f "$SOURCE_FORMAT" "$package")
-        keep_licence "$source" "$version" "/usr/share/doc/$package/copyright"
+        keep_licence "$source" "$version" "/usr/share/doc/$package/copyright" "${name%:*}"
     done
 }
