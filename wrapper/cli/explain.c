@@ -178,7 +178,8 @@ int cli_rules(const struct cli *cli, struct strvec arguments) {
     struct arena *arena = cli->arena;
     struct rules of_user = cli->call->rules;
     const struct rules lists[] = {of_user,
-                                  rules_built_in(arena, cli->settings, of_user, NULL, NULL)};
+                                  rules_built_in(arena, cli->settings, of_user, NULL, NULL),
+                                  remedies_listed(arena, cli->settings)};
     struct strvec unknown = {0};
     (void)arguments;
     response_split(arena, bytes_of(cli->settings->of[SETTING_DISABLE_RULES].text), &unknown);

@@ -7,6 +7,7 @@
 #include "wrapper/step/scripted.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum attempt_state attempt_bypass(struct attempt *attempt, struct bypass bypass) {
     attempt->record.outcome = OUTCOME_BYPASS;
@@ -47,8 +48,13 @@ struct attempt *attempt_new(struct call *call, struct fallback_choice choice, bo
     attempt->choice = choice;
     attempt->capture = capture_new(arena, false);
     attempt->flight.fd = -1;
-    attempt->mending = (struct mending){call->rules,     call->self, choice.rule,
-                                        choice.compiler, pretend,    .fired = {0}};
+    /* The errors of a remedy that does not work are not the user's to see. */
+    attempt->capture.withheld = call->remedy.count;
+    attempt->mending = (struct mending){.of_user = remedy_rules(arena, call->rules, call->remedy),
+                                        .self = call->self,
+                                        .fallback_choice = choice.rule,
+                                        .as_fallback = choice.compiler,
+                                        .pretend = pretend};
     *step = call->step;
     if (choice.compiler)
         step->compiler = *choice.compiler;
@@ -56,8 +62,9 @@ struct attempt *attempt_new(struct call *call, struct fallback_choice choice, bo
         arguments = WORDS(arena, arena_concat(arena, "--target=", choice.target));
         strvec_extend(arena, &arguments, call->arguments);
     }
-    if (choice.host)
-        arguments = step_family(step)->with_host(arena, arguments, choice.host);
+    const char *host = choice.host ? choice.host : remedy_host(call->remedy);
+    if (host && step_family(step)->with_host)
+        arguments = step_family(step)->with_host(arena, arguments, host);
     attempt->typed = step->command = step_parse(step, arguments);
     if (step->stage) {
         attempt->naming = step->fixed ? NAMING_FIXED : NAMING_REAL;
@@ -83,6 +90,42 @@ enum attempt_state attempt_make_key(struct attempt *attempt) {
         return attempt_bypass(attempt, bypass);
     attempt->observer = observer_chosen(attempt->step.settings);
     return OBSERVER_CHOSEN;
+}
+
+const char *attempt_subject(const struct attempt *attempt) {
+    const struct step *step = &attempt->step;
+    const struct argument *source = step->command.source;
+    const char *output = step_output(step);
+    return source && source->language ? source->value : output ? output : "this step";
+}
+
+void attempt_rewind_stdin(const struct attempt *attempt) {
+    if (attempt->step.stdin_fd >= 0 && lseek(attempt->step.stdin_fd, 0, SEEK_SET) == 0)
+        dup2(attempt->step.stdin_fd, STDIN_FILENO);
+}
+
+struct bytes attempt_diagnostics(const struct attempt *attempt) {
+    enum { DIAGNOSTICS_LIMIT = 4 << 20 };
+    return capture_text(&attempt->capture, STREAM_ERR, DIAGNOSTICS_LIMIT);
+}
+
+bool attempt_is_repeatable(const struct attempt *attempt) {
+    enum reason reason = attempt->record.bypass.reason;
+    const struct command *command = &attempt->step.command;
+    bool reads_stdin = command->source && !strcmp(command->source->value, "-");
+    const struct capture *capture = &attempt->capture;
+    bool has_shown_output = capture->channels[STREAM_OUT].forwarded ||
+                            (capture->merged && capture->channels[STREAM_ERR].forwarded &&
+                             command->mode == MODE_PREPROCESS && !step_output(&attempt->step));
+    return !attempt->interrupted && !attempt->took_input && reason != REASON_STDIN &&
+           reason != REASON_DESCRIPTOR && reason != REASON_SPECIAL_FILE &&
+           reason != REASON_UNDELIVERED && reason != REASON_NO_COMPILER &&
+           !(attempt->record.stages.events & STAGE_GAVE_UP) && !has_shown_output &&
+           (!reads_stdin || attempt->step.stdin_fd >= 0);
+}
+
+bool attempt_is_probe(const struct attempt *attempt) {
+    return probe_of(&attempt->step) || probe_is_likely(&attempt->step, true);
 }
 
 bool attempt_save(struct attempt *attempt, struct result *result) {

@@ -10,6 +10,7 @@
 #include "wrapper/mend/naming.h"
 #include "wrapper/observe/interface/observer.h"
 #include "wrapper/pipeline/call_record.h"
+#include "wrapper/remedy/remedy.h"
 #include "wrapper/remote_exec/remote_exec.h"
 #include "wrapper/result/lookup.h"
 
@@ -21,7 +22,8 @@ struct call {
     struct rules rules;    /* The user's. */
     struct remote *remote; /* NULL if none is set. */
     uint64_t started_ns;
-    bool has_streams; /* stdin, stdout and stderr were all open. */
+    bool has_streams;     /* stdin, stdout and stderr were all open. */
+    struct remedy remedy; /* For each new attempt: see remedies.h. */
 
     bool settled;    /* The caller has its result, and only our own records remain. */
     int wait_status; /* Once settled. */
@@ -107,6 +109,17 @@ bool attempt_save(struct attempt *attempt, struct result *result);
  * Returns FINISHED; UNCACHED if its text cannot be written; or else `otherwise`. */
 enum attempt_state attempt_restore(struct attempt *attempt, struct result *from,
                                    enum attempt_state otherwise);
+
+/* What messages call it: its source, or its output. */
+const char *attempt_subject(const struct attempt *attempt);
+/* The start of what it printed to stderr. */
+struct bytes attempt_diagnostics(const struct attempt *attempt);
+/* Whether running it again would find the same input, and repeat no side effect. */
+bool attempt_is_repeatable(const struct attempt *attempt);
+/* For the next attempt, since a source on stdin has been read already. */
+void attempt_rewind_stdin(const struct attempt *attempt);
+/* By any of the signs in probe.h. */
+bool attempt_is_probe(const struct attempt *attempt);
 
 /* Replaces this process with the compiler. If that fails, says why and returns the exit code. */
 int become_compiler(const struct step *step, struct strvec arguments);

@@ -4,9 +4,8 @@
 #include "wrapper/result/crashes.h"
 
 #include <sys/resource.h>
-#include <unistd.h>
 
-enum { MOST_ATTEMPTS = 8, MOST_RETRIES = 2, DIAGNOSTICS_LIMIT = 4 << 20 };
+enum { MOST_ATTEMPTS = 8, MOST_RETRIES = 2 };
 
 static const char *fallback_setting(const struct attempt *attempt) {
     return attempt->step.settings->of[SETTING_FALLBACK].text;
@@ -99,13 +98,6 @@ static uint64_t fallback_name(const struct attempt *attempt) {
     return hash_of(text.data, text.size, 0);
 }
 
-static const char *subject_of(const struct attempt *attempt) {
-    const struct step *step = &attempt->step;
-    const struct argument *source = step->command.source;
-    const char *output = step_output(step);
-    return source && source->language ? source->value : output ? output : "this step";
-}
-
 const char *fallback_verb(enum failure failure) {
     return failure == FAILURE_CRASH     ? "crashed"
            : failure == FAILURE_STARVED ? "was killed or ran out of memory"
@@ -124,15 +116,9 @@ static void announce(const struct attempt *first, enum failure failure, struct a
         remedy = arena_format(arena, "%s, by rule %s", *remedy == 'a' ? "used other flags" : remedy,
                               rule->name);
     winner->record.fallback = arena_format(arena, "%s %s on %s; %s", first->step.compiler.name,
-                                           fallback_verb(failure), subject_of(first), remedy);
+                                           fallback_verb(failure), attempt_subject(first), remedy);
     if (probe_of(&first->step) == PROBE_NONE)
         say(arena, "%s", winner->record.fallback);
-}
-
-/* A source on stdin has been read already. */
-static void rewind_stdin(const struct attempt *first) {
-    if (first->step.stdin_fd >= 0 && lseek(first->step.stdin_fd, 0, SEEK_SET) == 0)
-        dup2(first->step.stdin_fd, STDIN_FILENO);
 }
 
 struct attempt *fallback_recall(struct attempt *first) {
@@ -144,7 +130,7 @@ struct attempt *fallback_recall(struct attempt *first) {
     struct chain chain = fallback_chain(first, FAILURE_CRASH, NULL);
     for (size_t i = 0; i < chain.count; i++) {
         if (fallback_name(chain.attempts[i]) == name) {
-            rewind_stdin(first);
+            attempt_rewind_stdin(first);
             return chain.attempts[i];
         }
     }
@@ -157,23 +143,6 @@ bool fallback_accept_recalled(const struct attempt *first, struct attempt *recal
     return !recalled->record.wait_status || recalled->interrupted;
 }
 
-static struct bytes attempt_diagnostics(const struct attempt *attempt) {
-    return capture_text(&attempt->capture, STREAM_ERR, DIAGNOSTICS_LIMIT);
-}
-
-/* Whether running it again would find the same input, and repeat no side effect. */
-static bool attempt_is_repeatable(const struct attempt *attempt) {
-    enum reason reason = attempt->record.bypass.reason;
-    const struct command *command = &attempt->step.command;
-    bool reads_stdin = command->source && !strcmp(command->source->value, "-");
-    return !attempt->interrupted && !attempt->took_input && reason != REASON_STDIN &&
-           reason != REASON_DESCRIPTOR && reason != REASON_SPECIAL_FILE &&
-           reason != REASON_UNDELIVERED && reason != REASON_NO_COMPILER &&
-           !(attempt->record.stages.events & STAGE_GAVE_UP) &&
-           !attempt->capture.channels[STREAM_OUT].forwarded &&
-           (!reads_stdin || attempt->step.stdin_fd >= 0);
-}
-
 /* After `#include __FILE__`, the compiler seeks the mapped path, and says so. */
 struct attempt *fallback_unmapped(struct attempt *failed) {
     struct bytes said = attempt_diagnostics(failed);
@@ -181,7 +150,7 @@ struct attempt *fallback_unmapped(struct attempt *failed) {
         !(bytes_contain(said, " ./") || bytes_contain(said, "'./") ||
           bytes_contain(said, " /ccshim/") || bytes_contain(said, "'/ccshim/")))
         return NULL;
-    rewind_stdin(failed);
+    attempt_rewind_stdin(failed);
     return attempt_new(failed->call, (struct fallback_choice){.keeps_paths = true}, false);
 }
 
@@ -211,42 +180,46 @@ static const char *crash_note(struct attempt *first, size_t fallbacks_tried) {
     struct arena *arena = step->arena;
     if (first->mending.problem || fallbacks_tried)
         return arena_format(arena, "%s crashed on %s, and no fallback worked%s%s",
-                            step->compiler.name, subject_of(first),
+                            step->compiler.name, attempt_subject(first),
                             first->mending.problem ? "; " : "",
                             first->mending.problem ? first->mending.problem : "");
     if (first->record.stages.events & STAGE_GAVE_UP)
         return arena_format(arena,
                             "%s crashed on the device code of %s, and again on a retry; another "
                             "host compiler would not help, but another CUDA release may",
-                            step->compiler.name, subject_of(first));
+                            step->compiler.name, attempt_subject(first));
     if (step->command.is_for_gpus)
         return arena_format(arena, "%s crashed on %s; no other compiler is tried for GPU code",
-                            step->compiler.name, subject_of(first));
+                            step->compiler.name, attempt_subject(first));
     struct strvec others = compiler_list_others(arena, &step->compiler, first->call->self);
     return arena_format(arena, "%s crashed on %s; to try another compiler when that happens, %s%s",
-                        step->compiler.name, subject_of(first),
+                        step->compiler.name, attempt_subject(first),
                         others.count ? "set fallback (CCSHIM_FALLBACK) to any of: "
                                      : "install one and set fallback (CCSHIM_FALLBACK) to its name",
                         strvec_join(arena, others, ' '));
 }
 
-/* Shows the first attempt's error, and any note on it. */
-static bool give_up(struct recovery *recovery) {
-    struct attempt *first = recovery->latest = recovery->first;
+void fallback_report(const struct recovery *recovery, const char *remedy) {
+    struct attempt *first = recovery->first;
     enum failure failure = recovery->failure;
     struct arena *arena = first->step.arena;
-    capture_forward(&first->capture);
     if (first->interrupted || probe_of(&first->step))
-        return false;
+        return;
     const char *note = mend_explain_failure(&first->step, &first->typed, first->call->rules,
                                             failure, attempt_diagnostics(first));
+    note = note ? note : remedy;
     if (!note && failure == FAILURE_CRASH && !is_off(first))
         note = crash_note(first, recovery->chain.count);
     if (!note && failure == FAILURE_STARVED && !is_off(first))
-        note = arena_format(arena, "%s %s on %s; run fewer jobs at once, or give it more memory",
-                            first->step.compiler.name, fallback_verb(failure), subject_of(first));
+        note =
+            arena_format(arena, "%s %s on %s; run fewer jobs at once, or give it more memory",
+                         first->step.compiler.name, fallback_verb(failure), attempt_subject(first));
     if (note)
         say(arena, "note: %s", note);
+}
+
+static bool give_up(struct recovery *recovery) {
+    recovery->latest = recovery->first;
     return false;
 }
 
@@ -283,7 +256,7 @@ static bool choose_next(struct recovery *recovery) {
     next->admission.alone = is_starved;
     recovery->latest = next;
     recovery->count++;
-    rewind_stdin(first);
+    attempt_rewind_stdin(first);
     return true;
 }
 

@@ -37,8 +37,10 @@ struct recovery {
 };
 
 /* Returns true to have `latest` tried, after which call again. Otherwise `latest` has the call's
- * result, and any error or note has been shown. */
+ * result: that is `first` if nothing worked, and its error is still held. */
 bool fallback_next(struct recovery *recovery);
+/* Prints any note on the error of `first`. A rule's comes before `remedy`, which may be NULL. */
+void fallback_report(const struct recovery *recovery, const char *remedy);
 
 /* For a stage of nvcc, which is only ever run again as it is: the next attempt, or NULL. */
 struct attempt *fallback_retry_stage(struct attempt *failed, size_t retries, bool retries_crash);

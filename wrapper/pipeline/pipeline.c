@@ -4,7 +4,7 @@
  *     ^                        |
  *     |                      miss -> admit -> run, here or on a worker -> save, publish -> verify
  *     |                                        |
- *     +------------- fall back <----------- failed
+ *     +------- fall back, or remedy <------ failed
  *
  * A step that cannot be cached may leave at any stage, and is then run bare. While nvcc runs, each
  * program that it starts for a large part of its work goes through this loop too: see nvcc_stage.h.
@@ -13,8 +13,10 @@
 
 #include "wrapper/mend/notice.h"
 #include "wrapper/pipeline/fallback.h"
+#include "wrapper/pipeline/remedies.h"
 #include "wrapper/pipeline/stages.h"
 #include "wrapper/print/message.h"
+#include "wrapper/remedy/last_failure.h"
 
 /* Runs the stage that follows `state`. */
 static enum attempt_state advance(struct attempt *attempt, enum attempt_state state) {
@@ -77,33 +79,63 @@ void pipeline_attempt(struct attempt *attempt) {
         state = advance(attempt, state);
 }
 
-/* The same, except that a step that is known to crash goes straight to the fallback that worked
- * last time. Returns the attempt that has the result. */
+/* The same, except that a step that is known to crash or fail goes straight to the fallback or the
+ * remedy that worked last time. Returns the attempt that has the result. */
 static struct attempt *attempt_first(struct attempt *first) {
     for (enum attempt_state state = MENDED; state != FINISHED; state = advance(first, state)) {
-        struct attempt *recalled = state == MISSED ? fallback_recall(first) : NULL;
-        if (!recalled)
-            continue;
-        pipeline_attempt(recalled);
-        if (fallback_accept_recalled(first, recalled))
-            return recalled;
+        struct attempt *recalled;
+        if (state == MISSED && (recalled = fallback_recall(first))) {
+            pipeline_attempt(recalled);
+            if (fallback_accept_recalled(first, recalled))
+                return recalled;
+        }
+        if (state == MISSED && (recalled = remedies_recall(first))) {
+            pipeline_attempt(recalled);
+            if (remedies_accept_recalled(first, recalled))
+                return recalled;
+        }
     }
     return first;
 }
 
-static struct attempt *fall_back(struct attempt *failed) {
-    struct recovery recovery = {.first = failed};
-    while (fallback_next(&recovery))
-        pipeline_attempt(recovery.latest);
-    return recovery.latest;
+static struct attempt *attempt_with_fallbacks(struct attempt *attempt, struct recovery *recovery) {
+    attempt = attempt_first(attempt);
+    struct attempt *unmapped = attempt->record.wait_status ? fallback_unmapped(attempt) : NULL;
+    if (unmapped)
+        attempt = attempt_first(unmapped);
+    *recovery = (struct recovery){.first = attempt};
+    if (!attempt->record.wait_status)
+        return attempt;
+    while (fallback_next(recovery))
+        pipeline_attempt(recovery->latest);
+    return recovery->latest;
+}
+
+/* When no fallback has worked: tries remedies, and failing those shows the error. */
+static struct attempt *recover(const struct recovery *recovery) {
+    struct attempt *failed = recovery->first;
+    struct rounds rounds = {failed, failed, 0};
+    for (struct attempt *next; (next = remedies_next(&rounds));)
+        rounds.latest = attempt_with_fallbacks(next, &(struct recovery){0});
+    if (remedies_end(&rounds) != failed)
+        return rounds.latest;
+    capture_forward(&failed->capture);
+    fallback_report(recovery, remedies_note(&rounds));
+    if (!failed->interrupted && !attempt_is_probe(failed)) {
+        struct step called = failed->call->step;
+        called.command = failed->typed;
+        last_failure_write(&called);
+    }
+    return failed;
 }
 
 static void conclude(struct call *call, struct attempt *attempt) {
     struct call_record *record = &attempt->record;
     call->wait_status = record->wait_status;
     call->settled = true;
-    /* A fallback has said what was done already. */
-    if (!call->wait_status && !attempt->choice.compiler && !attempt->choice.rule)
+    /* A fallback or a remedy has said what was done already. */
+    if (!call->wait_status && !attempt->choice.compiler && !attempt->choice.rule &&
+        !call->remedy.count)
         notice_drops(&attempt->step, &attempt->mending);
     for (size_t i = 0; i < attempt->mending.fired.count; i++)
         if (!attempt->mending.fired.items[i].unreported)
@@ -119,6 +151,7 @@ static void conclude(struct call *call, struct attempt *attempt) {
 }
 
 void pipeline_run(struct call *call) {
+    call->remedy = (struct remedy){0};
     call->remote = remote_new(&call->step, call->self);
     struct attempt *attempt =
         attempt_new(call, (struct fallback_choice){0}, false); /* Parse, mend. */
@@ -126,11 +159,9 @@ void pipeline_run(struct call *call) {
         say(call->step.arena, "%s", attempt->mending.problem);
     if (attempt->mending.warning)
         notice_warning(&attempt->step, attempt->mending.warning);
-    attempt = attempt_first(attempt);
-    struct attempt *unmapped = attempt->record.wait_status ? fallback_unmapped(attempt) : NULL;
-    if (unmapped)
-        attempt = attempt_first(unmapped);
-    if (attempt->record.wait_status)
-        attempt = fall_back(attempt);
+    struct recovery recovery;
+    attempt = attempt_with_fallbacks(attempt, &recovery);
+    if (attempt->record.wait_status && attempt == recovery.first)
+        attempt = recover(&recovery);
     conclude(call, attempt);
 }

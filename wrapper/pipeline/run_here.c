@@ -58,7 +58,7 @@ static struct launch launch_of(struct attempt *attempt) {
     launch.capture = &attempt->capture;
     governor_attach(&attempt->admission, &launch);
     const char *fallback = step->settings->of[SETTING_FALLBACK].text;
-    if (attempt->race ||
+    if (attempt->race || attempt_setting(attempt, SETTING_MEND) == MEND_RELAXED ||
         (*fallback ? strcmp(fallback, "off") != 0 : attempt->call->rules.count > 0))
         launch.is_crash_report = is_crash_report;
     return launch;

@@ -1,0 +1,152 @@
+#include "wrapper/pipeline/remedies.h"
+
+#include "wrapper/pipeline/fallback.h"
+#include "wrapper/print/message.h"
+#include "wrapper/remedy/errors.h"
+#include "wrapper/remedy/record.h"
+#include "wrapper/step/caller.h"
+#include "wrapper/step/scripted.h"
+
+static unsigned kinds_allowed(const struct attempt *attempt) {
+    return remedy_kinds(attempt->step.settings, (unsigned)attempt_setting(attempt, SETTING_MEND));
+}
+
+/* Whatever its size, a program that a configure script builds may be a question. */
+static bool may_be_probe(const struct attempt *attempt) {
+    return attempt_is_probe(attempt) || caller_is_configure(attempt->step.arena);
+}
+
+static bool has_given_errors(const struct attempt *attempt) {
+    enum failure failure = fallback_classify(attempt);
+    return !attempt->interrupted && (failure == FAILURE_ORDINARY || failure == FAILURE_UNCLEAR);
+}
+
+static struct attempt *attempt_with(struct attempt *first, struct remedy remedy) {
+    first->call->remedy = remedy;
+    attempt_rewind_stdin(first);
+    return attempt_new(first->call,
+                       (struct fallback_choice){.keeps_paths = first->choice.keeps_paths}, false);
+}
+
+struct attempt *remedies_next(struct rounds *rounds) {
+    struct attempt *first = rounds->first, *latest = rounds->latest;
+    struct remedy remedy = first->call->remedy;
+    if (rounds->count == MOST_REMEDY_ROUNDS || !has_given_errors(latest) ||
+        !attempt_is_repeatable(latest) || (latest == first && may_be_probe(first)) ||
+        !remedy_extend(&remedy, &latest->step, attempt_diagnostics(latest), kinds_allowed(first)))
+        return NULL;
+    rounds->count++;
+    return attempt_with(first, remedy);
+}
+
+/* Shows what the attempt with the remedy printed, and says what was done. */
+static void announce(const struct attempt *first, struct attempt *winner) {
+    struct arena *arena = first->step.arena;
+    struct remedy remedy = first->call->remedy;
+    unsigned kinds = remedy_kinds_in(remedy);
+    winner->capture.withheld = false;
+    capture_forward(&winner->capture);
+    if (winner->capture.write_failed && !winner->record.wait_status) {
+        say(arena, "cannot write what %s printed", winner->step.compiler.name);
+        winner->record.wait_status = exit_status(1);
+    }
+    if (winner->record.wait_status)
+        return;
+    for (int kind = 0; kind < REMEDY_KIND_COUNT; kind++)
+        if (kinds & 1U << kind)
+            strvec_push(arena, &winner->record.rules, remedy_name(kind));
+    winner->record.fallback = arena_format(
+        arena, "%s failed on %s; %s%s", path_name(first->step.compiler.name),
+        attempt_subject(first), remedy_describe(arena, remedy, TENSE_DONE),
+        kinds & ~remedy_kinds(first->step.settings, MEND_ON) ? " (mend = relaxed)" : "");
+    say(arena, "%s%s", winner->record.fallback,
+        first->capture.channels[STREAM_ERR].forwarded ? "; ignore the errors above" : "");
+}
+
+/* A script may fail for a reason that no file shows. */
+static bool needs_record(const struct attempt *first, const struct attempt *winner) {
+    return first->record.outcome == OUTCOME_BYPASS && first->lookup &&
+           winner->record.outcome != OUTCOME_BYPASS && !winner->choice.compiler &&
+           !winner->choice.rule && !step_may_run_scripts(&first->step);
+}
+
+struct attempt *remedies_end(const struct rounds *rounds) {
+    struct attempt *first = rounds->first, *latest = rounds->latest;
+    if (latest == first || (latest->record.wait_status && !latest->interrupted))
+        return first;
+    announce(first, latest);
+    first->call->wait_status = latest->record.wait_status;
+    first->call->settled = true;
+    if (!latest->record.wait_status && needs_record(first, latest))
+        remedy_remember(&first->step, attempt_diagnostics(first), &latest->step,
+                        first->call->remedy);
+    return latest;
+}
+
+static const char *first_error(const struct attempt *attempt) {
+    struct errors errors = errors_read(attempt->step.arena, attempt_diagnostics(attempt));
+    return errors.count ? errors.items->line : "";
+}
+
+/* The errors that are shown are the bare compiler's, and may not be the ones to fix. */
+static const char *note_on_rest(const struct rounds *rounds) {
+    struct arena *arena = rounds->first->step.arena;
+    struct remedy remedy = rounds->first->call->remedy;
+    struct bytes said = attempt_diagnostics(rounds->latest);
+    for (size_t i = 0; i < remedy.count; i++) {
+        const char *flag = remedy.edits[i].to;
+        if (remedy.edits[i].kind == REMEDY_LIBRARY &&
+            (bytes_contain(said, arena_concat(arena, "find ", flag)) ||
+             bytes_contain(said, arena_concat(arena, "library ", flag)) ||
+             bytes_contain(said, arena_concat(arena, "library not found: ", flag + 2))))
+            return arena_format(
+                arena, "%s should have those symbols, but is not installed for this target", flag);
+    }
+    const char *left = first_error(rounds->latest);
+    if (remedy_kinds_in(remedy) == 1U << REMEDY_LIBRARY || !*left ||
+        !strcmp(left, first_error(rounds->first)))
+        return NULL;
+    return arena_format(arena, "mend = relaxed %s, which left this: %s",
+                        remedy_describe(arena, remedy, TENSE_DONE), left);
+}
+
+const char *remedies_note(const struct rounds *rounds) {
+    const struct attempt *first = rounds->first;
+    struct arena *arena = first->step.arena;
+    if (rounds->count)
+        return note_on_rest(rounds);
+    uint64_t mode = attempt_setting(first, SETTING_MEND);
+    if (mode == MEND_OFF || !has_given_errors(first) || may_be_probe(first))
+        return NULL;
+    struct remedy remedy = remedy_if_plain(&first->step, attempt_diagnostics(first),
+                                           remedy_kinds(first->step.settings, MEND_RELAXED));
+    if (!remedy.count)
+        return NULL;
+    return arena_format(arena, "%s; %s%s", remedy_cause(remedy.edits->kind),
+                        remedy_describe(arena, remedy, TENSE_ADVICE),
+                        mode == MEND_RELAXED ? ""
+                                             : ", or set mend = relaxed (CCSHIM_MEND=relaxed); "
+                                               "`ccshim suggest` prints a rule");
+}
+
+struct attempt *remedies_recall(struct attempt *first) {
+    uint64_t mode = attempt_setting(first, SETTING_CACHE);
+    unsigned kinds = kinds_allowed(first);
+    if (first->step.command.mode != MODE_LINK)
+        kinds &= ~(1U << REMEDY_LIBRARY);
+    if (!kinds || first->call->remedy.count || first->step.fixed || mode == CACHE_REFRESH ||
+        mode == CACHE_VERIFY)
+        return NULL;
+    struct remedy remedy = remedy_recall(&first->step, kinds);
+    return remedy.count && !may_be_probe(first) ? attempt_with(first, remedy) : NULL;
+}
+
+bool remedies_accept_recalled(const struct attempt *first, struct attempt *recalled) {
+    if (!recalled->record.wait_status || recalled->interrupted) {
+        announce(first, recalled);
+        return true;
+    }
+    first->call->remedy = (struct remedy){0};
+    attempt_rewind_stdin(first);
+    return false;
+}
