@@ -95,7 +95,7 @@ ADDED = {
     "-maxrregcount 32": ["-maxrregcount", "32"],
     '"-I/my - headers"': ["-I/my - headers"],
     "-Wl,-z,now": ["-Wl,-z,now"],
-    "-Xclang -fno-pch-timestamp -x c": ["-Xclang", "-fno-pch-timestamp", "-x", "c"],
+    "-Xclang -fno-validate-pch -x c": ["-Xclang", "-fno-validate-pch", "-x", "c"],
     "-framework Metal extra.o": ["-framework", "Metal", "extra.o"],
 }
 

@@ -18,6 +18,10 @@ from support.sandbox import Sandbox
 from support.toolchains import conda_file
 
 ARM64 = "clang-16 --target=aarch64-linux-gnu"
+ARM32 = "arm-linux-gnueabihf-gcc"
+RISCV = "clang-16 --target=riscv64-linux-gnu"
+# One mends a link that succeeds, and the other a command too long for this table.
+TESTED_ELSEWHERE = {"darwin-no-uuid", "gcc-long-includes"}
 # The result shows every option that reached the linker.
 LENIENT_LINKER = """\
 all=$*
@@ -53,6 +57,13 @@ CASES = {
     "darwin-map": for_darwin("-Wl,-Map=app.map"),
     "darwin-defaults": for_darwin("-Wl,--no-undefined,--build-id"),
     "darwin-elf-options": for_darwin("-Wl,-z,relro"),
+    "darwin-strip": for_darwin("-Wl,--strip-all"),
+    "darwin-undefined": for_darwin("-Wl,-z,undefs"),
+    "darwin-require-defined": for_darwin("-Wl,--require-defined=spare"),
+    "darwin-gnu-options": for_darwin("-Wl,--allow-shlib-undefined"),
+    "darwin-fatal-warnings": for_darwin("-Wl,--fatal-warnings"),
+    "darwin-ignored-bind-now": for_darwin("-Wl,-fatal_warnings,-bind_at_load"),
+    "darwin-system-libraries": for_darwin("-latomic"),
     "darwin-librt": for_darwin("-lrt"),
     "darwin-static-libgcc": Case(
         "$LLD main.o -static-libgcc", "$LLD main.o -static-libgcc -nostdlib -lSystem"
@@ -77,6 +88,18 @@ CASES = {
     "clang-gcc-driver-flags": Case(
         "clang -pass-exit-codes -c a.c", "lenient/cc -pass-exit-codes -c a.c"
     ),
+    "gcc-clang-spellings": Case(
+        "gcc -fcolor-diagnostics -c a.c", "lenient/host -fcolor-diagnostics -c a.c"
+    ),
+    "gcc-lto-kind": Case("gcc -flto=thin -c a.c", "lenient/host -flto=thin -c a.c"),
+    "gcc-clang-flags": Case(
+        "gcc -Qunused-arguments -c a.c", "lenient/host -Qunused-arguments -c a.c"
+    ),
+    "clang-gcc-flags": Case("clang -Werror -Wlogical-op -c a.c", "clang -Wlogical-op -c a.c"),
+    "gcc-needless-m64": Case("riscv/gcc -m64 -c a.c", "lenient/riscv -m64 -c a.c"),
+    "gcc-needless-m32": Case(f"{ARM32} -m32 -c a.c", "lenient/arm -m32 -c a.c"),
+    "other-x86-flags": Case(f"{ARM32} -msse2 -c a.c", f"{RISCV} -msse2 -c a.c"),
+    "other-native": Case(f"{RISCV} -march=native -c a.c", "lenient/arm -march=native -c a.c"),
     "nvcc-host-flags": Case(
         "nvcc -Wl,-z,now -c k.cu", "nvcc -forward-unknown-to-host-linker -Wl,-z,now -c k.cu"
     ),
@@ -118,6 +141,15 @@ def prepare(box: Sandbox, request: pytest.FixtureRequest, command: str) -> str:
         box.prepare(f"{clang} -fopenmp -c omp.c", "omp.o")
     elif first == "lenient/gcc":
         box.script(first, replacing("aarch64-linux-gnu-gcc", "-m64 | *=native) word=-O2"))
+    elif first == "lenient/host":
+        box.script(first, replacing("gcc", "-fcolor-* | -flto=* | -Qunused-*) word=-O2"))
+    elif first == "lenient/arm":
+        box.script(first, replacing(ARM32, "-m32 | *=native) word=-O2"))
+    elif first in ("riscv/gcc", "lenient/riscv"):
+        # gcc for arm64 rejects -m64 too, and stands in under the other's triple.
+        accepted = "-m64" if first == "lenient/riscv" else "-O2"
+        triple = '[ "$1" != -dumpmachine ] || exec echo riscv64-linux-gnu\n'
+        box.script(first, triple + replacing("aarch64-linux-gnu-gcc", f"{accepted}) word=-O2"))
     elif first == "lenient/cc":
         box.script(first, replacing("clang", "-pass-exit-codes) word=-O2"))
     elif first == "lenient/nvcc":
@@ -129,7 +161,7 @@ def test_every_rule_that_can_change_a_first_attempt_has_a_case() -> None:
     rules = built_in_rules()
     after_failure = {n for n, rule in rules.items() if "failure" in rule or "as_fallback" in rule}
     assert all(rules[name].get("as_fallback", "yes") == "yes" for name in after_failure)
-    assert set(CASES) == set(rules) - after_failure
+    assert set(CASES) | TESTED_ELSEWHERE == set(rules) - after_failure
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -93,6 +93,12 @@ static const struct operand preprocessor_flags[] = {
     {0},
 };
 
+static const struct operand preprocessor_pairs[] = {
+    {"-I -iquote", ROLE_DIRECTORY, 0},
+    {"-idirafter -isystem", ROLE_DIRECTORY, TRAIT_SYSTEM},
+    {0},
+};
+
 static struct operand find(const struct operand *rows, const char *word) {
     for (; rows->patterns; rows++)
         if (matches_any(word, rows->patterns))
@@ -144,6 +150,22 @@ static struct operand of_frontend(const struct command *command, const struct ar
     return of_frontend_flag(argument->value);
 }
 
+/* An option and its folder are known only side by side: -Wp, could put a word between them. */
+static struct operand of_preprocessor(struct arena *arena, const struct command *command,
+                                      const struct argument *argument) {
+    const struct argument *before = argument > command->arguments ? argument - 1 : NULL;
+    struct strvec words = command->expansion.words;
+    size_t next = argument->first + argument->count;
+    if (before && !strcmp(before->option->name, "-Xpreprocessor") &&
+        (before->option->traits & TRAIT_AWAITS_VALUE))
+        return find(preprocessor_pairs, before->value);
+    if (find(preprocessor_pairs, argument->value).patterns && next + 1 < words.count &&
+        !strcmp(words.items[next], "-Xpreprocessor") &&
+        !matches_any(words.items[next + 1], "-* @*"))
+        return (struct operand){NULL, ROLE_PLAIN, TRAIT_AWAITS_VALUE};
+    return find_each(arena, preprocessor_flags, argument->value);
+}
+
 const struct option *forwarded_option(struct arena *arena, const struct command *command,
                                       const struct argument *argument) {
     const char *name = argument->option->name, *value = argument->value;
@@ -151,6 +173,7 @@ const struct option *forwarded_option(struct arena *arena, const struct command 
         after_prefix(name, "-Xclang") ? of_frontend(command, argument)
         : after_prefix(name, "-mllvm")
             ? find(optimizer_flags, value + (after_prefix(value, "--") != NULL))
+        : !strcmp(name, "-Xpreprocessor")       ? of_preprocessor(arena, command, argument)
         : matches_any(name, "-Wa, -Xassembler") ? find_each(arena, assembler_flags, value)
                                                 : find_each(arena, preprocessor_flags, value);
     struct option *option = ARENA_NEW(arena, struct option, 1);

@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/args/command.h"
+#include "wrapper/compiler/flag_lists.h"
 #include "wrapper/compiler/nvcc_words.h"
 
 /* The convention's flags about device code. */
@@ -26,24 +27,10 @@ static const char layering_check[] =
     "-fmodule-map-file=* -fmodule-name=* -fmodules-strict-decluse -fmodules-decluse "
     "-fmodule-map-file-home-is-cwd -fno-implicit-module-maps -fno-implicit-modules "
     "-Xclang=-fmodule-map-file-home-is-cwd";
-static const char clang_warnings[] =
-    "thread-safety* self-assign* private-header gnu* c23-extensions c2x-extensions "
-    "invalid-partial-specialization "
-    "unused-command-line-argument unknown-warning-option macro-redefined "
-    "documentation* nullability* shorten-64-to-32 inconsistent-missing-* unused-private-field";
 
 static bool is_layering_check(const struct nvcc_cursor *at) {
     return matches_any(!strcmp(at->word, "-Xclang") && at->value ? at->value : at->word,
                        layering_check);
-}
-
-/* gcc accepts any -Wno-NAME. */
-static bool is_clang_warning(const char *word) {
-    static const char *const starts[] = {"-Wno-error=", "-Werror=", "-W"};
-    for (size_t i = 0; i < COUNT(starts); i++)
-        if (after_prefix(word, starts[i]))
-            return matches_any(after_prefix(word, starts[i]), clang_warnings);
-    return false;
 }
 
 /* What gcc gets for a flag that only clang has: another word, or "" for none. Otherwise NULL. */
@@ -53,7 +40,7 @@ static const char *gcc_spelling(const struct nvcc_cursor *at) {
     if (!strcmp(at->word, "-fno-color-diagnostics"))
         return "-fdiagnostics-color=never";
     return matches_any(at->word, "-Qunused-arguments --target=* -target") ||
-                   is_clang_warning(at->word) || is_layering_check(at)
+                   is_warning_of_clang(at->word) || is_layering_check(at)
                ? ""
                : NULL;
 }

@@ -151,15 +151,17 @@ static void translate_version_scripts(const struct step *step, struct flags *fla
     }
 }
 
-/* The last one decides. */
-static void translate_gc_sections(struct flags *flags) {
+/* For an option that GNU linkers turn on and off for the whole link: the last one decides. */
+static void translate_switch(struct flags *flags, const char *name, const char *counterpart) {
+    const char *on = arena_concat(flags->arena, "-Wl,-", name),
+               *off = arena_concat(flags->arena, "-Wl,-no-", name);
     bool decided = false;
     for (size_t i = flags->count; i--;) {
-        bool wanted = !strcmp(flags->items[i].text, "-Wl,-gc-sections");
-        if (!wanted && strcmp(flags->items[i].text, "-Wl,-no-gc-sections") != 0)
+        bool wanted = !strcmp(flags->items[i].text, on);
+        if (!wanted && strcmp(flags->items[i].text, off) != 0)
             continue;
         if (wanted && !decided)
-            replace(flags, i, "-dead_strip", NULL);
+            replace(flags, i, counterpart, NULL);
         else
             flags_splice(flags, i, NULL, 0);
         decided = true;
@@ -175,7 +177,9 @@ void darwin_translate(const struct step *step, const char *what, struct flags *f
     else if (!strcmp(what, "whole-archive"))
         translate_whole_archive(flags);
     else if (!strcmp(what, "gc-sections"))
-        translate_gc_sections(flags);
+        translate_switch(flags, what, "-dead_strip");
+    else if (!strcmp(what, "fatal-warnings"))
+        translate_switch(flags, what, "-fatal_warnings");
     else
         translate_as_needed(flags);
 }

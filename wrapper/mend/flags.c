@@ -10,7 +10,8 @@ static const char *const linker_values[] = {
     "-exported_symbols_list -unexported_symbols_list -exported_symbol -unexported_symbol -U "
     "-needed_library -weak_library -reexport_library -syslibroot -filelist -order_file "
     "-compatibility_version -current_version -bundle_loader -object_path_lto -alias -sectcreate "
-    "-platform_version",
+    "-platform_version -compress-debug-sections -hash-size -icf -icf-iterations -pack-dyn-relocs "
+    "-require-defined -sort-section -thread-count -unresolved-symbols",
     "-alias -sectcreate -platform_version",
     "-sectcreate -platform_version",
 };
@@ -172,6 +173,17 @@ void flags_splice(struct flags *flags, size_t index, const struct flag *items, s
         flags->items[index + i] = items[i];
         flags->items[index + i].first = flags->items[index + i].end = 0;
     }
+}
+
+void flags_prepend(struct flags *flags, const struct flag *items, size_t count) {
+    size_t others = flags->count;
+    flags_splice(flags, others, items, count);
+    memmove(flags->items + count, flags->items, others * sizeof *items);
+    memcpy(flags->items, items, count * sizeof *items);
+}
+
+bool flag_is_for_link(const struct flag *flag) {
+    return flag->for_linker || matches_any(flag->text, "-l* -framework*");
 }
 
 void flag_spell(struct arena *arena, const struct flag *flag, struct strvec *words) {

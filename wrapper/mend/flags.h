@@ -33,11 +33,15 @@ struct flag linker_flag(struct arena *arena, const char *name, const char *value
 
 /* Puts `count` new flags in place of the one at `index`; or at the end, if that is the count. */
 void flags_splice(struct flags *flags, size_t index, const struct flag *items, size_t count);
+void flags_prepend(struct flags *flags, const struct flag *items, size_t count);
 /* Takes out each flag that is `unwanted`, in one pass. */
 void flags_remove(struct flags *flags, const bool *unwanted);
 struct strvec flags_spell(const struct flags *flags);
 /* Appends words that give the driver this flag alone. */
 void flag_spell(struct arena *arena, const struct flag *flag, struct strvec *words);
+
+/* Whether only a linker can tell if it is right. */
+bool flag_is_for_link(const struct flag *flag);
 
 enum { MOST_WILDCARDS = 4 };
 

@@ -5,7 +5,9 @@
 #include "wrapper/mend/darwin.h"
 #include "wrapper/mend/edit.h"
 #include "wrapper/mend/libraries.h"
+#include "wrapper/mend/long_command.h"
 #include "wrapper/mend/openmp.h"
+#include "wrapper/mend/rejected.h"
 #include "wrapper/mend/trial.h"
 
 struct mender {
@@ -145,8 +147,11 @@ static bool translate(struct mender *mender, const struct rule *rule) {
     if (translator_of(rule))
         return translate_by_family(mender, rule);
     mender->circumstantial |= translates(rule, "version-script");
+    mender->candidate |= translates(rule, "long-includes");
     if (translates(rule, "libomp-first"))
         openmp_put_libomp_first(mender->step, situation_identity(situation), &situation->flags);
+    else if (translates(rule, "long-includes"))
+        long_command_shorten(mender->step, &situation->flags);
     else
         darwin_translate(mender->step, rule->of[KEY_TRANSLATE].items[0], &situation->flags,
                          mender->mending->pretend);
@@ -176,6 +181,8 @@ static bool fires(struct mender *mender, const struct rule *rule) {
     struct situation *situation = &mender->situation;
     const struct strvec *of = rule->of;
     return command_meets(situation, rule) &&
+           (!translates(rule, "long-includes") ||
+            long_command_is_possible(&mender->step->command)) &&
            (of[KEY_TRANSLATE].count || of[KEY_USE].count ||
             edit_flags(&situation->flags, rule, NULL)) &&
            slices_meet(situation, rule, &mender->slices) &&
@@ -185,6 +192,18 @@ static bool fires(struct mender *mender, const struct rule *rule) {
            !works_as_typed(mender, rule) && (!of[KEY_NEEDS].count || can_use_libomp(mender, rule));
 }
 
+/* The rule as it stands for this command. */
+static const struct rule *with_rejected_flags(struct mender *mender, const struct rule *rule) {
+    struct situation *situation = &mender->situation;
+    if (!rule->of[KEY_DROP_REJECTED].count || !command_meets(situation, rule))
+        return rule;
+    struct flags suspects = rejected_suspects(&situation->flags, rule);
+    if (!suspects.count || !slices_meet(situation, rule, &mender->slices) ||
+        spares_probe(mender, rule))
+        return rule;
+    return rejected_as_drops(mender->step, &situation->flags, rule, &suspects, &mender->candidate);
+}
+
 static bool apply(struct mender *mender, const struct rule *rule) {
     struct situation *situation = &mender->situation;
     struct mending *mending = mender->mending;
@@ -192,6 +211,7 @@ static bool apply(struct mender *mender, const struct rule *rule) {
     if (!mender->has_flags)
         situation->flags = flags_of(arena, &mender->step->command);
     mender->has_flags = true;
+    rule = with_rejected_flags(mender, rule);
     if (!fires(mender, rule))
         return false;
     size_t splices = situation->flags.splices;
@@ -226,6 +246,8 @@ static struct bytes describe(const struct mender *mender) {
     put_string(&key, step->settings->of[SETTING_DISABLE_RULES].text);
     put_number(&key, step->side);
     put_number(&key, mender->situation.as_fallback * 2U + command_compiles(command));
+    put_number(&key, long_command_is_possible(command));
+    put_string(&key, command_compiles(command) ? path_extension(command->source->value) : "");
     for (size_t i = 0; i < mender->mending->of_user.count; i++)
         put_string(&key, mender->mending->of_user.items[i].name);
     for (size_t i = 0; i < mender->mending->fired.count; i++)

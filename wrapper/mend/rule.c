@@ -4,6 +4,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/args/response.h"
 #include "wrapper/compiler/family.h"
+#include "wrapper/compiler/flag_lists.h"
 #include "wrapper/mend/flags.h"
 #include "wrapper/mend/typing.h"
 
@@ -29,16 +30,19 @@ static const struct {
     [KEY_TARGET] = {"target", NULL, false},
     [KEY_ARCH] =
         {"arch",
-         "x86_64 amd64 i386 i686 arm64 aarch64 arm riscv* powerpc* s390x mips* loongarch64 wasm*",
+         "x86_64 amd64 i386 i686 arm64 aarch64 arm riscv* powerpc* s390x mips* loongarch64 wasm* "
+         "ppc* sparc* m68k hppa* alpha* sh4*",
          false},
     [KEY_CROSS] = {"cross", "yes no", true},
     [KEY_NEEDS] = {"needs", "libomp", true},
     [KEY_UNLESS_LIBRARY] = {"unless_library", NULL, true},
     [KEY_DROP] = {"drop", NULL, false},
+    [KEY_DROP_REJECTED] = {"drop_rejected", NULL, false},
     [KEY_REPLACE] = {"replace", NULL, false},
     [KEY_ADD] = {"add", NULL, false},
     [KEY_TRANSLATE] = {"translate",
-                       "whole-archive as-needed gc-sections rpath version-script libomp-first",
+                       "whole-archive as-needed gc-sections rpath version-script libomp-first "
+                       "fatal-warnings long-includes",
                        true},
     [KEY_USE] = {"use", NULL, true},
     [KEY_NOTE] = {"note", NULL, false},
@@ -101,7 +105,8 @@ bool rule_suits_probes(const struct rule *rule) {
         return false;
     if (rule->of[KEY_LOSSY].count)
         return !rule_says_yes(rule, KEY_LOSSY);
-    return !rule->of[KEY_DROP].count && !rule->of[KEY_REPLACE].count;
+    return !rule->of[KEY_DROP].count && !rule->of[KEY_DROP_REJECTED].count &&
+           !rule->of[KEY_REPLACE].count;
 }
 
 const char *rule_origin(struct arena *arena, const struct rule *rule) {
@@ -211,6 +216,20 @@ static bool has_windows_separator(const char *value) {
     return false;
 }
 
+static const char *check_flags_and_lists(struct arena *arena, struct strvec words) {
+    struct strvec flags = {0};
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if (flag_list_named(word))
+            continue;
+        if (*word != '-' && (!i || *words.items[i - 1] != '-' || has_suffix(word, "-only")))
+            return arena_format(arena, "\"%s\" is neither a flag nor one of: %s", word,
+                                flag_list_names);
+        strvec_push(arena, &flags, word);
+    }
+    return typing_check_flags(arena, flags, true);
+}
+
 /* Returns NULL, or what is wrong. */
 static const char *check_list(struct arena *arena, const struct rule *rule, int key,
                               const char *value, struct strvec words) {
@@ -232,6 +251,8 @@ static const char *check_list(struct arena *arena, const struct rule *rule, int 
         return "folders are separated by /";
     if (key == KEY_REPLACE)
         return check_replacement(arena, value);
+    if (key == KEY_DROP_REJECTED)
+        return check_flags_and_lists(arena, words);
     bool has_patterns = key == KEY_HAS || key == KEY_LACKS || key == KEY_DROP ||
                         (key == KEY_UNLESS_WORKS && strcmp(value, "always") != 0);
     return has_patterns || key == KEY_ADD ? typing_check_flags(arena, words, has_patterns) : NULL;

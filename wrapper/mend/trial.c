@@ -18,6 +18,16 @@ static const char toolchain_flags[] =
     "-Wl,-platform_version,* -nostdlib -nodefaultlibs -nostartfiles -lSystem -shared -dynamiclib "
     "-bundle -Wl,-fatal_warnings -Werror -Wno-error -w -Qunused-arguments *unused-command-line-*";
 
+/* Those of them that count before a link, and those that say where the compiler stops. */
+static const char compile_flags[] =
+    "--target=* -arch* -m32 -m64 --config* --no-default-config -isysroot* --sysroot* -B* "
+    "--gcc-toolchain* --gcc-install-dir* -S -E -M -MM -fsyntax-only -xassembler*";
+/* They decide whether a flag that clang only warns of is fatal. */
+static const char severity_flags[] =
+    "-Werror -Wno-error -w -Wno-everything -Qunused-arguments *-no-unused-arguments "
+    "*unused-command-line-argument *unknown-warning-option *ignored-optimization-argument "
+    "*invalid-command-line-argument *option-ignored";
+
 struct trial {
     const struct step *step;
     struct buffer key;
@@ -25,6 +35,9 @@ struct trial {
     struct strvec words;
     enum { AS_GIVEN, OWN_OUTPUT, OWN_SOURCE_AND_OUTPUT } form;
     bool wants_map;
+    const char *empty_input; /* The name of an empty file to take the place of its own source. */
+    const char *variable;    /* The start of the lines of stderr that may not be too long. */
+    size_t limit;
 };
 
 struct answer {
@@ -57,12 +70,21 @@ static void remove_folder(const char *path) {
     rmdir(path);
 }
 
-static bool write_source(const char *path) {
-    static const char program[] = "int main(void) { return 0; }\n";
+static bool write_source(const char *path, const char *program) {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool written = fd >= 0 && write_all(fd, program, sizeof program - 1);
+    bool written = fd >= 0 && write_all(fd, program, strlen(program));
     close_fd(&fd);
     return written;
+}
+
+static bool has_long_line(const struct trial *trial, const struct capture *capture) {
+    enum { TEXT_LIMIT = 64 << 20 };
+    struct strvec lines =
+        strvec_split(trial->step->arena, capture_text(capture, STREAM_ERR, TEXT_LIMIT).data, '\n');
+    for (size_t i = 0; i < lines.count; i++)
+        if (after_prefix(lines.items[i], trial->variable) && strlen(lines.items[i]) >= trial->limit)
+            return true;
+    return false;
 }
 
 /* Returns false if the trial could not be made. */
@@ -73,23 +95,27 @@ static bool run(const struct trial *trial, bool *works) {
     char *folder = arena_concat(arena, temporary_directory(), "/ccshim-XXXXXX");
     if (!mkdtemp(folder))
         return false;
-    const char *source =
-        path_join(arena, folder, strstr(step.compiler.name, "++") ? "a.cc" : "a.c");
-    bool ready = trial->form != OWN_SOURCE_AND_OUTPUT || write_source(source);
+    const char *name = strstr(step.compiler.name, "++") ? "a.cc" : "a.c";
+    const char *source = path_join(arena, folder, trial->empty_input ? trial->empty_input : name);
+    bool ready = trial->form != OWN_SOURCE_AND_OUTPUT ||
+                 write_source(source, trial->empty_input ? "" : "int main(void) { return 0; }\n");
     strvec_extend(arena, &words, trial->words);
     if (trial->wants_map)
         strvec_push(arena, &words, arena_format(arena, "-Wl,-Map,%s/map", folder));
     if (trial->form == OWN_SOURCE_AND_OUTPUT)
         strvec_push(arena, &words, source);
-    if (trial->form != AS_GIVEN)
+    /* A universal build may not name an output that it does not make. */
+    if (trial->form != AS_GIVEN && !strvec_has(words, "-fsyntax-only"))
         ADD_WORDS(arena, &words, "-o", path_join(arena, folder, "trial"));
-    if (trial->form != OWN_OUTPUT) {
+    if (trial->form != OWN_OUTPUT && !trial->variable) {
         step.command = (struct command){0};
         step.needs_response_file = false;
     }
     if (ready) {
         struct capture capture;
         *works = ask_compiler(&step, words, &capture);
+        if (trial->variable)
+            *works = !has_long_line(trial, &capture);
         capture_release(&capture);
     }
     remove_folder(folder);
@@ -129,18 +155,23 @@ static struct bytes spelling_of_name(const struct flag *flag) {
     return (struct bytes){word, strcspn(word, "=") + 1};
 }
 
+/* zig's */
+static bool is_subcommand(const struct flags *flags, const struct flag *flag) {
+    return flag == flags->items && matches_any(flag->text, "cc c++");
+}
+
 bool trial_of_flags(const struct step *step, const struct flags *flags,
                     const struct flags *patterns) {
     struct trial trial = trial_new(step);
     bool links = step->command.mode == MODE_LINK, tries_library = false;
     trial.form = OWN_SOURCE_AND_OUTPUT;
     for (size_t i = 0; i < patterns->count; i++)
-        tries_library |= after_prefix(patterns->items[i].text, "-l") != NULL;
+        tries_library |= matches_any(patterns->items[i].text, "-l* -framework* -Wl,-framework*");
     for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
         const struct flag *pattern = flag_pattern(patterns, flag, &(struct captures){0});
-        bool is_folder = links && after_prefix(flag->text, "-L");
-        bool is_subcommand = flag == flags->items && matches_any(flag->text, "cc c++"); /* zig's */
-        if (!pattern && !is_folder && !is_subcommand && !matches_any(flag->text, toolchain_flags))
+        bool is_folder = links && matches_any(flag->text, "-L* -F* -Wl,-F* -iframework*");
+        if (!pattern && !is_folder && !is_subcommand(flags, flag) &&
+            !matches_any(flag->text, toolchain_flags))
             continue;
         add_flag(&trial, flag);
         /* What differs from one link to the next is left out, so that one answer serves a build. */
@@ -153,6 +184,66 @@ bool trial_of_flags(const struct step *step, const struct flags *flags,
     if (!links)
         strvec_push(step->arena, &trial.words, "-c");
     put_number(&trial.key, links);
+    return works(&trial);
+}
+
+/* Only the driver sees the flags of a link, unless that compiles too. */
+static const char *input_like(const struct step *step) {
+    const struct argument *source = step->command.source;
+    if (step_only_links(step))
+        return count_matching(step->command.expansion.words, "-flto -flto=*") ? "a.c" : "a.o";
+    if (source && source->language == LANGUAGE_ASSEMBLY)
+        return has_suffix(source->value, ".s") ? "a.s" : "a.S";
+    return source && source->language == LANGUAGE_CXX ? "a.cc" : "a.c";
+}
+
+static bool trial_of_compile(const struct step *step, const struct flags *flags,
+                             const struct flags *patterns) {
+    struct trial trial = trial_new(step);
+    /* gcc rejects a flag whatever -Werror says, and with it also one for another language. */
+    bool heeds_severity = !step_only_links(step) && step_identity(step).family &&
+                          step_identity(step).family->takes_target;
+    trial.form = OWN_SOURCE_AND_OUTPUT;
+    trial.empty_input = input_like(step);
+    for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
+        const struct flag *pattern = flag_pattern(patterns, flag, &(struct captures){0});
+        if (!pattern && !is_subcommand(flags, flag) && !matches_any(flag->text, compile_flags) &&
+            !(heeds_severity && *flag->text == '-' && matches_any(flag->text, severity_flags)))
+            continue;
+        add_flag(&trial, flag);
+        put_string(&trial.key, pattern ? pattern->text : flag->text);
+    }
+    if (step->command.mode >= MODE_OBJECT)
+        strvec_push(step->arena, &trial.words, "-c");
+    put_string(&trial.key, trial.empty_input);
+    return works(&trial);
+}
+
+bool trial_of_suspects(const struct step *step, const struct flags *flags,
+                       const struct flags *suspects, const struct flags *chosen) {
+    struct flags kept = *flags;
+    struct captures captures;
+    bool links = false;
+    kept.items = ARENA_NEW(step->arena, struct flag, flags->count);
+    kept.count = 0;
+    for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
+        bool is_suspect = flag_pattern(suspects, flag, &captures);
+        links |= is_suspect && flag_is_for_link(flag);
+        if (!is_suspect || flag_pattern(chosen, flag, &captures))
+            kept.items[kept.count++] = *flag;
+    }
+    return links ? trial_of_flags(step, &kept, chosen) : trial_of_compile(step, &kept, chosen);
+}
+
+bool trial_of_variable(const struct step *step, const struct flags *flags, const char *start,
+                       size_t limit) {
+    struct trial trial = trial_new(step);
+    trial.variable = start;
+    trial.limit = limit;
+    trial.words = flags_spell(flags);
+    put_string(&trial.key, start);
+    put_strvec(&trial.key, trial.words);
+    strvec_push(step->arena, &trial.words, "-###");
     return works(&trial);
 }
 

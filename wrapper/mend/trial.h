@@ -9,6 +9,13 @@
  * choose the toolchain. */
 bool trial_of_flags(const struct step *step, const struct flags *flags,
                     const struct flags *patterns);
+/* The same, with those of the `suspects` that match `chosen` and with no other. It goes only as far
+ * as the step does, and links only if a suspect is for the linker. */
+bool trial_of_suspects(const struct step *step, const struct flags *flags,
+                       const struct flags *suspects, const struct flags *chosen);
+/* Whether each variable that starts so, and that the driver would set, is within the limit. */
+bool trial_of_variable(const struct step *step, const struct flags *flags, const char *start,
+                       size_t limit);
 /* Whether the link itself works. The answer is kept for as long as `files` stay the same. */
 bool trial_of_link(const struct step *step, const struct flags *flags, struct strvec files);
 /* Whether the compiler accepts the words in a dry run. */
