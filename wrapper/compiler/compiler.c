@@ -3,6 +3,7 @@
 #include "cache/trace/stamp.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
+#include "cache/util/same_program.h"
 #include "wrapper/compiler/program.h"
 #include "wrapper/process/run.h"
 
@@ -18,6 +19,7 @@ enum { MOST_NESTING = 32, LONGEST_FORWARDER = 2048 };
 
 struct exclusions {
     struct memo *memo;
+    const char *self_path;
     struct stat self, latest;
     struct strvec entered;
     bool skipped;
@@ -36,7 +38,7 @@ static const char *token_of(struct arena *arena, const struct stat *status) {
 static bool leads_back(const char *path, const struct stat *status, void *context) {
     struct exclusions *exclusions = context;
     struct memo *memo = exclusions->memo;
-    bool excluded = same_file(status, &exclusions->self) ||
+    bool excluded = same_program(path, status, exclusions->self_path, &exclusions->self) ||
                     (exclusions->entered.count &&
                      strvec_has(exclusions->entered, token_of(memo->folder->arena, status)) &&
                      !program_is_known(program_traits(memo, path)));
@@ -124,7 +126,7 @@ static int accept(struct compiler *compiler, const struct exclusions *exclusions
 int compiler_find(struct memo *memo, const char *name, const char *self, struct compiler *compiler,
                   const char **problem) {
     struct arena *arena = memo->folder->arena;
-    struct exclusions exclusions = {.memo = memo};
+    struct exclusions exclusions = {.memo = memo, .self_path = self};
     struct stat status;
     if (!self || stat(self, &exclusions.self) != 0)
         exclusions.self = (struct stat){0};
