@@ -8,8 +8,7 @@ SCANNER_TOOL = "cpp-module-deps-scanner"
 
 _SCAN = "c++-module-deps-scanning"
 _INTERFACE = "c++20-module-compile"
-_CODEGEN = "c++20-module-codegen"
-CPP_MODULE_ACTIONS = [_SCAN, _INTERFACE, _CODEGEN]
+CPP_MODULE_ACTIONS = [_SCAN, _INTERFACE]
 
 def _if_set(variable, *flags):
     return flag_group(expand_if_available = variable, flags = list(flags))
@@ -26,7 +25,7 @@ def cpp_module_features(tool_paths):
         name = "cpp_modules",
         flag_sets = [
             _flags(
-                [_SCAN, _INTERFACE],
+                CPP_MODULE_ACTIONS,
                 _if_set("dependency_file", "-MD", "-MF", "%{dependency_file}"),
                 _for_each("preprocessor_defines", "-D%{preprocessor_defines}"),
                 _for_each("includes", "-include", "%{includes}"),
@@ -36,7 +35,7 @@ def cpp_module_features(tool_paths):
                 _for_each("framework_include_paths", "-F%{framework_include_paths}"),
             ),
             _flags(
-                [ACTION_NAMES.cpp_compile, _INTERFACE, _CODEGEN],
+                [ACTION_NAMES.cpp_compile, _INTERFACE],
                 _if_set("cpp_module_modmap_file", "@%{cpp_module_modmap_file}"),
             ),
             _flags(
@@ -62,6 +61,6 @@ def cpp_module_action_configs(tool_paths):
     """The program of each action, likewise."""
     return [
         action_config(action_name = action, tools = [tool(path = tool_paths[name])])
-        for action, name in [(_SCAN, SCANNER_TOOL), (_INTERFACE, "gcc"), (_CODEGEN, "gcc")]
+        for action, name in [(_SCAN, SCANNER_TOOL), (_INTERFACE, "gcc")]
         if SCANNER_TOOL in tool_paths
     ]

@@ -3,11 +3,12 @@
 load(":compilers.bzl", "find_compilers", "find_program", "label_text")
 load(":names.bzl", "DROP_INS", "LABELS", "REAL_DROP_IN", "SCANNER", "SCANNER_SCRIPT", "TOOLS")
 
-# An action runs in the execution root, but a rule such as rules_foreign_cc's calls from elsewhere.
+# $root leads to the execution root. It is empty unless the caller has left that folder, as those of
+# rules_foreign_cc do. A remote worker may make $0 absolute without leaving it.
 _SCRIPT_START = """#!/bin/sh
+root=
 case $0 in
-*external/*) root=${0%external/*} ;;
-*) root= ;;
+*/external/*) [ "${0%/external/*}" -ef . ] || root=${0%/external/*}/ ;;
 esac
 """
 
@@ -70,7 +71,8 @@ def _add_labelled(repository_ctx, labelled):
         if path.basename.rpartition("-")[2] in TOOLS
     }
     for name, path in tools.items():
-        repository_ctx.symlink(path, name)
+        if repository_ctx.execute(["test", "-f", path]).return_code == 0:
+            repository_ctx.symlink(path, name)
 
 def _add_scanner(repository_ctx, compiler):
     real = compiler.path.realpath

@@ -47,6 +47,9 @@ def ccshim_cc_toolchain(
         paths = {tool: tool_prefix + tool for tool in TOOLS}
         if SCANNER_SCRIPT in scanner:
             paths[SCANNER_TOOL] = SCANNER_SCRIPT
+
+            # Bazel writes its maps of modules in gcc's format unless the compiler has this name.
+            config_attributes.setdefault("compiler", "clang")
         paths.update(tool_paths)
         paths["gcc"] = wrapper
         plain_toolchain_config(name = config, cpu = cpu, tool_paths = paths, **config_attributes)
