@@ -35,15 +35,16 @@ def _real_modules() -> dict[str, Path]:
     return {name: root / name for name in REAL_MODULES}
 
 
-def _modules(install: Path, stand_ins: Path, scratch: Path) -> list[str]:
+def _modules(install: Path, rules_cc: str, scratch: Path) -> list[str]:
     """Options that replace each module which Bazel itself depends on, and empty the registry."""
     text = (install / "embedded_tools/MODULE.bazel").read_text()
     # Bazel 9 refuses to replace a module that is only given a lowest version.
     needed = re.findall(r'dep\(name = "([\w-]+)"(?!.*repo_name = None)', text)
     folders = _real_modules()
+    sources = {"platforms": install / "platforms", "rules_cc": STAND_INS / rules_cc}
     for name in set(needed) - set(folders):
         folder = folders[name] = scratch / name
-        source = install / name if name == "platforms" else stand_ins / name
+        source = sources.get(name, STAND_INS / name)
         if source.is_dir():
             shutil.copytree(source, folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -77,7 +78,7 @@ def offline(version: str, scratch: Path) -> tuple[list[str], list[str]]:
         options += _repositories("rules_cc", "rules_python")
     elif version == "7-bzlmod":
         options += ["--enable_bzlmod", "--noenable_workspace"]
-        options += _modules(install, STAND_INS, scratch)
+        options += _modules(install, "rules_cc", scratch)
     else:
-        options += _modules(install, STAND_INS / "bazel9", scratch)
+        options += _modules(install, "rules_cc_for_bazel_9", scratch)
     return program, options
