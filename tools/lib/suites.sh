@@ -8,7 +8,8 @@ PYTEST_PACKAGES=("${QUICK_PACKAGES[@]}" cmake ninja-build lmdb-utils time
     bazel-bootstrap bazel-bootstrap-source bazel-skylib default-jdk-headless libnetty-tcnative-jni
     openssl python3-grpcio python3-grpc-tools python3-zstandard libeigen3-dev bash-completion qemu-user man-db zsh
     dpkg-dev g++-aarch64-linux-gnu chromium bindfs fuse3 squashfs-tools erofs-utils e2fsprogs xfsprogs
-    btrfs-progs ntfs-3g gdb tcc musl-tools nginx-light runsc hipcc python3-{pip,setuptools-whl,wheel-whl,venv,build})
+    btrfs-progs ntfs-3g gdb tcc musl-tools nginx-light runsc hipcc python3-{pip,setuptools-whl,wheel-whl,venv,build}
+    python3-wheel debootstrap)
 # The tests look for these under out/conda/. On PATH they would hide the system's tools.
 PYTEST_TOOLCHAINS=(ld64_x86_64 ld64_arm64 cctools libomp_arm64 clang9 dpcpp bazel ccache zig gxx clangxx
     cmake make mold uv bazel9 gxx15 minio)
