@@ -59,6 +59,7 @@ static const struct definition {
     [SETTING_TLS_CLIENT_CERTIFICATE] = {"tls_client_certificate", "", PATH, {0}},
     [SETTING_TLS_CLIENT_KEY] = {"tls_client_key", "", PATH, {0}},
     [SETTING_CREDENTIAL_HELPER] = {"credential_helper", "", PROGRAM, {0}},
+    [SETTING_AWS_CREDENTIALS] = {"aws_credentials", "on", CHOICE, {"off", "on"}},
     [SETTING_AGENT_IDLE] = {"agent_idle", "10m", TIME, {0}},
 };
 

@@ -45,9 +45,12 @@ static bool load(struct lru *lru, char kind, const struct entry_id *id, struct h
            header_decode(lru->folder->arena, value, header);
 }
 
-static void mark_used(struct lru *lru, const struct entry_id *id, struct header use) {
+static void mark_used(struct lru *lru, const struct entry_id *id, struct header use,
+                      uint64_t time_ms) {
+    struct buffer time = {.arena = lru->folder->arena};
+    put_number(&time, time_ms);
     use.number = ++lru->meta.tick;
-    use.content = nothing;
+    use.content = buffer_bytes(&time);
     struct key key = entry_key('U', id), tick = tick_key(use.number);
     db_put(lru->db, KEY_BYTES(key), header_encode(lru->folder->arena, &use));
     db_put(lru->db, KEY_BYTES(tick), KEY_BYTES(key));
@@ -58,11 +61,12 @@ static void forget_tick(struct lru *lru, uint64_t tick) {
     db_delete(lru->db, KEY_BYTES(key));
 }
 
-struct entry_id lru_add(struct lru *lru, struct store_key key, const struct header *entry) {
+struct entry_id lru_add(struct lru *lru, struct store_key key, const struct header *entry,
+                        uint64_t used_ms) {
     struct entry_id id = {key, lru->meta.tick + 1};
     struct key name = entry_key('E', &id);
     db_put(lru->db, KEY_BYTES(name), header_encode(lru->folder->arena, entry));
-    mark_used(lru, &id, *entry);
+    mark_used(lru, &id, *entry, used_ms);
     for (size_t i = 0; i < entry->blob_count; i++)
         count_reference(lru, entry->blobs[i], 1);
     return id;
@@ -93,7 +97,7 @@ static void apply_use(const struct record *record, void *context) {
     struct header use;
     if (record->entry.serial && load(lru, 'U', &record->entry, &use)) {
         forget_tick(lru, use.number);
-        mark_used(lru, &record->entry, use);
+        mark_used(lru, &record->entry, use, record->time_ms);
     }
 }
 

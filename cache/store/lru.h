@@ -14,7 +14,8 @@ struct lru {
 struct lru lru_open(struct db *db, const struct folder *folder);
 void lru_close(struct lru *lru);
 
-struct entry_id lru_add(struct lru *lru, struct store_key key, const struct header *entry);
+struct entry_id lru_add(struct lru *lru, struct store_key key, const struct header *entry,
+                        uint64_t used_ms);
 void lru_remove(struct lru *lru, const struct entry_id *id);
 /* When the entry was last used; 0 if unknown. */
 uint64_t lru_tick(struct lru *lru, const struct entry_id *id);

@@ -2,7 +2,8 @@
 #include "cache/store/store.h"
 
 #include "cache/store/clones.h"
-#include "cache/store/lru.h"
+#include "cache/store/writing.h"
+#include "cache/util/clock.h"
 #include "cache/util/files.h"
 #include "cache/util/os.h"
 
@@ -49,8 +50,8 @@ bool store_prepare(struct store *store, struct bypass *bypass) {
 
 /* Removes the entries that the new one repeats or that are damaged, and the least recently used
  * if the key has too many. */
-static void retire_siblings(struct lru *lru, const struct writer *writer) {
-    struct key prefix = entry_key('E', writer->id), after = entry_key('E', writer->id);
+static void retire_siblings(struct lru *lru, const struct entry_id *added, uint64_t identity) {
+    struct key prefix = entry_key('E', added), after = prefix;
     prefix.size = VARIANT_PREFIX_SIZE;
     struct entry_id siblings[ENTRIES_PER_KEY + 1], id;
     size_t count = 0;
@@ -62,7 +63,7 @@ static void retire_siblings(struct lru *lru, const struct writer *writer) {
          entry_key_parse(item.key, &id);) {
         after = key_copy(item.key);
         if (found == DB_SOUND && header_decode(lru->folder->arena, item.value, &header) &&
-            header.number != writer->entry->identity)
+            header.number != identity)
             siblings[count++] = id;
         else
             lru_remove(lru, &id);
@@ -77,6 +78,13 @@ static void retire_siblings(struct lru *lru, const struct writer *writer) {
     lru_remove(lru, oldest);
 }
 
+struct entry_id put_entry(struct lru *lru, struct store_key key, const struct header *entry,
+                          uint64_t used_ms) {
+    struct entry_id id = lru_add(lru, key, entry, used_ms);
+    retire_siblings(lru, &id, entry->number);
+    return id;
+}
+
 static void add_entry(struct lru *lru, const struct writer *writer) {
     const struct new_entry *entry = writer->entry;
     struct header header = {entry->identity,
@@ -84,8 +92,7 @@ static void add_entry(struct lru *lru, const struct writer *writer) {
                             entry->blob_count, entry->content};
     for (size_t i = 0; i < entry->blob_count; i++)
         header.blobs[i] = entry->blobs[i].blob;
-    *writer->id = lru_add(lru, entry->key, &header);
-    retire_siblings(lru, writer);
+    *writer->id = put_entry(lru, entry->key, &header, (uint64_t)(clock_wall_ns() / NS_PER_MS));
 }
 
 static bool write_batch(struct db *db, void *context) {
@@ -105,42 +112,38 @@ static bool write_batch(struct db *db, void *context) {
 }
 
 struct clearing {
-    const struct writer *writer;
+    const struct folder *folder;
+    const struct entry_id *spared;
     uint64_t bytes;
     size_t evicted;
 };
 
 static bool clear_space(struct db *db, void *context) {
     struct clearing *clearing = context;
-    const struct writer *writer = clearing->writer;
-    struct lru lru = lru_open(db, &writer->store->folder);
+    struct lru lru = lru_open(db, clearing->folder);
     uint64_t used = db_used(db);
-    clearing->evicted =
-        lru_shrink(&lru, used > clearing->bytes ? used - clearing->bytes : 0,
-                   EVICTIONS_PER_TRANSACTION, writer->entry_written ? writer->id : NULL);
+    clearing->evicted = lru_shrink(&lru, used > clearing->bytes ? used - clearing->bytes : 0,
+                                   EVICTIONS_PER_TRANSACTION, clearing->spared);
     lru_close(&lru);
     return true;
 }
 
 /* A chunk needs adjacent pages, so the gaps that smaller values left may not do, and the file would
  * outgrow max_size. Rather than that, more is evicted, for as long as that can be of use. */
-static bool write_within_limit(struct writer *writer) {
+bool write_within_limit(struct store *store, const struct write *write, struct bypass *bypass) {
     enum { MOST_CLEARINGS = 24 };
-    struct store *store = writer->store;
     uint64_t limit = store->folder.max_size;
     uint64_t ceiling = limit < UINT64_MAX / 2 ? limit + limit / 16 : UINT64_MAX;
-    struct clearing clearing = {writer, writer->batch_size, 0};
+    struct clearing clearing = {&store->folder, write->spared, write->size, 0};
     for (int round = 1;; round++, clearing.bytes += clearing.bytes / 4) {
         bool hit_ceiling;
-        if (db_write_within(&store->memo, 2 * writer->batch_size, ceiling, &hit_ceiling,
-                            write_batch, writer, (struct db_result){writer->id, sizeof *writer->id},
-                            writer->bypass))
+        if (db_write_within(&store->memo, 2 * write->size, ceiling, &hit_ceiling, write->body,
+                            write->context, write->result, bypass))
             return true;
         size_t evicted_before = clearing.evicted;
         if (!hit_ceiling ||
             !db_write(&store->memo, 0, clear_space, &clearing,
-                      (struct db_result){&clearing.evicted, sizeof clearing.evicted},
-                      writer->bypass))
+                      (struct db_result){&clearing.evicted, sizeof clearing.evicted}, bypass))
             return false;
         /* Pages come free only in the transaction after next. */
         if (round == MOST_CLEARINGS || (!evicted_before && !clearing.evicted))
@@ -153,7 +156,12 @@ static bool flush(struct writer *writer) {
     writer->total_size += writer->batch_size;
     if (writer->total_size > lru_capacity(&store->folder))
         return refuse(writer->bypass, REASON_TOO_LARGE, "see max_size");
-    if (!write_within_limit(writer))
+    struct write write = {writer->batch_size,
+                          write_batch,
+                          writer,
+                          {writer->id, sizeof *writer->id},
+                          writer->entry_written ? writer->id : NULL};
+    if (!write_within_limit(store, &write, writer->bypass))
         return refuse(writer->bypass, REASON_TOO_LARGE, "it was evicted half-way; see max_size");
     writer->entry_written = true;
     writer->chunk_count = writer->batch_size = 0;

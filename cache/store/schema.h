@@ -3,7 +3,7 @@
  *   V                          the format version (db.c)
  *   M                          struct meta
  *   E family variant ~serial   an entry: identity, blobs, content
- *   U family variant ~serial   the tick of its last use, and its blobs again
+ *   U family variant ~serial   the tick of its last use, its blobs again, and that use's time
  *   L tick                     the key of the entry used then: least recently used first
  *   R digest                   how many entries refer to the blob
  *   B digest index             one chunk of the blob, as a zstd frame
@@ -58,6 +58,12 @@ struct header {
 
 struct bytes header_encode(struct arena *arena, const struct header *header);
 bool header_decode(struct arena *arena, struct bytes value, struct header *header);
+
+/* Of a U value. 0 if ccshim 0.1.0 wrote it. */
+static inline uint64_t use_time_ms(const struct header *use) {
+    struct reader reader = reader_of(use->content);
+    return get_number(&reader);
+}
 
 static inline uint64_t chunk_count(struct blob blob) {
     return (blob.size + CHUNK_SIZE - 1) / CHUNK_SIZE;

@@ -109,7 +109,8 @@ static bool count_stamp(struct walk *walk, const char *place, uint64_t stamp, ui
         return false;
     add_to_sum(walk, place, stamp);
     if (stamp != stored && !walk->key[1]) {
-        walk->key[0] = hash_of(walk->encoded.data, walk->encoded.size, 0);
+        walk->key[0] =
+            hash_of(walk->encoded.data, walk->encoded.size, walk->check->is_exempt != NULL);
         walk->key[1] = stamp;
         walk->assumes = memo_get(walk->check->memo, MEMO_CHECKED, VARIABLE_BYTES(walk->key),
                                  &walk->remembered, sizeof walk->remembered);
@@ -196,6 +197,11 @@ static enum check_status take_as_stored(struct walk *walk, struct fact *was, boo
     return accept(walk, was);
 }
 
+static bool is_exempt(struct walk *walk, struct fact fact) {
+    fact.path = name_of(walk, fact.path, true);
+    return walk->check->is_exempt(&fact, walk->check->context);
+}
+
 static enum check_status check_each(struct walk *walk, struct bytes facts,
                                     enum check_status (*check)(struct walk *, struct fact *,
                                                                bool)) {
@@ -205,7 +211,12 @@ static enum check_status check_each(struct walk *walk, struct bytes facts,
         struct fact fact;
         bool has_twin;
         get_fact(&reader, &fact, &has_twin);
-        status = reader.failed ? FAILS : check(walk, &fact, has_twin);
+        if (reader.failed)
+            status = FAILS;
+        else if (walk->check->is_exempt && is_exempt(walk, fact))
+            status = accept(walk, &(struct fact){.path = fact.path});
+        else
+            status = check(walk, &fact, has_twin);
     }
     return status;
 }

@@ -95,17 +95,18 @@ static bool add_loader_entries(struct bytes cache, const struct table *names, st
     return true;
 }
 
-struct cas_digest content_of_loader_cache(struct arena *arena, const struct fact *facts,
-                                          size_t count) {
+struct bytes loader_cache_read(struct arena *arena) {
+    struct bytes cache;
+    return read_file(arena, LOADER_CACHE, LOADER_CACHE_LIMIT, &cache) ? cache : bytes_of("");
+}
+
+struct cas_digest loader_cache_digest(struct arena *arena, struct bytes cache,
+                                      const struct fact *facts, size_t count) {
     struct table names = {0};
-    struct bytes cache = {"", 0};
     struct buffer kept = {.arena = arena};
     for (size_t i = 0; i < count; i++)
         if (strstr(path_name(facts[i].path), ".so"))
             table_put(arena, &names, bytes_of(path_name(facts[i].path)), arena);
-    if (!names.entries)
-        return cas_digest_of(cache);
-    bool understood = read_file(arena, LOADER_CACHE, LOADER_CACHE_LIMIT, &cache) &&
-                      add_loader_entries(cache, &names, &kept);
+    bool understood = !names.entries || add_loader_entries(cache, &names, &kept);
     return cas_digest_of(understood ? buffer_bytes(&kept) : cache);
 }

@@ -14,5 +14,12 @@ bool content_digest(struct memo *memo, const struct fact *fact, bool of_outline,
 
 /* The loader's cache lists every library on the machine, so it differs everywhere. This digests
  * only its entries for the names that the facts are about. */
-struct cas_digest content_of_loader_cache(struct arena *arena, const struct fact *facts,
-                                          size_t count);
+struct cas_digest loader_cache_digest(struct arena *arena, struct bytes cache,
+                                      const struct fact *facts, size_t count);
+/* This machine's. It is empty if there is none. */
+struct bytes loader_cache_read(struct arena *arena);
+
+static inline struct cas_digest content_of_loader_cache(struct arena *arena,
+                                                        const struct fact *facts, size_t count) {
+    return loader_cache_digest(arena, loader_cache_read(arena), facts, count);
+}

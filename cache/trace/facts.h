@@ -23,6 +23,12 @@ struct bytes facts_encode(struct arena *arena, const struct fact *facts, size_t 
 bool facts_decode(struct arena *arena, struct bytes encoded, struct strvec roots,
                   struct fact **facts, size_t *count);
 
+/* Takes out the stamps and nodes, which mean nothing on another machine. Fails if the bytes are
+ * malformed, or would take undue memory to decode. */
+bool facts_strip(struct arena *arena, struct strvec roots, struct bytes *encoded);
+
+typedef bool fact_test(const struct fact *fact, void *context);
+
 enum change { CHANGE_NONE, CHANGE_ALTERED, CHANGE_APPEARED, CHANGE_VANISHED, CHANGE_ALIASES };
 
 struct check {
@@ -31,6 +37,8 @@ struct check {
     struct strvec roots;
     const uint64_t *outputs; /* Nodes about to be overwritten: none may be an input. */
     size_t output_count;
+    fact_test *is_exempt; /* From the check. It may be NULL. */
+    void *context;
 
     enum change change; /* On failure: what is no longer so. */
     const char *path;   /* NULL if no one path is to blame. */

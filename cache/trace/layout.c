@@ -130,3 +130,41 @@ bool facts_decode(struct arena *arena, struct bytes encoded, struct strvec roots
     }
     return !reader.failed;
 }
+
+/* `*room` is the memory that decoding may still take. */
+static bool strip_each(struct bytes facts, size_t directory_length, size_t *room,
+                       struct buffer *stripped) {
+    struct reader reader = reader_of(facts);
+    stripped->size = 0;
+    while (reader_more(&reader)) {
+        struct fact fact;
+        bool has_twin;
+        get_fact(&reader, &fact, &has_twin);
+        size_t size = sizeof fact + directory_length + strlen(fact.path);
+        if (size > *room)
+            return false;
+        *room -= size;
+        fact.stamp = fact.node = 0;
+        put_fact(stripped, &fact, has_twin);
+    }
+    return !reader.failed;
+}
+
+bool facts_strip(struct arena *arena, struct strvec roots, struct bytes *encoded) {
+    struct reader reader = reader_of(*encoded);
+    struct buffer stripped = {.arena = arena}, open = stripped, covered = stripped;
+    struct group group;
+    char directory[PATH_MAX];
+    size_t length, room = 256 << 20;
+    put_word(&stripped, get_word(&reader));
+    while (reader_more(&reader)) {
+        if (!get_group(&reader, roots, &group, directory, sizeof directory, &length) ||
+            !strip_each(group.open, length, &room, &open) ||
+            !strip_each(group.covered, length, &room, &covered))
+            return false;
+        put_group(&stripped, &(struct group){group.root, group.directory, 0, group.open_count,
+                                             buffer_bytes(&open), buffer_bytes(&covered)});
+    }
+    *encoded = buffer_bytes(&stripped);
+    return !reader.failed;
+}

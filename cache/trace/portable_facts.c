@@ -70,25 +70,10 @@ bool questions_decode(struct arena *arena, struct bytes encoded, struct strvec r
     return true;
 }
 
-/* Reading one can have effects, or never end. No step that is stored has read any. */
-static bool is_kernels(const struct stat *file) {
-    static const char *const witnesses[] = {"/proc/self", "/sys/kernel"};
-    static struct stat kernels[COUNT(witnesses)];
-    static bool looked;
-    bool found = false;
-    for (size_t i = 0; i < COUNT(witnesses); i++) {
-        if (!looked && stat(witnesses[i], &kernels[i]) != 0)
-            kernels[i].st_mode = 0;
-        found |= kernels[i].st_mode && kernels[i].st_dev == file->st_dev;
-    }
-    looked = true;
-    return found;
-}
-
 bool question_answer(struct memo *memo, struct fact *fact) {
     struct look look;
     look_at(AT_FDCWD, fact->path, &look);
-    if (S_ISREG(look.target.st_mode) && is_kernels(&look.target))
+    if (S_ISREG(look.target.st_mode) && is_kernels_file(&look.target))
         return false;
     return fact_learn(memo, AT_FDCWD, fact->path, &look, fact);
 }

@@ -55,6 +55,20 @@ uint64_t node_of(const struct stat *status) {
     return hash_of(values, sizeof values, 0) | 1;
 }
 
+bool is_kernels_file(const struct stat *file) {
+    static const char *const witnesses[] = {"/proc/self", "/sys/kernel"};
+    static struct stat kernels[COUNT(witnesses)];
+    static bool looked;
+    bool found = false;
+    for (size_t i = 0; i < COUNT(witnesses); i++) {
+        if (!looked && stat(witnesses[i], &kernels[i]) != 0)
+            kernels[i].st_mode = 0;
+        found |= kernels[i].st_mode && kernels[i].st_dev == file->st_dev;
+    }
+    looked = true;
+    return found;
+}
+
 static enum content_kind kind_of(struct bytes head) {
     if (!memchr(head.data, '\0', head.size) && (head.size < 4 || memcmp(head.data, "gpch", 4) != 0))
         return CONTENT_TEXT;
@@ -149,6 +163,9 @@ bool content_at(struct memo *memo, int directory, const char *path, const struct
     if (recall(memo, status, *stamp, content))
         return true;
     *content = (struct content){0};
+    /* They claim to be empty, except for a few that are vast. */
+    if ((!status->st_size || status->st_size >> 32) && is_kernels_file(status))
+        return false;
     struct stat now;
     uint64_t stamp_now;
     int fd = open_regular(directory, path, &now);

@@ -21,6 +21,9 @@ bool is_settled(const struct stat *status, int64_t when_ns);
 /* The same for every name of one file or directory. Never 0. */
 uint64_t node_of(const struct stat *status);
 
+/* Reading such a file can have effects, or never end. No step that is stored has read one. */
+bool is_kernels_file(const struct stat *file);
+
 enum content_kind { CONTENT_TEXT, CONTENT_BINARY, CONTENT_GCC_PCH, CONTENT_CLANG_AST };
 
 /* Phrases in a text that make more than its tokens matter.  */

@@ -1,5 +1,7 @@
 #include "cache/trace/trace.h"
 
+#include "cache/store/imported.h"
+
 enum { TRACE_VERSION = 1 };
 
 static void put_blob(struct buffer *buffer, struct blob blob) {
@@ -45,6 +47,8 @@ static void get_effect(struct reader *reader, struct effect *effect) {
 
 struct bytes trace_encode(struct arena *arena, const struct trace *trace) {
     struct buffer buffer = {.arena = arena};
+    if (trace->is_imported)
+        buffer_add_text(&buffer, IMPORTED_MARK);
     put_number(&buffer, TRACE_VERSION);
     put_number(&buffer, (uint64_t)trace->exit_code);
     put_number(&buffer, trace->duration_us);
@@ -56,12 +60,14 @@ struct bytes trace_encode(struct arena *arena, const struct trace *trace) {
         put_effect(&buffer, &trace->effects[i]);
     put_bytes(&buffer, trace->constraints);
     put_bytes(&buffer, trace->facts);
+    if (trace->is_imported)
+        put_bytes(&buffer, trace->libraries);
     return buffer_bytes(&buffer);
 }
 
 bool trace_decode(struct arena *arena, struct bytes encoded, struct trace *trace) {
+    *trace = (struct trace){.is_imported = imported_unmark(&encoded), .libraries = bytes_of("")};
     struct reader reader = reader_of(encoded);
-    *trace = (struct trace){0};
     if (get_number(&reader) != TRACE_VERSION)
         return false;
     trace->exit_code = (int)(get_number(&reader) & 0xff);
@@ -73,5 +79,12 @@ bool trace_decode(struct arena *arena, struct bytes encoded, struct trace *trace
         get_effect(&reader, ARENA_PUSH(arena, trace->effects, trace->effect_count));
     trace->constraints = get_bytes(&reader);
     trace->facts = get_bytes(&reader);
+    if (trace->is_imported)
+        trace->libraries = get_bytes(&reader);
     return !reader.failed;
+}
+
+void trace_forget_old_outputs(struct trace *trace) {
+    for (size_t i = 0; i < trace->effect_count; i++)
+        trace->effects[i].before = 0;
 }

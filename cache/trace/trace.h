@@ -14,8 +14,12 @@ struct trace {
     struct blob streams[STREAM_COUNT];
     struct effect *effects;
     size_t effect_count;
+    bool is_imported;       /* See wrapper/result/portable.h. */
+    struct bytes libraries; /* If so, this may stand in for the fact of the loader's cache. */
 };
 
 struct bytes trace_encode(struct arena *arena, const struct trace *trace);
 /* Fails on damage, or on a version that it does not know. The trace points into `encoded`. */
 bool trace_decode(struct arena *arena, struct bytes encoded, struct trace *trace);
+/* For a trace from another machine: what else stood at its outputs' paths says nothing of ours. */
+void trace_forget_old_outputs(struct trace *trace);

@@ -30,6 +30,28 @@ bool digest_file(int fd, struct digest *digest) {
     return true;
 }
 
+struct digester {
+    XXH3_state_t state;
+};
+
+struct digester *digester_new(struct arena *arena) {
+    enum { ALIGNMENT = _Alignof(struct digester) };
+    char *memory = arena_alloc(arena, sizeof(struct digester) + ALIGNMENT);
+    struct digester *digester = (void *)(memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT));
+    XXH3_128bits_reset(&digester->state);
+    return digester;
+}
+
+void digester_add(struct digester *digester, struct bytes bytes) {
+    XXH3_128bits_update(&digester->state, bytes.data, bytes.size);
+}
+
+struct digest digester_finish(struct digester *digester) {
+    XXH128_hash_t hash = XXH3_128bits_digest(&digester->state);
+    XXH3_128bits_reset(&digester->state);
+    return (struct digest){hash.low64, hash.high64};
+}
+
 char *digest_hex(struct arena *arena, struct digest digest) {
     char *text = arena_alloc(arena, 2 * DIGEST_SIZE + 1);
     for (int i = 0; i < DIGEST_SIZE; i++) {

@@ -16,6 +16,11 @@ uint64_t hash_of(const void *data, size_t size, uint64_t seed);
 /* Digests a whole regular file, as digest_of with seed 0 would. Fails with errno set. */
 bool digest_file(int fd, struct digest *digest);
 
+/* The same for bytes that come in pieces. Finishing starts it afresh. */
+struct digester *digester_new(struct arena *arena);
+void digester_add(struct digester *digester, struct bytes bytes);
+struct digest digester_finish(struct digester *digester);
+
 /* Adds a value to a running hash. Never 0. */
 static inline uint64_t hash_mix(uint64_t sum, uint64_t value) {
     return hash_of(&value, sizeof value, sum) | 1;

@@ -29,14 +29,16 @@ _ccshim() {
     local word=${COMP_WORDS[COMP_CWORD]}
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _ccshim_offer -W 'stats why explain suggest rules config doctor verify trim clear agent
-            bazel-init report --help --version'
+        _ccshim_offer -W 'stats why explain suggest rules config doctor verify trim clear export
+            import seed agent bazel-init report --help --version'
         _ccshim_offer_compilers
         return
     fi
     case ${COMP_WORDS[1]} in
     stats) _ccshim_offer -W '--json --zero' ;;
-    suggest | rules | config | verify | trim | clear | why | report) ;;
+    suggest | rules | config | verify | trim | clear | why | report | import) ;;
+    export) [[ $word != -* ]] || _ccshim_offer -W --since ;;
+    seed) ((COMP_CWORD > 2)) || _ccshim_offer -W --since ;;
     doctor) _ccshim_offer_compilers ;;
     agent)
         if ((COMP_CWORD == 2)); then
@@ -60,7 +62,7 @@ _ccshim() {
     esac
     # With no offer, bash falls back on file names. Some commands take none, or only a folder.
     case ${COMP_WORDS[1]} in
-    stats | suggest | rules | config | verify | trim | clear | agent) compopt +o default ;;
+    stats | suggest | rules | config | verify | trim | clear | seed | agent) compopt +o default ;;
     bazel-init)
         [[ $word == -* ]] || COMPREPLY=()
         compopt +o default -o dirnames

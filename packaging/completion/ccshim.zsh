@@ -25,7 +25,8 @@ _ccshim_value() {
   case ${(L)name} in
     cache) choices=(on off read-only refresh verify) ;;
     observer) choices=(auto seccomp compiler) ;;
-    relocate|mend|tune|remote_upload|remote_cache_compression) choices=(on off) ;;
+    mend) choices=(on off relaxed) ;;
+    relocate|tune|remote_upload|remote_cache_compression|aws_credentials) choices=(on off) ;;
     remote_exec) choices=(on off race) ;;
     memory) choices=(auto off) ;;
     cc|cxx|nvcc|computecpp|fallback) _ccshim_compilers; return ;;
@@ -39,7 +40,7 @@ _ccshim_value() {
     remote_retries) _message 'a number'; return ;;
     remote_timeout|remote_queue_timeout|remote_exec_timeout|agent_idle)
       _message 'a time, such as 30s'; return ;;
-    remote|trusted_remotes) _message 'grpc://HOST:PORT, grpcs://HOST:PORT or unix:PATH'; return ;;
+    remote|trusted_remotes) _message 'a grpc, grpcs, http, https, s3 or file URL, or unix:PATH'; return ;;
     remote_header|remote_default_exec_properties) _message 'NAME=VALUE'; return ;;
     remote_instance_name) _message "the server's instance name"; return ;;
     disable_rules) _message 'names from `ccshim rules`'; return ;;
@@ -59,6 +60,9 @@ _ccshim_first() {
     'verify:check every entry, and remove damaged ones'
     'trim:evict down to max_size, and shrink the file'
     'clear:empty the cache'
+    'export:write the entries to one archive'
+    'import:add the entries of an archive'
+    'seed:send the entries to the remote'
     'agent:control the agent that talks to the remote'
     'bazel-init:make a Bazel workspace build through ccshim'
     'report:write a page about recent builds'
@@ -79,6 +83,9 @@ _ccshim_rest() {
     why) _arguments ':source or output:_files' ;;
     explain) _arguments -A '-*' '--json[print JSON]' '*:::command:_ccshim_wrapped' ;;
     suggest|rules|config|verify|trim|clear) _message 'no more arguments' ;;
+    export) _arguments '--since=[only the entries used since then]:a time, such as 2h' ':archive:_files' ;;
+    import) _arguments ':archive:_files' ;;
+    seed) _arguments '--since=[only the entries used since then]:a time, such as 2h' ;;
     doctor) _ccshim_compilers ;;
     agent)
       if (( CURRENT > 2 )) && [[ $words[2] == (start|stop|flush) ]]; then

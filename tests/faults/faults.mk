@@ -3,7 +3,7 @@
 %/ccshim-skewed: $(OUT)/obj/tests/faults/skewed_clock.o $(OBJECTS)
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-%/fill-store: $(OUT)/obj/tools/benchmarks/scale_fill.o $(CACHE_OBJECTS)
+%/fill-store: $(OUT)/obj/tools/benchmarks/scale_fill.o $(filter-out %/main.o,$(OBJECTS))
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 -include $(wildcard $(OUT)/obj/tools/benchmarks/*.d)

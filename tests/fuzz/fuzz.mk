@@ -18,11 +18,14 @@ $(FUZZ_OUT)/obj/wrapper/observe/seccomp/preload_linux.o: $(PRELOAD).inc
 
 $(FUZZ_OUT)/remote-fuzzer: FUZZ_WRAPPED += client_call agent_folder_scratch question_answer
 
+$(FUZZ_OUT)/archive-fuzzer: $(addprefix $(FUZZ_OUT)/obj/wrapper/cli/archive/,format.o reader.o writer.o)
+
 $(FUZZ_OUT)/ccshim.a: $(FUZZ_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(FUZZ_OUT)/%-fuzzer: $(addprefix $(FUZZ_OUT)/,obj/tests/fuzz/%_fuzz.o obj/tests/fuzz/harness.o ccshim.a)
-	$(FUZZ_CC) -fsanitize=fuzzer,address,undefined $(FUZZ_WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBS)
+	$(FUZZ_CC) -fsanitize=fuzzer,address,undefined $(FUZZ_WRAPPED:%=-Wl,--wrap=%) -o $@ \
+	    $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 
--include $(FUZZ_OBJECTS:.o=.d) $(wildcard $(FUZZ_OUT)/obj/tests/fuzz/*.d)
+-include $(FUZZ_OBJECTS:.o=.d) $(wildcard $(FUZZ_OUT)/obj/tests/fuzz/*.d $(FUZZ_OUT)/obj/wrapper/cli/archive/*.d)
 include tests/faults/faults.mk

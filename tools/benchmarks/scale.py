@@ -12,6 +12,7 @@ from .process import BenchError, run, settle, timed
 from .report import Report
 
 ENTRIES = 500_000
+ARCHIVED = 100_000
 MOST_SLOWDOWN = 1.2
 MOST_DISK = 1.2
 CHURN_MEGABYTES = (4, 16, 64)
@@ -71,6 +72,43 @@ def large_store(bench: Bench, report: Report) -> None:
         f"{full.stats()['size_bytes'] / 1e6:.0f} MB. `verify` then says: {verdict}"
     )
     report.table(["Source", "Empty store, ms", f"{ENTRIES:,} entries, ms", "Ratio"], rows)
+
+
+def time_command(cache: Ccshim, *arguments: str | Path) -> tuple[float, float, str]:
+    """Seconds, the peak of memory in MB, and what it printed."""
+    report = cache.home / "time"
+    said = run(
+        ["time", "-f", "%e %M", "-o", report, *cache.launcher, *arguments], cache.home, cache.env
+    )
+    seconds, kibibytes = report.read_text().split()
+    return float(seconds), int(kibibytes) * 1024 / 1e6, said
+
+
+def archives(bench: Bench, report: Report) -> None:
+    """time and memory of export and import, up to 100,000 entries"""
+    figures, rows = [], []
+    for count in (ARCHIVED // 4, ARCHIVED):
+        source, target = bench.ccshim(), bench.ccshim()
+        fill_store(bench, source, 10 << 30, "many", count)
+        path = source.home / "entries.ccshim"
+        *exporting, _ = time_command(source, "export", path)
+        *importing, said = time_command(target, "import", path)
+        if f"Imported {count:,} entries." not in said:
+            raise BenchError(f"{count} entries: {said}")
+        figures.append((*exporting, *importing))
+        sizes = (path.stat().st_size / 1e6, *figures[-1])
+        rows.append((f"{count:,}", *(f"{number:.1f}" for number in sizes)))
+    names = ["Export, s", "Export, MB", "Import, s", "Import, MB"]
+    for name, fewer, more in zip(names, *figures, strict=True):
+        ratio = more / max(fewer, 0.01)
+        report.target(
+            f"{name}: four times the entries take at most {MOST_FOR_FOURFOLD:g} times as much",
+            f"{ratio:.1f}",
+            ratio <= MOST_FOR_FOURFOLD,
+        )
+    report.heading("Large archives")
+    report.paragraph("The entries are small and made up, each with a blob of its own.")
+    report.table(["Entries", "Archive, MB", *names], rows)
 
 
 def project(bench: Bench, headers: int, folders: int) -> Sample:
@@ -183,6 +221,7 @@ def churn(bench: Bench, report: Report) -> None:
 
 SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "store": large_store,
+    "archives": archives,
     "growth": growth,
     "arguments": arguments,
     "churn": churn,

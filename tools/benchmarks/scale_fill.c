@@ -6,8 +6,10 @@
  * The second form prints the most bytes of disk that the folder took, then the bytes that it
  * stored. */
 #include "cache/store/lru.h"
+#include "cache/trace/layout.h"
 #include "cache/trace/trace.h"
 #include "cache/util/files.h"
+#include "wrapper/step/constraints.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -32,10 +34,23 @@ static struct bytes noise(struct arena *arena, uint64_t *state, size_t size) {
     return (struct bytes){data, size};
 }
 
+/* About one absent path, whose name is `size` random letters. */
+static struct bytes facts_of_size(struct arena *arena, uint64_t *state, size_t size) {
+    struct buffer fact = {.arena = arena}, facts = fact;
+    char *name = arena_copy(arena, noise(arena, state, size).data, size);
+    for (size_t i = 0; i < size; i++)
+        name[i] = (char)('a' + (unsigned char)name[i] % 26);
+    put_fact(&fact, &(struct fact){name, .asks = ASK_STAT}, false);
+    put_word(&facts, 0);
+    put_group(&facts, &(struct group){0, "", 0, 1, buffer_bytes(&fact), bytes_of("")});
+    return buffer_bytes(&facts);
+}
+
 static struct bytes trace_for(struct arena *arena, struct blob blob, struct bytes facts) {
+    struct bytes constraints = constraints_encode(arena, &(struct constraints){0});
     struct effect object = {.path = "a.o", .mode = 0644, .blob = blob};
     return trace_encode(arena,
-                        &(struct trace){.facts = facts, .effects = &object, .effect_count = 1});
+                        &(struct trace){constraints, facts, .effects = &object, .effect_count = 1});
 }
 
 struct batch {
@@ -53,9 +68,9 @@ static bool add_small_entries(struct db *db, void *context) {
     for (uint64_t i = 0; compressor && i < batch->count; i++) {
         struct bytes object = noise(arena, &state, SMALL_SIZE);
         struct blob blob = {digest_of(object, 0), object.size};
-        struct bytes trace = trace_for(arena, blob, noise(arena, &state, SMALL_SIZE));
+        struct bytes trace = trace_for(arena, blob, facts_of_size(arena, &state, SMALL_SIZE));
         lru_add(&lru, (struct store_key){digest_of(trace, 0), 0},
-                &(struct header){i, &blob, 1, trace});
+                &(struct header){i, &blob, 1, trace}, 0);
         struct key key = chunk_key(blob.digest, 0);
         size_t size =
             ZSTD_compressCCtx(compressor, frame, sizeof frame, object.data, object.size, 1);
@@ -104,7 +119,7 @@ static bool add_one(struct store *store, uint64_t *state, uint64_t largest, stru
     struct bytes object = noise(arena, state, draw_size(state, largest));
     struct blob_source source = {{digest_of(object, 0), object.size}, create_scratch(arena)};
     struct bytes trace =
-        trace_for(arena, source.blob, noise(arena, state, draw_size(state, 64 << 10)));
+        trace_for(arena, source.blob, facts_of_size(arena, state, draw_size(state, 64 << 10)));
     struct new_entry entry = {{digest_of(trace, 0), 0}, 0, trace, &source, 1};
     bool done = write_all(source.fd, object.data, object.size) &&
                 store_put(store, &entry, &record->entry, bypass);

@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "cache/util/version.h"
+#include "wrapper/cli/archive/archive.h"
 #include "wrapper/cli/bazel/init.h"
 #include "wrapper/cli/doctor/doctor.h"
 #include "wrapper/cli/report/report.h"
@@ -31,6 +32,12 @@ static const struct subcommand {
     {"verify", "", "", 0, cli_verify, "Check every entry, and remove damaged ones"},
     {"trim", "", "", 0, cli_trim, "Evict down to max_size, and shrink the file"},
     {"clear", "", "", 0, cli_clear, "Empty the cache"},
+    {"export", EXPORT_USAGE, NULL, 0, cli_export,
+     "Write the entries, or those used since TIME, to one archive; - is standard output"},
+    {"import", IMPORT_USAGE, NULL, 0, cli_import,
+     "Add an archive's entries to the cache; - is standard input"},
+    {"seed", SEED_USAGE, NULL, 0, cli_seed,
+     "Send the entries, or those used since TIME, to the remote cache"},
     {"agent", "start|stop|flush|status [--json]", "--json", 1, cli_agent,
      "Control the agent that talks to the remote; flush waits for its uploads"},
     {"bazel-init", "[--undo] [DIR]", NULL, 0, cli_bazel_init,

@@ -190,13 +190,19 @@ static uint64_t typical_of(struct peak_record record) {
     return record.last_but_one ? MIN(typical, record.last_but_one) : typical;
 }
 
+/* Anyone who can write to the remote, or supply an archive, can state any size. */
+static const uint64_t most_remote = 64ULL << 30;
+
+/* The table is then an eighth of the size of the memo, and 4 MiB at most. */
+static struct folder table_folder(struct folder cache) {
+    cache.max_size = MIN(cache.max_size / 8, 128 * mebibyte);
+    return cache;
+}
+
 static void begin(struct peaks *peaks, const struct step *step, uint64_t remote) {
-    /* Anyone who can write to the remote can state any size. */
-    static const uint64_t most_remote = 64ULL << 30;
-    *peaks = (struct peaks){
-        .folder = step->store->folder, .step = step, .remote = MIN(remote, most_remote)};
-    /* The table is then an eighth of the size of the memo, and 4 MiB at most. */
-    peaks->folder.max_size = MIN(peaks->folder.max_size / 8, 128 * mebibyte);
+    *peaks = (struct peaks){.folder = table_folder(step->store->folder),
+                            .step = step,
+                            .remote = MIN(remote, most_remote)};
     name_step(peaks, step);
 }
 
@@ -263,4 +269,23 @@ void peaks_raise(struct peaks *peaks, uint64_t least) {
 void peaks_close(struct peaks *peaks) {
     if (peaks->memo.opened)
         memo_release(&peaks->memo);
+}
+
+size_t peaks_list(const struct folder *cache, struct memo_item **items) {
+    struct folder folder = table_folder(*cache);
+    struct memo memo = {&folder, folder_open(&folder, "peaks", O_RDONLY), true};
+    size_t count = memo_list(&memo, items);
+    memo_release(&memo);
+    return count;
+}
+
+void peaks_offer(const struct folder *cache, const struct memo_item *items, size_t count) {
+    struct peaks peaks = {.folder = table_folder(*cache)};
+    for (size_t i = 0; i < count; i++) {
+        struct memo_item item = items[i];
+        for (char *word = item.value; word < item.value + sizeof item.value; word += WORD)
+            word_store(word, MIN(word_load(word), most_remote));
+        memo_offer(memo_of(&peaks), &item);
+    }
+    peaks_close(&peaks);
 }

@@ -54,3 +54,8 @@ void peaks_learn(struct peaks *peaks, uint64_t peak);
 void peaks_raise(struct peaks *peaks, uint64_t least);
 /* The names stay good, and learning or raising opens the file again. */
 void peaks_close(struct peaks *peaks);
+
+/* All of a cache's records, for an archive; and taking over those that it lacks, from any source.
+ */
+size_t peaks_list(const struct folder *cache, struct memo_item **items);
+void peaks_offer(const struct folder *cache, const struct memo_item *items, size_t count);

@@ -153,18 +153,25 @@ static bool holds_under_our_roots(const struct step *step, struct result *result
 
 enum fitness { ACCEPTED, STALE, BROKEN };
 
+/* Returns NULL, or what is wrong with the reply. `record` is left after the absent paths. */
+static const char *take_result(const struct step *step, struct message *reply,
+                               const struct selection *selection, struct result *result,
+                               struct reader *record, struct bytes *absent) {
+    *record = reader_of(remote_read_record(step->arena, reply));
+    if (*reply->download.flaw)
+        return reply->download.flaw;
+    if (!decode_record(step, record, selection, result, absent) ||
+        !remote_take_files(step, reply, result))
+        return "it is malformed";
+    return validate_outputs(step, &result->trace) ? NULL
+                                                  : "it would write outside the step's own outputs";
+}
+
 static enum fitness judge(struct remote *remote, const struct step *step, struct message *reply,
                           const struct selection *selection, struct result *result) {
-    struct reader record = reader_of(remote_read_record(step->arena, reply));
-    const char *flaw = NULL;
+    struct reader record;
     struct bytes absent = {"", 0};
-    if (*reply->download.flaw)
-        flaw = reply->download.flaw;
-    else if (!decode_record(step, &record, selection, result, &absent) ||
-             !remote_take_files(step, reply, result))
-        flaw = "it is malformed";
-    else if (!validate_outputs(step, &result->trace))
-        flaw = "it would write outside the step's own outputs";
+    const char *flaw = take_result(step, reply, selection, result, &record, &absent);
     if (flaw) {
         remote_note(remote, arena_concat(step->arena, "an entry was refused: ", flaw));
         return BROKEN;
@@ -184,6 +191,14 @@ static void note_near_miss(struct remote_near_misses *near, const struct constra
         near->has_pinned_root |= constraints->root_flags[i] & ROOT_PINNED;
 }
 
+static struct bytes read_selector(struct remote *remote, struct arena *arena, int fd) {
+    struct stat status;
+    size_t size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    char *slot = arena_alloc(arena, size);
+    read_at(fd, slot, size, 0, &size);
+    return slot_decode(arena, &remote->peaks, (struct bytes){slot, size});
+}
+
 static size_t find_selections(struct remote *remote, const struct step *step,
                               struct selection *selections) {
     struct cas_digest key = selector_key(step);
@@ -195,13 +210,8 @@ static size_t find_selections(struct remote *remote, const struct step *step,
         remote_note(remote,
                     arena_concat(step->arena, "an entry was refused: ", reply.download.flaw));
     for (size_t i = 0; i < reply.fd_count && memory < SELECTIONS_LIMIT; i++) {
-        struct stat status;
-        size_t size = fstat(reply.fds[i], &status) == 0 ? (size_t)status.st_size : 0;
-        char *selector = arena_alloc(step->arena, size);
-        read_at(reply.fds[i], selector, size, 0, &size);
-        bool taken = selection_take(
-            step, slot_decode(step->arena, &remote->peaks, (struct bytes){selector, size}),
-            &selections[count]);
+        bool taken = selection_take(step, read_selector(remote, step->arena, reply.fds[i]),
+                                    &selections[count]);
         for (size_t f = 0; f < selections[count].fact_count; f++)
             memory += sizeof(struct fact) + strlen(selections[count].facts[f].path);
         note_near_miss(&remote->near_misses, &selections[count].constraints);
@@ -244,6 +254,51 @@ bool remote_look_up(struct remote *remote, const struct step *step, struct resul
     return false;
 }
 
+bool remote_would_accept(const struct step *step, const struct result *result) {
+    return is_shareable(step) && validate_outputs(step, &result->trace);
+}
+
+/* A broken result counts as none, and the next generation is then the one to write. */
+static bool has_result(struct remote *remote, const struct step *step,
+                       const struct selection *selection, bool *is_there) {
+    for (unsigned *generation = generation_of(remote, selection); *generation < GENERATIONS;
+         ++*generation) {
+        struct cas_digest key = current_key(remote, selection);
+        struct result theirs = {.fds = NULL};
+        struct message reply;
+        if (!ask_agent(remote, MESSAGE_FETCH, &key, 1, &reply))
+            return false;
+        bool is_found = !reply.download.key_index;
+        *is_there = is_found && !take_result(step, &reply, selection, &theirs, &(struct reader){0},
+                                             &(struct bytes){0});
+        message_close_files(&reply);
+        result_close(&theirs);
+        if (*is_there || !is_found)
+            break;
+    }
+    return true;
+}
+
+bool remote_has(struct remote *remote, const struct step *step, struct result *result,
+                bool *is_there) {
+    struct cas_digest key = selector_key(step);
+    struct selection selection;
+    struct message reply;
+    drop_host_local_facts(step, result);
+    struct bytes selector = selection_make(step, result, &selection);
+    *is_there = false;
+    if (!selector.size || !ask_agent(remote, MESSAGE_FIND, &key, 1, &reply))
+        return false;
+    bool has_selector = false;
+    for (size_t i = 0; i < reply.fd_count; i++) {
+        struct bytes theirs = read_selector(remote, step->arena, reply.fds[i]);
+        has_selector |=
+            theirs.size == selector.size && !memcmp(theirs.data, selector.data, theirs.size);
+    }
+    message_close_files(&reply);
+    return !has_selector || has_result(remote, step, &selection, is_there);
+}
+
 static bool spool_text(struct arena *arena, struct message *request, const char *name,
                        struct bytes text) {
     file_list_add(arena, &request->publication.files, name, (struct cas_digest){.size = text.size});
@@ -276,21 +331,21 @@ static bool has_room(int spool, const struct result *result) {
     return fstatvfs(spool, &disk) != 0 || !disk.f_blocks || wanted / disk.f_frsize < disk.f_bavail;
 }
 
-void remote_publish(struct remote *remote, const struct step *step, struct result *result) {
+bool remote_publish(struct remote *remote, const struct step *step, struct result *result) {
     struct arena *arena = step->arena;
     struct selection selection;
-    if (!remote_uploads(step->settings) || !is_shareable(step) ||
-        !validate_outputs(step, &result->trace))
-        return;
+    if (!remote_uploads(step->settings) || !remote_would_accept(step, result))
+        return false;
     drop_host_local_facts(step, result);
     struct bytes selector = selection_make(step, result, &selection);
     if (!selector.size)
-        return;
+        return false;
     struct folder home = agent_folder_find(arena, step->settings, false);
     struct message reply, request = {MESSAGE_PUBLISH,
                                      .publication = {.step_key = selector_key(step),
                                                      .result_key = current_key(remote, &selection)},
                                      .fds = {agent_folder_scratch(&home)}, .fd_count = 1};
+    bool is_queued = false;
     if (!has_room(request.fds[0], result))
         remote_note(remote, "the disk is too full to queue an upload");
     else if (!spool_text(arena, &request, SELECTOR_FILE,
@@ -298,7 +353,8 @@ void remote_publish(struct remote *remote, const struct step *step, struct resul
              !spool_text(arena, &request, RECORD_FILE, encode_record(step, result, &selection)) ||
              !spool_blobs(arena, &request, result))
         remote_note(remote, "the result could not be copied for uploading");
-    else if (!client_call(&remote->client, &request, &reply))
+    else if (!(is_queued = client_call(&remote->client, &request, &reply)))
         remote_note(remote, NULL);
     message_close_files(&request);
+    return is_queued;
 }

@@ -40,8 +40,13 @@ bool remote_note(struct remote *remote, const char *trouble);
 
 /* Finds a result whose constraints and facts hold here. Close it afterwards. */
 bool remote_look_up(struct remote *remote, const struct step *step, struct result *result);
+bool remote_would_accept(const struct step *step, const struct result *result);
+/* Finds out whether the remote has this very result, whole. Fails if it cannot be asked, or if an
+ * input has changed. */
+bool remote_has(struct remote *remote, const struct step *step, struct result *result,
+                bool *is_there);
 /* Copies the result and queues it, if the settings allow and other machines would accept it. */
-void remote_publish(struct remote *remote, const struct step *step, struct result *result);
+bool remote_publish(struct remote *remote, const struct step *step, struct result *result);
 
 static inline bool remote_uploads(const struct settings *settings) {
     return settings->of[SETTING_REMOTE_UPLOAD].number &&

@@ -5,66 +5,25 @@
 #include "cache/trace/portable_facts.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/key_fields.h"
+#include "wrapper/result/host_local.h"
 #include "wrapper/step/rebase.h"
 #include "wrapper/step/variables.h"
 
 /* Part of every key, so entries of two versions never meet. */
 enum { SELECTOR_VERSION = 1, MOST_SEARCHES = 256 };
 
-/* Only known programs ran, with known flags, and made an object. */
-static bool is_routine(const struct step *step, const struct result *result) {
-    return step_is_plain_compile(step) && step->command.mode == MODE_OBJECT &&
-           !constraints_fix_spelling(&result->constraints);
-}
-
-/* A compiler uses the locale for what it prints, and for listings. */
-static bool minds_locale(const struct step *step, const struct result *result) {
-    FOR_ARGUMENTS (argument, &step->command)
-        if (strstr(step->command.expansion.words.items[argument->first], "charset"))
-            return true;
-    return !is_routine(step, result) || result->trace.streams[STREAM_OUT].size ||
-           result->trace.streams[STREAM_ERR].size;
-}
-
 static bool is_locale_word(const char *word) {
     return *word == *FIELD_VARIABLE && matches_any(word + 1, "LANG=* LANGUAGE=* LC_*");
 }
 
-static bool is_locale_data(const char *path) {
-    return matches_any(path,
-                       "/usr/lib/locale/* /usr/share/locale/* /usr/share/locale-langpack/*") ||
-           (after_prefix(path, "/usr/lib") && strstr(path, "/gconv/"));
-}
-
-/* clang looks for GPU toolkits whatever it compiles. What it reads inside them still counts. */
-static bool is_toolkit_search(const struct step *step, const struct fact *fact) {
-    if (!strcmp(fact->path, "/opt"))
-        return fact->asks & ASK_READ;
-    if (fact->kind == FACT_FILE || !matches_any(path_name(fact->path), "cuda cuda-* rocm rocm-*") ||
-        !matches_any(path_parent(step->arena, fact->path), "/usr/local /usr/lib /opt"))
-        return false;
-    FOR_ARGUMENTS (argument, &step->command)
-        if (strstr(argument->value, path_name(fact->path)))
-            return false;
-    return !strstr(strvec_join(step->arena, step->environment.words, ' '), fact->path);
-}
-
 void drop_host_local_facts(const struct step *step, struct result *result) {
-    bool drops_locale = !minds_locale(step, result);
-    bool drops_toolkits =
-        is_routine(step, result) && step_compiler_has(step, PROGRAM_SEEKS_TOOLKITS);
+    struct host_local host = host_local_of(step, &result->trace, &result->constraints);
     size_t kept = 0;
     FOR_FACTS (fact, result)
-        if (!(drops_locale && is_locale_data(fact->path)) &&
-            !(drops_toolkits && is_toolkit_search(step, fact)))
+        if (!is_host_local(&host, fact))
             result->facts[kept++] = *fact;
     result->fact_count = kept;
-    struct strvec searches = {0};
-    for (size_t i = 0; i < result->constraints.searches.count; i += 2)
-        if (!drops_toolkits || strcmp(result->constraints.searches.items[i], "ptxas") != 0)
-            strvec_extend(step->arena, &searches,
-                          (struct strvec){result->constraints.searches.items + i, 2});
-    result->constraints.searches = searches;
+    host_local_drop_searches(&host, &result->constraints);
 }
 
 /* clang spells its headers' paths by the folder that it was found in. gcc resolves that first. */
@@ -141,8 +100,9 @@ struct bytes selection_make(const struct step *step, const struct result *result
     struct arena *arena = step->arena;
     const struct constraints *constraints = &result->constraints;
     struct buffer selector = {.arena = arena};
-    *selection =
-        (struct selection){.constraints = *constraints, .minds_locale = minds_locale(step, result)};
+    *selection = (struct selection){
+        .constraints = *constraints,
+        .minds_locale = host_local_of(step, &result->trace, constraints).minds_locale};
     for (size_t i = 0; i < result->fact_count; i++)
         if (result->facts[i].answer != ANSWER_ABSENT)
             *ARENA_PUSH(arena, selection->facts, selection->fact_count) = result->facts[i];

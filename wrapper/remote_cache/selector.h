@@ -33,7 +33,6 @@ struct bytes selection_make(const struct step *step, const struct result *result
 /* From a selector, which may be hostile. Fails if no result under it could hold here. */
 bool selection_take(const struct step *step, struct bytes selector, struct selection *selection);
 
-/* Drops the facts that differ from one machine to the next but cannot have affected the result,
- * such as the locale's files for a compile that printed nothing. Without them, more machines hit.
- * The result's constraints must have been inferred. */
+/* Drops the facts of host_local.h, so that more machines hit. The result's constraints must have
+ * been inferred. */
 void drop_host_local_facts(const struct step *step, struct result *result);

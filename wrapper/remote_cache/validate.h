@@ -1,14 +1,10 @@
-/* Reads and checks a result from another machine, whose maker may be hostile.
- *
- * Such a result may write or remove only plain files directly in the folder of one of the step's
- * own outputs. Each must be named in the command, or be named after the step's output or source. It
- * may never change a source or an input. */
+/* Reads and checks a result from another machine, whose maker may be hostile. */
 #pragma once
 
 #include "cache/ipc/protocol.h"
 #include "wrapper/result/save.h"
 
-/* Whether the step succeeded, kept to those rules, and is not too large. */
+/* Whether the step succeeded, kept to its own outputs (confinement.h), and is not too large. */
 bool validate_outputs(const struct step *step, const struct trace *trace);
 
 /* The RECORD_FILE of a reply. Empty if there is none, or it is too large. */

@@ -1,5 +1,6 @@
 #include "wrapper/result/crashes.h"
 
+#include "cache/store/imported.h"
 #include "cache/trace/facts.h"
 
 enum { RECORD_VERSION = 1 };
@@ -45,6 +46,7 @@ struct recall {
 static bool visit(const struct entry_id *id, struct bytes content, void *context) {
     struct recall *recall = context;
     const struct step *step = recall->step;
+    imported_unmark(&content);
     struct reader reader = reader_of(content);
     struct check check = {.arena = step->arena, .memo = &step->store->memo, .roots = step->roots};
     (void)id;
@@ -60,4 +62,28 @@ bool crash_recall(const struct step *step, uint64_t *fallback) {
     store_find(step->store, &key, false, visit, &recall, &(struct bypass){0});
     *fallback = recall.fallback;
     return recall.found;
+}
+
+bool crash_make_portable(struct arena *arena, struct bytes *content) {
+    enum { MOST_ROOTS = 4096 };
+    struct bytes unmarked = *content;
+    imported_unmark(&unmarked);
+    struct reader reader = reader_of(unmarked);
+    uint64_t version = get_number(&reader), fallback = get_word(&reader);
+    struct bytes facts = get_bytes(&reader);
+    if (reader.failed || reader_more(&reader) || version != RECORD_VERSION)
+        return false;
+    /* The record does not name its roots, and they make no difference here. */
+    const char *names[MOST_ROOTS];
+    for (size_t i = 0; i < COUNT(names); i++)
+        names[i] = "";
+    if (!facts_strip(arena, (struct strvec){names, COUNT(names)}, &facts))
+        return false;
+    struct buffer record = {.arena = arena};
+    buffer_add_text(&record, IMPORTED_MARK);
+    put_number(&record, version);
+    put_word(&record, fallback);
+    put_bytes(&record, facts);
+    *content = buffer_bytes(&record);
+    return true;
 }

@@ -10,3 +10,6 @@
 /* `recording` is the crashed run's. It may be empty if the key itself covers its inputs. */
 void crash_remember(const struct step *step, const struct recording *recording, uint64_t fallback);
 bool crash_recall(const struct step *step, uint64_t *fallback);
+
+/* For portable.h. Fails, and changes nothing, if the content is no such record. */
+bool crash_make_portable(struct arena *arena, struct bytes *content);

@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/compiler/key_fields.h"
+#include "wrapper/result/portable.h"
 #include "wrapper/result/save.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/rebase.h"
@@ -45,13 +46,12 @@ struct check lookup_check_for(const struct hit *hit, const struct constraints *c
 
 static bool try_match(struct lookup *lookup, struct bytes content, struct match *match) {
     const struct step *step = lookup->step;
-    if (!trace_decode(step->arena, content, &match->trace) ||
-        !constraints_decode(step->arena, match->trace.constraints, &match->constraints) ||
+    if (!stored_decode(step, content, &match->trace, &match->constraints) ||
         constraints_check(step, &match->constraints, match->trace.facts, &match->pending) ||
         restore_prepare(lookup->hit, step, &match->trace))
         return false;
     match->check = lookup_check_for(lookup->hit, &match->constraints);
-    return facts_check(&match->check, match->trace.facts);
+    return stored_facts_hold(step, &match->trace, &match->constraints, &match->check);
 }
 
 static bool accept(struct lookup *lookup, const struct match *match) {
@@ -235,7 +235,9 @@ bool lookup_precedent(const struct step *step, struct constraints *constraints,
     for (int relation = 0; !content.size && relation < SAME_TEXT; relation++)
         if (lookup_earlier_key(step, relation, &earlier))
             store_find(step->store, &earlier, false, copy_content, &content, &(struct bypass){0});
-    bool found = trace_decode(step->arena, buffer_bytes(&content), &trace) && !trace.exit_code;
+    /* An archive must not choose which files are sent to a worker. */
+    bool found = trace_decode(step->arena, buffer_bytes(&content), &trace) && !trace.exit_code &&
+                 !trace.is_imported;
     *recording = (struct recording){.effects = trace.effects, .effect_count = trace.effect_count};
     return found && constraints_decode(step->arena, trace.constraints, constraints) &&
            facts_decode(step->arena, trace.facts,

@@ -22,7 +22,8 @@ bool lookup_saw_entries(const struct lookup *lookup);
 /* How the facts of the trace that `hit` was prepared from are checked. */
 struct check lookup_check_for(const struct hit *hit, const struct constraints *constraints);
 
-/* The latest result for the same source, however stale: its constraints, facts and effects. */
+/* The latest result for the same source, however stale, unless it was imported: its constraints,
+ * facts and effects. */
 bool lookup_precedent(const struct step *step, struct constraints *constraints,
                       struct recording *recording);
 

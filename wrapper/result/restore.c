@@ -4,6 +4,7 @@
 #include "cache/trace/stamp.h"
 #include "wrapper/process/capture.h"
 #include "wrapper/process/signals.h"
+#include "wrapper/result/confinement.h"
 #include "wrapper/step/fixed_outputs.h"
 #include "wrapper/step/message_paths.h"
 
@@ -24,6 +25,8 @@ const char *restore_prepare(struct hit *hit, const struct step *step, const stru
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         hit->streams[stream] =
             (struct restored_file){.effect.blob = trace->streams[stream], .staged_fd = -1};
+    if (trace->is_imported && !effects_are_confined(step, trace))
+        return "the imported result would write outside the step's own outputs";
     for (size_t i = 0; i < trace->effect_count; i++) {
         struct effect effect = trace->effects[i];
         struct stat status;

@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
-enum { MOST_EFFECTS = 512 };
-
 bool save_trace(const struct step *step, struct trace *trace, const struct constraints *constraints,
                 uint64_t facts_identity, const int *fds, struct entry_id *id,
                 struct bypass *bypass) {
@@ -94,7 +92,7 @@ bool result_gather(const struct step *step, struct report *report, const struct 
                               .started_ns = report->started_ns};
     result->fds = ARENA_NEW(step->arena, int, result_blob_count(result));
     memset(result->fds, -1, result_blob_count(result) * sizeof *result->fds);
-    if (recording->effect_count > MOST_EFFECTS)
+    if (recording->effect_count > MOST_SAVED_EFFECTS)
         return refuse(bypass, REASON_TOO_LARGE, "it writes over 512 files");
     bool bound =
         open_blobs(capture, report->originals, result, bypass) && result_identify(result, bypass) &&

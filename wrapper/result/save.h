@@ -4,6 +4,8 @@
 
 #include "wrapper/step/infer.h"
 
+enum { MOST_SAVED_EFFECTS = 512 };
+
 /* A result with all that it depends on, before it is encoded. */
 struct result {
     struct trace trace; /* Its constraints and facts are encoded from the fields below. */

@@ -4,6 +4,7 @@
 #include "cache/trace/facts.h"
 #include "cache/util/table.h"
 #include "wrapper/result/lookup.h"
+#include "wrapper/result/portable.h"
 #include "wrapper/why/tie_text.h"
 
 #include <fcntl.h>
@@ -199,7 +200,8 @@ static void compare_as_a_whole(const struct files *files) {
     struct hit hit;
     const char *objection = restore_prepare(&hit, step, &comparison->trace);
     struct check check = lookup_check_for(&hit, &comparison->constraints);
-    if (!objection && !facts_check(&check, comparison->trace.facts) &&
+    if (!objection &&
+        !stored_facts_hold(step, &comparison->trace, &comparison->constraints, &check) &&
         check.change == CHANGE_ALIASES) {
         if (check.path)
             objection = arena_concat(step->arena, check.path, " is also an output");
@@ -219,12 +221,15 @@ void compare_files(struct comparison *comparison) {
                       &files.count))
         return;
     files.now = ARENA_NEW(step->arena, struct fact, files.count);
+    struct exemptions *exemptions =
+        exemptions_of(step, &comparison->trace, &comparison->constraints);
     /* What the step read says more than what it only looked for. */
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i < files.count; i++) {
             if (comparison->distance >= comparison->limit || comparison->count >= MOST_FILES)
                 return;
-            if (fact_has_content(&files.stored[i]) == !pass)
+            if (fact_has_content(&files.stored[i]) == !pass &&
+                !fact_is_exempt(&files.stored[i], exemptions))
                 compare_fact(&files, &files.stored[i], &files.now[i]);
         }
     if (!comparison->count)

@@ -1,5 +1,6 @@
 #include "wrapper/why/miss.h"
 
+#include "wrapper/result/portable.h"
 #include "wrapper/why/comparison.h"
 #include "wrapper/why/tie_text.h"
 
@@ -40,8 +41,7 @@ static bool collect(const struct entry_id *id, struct bytes content, void *conte
     struct candidate candidate = {.id = *id, .comparison.step = step};
     struct comparison *comparison = &candidate.comparison;
     content.data = arena_copy(step->arena, content.data, content.size);
-    if (!trace_decode(step->arena, content, &comparison->trace) ||
-        !constraints_decode(step->arena, comparison->trace.constraints, &comparison->constraints))
+    if (!stored_decode(step, content, &comparison->trace, &comparison->constraints))
         return false;
     struct reader reader = reader_of(comparison->constraints.key_fields);
     candidate.key_fields = get_strvec(step->arena, &reader);

@@ -1,0 +1,1 @@
+"""Archives of entries, and seeding a remote."""
