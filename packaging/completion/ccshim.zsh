@@ -36,7 +36,7 @@ _ccshim_value() {
     key_env|ignore_env) _parameters -g '*export*'; return ;;
     harmless_flags) _message 'compiler flags'; return ;;
     harmless_programs) _command_names -e; return ;;
-    max_size) _message 'a size, such as 10G'; return ;;
+    max_size|remote_max_size) _message 'a size, such as 10G'; return ;;
     remote_retries) _message 'a number'; return ;;
     remote_timeout|remote_queue_timeout|remote_exec_timeout|agent_idle)
       _message 'a time, such as 30s'; return ;;
