@@ -4,8 +4,10 @@
 #include "cache/util/os.h"
 #include "cache/util/paths.h"
 #include "cache/util/wait.h"
+#include "wrapper/cli/bazel/spawn.h"
 #include "wrapper/cli/cli.h"
 #include "wrapper/driver/agreement.h"
+#include "wrapper/observe/preload/bazel.h"
 #include "wrapper/pipeline/pipeline.h"
 #include "wrapper/print/message.h"
 #include "wrapper/process/signals.h"
@@ -93,6 +95,10 @@ static int wrap(struct strvec argv) {
 
 static int run(char **argv) {
     char cwd[PATH_MAX];
+    if (argv[1] && !strcmp(argv[1], HOOK_SPAWN_FLAG) && argv[2])
+        return spawn_for_bazel(argv[0], argv + 2);
+    if (!spawn_accept(&arena, argv))
+        return 1;
     call.has_streams = has_standard_streams();
     call.step = (struct step){
         .arena = &arena, .settings = &settings, .store = &store, .stdin_fd = step_copy_of_stdin()};

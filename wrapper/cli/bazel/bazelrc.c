@@ -109,10 +109,12 @@ static const char *apple_option(struct strvec words, size_t i) {
 }
 
 /* What to say of an option that bazel-init is no good with, or NULL. */
-static const char *note_on(struct strvec words, size_t i) {
+static const char *note_on(const struct workspace *ws, struct strvec words, size_t i) {
     const char *executor = option_value(words, i, "--remote_executor");
     if (executor && *executor)
-        return "sets --remote_executor, whose workers lack this wrapper; use ccshim_cc_toolchain";
+        return "sets --remote_executor, whose workers lack ccshim; use ccshim_cc_toolchain";
+    if (ws->record.uses_hook)
+        return NULL;
     return option_value(words, i, "--crosstool_top") || option_value(words, i, "--extra_toolchains")
                ? "chooses a toolchain; a C++ one of your own needs ccshim_cc_toolchain"
                : NULL;
@@ -143,11 +145,14 @@ static void read_options(struct rc_reader *reader, const char *path, struct strv
             [RC_APPLE] = apple_option(words, i),
             [OPTION_CONFIG] = option_value(words, i, "--config"),
             [OPTION_PLATFORM_CONFIG] = platform_config(arena, words.items[i]),
-            [OPTION_NOTE] = note_on(words, i),
+            [OPTION_NOTE] = note_on(reader->ws, words, i),
         };
         const char *executor = option_value(words, i, "--remote_executor");
         reader->choices.may_run_remotely |=
             (executor && *executor) || option_value(words, i, "--modify_execution_info");
+        const char *cache = option_value(words, i, "--remote_cache");
+        reader->choices.has_remote_executor |= executor && *executor;
+        reader->choices.has_remote_cache |= cache && *cache;
         for (int kind = 0; kind < (int)COUNT(values); kind++)
             if (values[kind])
                 add_option(reader, (struct rc_option){path, command, words.items[0] + length, kind,
@@ -190,7 +195,8 @@ static void note(struct rc_reader *reader, const char *path, const char *text) {
 static void note_overrides(struct rc_reader *reader) {
     for (size_t i = reader->before_ours; i < reader->count; i++) {
         const struct rc_option *option = &reader->options[i];
-        if (option->kind == RC_REPO_CC && !is_common(option->command))
+        if (option->kind == RC_REPO_CC && !reader->ws->record.uses_hook &&
+            !is_common(option->command))
             note(reader, option->path,
                  "sets CC after ccshim's import line, and so goes round ccshim; move that option "
                  "above the line");
@@ -289,4 +295,9 @@ const char *rc_last_import(struct arena *arena, const char *path) {
 
 const char *rc_word(struct arena *arena, const char *text) {
     return escape_each(arena, text, " \t#'\"\\", "\\");
+}
+
+void rc_add_option(struct buffer *rc, const char *section, const char *option, const char *value) {
+    struct arena *arena = rc->arena;
+    buffer_format(rc, "%s %s%s\n", rc_word(arena, section), option, rc_word(arena, value));
 }

@@ -26,7 +26,8 @@ struct rc_choices {
     size_t count;
     const char *importer;  /* The file that imports .ccshim/bazelrc, or NULL. */
     bool may_run_remotely; /* Some line has --remote_executor or --modify_execution_info. */
-    struct strvec notes;   /* On lines that keep builds from going through ccshim. */
+    bool has_remote_executor, has_remote_cache; /* Some line has that option. */
+    struct strvec notes; /* On lines that keep builds from going through ccshim. */
 };
 
 /* Reads the system's file, the workspace's and the one in HOME, and passes over what it cannot. */
@@ -37,3 +38,5 @@ const char *rc_last_import(struct arena *arena, const char *path);
 
 /* One word of an rc file. */
 const char *rc_word(struct arena *arena, const char *text);
+/* Adds a line such as "build --name=VALUE". */
+void rc_add_option(struct buffer *rc, const char *section, const char *option, const char *value);

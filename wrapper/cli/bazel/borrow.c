@@ -3,12 +3,13 @@
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/cli/bazel/bazelrc.h"
+#include "wrapper/cli/bazel/server.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SIZE_LIMIT = 4 << 20, MOST_ANCESTORS = 8 };
+enum { SIZE_LIMIT = 4 << 20 };
 
 const char *borrow_folder_in_use(const struct workspace *ws) {
     struct arena *arena = ws->arena;
@@ -38,7 +39,7 @@ bool borrow_redirect(struct workspace *ws, const char *repository) {
     struct arena *arena = ws->arena;
     struct workspace probed = {.arena = arena, .folder = repository};
     const char *toolchain = workspace_file(ws, ws->record.toolchain);
-    const char *link = workspace_file(&probed, "extra_tools/ccshim");
+    const char *link = workspace_file(&probed, SERVER_INPUTS_LINK);
     /* The second line puts the untracked settings into the keys of Bazel's actions. */
     const char *lines = arena_format(arena, "%s\n%s\n", ws->folder, toolchain);
     return (workspace_write(&probed, BORROWER_FILE, bytes_of(lines), 0666) &&
@@ -46,37 +47,15 @@ bool borrow_redirect(struct workspace *ws, const char *repository) {
            workspace_fail(ws, link);
 }
 
-/* From the arguments of Bazel's server, an ancestor of this process. NULL without /proc. */
-static const char *find_output_base(struct arena *arena) {
-    long process = getppid();
-    for (int i = 0; i < MOST_ANCESTORS; i++) {
-        struct bytes words, status;
-        if (!read_file(arena, arena_format(arena, "/proc/%ld/cmdline", process), SIZE_LIMIT,
-                       &words) ||
-            !read_file(arena, arena_format(arena, "/proc/%ld/status", process), SIZE_LIMIT,
-                       &status))
-            return NULL;
-        for (const char *word = words.data; word < words.data + words.size;
-             word += strlen(word) + 1)
-            if (after_prefix(word, "--output_base="))
-                return after_prefix(word, "--output_base=");
-        const char *parent = strstr(status.data, "\nPPid:");
-        process = parent ? strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
-    }
-    return NULL;
-}
-
 bool borrow_awaits_probe(const struct workspace *ws, const char *lender) {
     struct arena *arena = ws->arena;
-    const char *base = find_output_base(arena),
+    const char *base = server_output_base(arena),
                *workspace = base ? workspace_of(arena, base) : NULL;
-    struct workspace built, external = {.arena = arena};
-    struct strvec repositories = {0};
+    struct workspace built;
     if (!workspace || !workspace_find(arena, workspace, &built) ||
         strcmp(built.folder, ws->folder) != 0)
         return false;
-    external.folder = path_join(arena, base, "external");
-    workspace_list(&external, "*local_config_cc", "", &repositories);
+    struct strvec repositories = server_default_toolchains(arena, base);
     /* An output base that has served the original is not probed again. */
     for (size_t i = 0; i < repositories.count; i++) {
         struct bytes text;

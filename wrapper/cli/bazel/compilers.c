@@ -108,7 +108,7 @@ struct strvec compilers_neighbours(struct arena *arena, const char *compiler) {
     const char *parent = path_parent(arena, compiler);
     struct strvec names, paths = {0};
     struct stat status;
-    read_folder(arena, parent, "as ld ld.* ld64* *-as *-ld *-ld.*", &names);
+    read_folder(arena, parent, "as ld ld.* ld64* *-as *-ld *-ld.* clang-scan-deps*", &names);
     for (size_t i = 0; i < names.count; i++) {
         const char *path = path_join(arena, parent, names.items[i]);
         if (stat(path, &status) == 0 && S_ISREG(status.st_mode))

@@ -12,5 +12,5 @@ const char *compilers_resolve(const struct workspace *ws, const struct settings 
 struct strvec compilers_of_rules(const struct workspace *ws, const struct in_force *in_force);
 /* Asks a compiler which programs and libraries do its work. */
 struct strvec compilers_parts(struct arena *arena, const char *compiler);
-/* The assemblers and linkers in its folder. */
+/* The assemblers, linkers and dependency scanners in its folder. */
 struct strvec compilers_neighbours(struct arena *arena, const char *compiler);

@@ -4,7 +4,9 @@
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/args/response.h"
+#include "wrapper/compiler/family.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -27,11 +29,10 @@ void in_force_use(struct arena *arena, const char *path) {
     setenv("CCSHIM_CONFIG", path, 1);
 }
 
-static void add_setting(struct buffer *into, const char *prefix, enum setting_id id,
-                        const char *text) {
+static void add_setting(struct buffer *into, enum setting_id id, const char *text) {
     struct strvec values = strvec_split(into->arena, text, '\n');
     for (size_t i = 0; i < values.count; i++)
-        buffer_format(into, "%s%s = %s\n", prefix, setting_name(id),
+        buffer_format(into, "%s = %s\n", setting_name(id),
                       setting_for_file(into->arena, id, values.items[i]));
 }
 
@@ -70,6 +71,48 @@ static void add_rule(struct buffer *into, const struct workspace *ws, const stru
     add_source_twins(into, ws, rule);
 }
 
+static void add_rules(struct buffer *into, const struct workspace *ws,
+                      const struct in_force *in_force) {
+    const struct settings *settings = &in_force->settings;
+    for (size_t i = 0; i < in_force->rules.count; i++)
+        for (size_t j = 0; j < settings->file_count; j++)
+            if (settings->files[j].path == in_force->rules.items[i].file)
+                add_rule(into, ws, &settings->files[j], &in_force->rules.items[i]);
+}
+
+const char *in_force_digest(const struct workspace *ws, const struct in_force *in_force) {
+    struct arena *arena = ws->arena;
+    const struct setting *of = in_force->settings.of;
+    struct buffer text = {.arena = arena}, portable = {.arena = arena};
+    if (of[SETTING_MEND].number != MEND_ON)
+        add_setting(&text, SETTING_MEND, of[SETTING_MEND].text);
+    if (of[SETTING_RELOCATE].number)
+        buffer_format(&text, "relocate %s\n", of[SETTING_RELOCATE_FOLDERS].text);
+    if (*of[SETTING_DISABLE_RULES].text)
+        add_setting(&text, SETTING_DISABLE_RULES, of[SETTING_DISABLE_RULES].text);
+    if (*of[SETTING_FALLBACK].text)
+        add_setting(&text, SETTING_FALLBACK, of[SETTING_FALLBACK].text);
+    add_rules(&text, ws, in_force);
+    if (!text.size)
+        return "";
+    const char *rest = buffer_text(&text), *root = arena_concat(arena, ws->root, "/");
+    for (const char *at; (at = strstr(rest, root)); rest = at + strlen(root))
+        buffer_format(&portable, "%.*s%%workspace%%/", (int)(at - rest), rest);
+    buffer_add_text(&portable, rest);
+    return digest_hex(arena, digest_of(buffer_bytes(&portable), 0));
+}
+
+struct strvec in_force_writable(struct arena *arena, const struct in_force *in_force) {
+    const char *log = in_force->settings.of[SETTING_LOG].text;
+    struct strvec folders = {0};
+    char real[PATH_MAX];
+    FOR_STRINGS (folder, STRINGS(in_force->settings.of[SETTING_DIR].text,
+                                 *log ? path_parent(arena, log) : ""))
+        if (*folder && realpath(folder, real) && strcmp(real, "/") != 0)
+            strvec_push(arena, &folders, arena_string(arena, real));
+    return folders;
+}
+
 struct bytes in_force_render(const struct workspace *ws, const struct in_force *in_force,
                              const char *toolchain) {
     struct arena *arena = ws->arena;
@@ -78,18 +121,14 @@ struct bytes in_force_render(const struct workspace *ws, const struct in_force *
     /* Defaults too, lest a file that the action finds by itself should supply a value. */
     for (int id = 0; id < SETTING_COUNT; id++)
         if (in_force->settings.of[id].origin || (id != SETTING_CC && id != SETTING_CXX))
-            add_setting(&text, "", id, in_force->settings.of[id].text);
-    const char *flag = arena_format(arena, "-B%s/*", workspace_file(ws, toolchain));
-    buffer_format(&text,
-                  "\n[rule " BAZEL_FOLDER_RULE "]\nstep = link\n"
-                  "replace = %s => -B/*\nlossy = no\n"
-                  "why = Bazel takes the wrapper's folder for the compiler's\n",
-                  quoted(arena, flag));
-    const struct settings *settings = &in_force->settings;
-    for (size_t i = 0; i < in_force->rules.count; i++)
-        for (size_t j = 0; j < settings->file_count; j++)
-            if (settings->files[j].path == in_force->rules.items[i].file)
-                add_rule(&text, ws, &settings->files[j], &in_force->rules.items[i]);
+            add_setting(&text, id, in_force->settings.of[id].text);
+    if (!ws->record.uses_hook)
+        buffer_format(&text,
+                      "\n[rule " BAZEL_FOLDER_RULE "]\nstep = link\n"
+                      "replace = %s => -B/*\nlossy = no\n"
+                      "why = Bazel takes the wrapper's folder for the compiler's\n",
+                      quoted(arena, arena_format(arena, "-B%s/*", workspace_file(ws, toolchain))));
+    add_rules(&text, ws, in_force);
     return buffer_bytes(&text);
 }
 
@@ -189,6 +228,16 @@ static const char *anchored(struct arena *arena, int id, const char *text, const
     return is_program && strchr(text, '/') ? path_join(arena, cwd, text) : text;
 }
 
+/* ccshim.conf is an input of Bazel's actions, so it has nothing that is only one user's concern. */
+static bool belongs_in_own_file(int id) {
+    return matches_any(setting_name(id),
+                       "relocate cc cxx nvcc computecpp mend disable_rules fallback");
+}
+
+static bool is_from_variable(const struct setting *setting) {
+    return setting->origin && !setting->line;
+}
+
 static void record_variables(struct workspace *ws, const struct settings *settings,
                              const char *cwd) {
     struct arena *arena = ws->arena;
@@ -204,34 +253,26 @@ static void record_variables(struct workspace *ws, const struct settings *settin
                                  *value == '~' && settings->file_count
                                      ? settings->files[0].path
                                      : path_join(arena, cwd, value)));
-    for (int id = 0; id < SETTING_COUNT; id++)
-        if (setting_is_secret(id) && (value = getenv(setting_variable(arena, id))) && *value)
-            strvec_push(arena, variables,
-                        arena_format(arena, "%s=%s", setting_variable(arena, id), value));
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        const char *name = setting_variable(arena, id);
+        value =
+            setting_is_secret(id) ? getenv(name)
+            : is_from_variable(&settings->of[id]) && !belongs_in_own_file(id)
+                ? setting_for_variable(arena, id, anchored(arena, id, settings->of[id].text, cwd))
+                : NULL;
+        if (value && *value)
+            strvec_push(arena, variables, arena_format(arena, "%s=%s", name, value));
+    }
 }
 
-static void add_block(struct buffer *text, const struct workspace *ws,
-                      const struct settings *settings, const char *cwd) {
-    struct arena *arena = ws->arena;
+static void add_block(struct buffer *text, const struct settings *settings, const char *cwd) {
+    struct arena *arena = text->arena;
     buffer_add_text(text,
                     "# Written by `ccshim bazel-init`, for Bazel's actions in this checkout.\n"
-                    "# The settings that were in its environment:\n");
-    for (int id = 0; id < SETTING_COUNT; id++) {
-        const struct setting *setting = &settings->of[id];
-        if (setting->origin && !setting->line && !setting_is_secret(id))
-            add_setting(text, "", id, anchored(arena, id, setting->text, cwd));
-    }
-    buffer_add_text(text, "# Settings files are read anew for each action. The rest was then:\n");
-    for (int id = 0; id < SETTING_COUNT; id++) {
-        const struct setting *setting = &settings->of[id];
-        if ((setting->line || (id == SETTING_DIR && !setting->origin)) && !setting_is_secret(id))
-            add_setting(text, "#   ", id, setting->text);
-    }
-    struct settings copy = *settings;
-    struct rules rules = rules_of_user(arena, &copy);
-    for (size_t i = 0; i < rules.count; i++)
-        buffer_format(text, "#   [rule %s], at %s\n", rules.items[i].name,
-                      rule_origin(arena, &rules.items[i]));
+                    "# in-force.conf shows every setting. These were in the environment:\n");
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (is_from_variable(&settings->of[id]) && belongs_in_own_file(id))
+            add_setting(text, id, anchored(arena, id, settings->of[id].text, cwd));
     buffer_add_text(text, end_line(arena, buffer_bytes(text)));
 }
 
@@ -239,17 +280,11 @@ bool in_force_capture(struct workspace *ws, const char *cwd, struct own_backup *
     struct arena *arena = ws->arena;
     struct own_file old = read_own_file(ws);
     struct buffer text = {.arena = arena};
-    struct settings here, there;
-    /* A relative path in a variable is from here; the project's file is the workspace's. */
+    struct settings here;
+    /* A relative path in a variable is from here. */
     settings_load(arena, &here, ws->record.program, cwd);
     record_variables(ws, &here, cwd);
-    restore_environment(ws);
-    for (int id = 0; id < SETTING_COUNT; id++)
-        if (here.of[id].origin && !here.of[id].line)
-            setenv(setting_variable(arena, id), setting_for_variable(arena, id, here.of[id].text),
-                   1);
-    settings_load(arena, &there, ws->record.program, ws->root);
-    add_block(&text, ws, &there, cwd);
+    add_block(&text, &here, cwd);
     buffer_add_text(&text, old.users_part);
 
     *backup = (struct own_backup){old.whole, NULL};

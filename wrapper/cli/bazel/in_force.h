@@ -30,8 +30,13 @@ bool in_force_is_edited(const struct workspace *ws);
 void in_force_load(const struct workspace *ws, struct in_force *in_force);
 /* Every path where a settings file does or would count. Call it after in_force_load. */
 struct strvec in_force_sources(const struct workspace *ws);
-/* A settings file that stands for all of them, secrets too, for the wrappers in `toolchain`. */
+/* A settings file that stands for all of them, secrets too, for any wrappers in `toolchain`. */
 struct bytes in_force_render(const struct workspace *ws, const struct in_force *in_force,
                              const char *toolchain);
+/* A digest of the rules and settings that can change a result, which is the same in every checkout.
+ * It is "" if they are the defaults. */
+const char *in_force_digest(const struct workspace *ws, const struct in_force *in_force);
+/* The real paths of the folders that ccshim writes to, of those that exist. */
+struct strvec in_force_writable(struct arena *arena, const struct in_force *in_force);
 /* Leaves `path` as the only CCSHIM_ variable's value. */
 void in_force_use(struct arena *arena, const char *path);

@@ -1,15 +1,14 @@
-/* `ccshim bazel-init`, and the calls that its scripts make back to it. */
+/* `ccshim bazel-init`. */
 #include "wrapper/cli/bazel/init.h"
 
-#include "cache/util/child.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
-#include "wrapper/cli/bazel/borrow.h"
-#include "wrapper/cli/bazel/compilers.h"
-#include "wrapper/cli/bazel/scripts.h"
+#include "wrapper/cli/bazel/callbacks.h"
+#include "wrapper/cli/bazel/check.h"
+#include "wrapper/cli/bazel/hook.h"
 #include "wrapper/cli/bazel/setup.h"
-#include "wrapper/cli/bazel/stale.h"
 #include "wrapper/cli/bazel/toolchain.h"
+#include "wrapper/cli/bazel/xcode.h"
 #include "wrapper/print/message.h"
 
 #include <errno.h>
@@ -17,6 +16,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+extern char **environ;
 
 enum { SIZE_LIMIT = 16 << 20 };
 
@@ -131,12 +132,15 @@ static void describe(const struct workspace *ws, const struct setup *setup) {
     const struct settings *settings = &setup->in_force.settings;
     struct strvec untracked = toolchain_secret_files(ws, settings);
     tell(ws, "Wrote %s, which git ignores:", ws->folder);
-    tell(ws, "  %s%s runs %s through ccshim", ws->record.toolchain, setup->compiler,
-         setup->compiler);
-    tell(ws, "  ccshim.conf has the settings in force, with %zu rule%s of yours",
+    if (ws->record.uses_hook)
+        tell(ws, "  bazelrc has Bazel's server load " HOOK_LIBRARY ", to hand compilers to ccshim");
+    else
+        tell(ws, "  %s%s runs %s through ccshim", ws->record.toolchain, setup->compiler,
+             setup->compiler);
+    tell(ws, "  in-force.conf has the settings in force, with %zu rule%s of yours",
          setup->in_force.rules.count, setup->in_force.rules.count == 1 ? "" : "s");
     for (size_t i = 0; i < setup->writable.count; i++)
-        tell(ws, "  bazelrc lets actions write to %s", setup->writable.items[i]);
+        tell(ws, "  compiles write to %s", setup->writable.items[i]);
     if (setup->shows_tmp)
         tell(ws, "  bazelrc lets actions see /tmp, where something that ccshim needs is");
     if (*settings->of[SETTING_REMOTE].text)
@@ -147,7 +151,7 @@ static void describe(const struct workspace *ws, const struct setup *setup) {
     tell(ws, "%s %s: %s", setup->importer ? "The line is already in" : "Added one line to",
          setup->importer ? setup->importer : path_join(ws->arena, ws->root, ".bazelrc"),
          IMPORT_LINE);
-    tell(ws, "`bazel build` now goes through ccshim; `ccshim bazel-init --undo` ends that.");
+    tell(ws, "`ccshim bazel-init --undo` takes all of this back.");
     (void)fflush(stdout);
     say_all(ws->arena, "note: ", setup->notes);
     for (size_t i = 0; i < untracked.count; i++)
@@ -156,12 +160,26 @@ static void describe(const struct workspace *ws, const struct setup *setup) {
             "run bazel-init, or the next build fails",
             untracked.items[i]);
     if (!setup->tracks_settings)
-        say(ws->arena, "note: an rc file may have Bazel upload its inputs, so no settings file is "
-                       "one; after editing a rule, run bazel-init, or the next build fails");
+        say(ws->arena, "note: an rc file may have Bazel use a remote, so no settings file is an "
+                       "input; after editing a rule, run bazel-init, or the next build fails");
 }
 
-static bool write_folder(const struct cli *cli, struct workspace *ws, struct setup *setup,
-                         struct own_backup *backup) {
+struct request {
+    const char *start;
+    bool undoes, skips_check, wants_wrappers;
+};
+
+static void report_check(struct workspace *ws, struct strvec environment) {
+    struct check_report check = check_run(ws, environment);
+    if (check.verdict == CHECK_PASSED)
+        tell(ws, "Checked: %s.", check.finding);
+    else
+        tell(ws, "%s: %s; %s.", check.verdict == CHECK_FAILED ? "NOT WORKING" : "Not checked",
+             check.finding, check.remedy);
+}
+
+static bool write_folder(const struct cli *cli, struct workspace *ws, bool wants_wrappers,
+                         struct setup *setup, struct own_backup *backup) {
     const char *cwd = cli->call->step.cwd ? cli->call->step.cwd : ws->root;
     ws->record.program = path_tidy(ws->arena, cwd, cli->call->self);
     if (!workspace_write(ws, ".gitignore", bytes_of(ignore_all), 0666) ||
@@ -174,19 +192,12 @@ static bool write_folder(const struct cli *cli, struct workspace *ws, struct set
         ws->problem = problems.items[problems.count - 1];
         return false;
     }
-    return setup_update(ws, NULL, setup) && workspace_remove(ws, STALE_FILE, "");
+    ws->record.uses_hook = !wants_wrappers && !xcode_is_installed(ws->arena) && hook_can_load(ws);
+    return setup_update(ws, NULL, setup) && setup_tidy(ws);
 }
 
-/* With the very settings that actions have, since they name its socket. */
-static void start_agent(const struct workspace *ws, const struct setup *setup) {
-    if (!*setup->in_force.settings.of[SETTING_REMOTE].text)
-        return;
-    in_force_use(ws->arena, workspace_file(ws, "in-force.conf"));
-    const char *argv[] = {ws->record.program, "agent", "start", NULL};
-    child_run(&(struct child){argv, .cwd = "/"}, &(struct buffer){.arena = ws->arena});
-}
-
-static int set_up(const struct cli *cli, struct workspace *ws) {
+static int set_up(const struct cli *cli, struct workspace *ws, struct request request) {
+    struct strvec environment = strvec_of(ws->arena, (const char *const *)environ);
     struct setup setup;
     struct own_backup backup = {0};
     bool emptied;
@@ -200,8 +211,8 @@ static int set_up(const struct cli *cli, struct workspace *ws) {
         say(ws->arena, "cannot tell where this program is; call it by its full path");
         return 1;
     }
-    if (!write_folder(cli, ws, &setup, &backup) || (!setup.importer && !import_add(ws)) ||
-        !workspace_save_record(ws)) {
+    if (!write_folder(cli, ws, request.wants_wrappers, &setup, &backup) ||
+        (!setup.importer && !import_add(ws)) || !workspace_save_record(ws)) {
         fail(ws);
         if (state == FOLDER_ABSENT)
             setup_remove(ws, &emptied);
@@ -212,7 +223,13 @@ static int set_up(const struct cli *cli, struct workspace *ws) {
     if (backup.saved_as)
         tell(ws, "Kept your edited ccshim.conf as %s", workspace_file(ws, backup.saved_as));
     describe(ws, &setup);
-    start_agent(ws, &setup);
+    setup_start_agent(ws, &setup);
+    /* The build that checks needs the lock. */
+    workspace_unlock(ws);
+    if (request.skips_check)
+        tell(ws, "Not checked: `ccshim doctor` tries whether a compile goes through ccshim.");
+    else
+        report_check(ws, environment);
     return 0;
 }
 
@@ -236,133 +253,35 @@ static int undo(struct workspace *ws) {
     return 0;
 }
 
-static const char *variable_or_empty(struct arena *arena, const char *name) {
-    const char *value = getenv(name);
-    return ini_trim(arena, value ? value : "");
-}
-
-/* Prints the name of a temporary settings file, if in-force.conf is out of date. `compiler` is NULL
- * for a wrapper from before they could be told to fail. */
-static int for_action(struct arena *arena, const char *folder, const char *toolchain,
-                      const char *compiler) {
-    struct workspace ws = {.arena = arena, .root = path_parent(arena, folder), .folder = folder};
-    const char *cc = variable_or_empty(arena, "CC");
-    struct in_force in_force;
-    if (!workspace_load_record(&ws))
-        return fail(&ws);
-    in_force_load(&ws, &in_force);
-    say_all(arena, "", in_force.settings.problems);
-    const char *stale = compiler ? stale_action(&ws, &in_force, toolchain, compiler, cc) : NULL;
-    if (stale) {
-        say(arena, "%s", stale);
-        return EXIT_STALE;
-    }
-    struct bytes text = in_force_render(&ws, &in_force, toolchain);
-    if (file_holds(arena, workspace_file(&ws, "in-force.conf"), text))
-        return 0;
-    const char *const folders[] = {temporary_directory(), "/tmp", "/dev/shm"}, *path = "";
-    for (size_t i = 0; i < COUNT(folders); i++) {
-        int fd = create_unique(arena, path_join(arena, folders[i], "ccshim-conf-"), 0600, &path);
-        bool written = fd >= 0 && write_all(fd, text.data, text.size);
-        if (fd >= 0 && !written)
-            unlink(path);
-        close_fd(&fd);
-        if (written)
-            return puts(path) < 0;
-    }
-    say(arena, "cannot write a temporary file, so your latest settings do not apply");
-    return 1;
-}
-
-/* Runs before any action, when Bazel probes a wrapper of `folder`. */
-static int for_probe(struct arena *arena, const char *folder, const char *repository) {
-    const char *workspace = borrow_workspace_of(arena, repository);
-    struct workspace ws;
-    struct setup setup;
-    if (!workspace || !workspace_find(arena, workspace, &ws) || !strcmp(ws.folder, folder))
-        return 0;
-    workspace_lock(&ws);
-    const char *in_use = borrow_folder_in_use(&ws);
-    bool is_repaired = in_use && !strcmp(in_use, ws.folder);
-    if (!workspace_load_record(&ws))
-        return fail(&ws);
-    /* Otherwise the status command has come first, and has judged this build. */
-    if (!is_repaired &&
-        (!setup_update(&ws, folder, &setup) ||
-         (setup.change && !stale_mark(&ws, stale_after_repair(arena, setup.change)))))
-        return fail(&ws);
-    if (borrow_redirect(&ws, repository))
-        return 0;
-    stale_mark(&ws, ws.problem);
-    return fail(&ws);
-}
-
-/* NULL if the build's environment asks for no other compiler than it got. */
-static const char *check_variables(struct workspace *ws, const struct setup *setup, const char *cc,
-                                   const char *setting) {
-    const char *problem;
-    if (*setting) {
-        const char *path = compilers_resolve(ws, &setup->in_force.settings, setting, &problem);
-        if (!path || !same_file_at(path, setup->compiler))
-            return stale_variable(ws->arena, "CCSHIM_CC", setting, setup->compiler);
-    }
-    return *cc && !setup_agrees_with(ws, setup, cc)
-               ? stale_variable(ws->arena, "CC", cc, setup->compiler)
-               : NULL;
-}
-
-/* Runs outside the sandbox, beside the build's first actions. */
-static int for_build(struct arena *arena, const char *workspace) {
-    const char *cc = variable_or_empty(arena, "CC"), *stale;
-    const char *setting = variable_or_empty(arena, "CCSHIM_CC");
-    struct workspace ws;
-    struct setup setup;
-    if (!workspace_find(arena, workspace, &ws))
-        return fail(&ws);
-    workspace_lock(&ws);
-    if (!workspace_load_record(&ws))
-        return fail(&ws);
-    const char *lender = borrow_folder_in_use(&ws);
-    bool borrows = lender && strcmp(lender, ws.folder) != 0 && borrow_awaits_probe(&ws, lender);
-    if (setup_update(&ws, borrows ? lender : ws.folder, &setup)) {
-        start_agent(&ws, &setup);
-        stale = check_variables(&ws, &setup, cc, setting);
-        stale = stale || !setup.change ? stale : stale_after_repair(arena, setup.change);
-    } else if (setup.change || !setup.compiler) {
-        stale = arena_concat(arena, ws.problem, "; then run `ccshim bazel-init`");
-    } else {
-        return fail(&ws);
-    }
-    if (stale && setup.change)
-        say_all(arena, "note: ", setup.notes);
-    if (!stale || stale_mark(&ws, stale))
-        return 0;
-    say(arena, "%s", stale);
-    return EXIT_STALE;
-}
-
 int cli_bazel_init(const struct cli *cli, struct strvec arguments) {
-    const char *const *words = arguments.items, *start = NULL;
-    bool undoes = false;
+    const char *const *words = arguments.items;
+    struct request request = {0};
     struct workspace ws;
     if ((arguments.count == 3 || arguments.count == 4) && !strcmp(words[0], "--for-action"))
-        return for_action(cli->arena, words[1], words[2], arguments.count == 4 ? words[3] : NULL);
+        return callback_for_action(cli->arena, words[1], words[2],
+                                   arguments.count == 4 ? words[3] : NULL);
     if (arguments.count == 3 && !strcmp(words[0], "--for-probe"))
-        return for_probe(cli->arena, words[1], words[2]);
+        return callback_for_probe(cli->arena, words[1], words[2]);
     if (arguments.count == 2 && !strcmp(words[0], "--for-build"))
-        return for_build(cli->arena, words[1]);
+        return callback_for_build(cli->arena, words[1]);
     for (size_t i = 0; i < arguments.count; i++) {
         if (!strcmp(words[i], "--undo")) {
-            undoes = true;
-        } else if (*words[i] == '-' || start) {
-            say(cli->arena, "unexpected argument %s; usage: ccshim bazel-init [--undo] [DIR]",
+            request.undoes = true;
+        } else if (!strcmp(words[i], "--no-check")) {
+            request.skips_check = true;
+        } else if (!strcmp(words[i], "--wrappers")) {
+            request.wants_wrappers = true;
+        } else if (*words[i] == '-' || request.start) {
+            say(cli->arena,
+                "unexpected argument %s; usage: ccshim bazel-init [--undo] [--no-check] "
+                "[--wrappers] [DIR]",
                 words[i]);
             return 2;
         } else {
-            start = words[i];
+            request.start = words[i];
         }
     }
-    if (!workspace_find(cli->arena, start ? start : ".", &ws))
+    if (!workspace_find(cli->arena, request.start ? request.start : ".", &ws))
         return fail(&ws);
-    return undoes ? undo(&ws) : set_up(cli, &ws);
+    return request.undoes ? undo(&ws) : set_up(cli, &ws, request);
 }

@@ -1,6 +1,8 @@
 #include "wrapper/cli/bazel/scripts.h"
 
 #include "wrapper/cli/bazel/borrow.h"
+#include "wrapper/cli/bazel/check.h"
+#include "wrapper/cli/bazel/hook.h"
 #include "wrapper/cli/bazel/stale.h"
 #include "wrapper/cli/common/format.h"
 
@@ -38,6 +40,8 @@ struct bytes script_for_compiler(const struct workspace *ws, const char *toolcha
         "    exec \"$compiler\" \"$@\"\n"
         "esac\n"
         "[ -x \"$ccshim\" ] || exec \"$compiler\" \"$@\"\n"
+        "case $* in *" CHECK_FOLDER "/*) echo \"" CHECK_REACHED
+        "$compiler\" >&2 && exit 1 ;; esac\n"
         "\n"
         "# The first build of a workspace that was moved or copied has borrowed this wrapper.\n"
         "toolchain=$folder/$toolchain\n"
@@ -59,17 +63,24 @@ struct bytes script_for_compiler(const struct workspace *ws, const char *toolcha
 }
 
 struct bytes script_for_status(const struct workspace *ws) {
-    return bytes_of(arena_format(ws->arena,
-                                 PREAMBLE "ccshim=%s\n"
-                                          "workspace=$PWD\n"
-                                          "if [ -x \"$ccshim\" ]; then\n"
-                                          "    (" IN_NEUTRAL_PLACE "\\\n"
-                                          "        \"$ccshim\" bazel-init --for-build "
-                                          "\"$workspace\") </dev/null >&2\n"
-                                          "    [ $? != %d ] || exit 1\n"
-                                          "fi\n"
-                                          "exec /bin/sh .ccshim/users-status \"$@\"\n",
-                                 shell_word(ws->arena, ws->record.program), EXIT_STALE));
+    return bytes_of(arena_format(
+        ws->arena,
+        PREAMBLE "ccshim=%s\n"
+                 "workspace=$PWD\n"
+                 "if [ -x \"$ccshim\" ]; then\n"
+                 "    (" IN_NEUTRAL_PLACE "\\\n"
+                 "        \"$ccshim\" bazel-init --for-build "
+                 "\"$workspace\") </dev/null >&2\n"
+                 "    [ $? != %d ] || exit 1\n"
+                 "elif [ -s .ccshim/" HOOK_RULES_FILE " ]; then\n"
+                 "    # Results without the rules must not get their keys.\n"
+                 "    : >.ccshim/" HOOK_RULES_FILE "\n"
+                 "    [ -f .ccshim/" HOOK_SAW_PROBE " ] && [ ! -f .ccshim/" HOOK_SAW_OTHER " ] ||\n"
+                 "        echo \"ccshim: $ccshim is gone, and its rules with it; build again\" "
+                 ">.ccshim/" STALE_FILE "\n"
+                 "fi\n"
+                 "exec /bin/sh .ccshim/users-status \"$@\"\n",
+        shell_word(ws->arena, ws->record.program), EXIT_STALE));
 }
 
 struct bytes script_for_users_status(struct arena *arena, const struct rc_choices *choices) {

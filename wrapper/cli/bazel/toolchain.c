@@ -143,7 +143,7 @@ static bool make_link(struct workspace *ws, const char *target, const char *path
            workspace_fail(ws, path);
 }
 
-/* Bazel's probes look for a linker beside the wrapper. */
+/* Bazel's probes look for a linker and for clang-scan-deps beside the wrapper. */
 static bool link_neighbours(struct workspace *ws, const char *compiler) {
     struct strvec paths = compilers_neighbours(ws->arena, compiler);
     for (size_t i = 0; i < paths.count; i++)
@@ -186,21 +186,21 @@ bool toolchain_update(struct workspace *ws, const struct in_force *in_force,
     struct arena *arena = ws->arena;
     struct workspace_record *record = &ws->record;
     struct strvec sources = in_force_sources(ws);
-    struct strvec all = compilers_of_rules(ws, in_force), inputs = {0};
+    struct strvec all = compilers_of_rules(ws, in_force), inputs = {0}, tracked = {0};
     strvec_extend(arena, &all, compilers);
     add_input(arena, &inputs, record->program);
     for (size_t i = 0; i < sources.count; i++)
         if (!strvec_has(untracked, sources.items[i]))
-            add_input(arena, &inputs, sources.items[i]);
+            add_input(arena, &tracked, sources.items[i]);
     for (size_t i = 0; i < COUNT(package_lists); i++)
         add_input(arena, &inputs, package_lists[i]);
     struct strvec versions = xcode_version_files(arena);
     for (size_t i = xcode_is_installed(arena) ? 0 : versions.count; i < versions.count; i++)
         add_input(arena, &inputs, versions.items[i]);
-    renew_nonce(ws, digest_untracked(arena, &in_force->settings, inputs), untracked.count);
+    renew_nonce(ws, digest_untracked(arena, &in_force->settings, tracked), untracked.count);
 
     struct buffer design = {.arena = arena}, fingerprint = {.arena = arena};
-    put_bytes(&design, script_for_compiler(ws, "", ""));
+    put_bytes(&design, record->uses_hook ? bytes_of("") : script_for_compiler(ws, "", ""));
     put_string(&design, record->nonce);
     put_strvec(&design, compilers);
     struct folder nowhere = folder_at(arena, "", 0);
@@ -211,9 +211,11 @@ bool toolchain_update(struct workspace *ws, const struct in_force *in_force,
     }
     put_bytes(&fingerprint, buffer_bytes(&design));
     put_strvec(&fingerprint, inputs);
+    put_strvec(&fingerprint, tracked);
     const char *new_fingerprint = digest_text(arena, &fingerprint), *previous = record->toolchain;
     if (!thorough && !strcmp(new_fingerprint, record->fingerprint) &&
-        access(toolchain_wrapper(ws, compilers.items[0]), X_OK) == 0)
+        (record->uses_hook ? workspace_has(ws, previous)
+                           : access(toolchain_wrapper(ws, compilers.items[0]), X_OK) == 0))
         return true;
 
     for (size_t i = 0; i < all.count; i++) {
@@ -221,12 +223,16 @@ bool toolchain_update(struct workspace *ws, const struct in_force *in_force,
         for (size_t j = 0; j < parts.count; j++)
             add_input(arena, &inputs, parts.items[j]);
     }
+    /* Last, since their number depends on the workspace's path, and the inputs' names are in the
+     * keys of Bazel's actions. */
+    strvec_extend(arena, &inputs, tracked);
     put_strvec(&design, inputs);
     record->fingerprint = new_fingerprint;
     record->toolchain =
         arena_format(arena, "toolchain-%.*s", NAME_DIGITS, digest_text(arena, &design));
     /* The build that is running may still need the one before. */
-    return toolchain_write_wrappers(ws, compilers) && link_inputs(ws, inputs) &&
+    return (record->uses_hook || toolchain_write_wrappers(ws, compilers)) &&
+           link_inputs(ws, inputs) &&
            (!strcmp(previous, record->toolchain) ||
             workspace_remove(ws, "toolchain-*",
                              arena_format(arena, "%s %s", record->toolchain, previous)));

@@ -1,8 +1,8 @@
-/* Writes .ccshim/toolchain-DIGEST, the folder of compiler wrappers that Bazel's CC points into. The
- * wrapper of /usr/bin/gcc is usr/bin/gcc in it.
+/* Writes .ccshim/toolchain-DIGEST, a folder for the toolchain that Bazel configures by itself.
+ * Without the hook, Bazel's CC points into it: the wrapper of /usr/bin/gcc is usr/bin/gcc there.
  *
  * Its `inputs` folder links to each file that decides a result: compilers, ccshim, and settings
- * files whether or not they exist yet. When Bazel probes a wrapper, the wrapper links that folder
+ * files whether or not they exist yet. When Bazel probes the compiler, that folder is linked
  * into @local_config_cc//extra_tools, whose files are inputs of every compile and link. So Bazel
  * itself sees a change, in the very next build.
  *

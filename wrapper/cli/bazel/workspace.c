@@ -26,7 +26,8 @@ static bool is_workspace(struct arena *arena, const char *folder) {
 
 bool workspace_find(struct arena *arena, const char *start, struct workspace *ws) {
     char real[PATH_MAX];
-    *ws = (struct workspace){.arena = arena, .record = {"", {0}, {0}, "", "", "", ""}};
+    *ws = (struct workspace){
+        .arena = arena, .record = {"", {0}, {0}, "", "", "", "", false, "", {0}}, .lock = -1};
     if (!realpath(arena_concat(arena, start, *start ? "/." : ""), real))
         return workspace_fail(ws, start);
     const char *folder = arena_string(arena, real);
@@ -48,6 +49,10 @@ const char *workspace_file(const struct workspace *ws, const char *name) {
     return path_join(ws->arena, ws->folder, name);
 }
 
+bool workspace_has(const struct workspace *ws, const char *name) {
+    return access(workspace_file(ws, name), F_OK) == 0;
+}
+
 bool workspace_fail(struct workspace *ws, const char *path) {
     int error = errno;
     ws->problem = arena_format(ws->arena, "%s: %s", path,
@@ -56,15 +61,19 @@ bool workspace_fail(struct workspace *ws, const char *path) {
     return false;
 }
 
-void workspace_lock(const struct workspace *ws) {
-    int fd = open(ws->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    while (fd >= 0 && flock(fd, LOCK_EX) != 0 && errno == EINTR)
+void workspace_lock(struct workspace *ws) {
+    ws->lock = open(ws->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (ws->lock >= 0 && flock(ws->lock, LOCK_EX) != 0 && errno == EINTR)
         continue;
+}
+
+void workspace_unlock(struct workspace *ws) {
+    close_fd(&ws->lock);
 }
 
 bool workspace_load_record(struct workspace *ws) {
     const char *path = workspace_file(ws, "record");
-    struct workspace_record record;
+    struct workspace_record record = {.rules = ""};
     struct bytes content;
     if (!read_file(ws->arena, path, RECORD_LIMIT, &content))
         return workspace_fail(ws, path);
@@ -79,6 +88,11 @@ bool workspace_load_record(struct workspace *ws) {
     record.toolchain = get_string(&reader);
     record.untracked = get_string(&reader);
     record.nonce = get_string(&reader);
+    if (reader_more(&reader)) {
+        record.uses_hook = get_number(&reader);
+        record.rules = get_string(&reader);
+        record.compilers = get_strvec(ws->arena, &reader);
+    }
     if (reader.failed || version != RECORD_VERSION) {
         ws->problem = arena_format(
             ws->arena, "%s is damaged or from another version; run `ccshim bazel-init`", path);
@@ -102,6 +116,9 @@ bool workspace_save_record(struct workspace *ws) {
     put_string(&content, record->toolchain);
     put_string(&content, record->untracked);
     put_string(&content, record->nonce);
+    put_number(&content, record->uses_hook);
+    put_string(&content, record->rules);
+    put_strvec(&content, record->compilers);
     return workspace_write(ws, "record", buffer_bytes(&content), 0600);
 }
 

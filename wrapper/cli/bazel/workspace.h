@@ -17,11 +17,15 @@ struct import_edit {
 /* The file `record`, which only its owner can read. Its first number is its version, 1. */
 struct workspace_record {
     const char *program;     /* ccshim, as it was invoked. */
-    struct strvec variables; /* NAME=value: what finds settings and compilers, and any secret. */
+    struct strvec variables; /* NAME=value: those that are not in ccshim.conf. */
     struct import_edit import;
     const char *fingerprint;       /* A digest of what `toolchain` was made from. */
-    const char *toolchain;         /* The name of the wrappers' folder. */
+    const char *toolchain;         /* The name of the folder of inputs and wrappers. */
     const char *untracked, *nonce; /* See toolchain.h. */
+    /* The first release had no more. */
+    bool uses_hook;          /* Otherwise it uses wrappers. */
+    const char *rules;       /* See hook.h. */
+    struct strvec compilers; /* Those that Bazel's default toolchain may have. */
 };
 
 struct workspace {
@@ -29,16 +33,20 @@ struct workspace {
     const char *root, *folder; /* Absolute, with no links. */
     struct workspace_record record;
     const char *problem;
+    int lock; /* A descriptor, or -1. Only workspace_find sets it up. */
 };
 
 /* Finds the workspace at or above `start`. */
 bool workspace_find(struct arena *arena, const char *start, struct workspace *ws);
 const char *workspace_file(const struct workspace *ws, const char *name);
+bool workspace_has(const struct workspace *ws, const char *name);
 /* Sets `problem` from errno, and returns false. */
 bool workspace_fail(struct workspace *ws, const char *path);
 
-/* Waits until no other process is updating the folder, and keeps them out until this one ends. */
-void workspace_lock(const struct workspace *ws);
+/* Waits until no other process is updating the folder, and keeps them out. */
+void workspace_lock(struct workspace *ws);
+/* The end of the process and an exec do this too. */
+void workspace_unlock(struct workspace *ws);
 
 /* Fails with errno ENOENT if there is none. */
 bool workspace_load_record(struct workspace *ws);

@@ -52,6 +52,7 @@ int cli_doctor(const struct cli *cli, struct strvec arguments) {
     doctor_check_cache(&doctor);
     check_memory(&doctor);
     doctor_check_remote(&doctor);
+    doctor_check_bazel(&doctor);
     if (doctor.problems)
         printf("\nFound %zu problem%s.\n", doctor.problems, doctor.problems == 1 ? "" : "s");
     else if (doctor.loses_hits)

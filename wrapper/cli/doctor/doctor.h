@@ -33,6 +33,8 @@ void doctor_check_cache(struct doctor *doctor);
 void doctor_check_observer(struct doctor *doctor);
 /* The agent, the remote cache and remote execution. */
 void doctor_check_remote(struct doctor *doctor);
+/* In a Bazel workspace: whether a compile there goes through ccshim. */
+void doctor_check_bazel(struct doctor *doctor);
 
 /* Such as "cc = gcc, from CCSHIM_CC". */
 const char *doctor_setting(const struct doctor *doctor, enum setting_id id);

@@ -3,13 +3,25 @@ load("//tools/build_defs:preload.bzl", "preload_library")
 
 preload_library(
     name = "library",
-    srcs = glob(["*.c"]),
+    srcs = glob(
+        ["*.c"],
+        exclude = ["bazel_*.c"],
+    ),
     hdrs = glob(["*.h"]) + ["//cache/trace:name_set.h"],
 )
 
-# The wrapper has only the bytes of the library.
+preload_library(
+    name = "bazel_hook",
+    srcs = glob(["bazel_*.c"]),
+    hdrs = ["bazel.h"],
+)
+
+# The wrapper has only the bytes of the libraries.
 layer(
     name = "layer",
     exclude = ["*.c"],
-    deps = [":library"],
+    deps = [
+        ":bazel_hook",
+        ":library",
+    ],
 )

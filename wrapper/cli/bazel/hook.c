@@ -1,0 +1,150 @@
+#include "wrapper/cli/bazel/hook.h"
+
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "wrapper/cli/bazel/server.h"
+#include "wrapper/cli/bazel/stale.h"
+#include "wrapper/cli/bazel/toolchain.h"
+#include "wrapper/cli/bazel/update.h"
+#include "wrapper/observe/preload/bazel.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifdef __linux__
+static const unsigned char library[] = {
+#include "wrapper/observe/preload/bazel_hook.inc"
+};
+#else
+static const unsigned char library[] = {0};
+#endif
+
+/* Bazel probes the compiler again when this changes, and reads it only on Windows. */
+#define PROBE_VARIABLE "VS90COMNTOOLS"
+
+bool hook_write_library(struct workspace *ws) {
+    return workspace_write(ws, HOOK_LIBRARY, (struct bytes){(const char *)library, sizeof library},
+                           0666);
+}
+
+bool hook_can_load(struct workspace *ws) {
+    int fd = *library ? open(workspace_file(ws, ".gitignore"), O_RDONLY | O_CLOEXEC) : -1;
+    void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    close_fd(&fd);
+    return code != MAP_FAILED && munmap(code, 1) == 0;
+}
+
+bool hook_note(struct workspace *ws, const char *name) {
+    return workspace_write(ws, name, bytes_of(""), 0666);
+}
+
+/* A probe of this build may have found the change already. */
+void hook_note_build(struct workspace *ws, const struct setup *setup) {
+    hook_note(ws, HOOK_SAW_BUILD);
+    if (!setup->change && !workspace_has(ws, STALE_FILE))
+        workspace_remove(ws, HOOK_OUTDATED, "");
+}
+
+static const char *link_target(struct arena *arena, const char *path) {
+    char target[PATH_MAX];
+    ssize_t length = readlink(path, target, sizeof target);
+    return arena_copy(arena, target, length < 0 ? 0 : (size_t)length);
+}
+
+bool hook_has_foreign_inputs(const struct workspace *ws) {
+    struct arena *arena = ws->arena;
+    const char *base = server_output_base(arena);
+    struct strvec repositories = base ? server_default_toolchains(arena, base) : (struct strvec){0};
+    for (size_t i = 0; i < repositories.count; i++) {
+        const char *inputs =
+            link_target(arena, path_join(arena, repositories.items[i], SERVER_INPUTS_LINK));
+        if (*inputs && !path_below(inputs, ws->folder))
+            return true;
+    }
+    return false;
+}
+
+static bool link_program(struct workspace *ws) {
+    const char *path = path_join(ws->arena, ws->root, HOOK_PROGRAM);
+    const char *temporary = unique_name(ws->arena, workspace_file(ws, "unfinished-"));
+    return !strcmp(link_target(ws->arena, path), ws->record.program) ||
+           (symlink(ws->record.program, temporary) == 0 && rename(temporary, path) == 0) ||
+           workspace_fail(ws, path);
+}
+
+/* Whether Bazel itself sees what has changed. In the first build, the probe may be yet to come; an
+ * action that turns out to lack the inputs then fails by itself. */
+static bool inputs_show_change(const struct update *update) {
+    const struct workspace *ws = update->ws;
+    return update->setup->tracks_settings && *ws->record.toolchain &&
+           !workspace_has(ws, HOOK_SAW_OTHER) &&
+           (workspace_has(ws, HOOK_SAW_PROBE) || !workspace_has(ws, HOOK_SAW_BUILD)) &&
+           !hook_has_foreign_inputs(ws) &&
+           !stale_settings(ws, &update->setup->in_force, ws->record.toolchain);
+}
+
+/* Some rules, such as those of rules_cuda, give their actions none of --action_env. A property
+ * reaches all, but a remote executor would look for workers that have it. */
+static bool write_rules(const struct update *update) {
+    struct workspace *ws = update->ws;
+    struct buffer rc = {.arena = ws->arena};
+    if (*ws->record.rules) {
+        buffer_add_text(&rc, UPDATE_HEADING);
+        rc_add_option(&rc, "build", "--action_env=" HOOK_RULES_VARIABLE "=", ws->record.rules);
+        rc_add_option(&rc, "build", "--host_action_env=" HOOK_RULES_VARIABLE "=", ws->record.rules);
+        if (!update->choices.has_remote_executor)
+            rc_add_option(&rc, "build",
+                          "--remote_default_exec_properties=ccshim-rules=", ws->record.rules);
+    }
+    return workspace_write(ws, HOOK_RULES_FILE, bytes_of(buffer_text(&rc)), 0666);
+}
+
+static bool update_inputs(struct update *update, bool thorough, struct buffer *rc) {
+    struct workspace *ws = update->ws;
+    if (!update->setup->tracks_settings) {
+        ws->record.toolchain = ws->record.fingerprint = "";
+        return workspace_remove(ws, HOOK_SAW_PROBE, "");
+    }
+    if (!toolchain_update(ws, &update->setup->in_force, update->distinct, update->untracked,
+                          thorough))
+        return false;
+    rc_add_option(rc, "build", "--repo_env=" PROBE_VARIABLE "=", ws->record.toolchain);
+    return true;
+}
+
+bool hook_update(struct update *update, const char *in_use, struct buffer *rc) {
+    struct workspace *ws = update->ws;
+    struct setup *setup = update->setup;
+    struct buffer compilers = {.arena = ws->arena};
+    buffer_add_text(&compilers, UPDATE_HEADING);
+    choice_add_options(update, NULL, &compilers);
+
+    const char *rules = in_force_digest(ws, &setup->in_force), *previous = ws->record.toolchain;
+    bool is_shown = in_use && inputs_show_change(update);
+    if (in_use &&
+        !file_holds(ws->arena, workspace_file(ws, "compiler.bazelrc"), buffer_bytes(&compilers)))
+        setup->change = CHANGE_OF_COMPILER;
+    else if (in_use && !is_shown && strcmp(rules, ws->record.rules) != 0)
+        setup->change = "the rules or settings have changed";
+    /* Before anything else is written: see spawn.c. */
+    if ((setup->change && !hook_note(ws, HOOK_OUTDATED)) || !update_inputs(update, !in_use, rc))
+        return false;
+    /* A new digest would make Bazel run every action once more, in the build after this. */
+    if (!is_shown || strcmp(previous, ws->record.toolchain) != 0)
+        ws->record.rules = rules;
+    ws->record.compilers = update->distinct;
+    if (!update_settings(update))
+        return false;
+
+    /* The server runs in the workspace, so no line here depends on where that is. */
+    rc_add_option(rc, "startup", "--host_jvm_args=", "-agentpath:.ccshim/" HOOK_LIBRARY);
+    if (setup->shows_tmp)
+        rc_add_option(rc, "build", "--sandbox_add_mount_pair=", "/tmp");
+    rc_add_option(rc, "try-import", "", "%workspace%/.ccshim/compiler.bazelrc");
+    rc_add_option(rc, "try-import", "", "%workspace%/.ccshim/" HOOK_RULES_FILE);
+    return hook_write_library(ws) && link_program(ws) && write_rules(update) &&
+           workspace_write(ws, "compiler.bazelrc", buffer_bytes(&compilers), 0666);
+}

@@ -1,0 +1,304 @@
+#include "wrapper/cli/bazel/spawn.h"
+
+#include "cache/util/clock.h"
+#include "cache/util/digest.h"
+#include "cache/util/files.h"
+#include "cache/util/paths.h"
+#include "wrapper/cli/bazel/bazelrc.h"
+#include "wrapper/cli/bazel/check.h"
+#include "wrapper/cli/bazel/hook.h"
+#include "wrapper/cli/bazel/server.h"
+#include "wrapper/cli/bazel/stale.h"
+#include "wrapper/compiler/program.h"
+#include "wrapper/driver/plan.h"
+#include "wrapper/observe/preload/bazel.h"
+#include "wrapper/print/message.h"
+#include "wrapper/process/signals.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+extern char **environ;
+
+/* Beside HOOK_PROGRAM_VARIABLE: the settings file, or what to fail a compiler with. */
+#define CONFIG_VARIABLE "CCSHIM_BAZEL_CONFIG"
+#define FAILURE_VARIABLE "CCSHIM_BAZEL_FAILURE"
+
+enum { STATUS_WAIT_MS = 30 * 1000, POLL_US = 20 * 1000 };
+
+struct spawn {
+    struct arena *arena;
+    struct workspace ws;
+    struct strvec runner;    /* linux-sandbox or process-wrapper, with its options. */
+    struct strvec action;    /* Empty if those are not understood. */
+    struct strvec variables; /* The action's. This process's own get replaced. */
+    const char *cwd;
+};
+
+static void split_command(struct spawn *spawn, char **command) {
+    bool is_sandbox = !strcmp(path_name(*command), "linux-sandbox");
+    size_t count = 1;
+    while (command[count] && (is_sandbox ? strcmp(command[count - 1], "--") != 0
+                                         : after_prefix(command[count], "--") != NULL))
+        count++;
+    strvec_extend(spawn->arena, &spawn->runner, (struct strvec){(const char **)command, count});
+    spawn->action = strvec_of(spawn->arena, (const char *const *)command + count);
+}
+
+static bool is_sandboxed(const struct spawn *spawn) {
+    return !strcmp(path_name(spawn->runner.items[0]), "linux-sandbox");
+}
+
+/* Whether the sandbox mounts something else over the path. A later mount covers an earlier one, and
+ * the hermetic sandbox shows nothing but the inputs. */
+static bool is_hidden(const struct spawn *spawn, const char *path) {
+    const char *const *words = spawn->runner.items;
+    bool hidden = false;
+    for (size_t i = 1; is_sandboxed(spawn) && i + 1 < spawn->runner.count; i++) {
+        if (!strcmp(words[i], "-h"))
+            return true;
+        if (matches_any(words[i], "-e -M -m") && path_below(path, words[i + 1]))
+            hidden = words[i][1] == 'e' ||
+                     (words[i][1] == 'm' && strcmp(words[i - 1], words[i + 1]) != 0);
+    }
+    return hidden;
+}
+
+static const char *variable_of(const struct spawn *spawn, const char *start) {
+    for (size_t i = 0; i < spawn->variables.count; i++)
+        if (after_prefix(spawn->variables.items[i], start))
+            return after_prefix(spawn->variables.items[i], start);
+    return NULL;
+}
+
+static void set_variable(struct spawn *spawn, const char *start, const char *value) {
+    size_t i = 0;
+    while (i < spawn->variables.count && !after_prefix(spawn->variables.items[i], start))
+        i++;
+    if (i == spawn->variables.count)
+        strvec_push(spawn->arena, &spawn->variables, "");
+    spawn->variables.items[i] = arena_concat(spawn->arena, start, value);
+}
+
+/* What the user has named as CC is one, whatever it is. Any other script runs as it is. */
+static bool is_compiler(const struct spawn *spawn, const char *name) {
+    const struct strvec chosen = spawn->ws.record.compilers;
+    for (size_t i = 0; *name == '/' && i < chosen.count; i++)
+        if (same_file_at(name, chosen.items[i]))
+            return true;
+    bool is_script = false;
+    const char *path = !hook_names_compiler(name) ? NULL
+                       : strchr(name, '/')        ? name
+                                                  : program_on_path(spawn->arena, name);
+    if (!path || access(path, X_OK) != 0)
+        return false;
+    program_interpreter(spawn->arena, path, &is_script);
+    return !is_script;
+}
+
+/* C++ actions have that PWD. rules_cuda gives its actions none, and may run the same script. */
+static bool is_of_toolchain(const struct spawn *spawn) {
+    return step_is_under_bazel() ||
+           (strvec_has(spawn->action, "-c") && strvec_has(spawn->action, "-o"));
+}
+
+/* Links the inputs into the repository that Bazel is configuring. The folder is brought up to date
+ * first, since the status command may run later, and the workspace may be a copy. */
+static void see_probe(struct spawn *spawn) {
+    struct arena *arena = spawn->arena;
+    struct workspace *ws = &spawn->ws;
+    const char *link = path_join(arena, spawn->cwd, SERVER_INPUTS_LINK);
+    struct stat status;
+    struct setup setup;
+    if (lstat(link, &status) == 0)
+        return;
+    workspace_lock(ws);
+    if (!workspace_load_record(ws) || !*ws->record.toolchain)
+        return;
+    hook_note(ws, HOOK_SAW_PROBE);
+    if (setup_update(ws, ws->folder, &setup) && setup.change)
+        stale_mark(ws, stale_after_repair(arena, setup.change));
+    if (*ws->record.toolchain && make_directories(arena, path_parent(arena, link)) &&
+        symlink(path_join(arena, workspace_file(ws, ws->record.toolchain), "inputs"), link) != 0)
+        hook_note(ws, HOOK_SAW_OTHER);
+}
+
+/* Outside the sandbox every repository of the build is in view, so the tool has a say too. */
+static bool has_inputs(const struct spawn *spawn, struct strvec repositories) {
+    const char *tool = spawn->action.items[0];
+    if (!*spawn->ws.record.toolchain || (!is_sandboxed(spawn) && step_is_under_bazel() &&
+                                         *tool != '/' && !strstr(tool, "local_config_cc/")))
+        return false;
+    for (size_t i = 0; i < repositories.count; i++)
+        if (access(path_join(spawn->arena, repositories.items[i], SERVER_INPUTS_LINK), F_OK) == 0)
+            return true;
+    return false;
+}
+
+/* Whether the action's key stands for these settings. If not, its result would spoil Bazel's
+ * caches.
+ *
+ * A status command that finds a change marks the folder as outdated before it updates it, and the
+ * next build's takes the mark away. An action that has no digest cannot tell which of the two
+ * builds it is in. So it waits: the first build is about to fail, and end it. */
+static bool is_keyed_rightly(const struct spawn *spawn, const struct in_force *in_force,
+                             bool sees_edits) {
+    const struct workspace *ws = &spawn->ws;
+    const char *keyed = variable_of(spawn, HOOK_RULES_VARIABLE "=");
+    const char *rules = in_force_digest(ws, in_force);
+    if (keyed && !strcmp(keyed, rules))
+        return true;
+    if ((keyed || strcmp(rules, ws->record.rules) != 0) &&
+        (!sees_edits || hook_has_foreign_inputs(ws) ||
+         stale_settings(ws, in_force, ws->record.toolchain)))
+        return false;
+    uint64_t deadline = clock_steady_ms() + (keyed ? 0 : STATUS_WAIT_MS);
+    while (workspace_has(ws, HOOK_OUTDATED)) {
+        if (clock_steady_ms() >= deadline)
+            return false;
+        clock_sleep_us(POLL_US);
+    }
+    return true;
+}
+
+/* The status command compares with in-force.conf, so only it may replace that. */
+static const char *settings_file(struct workspace *ws, const struct in_force *in_force) {
+    struct bytes text = in_force_render(ws, in_force, "");
+    const char *name =
+        arena_format(ws->arena, "fresh-%s.conf", digest_hex(ws->arena, digest_of(text, 0)));
+    if (file_holds(ws->arena, workspace_file(ws, "in-force.conf"), text))
+        return workspace_file(ws, "in-force.conf");
+    return workspace_write(ws, name, text, 0600) ? workspace_file(ws, name) : NULL;
+}
+
+/* LD_PRELOAD has no way to spell some paths. Bazel needs an output base without them anyway. */
+static void add_preload(struct spawn *spawn) {
+    static const char special[] = " :$";
+    struct workspace place = spawn->ws;
+    const char *others = variable_of(spawn, "LD_PRELOAD=");
+    if (strpbrk(place.folder, special)) {
+        place.folder = server_output_base(spawn->arena);
+        if (!place.folder || strpbrk(place.folder, special) || !hook_write_library(&place))
+            return;
+    }
+    const char *path = workspace_file(&place, HOOK_LIBRARY);
+    if (!is_hidden(spawn, path))
+        set_variable(spawn, "LD_PRELOAD=",
+                     others ? arena_format(spawn->arena, "%s:%s", others, path) : path);
+}
+
+static void allow_writing(struct spawn *spawn, struct strvec folders) {
+    struct strvec runner = WORDS(spawn->arena, spawn->runner.items[0]);
+    for (size_t i = 0; is_sandboxed(spawn) && i < folders.count; i++)
+        if (!is_hidden(spawn, folders.items[i]))
+            ADD_WORDS(spawn->arena, &runner, "-w", folders.items[i]);
+    strvec_extend(spawn->arena, &runner,
+                  (struct strvec){spawn->runner.items + 1, spawn->runner.count - 1});
+    spawn->runner = runner;
+}
+
+static void see_action(struct spawn *spawn) {
+    struct arena *arena = spawn->arena;
+    struct workspace *ws = &spawn->ws;
+    const char *tool = spawn->action.items[0];
+    /* ccshim_cc_toolchain has settings of its own. */
+    if (getenv("TEST_SRCDIR") || after_prefix(path_name(tool), "ccshim-") ||
+        !workspace_load_record(ws))
+        return;
+    bool is_direct = is_compiler(spawn, tool), compiles = is_direct || is_of_toolchain(spawn);
+    /* Such as a genrule that uses $(CC), or a build by CMake. */
+    struct strvec repositories = server_default_toolchains(arena, spawn->cwd);
+    if ((!compiles && !repositories.count) || is_hidden(spawn, ws->record.program) ||
+        is_hidden(spawn, ws->folder))
+        return;
+    bool sees_edits = has_inputs(spawn, repositories);
+    if (compiles && !sees_edits && *ws->record.toolchain)
+        hook_note(ws, HOOK_SAW_OTHER);
+
+    struct in_force in_force;
+    in_force_load(ws, &in_force);
+    /* Nothing in its key tells of the rules. */
+    if (*ws->record.rules && !variable_of(spawn, HOOK_RULES_VARIABLE "=") &&
+        rc_read(ws).has_remote_executor)
+        return;
+    for (size_t i = 0; compiles && i < in_force.settings.problems.count; i++)
+        say(arena, "%s", in_force.settings.problems.items[i]);
+    const char *config = settings_file(ws, &in_force);
+    const char *failure = count_containing(spawn->action, CHECK_FOLDER "/") ? CHECK_REACHED
+                          : !config                                         ? ws->problem
+                          : is_keyed_rightly(spawn, &in_force, sees_edits)
+                              ? NULL
+                              : "the rules or settings have changed; run `ccshim bazel-init`, and "
+                                "build again";
+    set_variable(spawn, HOOK_PROGRAM_VARIABLE "=", ws->record.program);
+    set_variable(spawn, failure ? FAILURE_VARIABLE "=" : CONFIG_VARIABLE "=",
+                 failure ? failure : config);
+    allow_writing(spawn, in_force_writable(arena, &in_force));
+    if (is_direct)
+        strvec_push(arena, &spawn->runner, ws->record.program);
+    else
+        add_preload(spawn);
+}
+
+static void run_changed(struct arena *arena, const char *link, char **command) {
+    char cwd[PATH_MAX];
+    struct spawn spawn = {.arena = arena, .cwd = getcwd(cwd, sizeof cwd)};
+    spawn.variables = strvec_of(arena, (const char *const *)environ);
+    split_command(&spawn, command);
+    if (!spawn.cwd || !spawn.action.count ||
+        !workspace_find(arena, path_parent(arena, path_parent(arena, link)), &spawn.ws))
+        return;
+    if (has_suffix(cwd, "local_config_cc") && has_suffix(path_parent(arena, cwd), "/external"))
+        see_probe(&spawn);
+    else if (strstr(cwd, "/execroot/"))
+        see_action(&spawn);
+    strvec_extend(arena, &spawn.runner, spawn.action);
+    signals_restore();
+    execve(*command, strvec_array(arena, spawn.runner), strvec_array(arena, spawn.variables));
+}
+
+int spawn_for_bazel(const char *link, char **command) {
+    static jmp_buf exhausted;
+    static struct arena arena = {.on_exhaustion = &exhausted};
+    static char **given;
+    if (!setjmp(exhausted)) {
+        given = strvec_array(&arena, strvec_of(&arena, (const char *const *)environ));
+        run_changed(&arena, link, command);
+    }
+    signals_restore();
+    execve(*command, command, given ? given : environ);
+    (void)fprintf(stderr, "ccshim: %s: %s\n", *command, strerror(errno));
+    return 127;
+}
+
+static void remove_preload(struct arena *arena) {
+    const char *given = getenv("LD_PRELOAD");
+    struct strvec all = strvec_split(arena, given ? given : "", ':'), kept = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!has_suffix(all.items[i], "/" HOOK_LIBRARY))
+            strvec_push(arena, &kept, all.items[i]);
+    if (!kept.count)
+        unsetenv("LD_PRELOAD");
+    else if (kept.count < all.count)
+        setenv("LD_PRELOAD", strvec_join(arena, kept, ':'), 1);
+}
+
+bool spawn_accept(struct arena *arena, char **argv) {
+    if (!getenv(HOOK_PROGRAM_VARIABLE))
+        return true;
+    const char *failure = getenv(FAILURE_VARIABLE), *config = getenv(CONFIG_VARIABLE);
+    bool is_launcher = plan_is_launcher(path_name(*argv)) && argv[1];
+    if (failure && !strcmp(failure, CHECK_REACHED))
+        (void)fprintf(stderr, CHECK_REACHED "%s\n", argv[is_launcher]);
+    else if (failure)
+        say(arena, "%s", failure);
+    else if (config)
+        setenv("CCSHIM_CONFIG", config, 1);
+    remove_preload(arena);
+    FOR_STRINGS (name, STRINGS(HOOK_PROGRAM_VARIABLE, CONFIG_VARIABLE, HOOK_RULES_VARIABLE))
+        unsetenv(name);
+    return !failure;
+}
