@@ -1,4 +1,4 @@
-"""Both Bazels, offline. A server lasts until its `with` block ends."""
+"""Bazel, offline. A server lasts until its `with` block ends."""
 
 import contextlib
 import hashlib
@@ -13,13 +13,12 @@ from typing import Any, Self
 
 import pytest
 
-from support.machine import TESTS, tool
+from bazel.offline import offline
+from support.machine import TESTS
 from support.sandbox import Result, Sandbox
-from support.toolchains import conda_file
 
 REPOSITORY = TESTS.parent
 VERSIONS = ("4", "7")
-SKYLIB = Path("/usr/share/bazel/tools/skylib")
 BUILD_SECONDS = 1500
 # For a test whose `server` fixture has both versions, where the slower one adds little.
 SEVEN_IS_LONG = pytest.mark.parametrize(
@@ -39,30 +38,6 @@ def private_sandbox() -> Iterator[Sandbox]:
         shutil.rmtree(root, ignore_errors=True)
 
 
-def _offline(version: str) -> tuple[list[str], list[str]]:
-    """The program with its start-up options, and the options of a build."""
-    stand_ins = ["rules_cc"]
-    if version == "4":
-        program = [tool("bazel-4")]
-        options = ["--experimental_repository_disable_download", "--nosandbox_debug"]
-        stand_ins += ["rules_java", "remote_coverage_tools"]
-    else:
-        if not SKYLIB.is_dir():
-            pytest.skip("needs bazel-skylib")
-        real = conda_file("bazel", "bin/bazel-real")
-        program = [
-            str(real),
-            "--nosystem_rc",
-            f"--server_javabase={real.parents[1]}/lib/jvm",
-            f"--install_base={conda_file('bazel', 'share/bazel/install/*/A-server.jar').parent}",
-        ]
-        options = ["--repository_disable_download", "--noenable_bzlmod"]
-        options.append(f"--override_repository=bazel_skylib={SKYLIB}")
-        stand_ins.append("rules_python")
-    options += [f"--override_repository={n}={REPOSITORY}/tools/offline/{n}" for n in stand_ins]
-    return program, options
-
-
 class Bazel:
     """One Bazel in one workspace, a folder under the sandbox's `work`."""
 
@@ -70,7 +45,7 @@ class Bazel:
         self.box, self.version, self.folder = box, version, folder
         self.workspace = box.work / folder
         self.output_base = Path(tempfile.mkdtemp(prefix="output-", dir=box.root))
-        program, options = _offline(version)
+        program, options = offline(version, self.output_base.with_suffix(".modules"))
         options += ["--experimental_convenience_symlinks=ignore", "--spawn_strategy=linux-sandbox"]
         self._rc = self.output_base.with_suffix(".bazelrc")
         self.add_options(options)
