@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/syscall.h>
 
 /* A filter that sends the calls of interest to a listener. Empty on an unknown architecture. */
 struct sock_fprog syscalls_filter(struct arena *arena, bool redirects, bool has_gate);
@@ -17,6 +18,14 @@ struct sock_fprog syscalls_filter(struct arena *arena, bool redirects, bool has_
 bool syscalls_report(struct policy *policy, pid_t pid, const struct seccomp_data *call);
 /* The same for any call at all, since the tracer has no filter. */
 bool syscalls_report_traced(struct policy *policy, pid_t pid, const struct seccomp_data *call);
+
+/* glibc 2.31 lacks these. They are the same on every architecture that the table is for. */
+#ifndef SYS_openat2
+#define SYS_openat2 437
+#endif
+#ifndef SYS_faccessat2
+#define SYS_faccessat2 439
+#endif
 
 /* Positions count from 1; 0 means that the call has no such argument. */
 struct path_argument {

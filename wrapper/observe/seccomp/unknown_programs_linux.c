@@ -4,6 +4,7 @@
 
 #include "cache/trace/stamp.h"
 #include "cache/util/paths.h"
+#include "cache/util/same_program.h"
 #include "wrapper/compiler/family.h"
 #include "wrapper/mentions/binary.h"
 #include "wrapper/mentions/shell.h"
@@ -81,7 +82,7 @@ static struct process process_of(struct unknowns *unknowns, const char *path, st
     if (!strcmp(name, "env"))
         return (struct process){.role = RUNS_ENV};
     /* The compiler of ComputeCpp is a clang. */
-    if (same_file_at(path, "/proc/self/exe") || !strcmp(name, "compute++"))
+    if (same_program_at(path, "/proc/self/exe") || !strcmp(name, "compute++"))
         return (struct process){.role = RUNS_KNOWN};
     if (zig_start(&unknowns->zig, path, argv))
         return (struct process){.role = RUNS_OTHER, .is_zig = true};
