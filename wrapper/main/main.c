@@ -114,6 +114,7 @@ static int run(char **argv) {
     /* A nested call leaves the cache alone, lest the step around it be taken for another cache. */
     const char *dir = !is_command && compiler_is_nested() ? "" : settings.of[SETTING_DIR].text;
     store_init(&store, folder_at(&arena, dir, settings.of[SETTING_MAX_SIZE].number));
+    store.former_dir = settings.network_dir;
     if (is_command)
         return cli_run(&(struct cli){&arena, &settings, &store, &call},
                        (struct strvec){call.arguments.items + 1, call.arguments.count - 1});
