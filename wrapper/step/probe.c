@@ -132,6 +132,22 @@ static size_t read_stdin(const struct step *step, char *text, size_t room) {
     return size;
 }
 
+static bool has_source_beside(struct arena *arena, const char *object) {
+    int stem = (int)(strlen(object) - strlen(path_extension(object)));
+    FOR_STRINGS (extension, STRINGS(".c", ".cc", ".cpp", ".cxx"))
+        if (access(arena_format(arena, "%.*s%s", stem, object, extension), F_OK) == 0)
+            return true;
+    return false;
+}
+
+/* A probe's object has a main, or else the source that was just written for it. */
+static bool is_library_code(const struct step *step, const struct argument *input) {
+    struct bytes object;
+    return !input->language && read_file(step->arena, input->value, SHORT_OBJECT, &object) &&
+           !memmem(object.data, object.size, "main", sizeof "main") &&
+           !has_source_beside(step->arena, input->value);
+}
+
 /* Takes nothing away from stdin. */
 static enum substance sample_substance(const struct step *step) {
     const struct argument *source = step->command.source;
@@ -256,7 +272,7 @@ bool probe_is_likely(const struct step *step, bool by_caller) {
         return true;
     /* Discarded errors mean nothing if those of the whole build are. */
     if (substance <= (is_recipe ? SUBSTANCE_NONE : SUBSTANCE_MAIN) && discards_errors() &&
-        ancestor_keeps_errors(caller->nearest.pid))
+        ancestor_keeps_errors(caller->nearest.pid) && !is_library_code(step, command->source))
         return true;
     return caller_is_configure(step->arena);
 }
