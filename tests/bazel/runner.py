@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -58,7 +59,7 @@ class Bazel:
             "--host_jvm_args=-XX:TieredStopAtLevel=1",
             "--host_jvm_args=-XX:+UseSerialGC",
         ]
-        self._started = False
+        self._started = self._needs_cleaning = False
 
     def __enter__(self) -> Self:
         return self
@@ -75,6 +76,9 @@ class Bazel:
     def run(self, *arguments: str, env: dict[str, str] | None = None) -> Result:
         """Bazel gets none of ccshim's variables: bazel-init must have passed them on."""
         self._started = True
+        if self._needs_cleaning:
+            self._needs_cleaning = False
+            self.clean()
         env = {"USER": "tester", **(env or {})}
         unset = [f"--unset={n}" for n in self.box.env if n.startswith("CCSHIM_") and n not in env]
         return self.box.run(
@@ -96,8 +100,19 @@ class Bazel:
     def clean(self, *arguments: str) -> None:
         assert self.run("clean", *arguments).exit == 0
 
+    def clean_before_next_run(self) -> None:
+        """By then bazel-init may have run. The server restarts whenever that is done or undone."""
+        self._needs_cleaning = True
+
+    def path_with_bazel(self) -> dict[str, str]:
+        """With this environment, the `bazel` on PATH is this one. Its server is left to us."""
+        self._started = True
+        command = shlex.join(self._command)
+        self.box.script("bazel-bin/bazel", f'shift; USER=tester exec {command} "$@"')
+        return self.box.path_with("bazel-bin")
+
     def init(self, *arguments: str, env: dict[str, str] | None = None) -> str:
-        command = [self.box.program, "bazel-init", *arguments]
+        command = [self.box.program, "bazel-init", "--no-check", *arguments]
         return self.box.succeed(command, cwd=self.folder, env=env)
 
     def empty_workspace(self) -> None:

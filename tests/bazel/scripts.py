@@ -12,7 +12,7 @@ USER_FILE = "../home/.config/ccshim/ccshim.conf"
 
 
 def init(box: Sandbox, *arguments: str, cwd: str = "ws", **options: object) -> Result:
-    result = box.ccshim("bazel-init", *arguments, cwd=cwd, **options)
+    result = box.ccshim("bazel-init", "--no-check", "--wrappers", *arguments, cwd=cwd, **options)
     assert result.exit == 0, result.stderr
     return result
 

@@ -36,7 +36,7 @@ def bazel(server: Bazel) -> Bazel:
         shutil.rmtree(folder, ignore_errors=True)
     server.empty_workspace()
     server.write(FILES)
-    server.clean()
+    server.clean_before_next_run()
     return server
 
 
@@ -97,7 +97,7 @@ def test_replaced_or_removed_ccshim_reaches_the_next_build(bazel: Bazel) -> None
     box = bazel.box
     program = Path(shutil.copy(box.program, box.work / "ccshim"))
     bazel.write({".ccshim.conf": rule(1)})
-    box.succeed([program, "bazel-init", bazel.workspace])
+    box.succeed([program, "bazel-init", "--no-check", bazel.workspace])
     assert value_after_build(bazel) == "1 1"
     upgraded = program.read_bytes() + b"\0"
     program.unlink()

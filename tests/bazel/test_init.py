@@ -126,7 +126,7 @@ def test_refusal_changes_nothing(
     for name, text in files.items():
         box.write(name, text)
     original = snapshot(box.work)
-    result = box.ccshim("bazel-init", *arguments.split(), env=env)
+    result = box.ccshim("bazel-init", "--wrappers", *arguments.split(), env=env)
     assert (result.exit, result.stdout) == (code, "")
     assert complaint in result.stderr
     assert snapshot(box.work) == original
@@ -138,7 +138,7 @@ def test_refused_repeat_leaves_the_first_in_force(box: Sandbox, edit: bytes) -> 
     name = "ws/.ccshim/ccshim.conf"
     box.write(name, edit + box.read(name), 0o600)
     original = snapshot(box.work)
-    result = box.ccshim("bazel-init", "ws", env={"CCSHIM_CC": "no-such-cc"})
+    result = box.ccshim("bazel-init", "--wrappers", "ws", env={"CCSHIM_CC": "no-such-cc"})
     assert (result.exit, result.stdout) == (1, "")
     assert snapshot(box.work) == original
 
@@ -177,7 +177,7 @@ def test_bazel_is_not_given_a_folder_that_it_may_fail_on(box: Sandbox) -> None:
 
 def test_wrapper_may_be_called_by_another_path(box: Sandbox) -> None:
     program = shutil.copy(box.program, box.work / "ccshim")
-    box.succeed([program, "bazel-init", "ws"])
+    box.succeed([program, "bazel-init", "--no-check", "--wrappers", "ws"])
     # With ccshim gone, a wrapper that ran itself would loop rather than multiply.
     os.unlink(program)
     box.symlink("sandbox/cc", option(box, "--repo_env=CC="))

@@ -64,6 +64,6 @@ def test_actions_reach_an_agent_that_was_started_outside(bazel: Bazel) -> None:
 
     box.succeed([box.program, "agent", "stop"])
     alone = shutil.copy(box.program, box.work / "ccshim")
-    box.succeed([alone, "bazel-init", bazel.workspace])
+    box.succeed([alone, "bazel-init", "--no-check", bazel.workspace])
     assert "ccshim-agent" in bazel.build(OFFLINE, "//:value")
     assert box.counts() == {"miss": 1}

@@ -47,7 +47,7 @@ class Workspace:
         (self.root / "WORKSPACE").write_text('workspace(name = "googletest")\n')
         (self.root / UNUSED_HEADER).write_text("")
         if isinstance(self.who, Ccshim):
-            self.who.ask("bazel-init", str(self.root))
+            self.who.ask("bazel-init", "--no-check", str(self.root))
 
     def rebuild(self) -> float:
         """From no outputs, as in a fresh CI job, but with the server running."""
