@@ -111,24 +111,18 @@ def test_replaced_or_removed_ccshim_reaches_the_next_build(bazel: Bazel) -> None
 @SEVEN_IS_LONG
 def test_builds_go_on_without_a_writable_cache(bazel: Bazel) -> None:
     box = bazel.box
-    bazel.init()
-    shutil.rmtree(box.cache)
-    bazel.build("//:app")
-    assert box.counts() == {}
-    bazel.clean()
-    bazel.build("//:app")
-    assert box.counts() == {"miss": STEPS}
-
     log = box.root / "logs/calls.jsonl"
     log.parent.mkdir()
     bazel.init(env={"CCSHIM_LOG": str(log)})
-    (bazel.workspace / ".ccshim/cache.bazelrc").unlink()
-    bazel.write({"value.c": "int value(void) { return 9; }\n"})
-    bazel.clean()
+    shutil.rmtree(box.cache)
     bazel.build("--workspace_status_command=true", "//:app")
-    compiles = {call["source"]: call["reason"] or call["outcome"] for call in read_log(log)}
-    assert compiles.items() >= {"app.cc": "hit", "value.c": "cache_unwritable"}.items()
-    assert bazel.printed_by("app") == "9 0"
+    assert [call["reason"] for call in read_log(log)] == ["cache_unwritable"] * STEPS
+    assert bazel.printed_by("app") == "0 0"
+    # The status command makes the folder again.
+    bazel.build("//:value.h")
+    bazel.clean()
+    bazel.build("//:app")
+    assert box.counts() == {"miss": STEPS}
 
 
 @SEVEN_IS_LONG

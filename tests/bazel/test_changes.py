@@ -54,10 +54,9 @@ def follow_advice(bazel: Bazel, *arguments: str, env: dict[str, str] | None = No
     [
         ({}, [], {"CC": "clang"}),
         pytest.param({}, ["--action_env=CC=clang"], {}, marks=pytest.mark.long),
-        pytest.param({".ccshim.conf": "cc = clang\n"}, [], {}, marks=pytest.mark.long),
         pytest.param({"my.rc": "build --repo_env=CC=clang\n"}, [], {}, marks=pytest.mark.long),
     ],
-    ids=["variable", "action_env", "setting", "rc"],
+    ids=["variable", "action_env", "rc"],
 )
 def test_another_compiler(bazel: Bazel, files: dict, arguments: list, env: dict) -> None:
     tool("clang")
@@ -65,8 +64,19 @@ def test_another_compiler(bazel: Bazel, files: dict, arguments: list, env: dict)
     bazel.init()
     assert value(bazel) == "1 0"
     bazel.write(files)
-    follow_advice(bazel, *arguments, env=env)
-    assert value(bazel, *arguments, env=env) == "2 0"
+    assert value(bazel, *arguments, "--disk_cache=", env=env) == "2 0"
+    assert sum(bazel.box.counts().values()) == STEPS
+
+
+@pytest.mark.long
+def test_another_compiler_in_the_settings(bazel: Bazel) -> None:
+    tool("clang")
+    bazel.write({"value.c": WHICH})
+    bazel.init()
+    assert value(bazel) == "1 0"
+    bazel.write({".ccshim.conf": "cc = clang\n"})
+    follow_advice(bazel)
+    assert value(bazel) == "2 0"
 
 
 @pytest.mark.long

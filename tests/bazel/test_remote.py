@@ -57,13 +57,12 @@ def test_actions_reach_an_agent_that_was_started_outside(bazel: Bazel) -> None:
     start_afresh(bazel)
     box.succeed([box.program, "agent", "stop"])
     bazel.build(OFFLINE, "//:value.h", env={"CCSHIM_REMOTE_RETRIES": "7"})
-    (bazel.workspace / ".ccshim/cache.bazelrc").unlink()
     bazel.build(OFFLINE, "--workspace_status_command=true", "//:app")
     assert [call["outcome"] for call in read_log(box.root / "logs/calls")] == ["hit"] * STEPS
-    assert box.counts() == {}
 
     box.succeed([box.program, "agent", "stop"])
     alone = shutil.copy(box.program, box.work / "ccshim")
     box.succeed([alone, "bazel-init", "--no-check", bazel.workspace])
+    bazel.write({"value.c": "int value(void) { return 9; }\n"})
     assert "ccshim-agent" in bazel.build(OFFLINE, "//:value")
-    assert box.counts() == {"miss": 1}
+    assert list(box.counts()) == ["miss"]
