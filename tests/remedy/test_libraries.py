@@ -26,6 +26,8 @@ def test_atomics_on_old_arm(box: Sandbox) -> None:
     compile_object(box, COUNTS, ARM, "count")
     assert remedy_of(box, f"{ARM} count.o") == "added -latomic"
     assert b"libatomic.so" in box.read("a.out")
+    box.write("build.sh", f"{box.program} {ARM} count.o 2>{box.null_device()}\nexit\n")
+    box.succeed(["sh", "build.sh"])
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
@@ -89,6 +91,7 @@ def test_it_can_be_turned_off(box: Sandbox, setting: str) -> None:
         "$CC -c a.c -o uses_cos.o 2>$NULL && $CC uses_cos.o -o t 2>$NULL",
         "$CC -c a.c -o test.o 2>$NULL && $CC test.o 2>$NULL",
         "make -s",
+        "mkdir -p .$TMPDIR && $CC -c a.c -o .$TMPDIR/cos.o && $CC ${TMPDIR#/}/cos.o -o a.out",
     ],
 )
 def test_a_probe_hears_no(box: Sandbox, script: str) -> None:

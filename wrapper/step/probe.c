@@ -233,6 +233,24 @@ static bool is_named_as_probe(const char *path) {
         "testflag* flagtest* flag_test* autotest.*");
 }
 
+/* A probe that links in a step of its own names its output, or gives its object a throwaway name.
+ */
+static bool links_named_program(const struct argument *input, const struct argument *output) {
+    enum { LONGEST_THROWAWAY = 3 };
+    const char *name = path_name(input->value);
+    return !input->language && !output && strcspn(name, ".") > LONGEST_THROWAWAY &&
+           !is_named_as_probe(name) &&
+           !matches_any(name, "*test* *conf* *tmp* temp* main.* dummy*");
+}
+
+/* setuptools' has_function puts the object of /tmp/NAME.c in ./tmp, and links it to a.out. */
+static bool links_temporary_object(const struct step *step, const char *source,
+                                   const struct argument *output) {
+    return output && !strcmp(output->value, "a.out") && *source != '/' &&
+           !strcmp(path_parent(step->arena, arena_concat(step->arena, "/", source)),
+                   whole_path(step, temporary_directory()));
+}
+
 static bool is_run_by_make(const struct caller *caller) {
     return caller->is_direct && matches_any(caller->nearest.name, "make gmake");
 }
@@ -262,7 +280,8 @@ bool probe_is_likely(const struct step *step, bool by_caller) {
         return true;
     if (substance <= SUBSTANCE_MAIN &&
         (sample_is_stdin(source) || after_prefix(source, "/dev/fd/") ||
-         uses_temporary_files(step, source, output)))
+         uses_temporary_files(step, source, output) ||
+         links_temporary_object(step, source, output)))
         return true;
     if (!by_caller)
         return false;
@@ -272,7 +291,8 @@ bool probe_is_likely(const struct step *step, bool by_caller) {
         return true;
     /* Discarded errors mean nothing if those of the whole build are. */
     if (substance <= (is_recipe ? SUBSTANCE_NONE : SUBSTANCE_MAIN) && discards_errors() &&
-        ancestor_keeps_errors(caller->nearest.pid) && !is_library_code(step, command->source))
+        ancestor_keeps_errors(caller->nearest.pid) && !is_library_code(step, command->source) &&
+        !links_named_program(command->source, output))
         return true;
     return caller_is_configure(step->arena);
 }

@@ -105,7 +105,8 @@ static void check_rules(struct doctor *doctor) {
     struct strvec patterns = {0};
     response_split(arena, bytes_of(cli->settings->of[SETTING_DISABLE_RULES].text), &patterns);
     for (size_t i = 0; i < patterns.count; i++)
-        if (!names_a_rule(patterns.items[i], own) && !names_a_rule(patterns.items[i], built_in))
+        if (!names_a_rule(patterns.items[i], own) && !names_a_rule(patterns.items[i], built_in) &&
+            !names_a_rule(patterns.items[i], remedies_listed(arena, cli->settings)))
             doctor_problem(doctor, "rules",
                            arena_format(arena, "no rule is called %s (%s)", patterns.items[i],
                                         doctor_setting(doctor, SETTING_DISABLE_RULES)),
