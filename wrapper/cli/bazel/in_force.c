@@ -260,6 +260,9 @@ static void record_variables(struct workspace *ws, const struct settings *settin
             : is_from_variable(&settings->of[id]) && !belongs_in_own_file(id)
                 ? setting_for_variable(arena, id, anchored(arena, id, settings->of[id].text, cwd))
                 : NULL;
+        /* A password in CCSHIM_REMOTE has become a header. */
+        if (setting_is_secret(id) && is_from_variable(&settings->of[id]))
+            value = setting_for_variable(arena, id, settings->of[id].text);
         if (value && *value)
             strvec_push(arena, variables, arena_format(arena, "%s=%s", name, value));
     }

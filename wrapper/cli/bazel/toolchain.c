@@ -19,6 +19,13 @@ static const char *const package_lists[] = {"/var/lib/dpkg/status",  "/var/lib/r
                                             "/var/lib/rpm/Packages", "/lib/apk/db/installed",
                                             "/var/log/pacman.log",   "/etc/ld.so.cache"};
 
+static bool has_password_in_address(const char *text) {
+    for (const char *at = text; (at = strstr(at, "://")); at++)
+        if (at[strcspn(at, "@ \t\r\n")] == '@')
+            return true;
+    return false;
+}
+
 /* Even in a comment or under a misspelled name, a secret is one. */
 static bool holds_secret(struct arena *arena, const struct ini_file *file) {
     struct bytes text;
@@ -29,7 +36,7 @@ static bool holds_secret(struct arena *arena, const struct ini_file *file) {
     }
     return read_file(arena, file->path, SIZE_LIMIT, &text) &&
            (strcasestr(text.data, "remote_header") || strcasestr(text.data, "remote-header") ||
-            strstr(text.data, "PRIVATE KEY"));
+            strstr(text.data, "PRIVATE KEY") || has_password_in_address(text.data));
 }
 
 /* A file that no call here reads, such as a project's that a nearer one hides, is tracked too. */
