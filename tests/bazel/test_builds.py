@@ -115,7 +115,11 @@ def test_builds_go_on_without_a_writable_cache(bazel: Bazel) -> None:
     log.parent.mkdir()
     bazel.init(env={"CCSHIM_LOG": str(log)})
     shutil.rmtree(box.cache)
-    bazel.build("--workspace_status_command=true", "//:app")
+    box.cache.write_text("no folder")
+    try:
+        assert bazel.run("build", "//:app").exit == 0
+    finally:
+        box.cache.unlink()
     assert [call["reason"] for call in read_log(log)] == ["cache_unwritable"] * STEPS
     assert bazel.printed_by("app") == "0 0"
     # The status command makes the folder again.
