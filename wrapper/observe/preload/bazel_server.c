@@ -16,6 +16,7 @@ typedef void (*any_function)(void);
 typedef const any_function *const *interface;
 typedef struct java_array *array;
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `parameters` has its own. */
 #define CALL(object, place, result, parameters) ((result(*) parameters)(*(object))[place])
 
 enum { VM_GET_ENV = 6 };
