@@ -21,5 +21,5 @@ cc_library(
     copts = COPTS,
     linkopts = ["-lprotobuf-c"],
     linkstatic = True,
-    visibility = ["//cache/agent/reapi:__pkg__"],
+    visibility = ["//cache/agent:__subpackages__"],
 )

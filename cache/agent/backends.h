@@ -3,5 +3,4 @@
 
 #include "cache/agent/backend/backend.h"
 
-/* NULL if there is none. */
 const struct backend *backend_for(const char *address);

@@ -1,5 +1,6 @@
 #include "cache/agent/entries.h"
 
+#include "cache/agent/compression.h"
 #include "cache/util/files.h"
 
 /* Slots are read a page at a time, each four times the last; and the next only if one ends full. */
@@ -11,6 +12,15 @@ struct slots {
     size_t count;
 };
 
+static const struct cas_blob *selector_in(const struct remote_entry *slot) {
+    return slot->file_count == 1 && !strcmp(slot->files->name, SELECTOR_FILE) ? slot->files : NULL;
+}
+
+/* A damaged slot is used again where it can be replaced. */
+static bool is_taken(const struct task *task, const struct remote_entry *slot) {
+    return task->backend->is_plain ? selector_in(slot) != NULL : slot->found;
+}
+
 static bool read_slots(struct task *task, struct cas_digest key, struct slots *slots) {
     slots->count = 0;
     task->action_id = cas_digest_hex(&task->arena, key);
@@ -21,14 +31,10 @@ static bool read_slots(struct task *task, struct cas_digest key, struct slots *s
                                         slots->entries + slots->count))
             return false;
         slots->count += page;
-        if (!slots->entries[slots->count - 1].found)
+        if (!is_taken(task, &slots->entries[slots->count - 1]))
             break;
     }
     return true;
-}
-
-static const struct cas_blob *selector_in(const struct remote_entry *slot) {
-    return slot->file_count == 1 && !strcmp(slot->files->name, SELECTOR_FILE) ? slot->files : NULL;
 }
 
 /* A broken entry is a miss, and no failure of the server's. */
@@ -52,7 +58,8 @@ static void hand_over(struct task *task, struct cas_blob *blob, bool wanted,
 }
 
 bool entry_download(struct task *task, const struct remote_entry *entry, struct message *reply) {
-    bool done = blobs_download(task, entry->files, entry->file_count);
+    bool done = blobs_download(task, entry->files, entry->file_count) &&
+                files_expand(task, entry->files, entry->file_count);
     for (size_t i = 0; i < entry->file_count; i++)
         hand_over(task, &entry->files[i], done, reply);
     return done;
@@ -115,7 +122,7 @@ static bool claim_slot(struct task *task, struct cas_digest key, const struct ca
             return task_fail(task, FAULT_CREDENTIALS,
                              "the server did not keep an entry that it had accepted");
         size_t slot = 0;
-        while (slot < slots.count && slots.entries[slot].found)
+        while (slot < slots.count && is_taken(task, &slots.entries[slot]))
             slot++;
         if (slot == SLOT_COUNT)
             slot = selector->digest.hash[0] % SLOT_COUNT;
@@ -125,6 +132,26 @@ static bool claim_slot(struct task *task, struct cas_digest key, const struct ca
             return false;
     }
     return false;
+}
+
+/* `*scratch` becomes a file to close, or stays -1. */
+static bool describe_files(struct task *task, struct file_list files, int spool, int *scratch,
+                           struct cas_blob *blobs) {
+    bool compresses =
+        task->backend->is_plain && task->settings->of[SETTING_REMOTE_CACHE_COMPRESSION].number;
+    uint64_t offset = 0;
+    for (size_t i = 0; i < files.count; offset += files.items[i++].digest.size) {
+        struct cas_blob *blob = &blobs[i];
+        *blob = (struct cas_blob){files.items[i].name, files.items[i].digest, .fd = spool,
+                                  .offset = offset};
+        /* A slot is known by its selector's digest, which must not depend on the version of zstd.
+         */
+        if (compresses && i > 0 && !file_compress(task, blob, scratch))
+            return false;
+        if (!cas_digest_file(blob->fd, blob->offset, blob->digest.size, -1, &blob->digest))
+            return task_fail_with_errno(task, "read its copy of a file");
+    }
+    return true;
 }
 
 bool entries_publish(struct task *task, const struct publication *publication, int spool) {
@@ -138,18 +165,15 @@ bool entries_publish(struct task *task, const struct publication *publication, i
     struct entry_key key = backend->entry_key(&task->arena, publication->result_key, 0);
     size_t count = publication->files.count, total = count + key.blob_count;
     struct cas_blob *blobs = ARENA_NEW(&task->arena, struct cas_blob, total);
-    uint64_t offset = 0;
-    for (size_t i = 0; i < count; offset += blobs[i++].digest.size) {
-        const struct named_file *file = &publication->files.items[i];
-        blobs[i] = (struct cas_blob){.name = file->name, .fd = spool, .offset = offset};
-        if (!cas_digest_file(spool, offset, file->digest.size, -1, &blobs[i].digest))
-            return task_fail_with_errno(task, "read its copy of a file");
-    }
+    int scratch = -1;
     memcpy(blobs + count, key.blobs, key.blob_count * sizeof *blobs);
     task->action_id = cas_digest_hex(&task->arena, key.digest);
-    return backend->has_blobs(task, blobs, total) && backend->put_blobs(task, blobs, total) &&
-           backend->put_entry(task, &key, blobs + 1, count - 1) &&
-           claim_slot(task, publication->step_key, &blobs[0]);
+    bool done = describe_files(task, publication->files, spool, &scratch, blobs) &&
+                backend->has_blobs(task, blobs, total) && backend->put_blobs(task, blobs, total) &&
+                backend->put_entry(task, &key, blobs + 1, count - 1) &&
+                claim_slot(task, publication->step_key, &blobs[0]);
+    close_fd(&scratch);
+    return done;
 }
 
 bool entries_try_writing(struct task *task) {

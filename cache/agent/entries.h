@@ -4,7 +4,7 @@
  * A step's key has numbered slots, each with a selector: a list of what a result depends on. The
  * wrapper looks those things up on its own machine, and their digest is the key of the result. So a
  * changed header makes a new result, and only a changed list takes a slot. A hit is four round
- * trips: slots, selectors, result, files. */
+ * trips: slots, selectors, result, files. Small files that come inside their entries save two. */
 #pragma once
 
 #include "cache/agent/backend/backend.h"

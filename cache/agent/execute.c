@@ -213,7 +213,10 @@ bool execute(struct task *task, const struct execution *request, struct message 
     if (!breaker_is_closed(task) || !task->backend->connect(task, false, &server))
         return false;
     if (!server.executes)
-        return task_fail(task, FAULT_REQUEST, "the server does not offer execution");
+        return task_fail(task, FAULT_REQUEST,
+                         task->backend->execute
+                             ? "the server does not offer execution"
+                             : "this remote is only a cache: remote_exec needs a gRPC server");
     if (request->races)
         job_slot_offer(task);
     breaker_count_operation(1);

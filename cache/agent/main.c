@@ -43,7 +43,7 @@ static bool read_settings(struct server *server) {
         (struct endpoint){&agent->settings, backend_for(agent->settings.of[SETTING_REMOTE].text)};
     agent->socket_name = message.settings.socket_name;
     server->listener = message.fds[0];
-    return agent->endpoint.backend && lstat(agent->socket_name, &server->socket) == 0;
+    return lstat(agent->socket_name, &server->socket) == 0;
 }
 
 /* Changes when the program or a certificate is replaced. */

@@ -48,14 +48,14 @@ static struct agent_status describe_agent(struct task *task) {
 }
 
 /* What a server advertises is not always what it allows. */
-static bool check_server(struct task *task, struct server_status *server) {
-    const struct setting *of = task->settings->of;
+static bool check_server(struct task *task, const struct message *request,
+                         struct server_status *server) {
     if (!breaker_probe(task, server))
         return false;
     server->cannot_cancel =
-        server->executes && of[SETTING_REMOTE_EXEC].number && !task->backend->can_cancel(task);
+        server->executes && request->check.tries_cancelling && !task->backend->can_cancel(task);
     task->patience_ms *= BUSY_PATIENCE;
-    if (of[SETTING_REMOTE_UPLOAD].number && server->accepts_results && !entries_try_writing(task))
+    if (request->check.tries_writing && server->accepts_results && !entries_try_writing(task))
         server->write_failure = task->trouble;
     task_clear_failure(task);
     return true;
@@ -82,7 +82,7 @@ static bool serve(struct agent *agent, struct task *task, struct message *reques
         return true;
     case MESSAGE_CHECK:
         reply->kind = MESSAGE_SERVER_STATUS;
-        return check_server(task, &reply->server);
+        return check_server(task, request, &reply->server);
     case MESSAGE_FLUSH:
         return queue_flush(task, UINT64_MAX);
     case MESSAGE_STOP:

@@ -15,6 +15,7 @@ struct settings_place {
 };
 
 /* Gives `settings`, which has each value of the highest place, the highest credentials that were
- * meant for its server instead. `places` are highest first. */
+ * meant for its server instead. `places` are highest first. A password in an address moves to
+ * remote_header, and aws_credentials goes off for a bucket that only a project names. */
 void credentials_choose(struct arena *arena, struct settings *settings,
-                        const struct settings_place *places, size_t count);
+                        struct settings_place *places, size_t count);

@@ -1,5 +1,6 @@
 #include "cache/config/setting_types.h"
 
+#include "cache/config/address.h"
 #include "cache/config/spelling.h"
 #include "cache/util/paths.h"
 
@@ -79,15 +80,6 @@ static bool is_made_of(const char *text, size_t length, const char *punctuation)
     return length > 0;
 }
 
-static bool is_address(const char *text) {
-    const char *host = after_prefix(text, "grpc://"), *path = after_prefix(text, "unix:");
-    host = host ? host : after_prefix(text, "grpcs://");
-    host = host ? host : text;
-    if (path)
-        return *path == '/';
-    return is_made_of(host, strlen(host) - has_suffix(host, "/"), ".-_:[]");
-}
-
 /* Tidies each line to NAME=VALUE. gRPC takes only printable ASCII in a header. */
 static bool parse_pairs(struct arena *arena, struct setting *setting, bool are_headers) {
     struct strvec lines = strvec_split(arena, setting->text, '\n'), pairs = {0};
@@ -113,10 +105,11 @@ static bool parse_pairs(struct arena *arena, struct setting *setting, bool are_h
 
 static bool is_list_item(enum type type, const char *name) {
     size_t length = strlen(name);
+    if (type == ADDRESSES)
+        return address_is_valid(name) && !strpbrk(name, "$;\"'") && !strstr(name, "\xc2\xa0") &&
+               !(address_kind(name) == STORE_HTTP && strchr(name, '@'));
     if (strpbrk(name, "$=;\"'") || strstr(name, "\xc2\xa0"))
         return false;
-    if (type == ADDRESSES)
-        return is_address(name);
     /* A star is a wildcard only at either end. */
     if ((length > 2 && memchr(name + 1, '*', length - 2)) || strchr("[{(\\`", *name))
         return false;
@@ -342,7 +335,7 @@ const char *setting_tidy(struct arena *arena, enum type type, struct setting *se
     bool is_path = type == PATH || type == PROGRAM;
     bool may_hold_path = type == PATH || type == PROGRAMS || type == FOLDERS || type == HEADERS ||
                          (type == PROGRAM && strchr(setting->text, '/')) ||
-                         strstr(setting->text, "unix:");
+                         strstr(setting->text, "unix:") || strstr(setting->text, "file:");
     if (has_stray_secret(setting->text))
         return strstr(setting->text, "-----BEGIN") ? "the name of a file, and not its content"
                                                    : "one setting on each line";
@@ -378,11 +371,13 @@ const char *setting_parse(struct arena *arena, enum type type, struct setting *s
         return parse_flags(arena, setting);
     case ADDRESSES:
         return parse_list(arena, type, setting) ? NULL
-                                                : "addresses as in remote, separated by spaces";
+                                                : "addresses as in remote, with no password, "
+                                                  "separated by spaces";
     case ADDRESS:
-        return !*text || is_address(text)
+        return !*text || address_is_valid(text)
                    ? NULL
-                   : "grpc://HOST:PORT, grpcs://HOST:PORT or unix:/PATH, with no user or password";
+                   : "http(s)://[USER:PASSWORD@]HOST[:PORT][/PATH], s3://BUCKET[/PREFIX], "
+                     "file:///PATH, grpc(s)://HOST:PORT or unix:/PATH";
     case HEADERS:
     case PAIRS:
         return !*text || parse_pairs(arena, setting, type == HEADERS) ? NULL : "NAME=VALUE";

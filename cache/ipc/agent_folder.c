@@ -1,5 +1,6 @@
 #include "cache/ipc/agent_folder.h"
 
+#include "cache/ipc/agent_variables.h"
 #include "cache/ipc/protocol.h"
 #include "cache/util/files.h"
 #include "cache/util/os.h"
@@ -8,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -36,14 +38,36 @@ struct folder agent_folder_find(struct arena *arena, const struct settings *sett
     return home;
 }
 
-const char *agent_folder_socket_name(struct arena *arena, const struct settings *settings) {
+static const char *name_for(struct arena *arena, const struct settings *settings,
+                            struct strvec variables, const char *suffix) {
     struct buffer text = {.arena = arena};
     put_string(&text, CCSHIM_VERSION);
     put_number(&text, PROTOCOL_VERSION);
     for (int id = SETTING_REMOTE; id < SETTING_COUNT; id++)
         put_string(&text, settings->of[id].text);
+    put_strvec(&text, variables);
     const char *hex = cas_digest_hex(arena, cas_digest_of(buffer_bytes(&text)));
-    return arena_concat(arena, arena_copy(arena, hex, NAME_LENGTH), SOCKET_SUFFIX);
+    return arena_concat(arena, arena_copy(arena, hex, NAME_LENGTH), suffix);
+}
+
+const char *agent_folder_socket_name(struct arena *arena, const struct settings *settings) {
+    return name_for(arena, settings, agent_variables(arena, settings), SOCKET_SUFFIX);
+}
+
+const char *agent_folder_link_name(struct arena *arena, const struct settings *settings) {
+    return name_for(arena, settings, (struct strvec){0},
+                    agent_has_variables(settings) ? ".link" : SOCKET_SUFFIX);
+}
+
+void agent_folder_link(const struct folder *home, const struct settings *settings) {
+    struct arena *arena = home->arena;
+    if (!agent_has_variables(settings))
+        return;
+    const char *path = folder_file(home, agent_folder_link_name(arena, settings)),
+               *temporary = unique_name(arena, path);
+    if (symlink(agent_folder_socket_name(arena, settings), temporary) == 0 &&
+        rename(temporary, path) != 0)
+        unlink(temporary);
 }
 
 struct strvec agent_folder_list(const struct folder *home, const char *suffix) {

@@ -1,8 +1,9 @@
 /* The folder where wrappers find their agents: DIR/agent-UID, which only its owner can enter.
  * Nothing in it is of lasting value.
  *
- *   NAME.sock   an agent's socket. NAME is a digest of the version and the agent's settings, so a
- *               wrapper never reaches an agent that does not match it
+ *   NAME.sock   an agent's socket. NAME is a digest of the version and the agent's settings and
+ *               variables, so a wrapper never reaches an agent that does not match it
+ *   NAME.link   leads to a socket. Its NAME leaves the variables out
  *   lock        held to make, move or remove a socket
  *   RANDOM.owed locked by an agent while it has uploads to do; left behind if it is killed
  *   failed      a line for each upload that failed since the last flush */
@@ -18,6 +19,10 @@
 /* In /tmp if DIR cannot hold it. The path is NULL if there is none, and none could be made. */
 struct folder agent_folder_find(struct arena *arena, const struct settings *settings, bool make);
 const char *agent_folder_socket_name(struct arena *arena, const struct settings *settings);
+/* Bazel's actions have none of the user's variables. By this name they reach the agent with their
+ * settings that agent_folder_link was last called for. */
+const char *agent_folder_link_name(struct arena *arena, const struct settings *settings);
+void agent_folder_link(const struct folder *home, const struct settings *settings);
 struct strvec agent_folder_list(const struct folder *home, const char *suffix);
 
 /* These return a descriptor, or -1 with errno set. */

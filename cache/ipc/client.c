@@ -1,5 +1,6 @@
 #include "cache/ipc/client.h"
 
+#include "cache/ipc/agent_variables.h"
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
@@ -42,17 +43,26 @@ static const char *find_program(struct arena *arena, const char *self) {
     return NULL;
 }
 
-/* The rest is for a credential helper.  */
-static char **agents_environment(struct arena *arena) {
-    struct strvec kept = {0};
+static bool is_set_in(struct strvec variables, const char *variable) {
+    for (size_t i = 0; i < variables.count; i++)
+        if (!strncmp(variables.items[i], variable, strcspn(variable, "=") + 1))
+            return true;
+    return false;
+}
+
+/* Besides its own variables, it gets the rest for a credential helper. */
+static char **agents_environment(struct arena *arena, const struct settings *settings) {
+    struct strvec own = agent_variables(arena, settings), kept = {0};
     for (char **variable = environ; *variable; variable++)
-        if (!matches_any(*variable, "CCSHIM_* MAKEFLAGS=* MFLAGS=*"))
+        if (!matches_any(*variable, "CCSHIM_* MAKEFLAGS=* MFLAGS=*") && !is_set_in(own, *variable))
             strvec_push(arena, &kept, *variable);
+    strvec_extend(arena, &kept, own);
     return strvec_array(arena, kept);
 }
 
 /* It must hold nothing of the build's: no terminal, folder, pipe or lock. */
-static _Noreturn void become_agent(const struct folder *home, const char *program, int input) {
+static _Noreturn void become_agent(const struct folder *home, const char *program, char **variables,
+                                   int input) {
     static const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
     char *const argv[] = {(char *)program, NULL};
     sigset_t none;
@@ -62,7 +72,7 @@ static _Noreturn void become_agent(const struct folder *home, const char *progra
         dup2(null, STDOUT_FILENO) >= 0 && dup2(null, STDERR_FILENO) >= 0) {
         close_all_but(kept, COUNT(kept));
         sigprocmask(SIG_SETMASK, &none, NULL);
-        execve(program, argv, agents_environment(home->arena));
+        execve(program, argv, variables);
     }
     _exit(0);
 }
@@ -72,12 +82,13 @@ static bool launch(const struct folder *home, const struct settings *settings, c
                    const char *name, int listener) {
     struct message message = {MESSAGE_SETTINGS, .settings = {name, (struct setting *)settings->of},
                               .fds = {listener}, .fd_count = 1};
+    char **variables = agents_environment(home->arena, settings);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return false;
     pid_t child = fork();
     if (child == 0)
-        become_agent(home, program, ends[1]);
+        become_agent(home, program, variables, ends[1]);
     close_fd(&ends[1]);
     bool sent = child > 0 && message_send(ends[0], &message, HANDOVER_MS);
     close_fd(&ends[0]);
@@ -111,12 +122,17 @@ static int patience_ms(const struct client *client) {
                                                            : least);
 }
 
+/* An agent that a Bazel action started would be killed with it, and might have no network. */
+static bool is_bazel_action(void) {
+    const char *named = getenv("PWD");
+    return named && !strcmp(named, "/proc/self/cwd");
+}
+
 /* A new agent has a new socket, and so a clean record. */
 static struct bytes silence_key(const struct client *client) {
     struct stat status;
     struct buffer key = {.arena = client->arena};
-    if (stat(folder_file(&client->home, agent_folder_socket_name(client->arena, client->settings)),
-             &status) == 0) {
+    if (stat(folder_file(&client->home, client->socket_name), &status) == 0) {
         put_number(&key, status.st_ino);
         put_number(&key, (uint64_t)status.st_mtim.tv_nsec);
     }
@@ -147,14 +163,9 @@ static bool lose(struct client *client) {
     return give_up(client, "the agent does not answer");
 }
 
-/* An agent that a Bazel action started would be killed with it, and might have no network. */
-static bool is_bazel_action(void) {
-    const char *named = getenv("PWD");
-    return named && !strcmp(named, "/proc/self/cwd");
-}
-
 bool client_attach(struct client *client, const char *socket_name) {
     client->home = agent_folder_find(client->arena, client->settings, false);
+    client->socket_name = socket_name;
     client->socket = agent_folder_connect(&client->home, socket_name);
     return client->socket >= 0;
 }
@@ -186,8 +197,10 @@ static bool spawn_agent(struct client *client, const char *name) {
     client->socket = agent_folder_connect(home, name);
     if (lock >= 0 && client->socket < 0 && errno != EAGAIN) {
         int listener = agent_folder_listen(home, name);
-        if (listener >= 0 && launch(home, client->settings, program, name, listener))
+        if (listener >= 0 && launch(home, client->settings, program, name, listener)) {
+            agent_folder_link(home, client->settings);
             client->socket = agent_folder_connect(home, name);
+        }
         close_fd(&listener);
     }
     close_fd(&lock);
@@ -199,8 +212,12 @@ static bool spawn_agent(struct client *client, const char *name) {
 bool client_connect(struct client *client) {
     if (client->socket >= 0 || client->broken)
         return !client->broken;
-    const char *name = agent_folder_socket_name(client->arena, client->settings);
-    if (client_attach(client, name))
+    struct arena *arena = client->arena;
+    const char *link = agent_folder_link_name(arena, client->settings),
+               *name = is_bazel_action() ? link : agent_folder_socket_name(arena, client->settings);
+    /* Some of Bazel's actions, such as those of rules_cuda, show only by their bare environment. */
+    bool is_bare = !getenv("HOME") && !agent_variables(arena, client->settings).count;
+    if ((is_bare && client_attach(client, link)) || client_attach(client, name))
         return !was_silent(client) || give_up(client, "the agent does not answer");
     if (errno == EAGAIN)
         return give_up(client, "the agent does not answer");

@@ -18,6 +18,7 @@ struct client {
     struct memo *memo; /* May be NULL, to try a silent agent all the same. */
     const char *self;  /* This program's path, or NULL. */
     struct folder home;
+    const char *socket_name;
     int socket;
     int losses;          /* Of the connection. */
     bool broken;         /* The agent cannot be reached, and is not tried again. */

@@ -113,6 +113,10 @@ static void code_message(struct codec *codec, struct message *message) {
     case MESSAGE_JOB_SLOT:
         CODE(number, message->job_slot);
         break;
+    case MESSAGE_CHECK:
+        CODE(number, message->check.tries_writing);
+        CODE(number, message->check.tries_cancelling);
+        break;
     case MESSAGE_DOWNLOAD:
         CODE(number, message->download.key_index);
         CODE_TEXT(message->download.flaw);
@@ -127,6 +131,7 @@ static void code_message(struct codec *codec, struct message *message) {
         CODE(number, message->server.executes);
         CODE(number, message->server.zstd);
         CODE(number, message->server.refuses_timeout);
+        CODE(number, message->server.hides_absence);
         CODE_TEXT(message->server.write_failure);
         CODE(number, message->server.cannot_cancel);
         break;

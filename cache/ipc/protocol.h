@@ -57,6 +57,7 @@ enum fault {
     FAULT_CREDENTIALS, /* They could not be had, or it refused them. */
     FAULT_REQUEST,     /* It does not understand or offer what was asked. */
     FAULT_WORKER,      /* Its workers cannot do our compiles. */
+    FAULT_UNSUPPORTED, /* This build of the agent lacks a library that the remote needs. */
 };
 
 /* Whether other requests are likely to fail in the same way. */
@@ -122,7 +123,8 @@ struct server_status {
     uint64_t round_trip_ms;
     bool accepts_results, executes, zstd;
     bool refuses_timeout; /* It has refused remote_exec_timeout as too long. */
-    /* Only CHECK finds these out, and only if the settings need them. */
+    bool hides_absence; /* It answers for an unused key as it would to someone who may not read. */
+    /* Only CHECK finds these out, and only if it is asked to. */
     const char *write_failure; /* Why an entry could not be stored and read back, or "". */
     bool cannot_cancel;
 };
@@ -142,6 +144,9 @@ struct message {
         uint64_t *indexes; /* Of inputs. */
         size_t count;
     } need;
+    struct {
+        bool tries_writing, tries_cancelling; /* The agent may have started with other settings. */
+    } check;
     struct heartbeat heartbeat;
     struct key_lookup lookup;
     struct publication publication;

@@ -12,7 +12,7 @@ import re
 import shutil
 import signal
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from remote.proxy import Proxy
 from support.machine import CCSHIM, build_fixture, with_mounts
@@ -20,6 +20,7 @@ from support.processes import wait_until
 from support.sandbox import Argv, Result, Sandbox
 from support.servers import Server
 from support.sources import INCLUDES_V
+from support.stores import Nginx, SharedFolder
 from support.workspace import Effects
 
 COMMAND = "$CC -c a.c"
@@ -28,6 +29,10 @@ SOURCE = "#include <stdio.h>\n" + INCLUDES_V
 IMPATIENT = {"CCSHIM_REMOTE_TIMEOUT": "500ms"}
 # On a busy machine a call may have had to wait, and said so.
 WAIT_NOTICE = re.compile(r"(?m)^ccshim: \S+ is waiting for .*\n")
+
+
+class Remote(Protocol):
+    def settings(self) -> dict[str, str]: ...
 
 
 def describe(call: dict[str, Any]) -> str:
@@ -154,6 +159,21 @@ class Machine(Sandbox):
         kept = [f for f in folders if Path(f, "gcc").exists() or not Path(f, "nvcc").exists()]
         return self.ccshim("doctor", env={"PATH": os.pathsep.join(kept)})
 
+    def places_with(self, *secrets: str, folders: tuple[Path, ...] = ()) -> list[str]:
+        """The commands that show one of the secrets, and the files that hold one."""
+        commands = ["config", "stats", "stats --json", "why", "explain gcc -c a.c"]
+        commands += ["agent flush", "agent status", "agent status --json"]
+        commands.append(f"report {self.tmp}/r.html")
+        shown = {command: str(self.ccshim(*command.split())).encode() for command in commands}
+        assert b"remote_header" in shown["config"]
+        shown["doctor"] = str(self.doctor()).encode()
+        shown["arguments"] = Path(f"/proc/{self.agent()['pid']}/cmdline").read_bytes()
+        files = [Path(self.env["CCSHIM_LOG"])]
+        for folder in (self.cache, self.tmp, *folders):
+            files += [path for path in folder.rglob("*") if path.is_file()]
+        shown |= {str(path): str(path).encode() + path.read_bytes() for path in files}
+        return [place for place, data in shown.items() if any(s.encode() in data for s in secrets)]
+
     def problem(self) -> str:
         """Require `doctor` to find fault and offer a fix; returns that part of what it says."""
         result = self.doctor()
@@ -178,6 +198,13 @@ class Team(contextlib.ExitStack):
     def server(self, kind: str = "buildbox", **options: Any) -> Server:
         return self.enter_context(Server(kind, self._folder("server"), **options))
 
+    def nginx(self, **options: Any) -> Nginx:
+        return self.enter_context(Nginx(self._folder("nginx"), **options))
+
+    def shared_folder(self) -> SharedFolder:
+        """It does not exist yet."""
+        return SharedFolder(self._folder("shared cache"))
+
     def confined(self, mode: str) -> tuple[str, ...]:
         """A server's `via` for a mode of fixtures/confine.c, or for none."""
         if not mode:
@@ -190,7 +217,7 @@ class Team(contextlib.ExitStack):
     def proxy(self, server: Server | None = None, **options: Any) -> Proxy:
         return self.enter_context(Proxy(server or self.server(), **options))
 
-    def machine(self, remote: Server | Proxy | None, /, **settings: str) -> Machine:
+    def machine(self, remote: Remote | None, /, **settings: str) -> Machine:
         """A setting is named as in a file, or as its variable is."""
         machine = self.enter_context(Machine(self._folder("machine")))
         machine.env |= remote.settings() if remote else {}

@@ -197,18 +197,7 @@ def test_secrets_are_shown_and_stored_nowhere(team: Team, source: str) -> None:
     accepted.clear()
     one.define("v.h", 2)
     one.expect("miss")
-
-    commands = ["config", "stats", "stats --json", "why", "explain gcc -c a.c"]
-    commands += ["agent flush", "agent status", "agent status --json", f"report {one.tmp}/r.html"]
-    shown = {command: str(one.ccshim(*command.split())).encode() for command in commands}
-    shown["doctor"] = str(one.doctor()).encode()
-    shown["arguments"] = Path(f"/proc/{one.agent()['pid']}/cmdline").read_bytes()
-    files = [Path(one.env["CCSHIM_LOG"])]
-    for folder in (one.cache, one.tmp, server.folder):
-        files += [path for path in folder.rglob("*") if path.is_file()]
-    shown |= {str(path): str(path).encode() + path.read_bytes() for path in files}
-    assert [place for place, data in shown.items() if SECRET.encode() in data] == []
-    assert b"remote_header" in shown["config"]
+    assert one.places_with(SECRET, folders=(server.folder,)) == []
 
 
 def test_different_keys_share_entries(team: Team, proxy: Proxy) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from projects.building import BUILD_TIMEOUT_SECONDS, forget_calls
 from remote.builds import Project, unpack_libiberty
-from remote.team import Machine, Team
+from remote.team import Machine, Remote, Team
 from support.processes import wait_until
 from support.servers import Certificates, Server
 
@@ -34,7 +34,7 @@ def hide(machine: Machine) -> str:
     return f"mount -t tmpfs none {machine.root}"
 
 
-def assert_second_machine_hits(team: Team, server: Server, project: Project) -> None:
+def assert_second_machine_hits(team: Team, server: Remote, project: Project) -> None:
     one, two = (team.machine(server, relocate="on") for _ in range(2))
     for machine, other in ((one, two), (two, one)):
         project.check_out(machine)
@@ -51,6 +51,11 @@ def assert_second_machine_hits(team: Team, server: Server, project: Project) -> 
 
 def test_a_second_machine_hits_every_compile(team: Team, server: Server, project: Project) -> None:
     assert_second_machine_hits(team, server, project)
+
+
+@pytest.mark.long
+def test_the_same_without_grpc(team: Team, store: Remote, project: Project) -> None:
+    assert_second_machine_hits(team, store, project)
 
 
 def test_the_same_with_client_certificates(

@@ -1,9 +1,10 @@
-"""What the remote sections share: a real server, a relay in front of it, and recc."""
+"""What the remote sections share: real servers, a relay in front of them, and recc."""
 
 import asyncio
 import contextlib
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -31,13 +32,10 @@ def free_port() -> int:
 
 
 @contextlib.contextmanager
-def buildbox(bench: Bench, *flags: str) -> Iterator[int]:
-    """An empty buildbox-casd on loopback; gives its port."""
-    buildbox_program("buildbox-casd")
-    folder, port = bench.folder(), free_port()
+def serving(command: list[str | Path], folder: Path, port: int) -> Iterator[None]:
     with open(folder / "log", "wb") as log:
         process = subprocess.Popen(
-            [SCRIPT, "buildbox", str(port), folder / "state", *flags],
+            command,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -47,13 +45,41 @@ def buildbox(bench: Bench, *flags: str) -> Iterator[int]:
         deadline = time.monotonic() + START_SECONDS
         while not listens(port):
             if process.poll() is not None or time.monotonic() > deadline:
-                raise BenchError(f"buildbox-casd did not start:\n{(folder / 'log').read_text()}")
+                raise BenchError(f"the server did not start:\n{(folder / 'log').read_text()}")
             time.sleep(0.02)
-        yield port
+        yield
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+@contextlib.contextmanager
+def buildbox(bench: Bench, *flags: str) -> Iterator[int]:
+    """An empty buildbox-casd on loopback; gives its port."""
+    buildbox_program("buildbox-casd")
+    folder, port = bench.folder(), free_port()
+    with serving([SCRIPT, "buildbox", str(port), folder / "state", *flags], folder, port):
+        yield port
+
+
+@contextlib.contextmanager
+def nginx(bench: Bench) -> Iterator[int]:
+    """An empty nginx on loopback that takes PUT; gives its port."""
+    program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not program:
+        raise BenchError("nginx is not installed")
+    folder, port = bench.folder(), free_port()
+    kinds = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
+    temporary = " ".join(f"{kind}_temp_path temporary;" for kind in kinds)
+    (folder / "nginx.conf").write_text(
+        "daemon off; master_process off; pid pid; events {}\n"
+        f"http {{ {temporary} access_log off; log_not_found off; sendfile on;\n"
+        f"  server {{ listen 127.0.0.1:{port}; root data; client_max_body_size 0;\n"
+        "    dav_methods PUT; create_full_put_path on; } }\n"
+    )
+    with serving([program, "-p", folder, "-c", "nginx.conf"], folder, port):
+        yield port
 
 
 def listens(port: int) -> bool:

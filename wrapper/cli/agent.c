@@ -31,6 +31,7 @@ static int start(const struct cli *cli) {
     }
     if (!client_call(&client, &(struct message){.kind = MESSAGE_STATUS}, &reply))
         return complain(cli, &client);
+    agent_folder_link(&client.home, cli->settings);
     printf("The agent is running, as process %" PRIu64 ".\n", reply.agent.pid);
     return 0;
 }

@@ -11,6 +11,9 @@
 
 #include <stdatomic.h>
 
+/* In bytes a millisecond. Below the first, compiling is quicker. */
+enum { SLOWEST_DOWNLOAD = 256, SLOWEST_UPLOAD = 16 };
+
 struct entry_key {
     struct cas_digest digest;
     struct cas_blob blobs[2]; /* Any that the store must have before it takes the entry. */
@@ -40,6 +43,10 @@ struct operation {
 };
 
 struct backend {
+    /* The store only keeps the bytes that it is given under a name. So it lets an entry be
+     * replaced, and compresses nothing. */
+    bool is_plain;
+
     void (*start)(void); /* Optional. Called once, before there are any threads. */
     /* Says what the server offers. Only with `afresh` must it ask again once it knows. */
     bool (*connect)(struct task *task, bool afresh, struct server_status *server);
@@ -50,7 +57,7 @@ struct backend {
     /* An entry that does not exist is no failure. */
     bool (*get_entries)(struct task *task, const struct entry_key *keys, size_t count,
                         struct remote_entry *entries);
-    /* Its blobs have been put. The store may keep an older entry instead. */
+    /* Its blobs have been through `put_blobs`. The store may keep an older entry instead. */
     bool (*put_entry)(struct task *task, const struct entry_key *key, const struct cas_blob *files,
                       size_t count);
 

@@ -6,7 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { IN_MEMORY_LIMIT = 1 << 20, LARGEST_WINDOW_LOG = 25 };
+enum { IN_MEMORY_LIMIT = 1 << 20 };
 
 struct traffic traffic;
 
@@ -71,7 +71,7 @@ static bool has_room_for(uint64_t size) {
            size / disk.f_frsize < disk.f_bavail / 2;
 }
 
-bool blobs_download(struct task *task, struct cas_blob *blobs, size_t count) {
+bool blobs_open(struct task *task, struct cas_blob *blobs, size_t count) {
     struct folder home = task_home(task);
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
@@ -86,9 +86,16 @@ bool blobs_download(struct task *task, struct cas_blob *blobs, size_t count) {
             total <= IN_MEMORY_LIMIT ? create_scratch(&task->arena) : agent_folder_scratch(&home);
         if (blob->fd < 0)
             return task_fail_with_errno(task, "make a temporary file");
+    }
+    return true;
+}
+
+bool blobs_download(struct task *task, struct cas_blob *blobs, size_t count) {
+    if (!blobs_open(task, blobs, count))
+        return false;
+    for (struct cas_blob *blob = blobs; blob < blobs + count; blob++)
         if (blob->data || !blob->digest.size)
             cas_blob_fill(blob, (struct bytes){blob->data ? blob->data : "", blob->digest.size},
                           false);
-    }
     return task->backend->get_blobs(task, blobs, count);
 }

@@ -8,6 +8,9 @@
 
 #include <zstd.h>
 
+/* Limits the memory that a hostile frame of zstd can ask for. */
+enum { LARGEST_WINDOW_LOG = 25 };
+
 struct cas_blob {
     const char *name;
     struct cas_digest digest;
@@ -35,6 +38,8 @@ bool sink_end(struct blob_sink *sink);
 /* All three at once. */
 bool cas_blob_fill(struct cas_blob *blob, struct bytes content, bool zstd);
 
-/* Gives each blob a new file, which the caller must close even after a failure, and downloads it.
- * A blob's `data`, if set, is a hint from the server, of the digest's size. */
+/* Gives each blob a new file, which the caller must close even after a failure. */
+bool blobs_open(struct task *task, struct cas_blob *blobs, size_t count);
+/* Does that, and downloads each. A blob's `data`, if set, is a hint from the server, of the
+ * digest's size. */
 bool blobs_download(struct task *task, struct cas_blob *blobs, size_t count);

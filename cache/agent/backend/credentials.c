@@ -59,8 +59,7 @@ static const char *read_headers(json_t *headers, struct buffer *lines) {
     return NULL;
 }
 
-/* `text` is a time as in RFC 3339, or NULL. */
-static int64_t read_expiry(const char *text, int64_t now) {
+int64_t credentials_expiry(const char *text, int64_t now) {
     enum { MARGIN_SECONDS = 5 };
     struct tm time = {0}, zone = {0};
     const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &time) : NULL;
@@ -88,7 +87,7 @@ static void ask(struct task *task, const char *uri, int64_t now) {
     answer.lines = arena_string(&answer.arena, buffer_text(&lines));
     answer.problem = problem ? arena_string(&answer.arena, problem) : NULL;
     answer.expires =
-        problem ? 0 : read_expiry(json_string_value(json_object_get(reply, "expires")), now);
+        problem ? 0 : credentials_expiry(json_string_value(json_object_get(reply, "expires")), now);
     answer.edition++;
     answer.is_coming = false;
     pthread_cond_broadcast(&answered);

@@ -1,3 +1,6 @@
 load("//tools/build_defs:layers.bzl", "layer")
 
-layer(name = "layer")
+layer(
+    name = "layer",
+    linkopts = ["-lcurl"],
+)

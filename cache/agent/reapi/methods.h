@@ -3,8 +3,7 @@
  * where the server offers it. */
 #pragma once
 
-#include "cache/agent/backend/backend.h"
-#include "cache/agent/reapi/messages.h"
+#include "cache/agent/keyed/action_result.h"
 
 /* What the server can do: asked once, and again after an outage. */
 struct capabilities {
@@ -27,7 +26,6 @@ extern atomic_bool timeout_is_refused;
 /* Asks the server. False if it says that it lacks the call. */
 bool reapi_can_cancel(struct task *task);
 
-struct entry_key reapi_entry_key(struct arena *arena, struct cas_digest key, unsigned slot);
 bool reapi_get_entries(struct task *task, const struct entry_key *keys, size_t count,
                        struct remote_entry *entries);
 bool reapi_put_entry(struct task *task, const struct entry_key *key, const struct cas_blob *files,
@@ -39,7 +37,6 @@ void reapi_describe(struct task *task, struct operation *operation);
 bool reapi_execute(struct task *task, struct operation *operation);
 void reapi_cancel(struct task *task, const char *name);
 
-struct remote_entry action_result_read(struct arena *arena, const V2(ActionResult) * message);
 /* The ByteStream name of a blob. `upload` is "", or "uploads/UUID/". */
 char *cas_resource(struct task *task, const char *upload, struct cas_digest digest, bool zstd);
 

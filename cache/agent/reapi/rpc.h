@@ -4,13 +4,12 @@
  */
 #pragma once
 
-#include "cache/agent/backend/task.h"
-#include "cache/agent/reapi/messages.h"
+#include "cache/agent/backend/backend.h"
+#include "cache/agent/keyed/messages.h"
+#include "proto/bytestream.pb-c.h"
+#include "proto/operations.pb-c.h"
 
 #include <grpc/status.h>
-
-/* In bytes a millisecond. Below the first, compiling is quicker. */
-enum { SLOWEST_DOWNLOAD = 256, SLOWEST_UPLOAD = 16 };
 
 struct rpc {
     const char *method;

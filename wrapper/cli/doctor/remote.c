@@ -1,5 +1,6 @@
 #include "wrapper/cli/doctor/doctor.h"
 
+#include "cache/config/address.h"
 #include "cache/ipc/client.h"
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
@@ -8,25 +9,86 @@
 
 enum { RECENT_MS = 60 * 60 * 1000 };
 
-static const char *fix_for(const struct client *client) {
-    bool uses_tls = !matches_any(client->settings->of[SETTING_REMOTE].text, "grpc://* unix:*");
-    switch (client->fault) {
+static const char *fix_for_grpc(enum fault fault, const char *address) {
+    switch (fault) {
     case FAULT_UNREACHABLE:
-        return uses_tls ? "check the address in remote and that the server is up; for TLS check "
-                          "tls_certificate, tls_client_certificate and tls_client_key, or use "
-                          "grpc:// if the server has none"
-                        : "check the address in remote and that the server is up; use grpcs:// if "
-                          "it needs TLS";
-    case FAULT_SLOW:
-        return "check the server and the network, or raise remote_timeout";
+        return matches_any(address, "grpc://* unix:*")
+                   ? "check the address in remote and that the server is up; use grpcs:// if it "
+                     "needs TLS"
+                   : "check the address in remote and that the server is up; for TLS check "
+                     "tls_certificate, tls_client_certificate and tls_client_key, or use grpc:// "
+                     "if "
+                     "the server has none";
     case FAULT_CREDENTIALS:
         return "check remote_header, credential_helper and the tls_ settings, and renew what has "
                "expired";
     case FAULT_REQUEST:
         return "check remote_instance_name, and that the server is a Bazel remote cache over gRPC "
                "with SHA-256";
+    case FAULT_UNSUPPORTED:
+        return "use an http, https, s3 or file address, or install gRPC's development files and "
+               "build ccshim again";
     default:
         return "see the server's log";
+    }
+}
+
+static const char *fix_for_http(enum fault fault, bool is_s3) {
+    switch (fault) {
+    case FAULT_UNREACHABLE:
+        return is_s3
+                   ? "check AWS_ENDPOINT_URL, AWS_REGION and the proxy variables, and that the "
+                     "server is up"
+                   : "check the address in remote and the proxy variables, and that the server is "
+                     "up; for https check the tls_ settings";
+    case FAULT_CREDENTIALS:
+        return is_s3 ? "check the AWS_ variables and the profile, and renew what has expired; "
+                       "aws_credentials = off reads a public bucket without them"
+                     : "check the user and password in remote, remote_header, credential_helper "
+                       "and the tls_ settings, and renew what has expired";
+    case FAULT_REQUEST:
+        return is_s3 ? "check the bucket's name in remote, AWS_ENDPOINT_URL and AWS_REGION"
+                     : "set remote to the cache's own address, with its scheme and path, and check "
+                       "that it speaks Bazel's HTTP cache protocol";
+    case FAULT_UNSUPPORTED:
+        return "install a current libcurl with its development files, and build ccshim again";
+    default:
+        return "see the server's log";
+    }
+}
+
+static const char *fix_for(const struct client *client) {
+    const char *address = client->settings->of[SETTING_REMOTE].text;
+    enum store_kind kind = address_kind(address);
+    if (kind == STORE_FOLDER)
+        return client->fault == FAULT_CREDENTIALS
+                   ? "check the folder's permissions, and that you are in its group"
+                   : "check the path in remote, and that its file system is mounted and answers";
+    if (client->fault == FAULT_SLOW)
+        return "check the server and the network, or raise remote_timeout";
+    return kind == STORE_GRPC ? fix_for_grpc(client->fault, address)
+                              : fix_for_http(client->fault, kind == STORE_S3);
+}
+
+static enum store_kind kind_of_remote(const struct doctor *doctor) {
+    return address_kind(doctor->cli->settings->of[SETTING_REMOTE].text);
+}
+
+static const char *fix_for_writing(const struct doctor *doctor,
+                                   const struct server_status *server) {
+    switch (kind_of_remote(doctor)) {
+    case STORE_FOLDER:
+        return "make the folder writable for you, or set remote_upload = off";
+    case STORE_S3:
+        return "use AWS credentials that allow s3:PutObject and s3:GetObject, or set "
+               "remote_upload = off";
+    case STORE_HTTP:
+        return "use credentials that may write, and have the server allow PUT and make the folders "
+               "ac and cas; or set remote_upload = off";
+    default:
+        return server->executes ? "use credentials that may write, or let them write the action "
+                                  "cache if only workers may; or set remote_upload = off"
+                                : "use credentials that may write, or set remote_upload = off";
     }
 }
 
@@ -42,15 +104,16 @@ static void check_writing(struct doctor *doctor, const struct server_status *ser
             "the server takes no results from this client, so nothing built here is shared%s%s%s",
             server->executes ? ", not even what its workers compile" : "",
             server->accepts_results ? ": " : "", server->write_failure),
-        server->executes ? "use credentials that may write, or let them write the action cache if "
-                           "only workers may; or set remote_upload = off"
-                         : "use credentials that may write, or set remote_upload = off");
+        fix_for_writing(doctor, server));
 }
 
 static void check_execution(struct doctor *doctor, const struct server_status *server) {
     if (!server->executes) {
-        doctor_problem(doctor, "remote", "the server does not offer execution",
-                       "name one that does, or set remote_exec = off");
+        doctor_problem(doctor, "remote",
+                       kind_of_remote(doctor) == STORE_GRPC
+                           ? "the server does not offer execution"
+                           : "this remote is only a cache, and cannot execute compiles",
+                       "name a gRPC server that offers execution, or set remote_exec = off");
         return;
     }
     doctor_ok(doctor, "remote", "the server offers execution");
@@ -70,8 +133,9 @@ static void check_server(struct doctor *doctor, struct client *client) {
     struct arena *arena = doctor->cli->arena;
     const struct setting *of = doctor->cli->settings->of;
     const char *address = of[SETTING_REMOTE].text;
-    struct message can;
-    if (!client_call(client, &(struct message){.kind = MESSAGE_CHECK}, &can)) {
+    struct message can, request = {MESSAGE_CHECK, .check = {of[SETTING_REMOTE_UPLOAD].number,
+                                                            of[SETTING_REMOTE_EXEC].number}};
+    if (!client_call(client, &request, &can)) {
         doctor_problem(doctor, "remote", arena_format(arena, "%s: %s", address, client->trouble),
                        fix_for(client));
         return;
@@ -81,6 +145,12 @@ static void check_server(struct doctor *doctor, struct client *client) {
                            can.server.round_trip_ms, can.server.zstd ? ", with zstd" : ""));
     if (of[SETTING_REMOTE_UPLOAD].number)
         check_writing(doctor, &can.server);
+    if (can.server.hides_absence && (!request.check.tries_writing || *can.server.write_failure))
+        doctor_note(doctor, "remote",
+                    "the bucket denies access to a key that is unused, so there is no telling "
+                    "whether you may read the others",
+                    "if you get no hits, check that you have s3:GetObject; with s3:ListBucket too, "
+                    "doctor can tell");
     if (of[SETTING_REMOTE_EXEC].number)
         check_execution(doctor, &can.server);
 }

@@ -1,4 +1,4 @@
-#include "cache/agent/reapi/messages.h"
+#include "cache/agent/keyed/messages.h"
 
 #include <stdlib.h>
 

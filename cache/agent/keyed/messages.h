@@ -2,8 +2,6 @@
 #pragma once
 
 #include "cache/util/sha256.h"
-#include "proto/bytestream.pb-c.h"
-#include "proto/operations.pb-c.h"
 #include "proto/remote_execution.pb-c.h"
 
 #define V2(Type) Build__Bazel__Remote__Execution__V2__##Type
