@@ -17,11 +17,13 @@ static bool is_taken(struct rules taken, const char *name) {
 
 /* Of two rules with one name only the first counts, and a user may paste many. */
 static const char *choose_name(struct arena *arena, struct rules taken, const char *subject) {
-    enum { LONGEST_SUBJECT = 28 };
-    char *stem = arena_format(arena, "mend-%.*s", LONGEST_SUBJECT, subject + strspn(subject, "-"));
-    for (char *at = stem; *at; at++)
-        *at = (char)(is_word(*at) ? *at : '-');
-    const char *name = stem;
+    enum { LONGEST_STEM = 33 };
+    struct buffer text = {.arena = arena};
+    buffer_add_text(&text, "mend-");
+    for (; *subject && text.size < LONGEST_STEM; subject++)
+        if (is_word(*subject) || (text.data[text.size - 1] != '-' && is_word(subject[1])))
+            buffer_add_char(&text, (char)(is_word(*subject) ? *subject : '-'));
+    const char *stem = buffer_text(&text), *name = stem;
     for (int number = 2; is_taken(taken, name); number++)
         name = arena_format(arena, "%s-%d", stem, number);
     return name;
@@ -70,7 +72,7 @@ const char *suggestion_for_remedy(const struct step *step, struct rules taken,
     const char *source = source_of(step), *value;
     edit_as_action(arena, remedy.edits, &value);
     struct buffer text = begin_rule(step, taken, is_for_one && source ? path_name(source) : value);
-    if (kinds & 1U << REMEDY_FLAG)
+    if (kinds & (1U << REMEDY_FLAG | 1U << REMEDY_HOST))
         add_version(step, &text);
     if (kinds & 1U << REMEDY_LIBRARY)
         buffer_format(&text, "step = link\ntarget = %s\n",
