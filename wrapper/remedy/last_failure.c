@@ -35,6 +35,12 @@ static struct strvec kept_variables(const struct step *step) {
     return kept;
 }
 
+static bool is_private(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == current_user() &&
+           !(status.st_mode & (S_IRWXG | S_IRWXO)) && status.st_nlink <= 1;
+}
+
 void last_failure_write(const struct step *step) {
     struct arena *arena = step->arena;
     const struct folder *folder = &step->store->folder;
@@ -56,16 +62,11 @@ void last_failure_write(const struct step *step) {
     struct atomic_file *file;
     int fd =
         atomic_file_begin(arena, folder_file(folder, file_name(arena)), S_IRUSR | S_IWUSR, &file);
-    if (fd >= 0 && write_all(fd, record.data, record.size))
+    /* Not every file system keeps modes. */
+    if (fd >= 0 && is_private(fd) && write_all(fd, record.data, record.size))
         atomic_file_publish(file);
     atomic_file_end(file);
     close_fd(&fd);
-}
-
-static bool is_private(int fd) {
-    struct stat status;
-    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == current_user() &&
-           !(status.st_mode & (S_IRWXG | S_IRWXO)) && status.st_nlink == 1;
 }
 
 static bool decode(struct arena *arena, struct bytes record, struct last_failure *failure) {
