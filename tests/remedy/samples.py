@@ -8,6 +8,7 @@ from support.rules import NOTE, own_lines, rejected
 from support.sandbox import Sandbox
 from support.toolchains import conda_file
 
+SHOWN = "; ignore the errors above"
 UNUSED = "int f(void) { int unused; return 0; }\n"
 WERROR = "gcc -Wall -Werror -c a.c"
 PROGRAM = "int main(void) { return 0; }\n"
@@ -136,13 +137,14 @@ SAMPLES = {
 
 
 def remedy_of(box: Sandbox, command: str, **options: Any) -> str:
-    """Require success with no error shown, and one line of ccshim's; return what was done."""
+    """Require success with one line of ccshim's; return what was done."""
     result = box.run(box.launched(command), **options)
     assert result.exit == 0, result.stderr
-    assert "error:" not in result.stderr
     [line] = own_lines(result)
     assert not line.startswith(NOTE)
-    return line.strip().partition("; ")[2].removesuffix(" (mend = relaxed)")
+    # On a busy machine, the failed run may outlast the time for which its errors are held.
+    assert line.endswith(SHOWN) or "error:" not in result.stderr
+    return line.removesuffix(SHOWN).partition("; ")[2].removesuffix(" (mend = relaxed)")
 
 
 def fails_untouched(box: Sandbox, command: str, **options: Any) -> None:

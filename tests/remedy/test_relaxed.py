@@ -136,7 +136,7 @@ def test_on_a_terminal(box: Sandbox, relaxed: None, compiler: str) -> None:
 def test_errors_that_were_shown_already(box: Sandbox, relaxed: None) -> None:
     box.write("a.c", UNUSED)
     # It waits until its errors have been passed on.
-    wait = "while ! grep -q error: log; do sleep 0.05; done; exit 1"
+    wait = "while ! grep -q error: log; do sleep 0.3; done; exit 1"
     box.script("cc", f'gcc "$@" || {{ {wait}; }}')
     with (box.work / "log").open("wb") as log:
         assert box.run(box.launched("./cc -Wall -Werror -c a.c"), stderr=log).exit == 0
@@ -166,6 +166,7 @@ def test_the_users_own_rule_comes_first(box: Sandbox, relaxed: None) -> None:
     assert "by rule lax" in remedy_of(box, WERROR)
 
 
+@pytest.mark.usefixtures("seccomp")
 @pytest.mark.parametrize(
     ("flags", "text", "change"),
     [

@@ -23,7 +23,7 @@ def source(box: Sandbox) -> None:
 def test_the_next_build_runs_no_compiler(box: Sandbox, cc: str) -> None:
     command = "$CC -Wall -Werror -c a.c"
     first, compilers = attempts(box, command)
-    assert first.exit == 0 and len(compilers) > 1
+    assert first.exit == 0 and len(compilers) > 1 and "error:" not in first.stderr
     made = box.read("a.o")
     box.remove("a.o")
     assert attempts(box, command) == (first, [])

@@ -33,6 +33,11 @@ static bool is_crash_report(struct arena *arena, struct bytes text) {
     return failure_of(arena, exit_status(1), text) == FAILURE_CRASH;
 }
 
+/* With `mend = relaxed`, any error may be hidden by a later attempt, as a crash report may. */
+static bool has_any_error(struct arena *arena, struct bytes text) {
+    return bytes_contain(text, "error") || is_crash_report(arena, text);
+}
+
 /* Only the seccomp observer would notice a script in time to leave its variables alone. */
 static void tune(const struct attempt *attempt, struct launch *launch, bool sees_scripts) {
     const struct step *step = &attempt->step;
@@ -58,9 +63,11 @@ static struct launch launch_of(struct attempt *attempt) {
     launch.capture = &attempt->capture;
     governor_attach(&attempt->admission, &launch);
     const char *fallback = step->settings->of[SETTING_FALLBACK].text;
-    if (attempt->race || attempt_setting(attempt, SETTING_MEND) == MEND_RELAXED ||
+    if (attempt->race ||
         (*fallback ? strcmp(fallback, "off") != 0 : attempt->call->rules.count > 0))
         launch.is_crash_report = is_crash_report;
+    if (attempt_setting(attempt, SETTING_MEND) == MEND_RELAXED)
+        launch.is_crash_report = has_any_error;
     return launch;
 }
 
