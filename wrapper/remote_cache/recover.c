@@ -16,6 +16,8 @@
 
 static const struct fixed_names *recover_fixed_names(const struct step *step) {
     struct fixed_names *names = ARENA_NEW(step->arena, struct fixed_names, 1);
+    if (!step->roots.count)
+        return NULL;
     for (size_t i = 0; i < step->key_fields.count && names->count < step->roots.count; i++) {
         const char *fixed = after_prefix(step->key_fields.items[i], FIXED_FOLDER_FIELD);
         const char *real = step->roots.items[names->count];
@@ -31,7 +33,7 @@ static const char *with_real_path(const struct step *step, const char *word) {
     struct arena *arena = step->arena;
     const char *root = strstr(word, ROOT_START), *path = strchr(word, '/');
     size_t number = root ? (size_t)(root[strlen(ROOT_START)] - 'A') : SIZE_MAX;
-    if (number < step->roots.count && strchr(root, '>'))
+    if (number < step->roots.count && root && strchr(root, '>'))
         return arena_format(arena, "%.*s%s%s", (int)(root - word), word, step->roots.items[number],
                             strchr(root, '>') + 1);
     return path ? arena_format(arena, "%.*s%s", (int)(path - word), word,

@@ -145,7 +145,7 @@ static bool add_all(struct import *import) {
 /* An archive is read twice, so one from a pipe is kept in a nameless file beside the store. */
 static bool open_archive(struct import *import, const char *name) {
     struct archive *archive = &import->archive;
-    struct stat status;
+    struct stat status = {0};
     const char *copy;
     archive->fd = strcmp(name, "-") ? open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY) : STDIN_FILENO;
     if (archive->fd < 0 || fstat(archive->fd, &status) != 0)
