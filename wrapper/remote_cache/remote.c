@@ -9,6 +9,7 @@
 #include "wrapper/step/probe.h"
 #include "wrapper/step/rebase.h"
 
+#include <errno.h>
 #include <sys/statvfs.h>
 
 enum { RECORD_VERSION = 1, GENERATIONS = 4, MOST_FETCHES = 8 };
@@ -116,11 +117,29 @@ static bool decode_record(const struct step *step, struct reader *reader,
            !reader->failed;
 }
 
+/* Most absent headers were sought in folders that are absent too, and one look covers each. */
+static bool is_in_absent_folder(struct arena *arena, struct table *folders, const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (!slash || slash == path)
+        return false;
+    struct bytes folder = {path, (size_t)(slash - path)};
+    bool *is_absent = table_get(folders, folder);
+    if (!is_absent) {
+        is_absent = ARENA_NEW(arena, bool, 1);
+        *is_absent =
+            stat(arena_copy(arena, folder.data, folder.size), &(struct stat){0}) && errno == ENOENT;
+        table_put(arena, folders, folder, is_absent);
+    }
+    return *is_absent;
+}
+
 /* A library that the writer's loader did not find must not be in our loader's cache either. */
 static bool absences_hold(const struct step *step, struct fact *absent, size_t count,
                           struct cas_digest libraries) {
+    struct table folders = {0};
     for (size_t i = 0; i < count; i++)
-        if (!question_answer(&step->store->memo, &absent[i]) || absent[i].answer != ANSWER_ABSENT)
+        if (!is_in_absent_folder(step->arena, &folders, absent[i].path) &&
+            (!question_answer(&step->store->memo, &absent[i]) || absent[i].answer != ANSWER_ABSENT))
             return false;
     return cas_digest_equal(libraries, content_of_loader_cache(step->arena, absent, count));
 }
