@@ -93,7 +93,9 @@ _ccshim_rest() {
       else
         _arguments '--json[print the status as JSON]' ':action:(start stop status flush)'
       fi ;;
-    bazel-init) _arguments '--undo[take the changes back]' ':workspace:_files -/' ;;
+    bazel-init)
+      _arguments '--undo[take the changes back]' '--no-check[run no trial compile]' \
+        '--wrappers[give Bazel wrapper scripts as its compilers]' ':workspace:_files -/' ;;
     report) _arguments ':page:_files -g "*.html(-.)"' ;;
     *) _normal ;;
   esac
