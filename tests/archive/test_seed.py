@@ -34,7 +34,7 @@ def test_a_second_user_hits(team: Team, server: Server, one: Machine) -> None:
     commands = [
         COMMAND,
         ABSOLUTE,
-        "clang -isystem $WORK -include stddef.h '-DTEXT=\"a b\"' -c a.c",
+        "clang -isystem $WORK -include stddef.h '-DTEXT=\"a b\"' -c a.c -o d.o",
         "gcc -Wall -c warns.c",
         "gcc -fstack-usage -c a.c -o c.o",
         "gcc a.c main.c -o program",
