@@ -36,6 +36,11 @@ def _without_byte_order_mark(text):
     # Starlark cannot spell one, but no settings file starts with any other such byte.
     return text[3:] if text[:1] > "~" else text
 
+def _has_password(line):
+    before, _, after = line.lower().partition("://")
+    is_server = "remote" in before and "=" in before and not before.endswith("file")
+    return is_server and "@" in after.partition(" ")[0]
+
 def _quoted(text):
     return "'%s'" % str(text).replace("'", "'\\''")
 
@@ -94,6 +99,8 @@ def _repository_impl(repository_ctx):
     conf = repository_ctx.read(attr.conf) if attr.conf else ""
     if "remote_header" in conf.lower():
         fail("%s is an input of every action, so it may not have a remote_header" % attr.conf)
+    if any([_has_password(line) for line in conf.splitlines()]):
+        fail("%s is an input of every action, so it may not have a password in remote" % attr.conf)
 
     compilers = find_compilers(repository_ctx)
     labelled = {setting: compiler for setting, compiler in compilers.items() if compiler.label}
