@@ -22,6 +22,12 @@ HOST_PLATFORM = 'use_repo(use_extension("//host:extension.bzl", "host_platform")
 PLATFORMS = f'bazel_dep(name = "rules_license", version = "1.0.0")\n{HOST_PLATFORM}\n'
 
 
+def needs_real_rules(version: str) -> None:
+    """Skip a test that needs more of the C++ rules than the stand-in for Bazel 9 has."""
+    if version == "9" and not HAS_REAL_MODULES:
+        pytest.skip("needs the real rules_cc: set CCSHIM_TEST_MODULES")
+
+
 def _repositories(*names: str) -> list[str]:
     return [f"--override_repository={name}={STAND_INS / name}" for name in names]
 

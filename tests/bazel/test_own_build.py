@@ -5,12 +5,17 @@ from collections.abc import Iterator
 
 import pytest
 
+from bazel.offline import needs_real_rules
 from bazel.runner import REPOSITORY, Bazel, private_sandbox
 from support.machine import tool
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 WORKSPACE = 'local_repository(name = "cc_cache", path = "../ccshim")\n'
+MODULE = """\
+bazel_dep(name = "ccshim", repo_name = "cc_cache")
+local_path_override(module_name = "ccshim", path = "../ccshim")
+"""
 BUILD = """\
 genrule(
     name = "used",
@@ -23,13 +28,15 @@ genrule(
 """
 
 
-@pytest.fixture(scope="module", params=["4", "7"])
+@pytest.fixture(scope="module", params=["4", "7", "9"])
 def bazel(request: pytest.FixtureRequest) -> Iterator[Bazel]:
     tool("protoc-c")
+    needs_real_rules(request.param)
     with private_sandbox() as box, Bazel(box, request.param, "user") as bazel:
         ignored = shutil.ignore_patterns("out", ".git", "bazel-*", "tests")
         shutil.copytree(REPOSITORY, box.work / "ccshim", ignore=ignored)
-        bazel.write({"WORKSPACE": WORKSPACE, "BUILD": BUILD, "a.c": "int a;\n"})
+        bazel.write({"WORKSPACE": WORKSPACE, "MODULE.bazel": MODULE})
+        bazel.write({"BUILD": BUILD, "a.c": "int a;\n"})
         yield bazel
 
 
@@ -42,7 +49,7 @@ def test_another_workspace_builds_and_runs_it(bazel: Bazel) -> None:
     assert "darwin-muldefs" in bazel.output("rules.txt").read_text()
 
     def libraries(program: str) -> str:
-        (path,) = bazel.outputs(f"external/cc_cache/{program}")
+        (path,) = bazel.outputs(f"external/cc*/{program}")
         return bazel.box.succeed(["readelf", "-d", path])
 
     assert "libgrpc" in libraries("ccshim-agent")
