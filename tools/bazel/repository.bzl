@@ -5,6 +5,7 @@ load(":names.bzl", "DROP_INS", "LABELS", "REAL_DROP_IN", "SCANNER", "SCANNER_SCR
 
 # $root leads to the execution root. It is empty unless the caller has left that folder, as those of
 # rules_foreign_cc do. A remote worker may make $0 absolute without leaving it.
+# buildifier: disable=external-path
 _SCRIPT_START = """#!/bin/sh
 root=
 case $0 in
