@@ -85,8 +85,10 @@ struct compiler_family {
     const char *dry_run_flag; /* Makes it check its options and do nothing. */
 };
 
-/* Every driver of GCC has these, whatever its language. */
-#define MARKS_OF_GCC_DRIVER "%:compare-debug-dump-opt\nReading specs from %s\nCOLLECT_GCC_OPTIONS"
+/* Every driver of GCC has these, whatever its language. A string that is only ever copied, such as
+ * COLLECT_GCC_OPTIONS, will not do: in Debian's optimized builds it is split among instructions. */
+#define MARKS_OF_GCC_DRIVER                                                                        \
+    "%:compare-debug-dump-opt\nReading specs from %s\nspec file has no spec for linking"
 
 /* Ends with NULL. */
 extern const struct compiler_family *const families[];
