@@ -138,22 +138,30 @@ def check_lists(box: Sandbox, compiler: str, flags: list[str]) -> list[str]:
 
 
 @pytest.mark.parametrize(("name", "stride"), sampled(GCCS))
-def test_clangs_lists_given_to_gcc(box: Sandbox, name: str, stride: int) -> None:
+def test_clangs_warnings_given_to_gcc(box: Sandbox, name: str, stride: int) -> None:
     warnings = sorted({flag for clang in CLANGS for flag in warnings_of(box, clang)})
     left = check_lists(box, find(name), warnings[::stride])
     box.succeed([find(name), *left, "-c", "a.c"])
+
+
+@pytest.mark.parametrize(("name", "stride"), sampled(GCCS))
+def test_clangs_options_given_to_gcc(box: Sandbox, name: str, stride: int) -> None:
     others = listed(box, "clang-21", "-f") + listed(box, "clang-21", "-g")
     check_lists(box, find(name), [f for f in others if f != "-fsyntax-only"][::stride])
 
 
 @pytest.mark.parametrize(("name", "stride"), sampled(CLANGS))
-def test_gccs_lists_given_to_clang(box: Sandbox, name: str, stride: int) -> None:
+def test_gccs_warnings_given_to_clang(box: Sandbox, name: str, stride: int) -> None:
     kinds = [f"--help={kind},warnings" for kind in ("c", "c++", "common")]
     described = set(re.findall(r"(?m)^  (-W\S+)", box.succeed([find("gcc-15"), "-Q", *kinds])))
     warnings = [flag for flag in warnings_of(box, "gcc-15") if flag in described]
     compiler = f"{find(name)} -Werror"
     left = check_lists(box, compiler, warnings[::stride])
     assert "unknown warning option" not in box.run([find(name), *left, "-c", "a.c"]).stderr
+
+
+@pytest.mark.parametrize(("name", "stride"), sampled(CLANGS))
+def test_gccs_options_given_to_clang(box: Sandbox, name: str, stride: int) -> None:
     others = listed(box, "gcc-15", "-f") + listed(box, "gcc-15", "-g")
     others = [f for f in others if f != "-fsyntax-only"][:: 2 * stride - 1]
-    check_lists(box, compiler, others)
+    check_lists(box, f"{find(name)} -Werror", others)

@@ -179,7 +179,8 @@ const char warnings_of_clang[] =
 
 const char warnings_new_to_gcc[] =
     "c++26-extensions compare-distinct-pointer-types defaulted-function-deleted "
-    "deprecated-literal-operator deprecated-non-prototype elaborated-enum-base header-guard "
+    "deprecated-literal-operator deprecated-non-prototype elaborated-enum-base frame-larger-than "
+    "header-guard "
     "invalid-constexpr invalid-utf8 missing-variable-declarations nrvo openmp "
     "pragma-once-outside-header return-mismatch self-move unicode "
     "unterminated-string-initialization xor-used-as-pow ";
@@ -190,12 +191,12 @@ const char warnings_of_gcc[] =
     "attributes=* bidi-chars bool-compare builtin-declaration-mismatch c++23-extensions "
     "c++26-extensions c11-c23-compat c11-c2x-compat c23-c2y-compat c90-c99-compat c99-c11-compat "
     "calloc-transposed-args cannot-profile cast-align=* cast-user-defined catch-value "
-    "changes-meaning class-memaccess clobbered comma-subscript complain-wrong-lang "
+    "changes-meaning chkp class-memaccess clobbered comma-subscript complain-wrong-lang "
     "conditionally-supported coverage-* dangling-pointer dangling-reference "
     "declaration-missing-parameter-type deprecated-literal-operator deprecated-non-prototype "
     "deprecated-variadic-comma-omission designated-init discarded-* duplicated-* "
     "enum-int-mismatch flex-array-member-not-at-end format-contains-nul format-diag "
-    "format-overflow format-signedness format-truncation free-labels global-module hardened "
+    "format-overflow format-signedness format-truncation free-labels global-module hardened hsa "
     "if-not-aligned implicit-fallthrough=* inherited-variadic-ctor init-list-lifetime "
     "interference-size invalid-imported-macros invalid-memory-model invalid-utf8 jump-misses-init "
     "larger-than* leading-whitespace literal-suffix logical-op lto-type-mismatch maybe-* "
