@@ -22,7 +22,8 @@ struct session {
 static bool look_up(struct task *task, const struct message *request, struct message *reply) {
     if (!breaker_is_closed(task))
         return false;
-    task->expects_load = request->lookup.would_execute || breaker_operations();
+    task->expects_load =
+        (request->lookup.would_execute && task->backend->execute) || breaker_operations();
     task->patience_ms *= task->expects_load ? BUSY_PATIENCE : 1;
     bool done = task->backend->connect(task, false, &(struct server_status){0});
     task->started_ms = done ? clock_steady_ms() : task->started_ms;

@@ -137,12 +137,22 @@ def test_a_helper_is_given_the_address_and_is_asked_again_after_a_refusal(team: 
     assert questions(one) == [f"get {json.dumps({'uri': f'{server.address}/team'})}"] * 2
 
 
-def test_a_helper_cannot_add_lines_to_a_request(team: Team) -> None:
+@pytest.mark.parametrize(
+    ("token", "project", "cause"),
+    [
+        ("token\rHost: other", "", "does not allow"),
+        ("token", "remote_header = Host=other", "another host"),
+    ],
+)
+def test_a_header_cannot_send_a_request_elsewhere(
+    team: Team, token: str, project: str, cause: str
+) -> None:
     server = team.nginx()
     one = team.machine(server)
-    give_helper(one, "token\rHost: other")
+    give_helper(one, token)
+    one.write(".ccshim.conf", project)
     one.expect("miss")
-    assert "does not allow" in one.log()[-1]["remote_error"]
+    assert cause in one.log()[-1]["remote_error"]
     assert server.calls() == []
 
 

@@ -135,8 +135,10 @@ def test_a_projects_bucket_gets_credentials_only_if_trusted(team: Team, trusted:
     server = team.enter_context(MockHttp(lambda request: request.answer(404), "s3"))
     one = team.machine(server, remote_upload="off")
     del one.env["CCSHIM_REMOTE"]
-    one.write(".ccshim.conf", "remote = s3://bucket/project\naws_credentials = on\n")
+    lines = ["remote = s3://bucket/project", "aws_credentials = on"]
+    one.write(".ccshim.conf", "\n".join([*lines, "remote_header = x-amz-acl=public-read"]))
     one.write(one.home / USER_FILE, f"trusted_remotes = s3://{'bucket' if trusted else 'buck'}\n")
     one.expect("miss")
     assert {OWNER.id in text for text in server.seen} == {trusted}
+    assert "x-amz-acl" not in str(server.seen)
     assert ("AWS credentials are not sent" in one.ccshim("config").stderr) != trusted

@@ -224,21 +224,24 @@ static size_t collect(struct task *task, const struct destination *destination, 
     return ended;
 }
 
-static bool are_legal(const struct credentials *credentials) {
+static bool check_headers(struct task *task, const struct credentials *credentials) {
     static const char in_names[] = "abcdefghijklmnopqrstuvwxyz0123456789-_.";
     for (size_t i = 0; i < credentials->names.count; i++) {
         const char *name = credentials->names.items[i];
         if (!*name || name[strspn(name, in_names)] || strpbrk(credentials->values.items[i], "\r\n"))
-            return false;
+            return task_fail(task, FAULT_CREDENTIALS,
+                             "a header has a character that HTTP does not allow");
+        /* A front server would pass the request on to that host, with the credentials. */
+        if (matches_any(name, "host x-forwarded-host"))
+            return task_fail(task, FAULT_CREDENTIALS, "a header may not name another host");
     }
     return true;
 }
 
 bool exchanges_run(struct task *task, const struct destination *destination,
                    struct exchange *exchanges, size_t count, struct pace pace) {
-    if (!are_legal(&destination->credentials))
-        return task_fail(task, FAULT_CREDENTIALS,
-                         "a header has a character that HTTP does not allow");
+    if (!check_headers(task, &destination->credentials))
+        return false;
     if (after_prefix(destination->url, "https:") && !tls_check(task, destination->authorities))
         return false;
     struct call *calls = ARENA_NEW(&task->arena, struct call, count);

@@ -31,8 +31,8 @@ static bool aim(struct task *task, const struct exchange *refused,
         return false;
     destination->url = aws_bucket_url(arena, task->settings->of[SETTING_REMOTE].text,
                                       config.endpoint, config.region);
-    if (!credentials_get(task, destination->url, 0, credentials))
-        return false;
+    /* No remote_header is sent. A project may set one, and the user's keys would sign it. */
+    *credentials = (struct credentials){0};
     destination->authorities = config.ca_bundle;
     /* S3 tells only those who may list the bucket that a key does not exist. */
     destination->hides_absence = true;
