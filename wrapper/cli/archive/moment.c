@@ -76,19 +76,31 @@ static bool parse_count(const char *at, uint64_t *moment_ms) {
     return true;
 }
 
-/* Moves past the zone, and leaves `*is_local` alone if there is none or it is this machine's. */
+/* Moves past two digits, if they are there. */
+static long take_pair(const char **at) {
+    if (strspn(*at, digits) < 2)
+        return 0;
+    *at += 2;
+    return 10L * ((*at)[-2] - '0') + ((*at)[-1] - '0');
+}
+
+/* Moves past the zone, and returns its offset. strptime's %z differs between C libraries. */
 static long take_zone_seconds(const char **at, bool *is_local) {
-    struct tm zone = {0};
     *at += strspn(*at, " ");
-    const char *rest = **at && strchr("+-Z", **at) ? strptime(*at, "%z", &zone) : NULL;
-    FOR_STRINGS (name, STRINGS("UTC", "GMT"))
-        rest = rest ? rest : after_prefix(*at, name);
-    *is_local = !rest;
+    *is_local = false;
+    if ((**at == '+' || **at == '-') && strspn(*at + 1, digits) >= 2) {
+        long sign = *(*at)++ == '-' ? -1 : 1, hours = take_pair(at);
+        *at += **at == ':';
+        return sign * (3600 * hours + 60 * take_pair(at));
+    }
     tzset();
-    for (int i = 0; i < 2; i++)
-        rest = rest ? rest : after_prefix(*at, tzname[i]);
-    *at = rest ? rest : *at;
-    return zone.tm_gmtoff;
+    const char *const names[] = {"Z", "UTC", "GMT", tzname[0], tzname[1], ""};
+    size_t i = 0;
+    while (!after_prefix(*at, names[i]))
+        i++;
+    *at += strlen(names[i]);
+    *is_local = i > 2;
+    return 0;
 }
 
 static bool parse_date(const char *text, const char *format, uint64_t *moment_ms) {
