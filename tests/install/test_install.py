@@ -117,7 +117,7 @@ def check_depends(box: Sandbox, package: Path, agent: Path) -> None:
 def test_package_from_a_clone_built_by_clang(box: Sandbox) -> None:
     tool("dpkg-shlibdeps"), tool("clang")
     checkout = clone(box)
-    command = [checkout / "tools/package", "deb", "CC=clang", "CFLAGS=-O0"]
+    command = [checkout / "tools/package", "deb", "CC=clang", "CFLAGS=-O0", "WERROR=1"]
     name = box.succeed(command, timeout=BUILD_SECONDS, umask=0o077).strip()
     assert box.succeed(["git", "status", "--porcelain"], cwd=checkout) == ""
     package = (checkout / name).rename(box.root / Path(name).name)
