@@ -6,12 +6,13 @@ import csv
 import email
 import hashlib
 import os
-import re
 import shutil
 import subprocess
 import sys
 import tarfile
+import uuid
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ from support.machine import require_root, tool, with_mounts
 from support.sandbox import Sandbox
 from support.servers import Certificates, Server
 from support.sources import PLAIN
+from support.stores import Minio, Nginx, SharedFolder
 from support.toolchains import conda_file
 
 pytestmark = pytest.mark.slow
@@ -158,7 +160,7 @@ def older_root(root: Path) -> Path:
 
 def check_shares(box: Sandbox, ccshim: list[str | Path], settings: dict[str, str]) -> None:
     """A miss and a local hit with one cache, and a remote hit with another."""
-    name = re.sub(r"\W", "", settings["CCSHIM_REMOTE"])
+    name = f"n{uuid.uuid4().hex}"
     users = [settings | {"CCSHIM_DIR": f"{box.tmp}/{name}-{user}"} for user in "ab"]
     box.write("a.c", f"int {name};\n")
     box.succeed(["gcc", "-c", "a.c", "-o", "bare.o"])
@@ -173,32 +175,78 @@ def check_shares(box: Sandbox, ccshim: list[str | Path], settings: dict[str, str
         for env in users:
             box.run([*ccshim, "agent", "stop"], env=env)
     calls = [(call["outcome"], call["remote"]) for call in box.log()[-3:]]
-    assert calls == [("miss", False), ("hit", False), ("hit", True)], box.log()[-3:]
+    assert calls == [("miss", False), ("hit", False), ("hit", True)], str(box.log()[-3:])
+
+
+@pytest.fixture
+def remotes(root: Path, box: Sandbox) -> Iterator[list[dict[str, str]]]:
+    """The settings for each kind. They do not name the authority in tls/ca.pem."""
+    tls = Certificates.create(root / "tls")
+    with (
+        Server("bazel", root / "grpc", tls=tls) as grpc,
+        Nginx(root / "nginx", tls=tls, verify="off") as nginx,
+        Minio(root / "minio") as minio,
+    ):
+        box.mkdir("shared")
+        stores = grpc, nginx, minio.bucket(), SharedFolder(box.work / "shared")
+        yield [
+            {name: value for name, value in store.settings().items() if "_TLS_" not in name}
+            for store in stores
+        ]
 
 
 @pytest.mark.long
 @pytest.mark.usefixtures("seccomp")
-def test_the_wheel_on_an_older_debian(root: Path, older_root: Path) -> None:
-    """With Fedora's place for certificates, and name services that cannot be loaded."""
-    tls = Certificates.create(root / "tls")
+def test_the_wheel_on_an_older_debian(
+    box: Sandbox, older_root: Path, remotes: list[dict[str, str]]
+) -> None:
+    wheel = shutil.copy(package("amd64")[1], box.work)
+    inside = older_root / box.root.relative_to("/")
+    inside.mkdir(parents=True)
+    mounts = f"mount --bind {box.root} {inside}; mount --rbind /dev {older_root}/dev"
+    mounts += f"; mount -t proc proc {older_root}/proc"
+    box.prefix = [*with_mounts(mounts), tool("chroot"), str(older_root)]
+    box.prefix += ["env", "-C", str(box.work), "PATH=/usr/bin:/bin"]
+    assert OLDER_DEBIAN in box.succeed(["cat", "/etc/os-release"])
+    box.succeed(["python3", "-m", "venv", "env"])
+    box.succeed(["env/bin/pip", "install", "--no-index", wheel])
+
+    # Loading one of the system's name services would end the agent.
+    box.write("nss.c", "#include <stdlib.h>\n__attribute__((constructor)) void f() { abort(); }")
+    box.succeed(["gcc", "-shared", "-fPIC", "nss.c", "-o", "/usr/lib/libnss_foreign.so.2"])
+    (older_root / "etc/nsswitch.conf").write_text("hosts: foreign files\nservices: foreign files\n")
+    (older_root / "etc/hosts").write_text("127.0.0.1 localhost store\n")
     shutil.rmtree(older_root / "etc/ssl")
-    bundle = older_root / "etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
-    bundle.parent.mkdir(parents=True)
-    shutil.copy(tls.path("ca.pem"), bundle)
-    (older_root / "etc/hosts").write_text("127.0.0.1 localhost\n")
-    (older_root / "etc/nsswitch.conf").write_text(
-        "".join(f"{name}: compat hesiod files\n" for name in ("hosts", "services", "passwd"))
-    )
-    with Sandbox(root / "box") as box, Server("bazel", root / "server", tls=tls) as server:
-        wheel = shutil.copy(package("amd64")[1], box.work)
-        inside = older_root / box.root.relative_to("/")
-        inside.mkdir(parents=True)
-        mounts = f"mount --bind {box.root} {inside}; mount --rbind /dev {older_root}/dev"
-        mounts += f"; mount -t proc proc {older_root}/proc"
-        box.prefix = [*with_mounts(mounts), tool("chroot"), str(older_root)]
-        box.prefix += ["env", "-C", str(box.work), "PATH=/usr/bin:/bin"]
-        assert OLDER_DEBIAN in box.succeed(["cat", "/etc/os-release"])
-        box.succeed(["python3", "-m", "venv", "env"])
-        box.succeed(["env/bin/pip", "install", "--no-index", wheel])
-        settings = {"CCSHIM_REMOTE": server.address, "CCSHIM_REMOTE_TIMEOUT": "30s"}
+    grpc, https, s3, folder = remotes
+    s3["AWS_ENDPOINT_URL"] = s3["AWS_ENDPOINT_URL"].replace("127.0.0.1", "store")
+    s3["no_proxy"] = "store"
+    for settings in (s3, folder):
         check_shares(box, ["env/bin/ccshim"], settings)
+
+    for settings in (grpc, https):
+        try:
+            assert "PROBLEM  remote" in box.run(["env/bin/ccshim", "doctor"], env=settings).stdout
+        finally:
+            box.run(["env/bin/ccshim", "agent", "stop"], env=settings)
+    # Where Debian and Alpine, Fedora, and conda keep their authorities.
+    for bundle in (
+        older_root / "etc/ssl/certs/ca-certificates.crt",
+        older_root / "etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        box.work / "env/ssl/cacert.pem",
+    ):
+        bundle.parent.mkdir(parents=True)
+        shutil.copy(box.root / "tls/ca.pem", bundle)
+        for settings in (grpc, https):
+            check_shares(box, ["env/bin/ccshim"], settings)
+        bundle.unlink()
+
+
+@pytest.mark.long
+def test_the_tarball_for_arm64_under_qemu(box: Sandbox, remotes: list[dict[str, str]]) -> None:
+    qemu = tool("qemu-aarch64")
+    box.succeed(["tar", "-xf", package("arm64")[0], "--strip-components=1"])
+    agent = (box.work / "bin/ccshim-agent").rename(box.work / "bin/agent")
+    box.script("bin/ccshim-agent", f'exec {qemu} {agent} "$@"')
+    box.env["SSL_CERT_FILE"] = str(box.root / "tls/ca.pem")
+    for settings in remotes:
+        check_shares(box, [qemu, "bin/ccshim"], settings)
