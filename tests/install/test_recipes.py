@@ -31,6 +31,7 @@ PROJECTS = {
     "conda": {"Makefile": MAKEFILE},
     "CI": {"Makefile": "CFLAGS = -g\nCXXFLAGS = -g\n" + MAKEFILE},
 }
+PROJECTS["CI with one archive"] = PROJECTS["CI"]
 
 
 def build(box: Sandbox, name: str, folder: str, script: str = "") -> list[str]:
@@ -52,7 +53,7 @@ def test_every_recipe_is_tried() -> None:
     assert set(recipes()) == {*PROJECTS, "pip, uv and setuptools", "PyTorch extensions"}
 
 
-@pytest.mark.parametrize("name", [name for name in PROJECTS if name not in ("CI", "conda")])
+@pytest.mark.parametrize("name", [n for n in PROJECTS if not n.startswith(("CI", "conda"))])
 def test_second_build_hits(installed: Sandbox, name: str) -> None:
     tool({"CMake": "cmake", "Meson": "meson"}.get(name, "make"))
     assert build(installed, name, "app") == ["miss"] * 3
@@ -66,6 +67,14 @@ def test_restored_cache_serves_a_job_in_another_folder(installed: Sandbox) -> No
     shutil.rmtree(installed.work / "first")
     assert build(installed, "CI", "second") == ["hit"] * 3
     assert b"100% hits" in installed.read("second/ccshim.html")
+
+
+def test_an_archive_serves_a_job_on_a_fresh_runner(installed: Sandbox) -> None:
+    assert build(installed, "CI with one archive", "first") == ["miss"] * 3
+    installed.write("second/entries.ccshim", installed.read("first/entries.ccshim"))
+    for folder in (installed.work / "first", installed.cache):
+        shutil.rmtree(folder)
+    assert build(installed, "CI with one archive", "second") == ["hit"] * 3
 
 
 @pytest.mark.long
