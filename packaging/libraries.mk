@@ -8,6 +8,9 @@ check_library = packaging/check-library $1 $(FOUND) $(CC) $(FLAGS) $(CPPFLAGS) $
 fault_of = $(if $(wildcard $(FOUND)/$1),,$(shell $(call check_library,$1)))
 
 REQUIRED := $(addprefix $(FOUND)/,lmdb zstd xxhash inih jansson uthash openssl)
+ifeq ($(SYSTEM),Linux)
+REQUIRED += $(FOUND)/glibc $(FOUND)/linux
+endif
 AGENT_REQUIRED := $(FOUND)/protobuf-c
 PROTOC ?= $(if $(shell command -v protoc-c 2>/dev/null),protoc-c,protoc)
 

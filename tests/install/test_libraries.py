@@ -14,6 +14,8 @@ from support.sources import PLAIN
 
 # What an earlier release of each has in its header, where the check looks.
 TOO_OLD = {
+    "spawn.h": "",
+    "linux/seccomp.h": "",
     "lmdb.h": "#define MDB_VERINT(a, b, c) ((a) << 24 | (b) << 16 | (c))\n"
     "#define MDB_VERSION_FULL MDB_VERINT(0, 9, 23)",
     "zstd.h": "#define ZSTD_VERSION_NUMBER 10308",
