@@ -137,6 +137,21 @@ def test_a_gpu_toolkit_that_only_one_machine_has(one: Machine, two: Machine) -> 
     two.expect("hit", env=two.path_with("bin"))
 
 
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [({"LANG": "C.UTF-8"}, {}), ({}, {"LANG": "C.UTF-8", "LC_ALL": "C.UTF-8"})]
+)
+def test_another_locale(one: Machine, two: Machine, theirs: dict, ours: dict) -> None:
+    commands = [COMMAND, "gcc -I$WORK -c $WORK/a.c", "gcc -Wall -c warns.c"]
+    for machine, locale in ((one, theirs), (two, ours)):
+        machine.write("warns.c", WARNS)
+        machine.env |= locale | {"LIBRARY_PATH": "/lib", "CPATH": "/usr/include"}
+    for command in commands:
+        one.compile(command)
+    carry(one, two)
+    # A warning's quotation marks depend on the locale.
+    assert [two.how(command) for command in commands] == ["hit", "hit", "miss"]
+
+
 def test_secrets_stay_behind(one: Machine, two: Machine) -> None:
     for machine in (one, two):
         machine.script("cc.sh", 'test -n "$TOKEN" && exec gcc "$@"')

@@ -12,10 +12,6 @@
 /* Part of every key, so entries of two versions never meet. */
 enum { SELECTOR_VERSION = 1, MOST_SEARCHES = 256 };
 
-static bool is_locale_word(const char *word) {
-    return *word == *FIELD_VARIABLE && matches_any(word + 1, "LANG=* LANGUAGE=* LC_*");
-}
-
 void drop_host_local_facts(const struct step *step, struct result *result) {
     struct host_local host = host_local_of(step, &result->trace, &result->constraints);
     size_t kept = 0;
@@ -44,7 +40,7 @@ struct cas_digest selector_key(const struct step *step) {
     put_string(&text, portable_program(step, path));
     for (size_t i = 0; i < step->key_fields.count; i++)
         if (strcmp(step->key_fields.items[i], compiler) != 0 &&
-            !is_locale_word(step->key_fields.items[i]))
+            !is_locale_field(step->key_fields.items[i]))
             put_string(&text, step->key_fields.items[i]);
     return cas_digest_of(buffer_bytes(&text));
 }

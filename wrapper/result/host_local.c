@@ -1,5 +1,7 @@
 #include "wrapper/result/host_local.h"
 
+#include "wrapper/compiler/key_fields.h"
+
 /* Only known programs ran, with known flags, and made an object. */
 static bool is_routine(const struct step *step, const struct constraints *constraints) {
     return step_is_plain_compile(step) && step->command.mode == MODE_OBJECT &&
@@ -14,6 +16,10 @@ static bool minds_locale(const struct step *step, const struct trace *trace,
             return true;
     return !is_routine(step, constraints) || trace->streams[STREAM_OUT].size ||
            trace->streams[STREAM_ERR].size;
+}
+
+bool is_locale_field(const char *field) {
+    return *field == *FIELD_VARIABLE && matches_any(field + 1, "LANG=* LANGUAGE=* LC_*");
 }
 
 static bool is_locale_data(const char *path) {

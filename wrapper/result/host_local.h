@@ -14,5 +14,7 @@ struct host_local {
 struct host_local host_local_of(const struct step *step, const struct trace *trace,
                                 const struct constraints *constraints);
 bool is_host_local(const struct host_local *host, const struct fact *fact);
+/* Whether a key field is one of the variables that count only if the result minds the locale. */
+bool is_locale_field(const char *field);
 /* Takes such searches of PATH out of the constraints. */
 void host_local_drop_searches(const struct host_local *host, struct constraints *constraints);

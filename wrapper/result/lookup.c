@@ -2,6 +2,8 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/compiler/key_fields.h"
+#include "wrapper/result/host_local.h"
+#include "wrapper/result/locales.h"
 #include "wrapper/result/portable.h"
 #include "wrapper/result/save.h"
 #include "wrapper/step/preprocessor_check.h"
@@ -99,10 +101,14 @@ static void adopt(const struct step *step, const struct entry_id *id,
 static bool visit(const struct entry_id *id, struct bytes content, void *context) {
     struct lookup *lookup = context;
     struct match match;
-    lookup->saw_entries = true;
+    bool is_of_other_locale = !digest_equal(id->key.family, lookup->step->key.family);
+    lookup->saw_entries |= !is_of_other_locale;
     if (lookup->step->stage)
         content.data = arena_copy(lookup->step->arena, content.data, content.size);
-    if (!try_match(lookup, content, &match))
+    if (!try_match(lookup, content, &match) ||
+        (is_of_other_locale &&
+         (!match.trace.is_imported ||
+          host_local_of(lookup->step, &match.trace, &match.constraints).minds_locale)))
         return false;
     if (match.pending.macros.count || match.pending.roots.count) {
         if (lookup->candidate_count < MOST_CANDIDATES)
@@ -117,22 +123,37 @@ static bool visit(const struct entry_id *id, struct bytes content, void *context
     return lookup->found;
 }
 
-static bool find(struct lookup *lookup, bool other_variants, struct hit *hit) {
+static bool find(struct lookup *lookup, struct store_key key, bool other_variants,
+                 struct hit *hit) {
     const struct step *step = lookup->step;
     lookup->hit = hit;
     lookup->found = false;
-    bool done = store_find(step->store, &step->key, other_variants, visit, lookup, &lookup->bypass);
+    bool done = store_find(step->store, &key, other_variants, visit, lookup, &lookup->bypass);
     return done && lookup->found;
 }
 
 bool lookup_exact(struct lookup *lookup, struct hit *hit) {
     lookup->candidate_count = 0;
-    return find(lookup, false, hit);
+    return find(lookup, lookup->step->key, false, hit);
+}
+
+static bool find_in_other_locales(struct lookup *lookup, struct hit *hit) {
+    const struct step *step = lookup->step;
+    struct locales locales = locales_load(&step->store->folder);
+    for (size_t i = 0; i < locales.count; i++) {
+        struct store_key key = locales_key(step, locales.sets[i]);
+        if (!digest_equal(key.family, step->key.family) &&
+            (find(lookup, key, false, hit) || find(lookup, key, true, hit)))
+            return true;
+    }
+    return false;
 }
 
 static void save_confirmed(const struct step *step, struct match *match, struct entry_id *id) {
     rebase_settle(step, &match->constraints);
     match->constraints.defines = step->defines;
+    if (match->trace.is_imported)
+        match->constraints.key_fields = constraints_key_fields(step);
     *id = (struct entry_id){0};
     if (!step->store->folder.read_only)
         save_trace(step, &match->trace, &match->constraints,
@@ -142,7 +163,8 @@ static void save_confirmed(const struct step *step, struct match *match, struct 
 
 bool lookup_near(struct lookup *lookup, struct hit *hit) {
     const struct step *step = lookup->step;
-    if (step_is_plain_compile(step) && find(lookup, true, hit))
+    if (step_is_plain_compile(step) &&
+        (find(lookup, step->key, true, hit) || find_in_other_locales(lookup, hit)))
         return true;
     for (size_t i = 0; i < lookup->candidate_count; i++) {
         struct match match;

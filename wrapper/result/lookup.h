@@ -9,8 +9,9 @@
 struct lookup;
 struct lookup *lookup_begin(const struct step *step);
 bool lookup_exact(struct lookup *lookup, struct hit *hit);
-/* After that has failed: tries results that differ by an unused macro or by where the project lies.
- * May run the preprocessor, and stores the result again for this step if that confirms it. */
+/* After that has failed: tries results that differ by an unused macro or by where the project lies,
+ * and imported ones that differ by the locale. May run the preprocessor, and stores the result
+ * again for this step if that confirms it. */
 bool lookup_near(struct lookup *lookup, struct hit *hit);
 /* After one has succeeded for a stage: the constraints and facts of its hit. */
 struct result lookup_basis(const struct lookup *lookup);

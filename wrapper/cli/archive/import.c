@@ -8,6 +8,7 @@
 #include "wrapper/cli/common/format.h"
 #include "wrapper/governor/peaks.h"
 #include "wrapper/print/message.h"
+#include "wrapper/result/locales.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,6 +25,8 @@ struct import {
     size_t next_block, next_entry;
     size_t first_kept; /* There is no room for the entries before this one. */
     uint64_t added, present, left_out;
+    struct locales locales;
+    bool has_new_locale;
 
     struct arena frame_arena;
     struct frame frames[BULK_COUNT];
@@ -108,6 +111,8 @@ static bool add_block(struct arena *arena, void *context) {
         entry.used_ms += !entry.used_ms;
         if (import->next_entry++ >= import->first_kept && could_fit(import, &entry)) {
             entries[kept++] = entry;
+            import->has_new_locale |=
+                locales_note(&import->locales, import->archive.arena, arena, entry.content);
             bytes += store_cost_of_entry(&entry);
         } else {
             import->left_out++;
@@ -129,6 +134,7 @@ static bool add_all(struct import *import) {
     bool done = true;
     import->now_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS);
     import->first_kept = find_first_kept(archive, store_capacity(import->store));
+    import->locales = locales_load(&import->store->folder);
     import->frame_arena.on_exhaustion = archive->arena->on_exhaustion;
     while (done && import->next_block < archive->entry_block_count) {
         progress_show(&progress, import->next_entry, archive->entry_count);
@@ -136,6 +142,8 @@ static bool add_all(struct import *import) {
     }
     progress_end(&progress);
     arena_release(&import->frame_arena);
+    if (import->has_new_locale)
+        locales_save(&import->store->folder, &import->locales);
     if (!done || !archive_read_peaks(archive, archive->arena, &peaks, &peak_count))
         return false;
     peaks_offer(&import->store->folder, peaks, peak_count);
