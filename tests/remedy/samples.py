@@ -51,7 +51,7 @@ SAMPLES = {
     "missing linker": Sample("clang -fuse-ld=absent a.c", PROGRAM, "dropped -fuse-ld=absent"),
     "old C in gcc": Sample(
         "$GCC15 -c a.c",
-        "static count;\nint *f(void) { zzyzx(); return count; }\n",
+        "static count;\nint *f(void) {\nzzyzx();\nreturn count; }\n",
         "added -Wno-error=implicit-int -Wno-error=implicit-function-declaration "
         "-Wno-error=int-conversion",
     ),

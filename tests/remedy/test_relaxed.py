@@ -22,6 +22,7 @@ ADVICE = {"added": "add", "dropped": "drop"}
 ORDINARY = {
     "syntax": ("$GCC15 -c a.c", "int f(void) { return 1 }\n"),
     "undeclared variable": ("$GCC15 -c a.c", "int f(void) { return n; }\n"),
+    "syntax in C23": ("$GCC15 -c a.c", "bool b;\nint f(void) { return 1 }\n"),
     "too many arguments": ("$GCC15 -c a.c", "int g(void);\nint f(void) { return g(1); }\n"),
     "error beside old C": ("clang-16 -c a.c", "static n;\nint f(void) { return m; }\n"),
     "unknown type": ("g++ -c a.cc", "#include <new>\nWidget w;\n"),
@@ -49,6 +50,46 @@ def test_an_ordinary_error_is_untouched(box: Sandbox, command: str, text: str) -
     command = Sample(command, text, "").set_up(box)
     for mode in ("on", "relaxed"):
         fails_untouched(box, command, env={"CCSHIM_MEND": mode})
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "reason"),
+    [
+        ("$GCC15 -c a.c", "char *f(void) { return get(); }\n", "pointer from get"),
+        ("clang-16 -c a.c", "char *f(void) {\nget();\nreturn (char *)get(); }\n", "from get"),
+        (
+            "clang-16 -ferror-limit=1 -c a.c",
+            "int f(void) { return get(); }\nint g(void) { return put(); }\n"
+            "char *h(void) { return (char *)put(); }\n",
+            "pointer from put",
+        ),
+        ("g++ -c a.cc", "int f(char *p) { return (int)p; }\n", "cut a pointer short"),
+        (
+            "clang++ -c a.cc",
+            "struct S { ~S(); } s;\nvoid g(...);\nvoid f() { g(s); }\n",
+            "would abort",
+        ),
+        (
+            "$GCC15 -c a.c",
+            "#if __STDC_VERSION__ < 202311L\ntypedef int bool;\n#endif\n"
+            "int g();\nint f(void) { return g(1); }\n",
+            "another bool",
+        ),
+    ],
+    ids=["implicit", "later use", "past the limit", "cast", "varargs", "bool"],
+)
+def test_no_remedy_leaves_a_broken_program(
+    box: Sandbox, relaxed: None, command: str, text: str, reason: str
+) -> None:
+    command = Sample(command, text, "").set_up(box)
+    for _ in range(2):
+        assert reason in note_after(box, command) and not box.exists("a.o")
+
+
+def test_an_int_holds_a_pointer_on_32_bits(box: Sandbox, relaxed: None) -> None:
+    box.write("a.c", "char *f(void) { return get(); }\n")
+    fails_untouched(box, "clang-16 -c a.c", env={"CCSHIM_MEND": "on"})
+    assert "int-conversion" in remedy_of(box, "clang-16 -m32 -c a.c")
 
 
 def test_a_misspelled_function_gets_no_note(box: Sandbox, gcc15: str) -> None:

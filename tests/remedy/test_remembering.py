@@ -30,6 +30,39 @@ def test_the_next_build_runs_no_compiler(box: Sandbox, cc: str) -> None:
     assert box.read("a.o") == made and box.counts() == {"miss": 1, "hit": 1}
 
 
+def test_an_edited_source_does_not_fail_first(box: Sandbox) -> None:
+    assert remedy_of(box, WERROR) == CHANGE
+    box.write("a.c", '#include "a.h"\nint g(int n) { return 4 * n; }\n')
+    result, compilers = attempts(box, WERROR)
+    assert (result.exit, compilers) == (0, ["gcc"])
+    assert result.stderr.count("warning: unused") == len(own_lines(result)) == 1
+    box.remove("a.o")
+    assert attempts(box, WERROR) == (result, [])
+
+
+def test_a_remedy_that_was_needless_is_forgotten(box: Sandbox) -> None:
+    assert remedy_of(box, WERROR) == CHANGE
+    for number in (1, 2):
+        box.write("a.c", f"int g(int n) {{ return n / {number}; }}\n")
+        result, compilers = attempts(box, WERROR)
+        assert (result.exit, result.stderr, len(compilers)) == (0, "", 3 - number)
+
+
+def test_an_error_in_an_edited_source_is_untouched(box: Sandbox) -> None:
+    assert remedy_of(box, WERROR) == CHANGE
+    box.remove("a.o")
+    box.write("a.c", "int n = missing;\n")
+    fails_untouched(box, WERROR)
+
+
+def test_what_was_remembered_cuts_no_pointer_short(box: Sandbox) -> None:
+    box.write("a.c", "int f(void) { return get(); }\n")
+    remedy_of(box, "clang-16 -c a.c")
+    box.write("a.c", "char *f(void) { return (char *)get(); }\n")
+    for _ in range(2):
+        assert box.run(box.launched("clang-16 -c a.c")).exit != 0 and not box.exists("a.o")
+
+
 def test_a_command_that_now_works_is_left_alone(box: Sandbox) -> None:
     assert remedy_of(box, WERROR) == CHANGE
     box.write("a.h", "int f(void);\n")

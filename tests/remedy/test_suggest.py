@@ -86,6 +86,7 @@ def test_a_missing_library(box: Sandbox) -> None:
     box.env["CCSHIM_DISABLE_RULES"] = "missing-library"
     box.write("a.c", NEEDS_LIBM)
     assert "add = -lm" in follow_advice(box, "gcc a.c")
+    assert "-lm" not in box.succeed([box.program, "explain", "gcc", "-nostdlib", "a.c"])
 
 
 def test_a_host_compiler_too_new_for_nvcc(box: Sandbox) -> None:
@@ -100,6 +101,32 @@ def test_a_rule_is_for_its_source_alone(box: Sandbox, name: str) -> None:
     box.write("y/a.c", UNUSED)
     follow_advice(box, f"gcc -Wall -Werror -c {shlex.quote(name)}")
     follow_advice(box, "gcc -Wall -Werror -c y/a.c")
+
+
+@pytest.mark.parametrize("standard", ["", "-std=gnu23"])
+def test_a_standard_is_for_every_file_that_had_the_same(
+    box: Sandbox, gcc15: str, standard: str
+) -> None:
+    box.write("a.c", "typedef int bool;\nstatic n;\n")
+    box.write("b.c", '_Static_assert(__STDC_VERSION__ == V, "");\nint a, b;\n')
+    follow_advice(box, f"{gcc15} {standard} -c a.c")
+    box.compile(f"{gcc15} {standard} -DV=201710 -c b.c")
+    box.compile(f"{gcc15} -std=c11 -DV=201112 -c b.c")
+    box.write("b.c", "static n;\n")
+    fail(box, f"{gcc15} {standard} -c b.c")
+
+
+def test_a_file_that_ends_without_a_newline(box: Sandbox) -> None:
+    box.write(".ccshim.conf", "mend = on")
+    box.write("a.c", UNUSED)
+    follow_advice(box, WERROR)
+    assert box.read(".ccshim.conf").startswith(b"mend = on\n")
+
+
+def test_no_rule_cuts_a_pointer_short(box: Sandbox) -> None:
+    box.write("a.c", "char *f(void) { return get(); }\n")
+    fail(box, "clang-16 -c a.c")
+    assert "declare that function" in refusal(box)
 
 
 def test_a_pasted_rule_spares_probes(box: Sandbox) -> None:

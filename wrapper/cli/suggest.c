@@ -6,6 +6,7 @@
 #include "wrapper/print/message.h"
 #include "wrapper/process/signals.h"
 #include "wrapper/remedy/errors.h"
+#include "wrapper/remedy/harm.h"
 #include "wrapper/remedy/last_failure.h"
 #include "wrapper/remedy/redirect.h"
 #include "wrapper/remedy/suggestion.h"
@@ -21,6 +22,7 @@ struct trials {
     struct settings settings;
     struct call call;
     const char *subject;
+    const char *harm; /* Why the remedy that was found is not suggested, or NULL. */
     bool mend_is_off;
     int interrupted_by;
 };
@@ -97,7 +99,8 @@ static bool rule_works(struct trials *trials, const char *text) {
         return false;
     for (size_t i = 0; i < trials->call.rules.count; i++)
         *ARENA_PUSH(arena, rules.items, rules.count) = trials->call.rules.items[i];
-    *ARENA_PUSH(arena, rules.items, rules.count) = *pasted.items;
+    for (size_t i = 0; i < pasted.count; i++)
+        *ARENA_PUSH(arena, rules.items, rules.count) = pasted.items[i];
     return !run_with(trials, rules, (struct remedy){0})->record.wait_status;
 }
 
@@ -117,6 +120,9 @@ static const char *find_rule(struct trials *trials, struct attempt **latest) {
         if (!remedy_extend(&remedy, &(*latest)->step, attempt_diagnostics(*latest), ALL_REMEDIES))
             break;
         struct attempt *attempt = run_with(trials, own, remedy);
+        if ((trials->harm = harm_in_messages(step, remedy, attempt_diagnostics(*latest))) ||
+            (trials->harm = harm_in_messages(step, remedy, attempt_diagnostics(attempt))))
+            break;
         if (!attempt->record.wait_status) {
             const char *text = suggestion_for_remedy(step, own, remedy);
             return rule_works(trials, text) ? text : NULL;
@@ -145,13 +151,14 @@ static int search_and_print(struct trials *trials) {
     const char *rule = trials->interrupted_by ? NULL : find_rule(trials, &latest);
     if (!rule && !trials->interrupted_by)
         say(arena, "found no rule that mends %s: %s", trials->subject,
-            describe_failure(arena, latest));
+            trials->harm ? trials->harm : describe_failure(arena, latest));
     if (!rule)
         return 1;
-    printf("# Tried: with this rule, %s succeeds.\n# Paste it at the end of a settings file, such "
-           "as .ccshim.conf in the project%s.\n%s",
-           printable(arena, trials->subject), trials->mend_is_off ? ", and set mend = on" : "",
-           rule);
+    /* The file that this is appended to may not end with a newline. */
+    printf(
+        "\n# Tried: with this rule, %s succeeds.\n# Paste it at the end of a settings file, such "
+        "as .ccshim.conf in the project%s.\n%s",
+        printable(arena, trials->subject), trials->mend_is_off ? ", and set mend = on" : "", rule);
     return 0;
 }
 

@@ -143,7 +143,7 @@ enum attempt_state attempt_restore(struct attempt *attempt, struct result *from,
                                    enum attempt_state otherwise) {
     struct call_record *record = &attempt->record;
     struct hit *hit = &attempt->hit;
-    bool holds_text = hit->exit_code || attempt->step.stage;
+    bool holds_text = hit->exit_code || attempt->step.stage || attempt->call->remedy.count;
     enum restore_status status = attempt->capture.fixed
                                      ? restore_at_fixed_names(attempt)
                                      : restore(hit, holds_text ? &attempt->capture : NULL);

@@ -114,7 +114,7 @@ static struct attempt *attempt_with_fallbacks(struct attempt *attempt, struct re
 /* When no fallback has worked: tries remedies, and failing those shows the error. */
 static struct attempt *recover(const struct recovery *recovery) {
     struct attempt *failed = recovery->first;
-    struct rounds rounds = {failed, failed, 0};
+    struct rounds rounds = {.first = failed, .latest = failed};
     for (struct attempt *next; (next = remedies_next(&rounds));)
         rounds.latest = attempt_with_fallbacks(next, &(struct recovery){0});
     if (remedies_end(&rounds) != failed)

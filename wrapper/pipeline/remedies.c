@@ -3,17 +3,20 @@
 #include "wrapper/pipeline/fallback.h"
 #include "wrapper/print/message.h"
 #include "wrapper/remedy/errors.h"
+#include "wrapper/remedy/harm.h"
+#include "wrapper/remedy/question.h"
 #include "wrapper/remedy/record.h"
-#include "wrapper/step/caller.h"
 #include "wrapper/step/scripted.h"
+
+#include <unistd.h>
 
 static unsigned kinds_allowed(const struct attempt *attempt) {
     return remedy_kinds(attempt->step.settings, (unsigned)attempt_setting(attempt, SETTING_MEND));
 }
 
-/* Whatever its size, a program that a configure script builds may be a question. */
+/* Whatever its size, a program that is built while configuring may be a question. */
 static bool may_be_probe(const struct attempt *attempt) {
-    return attempt_is_probe(attempt) || caller_is_configure(attempt->step.arena);
+    return attempt_is_probe(attempt) || build_is_configuring(attempt->step.arena);
 }
 
 static bool has_given_errors(const struct attempt *attempt) {
@@ -28,15 +31,43 @@ static struct attempt *attempt_with(struct attempt *first, struct remedy remedy)
                        (struct fallback_choice){.keeps_paths = first->choice.keeps_paths}, false);
 }
 
+/* Whether the remedy is one to do without. If so, there may be a note on why. */
+static bool refuses(struct rounds *rounds, struct remedy remedy) {
+    const struct step *step = &rounds->latest->step;
+    struct bytes said = attempt_diagnostics(rounds->latest);
+    bool is_c23 = remedy.edits[remedy.count - 1].kind == REMEDY_C23;
+    const char *sign = rounds->count ? NULL : question_sign(step), *why;
+    if (sign)
+        why = arena_format(step->arena, "this may be a probe, since it is small and %s", sign);
+    else
+        why = is_c23 ? harm_in_mixed_standards(step) : harm_in_messages(step, remedy, said);
+    /* Any error at all is worth a try as C17. */
+    if (why && (!is_c23 || remedy_if_plain(step, said, 1U << REMEDY_C23).count))
+        rounds->refusal = arena_format(step->arena, "did not %s: %s",
+                                       remedy_describe(step->arena, remedy, TENSE_ADVICE), why);
+    return why;
+}
+
 struct attempt *remedies_next(struct rounds *rounds) {
     struct attempt *first = rounds->first, *latest = rounds->latest;
     struct remedy remedy = first->call->remedy;
     if (rounds->count == MOST_REMEDY_ROUNDS || !has_given_errors(latest) ||
-        !attempt_is_repeatable(latest) || (latest == first && may_be_probe(first)) ||
-        !remedy_extend(&remedy, &latest->step, attempt_diagnostics(latest), kinds_allowed(first)))
+        !attempt_is_repeatable(latest) ||
+        !remedy_extend(&remedy, &latest->step, attempt_diagnostics(latest), kinds_allowed(first)) ||
+        (latest == first && may_be_probe(first)) || refuses(rounds, remedy))
         return NULL;
     rounds->count++;
     return attempt_with(first, remedy);
+}
+
+/* Takes back an attempt that has succeeded, so that make does not find its output up to date. */
+static void discard(struct attempt *attempt) {
+    const char *output = step_output(&attempt->step);
+    struct stat status;
+    if (output && strcmp(output, "-") != 0 && lstat(output, &status) == 0 &&
+        S_ISREG(status.st_mode))
+        unlink(output);
+    attempt->call->settled = false;
 }
 
 /* Shows what the attempt with the remedy printed, and says what was done. */
@@ -64,28 +95,55 @@ static void announce(const struct attempt *first, struct attempt *winner) {
 }
 
 /* A script may fail for a reason that no file shows. */
-static bool needs_record(const struct attempt *first, const struct attempt *winner) {
-    return first->record.outcome == OUTCOME_BYPASS && first->lookup &&
-           winner->record.outcome != OUTCOME_BYPASS && !winner->choice.compiler &&
-           !winner->choice.rule && !step_may_run_scripts(&first->step);
+static void remember(const struct attempt *first, const struct attempt *winner) {
+    struct remedy remedy = first->call->remedy;
+    if (!first->lookup || winner->record.outcome == OUTCOME_BYPASS || winner->choice.compiler ||
+        winner->choice.rule || step_may_run_scripts(&first->step))
+        return;
+    if (first->record.outcome != OUTCOME_HIT &&
+        remedy_shows_its_need(&winner->step, remedy, attempt_diagnostics(winner)))
+        remedy_remember_for_any_input(&first->step, remedy);
+    else if (first->record.outcome == OUTCOME_BYPASS)
+        remedy_remember(&first->step, attempt_diagnostics(first), &winner->step, remedy);
 }
 
-struct attempt *remedies_end(const struct rounds *rounds) {
+struct attempt *remedies_end(struct rounds *rounds) {
     struct attempt *first = rounds->first, *latest = rounds->latest;
+    struct arena *arena = first->step.arena;
+    struct remedy remedy = first->call->remedy;
     if (latest == first || (latest->record.wait_status && !latest->interrupted))
         return first;
+    /* The failed run may have stopped before it came to this. */
+    const char *harm = harm_in_messages(&latest->step, remedy, attempt_diagnostics(latest));
+    if (harm && !latest->interrupted) {
+        discard(latest);
+        rounds->refusal = arena_format(arena, "did not %s: %s",
+                                       remedy_describe(arena, remedy, TENSE_ADVICE), harm);
+        return first;
+    }
     announce(first, latest);
     first->call->wait_status = latest->record.wait_status;
     first->call->settled = true;
-    if (!latest->record.wait_status && needs_record(first, latest))
-        remedy_remember(&first->step, attempt_diagnostics(first), &latest->step,
-                        first->call->remedy);
+    if (!latest->record.wait_status)
+        remember(first, latest);
     return latest;
 }
 
 static const char *first_error(const struct attempt *attempt) {
     struct errors errors = errors_read(attempt->step.arena, attempt_diagnostics(attempt));
     return errors.count ? errors.items->line : "";
+}
+
+/* Its wording may differ with the remedy, so it is known by its place. */
+static bool keeps_first_error(const struct rounds *rounds) {
+    struct arena *arena = rounds->first->step.arena;
+    struct errors errors = errors_read(arena, attempt_diagnostics(rounds->latest));
+    const char *line = first_error(rounds->first), *end = strstr(line, "error");
+    for (size_t i = 0; end && i < errors.count; i++)
+        if (!strncmp(errors.items[i].line, line,
+                     errors.items[i].file ? (size_t)(end - line) : SIZE_MAX))
+            return true;
+    return false;
 }
 
 /* The errors that are shown are the bare compiler's, and may not be the ones to fix. */
@@ -103,8 +161,7 @@ static const char *note_on_rest(const struct rounds *rounds) {
                 arena, "%s should have those symbols, but is not installed for this target", flag);
     }
     const char *left = first_error(rounds->latest);
-    if (remedy_kinds_in(remedy) == 1U << REMEDY_LIBRARY || !*left ||
-        !strcmp(left, first_error(rounds->first)))
+    if (remedy_kinds_in(remedy) == 1U << REMEDY_LIBRARY || !*left || keeps_first_error(rounds))
         return NULL;
     return arena_format(arena, "mend = relaxed %s, which left this: %s",
                         remedy_describe(arena, remedy, TENSE_DONE), left);
@@ -113,14 +170,18 @@ static const char *note_on_rest(const struct rounds *rounds) {
 const char *remedies_note(const struct rounds *rounds) {
     const struct attempt *first = rounds->first;
     struct arena *arena = first->step.arena;
+    if (rounds->refusal)
+        return rounds->refusal;
     if (rounds->count)
         return note_on_rest(rounds);
     uint64_t mode = attempt_setting(first, SETTING_MEND);
-    if (mode == MEND_OFF || !has_given_errors(first) || may_be_probe(first))
+    if (mode == MEND_OFF || !has_given_errors(first))
         return NULL;
-    struct remedy remedy = remedy_if_plain(&first->step, attempt_diagnostics(first),
-                                           remedy_kinds(first->step.settings, MEND_RELAXED));
-    if (!remedy.count)
+    struct bytes said = attempt_diagnostics(first);
+    struct remedy remedy =
+        remedy_if_plain(&first->step, said, remedy_kinds(first->step.settings, MEND_RELAXED));
+    if (!remedy.count || may_be_probe(first) || question_sign(&first->step) ||
+        harm_in_messages(&first->step, remedy, said))
         return NULL;
     return arena_format(arena, "%s; %s%s", remedy_cause(remedy.edits->kind),
                         remedy_describe(arena, remedy, TENSE_ADVICE),
@@ -138,13 +199,25 @@ struct attempt *remedies_recall(struct attempt *first) {
         mode == CACHE_VERIFY)
         return NULL;
     struct remedy remedy = remedy_recall(&first->step, kinds);
-    return remedy.count && !may_be_probe(first) ? attempt_with(first, remedy) : NULL;
+    if (!remedy.count || may_be_probe(first) || question_sign(&first->step))
+        return NULL;
+    return attempt_with(first, remedy);
 }
 
 bool remedies_accept_recalled(const struct attempt *first, struct attempt *recalled) {
-    if (!recalled->record.wait_status || recalled->interrupted) {
+    const struct step *step = &recalled->step;
+    struct remedy remedy = first->call->remedy;
+    struct bytes said = attempt_diagnostics(recalled);
+    bool has_worked = !recalled->record.wait_status;
+    if (recalled->interrupted ||
+        (has_worked && (!remedy.is_guess || (remedy_shows_its_need(step, remedy, said) &&
+                                             !harm_in_messages(step, remedy, said))))) {
         announce(first, recalled);
         return true;
+    }
+    if (has_worked) {
+        discard(recalled);
+        remedy_remember_for_any_input(&first->step, (struct remedy){0});
     }
     first->call->remedy = (struct remedy){0};
     attempt_rewind_stdin(first);

@@ -11,16 +11,17 @@
 struct rounds {
     struct attempt *first, *latest;
     int count;
+    const char *refusal; /* A note on why a remedy was not used, or NULL. */
 };
 
 /* An attempt to try, whose outcome is then to be put in `latest`; or NULL if they are over. */
 struct attempt *remedies_next(struct rounds *rounds);
 /* Returns the attempt that has the call's result. If a remedy worked, the user is told. */
-struct attempt *remedies_end(const struct rounds *rounds);
+struct attempt *remedies_end(struct rounds *rounds);
 /* If that was `first`: what to say after its error, or NULL. */
 const char *remedies_note(const struct rounds *rounds);
 
-/* If `first` is known to fail, an attempt with the remedy that worked then; or NULL. */
+/* If `first` has failed before, an attempt with the remedy that worked then; or NULL. */
 struct attempt *remedies_recall(struct attempt *first);
 /* Once that has been tried: whether it ends the call. If it worked, the user is told. */
 bool remedies_accept_recalled(const struct attempt *first, struct attempt *recalled);

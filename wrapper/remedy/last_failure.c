@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { SIZE_LIMIT = 16 << 20 };
 
@@ -67,6 +68,10 @@ void last_failure_write(const struct step *step) {
         atomic_file_publish(file);
     atomic_file_end(file);
     close_fd(&fd);
+}
+
+void last_failure_forget(const struct folder *folder) {
+    unlink(folder_file(folder, file_name(folder->arena)));
 }
 
 static bool decode(struct arena *arena, struct bytes record, struct last_failure *failure) {

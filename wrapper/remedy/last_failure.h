@@ -18,6 +18,7 @@ struct last_failure {
 
 /* `step` has its compiler and command as they were called. Never fails, and prints nothing. */
 void last_failure_write(const struct step *step);
+void last_failure_forget(const struct folder *folder);
 /* Returns NULL, or why there is none. */
 const char *last_failure_read(const struct folder *folder, struct last_failure *failure);
 /* Gives this process the step's values of the variables that are kept, and unsets the rest of them.

@@ -63,9 +63,8 @@ static const char *undefined_in(struct arena *arena, const char *line) {
 }
 
 void find_library(struct search *search) {
-    /* Such a link has left the runtime out on purpose. */
     if (search->step->command.mode != MODE_LINK || search->only_if_plain ||
-        search_flag(search, "-nostdlib -nodefaultlibs -nolibc -ffreestanding -r"))
+        search_flag(search, FLAGS_WITHOUT_RUNTIME))
         return;
     for (size_t i = 0; i < search->errors.lines.count; i++) {
         const char *symbol = undefined_in(search->arena, search->errors.lines.items[i]);

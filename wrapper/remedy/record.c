@@ -1,5 +1,6 @@
 #include "wrapper/remedy/record.h"
 
+#include "wrapper/compiler/key_fields.h"
 #include "wrapper/remedy/errors.h"
 #include "wrapper/result/lookup.h"
 
@@ -7,6 +8,17 @@ static struct store_key key_for(const struct step *step) {
     struct buffer name = {.arena = step->arena};
     put_string(&name, "remedy, version 1");
     put_bytes(&name, VARIABLE_BYTES(step->key));
+    return (struct store_key){digest_of(buffer_bytes(&name), 0), 0};
+}
+
+/* Of the command and its source's name, whatever is in that. */
+static struct store_key key_for_any_input(const struct step *step) {
+    struct buffer name = {.arena = step->arena};
+    put_string(&name, "remedy for any input, version 1");
+    put_string(&name, step->command.source ? step->command.source->value : "");
+    for (size_t i = 0; i < step->key_fields.count; i++)
+        if (*step->key_fields.items[i] != *FIELD_CONTENT)
+            put_string(&name, step->key_fields.items[i]);
     return (struct store_key){digest_of(buffer_bytes(&name), 0), 0};
 }
 
@@ -40,18 +52,10 @@ static bool facts_cover_cause(const struct step *failed, struct bytes diagnostic
     return !(remedy_kinds_in(remedy) & (1U << REMEDY_LINKER | 1U << REMEDY_HOST));
 }
 
-void remedy_remember(const struct step *failed, struct bytes diagnostics, const struct step *mended,
-                     struct remedy remedy) {
-    struct arena *arena = failed->arena;
-    struct constraints constraints;
-    struct recording recording;
-    if (failed->store->folder.read_only || !lookup_precedent(mended, &constraints, &recording) ||
-        !facts_cover_cause(failed, diagnostics, &recording, remedy))
-        return;
-    struct new_entry entry = {.key = key_for(failed)};
-    struct bytes facts = facts_encode(arena, recording.facts, recording.fact_count, failed->roots,
-                                      0, &entry.identity);
-    struct buffer record = {.arena = arena};
+/* With no facts, it is a guess. */
+static void put_record(const struct step *failed, struct remedy remedy, struct bytes facts,
+                       uint64_t identity) {
+    struct buffer record = {.arena = failed->arena};
     put_number(&record, remedy.count);
     for (size_t i = 0; i < remedy.count; i++) {
         put_number(&record, remedy.edits[i].kind);
@@ -59,10 +63,30 @@ void remedy_remember(const struct step *failed, struct bytes diagnostics, const 
         put_string(&record, remedy.edits[i].to);
     }
     put_bytes(&record, facts);
-    entry.content = buffer_bytes(&record);
+    struct new_entry entry = {.key = facts.size ? key_for(failed) : key_for_any_input(failed),
+                              .identity = identity,
+                              .content = buffer_bytes(&record)};
+    if (!failed->store->folder.read_only)
+        store_put(failed->store, &entry, &(struct entry_id){0}, &(struct bypass){0});
+}
+
+void remedy_remember(const struct step *failed, struct bytes diagnostics, const struct step *mended,
+                     struct remedy remedy) {
+    struct constraints constraints;
+    struct recording recording;
+    uint64_t identity;
+    if (!lookup_precedent(mended, &constraints, &recording) ||
+        !facts_cover_cause(failed, diagnostics, &recording, remedy))
+        return;
+    struct bytes facts = facts_encode(failed->arena, recording.facts, recording.fact_count,
+                                      failed->roots, 0, &identity);
     /* The newest result under that key need not be the one that was used. */
     if (facts_hold(failed, facts))
-        store_put(failed->store, &entry, &(struct entry_id){0}, &(struct bypass){0});
+        put_record(failed, remedy, facts, identity);
+}
+
+void remedy_remember_for_any_input(const struct step *failed, struct remedy remedy) {
+    put_record(failed, remedy, bytes_of(""), 0);
 }
 
 struct recall {
@@ -87,7 +111,8 @@ static bool visit(const struct entry_id *id, struct bytes content, void *context
         edit->to = arena_string(arena, get_string(&reader));
     }
     struct bytes facts = get_bytes(&reader);
-    if (reader.failed || !facts_hold(recall->step, facts))
+    remedy.is_guess = !facts.size;
+    if (reader.failed || !remedy.count || (facts.size && !facts_hold(recall->step, facts)))
         return false;
     recall->remedy = remedy;
     return true;
@@ -95,7 +120,8 @@ static bool visit(const struct entry_id *id, struct bytes content, void *context
 
 struct remedy remedy_recall(const struct step *step, unsigned kinds) {
     struct recall recall = {step, kinds, {0}};
-    struct store_key key = key_for(step);
-    store_find(step->store, &key, false, visit, &recall, &(struct bypass){0});
+    const struct store_key keys[] = {key_for(step), key_for_any_input(step)};
+    for (size_t i = 0; i < COUNT(keys) && !recall.remedy.count; i++)
+        store_find(step->store, &keys[i], false, visit, &recall, &(struct bypass){0});
     return recall.remedy;
 }

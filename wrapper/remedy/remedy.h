@@ -26,6 +26,9 @@ enum remedy_kind {
 
 enum { ALL_REMEDIES = (1 << REMEDY_KIND_COUNT) - 1, MOST_REMEDY_ROUNDS = 8 };
 
+/* A link with one of these has left the runtime out on purpose. */
+#define FLAGS_WITHOUT_RUNTIME "-nostdlib -nodefaultlibs -nolibc -ffreestanding -r"
+
 /* Each side is spelled as in a rule, or is "": so it adds, drops or replaces. For REMEDY_HOST, `to`
  * is the path of a compiler. */
 struct remedy_edit {
@@ -36,6 +39,7 @@ struct remedy_edit {
 struct remedy {
     struct remedy_edit *edits;
     size_t count;
+    bool is_guess; /* It was needed for other inputs: see remedy_shows_its_need. */
 };
 
 /* For `disable_rules`, the log and the report. */
@@ -53,6 +57,10 @@ bool remedy_extend(struct remedy *remedy, const struct step *step, struct bytes 
 /* The first round's, if the failure plainly comes of a newer or different toolchain, and is no slip
  * of the author's. Otherwise it has no edits. */
 struct remedy remedy_if_plain(const struct step *step, struct bytes diagnostics, unsigned kinds);
+
+/* Whether each edit only lowers a named error to a warning, and the run with the remedy has printed
+ * that warning. Without any one of them it would then have failed. */
+bool remedy_shows_its_need(const struct step *step, struct remedy remedy, struct bytes diagnostics);
 
 /* A bit for each kind that it has. */
 unsigned remedy_kinds_in(struct remedy remedy);

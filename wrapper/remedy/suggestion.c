@@ -63,24 +63,33 @@ static void add_version(const struct step *step, struct buffer *text) {
         buffer_format(text, "version = %u\n", identity.version[0]);
 }
 
-const char *suggestion_for_remedy(const struct step *step, struct rules taken,
-                                  struct remedy remedy) {
+static const unsigned for_one_source = 1U << REMEDY_WARNING | 1U << REMEDY_HEADER;
+
+/* Its edits are of one kind, or of those for one source. */
+static const char *rule_for(const struct step *step, struct rules taken, struct remedy remedy) {
     struct arena *arena = step->arena;
     unsigned kinds = remedy_kinds_in(remedy);
-    /* Files that share a header must agree on what `bool` is, so that remedy is for all of them. */
-    bool is_for_one = kinds & (1U << REMEDY_WARNING | 1U << REMEDY_HEADER);
+    bool is_for_one = kinds & for_one_source;
     const char *source = source_of(step), *value;
     edit_as_action(arena, remedy.edits, &value);
     struct buffer text = begin_rule(step, taken, is_for_one && source ? path_name(source) : value);
     if (kinds & (1U << REMEDY_FLAG | 1U << REMEDY_HOST))
         add_version(step, &text);
     if (kinds & 1U << REMEDY_LIBRARY)
-        buffer_format(&text, "step = link\ntarget = %s\n",
-                      *step_identity(step).triple ? step_identity(step).triple : "*");
-    if (kinds & 1U << REMEDY_C23 && !is_for_one && source)
-        buffer_format(&text, "source = *%s\n", path_extension(source));
-    if (kinds & 1U << REMEDY_C23 && !count_matching(step->command.expansion.words, "-std=*"))
-        buffer_add_text(&text, "lacks = -std=* -ansi\n");
+        buffer_format(&text, "step = link\ntarget = %s\nlacks = %s\n",
+                      *step_identity(step).triple ? step_identity(step).triple : "*",
+                      FLAGS_WITHOUT_RUNTIME);
+    /* Files that share a header must agree on what `bool` is, so this is for all of them. */
+    if (kinds & 1U << REMEDY_C23) {
+        const char *chosen = NULL;
+        for (size_t i = 0; i < step->command.expansion.words.count; i++)
+            if (after_prefix(step->command.expansion.words.items[i], "-std="))
+                chosen = step->command.expansion.words.items[i];
+        if (source)
+            buffer_format(&text, "source = *%s\n", path_extension(source));
+        buffer_format(&text, "%s = %s\n", chosen ? "has" : "lacks",
+                      chosen ? chosen : "-std=* -ansi");
+    }
     if (is_for_one && source && (step->command.input_count == 1 || step->command.mode != MODE_LINK))
         buffer_format(&text, "source = %s\n", source_pattern(step, source));
     static const char *const keys[] = {
@@ -95,6 +104,24 @@ const char *suggestion_for_remedy(const struct step *step, struct rules taken,
     const char *cause = remedy_cause(remedy.edits->kind);
     buffer_format(&text, "lossy = yes\nwhy = %c%s\n", toupper((unsigned char)*cause), cause + 1);
     return buffer_text(&text);
+}
+
+const char *suggestion_for_remedy(const struct step *step, struct rules taken,
+                                  struct remedy remedy) {
+    struct strvec texts = {0};
+    unsigned done = 0;
+    for (size_t i = 0; i < remedy.count; i++) {
+        unsigned kinds = 1U << remedy.edits[i].kind;
+        kinds = (kinds & for_one_source ? for_one_source : kinds) & ~done;
+        done |= kinds;
+        struct remedy part = {0};
+        for (size_t k = i; k < remedy.count; k++)
+            if (kinds & 1U << remedy.edits[k].kind)
+                *ARENA_PUSH(step->arena, part.edits, part.count) = remedy.edits[k];
+        if (part.count)
+            strvec_push(step->arena, &texts, rule_for(step, taken, part));
+    }
+    return strvec_join(step->arena, texts, '\n');
 }
 
 struct strvec suggestions_for_crash(const struct step *step, struct rules taken) {

@@ -110,3 +110,21 @@ void find_warnings(struct search *search) {
         }
     }
 }
+
+static bool has_warning(struct strvec lines, const char *tag) {
+    for (size_t i = 0; i < lines.count; i++)
+        if (has_suffix(lines.items[i], tag) && strstr(lines.items[i], ": warning: "))
+            return true;
+    return false;
+}
+
+bool remedy_shows_its_need(const struct step *step, struct remedy remedy,
+                           struct bytes diagnostics) {
+    struct strvec lines = errors_read(step->arena, diagnostics).lines;
+    for (size_t i = 0; i < remedy.count; i++) {
+        const char *name = after_prefix(remedy.edits[i].to, "-Wno-error=");
+        if (!name || !has_warning(lines, arena_format(step->arena, "[-W%s]", name)))
+            return false;
+    }
+    return true;
+}
