@@ -67,6 +67,11 @@ SAMPLES = {
     "pointer with an empty prototype": Sample(
         "$GCC15 -c a.c", "void g(int);\nvoid (*p)() = g;\n", "added -std=gnu17"
     ),
+    "pointer with a true prototype": Sample(
+        "$GCC15 -c a.c",
+        "void g(int);\nvoid (*p)(void) = g;\nbool b;\n",
+        "added -Wno-error=incompatible-pointer-types",
+    ),
     "vendored warning": Sample(
         "gcc -Wall -Werror -c third_party/a.c", UNUSED, "added -Wno-error=unused-variable"
     ),

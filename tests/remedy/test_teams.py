@@ -29,8 +29,10 @@ def test_a_remote_serves_the_remedy_only_to_those_who_ask(root: Path) -> None:
 @pytest.mark.long
 def test_in_bazel() -> None:
     with private_sandbox() as box, Bazel(box, "7", "project") as bazel:
-        build = 'cc_library(name = "a", srcs = ["a.c"], copts = ["-Werror"], linkstatic = True)\n'
-        bazel.write({"WORKSPACE": "", "BUILD": build, "a.c": UNUSED, ".ccshim.conf": ""})
+        build = (
+            'cc_library(name = "a", srcs = ["test.c"], copts = ["-Werror"], linkstatic = True)\n'
+        )
+        bazel.write({"WORKSPACE": "", "BUILD": build, "test.c": UNUSED, ".ccshim.conf": ""})
         bazel.init()
         assert bazel.run("build", "//:a").exit != 0
         rule = box.succeed([box.program, "suggest"])

@@ -44,7 +44,7 @@ void find_c23(struct search *search) {
     for (size_t i = 0; i < search->errors.count; i++) {
         const struct error *error = &search->errors.items[i];
         may_help |= error->file && !strstr(error->line, ": fatal error: ") &&
-                    (!*error->tag || strstr(error->message, "(void)") ||
+                    (!*error->tag || has_empty_prototype(error) ||
                      has_suffix(error->tag, "old-style-definition"));
     }
     const struct error *first = search->errors.items;
