@@ -211,7 +211,7 @@ struct strvec added_flags_strict_key(const struct step *step) {
         strict.command = step_parse(step, fixed_words(step, step->command.expansion.words));
     strict.command.traits |= TRAIT_DEBUG | TRAIT_MACROS;
     const struct argument **order = command_in_order(arena, &strict.command);
-    struct roots *roots = step->fixed ? NULL : roots_find(&strict);
+    struct roots *roots = step->fixed || step->has_places ? NULL : roots_find(&strict);
     for (size_t i = 0; i < strict.command.count; i++) {
         const struct option *option = order[i]->option;
         const char *rooted = roots ? roots_respell(roots, order[i]) : NULL;

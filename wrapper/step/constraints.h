@@ -38,7 +38,7 @@ struct constraints {
     struct strvec dependency_targets;
     struct quoted_lines quoted;
 
-    struct strvec searches;  /* In pairs: a name that was sought on PATH, and what was found. */
+    struct strvec searches;  /* In pairs: a name for step_search, and what was found. */
     struct bytes key_fields; /* From constraints_key_fields, for `why`. */
     struct ties ties;        /* The causes of the constraints, also for `why`. */
 };

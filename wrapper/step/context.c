@@ -8,6 +8,7 @@
 #include "wrapper/process/process.h"
 #include "wrapper/step/added_flags.h"
 #include "wrapper/step/fixed_words.h"
+#include "wrapper/step/places.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -148,9 +149,12 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
         break;
     case CONTEXT_SPELLING:
         words = fields_of_kind(arena, FIELD_FLAG, fixed_words(step, step->command.typed));
+        for (size_t i = 0; i < words.count; i++)
+            if (words.items[i][1] == '@' && places_is_temporary(step, words.items[i] + 2))
+                words.items[i] = FIELD_FLAG "@<temporary file>";
         strvec_push(arena, &words,
                     arena_concat(arena, FIELD_COMPILER, step_fixed(step, step->compiler.name)));
-        break;
+        return places_hide_all(step, words);
     case CONTEXT_DISPLAY:
         return display_fields(arena);
     case CONTEXT_ENVIRONMENT:
@@ -184,7 +188,7 @@ struct strvec context_fields(const struct step *step, enum context_part part) {
     case CONTEXT_HARMLESS:
         return harmless_fields(step);
     case CONTEXT_STRICT_KEY:
-        return added_flags_strict_key(step);
+        return places_hide_all(step, added_flags_strict_key(step));
     case CONTEXT_LTO_JOBS:
         return lto_jobs_fields(step);
     case CONTEXT_ROOTED_SPELLING:

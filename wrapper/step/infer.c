@@ -9,6 +9,7 @@
 #include "wrapper/step/gpu.h"
 #include "wrapper/step/hashing.h"
 #include "wrapper/step/hipcc.h"
+#include "wrapper/step/places.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -222,10 +223,8 @@ static void note_searches(const struct inference *infer) {
             continue;
         /* The compiler's own name was sought when the key was made. */
         if (!table_get(&noted, bytes_of(name)) && strcmp(name, step->compiler.name) != 0) {
-            const char *found = program_on_path(arena, name);
             table_put(arena, &noted, bytes_of(name), arena);
-            ADD_WORDS(arena, &infer->constraints->searches, name,
-                      found ? step_fixed(step, found) : "");
+            ADD_WORDS(arena, &infer->constraints->searches, name, step_search(step, name));
         }
         if (fact->kind == FACT_ABSENT && (fact->asks & ASK_CAN_RUN) &&
             strcmp(folder, own_folder) != 0)
@@ -297,7 +296,7 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
     /* hipcc reads the words in ways of its own. */
     if (!is_ordinary || !about_sources || id_use || ran_hipcc)
         constraints_add(constraints, step,
-                        !stays && !id_use && !step->fixed && step->roots.count
+                        !stays && !id_use && !step->fixed && !step->has_places && step->roots.count
                             ? CONTEXT_ROOTED_SPELLING
                             : CONTEXT_SPELLING);
     if (!forget_response_files(&infer, !(constraints->context & (1U << CONTEXT_SPELLING))))

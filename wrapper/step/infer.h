@@ -22,6 +22,11 @@ bool infer_constraints(const struct step *step, const struct finished_run *run,
 void infer_path_constraints(const struct step *step, const struct finished_run *run, bool stays,
                             struct constraints *constraints);
 
+/* Its own part for a step that has places (places.h), which leaves only the outputs to be searched.
+ */
+void infer_at_places(const struct step *step, const struct finished_run *run, bool stays,
+                     struct constraints *constraints);
+
 /* The part that concerns the clock. `predictable`: only known programs ran, with only the flags
  * that ccshim saw. */
 bool infer_from_clock(const struct step *step, const struct finished_run *run, bool predictable,
@@ -58,5 +63,7 @@ bool recording_has_mark(const struct recording *recording, enum mark mark, bool 
 /* `names` are patterns for a file's name. */
 bool recording_reads(const struct recording *recording, const char *names);
 bool recording_writes(const struct recording *recording, const char *names);
+/* Whether the text is in any output, or in what the step printed. */
+bool result_has_text(const struct finished_run *run, const char *text);
 /* Opens a file that the step read. Gives -1 if it has changed since. */
 int open_as_read(const struct fact *fact);

@@ -7,6 +7,7 @@
 #include "wrapper/step/message_paths.h"
 #include "wrapper/step/nesting.h"
 #include "wrapper/step/origins.h"
+#include "wrapper/step/places.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/resolved.h"
 #include "wrapper/step/roots.h"
@@ -222,19 +223,24 @@ static bool command_names(const struct step *step, const char *folder) {
            strstr(step->compiler.path, folder) || roots_index(step->roots, folder) >= 0;
 }
 
-/* The search is for the folder's end, which has nothing that text would escape. */
-static bool result_names(const struct finished_run *run, const char *folder) {
-    const char *end = path_name(folder) - strlen("-sandbox/");
+bool result_has_text(const struct finished_run *run, const char *text) {
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (run->capture->channels[stream].size &&
-            file_contains(run->capture->channels[stream].copy, end))
+            file_contains(run->capture->channels[stream].copy, text))
             return true;
-    const struct recording *recording = &run->report->recording;
-    for (size_t i = 0; i < recording->effect_count; i++)
-        if (path_below(recording->effects[i].path, folder) ||
-            (run->effect_fds[i] >= 0 && file_contains(run->effect_fds[i], end)))
+    for (size_t i = 0; i < run->report->recording.effect_count; i++)
+        if (run->effect_fds[i] >= 0 && file_contains(run->effect_fds[i], text))
             return true;
     return false;
+}
+
+/* The search is for the folder's end, which has nothing that text would escape. */
+static bool result_names(const struct finished_run *run, const char *folder) {
+    const struct recording *recording = &run->report->recording;
+    for (size_t i = 0; i < recording->effect_count; i++)
+        if (path_below(recording->effects[i].path, folder))
+            return true;
+    return result_has_text(run, path_name(folder) - strlen("-sandbox/"));
 }
 
 /* One step of resolving the working directory. */
@@ -267,6 +273,19 @@ static bool leave_bazel_sandbox(const struct step *step, const struct finished_r
     return true;
 }
 
+/* The key has the working directory by its place, so only the places can be pinned. */
+static void search_at_places(const struct path_use *use, bool is_lto) {
+    const struct step *step = use->step;
+    /* gcc's intermediate code is compressed. */
+    for (size_t i = 0; is_lto && i < use->cwd; i++)
+        use->pinned[i] = count_containing(step->command.expansion.words, use->paths.items[i]);
+    blame(use, TIE_LTO, NULL);
+    search_results(use);
+    use->pinned[use->cwd] = use->pinned[use->cwd + 1] = false;
+    if (places_is_sandbox(step, 0) && use->pinned[0])
+        use->pinned[0] = result_names(use->run, use->paths.items[0]);
+}
+
 void infer_path_constraints(const struct step *step, const struct finished_run *run, bool stays,
                             struct constraints *constraints) {
     struct path_use use = {step,       run, &run->report->recording, {0}, NULL, step->roots.count,
@@ -284,7 +303,10 @@ void infer_path_constraints(const struct step *step, const struct finished_run *
         infer_at_fixed_names(step, run, constraints);
         return;
     }
-    if (stays) {
+    if (step->has_places) {
+        infer_at_places(step, run, stays, constraints);
+        search_at_places(&use, is_lto);
+    } else if (stays) {
         pin_all(&use);
     } else {
         /* gcc's intermediate code is compressed, and has paths as typed and the value of PWD. */

@@ -6,6 +6,7 @@
 #include "cache/util/table.h"
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/compiler/program.h"
+#include "wrapper/step/places.h"
 #include "wrapper/step/rebase.h"
 #include "wrapper/step/variables.h"
 
@@ -61,11 +62,13 @@ static void check_searches(struct matching *matching) {
     struct arena *arena = matching->step->arena;
     const struct strvec searches = matching->constraints->searches;
     for (size_t i = 0; i < searches.count; i += 2) {
-        const char *found = program_on_path(arena, searches.items[i]);
-        if (strcmp(found ? step_fixed(matching->step, found) : "", searches.items[i + 1]) != 0)
-            add_unmet(matching, (struct unmet){UNMET_SEARCH, .before = {searches.items + i + 1, 1},
-                                               .now = WORDS(arena, found ? found : ""),
-                                               .text = searches.items[i]});
+        const char *found = step_search(matching->step, searches.items[i]);
+        if (strcmp(found, searches.items[i + 1]) != 0)
+            add_unmet(
+                matching,
+                (struct unmet){UNMET_SEARCH, .before = {searches.items + i + 1, 1},
+                               .now = WORDS(arena, to_real(arena, matching->step->fixed, found)),
+                               .text = searches.items[i]});
     }
 }
 

@@ -4,6 +4,7 @@
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/step/fixed_words.h"
+#include "wrapper/step/places.h"
 #include "wrapper/step/roots.h"
 
 #include <errno.h>
@@ -234,7 +235,7 @@ static void add_arguments(struct step *step) {
         return;
     }
     const struct argument **order = command_in_order(step->arena, command);
-    struct roots *roots = step->fixed ? NULL : roots_find(step);
+    struct roots *roots = step->fixed || step->has_places ? NULL : roots_find(step);
     for (size_t i = 0; i < command->count; i++)
         add_argument(step, roots, order[i]);
     if (roots)
@@ -281,6 +282,7 @@ static const char *path_unfit_for_shell(const struct command *command) {
 
 void step_extend_key(struct step *step, struct strvec words) {
     strvec_extend(step->arena, &step->key_fields, words);
+    step->key_fields = places_hide_all(step, step->key_fields);
     step->key.family = fields_digest(step->arena, step->key_fields);
     step->key.variant = fields_digest(step->arena, step->defines).low;
 }
@@ -299,10 +301,18 @@ bool step_plan(struct step *step, struct bypass *bypass) {
     if (!step->opaque && has_too_many_places(&step->command))
         step->opaque = "its 4,000 or more absolute paths";
     step->names = choose_names(step);
-
     strvec_push(arena, &step->key_fields, FIELD_KEY_VERSION);
+    struct strvec places = places_find(step);
+    step->has_places = places.count;
+    if (step->has_places)
+        step->roots = places;
+
     strvec_push(arena, &step->key_fields,
                 arena_concat(arena, FIELD_COMPILER, step_fixed(step, step->compiler.path)));
+    if (step->has_places)
+        strvec_push(arena, &step->key_fields,
+                    arena_format(arena, FIELD_OTHER "the directory %s, as %s", step->cwd,
+                                 step_logical_cwd(step)));
     if (step_has(step, TRAIT_DECLARED))
         strvec_push(arena, &step->key_fields, FIELD_OTHER "a flag that is declared harmless");
     add_arguments(step);

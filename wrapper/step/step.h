@@ -62,6 +62,7 @@ struct step {
     const char *opaque; /* The flag or variable that rules out any normalizing, or NULL. */
     struct names names;
     struct strvec roots;      /* See roots.h. */
+    bool has_places;          /* The roots are those of places.h. */
     struct strvec defines;    /* The fields for -D and -U. They make `key.variant`. */
     struct strvec key_fields; /* All other fields. They make `key.family`. */
     struct store_key key;

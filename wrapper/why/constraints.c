@@ -125,6 +125,15 @@ static void add_context(struct comparison *comparison, const struct unmet *unmet
 static void add_search(struct comparison *comparison, const struct unmet *unmet) {
     const char *before = with_real_names(comparison->step, *unmet->before.items),
                *now = *unmet->now.items;
+    if (strchr(unmet->text, '/')) {
+        comparison_add(
+            comparison, WEIGHT_OF_FILE,
+            (struct difference){{CAUSE_COMPILER, unmet->text},
+                                .text = arena_format(comparison->step->arena,
+                                                     "%s leads to %s instead of %s", unmet->text,
+                                                     *now ? now : "no link", before)});
+        return;
+    }
     comparison_add(comparison, WEIGHT_OF_FILE,
                    (struct difference){
                        {CAUSE_COMPILER, unmet->text},

@@ -90,7 +90,7 @@ const char *in_force_digest(const struct workspace *ws, const struct in_force *i
         buffer_format(&text, "relocate %s\n", of[SETTING_RELOCATE_FOLDERS].text);
     if (*of[SETTING_DISABLE_RULES].text)
         add_setting(&text, SETTING_DISABLE_RULES, of[SETTING_DISABLE_RULES].text);
-    if (*of[SETTING_FALLBACK].text)
+    if (*of[SETTING_FALLBACK].text && strcmp(of[SETTING_FALLBACK].text, "off") != 0)
         add_setting(&text, SETTING_FALLBACK, of[SETTING_FALLBACK].text);
     add_rules(&text, ws, in_force);
     if (!text.size)

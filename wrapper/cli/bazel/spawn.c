@@ -236,6 +236,9 @@ static void see_action(struct spawn *spawn) {
     set_variable(spawn, HOOK_PROGRAM_VARIABLE "=", ws->record.program);
     set_variable(spawn, failure ? FAILURE_VARIABLE "=" : CONFIG_VARIABLE "=",
                  failure ? failure : config);
+    /* As Bazel does for C++. Debug information would name a sandbox that is gone by then. */
+    if (compiles && is_sandboxed(spawn) && !variable_of(spawn, "PWD="))
+        set_variable(spawn, "PWD=", BAZEL_PWD);
     allow_writing(spawn, in_force_writable(arena, &in_force));
     if (is_direct)
         strvec_push(arena, &spawn->runner, ws->record.program);

@@ -1,0 +1,278 @@
+"""What becomes of the commands that Bazel's server starts. These run as the hook would run them,
+without Bazel."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bazel.scripts import USER_FILE, defines, snapshot
+from support.machine import tool
+from support.sandbox import Result, Sandbox
+
+ROOT = "base/execroot/_main"
+# They print their own options, and run the action.
+SANDBOX = 'while [ "$1" != -- ]; do echo "$1" >>"$TMPDIR/../options"; shift; done; shift; exec "$@"'
+WRAPPER = 'shift; exec "$@"'
+CPP = {"PWD": "/proc/self/cwd"}
+
+
+@pytest.fixture(autouse=True)
+def workspace(box: Sandbox) -> None:
+    box.write("ws/MODULE.bazel", "")
+    box.write(f"{ROOT}/v.c", "V\n")
+    box.script("install/linux-sandbox", SANDBOX)
+    box.script("install/process-wrapper", WRAPPER)
+
+
+def init(box: Sandbox, *arguments: str, cwd: str = "ws", **env: str) -> str:
+    return box.succeed([box.program, "bazel-init", "--no-check", *arguments], cwd=cwd, env=env)
+
+
+def rc(box: Sandbox, root: str = "ws") -> str:
+    return "".join(path.read_text() for path in sorted(box.work.glob(f"{root}/.ccshim/*bazelrc")))
+
+
+def keyed(box: Sandbox) -> dict[str, str]:
+    """The variables that a build which starts now gives its actions."""
+    lines = (line.partition("build --action_env=")[2] for line in rc(box).splitlines())
+    return dict(line.split("=") for line in lines if line)
+
+
+def spawn(box: Sandbox, *action: str, env: dict, sandbox: list | None = None, cwd=ROOT) -> Result:
+    runner = [f"{box.work}/install/process-wrapper", "--timeout=0"]
+    if sandbox is not None:
+        runner = [f"{box.work}/install/linux-sandbox", *sandbox, "--"]
+    kept = {name: box.env[name] for name in ("PATH", "TMPDIR", "ASAN_OPTIONS")}
+    via = ["env", "-i", *(f"{name}={text}" for name, text in (kept | env).items())]
+    command = [box.work / "ws/.ccshim/ccshim", "--bazel-spawn", *runner, *action]
+    return box.run(command, via=via, cwd=cwd)
+
+
+def value(box: Sandbox, *tool: str, **env: str) -> str:
+    result = spawn(box, *tool, "-E", "-P", "v.c", env=CPP | keyed(box) | env)
+    assert (result.exit, result.stderr) == (0, "")
+    return result.stdout.strip()
+
+
+def start_build(box: Sandbox) -> Result:
+    return box.run([".ccshim/status", "build"], cwd="ws")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'gcc "$@"',
+        'exec env A=1 clang "$@"',
+        'exec bash -c \'"$0" "$@"; exit\' /usr/bin/cc "$@"',
+        "exec /usr/bin/python3 -c 'import os, sys; os.execvp(\"gcc\", sys.argv[1:])' gcc \"$@\"",
+        "exec /usr/bin/python3 -c 'import os; os.system(\"gcc -E -P v.c\")'",
+    ],
+    ids=["sh", "env", "bash", "execvp", "system"],
+)
+def test_compiler_behind_a_script_goes_through_ccshim_once(box: Sandbox, script: str) -> None:
+    box.write("ws/.ccshim.conf", defines(1))
+    box.script(f"{ROOT}/wrappers/clang", script)
+    init(box)
+    assert value(box, "wrappers/clang") == "1"
+    assert sum(box.counts().values()) == 1
+
+
+def test_static_compiler(box: Sandbox) -> None:
+    source = '#include <stdio.h>\nint main(int n, char **words) { puts(words[1]); }\n'
+    box.write("echo.c", source)
+    box.prepare(f"gcc -static echo.c -o {ROOT}/arm-none-eabi-gcc-12.2")
+    box.script(f"{ROOT}/wrapper", 'exec ./arm-none-eabi-gcc-12.2 "$@"')
+    init(box)
+    assert [value(box, name) for name in ("./wrapper", "./arm-none-eabi-gcc-12.2")] == ["-E"] * 2
+    assert sum(box.counts().values()) == 2
+
+
+@pytest.mark.parametrize("name", ["gcc-ar", "clang-tidy", "ccache", "bcc"])
+def test_other_programs_are_left_alone(box: Sandbox, name: str) -> None:
+    shutil.copy("/bin/echo", box.work / ROOT / name)
+    box.script(f"{ROOT}/wrapper", f'./{name} "$@"')
+    init(box)
+    assert value(box, "./wrapper") == value(box, f"./{name}") == "-P v.c"
+    assert not box.counts()
+
+
+def test_users_own_preload_reaches_the_compiler_alone(box: Sandbox) -> None:
+    box.write("env.c", "#include <stdlib.h>\nint main(void) { return system(\"env\"); }\n")
+    box.prepare(f"gcc env.c -o {ROOT}/cc")
+    box.script(f"{ROOT}/wrapper", './cc "$@"')
+    init(box)
+    variables = value(box, "./wrapper", LD_PRELOAD="libm.so.6").splitlines()
+    assert "LD_PRELOAD=libm.so.6" in variables
+    assert not [line for line in variables if "BAZEL" in line]
+    assert sum(box.counts().values()) == 1
+
+
+def test_tool_with_address_sanitizer_starts(box: Sandbox) -> None:
+    box.write("tool.c", "int main(void) { return 0; }\n")
+    box.prepare(f"gcc -fsanitize=address tool.c -o {ROOT}/tool")
+    init(box)
+    assert value(box, "./tool", ASAN_OPTIONS="detect_leaks=0") == ""
+
+
+@pytest.mark.parametrize(
+    ("env", "cwd"), [({}, ROOT), (CPP | {"TEST_SRCDIR": "x"}, ROOT), (CPP, "base/external/repo")]
+)
+def test_other_actions_tests_and_repository_rules_see_nothing(
+    box: Sandbox, env: dict, cwd: str
+) -> None:
+    box.mkdir(cwd)
+    init(box)
+    printed = spawn(box, "/usr/bin/env", env=env, cwd=cwd).stdout
+    assert "PATH=" in printed and "LD_PRELOAD" not in printed and "CCSHIM" not in printed
+
+
+def test_genrule_that_uses_the_default_toolchain(box: Sandbox) -> None:
+    box.mkdir(f"{ROOT}/external/rules_cc++cc_configure_extension+local_config_cc")
+    init(box)
+    assert spawn(box, "/bin/bash", "-c", "gcc -E -P v.c", env={}).stdout == "V\n"
+    assert sum(box.counts().values()) == 1
+
+
+def test_sandbox_may_write_only_what_exists_and_it_shows(box: Sandbox) -> None:
+    def options(*given: str) -> list[str]:
+        assert spawn(box, "gcc", "-E", "v.c", env=CPP, sandbox=["-t", *given]).exit == 0
+        words = (box.root / "options").read_text().splitlines()
+        (box.root / "options").unlink()
+        return words[: words.index("-t")]
+
+    cache = box.root / "my caché"
+    init(box, CCSHIM_DIR=str(cache))
+    assert options() == ["-w", str(cache)]
+    assert options("-M", str(box.tmp), "-m", str(cache)) == options("-h", "/x") == []
+    shutil.rmtree(cache)
+    assert options() == []
+
+
+def test_nothing_in_the_options_is_one_users_or_checkouts(box: Sandbox) -> None:
+    texts = []
+    for root in ("ws", "far/it's 100% café"):
+        box.write(f"{root}/MODULE.bazel", "")
+        box.write(f"{root}/.ccshim.conf", defines(1, "source = lib/*\n"))
+        init(box, cwd=root, CCSHIM_DIR=f"{box.work}/{root}-cache", CCSHIM_MAX_SIZE=f"{len(root)}G")
+        lines = [line for line in rc(box, root).splitlines() if "--repo_env" not in line]
+        inputs = (box.work / root).glob(".ccshim/toolchain-*/inputs/*")
+        sizes = {path.name: path.stat().st_size for path in inputs if path.exists()}
+        texts.append((lines, sizes, box.read(f"{root}/.ccshim/ccshim.conf")))
+    assert texts[0] == texts[1]
+    assert "BAZEL_CCSHIM_RULES" in rc(box) and str(box.root) not in rc(box)
+
+
+def test_remote_cache_and_no_rules_change_no_key(box: Sandbox) -> None:
+    box.write("ws/.bazelrc", "build:team --remote_cache=unix:absent\n")
+    box.write(USER_FILE, "max_size = 1G\nmend = on\n")
+    init(box)
+    words = [line.split()[1] for line in rc(box).splitlines() if line.startswith("build")]
+    names = {word.partition("=")[0] for word in words} - {"--sandbox_add_mount_pair"}
+    assert names == {"--workspace_status_command"}
+
+
+def test_edit_fails_one_build_where_bazel_cannot_see_it(box: Sandbox) -> None:
+    box.write("ws/.ccshim.conf", defines(1))
+    init(box)
+    assert (start_build(box).exit, value(box, "gcc")) == (0, "1")
+    box.write("ws/.ccshim.conf", "max_size = 1G\n" + defines(1))
+    assert (value(box, "gcc"), start_build(box).exit) == ("1", 0)
+
+    old = CPP | keyed(box)
+    box.write("ws/.ccshim.conf", defines(2))
+    results = [spawn(box, "gcc", "-E", "v.c", env=env) for env in (old, {})]
+    results += [start_build(box), spawn(box, "gcc", "-E", "v.c", env=old)]
+    assert [(r.exit, r.stdout, "build again" in r.stderr) for r in results] == [(1, "", True)] * 4
+    assert (value(box, "gcc"), start_build(box).exit) == ("2", 0)
+    assert spawn(box, "gcc", "-E", "-P", "v.c", env={}).stdout == "2\n"
+
+
+def test_edit_is_an_input_of_the_default_toolchain(box: Sandbox) -> None:
+    init(box)
+    repository = "base/external/local_config_cc"
+    box.mkdir(repository)
+    box.symlink(f"{ROOT}/external", "../../external")
+    assert spawn(box, "gcc", "--version", env={}, cwd=repository).exit == 0
+    assert (start_build(box).exit, box.counts()) == (0, {})
+    before = rc(box)
+    path = box.write("ws/.ccshim.conf", defines(1))
+    assert (value(box, tool("gcc")), start_build(box).exit, rc(box)) == ("1", 0, before)
+    assert path in [p.resolve() for p in box.work.glob(f"{repository}/extra_tools/ccshim/*")]
+
+
+def test_rules_are_left_out_where_no_key_tells_of_them(box: Sandbox) -> None:
+    box.write("ws/.bazelrc", "build:far --remote_executor=unix:absent\n")
+    box.write("ws/.ccshim.conf", defines(1))
+    init(box)
+    assert "exec_properties" not in rc(box)
+    assert (value(box, "gcc"), spawn(box, "gcc", "-E", "-P", "v.c", env={}).stdout) == ("1", "V\n")
+
+
+def test_uninstalled_ccshim_takes_its_digest_along(box: Sandbox) -> None:
+    program = Path(shutil.copy(box.program, box.work / "ccshim"))
+    box.write("ws/.ccshim.conf", defines(1))
+    box.succeed([program, "bazel-init", "--no-check", "ws"])
+    program.unlink()
+    assert "build again" in start_build(box).stderr
+    assert (keyed(box), start_build(box)) == ({}, Result(0, "", ""))
+
+
+@pytest.mark.parametrize(
+    ("env", "bazelrc", "named"),
+    [
+        ({}, "", None),
+        ({"PATH": "/absent"}, "", None),
+        ({}, "build --repo_env=CC=clang\n", None),
+        ({"CC": "clang"}, "", "clang"),
+        ({"CCSHIM_CC": "clang"}, "build --repo_env=CC=gcc\n", "clang"),
+        ({}, "build --repo_env=CC='ccshim gcc'\n", "gcc"),
+    ],
+)
+def test_compiler_is_left_to_bazel(box: Sandbox, env: dict, bazelrc: str, named: str) -> None:
+    box.write("ws/.bazelrc", bazelrc)
+    init(box, **env)
+    given = [line.partition("=CC=")[2] for line in rc(box).splitlines() if "=CC=" in line]
+    assert given == ([tool(named)] if named else [])
+
+
+def test_undo_after_both_ways(box: Sandbox) -> None:
+    original = snapshot(box.work / "ws")
+    for flags in ([], ["--wrappers"], []):
+        init(box, *flags)
+        assert start_build(box).exit == 0
+        assert ("agentpath" in rc(box), "/toolchain-" in rc(box)) == (not flags, bool(flags))
+    box.write(USER_FILE, "max_size = 1G\n")
+    assert value(box, "gcc") == "V"
+    init(box, "--undo")
+    assert snapshot(box.work / "ws") == original
+
+
+def test_scanner_is_beside_a_wrapper(box: Sandbox) -> None:
+    box.script("llvm/clang", f'exec {tool("clang")} -w "$@"')
+    box.script("llvm/clang-scan-deps", "echo scanned")
+    init(box, "--wrappers", CC=f"{box.work}/llvm/clang")
+    (wrapper,) = (line.partition("=CC=")[2] for line in rc(box).splitlines() if "=CC=" in line)
+    assert box.succeed([Path(wrapper).with_name("clang-scan-deps")]).strip() == "scanned"
+
+
+@pytest.mark.parametrize(
+    ("bazel", "said", "grade"),
+    [
+        ("echo 'ERROR: no rules_cc' >&2; exit 1", "Not checked: ", "note"),
+        ("exit 0", "Not checked: ", "note"),
+        ("gcc -c .ccshim/check/check.cc", "NOT WORKING: ", "PROBLEM"),
+        (f"cd ../{ROOT} && $SPAWN gcc -c .ccshim/check/check.cc", "Checked: ", "ok"),
+    ],
+    ids=["error", "silence", "bypassed", "reached"],
+)
+def test_only_what_was_seen_is_claimed(box: Sandbox, bazel: str, said: str, grade: str) -> None:
+    box.script("bin/bazel", bazel)
+    runner = f"{box.work}/ws/.ccshim/ccshim --bazel-spawn {box.work}/install/process-wrapper --x"
+    env = box.path_with("bin") | {"SPAWN": runner}
+    printed = box.succeed([box.program, "bazel-init"], cwd="ws", env=env)
+    assert printed.splitlines()[-1].startswith(said)
+    assert ("goes through ccshim" in printed) == (grade == "ok")
+    assert not box.exists("ws/.ccshim/check")
+    lines = box.ccshim("doctor", cwd="ws", env=env).stdout.splitlines()
+    assert [line.split()[0] for line in lines if line.split()[1:2] == ["bazel"]] == [grade]

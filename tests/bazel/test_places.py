@@ -1,0 +1,154 @@
+"""Compilers that are part of the build, in folders laid out as Bazel's are, without Bazel."""
+
+import itertools
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.machine import tool
+from support.sandbox import Sandbox
+
+pytestmark = pytest.mark.usefixtures("seccomp")
+
+CLANG = "external/llvm/bin/clang"
+COMPILE = "-MD -c a.c -o a.o"
+SOURCE = "#include <stddef.h>\nint main(void) { return V; }\n"
+NUMBERS = itertools.count(1)
+
+
+class Checkout:
+    """A workspace and its output base. The toolchain has a copy of clang, with a stddef.h."""
+
+    def __init__(self, box: Sandbox, name: str, toolchain: str = "external/llvm") -> None:
+        self.box, self.toolchain = box, toolchain
+        self.workspace, self.base = box.work / f"{name}/ws", box.work / f"{name}-output/base"
+        self.execroot = self.base / "execroot/_main"
+        self.files = (self.base if toolchain.startswith("external/") else self.workspace) / toolchain
+        box.write(self.base / "DO_NOT_BUILD_HERE", str(self.workspace))
+        box.write(self.workspace / "a.c", SOURCE)
+        box.symlink(self.execroot / "a.c", self.workspace / "a.c")
+        box.symlink(self.execroot / toolchain, self.files)
+        box.write(self.files / "bin/clang-14", Path(tool("clang")).read_bytes(), 0o755)
+        box.symlink(self.files / "bin/clang", "clang-14")
+        resources = box.prepare(f"{self.files}/bin/clang -print-resource-dir")
+        self.header = Path(resources) / "include/stddef.h"
+        assert self.header.is_relative_to(self.files)
+        box.write(self.header, "#define V 1\n")
+
+    def outcome(self, command: str, sandboxed: bool = True, **env: str) -> str:
+        """Compares with the bare compiler. @HERE@ and @BASE@ stand for those folders."""
+        top = self.base / f"sandbox/linux-sandbox/{next(NUMBERS)}"
+        cwd = top / "execroot/_main" if sandboxed else self.execroot
+        if sandboxed:
+            inputs = [path.relative_to(self.files) for path in self.files.rglob("*")]
+            for name in ("a.c", *(Path(self.toolchain) / path for path in inputs)):
+                if (self.execroot / name).is_file():
+                    self.box.symlink(cwd / name, self.execroot / name)
+        command = command.replace("@HERE@", str(cwd)).replace("@BASE@", str(self.base))
+        outcome = self.box.outcome(command, cwd=cwd, env={"PWD": "/proc/self/cwd", **env})
+        shutil.rmtree(top, ignore_errors=True)
+        return outcome
+
+    def remove(self) -> None:
+        shutil.rmtree(self.base.parent)
+        shutil.rmtree(self.workspace.parent)
+
+
+@pytest.mark.parametrize(
+    ("command", "sandboxed", "relocate"),
+    [
+        (f"{CLANG} -no-canonical-prefixes -g {COMPILE}", True, "off"),
+        (f"{CLANG} -no-canonical-prefixes -g {COMPILE}", True, "on"),
+        (f"{CLANG} -no-canonical-prefixes {COMPILE}", False, "off"),
+        (f"{CLANG} {COMPILE}", True, "off"),
+        (f"@HERE@/{CLANG} -no-canonical-prefixes {COMPILE}", True, "off"),
+        (f"@BASE@/{CLANG} {COMPILE}", True, "off"),
+        (f"{CLANG} -no-canonical-prefixes -Xclang -fno-pch-timestamp {COMPILE}", True, "off"),
+    ],
+)
+def test_second_checkout_hits(box: Sandbox, command: str, sandboxed: bool, relocate: str) -> None:
+    box.env["CCSHIM_RELOCATE"] = relocate
+    first, second = Checkout(box, "one"), Checkout(box, "far/second")
+    assert [first.outcome(command, sandboxed) for _ in range(2)] == ["miss", "hit"], box.why()
+    first.remove()
+    assert second.outcome(command, sandboxed) == "hit", box.why()
+    box.write(second.header, "#define V 2\n")
+    assert second.outcome(command, sandboxed) == "miss"
+
+
+def test_toolchain_in_the_workspace(box: Sandbox) -> None:
+    command = f"tools/bin/clang {COMPILE}"
+    first, second, third = (Checkout(box, name, "tools") for name in ("one", "two", "three"))
+    box.write(third.header, "#define V 3\n")
+    assert [c.outcome(command) for c in (first, second, third)] == ["miss", "hit", "miss"]
+
+
+def test_link_that_leads_to_another_copy_of_the_compiler(box: Sandbox) -> None:
+    """Every file that the first compile read is the same in the second checkout."""
+    first, second, other = (Checkout(box, name) for name in ("one", "two", "other"))
+    box.write(other.header, "#define V 2\n")
+    for checkout in (first, second):
+        shutil.copytree(checkout.files, checkout.base / "external/spare", symlinks=True)
+    shutil.copytree(other.files, second.base / "external/other", symlinks=True)
+    for checkout, name in ((first, "spare"), (second, "other")):
+        (checkout.files / "bin/clang").unlink()
+        box.symlink(checkout.files / "bin/clang", checkout.base / f"external/{name}/bin/clang")
+    assert [c.outcome(f"{CLANG} {COMPILE}") for c in (first, second)] == ["miss", "miss"]
+
+
+def test_link_that_climbs_out_of_the_workspace(box: Sandbox) -> None:
+    checkouts = [Checkout(box, name, "tools") for name in ("one", "two")]
+    box.write(checkouts[1].header, "#define V 2\n")
+    for checkout in checkouts:
+        checkout.files.rename(checkout.workspace.parent / "beside")
+        box.symlink(checkout.files, "../beside")
+    command = f"tools/bin/clang {COMPILE}"
+    assert [c.outcome(command, sandboxed=False) for c in checkouts] == ["miss", "miss"]
+
+
+@pytest.mark.parametrize("way", ["file", "macro", "flag", "variable"])
+def test_path_of_the_first_checkout_does_not_move(box: Sandbox, way: str) -> None:
+    """Both read a header of the first, and the second has one like it that neither reads."""
+    first, second = Checkout(box, "one"), Checkout(box, "two")
+    path = first.workspace / "w.h"
+    include = {"file": f'"{path}"', "macro": "H"}.get(way, "<w.h>")
+    flag = {"macro": f"'-DH=<{path}>'", "flag": f"-I{path.parent}"}.get(way, "")
+    env = {"CPATH": str(path.parent)} if way == "variable" else {}
+    for checkout in (first, second):
+        box.write(checkout.workspace / "w.h", "#define W 1\n")
+        box.write(checkout.workspace / "a.c", f"#include {include}\nint w = W;\n")
+    command = f"{CLANG} {flag} -Xclang -fno-pch-timestamp -c a.c -o a.o"
+    assert first.outcome(command, **env) == "miss"
+    box.write(path, "#define W 2\n")
+    assert second.outcome(command, **env) == "miss"
+
+
+def test_output_that_names_the_output_base_stays(box: Sandbox) -> None:
+    first, second = Checkout(box, "one"), Checkout(box, "two")
+    for checkout in (first, second):
+        box.write(checkout.header, "#define V 1\nconst char *file = __FILE__;\n")
+    outcomes = [c.outcome(f"{CLANG} {COMPILE}") for c in (first, first, second)]
+    assert outcomes == ["miss", "hit", "miss"]
+
+
+def test_link_with_a_temporary_response_file(box: Sandbox) -> None:
+    outcomes = []
+    for name in ("one", "two"):
+        checkout = Checkout(box, name)
+        words = box.write(box.tmp / name, "a.c -o app -nostdlib -shared -resource-dir nowhere -DV=1")
+        box.write(checkout.workspace / "a.c", "int v = V;\n")
+        outcomes.append(checkout.outcome(f"{CLANG} @{words}"))
+        words.unlink()
+    assert outcomes == ["miss", "hit"], box.why()
+
+
+@pytest.mark.parametrize("flag", ["", "-fno-canonical-system-headers"])
+def test_gcc_behind_a_link(box: Sandbox, flag: str) -> None:
+    outcomes = []
+    for name in ("one", "other"):
+        checkout = Checkout(box, name)
+        box.symlink(checkout.files / "bin/gcc", tool("gcc"))
+        folder = f"external/llvm/{checkout.header.parent.relative_to(checkout.files)}"
+        outcomes.append(checkout.outcome(f"external/llvm/bin/gcc {flag} -isystem {folder} {COMPILE}"))
+    assert outcomes == ["miss", "hit"], box.why()

@@ -1,0 +1,91 @@
+#include "wrapper/step/places.h"
+
+#include "wrapper/step/roots.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+/* A step outside the sandbox has only the last two. */
+static const char *const names[] = {"<sandbox>", "<output base>", "<workspace>"};
+
+static const char *name_of(const struct step *step, size_t root) {
+    return names[COUNT(names) - step->roots.count + root];
+}
+
+bool places_is_sandbox(const struct step *step, size_t root) {
+    return name_of(step, root) == names[0];
+}
+
+/* An execution root is BASE/execroot/NAME or BASE/sandbox/KIND-sandbox/NUMBER/execroot/NAME. */
+struct strvec places_find(const struct step *step) {
+    struct arena *arena = step->arena;
+    struct strvec places = {0}, none = {0};
+    struct bytes workspace;
+    /* A worker could not tell the workspace, and must arrive at the same key. */
+    if (step->fixed || step->stage || step->settings->of[SETTING_REMOTE_EXEC].number ||
+        !strstr(step->cwd, "/execroot/") || is_system_path(step->compiler.path) ||
+        !has_suffix(path_parent(arena, step->cwd), "/execroot"))
+        return none;
+    const char *base = path_parent(arena, path_parent(arena, step->cwd));
+    const char *kind = path_parent(arena, base);
+    if (has_suffix(kind, "-sandbox") && has_suffix(path_parent(arena, kind), "/sandbox")) {
+        strvec_push(arena, &places, base);
+        base = path_parent(arena, path_parent(arena, kind));
+    }
+    if (!read_file(arena, path_join(arena, base, "DO_NOT_BUILD_HERE"), PATH_MAX, &workspace) ||
+        *workspace.data != '/' || path_below(workspace.data, base) || is_system_path(base) ||
+        is_system_path(workspace.data))
+        return none;
+    ADD_WORDS(arena, &places, base, workspace.data);
+    const char *compiler = step->compiler.path;
+    return *compiler != '/' || roots_index(places, compiler) >= 0 ? places : none;
+}
+
+const char *places_hide(const struct step *step, const char *text) {
+    for (size_t i = 0; step->has_places && i < step->roots.count; i++) {
+        const char *place = step->roots.items[i], *rest = text;
+        struct buffer hidden = {.arena = step->arena};
+        for (const char *at; (at = strstr(rest, place)); rest = at + strlen(place)) {
+            buffer_add(&hidden, rest, (size_t)(at - rest));
+            /* Not where it is only the start of another name. */
+            bool is_whole = strchr("/=:,", at[strlen(place)]);
+            buffer_add_text(&hidden, is_whole ? name_of(step, i) : place);
+        }
+        if (rest != text)
+            text = arena_concat(step->arena, buffer_text(&hidden), rest);
+    }
+    return text;
+}
+
+struct strvec places_hide_all(const struct step *step, struct strvec words) {
+    struct strvec hidden = {0};
+    for (size_t i = 0; step->has_places && i < words.count; i++)
+        strvec_push(step->arena, &hidden, places_hide(step, words.items[i]));
+    return step->has_places ? hidden : words;
+}
+
+bool places_is_temporary(const struct step *step, const char *path) {
+    return step->has_places && path_below(path, temporary_directory()) &&
+           (roots_index(step->roots, path) < 0 ||
+            roots_index(step->roots, temporary_directory()) >= 0);
+}
+
+const char *step_search(const struct step *step, const char *name) {
+    struct arena *arena = step->arena;
+    if (!strchr(name, '/')) {
+        const char *found = program_on_path(arena, name);
+        return found ? places_hide(step, step_fixed(step, found)) : "";
+    }
+    for (size_t i = 0; step->has_places && i < step->roots.count; i++) {
+        const char *rest = after_prefix(name, name_of(step, i));
+        if (rest && !strcmp(rest, "/"))
+            return arena_format(arena, "a path of %zu characters", strlen(step->roots.items[i]));
+        name = rest ? arena_concat(arena, step->roots.items[i], rest) : name;
+    }
+    char text[PATH_MAX];
+    ssize_t size = readlink(name, text, sizeof text);
+    if (size <= 0)
+        return "";
+    return places_hide(step, *text == '/' ? arena_copy(arena, text, (size_t)size)
+                                          : file_real_path(arena, name));
+}
