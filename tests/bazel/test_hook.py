@@ -65,7 +65,7 @@ def start_build(box: Sandbox) -> Result:
         'gcc "$@"',
         'exec env A=1 clang "$@"',
         'exec bash -c \'"$0" "$@"; exit\' /usr/bin/cc "$@"',
-        "exec /usr/bin/python3 -c 'import os, sys; os.execvp(\"gcc\", sys.argv[1:])' gcc \"$@\"",
+        'exec /usr/bin/python3 -c \'import os, sys; os.execvp("gcc", sys.argv[1:])\' gcc "$@"',
         "exec /usr/bin/python3 -c 'import os; os.system(\"gcc -E -P v.c\")'",
     ],
     ids=["sh", "env", "bash", "execvp", "system"],
@@ -79,7 +79,7 @@ def test_compiler_behind_a_script_goes_through_ccshim_once(box: Sandbox, script:
 
 
 def test_static_compiler(box: Sandbox) -> None:
-    source = '#include <stdio.h>\nint main(int n, char **words) { puts(words[1]); }\n'
+    source = "#include <stdio.h>\nint main(int n, char **words) { puts(words[1]); }\n"
     box.write("echo.c", source)
     box.prepare(f"gcc -static echo.c -o {ROOT}/arm-none-eabi-gcc-12.2")
     box.script(f"{ROOT}/wrapper", 'exec ./arm-none-eabi-gcc-12.2 "$@"')
@@ -98,7 +98,7 @@ def test_other_programs_are_left_alone(box: Sandbox, name: str) -> None:
 
 
 def test_users_own_preload_reaches_the_compiler_alone(box: Sandbox) -> None:
-    box.write("env.c", "#include <stdlib.h>\nint main(void) { return system(\"env\"); }\n")
+    box.write("env.c", '#include <stdlib.h>\nint main(void) { return system("env"); }\n')
     box.prepare(f"gcc env.c -o {ROOT}/cc")
     box.script(f"{ROOT}/wrapper", './cc "$@"')
     init(box)
@@ -145,6 +145,9 @@ def test_sandbox_may_write_only_what_exists_and_it_shows(box: Sandbox) -> None:
     init(box, CCSHIM_DIR=str(cache))
     assert options() == ["-w", str(cache)]
     assert options("-M", str(box.tmp), "-m", str(cache)) == options("-h", "/x") == []
+    # As Bazel shows what lies in the /tmp that it hides.
+    mounts = ["-M", str(cache), "-m", f"/own/{cache.name}", "-M", "/own", "-m", str(box.root)]
+    assert options("-M", str(box.work), "-m", "/own/work", *mounts) == ["-w", str(cache)]
     shutil.rmtree(cache)
     assert options() == []
 
@@ -276,3 +279,10 @@ def test_only_what_was_seen_is_claimed(box: Sandbox, bazel: str, said: str, grad
     assert not box.exists("ws/.ccshim/check")
     lines = box.ccshim("doctor", cwd="ws", env=env).stdout.splitlines()
     assert [line.split()[0] for line in lines if line.split()[1:2] == ["bazel"]] == [grade]
+
+
+def test_interrupted_check_leaves_no_package(box: Sandbox) -> None:
+    box.script("bin/bazel", "kill $PPID; exec sleep 600")
+    result = box.ccshim("bazel-init", cwd="ws", env=box.path_with("bin"), timeout=120)
+    assert result.exit != 0 and "hecked" not in result.stdout
+    assert box.exists("ws/.ccshim/bazelrc") and not box.exists("ws/.ccshim/check")

@@ -24,7 +24,9 @@ class Checkout:
         self.box, self.toolchain = box, toolchain
         self.workspace, self.base = box.work / f"{name}/ws", box.work / f"{name}-output/base"
         self.execroot = self.base / "execroot/_main"
-        self.files = (self.base if toolchain.startswith("external/") else self.workspace) / toolchain
+        self.files = (
+            self.base if toolchain.startswith("external/") else self.workspace
+        ) / toolchain
         box.write(self.base / "DO_NOT_BUILD_HERE", str(self.workspace))
         box.write(self.workspace / "a.c", SOURCE)
         box.symlink(self.execroot / "a.c", self.workspace / "a.c")
@@ -136,7 +138,9 @@ def test_link_with_a_temporary_response_file(box: Sandbox) -> None:
     outcomes = []
     for name in ("one", "two"):
         checkout = Checkout(box, name)
-        words = box.write(box.tmp / name, "a.c -o app -nostdlib -shared -resource-dir nowhere -DV=1")
+        words = box.write(
+            box.tmp / name, "a.c -o app -nostdlib -shared -resource-dir nowhere -DV=1"
+        )
         box.write(checkout.workspace / "a.c", "int v = V;\n")
         outcomes.append(checkout.outcome(f"{CLANG} @{words}"))
         words.unlink()
@@ -144,11 +148,12 @@ def test_link_with_a_temporary_response_file(box: Sandbox) -> None:
 
 
 @pytest.mark.parametrize("flag", ["", "-fno-canonical-system-headers"])
-def test_gcc_behind_a_link(box: Sandbox, flag: str) -> None:
+@pytest.mark.parametrize("gcc", ["external/llvm/bin/gcc", "gcc"])
+def test_gcc_with_headers_in_the_output_base(box: Sandbox, gcc: str, flag: str) -> None:
     outcomes = []
     for name in ("one", "other"):
         checkout = Checkout(box, name)
         box.symlink(checkout.files / "bin/gcc", tool("gcc"))
         folder = f"external/llvm/{checkout.header.parent.relative_to(checkout.files)}"
-        outcomes.append(checkout.outcome(f"external/llvm/bin/gcc {flag} -isystem {folder} {COMPILE}"))
+        outcomes.append(checkout.outcome(f"{gcc} {flag} -isystem {folder} {COMPILE}"))
     assert outcomes == ["miss", "hit"], box.why()

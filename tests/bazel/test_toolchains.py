@@ -30,7 +30,7 @@ def test_registered_toolchains(box: Sandbox) -> None:
         write_workspace(bazel)
         env = bazel.path_with_bazel()
         said = box.succeed([box.program, "bazel-init"], cwd=bazel.folder, env=env, timeout=900)
-        assert "by external/clang/bin/clang goes through" in said , said
+        assert "by external/clang/bin/clang goes through" in said, said
         assert not box.counts()
         assert value(bazel) == "0 0 0"
         assert box.counts() == {"miss": STEPS}
@@ -68,7 +68,9 @@ def test_another_users_checkout_hits_in_bazels_cache(
             home = box.root / "homes" / folder
             env = {"HOME": str(home), "CCSHIM_DIR": f"{home}/cache", "CCSHIM_LOG": f"{home}/log"}
             bazel.init(env=env)
-            assert set(processes(bazel.build(f"--disk_cache={box.root}/disk", "//:app"))) == {runner}
+            assert set(processes(bazel.build(f"--disk_cache={box.root}/disk", "//:app"))) == {
+                runner
+            }
             assert set(bazel.printed_by("app").split()) == {"1" if rules else "0"}
 
 
@@ -116,7 +118,9 @@ def test_workspace_of_the_first_release(box: Sandbox, first_release: Path) -> No
 def test_bazel_9_in_a_workspace_whose_path_is_not_ascii(box: Sandbox) -> None:
     """Without a Latin-1 locale, Bazel 7 itself refuses one."""
     with Bazel(box, "9", "café") as bazel:
-        build = 'load("@rules_cc//cc:defs.bzl", "cc_library")\ncc_library(name = "a", srcs = ["a.c"])'
+        build = (
+            'load("@rules_cc//cc:defs.bzl", "cc_library")\ncc_library(name = "a", srcs = ["a.c"])'
+        )
         bazel.write({"MODULE.bazel": 'bazel_dep(name = "rules_cc")', "BUILD": build, "a.c": ""})
         bazel.init()
         bazel.build("--output_groups=compilation_outputs", "//:a")

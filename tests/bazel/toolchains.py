@@ -1,7 +1,7 @@
 """A workspace that registers toolchains of the shapes that real ones have.
 
-`llvm` is like toolchains_llvm: a bash script that copies response files, and runs a clang in another
-repository. `ml` is like rules_ml_toolchain: a Python script that runs the compiler which a
+`llvm` is like toolchains_llvm: a bash script that copies response files, and runs a clang in
+another repository. `ml` is like rules_ml_toolchain: a Python script that runs the compiler which a
 variable names. `gpu` is like rules_cuda: a rule that runs a compiler itself, with no --action_env.
 """
 
@@ -32,13 +32,14 @@ def _config(ctx):
     actions = ["c-compile", "c++-compile", "c++-link-executable"]
     flags = [flag_group(flags = ["-no-canonical-prefixes"])]
     variables = [env_entry("GCC_PATH", "external/clang/bin/clang")]
-    others = ["ar", "cpp", "ld", "nm", "objdump", "strip"]
+    others = [tool_path(t, "/usr/bin/" + t) for t in ["ar", "cpp", "ld", "nm", "objdump", "strip"]]
     return cc_common.create_cc_toolchain_config_info(
         ctx = ctx, toolchain_identifier = "own", compiler = "clang", target_cpu = "own",
         target_libc = "own", target_system_name = "own",
         cxx_builtin_include_directories = ["/usr"],
-        tool_paths = [tool_path("gcc", "wrappers/llvm.sh")] + [tool_path(t, "/usr/bin/" + t) for t in others],
-        features = [feature("own", enabled = True, flag_sets = [flag_set(actions, flag_groups = flags)],
+        tool_paths = [tool_path("gcc", "wrappers/llvm.sh")] + others,
+        features = [feature("own", enabled = True,
+                            flag_sets = [flag_set(actions, flag_groups = flags)],
                             env_sets = [env_set(actions, variables)])],
     )
 

@@ -16,15 +16,33 @@ bool places_is_sandbox(const struct step *step, size_t root) {
     return name_of(step, root) == names[0];
 }
 
+/* Whether a compiler from outside the build will follow the sandbox's links all the same: to run a
+ * tool of the build's, or as gcc does to its system headers. */
+static bool follows_links(const struct step *step) {
+    const struct strvec words = step->command.expansion.words;
+    if (count_matching(words, "-Bexternal/* --ld-path=external/* --gcc-toolchain=external/*"))
+        return true;
+    if (count_containing(words, "-fno-canonical-system-headers") ||
+        step_compiler_has(step, PROGRAM_KEEPS_HEADER_PATHS))
+        return false;
+    FOR_ARGUMENTS (argument, &step->command)
+        if ((argument->option->traits & TRAIT_SYSTEM) && *argument->value != '/')
+            return true;
+    return false;
+}
+
 /* An execution root is BASE/execroot/NAME or BASE/sandbox/KIND-sandbox/NUMBER/execroot/NAME. */
 struct strvec places_find(const struct step *step) {
     struct arena *arena = step->arena;
     struct strvec places = {0}, none = {0};
     struct bytes workspace;
+    const char *compiler = step->compiler.path;
     /* A worker could not tell the workspace, and must arrive at the same key. */
     if (step->fixed || step->stage || step->settings->of[SETTING_REMOTE_EXEC].number ||
-        !strstr(step->cwd, "/execroot/") || is_system_path(step->compiler.path) ||
-        !has_suffix(path_parent(arena, step->cwd), "/execroot"))
+        !strstr(step->cwd, "/execroot/") || !has_suffix(path_parent(arena, step->cwd), "/execroot"))
+        return none;
+    bool is_needed = *compiler != '/' || follows_links(step);
+    if (!is_needed && is_system_path(compiler))
         return none;
     const char *base = path_parent(arena, path_parent(arena, step->cwd));
     const char *kind = path_parent(arena, base);
@@ -37,8 +55,7 @@ struct strvec places_find(const struct step *step) {
         is_system_path(workspace.data))
         return none;
     ADD_WORDS(arena, &places, base, workspace.data);
-    const char *compiler = step->compiler.path;
-    return *compiler != '/' || roots_index(places, compiler) >= 0 ? places : none;
+    return is_needed || roots_index(places, compiler) >= 0 ? places : none;
 }
 
 const char *places_hide(const struct step *step, const char *text) {

@@ -10,7 +10,7 @@
 #include "wrapper/step/step.h"
 
 /* Innermost first. Empty unless the step runs in an execution root, and its compiler lies in one of
- * the places. */
+ * the places or will follow links into them. */
 struct strvec places_find(const struct step *step);
 /* Whether that root is the sandbox, which Bazel never uses twice. */
 bool places_is_sandbox(const struct step *step, size_t root);

@@ -9,11 +9,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIZE_LIMIT = 16 << 20 };
+enum { SIZE_LIMIT = 16 << 20, PIECE = 4096 };
 
 #define BYPASSED "ccshim_was_not_in_front_of_this_compiler"
 #define TRY_DOCTOR "once `bazel build` works, run `ccshim doctor` in the workspace"
@@ -42,10 +43,28 @@ static bool write_package(struct workspace *ws) {
            workspace_write(ws, "check/BUILD", bytes_of(build), 0666);
 }
 
+/* Reads until the end, or until a signal asks this process to end. Returns that signal, or 0. */
+static int read_output(int fd, int signals, struct buffer *output) {
+    for (;;) {
+        struct pollfd fds[] = {{fd, POLLIN, 0}, {signals, POLLIN, 0}};
+        bool from_parent;
+        (void)poll(fds, COUNT(fds), -1);
+        for (int number; signals >= 0 && (number = signals_next(&from_parent));)
+            if (number != SIGCHLD)
+                return number;
+        if (!fds[0].revents)
+            continue;
+        ssize_t size = read(fd, buffer_reserve(output, PIECE), PIECE);
+        if (size <= 0)
+            return 0;
+        output->size += (size_t)size;
+    }
+}
+
 /* Returns all that it printed. A server that this starts ends soon, and one that runs is left be.
- * Signals wait until the package is gone again; those from a terminal end Bazel meanwhile. */
+ */
 static const char *run_bazel(const struct workspace *ws, const char *bazel,
-                             struct strvec environment) {
+                             struct strvec environment, int *signal_number) {
     struct arena *arena = ws->arena;
     char **argv = strvec_array(
         arena, WORDS(arena, bazel, "--max_idle_secs=3", "--noblock_for_lock", "build", "--color=no",
@@ -57,6 +76,7 @@ static const char *run_bazel(const struct workspace *ws, const char *bazel,
     int ends[2];
     if (!make_pipe(ends))
         return strerror(errno);
+    int signals = signals_catch();
     pid_t child = fork();
     if (!child) {
         signals_restore();
@@ -70,10 +90,13 @@ static const char *run_bazel(const struct workspace *ws, const char *bazel,
     if (child < 0)
         buffer_add_text(&output, strerror(errno));
     close_fd(&ends[1]);
-    read_rest(ends[0], &output, SIZE_LIMIT);
+    *signal_number = read_output(ends[0], signals, &output);
+    if (*signal_number && child > 0)
+        kill(child, SIGTERM);
     close_fd(&ends[0]);
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
+    signals_stop_catching();
     return buffer_text(&output);
 }
 
@@ -127,11 +150,12 @@ struct check_report check_run(struct workspace *ws, struct strvec environment) {
     (void)fflush(stdout);
     if (isatty(STDERR_FILENO))
         say(ws->arena, "having %s compile one file, which may take a minute", bazel);
-    signals_defer();
+    int signal_number = 0;
     struct check_report check =
-        write_package(ws) ? judge(ws, bazel, run_bazel(ws, bazel, environment))
+        write_package(ws) ? judge(ws, bazel, run_bazel(ws, bazel, environment, &signal_number))
                           : (struct check_report){CHECK_NOT_MADE, ws->problem, TRY_DOCTOR};
     workspace_remove(ws, "check", "");
-    signals_resume();
+    if (signal_number)
+        (void)raise(signal_number);
     return check;
 }

@@ -52,19 +52,25 @@ static bool is_sandboxed(const struct spawn *spawn) {
     return !strcmp(path_name(spawn->runner.items[0]), "linux-sandbox");
 }
 
-/* Whether the sandbox mounts something else over the path. A later mount covers an earlier one, and
- * the hermetic sandbox shows nothing but the inputs. */
+/* Whether the path leads elsewhere in the sandbox. `-M SOURCE -m TARGET` is a bind mount, and a
+ * later one covers an earlier one. Before those, -e mounts an empty folder. -h hides all but the
+ * inputs.
+ */
 static bool is_hidden(const struct spawn *spawn, const char *path) {
-    const char *const *words = spawn->runner.items;
-    bool hidden = false;
-    for (size_t i = 1; is_sandboxed(spawn) && i + 1 < spawn->runner.count; i++) {
-        if (!strcmp(words[i], "-h"))
-            return true;
-        if (matches_any(words[i], "-e -M -m") && path_below(path, words[i + 1]))
-            hidden = words[i][1] == 'e' ||
-                     (words[i][1] == 'm' && strcmp(words[i - 1], words[i + 1]) != 0);
+    const char *const *words = spawn->runner.items, *shown = path, *rest;
+    if (!is_sandboxed(spawn))
+        return false;
+    for (size_t i = spawn->runner.count - 1; i > 3; i--) {
+        if (strcmp(words[i - 1], "-m") != 0 || !(rest = path_below(shown, words[i])))
+            continue;
+        shown = arena_concat(spawn->arena, words[i - 2], rest);
+        if (!strcmp(shown, path))
+            return strvec_has(spawn->runner, "-h");
     }
-    return hidden;
+    for (size_t i = 1; i + 1 < spawn->runner.count; i++)
+        if (!strcmp(words[i], "-e") && path_below(shown, words[i + 1]))
+            return true;
+    return strcmp(shown, path) != 0 || strvec_has(spawn->runner, "-h");
 }
 
 static const char *variable_of(const struct spawn *spawn, const char *start) {
