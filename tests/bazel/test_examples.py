@@ -210,6 +210,18 @@ def test_disk_cache_hits_in_another_checkout(server: Bazel, by_label: bool) -> N
         assert other.printed_by("hello") == "hello"
 
 
+@pytest.mark.usefixtures("seccomp")
+@on()
+def test_compiler_by_label_hits_in_another_checkout(server: Bazel) -> None:
+    with Bazel(server.box, server.version, "examples/another") as other:
+        for bazel in (server, other):
+            check_out(bazel, "cpp")
+            use_clang_by_label(bazel)
+            bazel.build(*cached(bazel), "//:hello")
+        assert server.box.counts() == {"hit": 3}, server.box.why()
+        assert other.products() == server.products()
+
+
 @pytest.mark.long
 @pytest.mark.usefixtures("seccomp")
 @pytest.mark.parametrize("by_label", [False, True])
