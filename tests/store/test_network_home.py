@@ -1,13 +1,14 @@
 """A home folder on a network file system. strace makes its paths answer as one does."""
 
 import os
+import shutil
 import struct
 from pathlib import Path
 
 import pytest
 
 from support.machine import NOBODY, require_root, tool, with_mounts
-from support.sandbox import Sandbox
+from support.sandbox import SUPPRESSIONS, Sandbox
 from support.sources import PLAIN
 
 COMMAND = "gcc -c a.c"
@@ -20,6 +21,9 @@ def var_tmp(box: Sandbox, seccomp: None) -> Path:
     folder = box.root / "var-tmp"
     folder.mkdir()
     folder.chmod(0o1777)
+    # The repository may be under /var/tmp.
+    suppressions = shutil.copy(SUPPRESSIONS.partition("=")[2], box.root)
+    box.env["ASAN_OPTIONS"] += f":suppressions={suppressions}"
     box.program = box.write(box.root / "ccshim", box.program.read_bytes(), 0o755)
     box.prefix = with_mounts(f"mount --bind {folder} /var/tmp")
     del box.env["CCSHIM_DIR"]
