@@ -8,6 +8,7 @@ import pytest
 
 from support.machine import tool
 from support.sandbox import Sandbox
+from support.servers import Server
 
 pytestmark = pytest.mark.usefixtures("seccomp")
 
@@ -157,3 +158,20 @@ def test_gcc_with_headers_in_the_output_base(box: Sandbox, gcc: str, flag: str) 
         folder = f"external/llvm/{checkout.header.parent.relative_to(checkout.files)}"
         outcomes.append(checkout.outcome(f"{gcc} {flag} -isystem {folder} {COMPILE}"))
     assert outcomes == ["miss", "hit"], box.why()
+
+
+def test_second_machine_hits_on_the_remote(box: Sandbox) -> None:
+    first, second = Checkout(box, "one"), Checkout(box, "far/second")
+    command = f"@BASE@/{CLANG} {COMPILE}"
+    with Server("buildbox", box.root / "server") as server:
+        box.env |= server.settings()
+        try:
+            # An action cannot start the agent.
+            box.succeed([box.program, "agent", "start"])
+            assert first.outcome(command) == "miss"
+            box.succeed([box.program, "agent", "flush"])
+            box.succeed([box.program, "clear"])
+            first.remove()
+            assert (second.outcome(command), box.stats()["remote_hits"]) == ("hit", 1), box.why()
+        finally:
+            box.ccshim("agent", "stop")

@@ -177,6 +177,14 @@ def test_with_nothing_on_record(box: Sandbox) -> None:
     assert "no failed step" in refusal(box)
 
 
+def test_clear_removes_the_record(box: Sandbox) -> None:
+    box.write("a.c", UNUSED)
+    fail(box, WERROR)
+    path = record(box)
+    box.succeed([box.program, "clear"])
+    assert not path.exists() and "no failed step" in refusal(box)
+
+
 def test_when_no_rule_helps(box: Sandbox) -> None:
     box.write("a.c", "int n = missing;\n")
     fail(box, "gcc -fwhat -c a.c")

@@ -5,6 +5,7 @@
 #include "cache/store/maintenance.h"
 #include "wrapper/cli/common/format.h"
 #include "wrapper/print/message.h"
+#include "wrapper/remedy/last_failure.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -63,6 +64,7 @@ int cli_trim(const struct cli *cli, struct strvec arguments) {
 int cli_clear(const struct cli *cli, struct strvec arguments) {
     struct bypass bypass = {0};
     (void)arguments;
+    last_failure_forget(&cli->store->folder);
     if (!store_clear(cli->store, &bypass))
         return complain(cli, &bypass);
     printf("The cache is empty.\n");

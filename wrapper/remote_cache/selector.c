@@ -6,11 +6,12 @@
 #include "cache/util/paths.h"
 #include "wrapper/compiler/key_fields.h"
 #include "wrapper/result/host_local.h"
+#include "wrapper/step/places.h"
 #include "wrapper/step/rebase.h"
 #include "wrapper/step/variables.h"
 
 /* Part of every key, so entries of two versions never meet. */
-enum { SELECTOR_VERSION = 1, MOST_SEARCHES = 256 };
+enum { SELECTOR_VERSION = 1, MOST_SEARCHES = 16384 };
 
 void drop_host_local_facts(const struct step *step, struct result *result) {
     struct host_local host = host_local_of(step, &result->trace, &result->constraints);
@@ -33,7 +34,7 @@ static const char *portable_program(const struct step *step, const char *program
 
 struct cas_digest selector_key(const struct step *step) {
     struct buffer text = {.arena = step->arena};
-    const char *path = step_fixed(step, step->compiler.path);
+    const char *path = places_hide(step, step_fixed(step, step->compiler.path));
     const char *compiler = arena_concat(step->arena, FIELD_COMPILER, path);
     put_number(&text, SELECTOR_VERSION);
     put_strvec(&text, step->defines);
@@ -135,8 +136,7 @@ static bool take_constraints(const struct step *step, struct reader *reader,
             constraints_add(constraints, step, part);
     while (searches--) {
         const char *name = get_string(reader);
-        const char *found = program_on_path(arena, name);
-        ADD_WORDS(arena, &constraints->searches, name, found ? step_fixed(step, found) : "");
+        ADD_WORDS(arena, &constraints->searches, name, step_search(step, name));
     }
     return true;
 }

@@ -1,6 +1,7 @@
 #include "wrapper/why/miss.h"
 
 #include "wrapper/result/portable.h"
+#include "wrapper/step/places.h"
 #include "wrapper/why/comparison.h"
 #include "wrapper/why/tie_text.h"
 
@@ -30,7 +31,8 @@ struct search {
 static const char *other_folder(const struct step *step, const struct constraints *constraints) {
     const char *made_in = constraints_made_in(constraints);
     for (size_t i = 0; i < constraints->roots.count && i < step->roots.count; i++)
-        if (strcmp(constraints->roots.items[i], step->roots.items[i]) != 0)
+        if (strcmp(constraints->roots.items[i], step->roots.items[i]) != 0 &&
+            !(step->has_places && places_is_sandbox(step, i)))
             return constraints->roots.items[i];
     return *made_in && strcmp(made_in, step_place(step)) != 0 ? made_in : NULL;
 }
