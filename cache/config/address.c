@@ -3,6 +3,7 @@
 #include "cache/util/paths.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 
 enum store_kind address_kind(const char *address) {
@@ -46,9 +47,20 @@ static bool is_host_and_path(const char *host) {
     return is_plain_path(rest);
 }
 
-const char *address_folder(const char *address) {
-    const char *path = after_prefix(address, "file://");
-    return path ? path : address + strlen("file:");
+/* Where the path of a STORE_FOLDER starts. */
+static const char *folder_path(const char *address) {
+    return address + strlen(after_prefix(address, "file://localhost/") ? "file://localhost"
+                            : after_prefix(address, "file://")         ? "file://"
+                                                                       : "file:");
+}
+
+const char *address_with_plain_scheme(struct arena *arena, const char *text) {
+    char *address = arena_string(arena, text);
+    const char *end = skip(address, "");
+    bool has_scheme = after_prefix(end, ":/");
+    for (char *c = address; has_scheme && c < end; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return address;
 }
 
 bool address_is_valid(const char *address) {
@@ -59,8 +71,9 @@ bool address_is_valid(const char *address) {
     case STORE_S3:
         return isalnum((unsigned char)*host) && is_plain_path(skip(host, ".-_"));
     case STORE_FOLDER:
-        end = address_folder(address);
-        return *end == '/' && end[strspn(end, "/")] && !strpbrk(end, "|\n");
+        end = folder_path(address);
+        return *end == '/' && end[strspn(end, "/")] && !strpbrk(end, "|\n") &&
+               !strstr(end, "%00") && strlen(end) < PATH_MAX;
     default:
         if (after_prefix(address, "unix:"))
             return after_prefix(address, "unix:/");
@@ -70,7 +83,7 @@ bool address_is_valid(const char *address) {
     }
 }
 
-static struct bytes percent_decoded(struct arena *arena, const char *text, const char *end) {
+static struct buffer percent_decoded(struct arena *arena, const char *text, const char *end) {
     struct buffer plain = {.arena = arena};
     for (; text < end; text++) {
         bool is_escape =
@@ -79,9 +92,15 @@ static struct bytes percent_decoded(struct arena *arena, const char *text, const
                         is_escape ? (char)strtol((char[]){text[1], text[2], 0}, NULL, 16) : *text);
         text += is_escape ? 2 : 0;
     }
-    if (!plain.size || !memchr(plain.data, ':', plain.size))
-        buffer_add_char(&plain, ':');
-    return buffer_bytes(&plain);
+    return plain;
+}
+
+const char *address_folder(struct arena *arena, const char *address) {
+    struct buffer plain = percent_decoded(arena, folder_path(address), address + strlen(address));
+    char *path = arena_string(arena, buffer_text(&plain));
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    return path;
 }
 
 static const char *base64(struct arena *arena, struct bytes plain) {
@@ -102,8 +121,10 @@ const char *address_take_login(struct arena *arena, const char *address, const c
     *header = NULL;
     if (host == login || address_kind(address) != STORE_HTTP)
         return address;
-    *header = arena_concat(arena, "authorization=Basic ",
-                           base64(arena, percent_decoded(arena, login, host - 1)));
+    struct buffer plain = percent_decoded(arena, login, host - 1);
+    if (!plain.size || !memchr(plain.data, ':', plain.size))
+        buffer_add_char(&plain, ':');
+    *header = arena_concat(arena, "authorization=Basic ", base64(arena, buffer_bytes(&plain)));
     return arena_format(arena, "%.*s%s", (int)(login - address), address, host);
 }
 

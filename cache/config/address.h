@@ -5,6 +5,8 @@
 
 enum store_kind { STORE_GRPC, STORE_HTTP, STORE_S3, STORE_FOLDER };
 
+/* The text with its scheme, if it has one, in lower case. The other functions expect that. */
+const char *address_with_plain_scheme(struct arena *arena, const char *text);
 /* By its scheme alone. As in Bazel, one with no scheme is gRPC's. */
 enum store_kind address_kind(const char *address);
 /* An HTTP address may have a login: a user and a password before its host. */
@@ -17,5 +19,5 @@ bool address_is_valid(const char *address);
 const char *address_take_login(struct arena *arena, const char *address, const char **header);
 /* One spelling for each store, with no slash at its end. */
 const char *address_canonical(struct arena *arena, const char *address);
-/* The path of a STORE_FOLDER. */
-const char *address_folder(const char *address);
+/* The path of a STORE_FOLDER, with its % escapes decoded and no slash at its end. */
+const char *address_folder(struct arena *arena, const char *address);

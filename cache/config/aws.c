@@ -19,9 +19,10 @@ struct section {
     size_t count;
 };
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
+/* A file of variables that was saved with CRLF leaves a CR in each. */
+static const char *variable(struct arena *arena, const char *name) {
+    const char *raw = getenv(name), *value = ini_trim(arena, raw ? raw : "");
+    return *value ? value : NULL;
 }
 
 static const char *either(const char *first, const char *second) {
@@ -29,15 +30,15 @@ static const char *either(const char *first, const char *second) {
 }
 
 static const char *with_home(struct arena *arena, const char *path) {
-    const char *rest = path ? path_below(path, "~") : NULL, *home = variable("HOME");
+    const char *rest = path ? path_below(path, "~") : NULL, *home = getenv("HOME");
     return !rest ? path : home ? arena_concat(arena, home, rest) : "";
 }
 
 const char *aws_file_path(struct arena *arena, enum aws_file file) {
-    return with_home(arena,
-                     file == AWS_CONFIG_FILE
-                         ? either(variable("AWS_CONFIG_FILE"), "~/.aws/config")
-                         : either(variable("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws/credentials"));
+    return with_home(
+        arena, file == AWS_CONFIG_FILE
+                   ? either(variable(arena, "AWS_CONFIG_FILE"), "~/.aws/config")
+                   : either(variable(arena, "AWS_SHARED_CREDENTIALS_FILE"), "~/.aws/credentials"));
 }
 
 /* Whether the line is [KIND NAME]. `kind` may be "". */
@@ -52,18 +53,31 @@ static bool is_header_of(struct arena *arena, const char *line, const char *kind
 }
 
 /* Adds to `section`. Only its own lines are parsed, since other tools keep all sorts in these
- * files, and since inih cuts the long names of profiles short. */
+ * files, and since inih cuts the long names of profiles short. An entry that is indented below
+ * "SERVICE =" is for that service alone, and gets the name "SERVICE.NAME". */
 static void read_section(struct arena *arena, const char *text, const char *kind, const char *name,
                          struct section *section) {
     struct strvec lines = strvec_split(arena, text, '\n');
     struct buffer own = {.arena = arena};
     bool is_inside = false;
+    const char *service = NULL;
+    size_t service_depth = 0;
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = ini_trim(arena, lines.items[i]);
-        if (*line == '[')
+        size_t depth = strspn(lines.items[i], " \t"), length = strcspn(line, "=: \t");
+        const char *value = line + length + strspn(line + length, "=: \t");
+        if (*line == '[') {
             section->exists |= is_inside = is_header_of(arena, line, kind, name);
-        else if (is_inside)
+            service = NULL;
+        } else if (!is_inside || strchr("#;", *line)) {
+            continue;
+        } else if (service && depth > service_depth) {
+            buffer_format(&own, "%s.%s\n", service, line);
+        } else {
+            service = strchr("#;", *value) ? arena_copy(arena, line, length) : NULL;
+            service_depth = depth;
             buffer_format(&own, "%s\n", line);
+        }
     }
     struct ini_file file = ini_read(arena, "", bytes_of(buffer_text(&own)), &(struct strvec){0});
     for (size_t i = 0; i < file.count; i++)
@@ -84,20 +98,29 @@ static const char *word_of(struct arena *arena, const struct section *section, c
     return line ? arena_copy(arena, line, strcspn(line, " \t")) : NULL;
 }
 
-/* In a section of services, each "SERVICE =" is followed by that service's own entries. */
-static const char *endpoint_among_services(struct arena *arena, const char *text,
-                                           const char *name) {
-    struct section services = {0}, s3 = {0};
-    bool is_inside = false;
-    if (name)
+/* Returns NULL, or the problem. Requests must not go to AWS if another server was meant. */
+static const char *choose_endpoint(struct arena *arena, const char *text,
+                                   const struct section *profile, struct aws_config *config) {
+    const char *name = word_of(arena, profile, "services");
+    const char *endpoint =
+        either(variable(arena, "AWS_ENDPOINT_URL_S3"), variable(arena, "AWS_ENDPOINT_URL"));
+    if (!endpoint && name) {
+        struct section services = {0};
         read_section(arena, text, "services", name, &services);
-    for (size_t i = 0; i < services.count; i++) {
-        if (!*services.entries[i].value)
-            is_inside = !strcasecmp(services.entries[i].name, "s3");
-        else if (is_inside)
-            *ARENA_PUSH(arena, s3.entries, s3.count) = services.entries[i];
+        if (!services.exists)
+            return arena_format(arena, "AWS's config file has no section [services %s]", name);
+        endpoint = word_of(arena, &services, "s3.endpoint_url");
     }
-    return word_of(arena, &s3, "endpoint_url");
+    endpoint = either(endpoint, either(word_of(arena, profile, "s3.endpoint_url"),
+                                       word_of(arena, profile, "endpoint_url")));
+    if (!endpoint)
+        return NULL;
+    config->endpoint = endpoint = address_with_plain_scheme(arena, endpoint);
+    return address_kind(endpoint) == STORE_HTTP && address_is_valid(endpoint) &&
+                   !strchr(endpoint, '@')
+               ? NULL
+               : "AWS_ENDPOINT_URL, or the profile's endpoint_url, is not of the form "
+                 "https://HOST:PORT or http://HOST:PORT";
 }
 
 /* Splits at spaces outside quotes. Nothing is expanded. */
@@ -125,8 +148,9 @@ static const char *choose_keys(struct arena *arena, const char *name, const stru
         "which ccshim cannot do; give it the keys that `aws configure export-credentials` prints, "
         "through the AWS_ variables or a credential_process";
     struct aws_keys *keys = &config->keys;
-    *keys = (struct aws_keys){variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"),
-                              variable("AWS_SESSION_TOKEN")};
+    *keys = (struct aws_keys){variable(arena, "AWS_ACCESS_KEY_ID"),
+                              variable(arena, "AWS_SECRET_ACCESS_KEY"),
+                              variable(arena, "AWS_SESSION_TOKEN")};
     if (keys->id || keys->secret)
         return keys->id && keys->secret
                    ? NULL
@@ -151,7 +175,7 @@ static const char *choose_keys(struct arena *arena, const char *name, const stru
         return NULL;
     if (line_of(profile, "sso_session") || line_of(profile, "sso_start_url"))
         return arena_format(arena, "the AWS profile \"%s\" uses single sign-on, %s", name, way_out);
-    return variable("AWS_WEB_IDENTITY_TOKEN_FILE")
+    return variable(arena, "AWS_WEB_IDENTITY_TOKEN_FILE")
                ? arena_concat(arena, "AWS_WEB_IDENTITY_TOKEN_FILE is for assuming a role, ",
                               way_out)
                : NULL;
@@ -164,13 +188,9 @@ bool aws_is_region(const char *text) {
     return length && length <= LONGEST_REGION && !text[length];
 }
 
-static bool is_endpoint(const char *text) {
-    return address_kind(text) == STORE_HTTP && address_is_valid(text) && !strchr(text, '@');
-}
-
 struct aws_config aws_config_read(struct arena *arena, bool wants_keys) {
-    const char *name =
-        either(variable("AWS_PROFILE"), either(variable("AWS_DEFAULT_PROFILE"), "default"));
+    const char *name = either(variable(arena, "AWS_PROFILE"),
+                              either(variable(arena, "AWS_DEFAULT_PROFILE"), "default"));
     const char *texts[AWS_FILE_COUNT];
     struct aws_config config = {0};
     for (int file = 0; file < AWS_FILE_COUNT; file++) {
@@ -180,6 +200,8 @@ struct aws_config aws_config_read(struct arena *arena, bool wants_keys) {
         bool is_read = read_file(arena, path, FILE_LIMIT, &text);
         const char *cause = strerror(errno);
         texts[file] = is_read ? text.data : "";
+        if (is_read && strlen(text.data) < text.size)
+            return (struct aws_config){.problem = arena_concat(arena, path, ": not UTF-8 text")};
         if (!is_read && stat(path, &status) == 0 && !is_null_device(&status))
             return (struct aws_config){.problem = arena_format(arena, "%s: %s", path, cause)};
     }
@@ -189,20 +211,15 @@ struct aws_config aws_config_read(struct arena *arena, bool wants_keys) {
     read_section(arena, texts[AWS_CONFIG_FILE], "profile", name, &profile);
     read_section(arena, texts[AWS_CREDENTIALS_FILE], "", name, &profile);
 
-    config.region = either(either(variable("AWS_REGION"), variable("AWS_DEFAULT_REGION")),
-                           either(word_of(arena, &profile, "region"), "us-east-1"));
-    config.endpoint = either(either(variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL")),
-                             either(endpoint_among_services(arena, texts[AWS_CONFIG_FILE],
-                                                            line_of(&profile, "services")),
-                                    word_of(arena, &profile, "endpoint_url")));
+    config.region =
+        either(either(variable(arena, "AWS_REGION"), variable(arena, "AWS_DEFAULT_REGION")),
+               either(word_of(arena, &profile, "region"), "us-east-1"));
     config.ca_bundle =
-        with_home(arena, either(variable("AWS_CA_BUNDLE"), line_of(&profile, "ca_bundle")));
-    if (!aws_is_region(config.region))
-        config.problem = "AWS_REGION, or the profile's region, is not a name such as us-east-1";
-    else if (config.endpoint && !is_endpoint(config.endpoint))
-        config.problem = "AWS_ENDPOINT_URL, or the profile's endpoint_url, is not of the form "
-                         "https://HOST:PORT or http://HOST:PORT";
-    else if (wants_keys)
+        with_home(arena, either(variable(arena, "AWS_CA_BUNDLE"), line_of(&profile, "ca_bundle")));
+    config.problem = aws_is_region(config.region)
+                         ? choose_endpoint(arena, texts[AWS_CONFIG_FILE], &profile, &config)
+                         : "AWS_REGION, or the profile's region, is not a name such as us-east-1";
+    if (!config.problem && wants_keys)
         config.problem = choose_keys(arena, name, &profile, &config);
     return config;
 }

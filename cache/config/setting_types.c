@@ -122,6 +122,7 @@ static bool parse_list(struct arena *arena, enum type type, struct setting *sett
     for (const char *next = setting->text; *next; next += *next != '\0') {
         size_t length = strcspn(next, " \t\r\n,");
         const char *name = spelling_plain_quotes(arena, arena_copy(arena, next, length));
+        name = type == ADDRESSES ? address_with_plain_scheme(arena, name) : name;
         if (length && !is_list_item(type, name))
             return false;
         if (length)
@@ -335,7 +336,7 @@ const char *setting_tidy(struct arena *arena, enum type type, struct setting *se
     bool is_path = type == PATH || type == PROGRAM;
     bool may_hold_path = type == PATH || type == PROGRAMS || type == FOLDERS || type == HEADERS ||
                          (type == PROGRAM && strchr(setting->text, '/')) ||
-                         strstr(setting->text, "unix:") || strstr(setting->text, "file:");
+                         strcasestr(setting->text, "unix:") || strcasestr(setting->text, "file:");
     if (has_stray_secret(setting->text))
         return strstr(setting->text, "-----BEGIN") ? "the name of a file, and not its content"
                                                    : "one setting on each line";
@@ -374,10 +375,11 @@ const char *setting_parse(struct arena *arena, enum type type, struct setting *s
                                                 : "addresses as in remote, with no password, "
                                                   "separated by spaces";
     case ADDRESS:
-        return !*text || address_is_valid(text)
+        setting->text = address_with_plain_scheme(arena, text);
+        return !*text || address_is_valid(setting->text)
                    ? NULL
                    : "http(s)://[USER:PASSWORD@]HOST[:PORT][/PATH], s3://BUCKET[/PREFIX], "
-                     "file:///PATH, grpc(s)://HOST:PORT or unix:/PATH";
+                     "file:///ABSOLUTE/PATH, grpc(s)://HOST:PORT or unix:/PATH";
     case HEADERS:
     case PAIRS:
         return !*text || parse_pairs(arena, setting, type == HEADERS) ? NULL : "NAME=VALUE";

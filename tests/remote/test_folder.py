@@ -43,13 +43,17 @@ def all_files(store: SharedFolder) -> list[Path]:
     return stored(store, "ac") + stored(store, "cas")
 
 
-@pytest.mark.parametrize("mode", [0o2770, pytest.param(0o1770, marks=pytest.mark.repeated)])
-def test_the_folders_group_shares_it_whatever_the_umask(team: Team, mode: int) -> None:
+@pytest.mark.parametrize(
+    ("mode", "below"),
+    [(0o2770, ""), (0o770, "missing"), pytest.param(0o1770, "", marks=pytest.mark.repeated)],
+)
+def test_the_folders_group_shares_it_whatever_the_umask(team: Team, mode: int, below: str) -> None:
     require_root()
-    store = team.shared_folder()
-    store.data.mkdir()
-    os.chown(store.data, 0, GROUP)
-    store.data.chmod(mode)
+    top = team.shared_folder().data
+    top.mkdir()
+    os.chown(top, 0, GROUP)
+    top.chmod(mode)
+    store = SharedFolder(top / below)
     one, two = member(team, store, 61001), member(team, store, 61002)
     one.share(umask=0o077)
     for path in store.data.rglob("*"):
@@ -63,6 +67,20 @@ def test_the_folders_group_shares_it_whatever_the_umask(team: Team, mode: int) -
     outsider = member(team, store, 61003, "61003")
     outsider.expect("miss")
     assert "Permission denied" in outsider.log()[-1]["remote_error"]
+
+
+def test_a_new_folder_is_not_opened_to_everyone(team: Team) -> None:
+    store = SharedFolder(team.root / "tmp for all/cache")
+    store.data.parent.mkdir()
+    store.data.parent.chmod(0o1777)
+    team.machine(store).share(umask=0o022)
+    assert store.data.stat().st_mode & 0o022 == 0
+
+
+def test_spellings_of_the_address(team: Team) -> None:
+    store = team.shared_folder()
+    team.machine(store, remote=f"{store.data.as_uri().replace('file', 'FILE', 1)}/").share()
+    team.machine(store).expect("remote hit")
 
 
 def test_a_folder_that_is_read_only(team: Team) -> None:

@@ -10,11 +10,12 @@ TEST(addresses_are_checked) {
     struct strvec good =
                       split("host:1 grpc://h:1/ grpcs://[::1]:2 unix:/s http://h https://h:8/a/b/ "
                             "http://[::1]:80/x http://me:p%40@ss@h/x s3://b s3://b.c/g++/k=v "
-                            "file:///a file:/a 'file:///a b'"),
+                            "file:///a file:/a 'file:///a b' file://localhost/a"),
                   bad = split("grpc://h/x grpc://me@h ftp://h unix:s http:// http://h: http://h:x "
                               "http://h/a/../b http://h/%2e http://h//a http://h?x http://h/#x "
                               "http://me:1/2@h 'http://h|layout=bazel' http://[::1 s3:// s3:///p "
-                              "s3://b:1 s3://k:s@b s3://b/.. file://host/a file:/// file:a /a");
+                              "s3://b:1 s3://k:s@b s3://b/.. file://host/a file:/// file:a /a "
+                              "file://relative file://localhost/ file:///a%00");
     for (size_t i = 0; i < good.count; i++)
         if (!address_is_valid(good.items[i]))
             fail_msg("%s is refused", good.items[i]);
@@ -42,6 +43,17 @@ TEST(only_the_host_ignores_case) {
     assert_string_equal(address_canonical(arena, "https://Host:443/Path/"), "https://host/Path");
     assert_string_equal(address_canonical(arena, "http://h:443"), "http://h:443");
     assert_string_equal(address_canonical(arena, "H:443/"), "grpcs://h");
+}
+
+TEST(a_scheme_ignores_case) {
+    assert_string_equal(address_with_plain_scheme(arena, "HTTP://Me:Pw@H/P"), "http://Me:Pw@H/P");
+    assert_string_equal(address_with_plain_scheme(arena, "File:/A"), "file:/A");
+    assert_string_equal(address_with_plain_scheme(arena, "Host:443"), "Host:443");
+}
+
+TEST(a_folder_has_a_path) {
+    assert_string_equal(address_folder(arena, "file:///a%20b c/100%/%2541//"), "/a b c/100%/%41");
+    assert_string_equal(address_folder(arena, "file://localhost/a"), "/a");
 }
 
 TEST(a_bucket_has_a_url) {
@@ -107,6 +119,27 @@ TEST(a_profile_is_read_as_people_save_it) {
     assert_string_equal(joined(config.process), "/my tools/keys|--for|a b|c d");
 }
 
+TEST(another_services_entries_are_not_for_s3) {
+    const char *others = "[default]\nregion = own\n"
+                         "dynamodb = ; local\n\n# Why\n  endpoint_url = http://db\n  region = db\n";
+    struct aws_config config = configured("", arena_concat(arena, others, KEYS("key")), "");
+    assert_null(config.endpoint);
+    assert_string_equal(config.region, "own");
+    assert_string_equal(config.keys.id, "key");
+    config = configured("", arena_concat(arena, others, "s3 =\n\tendpoint_url = http://s3\n"), "");
+    assert_string_equal(config.endpoint, "http://s3");
+    config = configured("", " [default]\n aws_session_token =\n region = indented\n", "");
+    assert_string_equal(config.region, "indented");
+}
+
+TEST(variables_are_read_as_people_save_them) {
+    struct aws_config config = configured(
+        "'AWS_ACCESS_KEY_ID=i\r' 'AWS_SECRET_ACCESS_KEY=s ' 'AWS_ENDPOINT_URL=HTTP://h\r'", "", "");
+    assert_string_equal(config.keys.id, "i");
+    assert_string_equal(config.keys.secret, "s");
+    assert_string_equal(config.endpoint, "http://h");
+}
+
 TEST(what_cannot_work_is_named) {
     static const char *const cases[][3] = {
         {"AWS_PROFILE=absent", "", "absent"},
@@ -116,7 +149,11 @@ TEST(what_cannot_work_is_named) {
         {"AWS_WEB_IDENTITY_TOKEN_FILE=/t", "", "export-credentials"},
         {"AWS_REGION=a.test/", "", "AWS_REGION"},
         {"AWS_ENDPOINT_URL=host:9000", "", "AWS_ENDPOINT_URL"},
+        {"", "[default]\nservices = mistyped\n", "[services mistyped]"},
+        {"AWS_CONFIG_FILE=utf16", "", "UTF-8"},
         {"AWS_CONFIG_FILE=/", "", "directory"}};
+    FILE *utf16 = fopen("utf16", "w");
+    assert_true(utf16 && fwrite("\xff\xfe[\0", 4, 1, utf16) && !fclose(utf16));
     for (size_t i = 0; i < COUNT(cases); i++) {
         const char *problem = configured(cases[i][0], cases[i][1], "").problem;
         assert_true(problem && strstr(problem, cases[i][2]));
@@ -124,5 +161,7 @@ TEST(what_cannot_work_is_named) {
 }
 
 MAIN(CASE(addresses_are_checked), CASE(a_login_becomes_a_header), CASE(only_the_host_ignores_case),
-     CASE(a_bucket_has_a_url), CASE(nothing_set_is_anonymous), CASE(variables_outrank_files),
-     CASE(a_profile_is_read_as_people_save_it), CASE(what_cannot_work_is_named))
+     CASE(a_scheme_ignores_case), CASE(a_folder_has_a_path), CASE(a_bucket_has_a_url),
+     CASE(nothing_set_is_anonymous), CASE(variables_outrank_files),
+     CASE(a_profile_is_read_as_people_save_it), CASE(another_services_entries_are_not_for_s3),
+     CASE(variables_are_read_as_people_save_them), CASE(what_cannot_work_is_named))

@@ -50,9 +50,7 @@ static void download(struct worker *worker) {
     int shard = -1, fd = -1;
     if (!shared_folder_open(&folder, worker->folder, false)) {
         /* The first upload will make it, unless what should be mounted there is not. */
-        if (errno != ENOENT ||
-            access(path_parent(&folder.arena, path_tidy(&folder.arena, "/", worker->folder)),
-                   X_OK) != 0)
+        if (errno != ENOENT || access(path_parent(&folder.arena, worker->folder), X_OK) != 0)
             worker_fail(worker, "open");
     } else if ((shard = shard_open(&folder, shard_of(worker), false)) >= 0 &&
                (fd = shard_open_file(shard, file_of(&folder.arena, worker), &status)) >= 0) {

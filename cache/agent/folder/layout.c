@@ -1,6 +1,7 @@
 #include "cache/agent/folder/layout.h"
 
 #include "cache/agent/backend/task.h"
+#include "cache/util/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,13 +13,6 @@
 enum { BLOCK_SIZE = 4096, FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
 
 static const char size_file[] = "ccshim-size";
-
-bool shared_folder_open(struct shared_folder *folder, const char *path, bool makes) {
-    *folder = (struct shared_folder){.fd = open(path, FOLDER_FLAGS)};
-    if (folder->fd < 0 && errno == ENOENT && makes && (mkdir(path, 0777) == 0 || errno == EEXIST))
-        folder->fd = open(path, FOLDER_FLAGS);
-    return folder->fd >= 0 && fstat(folder->fd, &folder->status) == 0;
-}
 
 void shared_folder_close(struct shared_folder *folder) {
     close_fd(&folder->fd);
@@ -48,7 +42,7 @@ static void share(const struct shared_folder *folder, int fd, mode_t kept_bits) 
 
 /* It appears with its permissions already set. It is never empty, so no rival's rename replaces it.
  * It is not sticky, since any writer must be able to replace and remove its files. */
-static void make_shard(struct shared_folder *folder, const char *name) {
+static void make_folder(struct shared_folder *folder, const char *name) {
     const char *temporary = temporary_name(folder);
     if (mkdirat(folder->fd, temporary, 0700) != 0)
         return;
@@ -65,12 +59,31 @@ static void make_shard(struct shared_folder *folder, const char *name) {
     close_fd(&shard);
 }
 
+/* Makes it only in a folder that a group shares. Elsewhere the umask must say who may use it. */
+static void make_for_group(struct arena *arena, const char *path) {
+    struct shared_folder parent = {.fd = open(path_parent(arena, path), FOLDER_FLAGS)};
+    if (parent.fd >= 0 && fstat(parent.fd, &parent.status) == 0 &&
+        (parent.status.st_mode & (S_IWGRP | S_IWOTH)) == S_IWGRP)
+        make_folder(&parent, path_name(path));
+    shared_folder_close(&parent);
+}
+
+bool shared_folder_open(struct shared_folder *folder, const char *path, bool makes) {
+    *folder = (struct shared_folder){.fd = open(path, FOLDER_FLAGS)};
+    if (folder->fd < 0 && errno == ENOENT && makes) {
+        make_for_group(&folder->arena, path);
+        if (mkdir(path, 0777) == 0 || errno == EEXIST)
+            folder->fd = open(path, FOLDER_FLAGS);
+    }
+    return folder->fd >= 0 && fstat(folder->fd, &folder->status) == 0;
+}
+
 int shard_open(struct shared_folder *folder, unsigned number, bool makes) {
     const char *name = arena_format(&folder->arena, "%02x", number);
     int shard = openat(folder->fd, name, FOLDER_FLAGS | O_NOFOLLOW);
     if (shard >= 0 || !makes || errno != ENOENT)
         return shard;
-    make_shard(folder, name);
+    make_folder(folder, name);
     int error = errno;
     shard = openat(folder->fd, name, FOLDER_FLAGS | O_NOFOLLOW);
     errno = shard < 0 && errno == ENOENT ? error : errno;

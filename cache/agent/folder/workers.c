@@ -116,7 +116,7 @@ static enum fault fault_of(int error) {
 bool workers_run(struct task *task, void (*work)(struct worker *worker), struct transfer *transfers,
                  size_t count) {
     const struct setting *of = task->settings->of;
-    const char *folder = address_folder(of[SETTING_REMOTE].text);
+    const char *folder = address_folder(&task->arena, of[SETTING_REMOTE].text);
     const char *silence = arena_concat(&task->arena, folder, " did not answer in time");
     if (left_behind >= MOST_LEFT_BEHIND)
         return task_fail(task, FAULT_SLOW, silence);
@@ -130,9 +130,11 @@ bool workers_run(struct task *task, void (*work)(struct worker *worker), struct 
     bool done = true;
     for (size_t i = 0; done && i < count; i++) {
         struct worker *worker = &batch->workers[i];
-        *worker = (struct worker){folder, of[SETTING_REMOTE_MAX_SIZE].number, .batch = batch,
+        *worker = (struct worker){.max_size = of[SETTING_REMOTE_MAX_SIZE].number,
+                                  .batch = batch,
                                   .transfer = &transfers[i]};
         worker->upload_size = transfers[i].upload ? transfers[i].upload->digest.size : 0;
+        (void)snprintf(worker->folder, sizeof worker->folder, "%s", folder);
         (void)snprintf(worker->name, sizeof worker->name, "%s", transfers[i].name);
         done = start_thread(run_worker, worker) ||
                task_fail(task, FAULT_OTHER, "the agent could not start a thread");

@@ -6,8 +6,10 @@
 
 #include "cache/agent/keyed/transfer.h"
 
+#include <limits.h>
+
 struct worker {
-    const char *folder; /* The shared one's path. */
+    char folder[PATH_MAX]; /* The shared one's path. */
     uint64_t max_size;
     char name[72];
     uint64_t upload_size;

@@ -3,6 +3,7 @@
 #include "cache/agent/backend/backend.h"
 #include "cache/agent/backend/credentials.h"
 #include "cache/agent/reapi/channel.h"
+#include "cache/config/address.h"
 #include "cache/util/clock.h"
 #include "cache/util/paths.h"
 #include "cache/util/version.h"
@@ -67,13 +68,10 @@ static void add_request_metadata(struct task *task, struct headers *headers) {
 
 /* What Bazel gives a credential helper for a call: https://HOST/SERVICE, even without TLS. */
 static const char *service_uri(struct task *task, const char *method) {
-    const char *address = task->settings->of[SETTING_REMOTE].text, *host = strstr(address, "://");
-    host = after_prefix(address, "unix:") ? "localhost" : host ? host + strlen("://") : address;
-    size_t length = strcspn(host, "/"), port = strlen(":443");
-    if (length > port && !strncmp(host + length - port, ":443", port))
-        length -= port;
-    return arena_format(&task->arena, "https://%.*s%s", (int)length, host,
-                        path_parent(&task->arena, method));
+    struct arena *arena = &task->arena;
+    const char *address = address_canonical(arena, task->settings->of[SETTING_REMOTE].text);
+    const char *host = after_prefix(address, "unix:") ? "://localhost" : strstr(address, "://");
+    return arena_format(arena, "https%s%s", host, path_parent(arena, method));
 }
 
 static bool headers_make(struct task *task, const char *method, uint64_t refused,

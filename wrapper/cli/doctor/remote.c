@@ -62,7 +62,8 @@ static const char *fix_for(const struct client *client) {
     enum store_kind kind = address_kind(address);
     if (kind == STORE_FOLDER)
         return client->fault == FAULT_CREDENTIALS
-                   ? "check the folder's permissions, and that you are in its group"
+                   ? "check the permissions of the folder and of all in it, and that you are in "
+                     "its group"
                    : "check the path in remote, and that its file system is mounted and answers";
     if (client->fault == FAULT_SLOW)
         return "check the server and the network, or raise remote_timeout";
@@ -78,7 +79,7 @@ static const char *fix_for_writing(const struct doctor *doctor,
                                    const struct server_status *server) {
     switch (kind_of_remote(doctor)) {
     case STORE_FOLDER:
-        return "make the folder writable for you, or set remote_upload = off";
+        return "make the folder and all in it writable for you, or set remote_upload = off";
     case STORE_S3:
         return "use AWS credentials that allow s3:PutObject and s3:GetObject, or set "
                "remote_upload = off";
