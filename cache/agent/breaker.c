@@ -96,6 +96,13 @@ void breaker_record(const struct task *task, bool timed) {
     pthread_mutex_unlock(&lock);
 }
 
+void breaker_record_flaw(const struct task *task) {
+    pthread_mutex_lock(&lock);
+    if (!state.is_open && was_slow(task))
+        open_for(task);
+    pthread_mutex_unlock(&lock);
+}
+
 bool breaker_probe(struct task *task, struct server_status *server) {
     const struct backend *backend = task->backend;
     struct entry_key absent = backend->entry_key(&task->arena, cas_digest_of(bytes_of("")), 0);

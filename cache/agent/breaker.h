@@ -1,8 +1,8 @@
 /* The circuit breaker: after an outage, requests skip the server until a probe succeeds.
  *
  * It opens when the server cannot be reached, times out or refuses our credentials, or is slow or
- * faulty three times in a row. A thread of the agent's does the probing, so no build waits for it.
- * Each outage that costs a build time keeps the breaker open for longer. */
+ * faulty three times in a row, or both at once. A thread of the agent's does the probing, so no
+ * build waits for it. Each outage that costs a build time keeps the breaker open for longer. */
 #pragma once
 
 #include "cache/agent/backend/backend.h"
@@ -20,6 +20,8 @@ bool breaker_spares_operations(struct task *task);
 uint64_t breaker_outage_ms(void);
 /* Takes note of how a task ended. `timed`: it is a lookup, and should have been quick. */
 void breaker_record(const struct task *task, bool timed);
+/* Takes note of a lookup that found a broken entry, which is an outage only if it was also slow. */
+void breaker_record_flaw(const struct task *task);
 /* Tries the server now, and opens or closes the breaker accordingly. */
 bool breaker_probe(struct task *task, struct server_status *server);
 

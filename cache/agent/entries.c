@@ -6,6 +6,8 @@
 /* Slots are read a page at a time, each four times the last; and the next only if one ends full. */
 enum { FIRST_PAGE = 3, SLOT_COUNT = 63, MOST_CLAIMS = 4 };
 
+static const char malformed[] = "an entry is malformed";
+
 struct slots {
     struct entry_key keys[SLOT_COUNT];
     struct remote_entry entries[SLOT_COUNT];
@@ -79,7 +81,7 @@ bool entries_find(struct task *task, const struct key_lookup *lookup, struct mes
             room -= selector->digest.size;
             selectors[count++] = *selector;
         } else if (slots.entries[i].found) {
-            reply->download.flaw = "an entry is malformed";
+            reply->download.flaw = malformed;
         }
     }
     bool done = blobs_download(task, selectors, count) || excuse_broken_entry(task, reply);
@@ -102,6 +104,8 @@ bool entries_fetch(struct task *task, const struct key_lookup *lookup, struct me
     while (first < count && !entries[first].found)
         first++;
     reply->download.key_index = first;
+    if (first < count && !entries[first].file_count)
+        reply->download.flaw = malformed;
     return first == count || entry_download(task, &entries[first], reply) ||
            excuse_broken_entry(task, reply);
 }

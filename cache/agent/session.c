@@ -29,6 +29,8 @@ static bool look_up(struct task *task, const struct message *request, struct mes
     task->started_ms = done ? clock_steady_ms() : task->started_ms;
     done = done && (request->kind == MESSAGE_FIND ? entries_find
                                                   : entries_fetch)(task, &request->lookup, reply);
+    if (reply->download.flaw)
+        breaker_record_flaw(task);
     /* Files may be large, and take their time. */
     if (request->kind == MESSAGE_FIND || !done)
         breaker_record(task, true);

@@ -9,6 +9,7 @@ import pytest
 from remote.mock_http import MockHttp, Request
 from remote.team import Team
 from remote.test_credentials import SECRET, USER_FILE, give_helper, questions
+from support.processes import wait_until
 from support.servers import Certificates, free_port
 from support.stores import OWNER, WRITABLE, Nginx
 
@@ -135,6 +136,20 @@ def test_a_helper_is_given_the_address_and_is_asked_again_after_a_refusal(team: 
     one.define("v.h", 2)
     one.share()
     assert questions(one) == [f"get {json.dumps({'uri': f'{server.address}/team'})}"] * 2
+
+
+def test_a_lookup_does_not_wait_while_a_refused_upload_asks_the_helper(team: Team) -> None:
+    one = team.machine(team.nginx(location="limit_except GET { deny all; }"))
+    give_helper(one, "reader")
+    helper = one.env["CCSHIM_CREDENTIAL_HELPER"]
+    script = 'cd "$HOME"; mkdir first || { touch again; until [ -e go ]; do sleep 0.1; done; }'
+    one.script(helper, f"{script}; cat answer")
+    one.compile("gcc -c a.c")
+    wait_until((one.home / "again").exists, "the helper is asked again")
+    one.compile("gcc -O1 -c a.c")
+    (one.home / "go").touch()
+    assert not one.log()[-1]["remote_error"]
+    assert one.flush().exit == 1
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,7 @@ def hang_up(request: Request) -> None:
 OUTAGES = {
     "hangs": (hang, "did not answer"),
     "drips": (stream(b"x", 0.05), "did not answer"),
+    "drips-faster": (stream(bytes(6000), 0.1), "did not answer"),
     "hangs-up": (hang_up, "partial"),
     "unavailable": (lambda request: request.answer(503), "HTTP 503"),
     "endless-error": (stream(bytes(1 << 16), 0, 401), "HTTP 401"),
@@ -181,6 +182,52 @@ def test_a_server_that_answers_everything(team: Team, scheme: str, body: str) ->
     one.expect("miss")
     assert len(server.seen) == 3
     assert "no cache" in one.problem()
+
+
+def relay(store: Nginx, send_blob: Callable[[Request], None]) -> MockHttp:
+    """A server with the store's entries, and with blobs of its own."""
+
+    def behave(request: Request) -> None:
+        path = store.data / request.path.removeprefix("/bucket/")
+        if "/cas/" in request.path:
+            send_blob(request)
+        else:
+            request.answer(*((200, path.read_bytes()) if path.exists() else (404,)))
+
+    return MockHttp(behave)
+
+
+def test_a_blob_that_is_said_to_be_huge_must_come_fast(team: Team) -> None:
+    store = team.nginx()
+    one = team.machine(store)
+    server = team.enter_context(relay(store, stream(bytes(50_000), 0.05)))
+    two = team.machine(server, remote_upload="off", remote_timeout="2s")
+    write_large(one, two)
+    one.share(LARGE)
+    for path in stored(store, "ac"):
+        entry = read_entry(path)
+        for file in entry.output_files:
+            file.digest.size_bytes = len(file.contents) or 300 << 20
+        path.write_bytes(entry.SerializeToString())
+    two.expect("miss", LARGE, timeout=60)
+    assert "did not answer" in two.log()[-1]["remote_error"]
+
+
+def test_a_server_that_is_slow_to_send_a_false_blob_is_skipped(team: Team) -> None:
+    def late(request: Request) -> None:
+        request.server.behave = late
+        request.server.over.wait(1.1)
+        request.answer(200, b"false")
+
+    store = team.nginx()
+    one = team.machine(store)
+    server = team.enter_context(relay(store, late))
+    two = team.machine(server, remote_upload="off", remote_timeout="3s")
+    write_large(one, two)
+    one.share(LARGE)
+    two.compile(LARGE)
+    assert two.outcomes() == ["miss"]
+    assert two.agent()["outage"]
 
 
 def test_a_server_that_keeps_nothing(team: Team) -> None:

@@ -15,8 +15,6 @@ struct credentials {
  * is still the edition `refused`. One answer serves all requests, since they go to one server. */
 bool credentials_get(struct task *task, const char *uri, uint64_t refused,
                      struct credentials *credentials);
-/* When to renew what expires at `text`, a time as in RFC 3339 or NULL. In seconds since 1970. */
-int64_t credentials_expiry(const char *text, int64_t now);
 /* `text` as one short line with no secret in it. */
 const char *credentials_scrub(struct arena *arena, const struct credentials *credentials,
                               struct bytes text);

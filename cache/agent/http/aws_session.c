@@ -1,28 +1,20 @@
 #include "cache/agent/http/aws_session.h"
 
-#include "cache/agent/backend/credentials.h"
+#include "cache/agent/backend/renewal.h"
 #include "cache/trace/stamp.h"
-#include "cache/util/child.h"
-#include "cache/util/clock.h"
 
 #include <jansson.h>
 #include <stdio.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t renewed = PTHREAD_COND_INITIALIZER;
-static struct {
-    struct arena arena;
-    struct aws_config config;
-    int64_t expires;
-    uint64_t edition, files_stamp;
-    bool is_coming;
-    char region[64]; /* That the server has named, or "". */
-} session;
+/* Its value is a struct aws_config. */
+static struct renewal session = RENEWAL_INITIALIZER;
+/* The one that the server has named, or "". The session's lock guards it. */
+static char known_region[64];
 
 void aws_session_move(const char *region) {
-    pthread_mutex_lock(&lock);
-    (void)snprintf(session.region, sizeof session.region, "%s", region);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&session.lock);
+    (void)snprintf(known_region, sizeof known_region, "%s", region);
+    pthread_mutex_unlock(&session.lock);
 }
 
 static uint64_t stamp_files(struct arena *arena) {
@@ -41,17 +33,12 @@ static const char *member(struct arena *arena, const json_t *object, const char 
     return copy(arena, json_string_value(json_object_get(object, name)));
 }
 
-static void tick(void *task) {
-    task_tick(task);
-}
-
 /* Neither its arguments nor anything that it prints is ever shown. */
 static void run_process(struct task *task, struct arena *arena, struct aws_config *config,
                         const char **expiry) {
-    struct child process = {(const char *const *)strvec_array(arena, config->process),
-                            .has_own_group = true, .tick = tick, .context = task};
     struct buffer text = {.arena = arena};
-    const char *problem = child_run(&process, &text);
+    const char *problem = renewal_run(
+        task, (const char *const *)strvec_array(arena, config->process), bytes_of(""), &text);
     json_t *answer = problem ? NULL : json_loads(buffer_text(&text), 0, NULL);
     config->keys = (struct aws_keys){member(arena, answer, "AccessKeyId"),
                                      member(arena, answer, "SecretAccessKey"),
@@ -65,46 +52,29 @@ static void run_process(struct task *task, struct arena *arena, struct aws_confi
             arena_format(arena, "the credential_process %s %s", config->process.items[0], problem);
 }
 
-/* Called with the lock held, which it lets go of meanwhile. */
-static void renew(struct task *task, int64_t now, uint64_t files_stamp) {
-    struct arena arena = {0};
-    const char *expiry = NULL;
-    session.is_coming = true;
-    pthread_mutex_unlock(&lock);
-    struct aws_config config =
-        aws_config_read(&arena, task->settings->of[SETTING_AWS_CREDENTIALS].number);
-    if (config.process.count && !config.problem)
-        run_process(task, &arena, &config, &expiry);
-    pthread_mutex_lock(&lock);
-    arena_release(&session.arena);
-    session.arena = arena;
-    session.config = config;
-    session.expires = config.problem ? 0 : credentials_expiry(expiry, now);
-    session.files_stamp = files_stamp;
-    session.edition++;
-    session.is_coming = false;
-    pthread_cond_broadcast(&renewed);
+static void read_config(struct task *task, const char *subject, struct grant *grant) {
+    struct aws_config *config = ARENA_NEW(&grant->arena, struct aws_config, 1);
+    (void)subject;
+    *config = aws_config_read(&grant->arena, task->settings->of[SETTING_AWS_CREDENTIALS].number);
+    if (config->process.count && !config->problem)
+        run_process(task, &grant->arena, config, &grant->expiry);
+    grant->value = config;
+    grant->problem = config->problem;
 }
 
 bool aws_session_get(struct task *task, uint64_t refused, struct aws_config *config,
                      uint64_t *edition) {
     struct arena *arena = &task->arena;
-    const struct aws_config *kept = &session.config;
-    int64_t now = clock_wall_ns() / NS_PER_SECOND;
-    uint64_t files_stamp = stamp_files(arena);
-    pthread_mutex_lock(&lock);
-    if (!session.is_coming && (session.edition == refused || session.expires <= now ||
-                               session.files_stamp != files_stamp))
-        renew(task, now, files_stamp);
-    while (session.is_coming)
-        task_wait(task, &renewed, &lock);
+    struct renewal_need need = {read_config, .refused = refused, .stamp = stamp_files(arena)};
+    if (!renewal_lock(task, &session, need))
+        return false;
+    const struct aws_config *kept = session.grant.value;
     *config = (struct aws_config){
         {copy(arena, kept->keys.id), copy(arena, kept->keys.secret), copy(arena, kept->keys.token)},
-        .region = copy(arena, *session.region ? session.region : kept->region),
+        .region = copy(arena, *known_region ? known_region : kept->region),
         .endpoint = copy(arena, kept->endpoint),
         .ca_bundle = copy(arena, kept->ca_bundle)};
     *edition = session.edition;
-    bool done = !kept->problem || task_fail(task, FAULT_CREDENTIALS, kept->problem);
-    pthread_mutex_unlock(&lock);
-    return done;
+    pthread_mutex_unlock(&session.lock);
+    return true;
 }

@@ -26,7 +26,8 @@ bool transfer_add(struct transfer *transfer, struct bytes bytes);
 /* How the transfers of one batch are getting on. Times are on the steady clock. */
 struct pace {
     uint64_t started_ms, moved_ms, bytes;
-    uint64_t upload_size; /* 0 if they are downloads. */
+    uint64_t upload_size;   /* 0 if they are downloads. */
+    uint64_t download_size; /* Of the blobs. Entries are small, and count for nothing. */
 };
 
 struct pace pace_of(const struct transfer *transfers, size_t count);
