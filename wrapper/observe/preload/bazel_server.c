@@ -7,7 +7,7 @@
  * The numbers are places in the function tables, which the JNI and JVM TI specifications fix. */
 #include "wrapper/observe/preload/bazel.h"
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
