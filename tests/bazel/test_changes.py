@@ -132,7 +132,8 @@ def test_file_that_gains_a_secret_is_not_uploaded(bazel: Bazel, place: str) -> N
         bazel.write({"value.h": f"int value(void); /* {place} */\n"})
         said = bazel.build(*remote, "--disk_cache=", "//:app")
         assert ("remote" in processes(said)) == (place == "rc")
-        assert bazel.printed_by("app") == "3 3"
+        # A worker has no ccshim, and so no rules.
+        assert bazel.printed_by("app").split()[0] == ("0" if place == "rc" else "3")
     inputs = bazel.output_base.glob("external/local_config_cc/extra_tools/ccshim/*")
     files = [path for path in (*worker.folder.rglob("*"), *inputs) if path.is_file()]
     assert files

@@ -13,6 +13,19 @@ from support.sandbox import Sandbox
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("seccomp")]
 
+# The stand-in for Bazel 9's rules_cc has no default toolchain.
+OBJECT = """\
+def _object(ctx):
+    out = ctx.actions.declare_file("a.o")
+    ctx.actions.run(
+        executable = "/usr/bin/gcc", inputs = [ctx.file.src], outputs = [out],
+        arguments = ["-c", ctx.file.src.path, "-o", out.path], env = {"PATH": "/usr/bin"},
+    )
+    return [DefaultInfo(files = depset([out]))]
+
+object = rule(_object, attrs = {"src": attr.label(allow_single_file = True)})
+"""
+
 
 @pytest.fixture
 def box() -> Iterator[Sandbox]:
@@ -118,10 +131,8 @@ def test_workspace_of_the_first_release(box: Sandbox, first_release: Path) -> No
 def test_bazel_9_in_a_workspace_whose_path_is_not_ascii(box: Sandbox) -> None:
     """Without a Latin-1 locale, Bazel 7 itself refuses one."""
     with Bazel(box, "9", "café") as bazel:
-        build = (
-            'load("@rules_cc//cc:defs.bzl", "cc_library")\ncc_library(name = "a", srcs = ["a.c"])'
-        )
-        bazel.write({"MODULE.bazel": 'bazel_dep(name = "rules_cc")', "BUILD": build, "a.c": ""})
+        bazel.write({"MODULE.bazel": "", "a.c": "", "rules.bzl": OBJECT})
+        bazel.write({"BUILD": 'load(":rules.bzl", "object")\nobject(name = "a", src = "a.c")'})
         bazel.init()
-        bazel.build("--output_groups=compilation_outputs", "//:a")
+        bazel.build("//:a")
         assert box.counts() == {"miss": 1}

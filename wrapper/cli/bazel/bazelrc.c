@@ -112,7 +112,8 @@ static const char *apple_option(struct strvec words, size_t i) {
 static const char *note_on(const struct workspace *ws, struct strvec words, size_t i) {
     const char *executor = option_value(words, i, "--remote_executor");
     if (executor && *executor)
-        return "sets --remote_executor, whose workers lack ccshim; use ccshim_cc_toolchain";
+        return "sets --remote_executor, whose workers lack ccshim and your rules; use "
+               "ccshim_cc_toolchain";
     if (ws->record.uses_hook)
         return NULL;
     return option_value(words, i, "--crosstool_top") || option_value(words, i, "--extra_toolchains")

@@ -76,14 +76,16 @@ static bool link_program(struct workspace *ws) {
 }
 
 /* Whether Bazel itself sees what has changed. In the first build, the probe may be yet to come; an
- * action that turns out to lack the inputs then fails by itself. */
+ * action that turns out to lack the inputs then fails by itself. A workspace that has moved gets a
+ * new output base, and its own inputs there. */
 static bool inputs_show_change(const struct update *update) {
     const struct workspace *ws = update->ws;
     return update->setup->tracks_settings && *ws->record.toolchain &&
            !workspace_has(ws, HOOK_SAW_OTHER) &&
            (workspace_has(ws, HOOK_SAW_PROBE) || !workspace_has(ws, HOOK_SAW_BUILD)) &&
            !hook_has_foreign_inputs(ws) &&
-           !stale_settings(ws, &update->setup->in_force, ws->record.toolchain);
+           ((toolchain_has_moved(ws, ws->record.toolchain) && !update->untracked.count) ||
+            !stale_settings(ws, &update->setup->in_force, ws->record.toolchain));
 }
 
 /* Some rules, such as those of rules_cuda, give their actions none of --action_env. A property

@@ -4,6 +4,7 @@
 #include "cache/util/clock.h"
 #include "cache/util/digest.h"
 #include "cache/util/paths.h"
+#include "wrapper/args/words.h"
 #include "wrapper/cli/bazel/compilers.h"
 #include "wrapper/cli/bazel/scripts.h"
 #include "wrapper/cli/bazel/xcode.h"
@@ -117,6 +118,12 @@ bool toolchain_missed_an_edit(const struct workspace *ws, const struct settings 
                               const char *toolchain) {
     return strcmp(digest_untracked(ws->arena, settings, read_inputs(ws, toolchain)),
                   ws->record.untracked) != 0;
+}
+
+bool toolchain_has_moved(const struct workspace *ws, const char *toolchain) {
+    struct strvec inputs = read_inputs(ws, toolchain);
+    return count_matching(inputs, "*/.ccshim/ccshim.conf") &&
+           !strvec_has(inputs, workspace_file(ws, "ccshim.conf"));
 }
 
 /* Bazel passes over a link to nothing, but fails on a file that it cannot read. */

@@ -32,5 +32,7 @@ bool toolchain_stop_tracking(struct workspace *ws, const char *toolchain, struct
 /* Whether a settings file that the folder does not track differs from what the record says. */
 bool toolchain_missed_an_edit(const struct workspace *ws, const struct settings *settings,
                               const char *toolchain);
+/* Whether its inputs are those of a workspace at another path. */
+bool toolchain_has_moved(const struct workspace *ws, const char *toolchain);
 /* Whether a link to a clang leads elsewhere by now. Bazel 7 followed it when it probed. */
 bool toolchain_missed_a_link(const struct workspace *ws, struct strvec compilers);
