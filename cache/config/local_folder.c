@@ -26,7 +26,7 @@ static bool keeps_others_out(const char *parent) {
 static bool will_be_on_network(struct arena *arena, const char *path) {
     for (;; path = path_parent(arena, path)) {
         errno = 0;
-        if (os_is_network_folder(path))
+        if (os_may_be_shared_folder(path))
             return true;
         if (errno != ENOENT || !strchr(path, '/') || !path[1])
             return false;
@@ -45,7 +45,7 @@ const char *local_folder_for(struct arena *arena, const char *usual) {
         return NULL;
     for (size_t i = 0; i < COUNT(parents); i++) {
         const char *path = path_join(arena, parents[i], name);
-        if (os_is_network_folder(parents[i]) || !keeps_others_out(parents[i]))
+        if (os_may_be_shared_folder(parents[i]) || !keeps_others_out(parents[i]))
             continue;
         mkdir(path, S_IRWXU);
         if (is_private(path))

@@ -25,6 +25,8 @@ bool os_tells_spelling(void);
 struct bytes os_get_attribute(struct arena *arena, const char *path, const char *name);
 bool os_set_attribute(const char *path, const char *name, struct bytes value);
 bool os_is_network_folder(const char *path);
+/* Also true of the cluster file systems on which a user may choose to keep one machine's cache. */
+bool os_may_be_shared_folder(const char *path);
 /* Opens a directory only to name files relative to it. */
 int os_open_directory(const char *path);
 /* Appends what the system says of the processor's model and features. */

@@ -95,6 +95,10 @@ bool os_is_network_folder(const char *path) {
     return statfs(path, &system) == 0 && !(system.f_flags & MNT_LOCAL);
 }
 
+bool os_may_be_shared_folder(const char *path) {
+    return os_is_network_folder(path);
+}
+
 int os_open_directory(const char *path) {
     return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }

@@ -66,21 +66,41 @@ bool os_set_attribute(const char *path, const char *name, struct bytes value) {
     return setxattr(path, name, value.data, value.size, 0) == 0;
 }
 
-bool os_is_network_folder(const char *path) {
-    static const uint32_t kinds[] = {
-        0x6969 /* NFS */,      0x517b /* SMB */,          0xff534d42 /* CIFS */,
-        0xfe534d42 /* SMB2 */, 0x5346414f /* AFS */,      0x00c36400 /* Ceph */,
-        0x47504653 /* GPFS */, 0x0bd00bd0 /* Lustre */,   0x01021997 /* 9P */,
-        0x6b414653 /* kAFS */, 0x19830326 /* BeeGFS */,   0xaad7aaea /* PanFS */,
-        0x18031977 /* Weka */, 0x20030528 /* OrangeFS */,
-    };
+static bool is_on_one_of(const char *path, const uint32_t *kinds, size_t count) {
     struct statfs system;
     if (statfs(path, &system) != 0)
         return false;
-    for (size_t i = 0; i < COUNT(kinds); i++)
+    for (size_t i = 0; i < count; i++)
         if ((uint32_t)system.f_type == kinds[i])
             return true;
     return false;
+}
+
+static const uint32_t shared_kinds[] = {
+    0x6969 /* NFS */,
+    0x517b /* SMB */,
+    0xff534d42 /* CIFS */,
+    0xfe534d42 /* SMB2 */,
+    0x5346414f /* AFS */,
+    0x00c36400 /* Ceph */,
+    0x47504653 /* GPFS */,
+    0x0bd00bd0 /* Lustre */,
+    0x01021997 /* 9P */,
+    /* The rest are only avoided. */
+    0x6b414653 /* kAFS */,
+    0x19830326 /* BeeGFS */,
+    0xaad7aaea /* PanFS */,
+    0x18031977 /* Weka */,
+    0x20030528 /* OrangeFS */,
+};
+enum { REFUSED_KIND_COUNT = 9 };
+
+bool os_is_network_folder(const char *path) {
+    return is_on_one_of(path, shared_kinds, REFUSED_KIND_COUNT);
+}
+
+bool os_may_be_shared_folder(const char *path) {
+    return is_on_one_of(path, shared_kinds, COUNT(shared_kinds));
 }
 
 int os_open_directory(const char *path) {

@@ -12,7 +12,13 @@ from support.sandbox import SUPPRESSIONS, Sandbox
 from support.sources import PLAIN
 
 COMMAND = "gcc -c a.c"
-KINDS = {"NFS": 0x6969, "CIFS": 0xFF534D42, "Lustre": 0xBD00BD0, "GPFS": 0x47504653}
+KINDS = {
+    "NFS": 0x6969,
+    "CIFS": 0xFF534D42,
+    "Lustre": 0xBD00BD0,
+    "GPFS": 0x47504653,
+    "BeeGFS": 0x19830326,
+}
 
 
 @pytest.fixture
@@ -59,6 +65,15 @@ def test_a_local_home_and_a_chosen_folder_stay(box: Sandbox, var_tmp: Path) -> N
     assert f"{box.home}/.cache/ccshim " in chosen(box)
     named = {"CCSHIM_DIR": str(box.home)}
     assert f"dir = {box.home} " in chosen(box, via=on_network(box), env=named)
+    assert not list(var_tmp.iterdir())
+
+
+@pytest.mark.parametrize(("kind", "stores"), [("BeeGFS", True), ("NFS", False)])
+def test_a_chosen_folder_on_a_cluster(box: Sandbox, var_tmp: Path, kind: str, stores: bool) -> None:
+    folder = box.home / ".cache/ccshim"
+    (folder / "v1").mkdir(parents=True)
+    box.compile(COMMAND, via=on_network(box, kind), env={"CCSHIM_DIR": str(folder)})
+    assert (folder / "v1/data.mdb").exists() == stores
     assert not list(var_tmp.iterdir())
 
 
