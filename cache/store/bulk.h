@@ -28,8 +28,15 @@ struct frame {
     struct bytes data; /* Empty if the store lacks it. */
 };
 
-/* One transaction takes this many entries or frames at most. */
-enum { BULK_COUNT = 256 };
+/* A transaction takes no more values once it has this many bytes. */
+enum { BULK_BYTES = 8 << 20 };
+
+/* How many of `total` entries, or of their frames, suit one transaction. Keys are digests, so it
+ * maps or rewrites pages all over the store. If this were fixed, fewer of its keys would share a
+ * page as the total grew, and each would cost more. */
+static inline size_t bulk_count(size_t total) {
+    return 256 + total / 16;
+}
 
 /* The entries that were used at or after `since_ms`, or may have been; least recently used first.
  */
@@ -46,10 +53,15 @@ bool store_load_frames(struct store *store, struct frame *frames, size_t *count,
 uint64_t store_cost_of_entry(const struct stored_entry *entry);
 uint64_t store_cost_of_frame(size_t size);
 uint64_t store_capacity(const struct store *store);
+/* About how much a transaction needs besides, for its copies of the pages that it changes. */
+uint64_t store_cost_of_rewriting(size_t value_count);
+
+/* Gives the entry its own copies of its content and its list of blobs. */
+void stored_entry_keep(struct arena *arena, struct stored_entry *entry);
 
 struct addition {
     size_t added;         /* The others were there already. */
-    struct blob *lacking; /* What the entries refer to and the store has yet to get. */
+    struct blob *lacking; /* What the entries refer to and the store lacks, in key order. */
     size_t lacking_count;
 };
 

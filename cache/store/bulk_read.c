@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { LISTING_BATCH = 4096, BATCH_BYTES = 2 << 20, LOCK_WAIT_MS = 10000 };
+enum { LISTING_BATCH = 4096, LOCK_WAIT_MS = 10000 };
 
 /* Unlike a hit it waits for the lock, since without that it could overlook entries. Damage is left
  * in place. */
@@ -116,7 +116,7 @@ static struct bytes copy_of(struct db *db, struct arena *arena, struct key key) 
 static bool load_entries(struct db *db, void *context) {
     struct loading *loading = context;
     size_t i = 0;
-    for (size_t bytes = 0; i < loading->count && bytes < BATCH_BYTES; i++) {
+    for (size_t bytes = 0; i < loading->count && bytes < BULK_BYTES; i++) {
         const struct entry_use *use = &loading->uses[i];
         struct bytes value = copy_of(db, loading->arena, entry_key('E', &use->id));
         struct header header;
@@ -133,7 +133,7 @@ static bool load_entries(struct db *db, void *context) {
 static bool load_frames(struct db *db, void *context) {
     struct loading *loading = context;
     size_t i = 0;
-    for (size_t bytes = 0; i < loading->count && bytes < BATCH_BYTES; i++) {
+    for (size_t bytes = 0; i < loading->count && bytes < BULK_BYTES; i++) {
         struct frame *frame = &loading->frames[i];
         frame->data = copy_of(db, loading->arena, chunk_key(frame->blob.digest, frame->index));
         bytes += frame->data.size;
@@ -150,6 +150,13 @@ bool store_load_entries(struct store *store, const struct entry_use *uses,
     bool done = read_patiently(store, load_entries, &loading, bypass);
     *count = loading.count;
     return done;
+}
+
+void stored_entry_keep(struct arena *arena, struct stored_entry *entry) {
+    entry->content.data = arena_copy(arena, entry->content.data, entry->content.size);
+    if (entry->blob_count)
+        entry->blobs =
+            (void *)arena_copy(arena, entry->blobs, entry->blob_count * sizeof *entry->blobs);
 }
 
 bool store_load_frames(struct store *store, struct frame *frames, size_t *count,

@@ -5,6 +5,7 @@
 #include "cache/util/clock.h"
 #include "cache/util/table.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { PATIENCE_MS = 10000, PAUSE_US = 5000 };
@@ -30,17 +31,9 @@ uint64_t store_capacity(const struct store *store) {
     return lru_capacity(&store->folder);
 }
 
-/* A command can wait for the lock longer than a compile. */
-static bool write_patiently(struct store *store, const struct write *write, struct bypass *bypass) {
-    uint64_t deadline = clock_steady_ms() + PATIENCE_MS;
-    for (;; clock_sleep_us(PAUSE_US)) {
-        struct bypass failure = {0};
-        if (write_within_limit(store, write, &failure))
-            return true;
-        if (failure.reason != REASON_STORE_LOCKED || clock_steady_ms() >= deadline)
-            return refuse(bypass, failure.reason ? failure.reason : REASON_STORE_FAILED,
-                          failure.subject);
-    }
+/* An entry has three keys that are digests: E, U and R. */
+uint64_t store_cost_of_rewriting(size_t value_count) {
+    return 3ULL * value_count * (uint64_t)getpagesize();
 }
 
 struct adding {
@@ -52,6 +45,22 @@ struct adding {
     bool *is_there;     /* For each entry. */
     struct table whole; /* By digest: the blobs that the store has. */
 };
+
+/* A command can wait for the lock longer than a compile. */
+static bool write_patiently(struct store *store, db_body *body, struct adding *adding,
+                            struct bypass *bypass) {
+    const struct write write = {adding->size, body, adding,
+                                .rewritten = store_cost_of_rewriting(adding->count)};
+    uint64_t deadline = clock_steady_ms() + PATIENCE_MS;
+    for (;; clock_sleep_us(PAUSE_US)) {
+        struct bypass failure = {0};
+        if (write_within_limit(store, &write, &failure))
+            return true;
+        if (failure.reason != REASON_STORE_LOCKED || clock_steady_ms() >= deadline)
+            return refuse(bypass, failure.reason ? failure.reason : REASON_STORE_FAILED,
+                          failure.subject);
+    }
+}
 
 static bool has_entry(struct db *db, struct arena *arena, const struct stored_entry *entry) {
     struct key prefix = entry_key('E', &(struct entry_id){entry->key, 0});
@@ -105,6 +114,12 @@ static bool write_entries(struct db *db, void *context) {
     return true;
 }
 
+static int by_key(const void *left, const void *right) {
+    struct key a = references_key(((const struct blob *)left)->digest),
+               b = references_key(((const struct blob *)right)->digest);
+    return memcmp(a.data, b.data, a.size);
+}
+
 bool store_add_entries(struct store *store, const struct stored_entry *entries, size_t count,
                        struct addition *addition, struct bypass *bypass) {
     struct arena *arena = store->folder.arena;
@@ -127,9 +142,9 @@ bool store_add_entries(struct store *store, const struct stored_entry *entries, 
             *ARENA_PUSH(arena, addition->lacking, addition->lacking_count) = blob;
         }
     }
-    return !addition->added ||
-           write_patiently(store, &(struct write){adding.size, write_entries, .context = &adding},
-                           bypass);
+    if (addition->lacking_count)
+        qsort(addition->lacking, addition->lacking_count, sizeof *addition->lacking, by_key);
+    return !addition->added || write_patiently(store, write_entries, &adding, bypass);
 }
 
 static bool write_frames(struct db *db, void *context) {
@@ -153,7 +168,5 @@ bool store_add_frames(struct store *store, const struct frame *frames, size_t co
     struct adding adding = {&store->folder, .frames = frames, .count = count};
     for (size_t i = 0; i < count; i++)
         adding.size += store_cost_of_frame(frames[i].data.size);
-    return !count ||
-           write_patiently(store, &(struct write){adding.size, write_frames, .context = &adding},
-                           bypass);
+    return !count || write_patiently(store, write_frames, &adding, bypass);
 }

@@ -137,8 +137,8 @@ bool write_within_limit(struct store *store, const struct write *write, struct b
     struct clearing clearing = {&store->folder, write->spared, write->size, 0};
     for (int round = 1;; round++, clearing.bytes += clearing.bytes / 4) {
         bool hit_ceiling;
-        if (db_write_within(&store->memo, 2 * write->size, ceiling, &hit_ceiling, write->body,
-                            write->context, write->result, bypass))
+        if (db_write_within(&store->memo, 2 * write->size + write->rewritten, ceiling, &hit_ceiling,
+                            write->body, write->context, write->result, bypass))
             return true;
         size_t evicted_before = clearing.evicted;
         if (!hit_ceiling ||
@@ -160,7 +160,7 @@ static bool flush(struct writer *writer) {
                           write_batch,
                           writer,
                           {writer->id, sizeof *writer->id},
-                          writer->entry_written ? writer->id : NULL};
+                          .spared = writer->entry_written ? writer->id : NULL};
     if (!write_within_limit(store, &write, writer->bypass))
         return refuse(writer->bypass, REASON_TOO_LARGE, "it was evicted half-way; see max_size");
     writer->entry_written = true;

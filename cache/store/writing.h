@@ -14,6 +14,7 @@ struct write {
     void *context;
     struct db_result result;
     const struct entry_id *spared; /* From eviction. It may be NULL. */
+    uint64_t rewritten;            /* About how many bytes of pages it copies, if they are many. */
 };
 
 /* As db_write, but it evicts rather than let the file outgrow max_size. */

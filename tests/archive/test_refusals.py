@@ -1,5 +1,7 @@
 """Damaged and hostile archives, and exports that cannot be written."""
 
+import gzip
+import lzma
 import os
 import stat
 from collections.abc import Callable
@@ -46,7 +48,9 @@ def test_any_changed_byte(two: Machine, sound: bytes) -> None:
 def test_other_files(two: Machine, sound: bytes) -> None:
     for data, cause in [
         (b"", "it is empty"),
-        (b"\x1f\x8b" + sound, "not an archive"),
+        (b"x" + sound, "not an archive"),
+        (gzip.compress(sound), "packed with gzip"),
+        (lzma.compress(sound), "packed with xz"),
         (sound.replace(b"1\n", b"2\n", 1), "newer ccshim"),
         (sound.replace(b"\n", b"\r\n"), "line endings"),
         (sound + b"\n", "follows its end"),

@@ -53,6 +53,14 @@ def test_a_second_user_hits(team: Team, server: Server, one: Machine) -> None:
     two.expect("miss")
 
 
+def test_over_http(team: Team, one: Machine) -> None:
+    nginx = team.nginx()
+    one.expect("miss")
+    assert seed(one, nginx) == counts(1, 0, 0)
+    assert seed(one, nginx) == counts(0, 1, 0)
+    team.machine(nginx).expect("remote hit")
+
+
 def test_it_agrees_with_what_builds_upload(team: Team, server: Server) -> None:
     one = team.machine(server)
     for command in (COMMAND, ABSOLUTE, "clang -c a.c"):

@@ -1,5 +1,6 @@
 """An imported entry hits wherever that is sound, and nowhere else."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -71,6 +72,29 @@ def test_a_changed_header_misses_and_is_named(one: Machine, two: Machine) -> Non
     two.define("v.h", 2)
     two.expect("miss")
     assert "v.h" in two.why() and "ld.so.cache" not in two.why()
+
+
+def test_a_header_with_the_same_path_size_and_time(one: Machine) -> None:
+    header = one.work / "v.h"
+    one.expect("miss")
+    path, _ = export(one)
+    before = header.stat()
+    one.define("v.h", 2)
+    os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert header.stat().st_size == before.st_size
+    one.ccshim("clear")
+    take_in(one, path)
+    one.expect("miss")
+
+
+def test_another_processor(one: Machine, two: Machine) -> None:
+    commands = [COMMAND, f"{COMMAND} -mtune=native"]
+    for command in commands:
+        one.expect("miss", command)
+    carry(one, two)
+    cpuinfo = Path("/proc/cpuinfo")
+    two.mount(two.substitute(cpuinfo, b"model name : another\n" + cpuinfo.read_bytes()))
+    assert [two.how(command) for command in commands] == ["hit", "miss"]
 
 
 def test_a_header_that_shadows_another_misses(one: Machine, two: Machine) -> None:

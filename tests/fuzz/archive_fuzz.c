@@ -94,7 +94,7 @@ static void try_blob(struct archive *archive, struct blob blob) {
 static void read_all(struct archive *archive) {
     const struct step *step = planned_step(archive->arena);
     const struct memo_item *peaks;
-    struct stored_entry entries[BULK_COUNT];
+    struct stored_entry entries[BLOCK_ENTRY_LIMIT];
     size_t count;
     REQUIRE(archive_read_peaks(archive, archive->arena, &peaks, &count));
     for (size_t block = 0; block < archive->entry_block_count; block++) {

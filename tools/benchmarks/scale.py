@@ -13,8 +13,6 @@ from .report import Report
 
 ENTRIES = 500_000
 ARCHIVED = 100_000
-# In a small store, the entries of one transaction share pages, so each costs less.
-MOST_FOR_FOURFOLD_ARCHIVE = 8.0
 MOST_SLOWDOWN = 1.2
 MOST_DISK = 1.2
 CHURN_MEGABYTES = (4, 16, 64)
@@ -104,9 +102,9 @@ def archives(bench: Bench, report: Report) -> None:
     for name, fewer, more in zip(names, *figures, strict=True):
         ratio = more / max(fewer, 0.01)
         report.target(
-            f"{name}: four times the entries take at most {MOST_FOR_FOURFOLD_ARCHIVE:g} times that",
+            f"{name}: four times the entries take at most {MOST_FOR_FOURFOLD:g} times that",
             f"{ratio:.1f}",
-            ratio <= MOST_FOR_FOURFOLD_ARCHIVE,
+            ratio <= MOST_FOR_FOURFOLD,
         )
     report.heading("Large archives")
     report.paragraph("The entries are small and made up, each with a blob of its own.")

@@ -22,13 +22,13 @@ struct export {
     struct bypass bypass;
     struct bytes loader_cache;
     const struct entry_use *uses;
-    size_t use_count, next;
+    size_t use_count, next, batch_count;
     uint64_t exported, left_out;
 
     struct table is_written; /* By digest: a bool for each blob that has had its turn. */
     struct blob_scan scan;
     bool is_blob_sound; /* So far, of the one that is being written. */
-    struct frame frames[BULK_COUNT];
+    struct frame *frames;
     size_t frame_count;
 };
 
@@ -77,7 +77,7 @@ static bool queue_blob(struct export *export, struct blob blob) {
     table_put(lasting, &export->is_written, VARIABLE_BYTES(blob.digest),
               ARENA_NEW(lasting, bool, 1));
     for (uint64_t index = 0; index < chunk_count(blob); index++) {
-        if (!drain_frames(export, BULK_COUNT - 1))
+        if (!drain_frames(export, export->batch_count - 1))
             return false;
         export->frames[export->frame_count++] = (struct frame){blob, index, bytes_of("")};
     }
@@ -91,27 +91,10 @@ static bool is_whole(const struct export *export, const struct stored_entry *ent
     return true;
 }
 
-/* What is neither a result nor a record of a crash is quick to work out again, and stays here. */
-static bool write_some_entries(struct arena *arena, void *context) {
-    struct export *export = context;
-    struct stored_entry entries[BULK_COUNT];
+static void write_block(struct export *export, struct arena *arena,
+                        const struct stored_entry *entries, size_t count) {
     struct buffer plain = {.arena = arena};
-    size_t left = export->use_count - export->next, count = left < BULK_COUNT ? left : BULK_COUNT;
-    size_t kept = 0;
-    if (!store_load_entries(export->cli->store, export->uses + export->next, entries, &count,
-                            &export->bypass))
-        return false;
-    export->next += count;
-    for (size_t i = 0; i < count; i++)
-        if (portable_make(arena, export->loader_cache, &entries[i]))
-            entries[kept++] = entries[i];
-    for (size_t i = 0; i < kept; i++)
-        for (size_t k = 0; k < entries[i].blob_count; k++)
-            if (!queue_blob(export, entries[i].blobs[k]))
-                return false;
-    if (!drain_frames(export, 0))
-        return false;
-    for (size_t i = 0; i < kept; i++) {
+    for (size_t i = 0; i < count; i++) {
         bool is_fit = is_whole(export, &entries[i]) && entries[i].content.size <= ENTRY_SIZE_LIMIT;
         if (is_fit)
             archive_encode_entry(&plain, &entries[i]);
@@ -119,6 +102,37 @@ static bool write_some_entries(struct arena *arena, void *context) {
     }
     if (plain.size)
         archive_put_packed(&export->writer, arena, BLOCK_ENTRIES, buffer_bytes(&plain));
+}
+
+/* What is neither a result nor a record of a crash is quick to work out again, and stays here. */
+static bool write_some_entries(struct arena *arena, void *context) {
+    struct export *export = context;
+    size_t left = export->use_count - export->next, kept = 0;
+    size_t count = left < export->batch_count ? left : export->batch_count;
+    struct stored_entry *entries = ARENA_NEW(arena, struct stored_entry, count);
+    if (!store_load_entries(export->cli->store, export->uses + export->next, entries, &count,
+                            &export->bypass))
+        return false;
+    export->next += count;
+    struct arena scratch = {.on_exhaustion = arena->on_exhaustion};
+    for (size_t i = 0; i < count; i++) {
+        if (scratch.size > 1 << 20)
+            arena_release(&scratch);
+        if (portable_make(&scratch, export->loader_cache, &entries[i])) {
+            stored_entry_keep(arena, &entries[i]);
+            entries[kept++] = entries[i];
+        }
+    }
+    arena_release(&scratch);
+    for (size_t i = 0; i < kept; i++)
+        for (size_t k = 0; k < entries[i].blob_count; k++)
+            if (!queue_blob(export, entries[i].blobs[k]))
+                return false;
+    if (!drain_frames(export, 0))
+        return false;
+    for (size_t i = 0; i < kept; i += BLOCK_ENTRY_LIMIT)
+        write_block(export, arena, entries + i,
+                    kept - i < BLOCK_ENTRY_LIMIT ? kept - i : BLOCK_ENTRY_LIMIT);
     return !export->writer.error;
 }
 
@@ -129,6 +143,8 @@ static bool write_archive(struct export *export, int fd) {
     bool done = blob_scan_init(&export->scan, cli->arena) ||
                 refuse(&export->bypass, REASON_STORE_FAILED, strerror(ENOMEM));
     export->writer = archive_begin(cli->arena, fd);
+    export->batch_count = bulk_count(export->use_count);
+    export->frames = ARENA_NEW(cli->arena, struct frame, export->batch_count);
     export->loader_cache = loader_cache_read(cli->arena);
     while (done && export->next < export->use_count) {
         progress_show(&progress, export->next, export->use_count);

@@ -20,7 +20,7 @@
 enum block_kind {
     BLOCK_FIRST_CHUNK = 'B',
     BLOCK_NEXT_CHUNK = 'C',
-    BLOCK_ENTRIES = 'E', /* At most BULK_COUNT. */
+    BLOCK_ENTRIES = 'E', /* At most BLOCK_ENTRY_LIMIT. */
     BLOCK_PEAKS = 'P',   /* Each a struct memo_item. */
     BLOCK_END = 'Z',     /* Empty. */
 };
@@ -28,6 +28,7 @@ enum block_kind {
 enum {
     BLOCK_HEAD_SIZE = 5,
     BLOCK_CHECKSUM_SIZE = 8,
+    BLOCK_ENTRY_LIMIT = 256,
     ENTRY_SIZE_LIMIT = 48 << 20,
     BLOCK_SIZE_LIMIT = 64 << 20, /* Compressed or not. */
 };

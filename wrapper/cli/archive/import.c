@@ -15,8 +15,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { BATCH_BYTES = 2 << 20 };
-
 struct import {
     struct store *store;
     struct archive archive;
@@ -28,10 +26,12 @@ struct import {
     struct locales locales;
     bool has_new_locale;
 
-    struct arena frame_arena;
-    struct frame frames[BULK_COUNT];
-    size_t frame_count;
-    uint64_t frame_bytes;
+    /* What waits for the next transaction. */
+    struct arena entry_arena, frame_arena;
+    struct stored_entry *entries;
+    struct frame *frames;
+    size_t entry_count, frame_count;
+    uint64_t entry_bytes, frame_bytes;
 };
 
 /* The most recently used come last. One that alone is too large does not count. */
@@ -53,28 +53,30 @@ static bool could_fit(const struct import *import, const struct stored_entry *en
     return cost <= store_capacity(import->store);
 }
 
-/* A small store has little room beyond what is in use. */
-static uint64_t batch_bytes(const struct import *import) {
-    uint64_t share = store_capacity(import->store) / 32;
-    return share < BATCH_BYTES ? share : BATCH_BYTES;
+/* A small store has little room beyond what is in use, but few pages to rewrite. */
+static bool is_batch_full(const struct import *import, size_t count, uint64_t bytes) {
+    uint64_t room = store_capacity(import->store) / 32;
+    return bytes >= BULK_BYTES || bytes >= room ||
+           count >= bulk_count(import->archive.entry_count) ||
+           (count >= bulk_count(0) && store_cost_of_rewriting(count) >= room);
 }
 
 static bool flush_frames(struct import *import) {
     bool done =
         store_add_frames(import->store, import->frames, import->frame_count, &import->bypass);
+    import->frames = NULL;
     import->frame_count = import->frame_bytes = 0;
     arena_release(&import->frame_arena);
     return done;
 }
 
 static bool queue_frame(struct import *import, struct blob blob, uint64_t index, uint64_t *offset) {
-    struct frame *frame = &import->frames[import->frame_count];
+    struct frame *frame = ARENA_PUSH(&import->frame_arena, import->frames, import->frame_count);
     *frame = (struct frame){blob, .index = index};
     if (!archive_read_frame(&import->archive, &import->frame_arena, offset, &frame->data))
         return false;
     import->frame_bytes += frame->data.size;
-    return (++import->frame_count < BULK_COUNT && import->frame_bytes < batch_bytes(import)) ||
-           flush_frames(import);
+    return !is_batch_full(import, import->frame_count, import->frame_bytes) || flush_frames(import);
 }
 
 static bool queue_blob(struct import *import, struct blob blob) {
@@ -86,44 +88,51 @@ static bool queue_blob(struct import *import, struct blob blob) {
     return done && queue_frame(import, blob, 0, &first);
 }
 
-static bool add_batch(struct import *import, const struct stored_entry *entries, size_t count) {
+static bool flush_entries(struct import *import) {
     struct addition addition;
-    bool done = store_add_entries(import->store, entries, count, &addition, &import->bypass);
+    bool done = store_add_entries(import->store, import->entries, import->entry_count, &addition,
+                                  &import->bypass);
     for (size_t i = 0; done && i < addition.lacking_count; i++)
         done = queue_blob(import, addition.lacking[i]);
     import->added += addition.added;
-    import->present += count - addition.added;
+    import->present += import->entry_count - addition.added;
+    import->entries = NULL;
+    import->entry_count = import->entry_bytes = 0;
+    arena_release(&import->entry_arena);
     return done && flush_frames(import);
+}
+
+static bool queue_entry(struct import *import, struct stored_entry entry) {
+    struct arena *arena = &import->entry_arena;
+    /* An import is no use, so the entry keeps its time. 0 would mean that it may be recent. */
+    entry.used_ms = entry.used_ms < import->now_ms ? entry.used_ms : import->now_ms;
+    entry.used_ms += !entry.used_ms;
+    stored_entry_keep(arena, &entry);
+    *ARENA_PUSH(arena, import->entries, import->entry_count) = entry;
+    import->entry_bytes += store_cost_of_entry(&entry);
+    return !is_batch_full(import, import->entry_count, import->entry_bytes) ||
+           flush_entries(import);
 }
 
 static bool add_block(struct arena *arena, void *context) {
     struct import *import = context;
-    struct stored_entry entries[BULK_COUNT];
-    size_t count, kept = 0;
-    uint64_t bytes = 0;
+    struct stored_entry entries[BLOCK_ENTRY_LIMIT];
+    size_t count;
     if (!archive_read_entries(&import->archive, arena,
                               import->archive.entry_blocks[import->next_block++], entries, &count))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        struct stored_entry entry = entries[i];
-        /* An import is no use, so the entry keeps its time. 0 would mean that it may be recent. */
-        entry.used_ms = entry.used_ms < import->now_ms ? entry.used_ms : import->now_ms;
-        entry.used_ms += !entry.used_ms;
-        if (import->next_entry++ >= import->first_kept && could_fit(import, &entry)) {
-            entries[kept++] = entry;
-            import->has_new_locale |=
-                locales_note(&import->locales, import->archive.arena, arena, entry.content);
-            bytes += store_cost_of_entry(&entry);
-        } else {
+    for (const struct stored_entry *entry = entries; entry < entries + count; entry++) {
+        if (import->next_entry++ < import->first_kept || !could_fit(import, entry)) {
             import->left_out++;
+            continue;
         }
-        if (kept && (bytes >= batch_bytes(import) || i + 1 == count)) {
-            if (!add_batch(import, entries, kept))
-                return false;
-            kept = bytes = 0;
-        }
+        import->has_new_locale |=
+            locales_note(&import->locales, import->archive.arena, arena, entry->content);
+        if (!queue_entry(import, *entry))
+            return false;
     }
-    return true;
+    return import->next_block < import->archive.entry_block_count || !import->entry_count ||
+           flush_entries(import);
 }
 
 static bool add_all(struct import *import) {
@@ -135,12 +144,14 @@ static bool add_all(struct import *import) {
     import->now_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS);
     import->first_kept = find_first_kept(archive, store_capacity(import->store));
     import->locales = locales_load(&import->store->folder);
+    import->entry_arena.on_exhaustion = archive->arena->on_exhaustion;
     import->frame_arena.on_exhaustion = archive->arena->on_exhaustion;
     while (done && import->next_block < archive->entry_block_count) {
         progress_show(&progress, import->next_entry, archive->entry_count);
         done = with_passing_arena(import->store, add_block, import, &import->bypass);
     }
     progress_end(&progress);
+    arena_release(&import->entry_arena);
     arena_release(&import->frame_arena);
     if (import->has_new_locale)
         locales_save(&import->store->folder, &import->locales);

@@ -95,7 +95,7 @@ static bool decode_entries(struct archive *archive, struct arena *arena, const s
     if (!unpack(archive, arena, block, &plain))
         return false;
     for (struct reader reader = reader_of(plain); reader_more(&reader); ++*count) {
-        if (*count == BULK_COUNT)
+        if (*count == BLOCK_ENTRY_LIMIT)
             return damaged(archive, block, "a block has too many entries");
         struct stored_entry *entry = &entries[*count];
         entry->key.family = get_digest(&reader);
@@ -123,7 +123,7 @@ static bool decode_peaks(struct archive *archive, struct arena *arena, const str
 }
 
 static bool check_entries(struct archive *archive, struct arena *arena, const struct block *block) {
-    struct stored_entry entries[BULK_COUNT];
+    struct stored_entry entries[BLOCK_ENTRY_LIMIT];
     size_t count;
     if (!decode_entries(archive, arena, block, entries, &count))
         return false;
@@ -177,6 +177,24 @@ static bool check_block(struct archive *archive, struct arena *arena, const stru
     }
 }
 
+/* CI services and people compress what they keep. */
+static const char *describe_other_file(struct arena *arena, const char *start) {
+    static const struct {
+        const char *magic, *name;
+    } formats[] = {{"\x1f\x8b", "gzip"},
+                   {"\x28\xb5\x2f\xfd", "zstd"},
+                   {"\xfd\x37zXZ", "xz"},
+                   {"BZh", "bzip2"},
+                   {"PK\x03\x04", "zip"}};
+    for (size_t i = 0; i < COUNT(formats); i++)
+        if (after_prefix(start, formats[i].magic))
+            return arena_format(
+                arena,
+                "it is packed with %s; unpack it, and import the file that `ccshim export` wrote",
+                formats[i].name);
+    return "it is not an archive that `ccshim export` wrote";
+}
+
 static bool check_start(struct archive *archive) {
     static const char expected[] = ARCHIVE_NAME ARCHIVE_VERSION;
     const size_t name_size = strlen(ARCHIVE_NAME);
@@ -189,7 +207,7 @@ static bool check_start(struct archive *archive) {
     if (!memcmp(start, expected, got))
         return read_all(archive, 0, start, sizeof start - 1);
     if (memcmp(start, expected, name_size) != 0)
-        return fail(archive, "it is not an archive that `ccshim export` wrote");
+        return fail(archive, describe_other_file(archive->arena, start));
     return fail(archive, start[name_size + 1] == '\r'
                              ? "its line endings have been converted; copy it as a binary file"
                              : "it is in a format that only a newer ccshim reads, or is damaged");

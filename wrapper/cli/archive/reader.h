@@ -34,7 +34,7 @@ struct archive {
 bool archive_check(struct archive *archive);
 void archive_release(struct archive *archive);
 
-/* `entries` has room for BULK_COUNT. Their content is safe to store. */
+/* `entries` has room for BLOCK_ENTRY_LIMIT. Their content is safe to store. */
 bool archive_read_entries(struct archive *archive, struct arena *arena, uint64_t offset,
                           struct stored_entry *entries, size_t *count);
 /* NULL if the archive lacks it. */
