@@ -286,3 +286,41 @@ def test_interrupted_check_leaves_no_package(box: Sandbox) -> None:
     result = box.ccshim("bazel-init", cwd="ws", env=box.path_with("bin"), timeout=120)
     assert result.exit != 0 and "hecked" not in result.stdout
     assert box.exists("ws/.ccshim/bazelrc") and not box.exists("ws/.ccshim/check")
+
+
+def test_script_keeps_its_pwd_and_only_the_compiler_gets_bazels(box: Sandbox) -> None:
+    script = 'top=$PWD; gcc -g "$@" && cd / && gcc -g -c "$top/e.c" -o "$top/moved.o"'
+    box.script(f"{ROOT}/wrapper", script)
+    box.write(f"{ROOT}/e.c", "int e;\n")
+    init(box)
+    result = spawn(box, "./wrapper", "-c", "e.c", "-o", "e.o", env={}, sandbox=["-t"])
+    assert (result.exit, result.stderr) == (0, "")
+    objects = [(box.work / ROOT / name).read_bytes() for name in ("e.o", "moved.o")]
+    assert [b"/proc/self/cwd" in data for data in objects] == [True, False]
+
+
+@pytest.mark.parametrize("preload", ["libm.so.6 $LD_PRELOAD", "$LD_PRELOAD libm.so.6"])
+def test_scripts_own_preload_reaches_the_compiler(box: Sandbox, preload: str) -> None:
+    shutil.copy("/usr/bin/printenv", box.work / ROOT / "cc")
+    box.script(f"{ROOT}/wrapper", f'LD_PRELOAD="{preload}" ./cc LD_PRELOAD')
+    init(box)
+    assert value(box, "./wrapper") == "libm.so.6"
+
+
+@pytest.mark.parametrize("tool_name", ["./protoc-gen-cc", "./wrapper"])
+def test_input_status_and_signal_pass_through(box: Sandbox, tool_name: str) -> None:
+    shutil.copy("/bin/dash", box.work / ROOT / "protoc-gen-cc")
+    box.script(f"{ROOT}/wrapper", 'exec ./protoc-gen-cc "$@"')
+    box.script("install/process-wrapper", 'shift; echo typed | "$@" 2>&1; echo $?')
+    init(box)
+    for end, status in (("exit 7", "7"), ("kill -USR1 $$", "138")):
+        for _ in range(2):
+            printed = spawn(box, tool_name, "-c", f"cat; {end}", env=CPP).stdout.split()
+            assert (printed[0], printed[-1]) == ("typed", status)
+
+
+def test_removing_build_products_spares_the_hook(box: Sandbox) -> None:
+    """Bazel's server would not start without it."""
+    init(box)
+    box.prepare("find ws -name '*.so' -delete")
+    assert box.exists("ws/" + rc(box).partition("-agentpath:")[2].split()[0])

@@ -34,7 +34,7 @@ class Checkout:
         box.symlink(self.execroot / toolchain, self.files)
         box.write(self.files / "bin/clang-14", Path(tool("clang")).read_bytes(), 0o755)
         box.symlink(self.files / "bin/clang", "clang-14")
-        resources = box.prepare(f"{self.files}/bin/clang -print-resource-dir")
+        resources = box.succeed([self.files / "bin/clang", "-print-resource-dir"]).strip()
         self.header = Path(resources) / "include/stddef.h"
         assert self.header.is_relative_to(self.files)
         box.write(self.header, "#define V 1\n")
@@ -175,3 +175,121 @@ def test_second_machine_hits_on_the_remote(box: Sandbox) -> None:
             assert (second.outcome(command), box.stats()["remote_hits"]) == ("hit", 1), box.why()
         finally:
             box.ccshim("agent", "stop")
+
+
+@pytest.mark.parametrize(
+    ("flags", "pwd"),
+    [
+        ("-flto -g -Xclang -fno-pch-timestamp", "/proc/self/cwd"),
+        ("-fprofile-instr-generate -fcoverage-mapping", "/proc/self/cwd"),
+        ("-no-canonical-prefixes -fprofile-instr-generate -fcoverage-mapping", ""),
+        ("-g -ffile-prefix-map={above}=/x", "/proc/self/cwd"),
+        ("-no-canonical-prefixes -g -fdebug-prefix-map={above}=/x", ""),
+    ],
+)
+def test_path_that_no_search_finds_stays(box: Sandbox, flags: str, pwd: str) -> None:
+    checkouts = [Checkout(box, name) for name in ("one", "two")]
+    for checkout in checkouts:
+        box.write(checkout.header, "#define V 1\nint f(void) { return 0; }\n")
+    command = f"{CLANG} {flags.format(above=box.work)} -c a.c -o a.o"
+    assert [c.outcome(command, sandboxed=False, PWD=pwd) for c in checkouts] == ["miss", "miss"]
+
+
+def test_gcc_lto_has_the_working_directory(box: Sandbox) -> None:
+    checkouts = [Checkout(box, name) for name in ("one", "two")]
+    for checkout in checkouts:
+        box.symlink(checkout.files / "bin/gcc", tool("gcc"))
+    command = "external/llvm/bin/gcc -flto -frandom-seed=1 -DV=1 -c a.c -o a.o"
+    assert [c.outcome(command, sandboxed=False, PWD="") for c in checkouts] == ["miss", "miss"]
+
+
+def test_include_that_climbs_out_of_the_workspace(box: Sandbox) -> None:
+    """gcc knows w.h by its real path, which is shorter than the one in the sandbox."""
+    outcomes, folder = [], "long" * 50
+    for name in ("one", "two"):
+        checkout = Checkout(box, name, "tools")
+        header = box.write(checkout.workspace / "w.h", '#include "../beside.h"\n')
+        box.symlink(checkout.files / folder / "w.h", header)
+        box.write(checkout.workspace / "a.c", "#include <w.h>\n")
+        box.write(checkout.workspace.parent / "beside.h", f"int {name};\n")
+        outcomes.append(checkout.outcome(f"gcc -isystem tools/{folder} -c a.c -o a.o"))
+    assert outcomes == ["miss", "miss"]
+
+
+@pytest.mark.parametrize("way", ["flag", "variable", "header"])
+def test_search_from_above_the_workspace_does_not_move(box: Sandbox, way: str) -> None:
+    first, second = Checkout(box, "one"), Checkout(box, "two")
+    header = box.write("outer.h", '#include "one/ws/w.h"\n')
+    flag = {"flag": f"-I{box.work}", "header": f"-include {header}"}.get(way, "")
+    env = {"CPATH": str(box.work)} if way == "variable" else {}
+    for checkout in (first, second):
+        box.write(checkout.workspace / "w.h", "#define W 1\n")
+        include = "" if way == "header" else "#include <one/ws/w.h>\n"
+        box.write(checkout.workspace / "a.c", include + "int w = W;\n")
+    command = f"{CLANG} {flag} -c a.c -o a.o"
+    assert first.outcome(command, **env) == "miss"
+    box.write(first.workspace / "w.h", "#define W 2\n")
+    assert second.outcome(command, **env) == "miss"
+
+
+@pytest.mark.parametrize("start", ["mirror", "{work}/mirror"])
+def test_path_that_only_ends_like_the_workspace(box: Sandbox, start: str) -> None:
+    checkouts = [Checkout(box, name) for name in ("one", "two")]
+    folders = [f"{start.format(work=box.work)}{c.workspace}" for c in checkouts]
+    for checkout, (value, folder) in itertools.product(checkouts, enumerate(folders)):
+        box.write(checkout.execroot / folder / "w.h", f"#define W {value}\n")
+        box.write(checkout.workspace / "a.c", "#include <w.h>\nint w = W;\n")
+    commands = [f"{CLANG} -I{folder} -c a.c -o a.o" for folder in folders]
+    assert [c.outcome(x, sandboxed=False) for c, x in zip(checkouts, commands, strict=True)] == [
+        "miss",
+        "miss",
+    ]
+
+
+@pytest.mark.parametrize("names", [("one", "a b#"), ("a b#", "one"), ("one", "a\\b")])
+def test_dependency_file_spells_the_other_checkout(box: Sandbox, names: tuple) -> None:
+    first, second = (Checkout(box, name) for name in names)
+    outcomes = [c.outcome(f"{CLANG} {COMPILE}") for c in (first, second)]
+    assert outcomes == ["miss", "miss" if "\\" in names[1] else "hit"]
+
+
+def test_library_beside_another_copy_of_the_compiler(box: Sandbox) -> None:
+    """The loader finds it by the compiler's real path."""
+    box.write("cc.c", "int say(void);\nint main(void) { return !say(); }\n")
+    for name in ("x", "y"):
+        box.write("say.c", f'int puts(const char *);\nint say(void) {{ return puts("{name}"); }}\n')
+        box.mkdir(name)
+        box.prepare(f"gcc -shared -fPIC say.c -o {name}/libsay.so")
+    box.prepare("gcc cc.c -Lx -lsay '-Wl,-rpath,$ORIGIN' -o x/cc")
+    shutil.copy(box.work / "x/cc", box.work / "y")
+    checkouts = [Checkout(box, name) for name in ("one", "two")]
+    for checkout, chosen in zip(checkouts, "xy", strict=True):
+        for name in "xy":
+            shutil.copytree(box.work / name, checkout.base / "external" / name)
+        box.symlink(checkout.files / "bin/cc", checkout.base / f"external/{chosen}/cc")
+    assert [c.outcome("external/llvm/bin/cc -E a.c") for c in checkouts] == ["miss", "miss"]
+
+
+@pytest.mark.parametrize("way", ["remote", "archive"])
+def test_what_stays_does_so_on_another_machine(box: Sandbox, way: str) -> None:
+    """The first checkout is still there, as it is on a machine that has both."""
+    first, same, edited, linked = (Checkout(box, name) for name in ("one", "two", "thr", "fou"))
+    box.write(edited.header, "#define V 2\n")
+    shutil.copytree(edited.files, linked.base / "external/other", symlinks=True)
+    (linked.files / "bin/clang").unlink()
+    box.symlink(linked.files / "bin/clang", linked.base / "external/other/bin/clang")
+    plain, debug = f"{CLANG} {COMPILE}", f"{CLANG} -g -fdebug-macro -flto {COMPILE}"
+    if way == "remote":
+        (box.root / "shared").mkdir()
+        box.env["CCSHIM_REMOTE"] = f"file://{box.root}/shared"
+        box.succeed([box.program, "agent", "start"])
+    try:
+        assert [first.outcome(command) for command in (plain, debug)] == ["miss", "miss"]
+        box.succeed([box.program, *(("agent", "flush") if way == "remote" else ("export", "x"))])
+        box.succeed([box.program, "clear"])
+        if way == "archive":
+            box.succeed([box.program, "import", "x"])
+        outcomes = [edited.outcome(plain), linked.outcome(plain), same.outcome(debug)]
+        assert [*outcomes, same.outcome(plain)] == ["miss", "miss", "miss", "hit"], box.why()
+    finally:
+        box.ccshim("agent", "stop")

@@ -282,7 +282,9 @@ static void search_at_places(const struct path_use *use, bool is_lto) {
     blame(use, TIE_LTO, NULL);
     search_results(use);
     use->pinned[use->cwd] = use->pinned[use->cwd + 1] = false;
-    if (places_is_sandbox(step, 0) && use->pinned[0])
+    /* A map may have left only the end of the sandbox's path. */
+    if (places_is_sandbox(step, 0) &&
+        (use->pinned[0] || count_containing(step->command.expansion.words, "prefix-map=/")))
         use->pinned[0] = result_names(use->run, use->paths.items[0]);
 }
 

@@ -69,7 +69,7 @@ static void move_link(const struct moving *moving, struct fact *fact) {
         return;
     add_search(moving, *fact->path == '/' ? places_hide(step, fact->path)
                                           : arena_concat(step->arena, "./", fact->path));
-    if (enters && !forget_link_text(step, fact))
+    if (enters && (strstr(text, "/..") || !forget_link_text(step, fact)))
         pin_checkout(moving, TIE_RESOLVED, NULL);
 }
 
@@ -82,12 +82,77 @@ static int place_below(const struct step *step, const char *folder) {
     return -1;
 }
 
+static bool is_source(const struct fact *fact) {
+    return fact_has_content(fact) && fact->content.kind == CONTENT_TEXT && !(fact->asks & ASK_RUN);
+}
+
+static bool is_outside(const struct step *step, const char *path) {
+    return *path == '/' && roots_index(step->roots, path) < 0 && !is_system_path(path);
+}
+
+/* Whether the compiler read a source by an absolute path that is in the folder. */
+static bool has_source_in(const struct moving *moving, const char *folder) {
+    FOR_FACTS (fact, moving->recording)
+        if (is_source(fact) && path_below(fact->path, folder))
+            return true;
+    return false;
+}
+
+/* An include that is sought from above a place can spell its way in. In another checkout it would
+ * still lead to this one. */
+static void search_from(const struct moving *moving, const char *folder, enum tie_cause cause,
+                        const char *subject) {
+    const struct step *step = moving->step;
+    if (*folder != '/')
+        return;
+    folder = path_tidy(step->arena, "/", folder);
+    for (size_t i = 0; roots_index(step->roots, folder) < 0 && i < step->roots.count; i++)
+        if (!places_is_sandbox(step, i) && path_below(step->roots.items[i], folder) &&
+            has_source_in(moving, step->roots.items[i]))
+            pin(moving, i, cause, subject);
+}
+
+static void find_searches_from_above(const struct moving *moving) {
+    const struct step *step = moving->step;
+    FOR_ARGUMENTS (argument, &step->command)
+        if (argument->option->role == ROLE_DIRECTORY)
+            search_from(moving, argument->value, TIE_NAMED_BY_WORD,
+                        step->command.expansion.words.items[argument->first]);
+    FOR_STRINGS (name, STRINGS("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH",
+                               "OBJCPLUS_INCLUDE_PATH")) {
+        const char *value = step_variable(step, name);
+        struct strvec folders = strvec_split(step->arena, value ? value : "", ':');
+        for (size_t i = 0; i < folders.count; i++)
+            search_from(moving, folders.items[i], TIE_NAMED_BY_WORD, name);
+    }
+    FOR_FACTS (fact, moving->recording)
+        if (is_source(fact) && is_outside(step, fact->path))
+            search_from(moving, path_parent(step->arena, fact->path), TIE_NAMED_BY_FILE,
+                        fact->path);
+}
+
+/* gcc tidies a path that climbs out of a place, and then nothing shows that it moves with it. */
+static void find_ways_out(const struct moving *moving) {
+    const struct step *step = moving->step;
+    bool may_climb = false;
+    if (!run_used(moving->run, PROGRAM_RESOLVES_HEADERS))
+        return;
+    FOR_ARGUMENTS (argument, &step->command)
+        may_climb |= roots_may_come_from(argument) && strstr(argument->value, "..");
+    FOR_FACTS (fact, moving->recording)
+        may_climb |= (fact->content.marks & (MARK_INCLUDES_PARENT | MARK_INCLUDES_ANY_PATH)) &&
+                     (*fact->path != '/' || roots_index(step->roots, fact->path) >= 0);
+    FOR_FACTS (fact, moving->recording)
+        if (may_climb && is_source(fact) && (fact->asks & ASKS_OF_ENTRY) &&
+            is_outside(step, fact->path))
+            pin_checkout(moving, TIE_RESOLVED, NULL);
+}
+
 /* The folders above a place are no facts of a step that only passes through them. But a script may
  * look for a file in each. */
 static void look_above(const struct moving *moving, struct fact *fact) {
     const struct step *step = moving->step;
-    if (*fact->path != '/' || roots_index(step->roots, fact->path) >= 0 ||
-        is_system_path(fact->path))
+    if (!is_outside(step, fact->path))
         return;
     if (place_below(step, fact->path) >= 0 && !fact->is_link &&
         !(fact->asks & (ASK_READ | ASK_CAN_WRITE))) {
@@ -178,8 +243,7 @@ static void note_sources(const struct moving *moving) {
     bool *has_sources = ARENA_NEW(step->arena, bool, step->roots.count);
     FOR_FACTS (fact, moving->recording) {
         int root = roots_index(step->roots, fact->path);
-        if (root >= 0 && fact_has_content(fact) && fact->content.kind == CONTENT_TEXT &&
-            !(fact->asks & ASK_RUN))
+        if (root >= 0 && is_source(fact))
             has_sources[root] = true;
     }
     for (size_t i = 0; i < step->roots.count; i++)
@@ -187,6 +251,40 @@ static void note_sources(const struct moving *moving) {
             moving->constraints->root_flags[i] |=
                 hashing_root_flags(step, moving->run, step->roots.items[i]);
     ties_blame_pins(step, moving->constraints, TIE_HASH, NULL);
+}
+
+/* Whether a prefix map takes away the start of the place's path, and leaves the rest. */
+static bool is_partly_mapped(const struct step *step, const char *place) {
+    const struct strvec words = step->command.expansion.words;
+    for (size_t i = 0; i < words.count; i++) {
+        const char *map = strstr(words.items[i], "prefix-map=");
+        map = map ? strchr(map, '=') + 1 : NULL;
+        size_t length = map ? strcspn(map, "=") : 0;
+        if (map && length < strlen(place) && !strncmp(map, place, length))
+            return true;
+    }
+    return false;
+}
+
+/* The outputs are searched for each place, but some flags put a path there in another form. This
+ * goes by the words, since it must also hold where one of them is unknown. */
+static void find_unreadable_mentions(const struct moving *moving) {
+    const struct step *step = moving->step;
+    const struct strvec words = step->command.expansion.words;
+    bool encodes = step_has(step, TRAIT_HASHES_PATHS) ||
+                   count_matching(words, "*-flto* -dlto *-emit-llvm* *-fembed-bitcode* *-coverage "
+                                         "*-f*coverage-* *-fprofile-* *-gsplit-dwarf*");
+    /* nvcc resolves the source's path for these, and compresses device code. */
+    if (run_used(moving->run, PROGRAM_MULTI_PASS) &&
+        count_matching(words, "-G --device-debug -lineinfo --generate-line-info"))
+        pin_checkout(moving, TIE_HASH, NULL);
+    for (size_t i = 0; i < step->roots.count; i++) {
+        const char *place = step->roots.items[i];
+        if (!places_is_sandbox(step, i) && (encodes || is_partly_mapped(step, place)) &&
+            (path_below(step_logical_cwd(step), place) || count_containing(words, place) ||
+             has_source_in(moving, place)))
+            pin(moving, i, TIE_HASH, NULL);
+    }
 }
 
 static void forget_temporary_files(const struct moving *moving) {
@@ -211,6 +309,9 @@ void infer_at_places(const struct step *step, const struct finished_run *run, bo
         pin_checkout(&moving, TIE_PRECOMPILED, NULL);
     if (!stays && command_compiles(&step->command))
         note_sources(&moving);
+    find_unreadable_mentions(&moving);
+    find_searches_from_above(&moving);
+    find_ways_out(&moving);
     forget_temporary_files(&moving);
     note_lengths(&moving);
     for (size_t i = 0; i < step->roots.count; i++)

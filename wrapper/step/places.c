@@ -1,5 +1,6 @@
 #include "wrapper/step/places.h"
 
+#include "wrapper/compiler/dependencies.h"
 #include "wrapper/step/roots.h"
 
 #include <limits.h>
@@ -52,10 +53,23 @@ struct strvec places_find(const struct step *step) {
     }
     if (!read_file(arena, path_join(arena, base, "DO_NOT_BUILD_HERE"), PATH_MAX, &workspace) ||
         *workspace.data != '/' || path_below(workspace.data, base) || is_system_path(base) ||
-        is_system_path(workspace.data))
+        is_system_path(workspace.data) || !dependencies_name_is_plain(base) ||
+        !dependencies_name_is_plain(workspace.data))
         return none;
     ADD_WORDS(arena, &places, base, workspace.data);
     return is_needed || roots_index(places, compiler) >= 0 ? places : none;
+}
+
+/* Whether a path may start at `at`, as in "-I/src" but not in "-Ilib/src". The first character of
+ * a field is its kind. */
+static bool starts_path(struct arena *arena, const char *text, const char *at) {
+    const char *start = at;
+    while (start > text + 1 && !strchr("=:, ", start[-1]))
+        start--;
+    return start == at ||
+           matches_any(arena_copy(arena, start, (size_t)(at - start)),
+                       "@ -B -F -I -L -T -o -MF -MQ -MT -idirafter -imacros -include -iquote "
+                       "-isysroot -isystem");
 }
 
 const char *places_hide(const struct step *step, const char *text) {
@@ -64,8 +78,8 @@ const char *places_hide(const struct step *step, const char *text) {
         struct buffer hidden = {.arena = step->arena};
         for (const char *at; (at = strstr(rest, place)); rest = at + strlen(place)) {
             buffer_add(&hidden, rest, (size_t)(at - rest));
-            /* Not where it is only the start of another name. */
-            bool is_whole = strchr("/=:,", at[strlen(place)]);
+            /* Not where it is only a part of another path. */
+            bool is_whole = strchr("/=:,", at[strlen(place)]) && starts_path(step->arena, text, at);
             buffer_add_text(&hidden, is_whole ? name_of(step, i) : place);
         }
         if (rest != text)

@@ -13,7 +13,8 @@
 #define HOOK_RULES_VARIABLE "BAZEL_CCSHIM_RULES"
 
 /* Files in the folder. */
-#define HOOK_LIBRARY "ccshim-hook.so"
+/* Bazel's server does not start without it, so it has no suffix that a cleaning script deletes. */
+#define HOOK_LIBRARY "ccshim-hook"
 #define HOOK_RULES_FILE "rules.bazelrc"
 #define HOOK_OUTDATED "outdated"        /* The last build to start had an old digest. */
 #define HOOK_SAW_BUILD "saw-build"      /* A build has started. */

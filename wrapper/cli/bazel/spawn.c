@@ -26,6 +26,8 @@ extern char **environ;
 /* Beside HOOK_PROGRAM_VARIABLE: the settings file, or what to fail a compiler with. */
 #define CONFIG_VARIABLE "CCSHIM_BAZEL_CONFIG"
 #define FAILURE_VARIABLE "CCSHIM_BAZEL_FAILURE"
+/* Set if the action is in a sandbox, and has no PWD. */
+#define NO_PWD_VARIABLE "CCSHIM_BAZEL_NO_PWD"
 
 enum { STATUS_WAIT_MS = 30 * 1000, POLL_US = 20 * 1000 };
 
@@ -242,9 +244,8 @@ static void see_action(struct spawn *spawn) {
     set_variable(spawn, HOOK_PROGRAM_VARIABLE "=", ws->record.program);
     set_variable(spawn, failure ? FAILURE_VARIABLE "=" : CONFIG_VARIABLE "=",
                  failure ? failure : config);
-    /* As Bazel does for C++. Debug information would name a sandbox that is gone by then. */
     if (compiles && is_sandboxed(spawn) && !variable_of(spawn, "PWD="))
-        set_variable(spawn, "PWD=", BAZEL_PWD);
+        set_variable(spawn, NO_PWD_VARIABLE "=", "1");
     allow_writing(spawn, in_force_writable(arena, &in_force));
     if (is_direct)
         strvec_push(arena, &spawn->runner, ws->record.program);
@@ -285,7 +286,11 @@ int spawn_for_bazel(const char *link, char **command) {
 
 static void remove_preload(struct arena *arena) {
     const char *given = getenv("LD_PRELOAD");
-    struct strvec all = strvec_split(arena, given ? given : "", ':'), kept = {0};
+    char *list = arena_string(arena, given ? given : "");
+    /* The loader takes both, and a script may have used either. */
+    for (char *space = list; (space = strchr(space, ' '));)
+        *space = ':';
+    struct strvec all = strvec_split(arena, list, ':'), kept = {0};
     for (size_t i = 0; i < all.count; i++)
         if (!has_suffix(all.items[i], "/" HOOK_LIBRARY))
             strvec_push(arena, &kept, all.items[i]);
@@ -293,6 +298,15 @@ static void remove_preload(struct arena *arena) {
         unsetenv("LD_PRELOAD");
     else if (kept.count < all.count)
         setenv("LD_PRELOAD", strvec_join(arena, kept, ':'), 1);
+}
+
+/* As Bazel does for C++. Debug information would name a sandbox that is gone by then. Only the
+ * compiler gets it, since a script's "$PWD/file" must still lead there after a `cd`. */
+static void name_sandbox_as_bazel_does(struct arena *arena) {
+    char cwd[PATH_MAX];
+    if (getenv(NO_PWD_VARIABLE) && getcwd(cwd, sizeof cwd) &&
+        has_suffix(path_parent(arena, cwd), "/execroot"))
+        setenv("PWD", BAZEL_PWD, 1);
 }
 
 bool spawn_accept(struct arena *arena, char **argv) {
@@ -307,7 +321,9 @@ bool spawn_accept(struct arena *arena, char **argv) {
     else if (config)
         setenv("CCSHIM_CONFIG", config, 1);
     remove_preload(arena);
-    FOR_STRINGS (name, STRINGS(HOOK_PROGRAM_VARIABLE, CONFIG_VARIABLE, HOOK_RULES_VARIABLE))
+    name_sandbox_as_bazel_does(arena);
+    FOR_STRINGS (
+        name, STRINGS(HOOK_PROGRAM_VARIABLE, CONFIG_VARIABLE, NO_PWD_VARIABLE, HOOK_RULES_VARIABLE))
         unsetenv(name);
     return !failure;
 }
