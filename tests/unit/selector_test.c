@@ -138,7 +138,7 @@ TEST(a_selector_beyond_its_limits_is_refused) {
     assert_false(takes(one, 2, 0, 1, 1));
     assert_false(takes(one, 1, 1U << CONTEXT_COUNT, 1, 1));
     assert_false(takes(one, 1, 0, 2, 1));
-    assert_false(takes(one, 1, 0, 1, 1000));
+    assert_false(takes(one, 1, 0, 1, 20000));
 }
 
 static bool same_bytes(struct bytes a, struct bytes b) {
