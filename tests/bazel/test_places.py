@@ -183,6 +183,7 @@ def test_second_machine_hits_on_the_remote(box: Sandbox) -> None:
         ("-flto -g -Xclang -fno-pch-timestamp", "/proc/self/cwd"),
         ("-fprofile-instr-generate -fcoverage-mapping", "/proc/self/cwd"),
         ("-no-canonical-prefixes -fprofile-instr-generate -fcoverage-mapping", ""),
+        ("-Xclang -main-file-name -Xclang unknown.c", "/proc/self/cwd"),
         ("-g -ffile-prefix-map={above}=/x", "/proc/self/cwd"),
         ("-no-canonical-prefixes -g -fdebug-prefix-map={above}=/x", ""),
     ],

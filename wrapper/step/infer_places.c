@@ -266,12 +266,13 @@ static bool is_partly_mapped(const struct step *step, const char *place) {
     return false;
 }
 
-/* The outputs are searched for each place, but some flags put a path there in another form. This
- * goes by the words, since it must also hold where one of them is unknown. */
+/* The outputs are searched for each place, but some flags put a path there in another form, and an
+ * unknown one may. */
 static void find_unreadable_mentions(const struct moving *moving) {
     const struct step *step = moving->step;
     const struct strvec words = step->command.expansion.words;
     bool encodes = step_has(step, TRAIT_HASHES_PATHS) ||
+                   (step->command.unknown && !step_family(step)->has_own_syntax) ||
                    count_matching(words, "*-flto* -dlto *-emit-llvm* *-fembed-bitcode* *-coverage "
                                          "*-f*coverage-* *-fprofile-* *-gsplit-dwarf*");
     /* nvcc resolves the source's path for these, and compresses device code. */
