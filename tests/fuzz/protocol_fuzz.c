@@ -22,7 +22,7 @@ void fuzz_seeds(struct arena *arena) {
             .need = {&key.size, 1},
             .lookup = {&key, 1, true},
             .publication = {key, key, files},
-            .execution = {strvec_split(arena, "a b", ' '), files, true},
+            .execution = {strvec_split(arena, "a b", ' '), "step", "a.c", files, true},
             .download = {300, files, "flaw"}};
         struct bytes body = message_encode(arena, &message);
         stream.size = kind % 2 ? stream.size : 0;
