@@ -67,14 +67,13 @@ def thin_out(config: pytest.Config, variants: list[pytest.Item]) -> list[pytest.
     if chooser.randrange(config.getoption("--every-test")):
         return []
     is_slow = all(item.get_closest_marker("slow") for item in variants)
-    step = config.getoption("--every-slow" if is_slow else "--every")
-    if step > 1:
-        return variants[chooser.randrange(min(step, len(variants))) :: step]
     repeated = [item for item in variants if item.get_closest_marker("repeated")]
     chooser.shuffle(repeated)
     step = config.getoption("--every-repeated")
     left_out = set(repeated) - set(repeated[chooser.randrange(step) :: step])
-    return [item for item in variants if item not in left_out] or repeated[:1]
+    variants = [item for item in variants if item not in left_out] or repeated[:1]
+    step = config.getoption("--every-slow" if is_slow else "--every")
+    return variants[chooser.randrange(min(step, len(variants))) :: step]
 
 
 # Last, so that a test is never thinned down to a variant that -m or -k then deselects.
