@@ -130,9 +130,9 @@ def test_damaged_files_are_as_good_as_empty(stage: Stage) -> None:
 
 @pytest.mark.parametrize("fallback", ["", "off"])
 def test_a_kill_raises_the_record(stage: Stage, fallback: str) -> None:
-    """120 MiB fit beside a heavy step, and half as much again do not."""
-    stage.box.env |= {"CCSHIM_FALLBACK": fallback, "CCSHIM_MEMORY": "380M"}
-    stage.learn(a=120)
+    """240 MiB fit beside a heavy step, and half as much again do not."""
+    stage.box.env |= {"CCSHIM_FALLBACK": fallback, "CCSHIM_MEMORY": "555M"}
+    stage.learn(a=240)
     assert not is_taken_for_heavy(stage, "a")
     step = stage.start("a").runs()
     step.signal_compiler(signal.SIGKILL)
