@@ -14,6 +14,7 @@ struct flag_list {
 };
 
 static const char clang_flags[] =
+    "-fcolor-diagnostics -fno-color-diagnostics "
     /* Messages. */
     "-Qunused-arguments --start-no-unused-arguments --end-no-unused-arguments -Rpass* -Rno-pass* "
     "--system-header-prefix=* --no-system-header-prefix=* --warning-suppression-mappings=* "

@@ -80,7 +80,9 @@ static bool spares_probe(struct mender *mender, const struct rule *rule) {
     if (translates(rule, "libomp-first") &&
         openmp_links_as_typed(mender->step, &mender->situation.flags))
         return false;
-    return !rule_suits_probes(rule) && !mender->situation.as_fallback && is_probe(mender);
+    /* The user's own rules are meant for the flag, whatever the command looks like. */
+    return !rule_suits_probes(rule) && !mender->situation.as_fallback &&
+           (is_probe(mender) || (!rule->file && probe_checks_one_flag(mender->step)));
 }
 
 /* The flags that a rule is about: those that it would change, and those that it asks for. */

@@ -1,6 +1,7 @@
 #include "wrapper/step/probe.h"
 
 #include "cache/util/paths.h"
+#include "wrapper/compiler/flag_lists.h"
 #include "wrapper/step/ancestor.h"
 #include "wrapper/step/caller.h"
 
@@ -295,6 +296,19 @@ bool probe_is_likely(const struct step *step, bool by_caller) {
         !links_named_program(command->source, output))
         return true;
     return caller_is_configure(step->arena);
+}
+
+bool probe_checks_one_flag(const struct step *step) {
+    const struct command *command = &step->command;
+    const struct strvec words = command->expansion.words;
+    if (command->mode != MODE_OBJECT || words.count != 3 || !command->source ||
+        strcspn(command->source->value, ".") != 1)
+        return false;
+    for (size_t i = 0; i < words.count; i++)
+        if (flag_list_has(flag_list_named("clang-only"), words.items[i]) ||
+            flag_list_has(flag_list_named("gcc-only"), words.items[i]))
+            return sample_substance(step) != SUBSTANCE_LARGE;
+    return false;
 }
 
 const char *probe_name(enum probe probe) {

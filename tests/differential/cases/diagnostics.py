@@ -45,7 +45,7 @@ def colour_terminal(p: Play) -> None:
 def unknown_flag_probe(p: Play) -> None:
     """A flag the compiler rejects is still rejected once the source is cached."""
     build_each(p, PLAIN, "gcc -c a.c")
-    p.build("gcc -fcolour-diagnostics -c a.c", fails=True)
+    p.build("gcc -fcolor-diagnostics -c a.c", fails=True)
 
 
 @case(Hit.ALWAYS)
