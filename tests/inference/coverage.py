@@ -23,6 +23,9 @@ LAYERS = [f"cache/{name}" for name in ("util", "config", "store", "trace")] + [
     f"wrapper/{name}" for name in ("print", "args", "process", "compiler", "mentions", "step")
 ]
 
+TOOLKITS = "clang looks for CUDA and ROCm, and uses them only for those languages"
+TOOLKIT_PARTS = ("bin", "include", "include/cuda.h", "lib", "lib64", "nvvm/libdevice")
+
 # Why a path cannot matter: the pattern of such paths, and all that may have been asked of them.
 EXCUSED = {
     "the locale and the terminal affect only messages, and are recorded if there are any": (
@@ -30,7 +33,7 @@ EXCUSED = {
         ~0,
     ),
     "clang looks for a file by the name that it gives standard input": (r"^<stdin>$", STAT),
-    "clang looks for CUDA and ROCm, and uses them only for those languages": (
+    TOOLKITS: (
         r"cuda|rocm|/\.hipVersion$|/hip/version$|/share/hip$|/ptxas$|/opt$|^/usr/local$",
         ~0,
     ),
@@ -175,6 +178,14 @@ def listed_excuse(path: str, fact: Fact, more: dict[str, tuple[str, int]]) -> st
     return None
 
 
+def is_around_ptxas(path: str, fact: Fact, seen: dict[str, Fact]) -> bool:
+    """clang resolves the ptxas on PATH, and tries the folder above it as a CUDA toolkit."""
+    found = [Path(name) for name in seen if name.endswith("/ptxas") and seen[name].kind != ABSENT]
+    parts = {ptxas.parent.parent / part for ptxas in found for part in TOOLKIT_PARTS}
+    above = {folder for ptxas in found for folder in ptxas.parents}
+    return Path(path) in parts | above and not fact.asks & ~(STAT | READLINK)
+
+
 def excuse_in_link(path: str, fact: Fact, seen: Result, other: Result) -> str | None:
     rest = Fact(fact.asks & ~READLINK, fact.kind)
     if not rest.asks or is_covered(path, rest, other.facts):
@@ -228,6 +239,8 @@ def compare(observed: Path, inferred: Path, total: Comparison) -> None:
                 excuse_in_link(path, fact, seen, other) if links else excuse(path, fact, seen.facts)
             ):
                 total.excused[reason] += 1
+            elif is_around_ptxas(path, fact, seen.facts):
+                total.excused[TOOLKITS] += 1
             else:
                 gaps.append(f"{path} {fact}, inferred as {other.facts.get(path)}")
         total.gaps += [f"{call[0]}: {gap}" for gap in gaps]

@@ -98,6 +98,17 @@ def test_toolchain(root: Path, compiler: str) -> None:
     audit_box(root, body, 2)
 
 
+def test_a_ptxas_on_path(root: Path) -> None:
+    def body(box: Sandbox) -> None:
+        box.write("kit/include/other.h", "")
+        box.write("kit/bin/ptxas", "#!/bin/sh\n").chmod(0o755)
+        box.env["PATH"] = f"{box.work}/kit/bin:{box.env['PATH']}"
+        box.write("a.c", "int a;\n")
+        box.compile("clang -c a.c")
+
+    audit_box(root, body, 1)
+
+
 def test_darwin_frameworks(root: Path) -> None:
     flags = ["", "-MMD", "-arch arm64 -arch x86_64", "-x objective-c", "-Imap.hmap", "-E"]
 
