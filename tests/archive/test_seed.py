@@ -116,15 +116,11 @@ def test_from_one_server_to_another(team: Team, server: Server) -> None:
     team.machine(new).expect("remote hit", ABSOLUTE)
 
 
-def test_imported_entries(team: Team, server: Server, one: Machine, two: Machine) -> None:
+def test_imported_entries_are_skipped(server: Server, one: Machine, two: Machine) -> None:
     one.compile_at_once([COMMAND, ABSOLUTE])
     carry(one, two)
-    one.remove("a.c")
-    assert seed(two, server).startswith(counts(0, 0, 2))
-    assert seed(two, server, cwd=two.work) == counts(2, 0, 0)
-    three = team.machine(server)
-    three.expect("remote hit")
-    three.expect("remote hit", ABSOLUTE)
+    said = seed(two, server, cwd=two.work)
+    assert said == counts(0, 0, 2) + "       2  it was imported, and an archive has no commands\n"
 
 
 def test_the_first_release(team: Team, server: Server, one: Machine, first_release: Path) -> None:

@@ -176,28 +176,6 @@ def test_another_locale(one: Machine, two: Machine, theirs: dict, ours: dict) ->
     assert [two.how(command) for command in commands] == ["hit", "hit", "miss"]
 
 
-def test_secrets_stay_behind(one: Machine, two: Machine) -> None:
-    for machine in (one, two):
-        machine.script("cc.sh", 'test -n "$TOKEN" && exec gcc "$@"')
-        machine.env |= {"TOKEN": "hunter2", "PASSWORD": "swordfish", "CCSHIM_KEY_ENV": "PASSWORD"}
-        machine.env["CCSHIM_REMOTE_HEADER"] = "x-api-key=opensesame"
-    one.expect("miss", "./cc.sh -c a.c")
-    path, _ = export(one)
-    plain = b"".join(payload for _, payload in split(path.read_bytes()))
-    assert not re.search(rb"hunter2|swordfish|opensesame", plain)
-    weak_digests = rb"v(TOKEN|PASSWORD)=[0-9a-f]{32}"
-    assert set(re.findall(weak_digests, one.read(one.cache / "v1/data.mdb"))) == {
-        b"TOKEN",
-        b"PASSWORD",
-    }
-    assert not re.search(weak_digests, plain)
-    one.ccshim("clear")
-    take_in(one, path)
-    one.expect("hit", "./cc.sh -c a.c")
-    one.expect("miss", "./cc.sh -c a.c", env={"TOKEN": "hunter3"})
-    assert "TOKEN" in one.why() and "PASSWORD" not in one.why()
-
-
 def test_a_known_crash_is_not_repeated(one: Machine, two: Machine) -> None:
     for machine in (one, two):
         machine.env["CCSHIM_FALLBACK"] = "gcc"

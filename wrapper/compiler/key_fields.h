@@ -12,6 +12,7 @@
 #define FIELD_VARIABLE "v" /* NAME=value. The value is never shown. */
 #define FIELD_CONTENT "c"  /* A digest, then the name of what was digested. */
 #define FIELD_OTHER "o"    /* Reads as a noun. */
+#define FIELD_SEALED "s"   /* See wrapper/step/sealed.h. */
 
 /* Part of every key. Change it when a key or a trace comes to mean something else. */
 #define FIELD_KEY_VERSION FIELD_OTHER "key version 1"

@@ -2,6 +2,8 @@
 #include "wrapper/why/comparison.h"
 
 #include "wrapper/compiler/key_fields.h"
+#include "wrapper/step/defines.h"
+#include "wrapper/step/sealed.h"
 #include "wrapper/why/tie_text.h"
 
 static void add_folder(struct comparison *comparison, const char *folder) {
@@ -94,6 +96,17 @@ static struct dependence dependence_on(const struct comparison *comparison,
     }
 }
 
+/* An imported result has one hash of the whole part, which does not tell what in it differs. */
+static struct difference sealed_difference(enum context_part part, enum cause_kind kind) {
+    if (part == CONTEXT_DISPLAY)
+        return (struct difference){{kind, "the terminal"},
+                                   .text = "the terminal is not as for the imported result"};
+    if (kind == CAUSE_FLAG)
+        return (struct difference){{kind, ""}, .text = "a flag is not as for the imported result"};
+    return (struct difference){{CAUSE_VARIABLE, ""},
+                               .text = "a variable is not as for the imported result"};
+}
+
 static void add_context(struct comparison *comparison, const struct unmet *unmet) {
     const struct step *step = comparison->step;
     struct comparison fields = {.step = step, .is_own = comparison->is_own};
@@ -101,7 +114,10 @@ static void add_context(struct comparison *comparison, const struct unmet *unmet
     bool is_spelling = unmet->part == CONTEXT_SPELLING || unmet->part == CONTEXT_ROOTED_SPELLING;
     /* What describes the machine is the same thing in every folder. */
     fields.is_own |= dependence.kind == CAUSE_MACHINE;
-    compare_fields(&fields, unmet->before, unmet->now);
+    if (has_seal(unmet->before))
+        comparison_add(&fields, 0, sealed_difference(unmet->part, dependence.kind));
+    else
+        compare_fields(&fields, unmet->before, unmet->now);
     for (size_t i = 0; i < fields.count; i++) {
         struct difference difference = fields.differences[i];
         if (i && fields.differences[i - 1].cause.kind != CAUSE_VARIABLE)
@@ -183,7 +199,9 @@ void compare_pending_checks(struct comparison *comparison, const struct pending_
         return;
     }
     if (pending->macros.count)
-        compare_fields(comparison, comparison->constraints.defines, step->defines);
+        compare_fields(comparison,
+                       defines_unseal(step->arena, comparison->constraints.defines, step->defines),
+                       step->defines);
     if (!pending->roots.count || pending->macros.count)
         return;
     struct strvec ways = {0};

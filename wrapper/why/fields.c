@@ -3,6 +3,7 @@
 
 #include "cache/util/table.h"
 #include "wrapper/compiler/key_fields.h"
+#include "wrapper/step/sealed.h"
 #include "wrapper/why/tie_text.h"
 
 enum { HEX_SIZE = 2 * DIGEST_SIZE, MOST_NAMES = 6, MOST_FIELDS = 32 };
@@ -247,6 +248,8 @@ static void compare_kind(struct comparison *comparison, const char *kind, struct
 void compare_fields(struct comparison *comparison, struct strvec before, struct strvec now) {
     struct arena *arena = comparison->step->arena;
     struct strvec added = only_in(arena, now, before), gone = only_in(arena, before, now);
+    for (size_t i = 0; i < gone.count; i++)
+        gone.items[i] = shown_field(gone.items[i]);
     size_t count = comparison->count;
     FOR_STRINGS (kind, STRINGS(FIELD_COMPILER, FIELD_FLAG))
         compare_kind(comparison, kind, gone, added);

@@ -83,6 +83,15 @@ static void compare(struct candidate *candidate, bool has_rivals) {
             compare_pending_checks(comparison, &pending);
         return;
     }
+    if (comparison->trace.is_imported) {
+        compare_files(comparison);
+        if (!comparison->count)
+            comparison_add(comparison, WEIGHT_OF_COMMAND,
+                           (struct difference){{CAUSE_FLAG, ""},
+                                               .text = "a flag or a variable is not as for the "
+                                                       "imported result"});
+        return;
+    }
     if (candidate->key_fields.count && step->key_fields.count <= MOST_KEY_FIELDS_KEPT)
         compare_keys(comparison, candidate->key_fields);
     else

@@ -5,6 +5,7 @@
 #include "cache/trace/content_sha256.h"
 #include "cache/util/atomic_file.h"
 #include "cache/util/progress.h"
+#include "wrapper/cli/archive/secrets.h"
 #include "wrapper/cli/archive/writer.h"
 #include "wrapper/cli/common/format.h"
 #include "wrapper/governor/peaks.h"
@@ -118,6 +119,7 @@ static bool write_some_entries(struct arena *arena, void *context) {
     for (size_t i = 0; i < count; i++) {
         if (scratch.size > 1 << 20)
             arena_release(&scratch);
+        entries[i].content = without_secrets(&scratch, entries[i].content);
         if (portable_make(&scratch, export->loader_cache, &entries[i])) {
             stored_entry_keep(arena, &entries[i]);
             entries[kept++] = entries[i];

@@ -8,7 +8,7 @@
  * `kind` is a byte, `size` is four, and the checksum covers the block and its offset. A blob is a
  * run of blocks with the store's own frames, so nothing is compressed twice. It has no name, since
  * a reader digests it anyway, and it comes before the first entry that refers to it. Entries are as
- * portable.h makes them, least recently used first. */
+ * secrets.h and portable.h make them, least recently used first. */
 #pragma once
 
 #include "cache/store/bulk.h"

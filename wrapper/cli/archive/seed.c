@@ -12,12 +12,13 @@
 /* The agent's queue is emptied this often, so that it never fills and builds still find room. */
 enum { UPLOADS_AT_ONCE = 128, BYTES_AT_ONCE = 512 << 20 };
 
-enum fate { SENT, PRESENT, CHANGED, UNSHARED, UNKNOWN, INCOMPLETE, FATE_COUNT, STOPPED };
+enum fate { SENT, PRESENT, CHANGED, UNSHARED, UNKNOWN, IMPORTED, INCOMPLETE, FATE_COUNT, STOPPED };
 
 static const char *const reasons[FATE_COUNT] = {
     [CHANGED] = "an input has changed or is gone, so its SHA-256 cannot be had",
     [UNSHARED] = "a kind of result that stays local, such as a failure",
-    [UNKNOWN] = "the command was too long to keep, or an imported entry's variable differs here",
+    [UNKNOWN] = "the command was too long to keep",
+    [IMPORTED] = "it was imported, and an archive has no commands",
     [INCOMPLETE] = "an output is missing from the cache",
 };
 
@@ -69,7 +70,8 @@ static bool seed_one(struct arena *arena, void *context) {
     if (status == NOT_A_RESULT)
         return true;
     struct remote *remote = remote_new(&step, cli->call->self);
-    enum fate fate = status == RECOVERED       ? publish(seeding, remote, &step, &result)
+    enum fate fate = result.trace.is_imported  ? IMPORTED
+                     : status == RECOVERED     ? publish(seeding, remote, &step, &result)
                      : status == INPUTS_DIFFER ? CHANGED
                                                : UNKNOWN;
     result_close(&result);
