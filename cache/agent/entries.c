@@ -59,11 +59,18 @@ static void hand_over(struct task *task, struct cas_blob *blob, bool wanted,
     }
 }
 
+/* Compressed files go too if there is room, for the local cache to keep as they are. They follow
+ * the plain ones, so that no file of the entry can pass for what another expands to. */
 bool entry_download(struct task *task, const struct remote_entry *entry, struct message *reply) {
+    struct cas_blob plain[MOST_FILES];
+    size_t count = 0;
     bool done = blobs_download(task, entry->files, entry->file_count) &&
-                files_expand(task, entry->files, entry->file_count);
-    for (size_t i = 0; i < entry->file_count; i++)
-        hand_over(task, &entry->files[i], done, reply);
+                files_expand(task, entry->files, entry->file_count, plain, &count);
+    size_t spare = MOST_FILES - entry->file_count;
+    for (size_t i = 0; i < count; i++)
+        hand_over(task, &plain[i], done, reply);
+    for (struct cas_blob *file = entry->files; file < entry->files + entry->file_count; file++)
+        hand_over(task, file, done && (count <= spare || !file_is_compressed(file)), reply);
     return done;
 }
 

@@ -23,6 +23,8 @@ enum {
 #define RESULT_SIZE_LIMIT (4ULL << 30)
 #define RECORD_FILE "trace"
 #define SELECTOR_FILE "selector"
+/* A file named NAME and this is the file NAME, compressed as frames.h says. */
+#define COMPRESSED_SUFFIX ".zst"
 
 enum message_kind {
     MESSAGE_DONE,

@@ -174,10 +174,8 @@ static bool is_unchanged(const struct blob_source *source, struct bytes first_ch
            digest_equal(digest, source->blob.digest);
 }
 
-static bool add_chunk(struct writer *writer, const struct blob_source *source, uint64_t index) {
-    enum { PAGE_OVERHEAD = 2048 };
-    if (writer->chunk_count == CHUNKS_PER_TRANSACTION && !flush(writer))
-        return false;
+static bool compress_chunk(struct writer *writer, const struct blob_source *source, uint64_t index,
+                           struct bytes *compressed) {
     size_t size = chunk_size(source->blob, index), got, room = ZSTD_compressBound(CHUNK_SIZE);
     if (!read_at(source->fd, writer->plain, size, index * CHUNK_SIZE, &got) || got != size ||
         (!index && !is_unchanged(source, (struct bytes){writer->plain, size})))
@@ -187,11 +185,22 @@ static bool add_chunk(struct writer *writer, const struct blob_source *source, u
         *frame = arena_alloc(writer->store->folder.arena, room);
     size =
         ZSTD_compressCCtx(writer->compressor, *frame, room, writer->plain, size, COMPRESSION_LEVEL);
-    if (ZSTD_isError(size))
-        return refuse(writer->bypass, REASON_STORE_FAILED, ZSTD_getErrorName(size));
-    writer->chunks[writer->chunk_count++] =
-        (struct chunk){source->blob.digest, index, {*frame, size}};
-    writer->batch_size += size + PAGE_OVERHEAD;
+    *compressed = (struct bytes){*frame, size};
+    return !ZSTD_isError(size) ||
+           refuse(writer->bypass, REASON_STORE_FAILED, ZSTD_getErrorName(size));
+}
+
+static bool add_chunk(struct writer *writer, const struct blob_source *source, uint64_t index) {
+    enum { PAGE_OVERHEAD = 2048 };
+    struct bytes frame;
+    if (writer->chunk_count == CHUNKS_PER_TRANSACTION && !flush(writer))
+        return false;
+    if (source->frames.plain_size == source->blob.size)
+        frame = source->frames.items[index];
+    else if (!compress_chunk(writer, source, index, &frame))
+        return false;
+    writer->chunks[writer->chunk_count++] = (struct chunk){source->blob.digest, index, frame};
+    writer->batch_size += frame.size + PAGE_OVERHEAD;
     return true;
 }
 

@@ -20,7 +20,7 @@
 #include "cache/store/store.h"
 
 enum {
-    CHUNK_SIZE = 128 * 1024,
+    CHUNK_SIZE = FRAME_SIZE,
     CHUNKS_PER_TRANSACTION = 16,
     FAMILY_PREFIX_SIZE = 1 + DIGEST_SIZE,
     VARIANT_PREFIX_SIZE = FAMILY_PREFIX_SIZE + 8,

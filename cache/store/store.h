@@ -8,6 +8,7 @@
 #include "cache/store/entry.h"
 #include "cache/store/journal.h"
 #include "cache/store/memo.h"
+#include "cache/util/frames.h"
 
 struct blob {
     struct digest digest;
@@ -46,7 +47,8 @@ bool store_copy_blob(struct store *store, struct blob blob, int fd);
 
 struct blob_source {
     struct blob blob;
-    int fd; /* Holds the content, or is -1 if the store should have it already. */
+    int fd;               /* Holds the content, or is -1 if the store should have it already. */
+    struct frames frames; /* The same content, if it is at hand compressed. */
 };
 
 struct new_entry {

@@ -50,11 +50,25 @@ struct bytes questions_encode(struct arena *arena, struct fact *facts, size_t co
     return buffer_bytes(&buffer);
 }
 
+static size_t count_questions(struct bytes encoded) {
+    size_t count = 0;
+    for (struct reader reader = reader_of(encoded); reader_more(&reader); count++) {
+        for (int number = 0; number < 3; number++)
+            get_number(&reader);
+        get_string(&reader);
+    }
+    return count;
+}
+
 bool questions_decode(struct arena *arena, struct bytes encoded, struct strvec roots,
                       struct fact **facts, size_t *count) {
     struct reader reader = reader_of(encoded);
     char path[PATH_MAX] = "";
-    for (size_t total = 0; reader_more(&reader);) {
+    size_t wanted = *count + count_questions(encoded);
+    if (wanted > MOST_QUESTIONS)
+        return false;
+    *facts = arena_reserve(arena, *facts, *count, wanted, sizeof **facts);
+    for (size_t total = 0; *count < wanted;) {
         uint64_t asks = get_number(&reader), root = get_number(&reader),
                  shared = get_number(&reader);
         const char *rest = get_string(&reader);
@@ -63,9 +77,9 @@ bool questions_decode(struct arena *arena, struct bytes encoded, struct strvec r
             return false;
         memcpy(path + shared, rest, strlen(rest) + 1);
         const char *whole = arena_concat(arena, root ? roots.items[root - 1] : "", path);
-        if ((total += strlen(whole)) > PATHS_LIMIT || *count == MOST_QUESTIONS)
+        if ((total += strlen(whole)) > PATHS_LIMIT)
             return false;
-        *ARENA_PUSH(arena, *facts, *count) = (struct fact){.path = whole, .asks = (unsigned)asks};
+        (*facts)[(*count)++] = (struct fact){.path = whole, .asks = (unsigned)asks};
     }
     return true;
 }

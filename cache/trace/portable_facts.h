@@ -13,7 +13,8 @@
 /* Sorts the facts into the order in which they are encoded, which is the same under any roots. */
 struct bytes questions_encode(struct arena *arena, struct fact *facts, size_t count,
                               struct strvec roots);
-/* Appends facts that have only their path and asks. Fails if there are too many. */
+/* Appends facts that have only their path and asks, to a copy of the array. Fails if there are too
+ * many. */
 bool questions_decode(struct arena *arena, struct bytes encoded, struct strvec roots,
                       struct fact **facts, size_t *count);
 

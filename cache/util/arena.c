@@ -68,6 +68,16 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_siz
     return memcpy(arena_alloc(arena, 2 * count * item_size), items, count * item_size);
 }
 
+void *arena_reserve(struct arena *arena, const void *items, size_t count, size_t wanted,
+                    size_t item_size) {
+    size_t capacity = FIRST_CAPACITY;
+    while (capacity < wanted)
+        capacity *= 2;
+    void *copy = arena_alloc(arena, capacity * item_size);
+    arena_prefault(copy, wanted * item_size);
+    return count ? memcpy(copy, items, count * item_size) : copy;
+}
+
 char *arena_copy(struct arena *arena, const void *data, size_t size) {
     char *copy = arena_alloc(arena, size + 1);
     return size ? memcpy(copy, data, size) : copy;

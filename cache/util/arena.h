@@ -30,6 +30,10 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_siz
 #define ARENA_PUSH(arena, items, count)                                                            \
     ((items) = arena_grow(arena, items, count, sizeof *(items)), &(items)[(count)++])
 
+/* A copy of such an array, with room for `wanted` items, which are about to be written. */
+void *arena_reserve(struct arena *arena, const void *items, size_t count, size_t wanted,
+                    size_t item_size);
+
 /* Copies `size` bytes and ends them with a NUL. */
 char *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_string(struct arena *arena, const char *text);

@@ -96,8 +96,8 @@ def rewrite(store: Nginx | SharedFolder, kind: str, change: Callable[[bytes], by
 
 
 def stating(size: int) -> bytes:
-    """A frame that says it has this size, and holds a megabyte."""
-    unsized = zstandard.ZstdCompressor(write_content_size=False).compress(bytes(1 << 20))
+    """A frame that says it has this size, and holds 100,000 bytes."""
+    unsized = zstandard.ZstdCompressor(write_content_size=False).compress(bytes(100_000))
     return unsized[:4] + b"\xc0" + unsized[5:6] + size.to_bytes(8, "little") + unsized[6:]
 
 
@@ -107,7 +107,9 @@ DAMAGE = {
     "blob-gone": lambda store: [path.unlink() for path in stored(store, "cas")],
     "entry-garbage": lambda store: rewrite(store, "ac", lambda _: b"<html>"),
     "entry-huge": lambda store: rewrite(store, "ac", lambda _: bytes(1 << 20)),
-    "frame-cut": lambda store: replace_object(store, lambda _: stating(1 << 20)[:-3]),
+    "frame-cut": lambda store: replace_object(store, lambda _: stating(100_000)[:-3]),
+    "frame-overstated": lambda store: replace_object(store, lambda _: stating(100_001)),
+    "frame-short": lambda store: replace_object(store, lambda _: 2 * stating(100_000)),
     "frame-understated": lambda store: replace_object(store, lambda _: stating(10)),
     "frame-enormous": lambda store: replace_object(store, lambda _: stating(1 << 50)),
 }
@@ -125,6 +127,35 @@ def test_damage_is_a_miss_and_is_repaired(team: Team, place: str, damage: str) -
     assert "refused" in two.log()[-1]["remote_error"]
     assert two.flush().exit == 0
     three.expect("remote hit", LARGE)
+
+
+def test_a_remote_hit_is_kept_for_the_next_build(team: Team) -> None:
+    store = team.nginx()
+    one, two = team.machine(store), team.machine(store)
+    write_large(one, two)
+    one.share(LARGE)
+    two.expect("remote hit", LARGE)
+    two.expect("hit", LARGE)
+
+
+@pytest.mark.parametrize("impostor", ["2", "2.zst.zst"])
+def test_the_local_cache_keeps_the_bytes_that_were_restored(team: Team, impostor: str) -> None:
+    """An entry has a second file that could be taken for the object, or for its frames."""
+    store = team.nginx()
+    one, two = team.machine(store), team.machine(store)
+    one.share()
+    for path in stored(store, "ac"):
+        entry = read_entry(path)
+        for frame in [file.contents for file in entry.output_files if file.path == "2.zst"]:
+            content = bytes(len(zstandard.decompress(frame)))
+            for _ in range(impostor.count(".zst")):
+                content = zstandard.compress(content)
+            digest = {"hash": hashlib.sha256(content).hexdigest(), "size_bytes": len(content)}
+            entry.output_files.add(path=impostor, contents=content, digest=digest)
+            entry.output_files.reverse()
+        path.write_bytes(entry.SerializeToString())
+    two.expect("remote hit")
+    two.expect("hit")
 
 
 def hang(request: Request) -> None:

@@ -106,8 +106,8 @@ static bool decode_record(const struct step *step, struct reader *reader,
                           struct bytes *absent) {
     struct arena *arena = step->arena;
     result->constraints = selection->constraints;
-    for (size_t i = 0; i < selection->fact_count; i++)
-        *ARENA_PUSH(arena, result->facts, result->fact_count) = selection->facts[i];
+    result->facts = selection->facts;
+    result->fact_count = selection->fact_count;
     return get_number(reader) == RECORD_VERSION &&
            cas_digest_equal(get_cas_digest(reader), selection->key) &&
            remote_decode_trace(arena, get_bytes(reader), &result->trace) &&

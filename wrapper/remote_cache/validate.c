@@ -44,9 +44,13 @@ struct bytes remote_read_record(struct arena *arena, struct message *reply) {
 bool remote_take_files(const struct step *step, struct message *reply, struct result *result) {
     bool whole = true;
     result->fds = ARENA_NEW(step->arena, int, result_blob_count(result));
+    result->frames = ARENA_NEW(step->arena, struct frames, result_blob_count(result));
     for (size_t i = 0; i < result_blob_count(result); i++) {
         uint64_t size;
-        int *fd = find_file(reply, arena_format(step->arena, "%zu", i), &size);
+        int *fd = find_file(reply, arena_format(step->arena, "%zu" COMPRESSED_SUFFIX, i), &size);
+        if (fd)
+            frames_map(step->arena, *fd, RESULT_SIZE_LIMIT, &result->frames[i]);
+        fd = find_file(reply, arena_format(step->arena, "%zu", i), &size);
         whole &= size == result_blob(result, i)->size;
         result->fds[i] = fd ? *fd : -1;
         if (fd)

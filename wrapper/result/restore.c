@@ -61,9 +61,10 @@ static bool load(const struct step *step, struct restored_file *file, uint64_t *
     char *data = arena_alloc(step->arena, blob.size);
     file->data = data;
     file->size = blob.size;
-    if (file->source)
-        return read_at(*file->source, data, blob.size, 0, &file->size) && file->size == blob.size;
-    return store_load_blob(step->store, blob, data);
+    if (!file->source)
+        return store_load_blob(step->store, blob, data);
+    arena_prefault(data, blob.size);
+    return read_at(*file->source, data, blob.size, 0, &file->size) && file->size == blob.size;
 }
 
 static bool adapt_dependencies(const struct step *step, const struct constraints *constraints,

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 bool save_trace(const struct step *step, struct trace *trace, const struct constraints *constraints,
-                uint64_t facts_identity, const int *fds, struct entry_id *id,
+                uint64_t facts_identity, const struct result *from, struct entry_id *id,
                 struct bypass *bypass) {
     struct arena *arena = step->arena;
     size_t count = STREAM_COUNT + trace->effect_count;
@@ -17,7 +17,9 @@ bool save_trace(const struct step *step, struct trace *trace, const struct const
         const struct effect *effect = i < STREAM_COUNT ? NULL : &trace->effects[i - STREAM_COUNT];
         struct blob blob = effect ? effect->blob : trace->streams[i];
         if (blob.size)
-            blobs[entry.blob_count++] = (struct blob_source){blob, fds ? fds[i] : -1};
+            blobs[entry.blob_count++] =
+                (struct blob_source){blob, from ? from->fds[i] : -1,
+                                     from && from->frames ? from->frames[i] : (struct frames){0}};
         entry.identity += effect ? effect->before * (i + 1) : 0;
     }
     trace->constraints = constraints_encode(arena, constraints);
@@ -106,8 +108,11 @@ bool result_gather(const struct step *step, struct report *report, const struct 
 }
 
 void result_close(struct result *result) {
-    for (size_t i = 0; result->fds && i < result_blob_count(result); i++)
+    for (size_t i = 0; result->fds && i < result_blob_count(result); i++) {
         close_fd(&result->fds[i]);
+        if (result->frames)
+            frames_unmap(&result->frames[i]);
+    }
 }
 
 bool save_result(const struct step *step, struct result *result, struct entry_id *id,
@@ -115,6 +120,5 @@ bool save_result(const struct step *step, struct result *result, struct entry_id
     uint64_t identity;
     result->trace.facts = facts_encode(step->arena, result->facts, result->fact_count, step->roots,
                                        result->started_ns, &identity);
-    return save_trace(step, &result->trace, &result->constraints, identity, result->fds, id,
-                      bypass);
+    return save_trace(step, &result->trace, &result->constraints, identity, result, id, bypass);
 }

@@ -12,8 +12,9 @@ struct result {
     struct constraints constraints;
     struct fact *facts;
     size_t fact_count;
-    int64_t started_ns; /* Before any of the facts was learned. */
-    int *fds;           /* Hold the streams and then the effects; -1 for what is empty. */
+    int64_t started_ns;    /* Before any of the facts was learned. */
+    int *fds;              /* Hold the streams and then the effects; -1 for what is empty. */
+    struct frames *frames; /* For each of those that came compressed; or NULL. */
 };
 
 /* From a step that has just run. Close the result afterwards, even if this fails. */
@@ -32,7 +33,7 @@ struct blob *result_blob(const struct result *result, size_t index);
 
 bool save_result(const struct step *step, struct result *result, struct entry_id *id,
                  struct bypass *bypass);
-/* `fds` are as in a result; NULL if the store has the blobs. */
+/* The blobs are those of `from`, which is NULL if the store has them. */
 bool save_trace(const struct step *step, struct trace *trace, const struct constraints *constraints,
-                uint64_t facts_identity, const int *fds, struct entry_id *id,
+                uint64_t facts_identity, const struct result *from, struct entry_id *id,
                 struct bypass *bypass);
