@@ -89,6 +89,13 @@ bool credentials_get(struct task *task, const char *uri, uint64_t refused,
     return true;
 }
 
+bool credentials_check_pair(struct task *task) {
+    const struct setting *of = task->settings->of;
+    return !*of[SETTING_TLS_CLIENT_CERTIFICATE].text == !*of[SETTING_TLS_CLIENT_KEY].text ||
+           task_fail(task, FAULT_CREDENTIALS,
+                     "tls_client_certificate and tls_client_key must be set together");
+}
+
 const char *credentials_scrub(struct arena *arena, const struct credentials *credentials,
                               struct bytes text) {
     enum { LINE_LIMIT = 300, SHORTEST_SECRET = 3 };

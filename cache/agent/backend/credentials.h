@@ -18,3 +18,5 @@ bool credentials_get(struct task *task, const char *uri, uint64_t refused,
 /* `text` as one short line with no secret in it. */
 const char *credentials_scrub(struct arena *arena, const struct credentials *credentials,
                               struct bytes text);
+/* Fails if only one of the client certificate and its key is set. */
+bool credentials_check_pair(struct task *task);

@@ -62,6 +62,12 @@ bool task_sleep(struct task *task, uint64_t milliseconds) {
     return !task->abandoned;
 }
 
+/* A wrapper that is waiting could be compiling instead, so all its tries share one patience. */
+bool task_may_retry(const struct task *task, unsigned tries, uint64_t started_ms) {
+    return tries < task->settings->of[SETTING_REMOTE_RETRIES].number &&
+           clock_steady_ms() - started_ms < (task->is_patient ? 3 : 1) * task->patience_ms / 2;
+}
+
 bool task_back_off(struct task *task, unsigned tries) {
     enum { FIRST_PAUSE_MS = 40, MOST_DOUBLINGS = 6 };
     uint64_t pause = FIRST_PAUSE_MS << (tries < MOST_DOUBLINGS ? tries : MOST_DOUBLINGS),

@@ -42,6 +42,9 @@ bool task_fail(struct task *task, enum fault fault, const char *trouble);
 bool task_fail_with_errno(struct task *task, const char *doing);
 void task_clear_failure(struct task *task);
 
+/* Whether a request that has been repeated this often since `started_ms` may be once more. */
+bool task_may_retry(const struct task *task, unsigned tries, uint64_t started_ms);
+
 /* Whatever waits must call one of these every HEARTBEAT_MS. They fail once the wrapper has gone. */
 bool task_tick(struct task *task);
 bool task_sleep(struct task *task, uint64_t milliseconds);

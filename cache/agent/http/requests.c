@@ -82,12 +82,6 @@ static bool report(struct task *task, const struct destination *destination,
                                   *code ? " " : "", code, statuses[row].meaning));
 }
 
-/* A wrapper that is waiting could be compiling instead, so all its tries share one patience. */
-static bool has_time(const struct task *task, unsigned tries, uint64_t started_ms) {
-    return tries < task->settings->of[SETTING_REMOTE_RETRIES].number &&
-           clock_steady_ms() - started_ms < (task->is_patient ? 3 : 1) * task->patience_ms / 2;
-}
-
 bool requests_run(struct task *task, const struct dialect *dialect, struct transfer *transfers,
                   size_t count) {
     struct exchange *left = ARENA_NEW(&task->arena, struct exchange, count);
@@ -113,7 +107,7 @@ bool requests_run(struct task *task, const struct dialect *dialect, struct trans
             cures++;
             if (!dialect->aim(task, failed, &destination))
                 return false;
-        } else if (!is_transient(failed) || !has_time(task, tries, started_ms) ||
+        } else if (!is_transient(failed) || !task_may_retry(task, tries, started_ms) ||
                    !task_back_off(task, tries++)) {
             return report(task, &destination, failed);
         }

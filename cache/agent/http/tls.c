@@ -1,5 +1,6 @@
 #include "cache/agent/http/tls.h"
 
+#include "cache/agent/backend/credentials.h"
 #include "cache/util/paths.h"
 
 #include <errno.h>
@@ -19,9 +20,8 @@ bool tls_check(struct task *task, const char *authorities) {
     for (size_t i = 0; i < COUNT(files); i++)
         if (!is_readable(task, setting_name(files[i]), of[files[i]].text))
             return false;
-    if (!*of[SETTING_TLS_CLIENT_CERTIFICATE].text != !*of[SETTING_TLS_CLIENT_KEY].text)
-        return task_fail(task, FAULT_CREDENTIALS,
-                         "tls_client_certificate and tls_client_key must be set together");
+    if (!credentials_check_pair(task))
+        return false;
     return *of[SETTING_TLS_CERTIFICATE].text ||
            (authorities ? is_readable(task, "AWS_CA_BUNDLE", authorities)
                         : is_readable(task, "SSL_CERT_FILE", getenv("SSL_CERT_FILE")));

@@ -1,5 +1,6 @@
 #include "cache/agent/reapi/channel.h"
 
+#include "cache/agent/backend/credentials.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 
@@ -40,13 +41,9 @@ static grpc_channel_credentials *secure_credentials(struct task *task) {
     grpc_ssl_pem_key_cert_pair pair;
     if (!read_pem(task, SETTING_TLS_CERTIFICATE, &roots) ||
         !read_pem(task, SETTING_TLS_CLIENT_CERTIFICATE, &pair.cert_chain) ||
-        !read_pem(task, SETTING_TLS_CLIENT_KEY, &pair.private_key))
+        !read_pem(task, SETTING_TLS_CLIENT_KEY, &pair.private_key) || !credentials_check_pair(task))
         return NULL;
-    if (!pair.cert_chain == !pair.private_key)
-        return grpc_ssl_credentials_create(roots, pair.cert_chain ? &pair : NULL, NULL, NULL);
-    task_fail(task, FAULT_CREDENTIALS,
-              "tls_client_certificate and tls_client_key must be set together");
-    return NULL;
+    return grpc_ssl_credentials_create(roots, pair.cert_chain ? &pair : NULL, NULL, NULL);
 }
 
 /* Bazel takes all that follows "unix:" as the path, and gRPC as a URI. */

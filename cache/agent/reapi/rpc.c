@@ -304,13 +304,9 @@ static bool was_refused(const struct rpc *rpc) {
            (rpc->code == GRPC_STATUS_UNAUTHENTICATED || rpc->code == GRPC_STATUS_PERMISSION_DENIED);
 }
 
-/* A wrapper that is waiting could be compiling instead, so all its tries share one patience. */
 static bool is_worth_repeating(const struct rpc *rpc, unsigned tries, uint64_t started_ms) {
-    const struct task *task = rpc->task;
-    if (rpc->rejected || rpc->shape == RPC_OPERATION || !is_transient(rpc->code) ||
-        tries >= task->settings->of[SETTING_REMOTE_RETRIES].number)
-        return false;
-    return clock_steady_ms() - started_ms < (task->is_patient ? 3 : 1) * task->patience_ms / 2;
+    return !rpc->rejected && rpc->shape != RPC_OPERATION && is_transient(rpc->code) &&
+           task_may_retry(rpc->task, tries, started_ms);
 }
 
 void rpc_run(struct task *task, struct rpc *const *calls, size_t count) {
