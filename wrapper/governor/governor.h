@@ -23,6 +23,7 @@ struct running {
     bool is_known;              /* It has kept within a record of its own. */
     uint64_t level, grew_at_ms; /* Its memory when it last grew by much, and the time. */
     uint64_t busy_at_ms, look_at_ms, refreshed_ms, pressure_read_ms;
+    uint64_t measured_ms, interval_ms; /* It is not measured again within this interval. */
     struct window {
         uint64_t opened_ms, seen_ms, processor_ms, active_ms;
     } window; /* In which it has yet to show that it is busy. */

@@ -17,11 +17,21 @@ enum {
     GROWTH_PER_MS = 1 << 20,
     SOONEST_LOOK_MS = 15,
     LATEST_LOOK_MS = 1000,
+    /* A compile is measured before it could have filled this part of its room. */
+    UNMEASURED_SHARE = 8,
+    LONGEST_INTERVAL_MS = 400,
     PRESSURE_WINDOW_MS = 900,
 };
 
 static void set_flag(struct claim *claim, enum claim_flag flag, bool is_set) {
     claim->flags = is_set ? claim->flags | flag : claim->flags & ~(uint64_t)flag;
+}
+
+/* Its processes run one after another, so the system reports its peak when it ends. */
+static bool is_one_compile(const struct admission *admission) {
+    const struct step *step = admission->peaks.step;
+    return admission->is_named && !step->opaque && step->command.mode != MODE_LINK &&
+           !step_family(step)->has_stages;
 }
 
 /* `cost_us` is what measuring took, which is much for a large step with many processes. */
@@ -31,6 +41,10 @@ static void plan_next_look(struct admission *admission, struct ruling ruling, ui
     uint64_t delay = MAX(soonest, MIN(ruling.room_each / GROWTH_PER_MS, LATEST_LOOK_MS));
     admission->throttle.tick_ms = MIN(delay, RUN_TICK_MS);
     admission->run.look_at_ms = delay > RUN_TICK_MS && ruling.order == RUN_ON ? now + delay : now;
+    uint64_t interval =
+        MIN(ruling.room_each / GROWTH_PER_MS / UNMEASURED_SHARE, LONGEST_INTERVAL_MS);
+    bool may_skip = interval > RUN_TICK_MS && ruling.order == RUN_ON && is_one_compile(admission);
+    admission->run.interval_ms = may_skip ? interval : 0;
 }
 
 void running_begin(struct admission *admission, uint64_t full_need) {
@@ -41,6 +55,7 @@ void running_begin(struct admission *admission, uint64_t full_need) {
                                       .is_known = admission->peaks.recorded,
                                       .busy_at_ms = now,
                                       .grew_at_ms = now,
+                                      .measured_ms = now,
                                       .window.opened_ms = now,
                                       .pressure_read_ms = now};
     admission->throttle.tick_ms = RUN_TICK_MS;
@@ -50,9 +65,11 @@ void running_begin(struct admission *admission, uint64_t full_need) {
 }
 
 /* A step that is short of a processor, or swapping, is busy. One that only polls is not. */
-static bool is_busy(struct window *window, const struct usage *usage, uint64_t now) {
+static bool is_busy(struct window *window, const struct usage *usage, uint64_t interval_ms,
+                    uint64_t now) {
     enum { WINDOW_MS = 1000, WORK_MS = 200, ACTIVE_MS = 5 * RUN_TICK_MS };
-    window->active_ms += usage->any_active ? MIN(now - window->seen_ms, RUN_TICK_MS) : 0;
+    window->active_ms +=
+        usage->any_active ? MIN(now - window->seen_ms, MAX(interval_ms, RUN_TICK_MS)) : 0;
     window->seen_ms = now;
     bool busy = !usage->is_known || window->active_ms >= ACTIVE_MS ||
                 usage->processor_ms >= window->processor_ms + WORK_MS;
@@ -65,7 +82,7 @@ static void note_activity(struct admission *admission, const struct usage *usage
     enum { WORK_BYTES = 16 << 20 };
     struct running *run = &admission->run;
     struct claim *claim = &admission->claim;
-    if (is_busy(&run->window, usage, now) || (claim->flags & CLAIM_PAUSED) ||
+    if (is_busy(&run->window, usage, run->interval_ms, now) || (claim->flags & CLAIM_PAUSED) ||
         usage->memory > claim->in_use + WORK_BYTES)
         run->busy_at_ms = now;
     uint64_t idle_ms = now - run->busy_at_ms;
@@ -170,10 +187,15 @@ enum run_order running_tick(struct throttle *throttle, enum repetition repetitio
         throttle->tick_ms = RUN_TICK_MS;
         return RUN_ON;
     }
+    if (clock_steady_ms() - admission->run.measured_ms < admission->run.interval_ms) {
+        reservations_write(&admission->reservations, &admission->claim);
+        return RUN_ON;
+    }
     uint64_t began_ns = clock_steady_ns();
     struct usage usage = process_usage();
     uint64_t now = clock_steady_ms(), cost_us = (clock_steady_ns() - began_ns) / NS_PER_US;
     struct ruling ruling = {.order = RUN_ON};
+    admission->run.measured_ms = now;
     admission->peak = MAX(admission->peak, usage.memory);
     note_activity(admission, &usage, now);
     if (admission->is_named)

@@ -59,17 +59,29 @@ static long number_in_proc(pid_t pid) {
     return number > 0 ? number : 0;
 }
 
+static void add_children_of_thread(struct tree *tree, long parent, long thread) {
+    char name[64], text[4096];
+    (void)snprintf(name, sizeof name, "task/%ld/children", thread);
+    char *next = read_entry(parent, name, text, sizeof text);
+    for (long child;
+         tree->count < MOST_PROCESSES && (child = strtol(next, &next, 10)) > 0 && *next == ' ';)
+        tree->members[tree->count++] = child;
+}
+
 static void add_children(struct tree *tree, long parent) {
-    char path[64], text[4096];
+    /* Like any folder, it has two links and one for each folder in it. */
+    enum { LINKS_WITH_ONE_THREAD = 3 };
+    char path[64];
+    struct stat status;
     (void)snprintf(path, sizeof path, "/proc/%ld/task", parent);
-    DIR *tasks = opendir(path);
-    for (const struct dirent *task; tasks && (task = readdir(tasks));) {
-        (void)snprintf(path, sizeof path, "task/%.32s/children", task->d_name);
-        char *next = task->d_name[0] == '.' ? "" : read_entry(parent, path, text, sizeof text);
-        for (long child;
-             tree->count < MOST_PROCESSES && (child = strtol(next, &next, 10)) > 0 && *next == ' ';)
-            tree->members[tree->count++] = child;
+    if (stat(path, &status) == 0 && status.st_nlink == LINKS_WITH_ONE_THREAD) {
+        add_children_of_thread(tree, parent, parent);
+        return;
     }
+    DIR *tasks = opendir(path);
+    for (const struct dirent *task; tasks && (task = readdir(tasks));)
+        if (task->d_name[0] != '.')
+            add_children_of_thread(tree, parent, strtol(task->d_name, NULL, 10));
     if (tasks)
         closedir(tasks);
 }
