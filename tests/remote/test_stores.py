@@ -138,22 +138,33 @@ def test_a_remote_hit_is_kept_for_the_next_build(team: Team) -> None:
     two.expect("hit", LARGE)
 
 
-@pytest.mark.parametrize("impostor", ["2", "2.zst.zst"])
-def test_the_local_cache_keeps_the_bytes_that_were_restored(team: Team, impostor: str) -> None:
-    """An entry has a second file that could be taken for the object, or for its frames."""
+OTHER_FILES = {
+    "like-the-object": ["2"],
+    "like-its-frames": ["2.zst.zst"],
+    "too-many-to-pass-twice": [f"{number}.zst" for number in range(3, 35)],
+}
+
+
+@pytest.mark.parametrize("others", OTHER_FILES)
+def test_other_files_in_an_entry_do_not_reach_the_local_cache(team: Team, others: str) -> None:
     store = team.nginx()
     one, two = team.machine(store), team.machine(store)
     one.share()
-    for path in stored(store, "ac"):
-        entry = read_entry(path)
-        for frame in [file.contents for file in entry.output_files if file.path == "2.zst"]:
-            content = bytes(len(zstandard.decompress(frame)))
-            for _ in range(impostor.count(".zst")):
-                content = zstandard.compress(content)
-            digest = {"hash": hashlib.sha256(content).hexdigest(), "size_bytes": len(content)}
-            entry.output_files.add(path=impostor, contents=content, digest=digest)
-            entry.output_files.reverse()
-        path.write_bytes(entry.SerializeToString())
+    entries = {path: read_entry(path) for path in stored(store, "ac")}
+    ((path, frame),) = (
+        (path, file.contents)
+        for path, entry in entries.items()
+        for file in entry.output_files
+        if file.path == "2.zst"
+    )
+    for name in OTHER_FILES[others]:
+        content = bytes(len(zstandard.decompress(frame)))
+        for _ in range(name.count(".zst")):
+            content = zstandard.compress(content)
+        digest = {"hash": hashlib.sha256(content).hexdigest(), "size_bytes": len(content)}
+        entries[path].output_files.add(path=name, contents=content, digest=digest)
+    entries[path].output_files.reverse()
+    path.write_bytes(entries[path].SerializeToString())
     two.expect("remote hit")
     two.expect("hit")
 

@@ -41,7 +41,7 @@ static struct blob blob_of(struct bytes content) {
 
 static bool put(uint64_t name, struct bytes content, struct entry_id *id) {
     write_bytes("blob", content);
-    struct blob_source source = {blob_of(content), open("blob", O_RDONLY)};
+    struct blob_source source = {blob_of(content), .fd = open("blob", O_RDONLY)};
     struct new_entry entry = {{{name, name}, 0}, 0, bytes_of("entry"), &source, 1};
     bool done = store_put(&store, &entry, id, &bypass);
     close(source.fd);

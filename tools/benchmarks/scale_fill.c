@@ -117,7 +117,7 @@ static bool add_one(struct store *store, uint64_t *state, uint64_t largest, stru
                     uint64_t *stored, struct bypass *bypass) {
     struct arena *arena = store->folder.arena;
     struct bytes object = noise(arena, state, draw_size(state, largest));
-    struct blob_source source = {{digest_of(object, 0), object.size}, create_scratch(arena)};
+    struct blob_source source = {{digest_of(object, 0), object.size}, .fd = create_scratch(arena)};
     struct bytes trace =
         trace_for(arena, source.blob, facts_of_size(arena, state, draw_size(state, 64 << 10)));
     struct new_entry entry = {{digest_of(trace, 0), 0}, 0, trace, &source, 1};
