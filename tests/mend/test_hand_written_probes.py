@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from mend.darwin import Darwin
 from support.rules import configure, notices
 from support.sandbox import Sandbox
 
@@ -51,7 +52,21 @@ BUILDS = {
     "dependencies": "$CC -MM main.c >deps 2>$NULL",
     "make run by configure": "sh bootstrap/configure",
 }
+# These are too weak as signs for most rules.
+FLAG_CHECKS = {
+    "errors in a log": "cp main.c test.c && $CC -c test.c 2>>log",
+    "errors in a variable": "cp main.c have-flag.c && said=$($CC -c have-flag.c 2>&1)",
+    "written by the script": "echo 'int main(void) { return 0; }' >prog.c; $CC -c prog.c 2>>log",
+    "recipe with a log": "make -s -f log.mk",
+    "make run by configure": "sh bootstrap/configure",
+}
+# With $CC a linker for Darwin that is given a GNU option, and $COMPILE its compiler.
+LINK_CHECKS = {
+    "no source beside": "$COMPILE -xc -c - -o t.o <variable.c; $CC -shared t.o -o t.so 2>$NULL",
+    "no output named": "$COMPILE -c main.c -o program.o; $CC program.o 2>$NULL",
+}
 FILES = {
+    "log.mk": "all: ; $(CC) -c main.c 2>>log\n",
     "empty.c": "",
     "main.c": "int main(int argc, char **argv) { return 0; }\n",
     "variable.c": "int x;\n",
@@ -78,7 +93,7 @@ def run(box: Sandbox, script: str, compiler: str) -> tuple[bool, str]:
         box.write(name, text)
     box.script("configure", "$CC -c real.c >>config.log 2>&1\nexit")
     box.write("outer.sh", f"{script}\nexit\n")
-    null = box.work / box.null_device()
+    null = box.work / ("null" if box.exists("null") else box.null_device())
     result = box.run(["sh", "outer.sh"], env={"CC": compiler, "NULL": str(null)})
     return result.exit == 0, result.stderr
 
@@ -94,6 +109,26 @@ def test_a_probe_hears_no(box: Sandbox, script: str) -> None:
 def test_a_real_source_is_mended(box: Sandbox, script: str) -> None:
     assert run(box, script, f"{box.program} {BROKEN_COMPILER}")[0]
     assert box.stats()["mended"] == 1
+
+
+@pytest.mark.parametrize("script", FLAG_CHECKS.values(), ids=FLAG_CHECKS)
+def test_a_cautious_rule_heeds_weaker_signs(box: Sandbox, script: str) -> None:
+    compiler = f"{box.program} gcc -O2 -Wthread-safety"
+    assert not run(box, script, compiler)[0]
+    assert box.counts() and box.stats()["mended"] == 0
+    assert run(box, script, f"{box.program} {BROKEN_COMPILER}")[0]
+
+
+def test_a_cautious_rule_mends_a_program_that_does_something(box: Sandbox) -> None:
+    script = "echo 'int main(int n, char **v) { return n; }' >test.c; $CC -c test.c 2>>log"
+    assert run(box, script, f"{box.program} gcc -O2 -Wthread-safety")[0]
+
+
+@pytest.mark.parametrize("script", LINK_CHECKS.values(), ids=LINK_CHECKS)
+def test_a_link_in_a_step_of_its_own_hears_no(box: Sandbox, mac: Darwin, script: str) -> None:
+    box.env["COMPILE"] = mac.cc
+    assert run(box, script, f"{box.program} {mac.ld}")[0]
+    assert not run(box, script, f"{box.program} {mac.ld} -Wl,--strip-all")[0]
 
 
 @pytest.mark.parametrize("lossy", ["yes", "no"])

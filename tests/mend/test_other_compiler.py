@@ -27,6 +27,7 @@ KEPT = [
     ("gcc", "--target=aarch64-linux-gnu -ftime-trace=a.json -mretpoline -Wal -Werror=retrun-type"),
     ("clang-16", "-fhardened -fharden-compares -fstack-reuse=none -fabi-version=2 -fgnu-tm"),
     ("clang-16", "-fno-aggressive-loop-optimizations -fno-tree-loop-distribute-patterns"),
+    ("clang-16", "-fno-dse -fno-tree-dse -fno-isolate-erroneous-paths-dereference"),
     ("clang-16", "-Werror -fno-toplevel-reorder -fsingle-precision-constant -Wlogical-po"),
 ]
 WORKING = [
@@ -34,6 +35,11 @@ WORKING = [
     "gcc -Werror=thread-safety a.o -shared",
     "gcc -Werror=thread-safety -c b.s",
     "gcc -flto=thin a.o -shared",
+    "gcc -flto=thin -c b.s",
+    "gcc -specs=lenient.specs -Qunused-arguments -c a.c",
+    "gcc -specs=lenient.specs -fcolor-diagnostics -c a.c",
+    "clang-16 -Werror --no-warnings -Wlogical-op -c a.c",
+    "clang-16 -Werror -Xclang -w -Wlogical-op -c a.c",
     "clang-16 -Wlogical-op -fno-tree-vrp -c a.c",
     "clang-16 -Werror -Wno-unknown-warning-option -Wlogical-op -c a.c",
     "clang-16 -Werror -Wno-error=unknown-warning-option -Wlogical-op -c a.c",
@@ -70,9 +76,17 @@ def test_flags_with_a_meaning_stay(box: Sandbox, compiler: str, flags: str) -> N
 @pytest.mark.parametrize("command", WORKING)
 def test_a_command_that_works_stays(box: Sandbox, command: str) -> None:
     box.write("b.s", "nop\n")
+    box.write("lenient.specs", "*self_spec:\n+ %<Qunused-arguments %<fcolor-diagnostics\n")
     box.prepare("gcc -fPIC -c a.c", "a.o")
     box.prepare(command)
     assert not fired(box, command)
+
+
+def test_a_check_of_one_flag_leaves_other_sources_mended(box: Sandbox) -> None:
+    box.write("lib.c", SOURCE)
+    box.same_as_bare("gcc -fcolor-diagnostics -c a.c", fails=True)
+    mend(box, "gcc -fcolor-diagnostics -c lib.c")
+    box.same_as_bare("gcc -fcolor-diagnostics -c a.c", fails=True)
 
 
 def test_only_what_this_release_rejects_is_dropped(box: Sandbox) -> None:

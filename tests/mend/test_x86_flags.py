@@ -44,6 +44,23 @@ def test_the_architectures_own_flags_stay(box: Sandbox, compiler: str, own: str)
     assert dropped(box, compiler, [*own.split(), "-mgfni"]) == ["-mgfni"]
 
 
+def test_a_flag_that_another_makes_valid_stays(box: Sandbox) -> None:
+    """RISC-V has a shadow stack too, given the extension."""
+    compiler = f"{find('clang-21')} --target=riscv64-linux-gnu -menable-experimental-extensions"
+    flags = ["-march=rv64gc_zicfiss1p0", "-fcf-protection=return"]
+    box.same_as_bare(f"{compiler} {' '.join(flags)} -c a.c")
+    assert box.stats()["mended"] == 0
+    others = ["-mtune=haswell", "-mtune=native"]
+    assert dropped(box, compiler, [*flags, *others]) == others
+    assert dropped(box, compiler, flags[1:]) == flags[1:]
+
+
+@pytest.mark.parametrize("first", ["-march=native", "-march=haswell"])
+def test_a_flag_that_a_later_one_overrides_stays(box: Sandbox, first: str) -> None:
+    box.same_as_bare(f"{ARM_GCC} {first} -march=armv7-a+fp -c a.c")
+    assert box.stats()["mended"] == 0
+
+
 @pytest.mark.parametrize("flag", ["-m64", "-mregparm=3", "-mms-bitfields", "-mlong-double-80"])
 def test_flags_that_choose_an_abi_stay(box: Sandbox, flag: str) -> None:
     box.same_as_bare(f"{ARM_GCC} {flag} -c a.c", fails=True)

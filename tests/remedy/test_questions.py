@@ -66,6 +66,28 @@ def test_a_script_that_asks(box: Sandbox, name: str, text: str) -> None:
     assert box.counts() and box.stats()["mended"] == 0
 
 
+@pytest.mark.parametrize("caller", ["sh ask.sh", "bash ask.sh", "./ask.sh", "make"])
+@pytest.mark.parametrize("errors", ["", "2>>log"])
+def test_a_script_that_writes_its_question(box: Sandbox, caller: str, errors: str) -> None:
+    box.script("ask.sh", f"cat >prog.c <<E\n{NEEDS_LIBM}E\n$CC prog.c -o prog {errors}\nexit")
+    box.write("Makefile", "x: ; ./ask.sh")
+    result = box.run(caller.split())
+    assert result.exit != 0 and not box.exists("prog")
+    assert "did not add -lm" in (box.read("log").decode() if errors else result.stderr)
+
+
+def test_a_script_that_is_run_by_its_first_line(box: Sandbox) -> None:
+    box.script("detect", "$CC test.c -o t 2>>log\nexit")
+    assert box.run(["./detect"]).exit != 0 and not box.exists("t")
+
+
+def test_a_script_that_builds_a_small_program(box: Sandbox) -> None:
+    box.write("prog.c", NEEDS_LIBM)
+    box.script("build.sh", "$CC prog.c -o prog\n$CC prog.c -o logged 2>>log\nexit")
+    box.succeed(["./build.sh"])
+    assert box.exists("prog") and box.exists("logged")
+
+
 def test_the_log_says_why(box: Sandbox) -> None:
     box.run(["sh", "-c", "$CC test.c 2>log\nexit"])
     assert b"did not add -lm: this may be a probe" in box.read("log")

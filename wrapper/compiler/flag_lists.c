@@ -168,7 +168,8 @@ static const struct flag_list lists[] = {
     {"clang-only", clang_flags, "-fno-pointer-tbaa -fno-struct-path-tbaa", is_other_of_clang},
     {"gcc-only", gcc_flags,
      "-fno-aggressive-loop-optimizations -fno-allocation-dce -fno-malloc-dce -fmalloc-dce=0 "
-     "-fno-ipa-strict-aliasing -fno-tree-loop-distribute-patterns",
+     "-fno-ipa-strict-aliasing -fno-tree-loop-distribute-patterns -fno-dse -fno-tree-dse "
+     "-fno-isolate-erroneous-paths-dereference",
      is_warning_of_gcc},
     {"x86-only", x86_flags, "", names_x86_processor},
 };

@@ -18,7 +18,8 @@ struct mender {
     bool has_flags;       /* They are listed only once a rule needs them. */
     bool candidate; /* The rule just tried might fire for words that the memo takes for the same. */
     bool circumstantial; /* The same words might be mended otherwise another time. */
-    bool probe_is_known, is_likely_probe; /* Of the kind that is written by hand. */
+    /* Whether it is a probe of the kind that is written by hand. */
+    bool probe_is_known[ALTERATION_COUNT], is_likely_probe[ALTERATION_COUNT];
     const char *runaway; /* What to say of the rule that made the command grow past all bounds. */
 };
 
@@ -66,12 +67,13 @@ static bool can_use_libomp(struct mender *mender, const struct rule *rule) {
            provide_libomp(mender->step, identity, &situation->flags);
 }
 
-static bool is_probe(struct mender *mender) {
-    if (!mender->probe_is_known && !mender->situation.probe &&
-        probe_is_likely(mender->step, !mender->mending->pretend))
-        mender->is_likely_probe = mender->circumstantial = true;
-    mender->probe_is_known = true;
-    return mender->situation.probe || mender->is_likely_probe;
+static bool is_probe(struct mender *mender, enum alteration alteration) {
+    if (!mender->probe_is_known[alteration] && !mender->situation.probe)
+        mender->is_likely_probe[alteration] =
+            probe_sign(mender->step, alteration, !mender->mending->pretend);
+    mender->probe_is_known[alteration] = true;
+    mender->circumstantial |= mender->is_likely_probe[alteration];
+    return mender->situation.probe || mender->is_likely_probe[alteration];
 }
 
 /* A command that is written for another compiler has failed already, so it is no probe to spare. */
@@ -80,9 +82,9 @@ static bool spares_probe(struct mender *mender, const struct rule *rule) {
     if (translates(rule, "libomp-first") &&
         openmp_links_as_typed(mender->step, &mender->situation.flags))
         return false;
-    /* The user's own rules are meant for the flag, whatever the command looks like. */
     return !rule_suits_probes(rule) && !mender->situation.as_fallback &&
-           (is_probe(mender) || (!rule->file && probe_checks_one_flag(mender->step)));
+           is_probe(mender,
+                    rule_says_yes(rule, KEY_CAUTIOUS) ? ALTER_BY_CAUTIOUS_RULE : ALTER_BY_RULE);
 }
 
 /* The flags that a rule is about: those that it would change, and those that it asks for. */
@@ -109,7 +111,9 @@ static bool works_as_typed(struct mender *mender, const struct rule *rule) {
     bool works = translates(rule, "libomp-first");
     if (!works && (always || flags_find(flags, &patterns))) {
         patterns = patterns_of(step->arena, rule);
-        works = trial_of_flags(step, flags, &patterns);
+        works = trial_of_flags(step, flags, &patterns) ||
+                (step->command.mode != MODE_LINK &&
+                 trial_of_suspects(step, flags, &patterns, &patterns, WITH_MODIFIERS));
     }
     mender->circumstantial |= works;
     if (works && (links_libgomp || translates(rule, "libomp-first")))
@@ -168,7 +172,7 @@ static void list_drops(struct mender *mender, const struct rule *rule) {
         const struct flag *flag = flags_find(
             &mender->situation.flags, &(struct flags){.items = &patterns.items[i], .count = 1});
         struct strvec words = {0};
-        if (!flag || is_probe(mender))
+        if (!flag || is_probe(mender, ALTER_BY_RULE))
             continue;
         flag_spell(arena, flag, &words);
         if (mender->slices.others.count)
@@ -300,7 +304,8 @@ void mend(struct step *step, struct mending *mending) {
         if (!mending->of_user.items[i].of[KEY_FAILURE].count)
             apply(&mender, &mending->of_user.items[i]);
     mending->fallback_fired = mending->fallback_choice && apply(&mender, mending->fallback_choice);
-    if (enabled && !mender.runaway && !mender.situation.probe && !mender.is_likely_probe)
+    if (enabled && !mender.runaway && !mender.situation.probe &&
+        !mender.is_likely_probe[ALTER_BY_RULE])
         apply_built_in(&mender);
     if (mender.runaway) {
         step->compiler = chosen;

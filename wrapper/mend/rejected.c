@@ -54,10 +54,15 @@ const struct rule *rejected_as_drops(const struct step *step, const struct flags
     struct arena *arena = step->arena;
     for (size_t i = 0; i < suspects->count; i++)
         *may_change |= flag_is_for_link(&suspects->items[i]);
-    if (trial_of_suspects(step, flags, suspects, suspects))
+    if (trial_of_suspects(step, flags, suspects, suspects, ALONE) ||
+        trial_of_suspects(step, flags, suspects, suspects, WITH_MODIFIERS))
         return rule;
+    const struct flags none = {0};
+    /* A modifier may itself be rejected, and be for a later rule to drop. */
+    enum company company =
+        trial_of_suspects(step, flags, suspects, &none, WITH_MODIFIERS) ? WITH_MODIFIERS : ALONE;
     /* Where the empty program fails for another reason, nothing is learned. */
-    if (!trial_of_suspects(step, flags, suspects, &(struct flags){0})) {
+    if (company == ALONE && !trial_of_suspects(step, flags, suspects, &none, ALONE)) {
         *may_change = true;
         return rule;
     }
@@ -68,7 +73,8 @@ const struct rule *rejected_as_drops(const struct step *step, const struct flags
     for (size_t i = 0; i < suspects->count; i++) {
         struct flags one = {.items = &suspects->items[i], .count = 1};
         struct strvec words = {0};
-        if (is_found(step, flags, one.items) || trial_of_suspects(step, flags, suspects, &one))
+        if (is_found(step, flags, one.items) ||
+            trial_of_suspects(step, flags, suspects, &one, company))
             continue;
         flag_spell(arena, one.items, &words);
         struct bytes line = response_join(arena, words);

@@ -48,6 +48,7 @@ static const struct {
     [KEY_NOTE] = {"note", NULL, false},
     [KEY_DIAGNOSE] = {"diagnose", "architecture", true},
     [KEY_LOSSY] = {"lossy", "yes no", true},
+    [KEY_CAUTIOUS] = {"cautious", "yes no", true},
     [KEY_UNLESS_WORKS] = {"unless_works", NULL, false},
     [KEY_WHY] = {"why", NULL, false},
 };
@@ -101,11 +102,11 @@ bool rule_changes_command(const struct rule *rule) {
 }
 
 bool rule_suits_probes(const struct rule *rule) {
-    if (!rule->file || rule->of[KEY_FAILURE].count)
+    if (rule->of[KEY_FAILURE].count)
         return false;
     if (rule->of[KEY_LOSSY].count)
         return !rule_says_yes(rule, KEY_LOSSY);
-    return !rule->of[KEY_DROP].count && !rule->of[KEY_DROP_REJECTED].count &&
+    return rule->file && !rule->of[KEY_DROP].count && !rule->of[KEY_DROP_REJECTED].count &&
            !rule->of[KEY_REPLACE].count;
 }
 

@@ -13,7 +13,7 @@ enum rule_key {
     /* Actions. */
     KEY_DROP, KEY_DROP_REJECTED, KEY_REPLACE, KEY_ADD, KEY_TRANSLATE, KEY_USE, KEY_NOTE, KEY_DIAGNOSE,
     /* The rest. */
-    KEY_LOSSY, KEY_UNLESS_WORKS, KEY_WHY, KEY_COUNT
+    KEY_LOSSY, KEY_CAUTIOUS, KEY_UNLESS_WORKS, KEY_WHY, KEY_COUNT
 };
 /* clang-format on */
 
@@ -60,7 +60,8 @@ const char *rule_text(struct arena *arena, const struct rule *rule, enum rule_ke
 struct strvec rule_words(struct arena *arena, const struct rule *rule, enum rule_key key);
 bool rule_says_yes(const struct rule *rule, enum rule_key key);
 bool rule_changes_command(const struct rule *rule);
-/* Only a user's rule that loses nothing does: a probe must get the bare compiler's answer. */
+/* Only a rule that loses nothing does, and no built-in one: a probe must get the bare compiler's
+ * answer. */
 bool rule_suits_probes(const struct rule *rule);
 /* "FILE:LINE", or "built in". */
 const char *rule_origin(struct arena *arena, const struct rule *rule);

@@ -24,9 +24,12 @@ static const char compile_flags[] =
     "--gcc-toolchain* --gcc-install-dir* -S -E -M -MM -fsyntax-only -xassembler*";
 /* They decide whether a flag that clang only warns of is fatal. */
 static const char severity_flags[] =
-    "-Werror -Wno-error -w -Wno-everything -Qunused-arguments *-no-unused-arguments "
+    "-Werror -Wno-error -w --no-warnings -Wno-everything -Qunused-arguments *-no-unused-arguments "
     "*unused-command-line-argument *unknown-warning-option *ignored-optimization-argument "
     "*invalid-command-line-argument *option-ignored";
+/* Such as the RISC-V extension that -fcf-protection needs, or Emscripten's -msimd128 for -msse2. */
+static const char modifiers[] =
+    "-m* -O* -std=* -specs* --specs* -flto* -fno-lto -fcf-protection* -fsanitize=*";
 
 struct trial {
     const struct step *step;
@@ -197,8 +200,19 @@ static const char *input_like(const struct step *step) {
     return source && source->language == LANGUAGE_CXX ? "a.cc" : "a.c";
 }
 
+static bool sets_severity(const struct flag *flag) {
+    const char *text = flag->text;
+    FOR_STRINGS (start, STRINGS("-Xclang ", "-Wp,"))
+        text += after_prefix(text, start) ? strlen(start) : 0;
+    return *text == '-' && matches_any(text, severity_flags);
+}
+
+static bool is_modifier(const struct flag *flag) {
+    return matches_any(flag->text, modifiers) && !matches_any(flag->text, "-mllvm* -module*");
+}
+
 static bool trial_of_compile(const struct step *step, const struct flags *flags,
-                             const struct flags *patterns) {
+                             const struct flags *patterns, enum company company) {
     struct trial trial = trial_new(step);
     /* gcc rejects a flag whatever -Werror says, and with it also one for another language. */
     bool heeds_severity = !step_only_links(step) && step_identity(step).family &&
@@ -208,7 +222,8 @@ static bool trial_of_compile(const struct step *step, const struct flags *flags,
     for (const struct flag *flag = flags->items; flag < flags->items + flags->count; flag++) {
         const struct flag *pattern = flag_pattern(patterns, flag, &(struct captures){0});
         if (!pattern && !is_subcommand(flags, flag) && !matches_any(flag->text, compile_flags) &&
-            !(heeds_severity && *flag->text == '-' && matches_any(flag->text, severity_flags)))
+            !(heeds_severity && sets_severity(flag)) &&
+            !(company == WITH_MODIFIERS && is_modifier(flag)))
             continue;
         add_flag(&trial, flag);
         put_string(&trial.key, pattern ? pattern->text : flag->text);
@@ -220,7 +235,8 @@ static bool trial_of_compile(const struct step *step, const struct flags *flags,
 }
 
 bool trial_of_suspects(const struct step *step, const struct flags *flags,
-                       const struct flags *suspects, const struct flags *chosen) {
+                       const struct flags *suspects, const struct flags *chosen,
+                       enum company company) {
     struct flags kept = *flags;
     struct captures captures;
     bool links = false;
@@ -232,7 +248,8 @@ bool trial_of_suspects(const struct step *step, const struct flags *flags,
         if (!is_suspect || flag_pattern(chosen, flag, &captures))
             kept.items[kept.count++] = *flag;
     }
-    return links ? trial_of_flags(step, &kept, chosen) : trial_of_compile(step, &kept, chosen);
+    return links ? trial_of_flags(step, &kept, chosen)
+                 : trial_of_compile(step, &kept, chosen, company);
 }
 
 bool trial_of_variable(const struct step *step, const struct flags *flags, const char *start,

@@ -9,10 +9,16 @@
  * choose the toolchain. */
 bool trial_of_flags(const struct step *step, const struct flags *flags,
                     const struct flags *patterns);
+
+/* With modifiers, a trial also has the flags that can make another acceptable or override it, such
+ * as -march. It then fails if one of those is rejected. */
+enum company { ALONE, WITH_MODIFIERS };
+
 /* The same, with those of the `suspects` that match `chosen` and with no other. It goes only as far
  * as the step does, and links only if a suspect is for the linker. */
 bool trial_of_suspects(const struct step *step, const struct flags *flags,
-                       const struct flags *suspects, const struct flags *chosen);
+                       const struct flags *suspects, const struct flags *chosen,
+                       enum company company);
 /* Whether each variable that starts so, and that the driver would set, is within the limit. */
 bool trial_of_variable(const struct step *step, const struct flags *flags, const char *start,
                        size_t limit);

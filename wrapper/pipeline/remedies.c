@@ -4,8 +4,8 @@
 #include "wrapper/print/message.h"
 #include "wrapper/remedy/errors.h"
 #include "wrapper/remedy/harm.h"
-#include "wrapper/remedy/question.h"
 #include "wrapper/remedy/record.h"
+#include "wrapper/step/probe.h"
 #include "wrapper/step/scripted.h"
 
 #include <unistd.h>
@@ -14,9 +14,9 @@ static unsigned kinds_allowed(const struct attempt *attempt) {
     return remedy_kinds(attempt->step.settings, (unsigned)attempt_setting(attempt, SETTING_MEND));
 }
 
-/* Whatever its size, a program that is built while configuring may be a question. */
-static bool may_be_probe(const struct attempt *attempt) {
-    return attempt_is_probe(attempt) || build_is_configuring(attempt->step.arena);
+/* As probe_sign. */
+static const char *sign_of_probe(const struct attempt *attempt) {
+    return probe_of(&attempt->step) ? "" : probe_sign(&attempt->step, ALTER_BY_REMEDY, true);
 }
 
 static bool has_given_errors(const struct attempt *attempt) {
@@ -36,7 +36,9 @@ static bool refuses(struct rounds *rounds, struct remedy remedy) {
     const struct step *step = &rounds->latest->step;
     struct bytes said = attempt_diagnostics(rounds->latest);
     bool is_c23 = remedy.edits[remedy.count - 1].kind == REMEDY_C23;
-    const char *sign = rounds->count ? NULL : question_sign(step), *why;
+    const char *sign = rounds->count ? NULL : sign_of_probe(rounds->first), *why;
+    if (sign && !*sign)
+        return true;
     if (sign)
         why = arena_format(step->arena, "this may be a probe, since it is small and %s", sign);
     else
@@ -54,7 +56,7 @@ struct attempt *remedies_next(struct rounds *rounds) {
     if (rounds->count == MOST_REMEDY_ROUNDS || !has_given_errors(latest) ||
         !attempt_is_repeatable(latest) ||
         !remedy_extend(&remedy, &latest->step, attempt_diagnostics(latest), kinds_allowed(first)) ||
-        (latest == first && may_be_probe(first)) || refuses(rounds, remedy))
+        refuses(rounds, remedy))
         return NULL;
     rounds->count++;
     return attempt_with(first, remedy);
@@ -180,8 +182,7 @@ const char *remedies_note(const struct rounds *rounds) {
     struct bytes said = attempt_diagnostics(first);
     struct remedy remedy =
         remedy_if_plain(&first->step, said, remedy_kinds(first->step.settings, MEND_RELAXED));
-    if (!remedy.count || may_be_probe(first) || question_sign(&first->step) ||
-        harm_in_messages(&first->step, remedy, said))
+    if (!remedy.count || sign_of_probe(first) || harm_in_messages(&first->step, remedy, said))
         return NULL;
     return arena_format(arena, "%s; %s%s", remedy_cause(remedy.edits->kind),
                         remedy_describe(arena, remedy, TENSE_ADVICE),
@@ -199,7 +200,7 @@ struct attempt *remedies_recall(struct attempt *first) {
         mode == CACHE_VERIFY)
         return NULL;
     struct remedy remedy = remedy_recall(&first->step, kinds);
-    if (!remedy.count || may_be_probe(first) || question_sign(&first->step))
+    if (!remedy.count || sign_of_probe(first))
         return NULL;
     return attempt_with(first, remedy);
 }

@@ -187,6 +187,8 @@ struct rules remedy_rules(struct arena *arena, struct rules before, struct remed
         struct rule *rule = ARENA_PUSH(arena, rules.items, rules.count);
         *rule = (struct rule){.name = table[edit->kind].name, .unreported = true};
         strvec_push(arena, &rule->of[key], value);
+        /* Whether the step is a probe was settled before the remedy was chosen. */
+        strvec_push(arena, &rule->of[KEY_LOSSY], "no");
     }
     return rules;
 }

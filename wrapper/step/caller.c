@@ -60,20 +60,3 @@ const struct caller *caller_find(void) {
     is_found = true;
     return &caller;
 }
-
-bool caller_is_configure(struct arena *arena) {
-    static const char names[] = "configure configure.* Configure config.sh";
-    const struct caller *caller = caller_find();
-    for (size_t i = 0; i < caller->between_count; i++) {
-        const struct ancestor *process = &caller->between[i];
-        if (matches_any(process->name, names))
-            return true;
-        if (process->is_fork || !(is_shell(process) || matches_any(process->name, "python* perl")))
-            continue;
-        /* An interpreter is given its script first. */
-        struct strvec arguments = ancestor_list(arena, process->pid, "cmdline");
-        if (arguments.count > 1 && matches_any(path_name(arguments.items[1]), names))
-            return true;
-    }
-    return false;
-}

@@ -18,5 +18,3 @@ struct caller {
 
 /* It is looked for once. */
 const struct caller *caller_find(void);
-/* Whether a configure script is calling, with no build tool in between. */
-bool caller_is_configure(struct arena *arena);

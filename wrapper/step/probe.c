@@ -2,14 +2,8 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/compiler/flag_lists.h"
-#include "wrapper/step/ancestor.h"
-#include "wrapper/step/caller.h"
-
-#include <ctype.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "wrapper/step/probe_caller.h"
+#include "wrapper/step/probe_input.h"
 
 /* Of autoconf, SCons, CMake, Meson, cargo's cc, pybind11, numpy, QEMU and libvpx. */
 static const char feature_files[] =
@@ -50,265 +44,169 @@ enum probe probe_of(const struct step *step) {
     return PROBE_NONE;
 }
 
-enum { SHORT_SOURCE = 2048, SHORT_OBJECT = 4096 };
-
-/* How much code a source has. A probe compiles a program that does nothing useful. */
-enum substance {
-    SUBSTANCE_NONE,  /* It is empty, or has one variable, or one function that only returns. */
-    SUBSTANCE_MAIN,  /* It is short, and main is its only function. */
-    SUBSTANCE_SMALL, /* It is short. */
-    SUBSTANCE_LARGE, /* Or unreadable, or one of several. */
-};
-
-struct summary {
-    size_t declarations, functions;
-    bool has_main, does_work;
-    bool has_unseen_code; /* In a header of its own, or from a macro. */
-};
-
-/* The end of the comment, literal, word or single character at `at`. */
-static const char *token_end(const char *at) {
-    const char *end = at + 1;
-    if (after_prefix(at, "/*"))
-        return (end = strstr(at + 2, "*/")) ? end + 2 : at + strlen(at);
-    if (*at == '#' || after_prefix(at, "//"))
-        return at + strcspn(at, "\n");
-    if (*at == '"' || *at == '\'') {
-        while (*end && *end != *at)
-            end += *end == '\\' && end[1] ? 2 : 1;
-        return end + (*end != '\0');
-    }
-    while (is_word(*at) && is_word(*end))
-        end++;
-    return end;
-}
-
-static struct summary summarize(struct arena *arena, const char *text) {
-    struct summary summary = {0};
-    int depth = 0;
-    char previous = 0;
-    for (const char *at = text, *end; *at; at = end) {
-        end = token_end(at);
-        const char *token = arena_copy(arena, at, (size_t)(end - at));
-        if (*at == '#')
-            summary.has_unseen_code |= strstr(token, "include") && strchr(token, '"');
-        if (isspace((unsigned char)*at) || *at == '#' || (*at == '/' && token[1]))
-            continue;
-        if (*at == '{' || *at == '}') {
-            summary.functions += *at == '{' && !depth && previous == ')';
-            depth += *at == '{' ? 1 : -1;
-        } else if (depth) {
-            summary.does_work |= !matches_any(token, "return void argc argv 0 ( ) ;");
-        } else {
-            summary.declarations += *at == ';';
-            summary.has_main |= !strcmp(token, "main");
-        }
-        previous = *at;
-    }
-    summary.has_unseen_code |= previous && previous != ';' && previous != '}';
-    return summary;
-}
-
-static enum substance substance_of_text(struct arena *arena, const char *text) {
-    struct summary summary = summarize(arena, text);
-    if (summary.has_unseen_code && !summary.has_main)
-        return SUBSTANCE_SMALL;
-    if (!summary.does_work && summary.declarations + summary.functions <= 1)
-        return SUBSTANCE_NONE;
-    return summary.has_main && summary.functions == 1 ? SUBSTANCE_MAIN : SUBSTANCE_SMALL;
-}
-
-static bool sample_is_stdin(const char *path) {
-    return matches_any(path, "- /dev/stdin /dev/fd/0 /proc/self/fd/0");
-}
-
-/* What cannot be looked at counts as empty, since it is mostly probes that come this way. */
-static size_t read_stdin(const struct step *step, char *text, size_t room) {
-    enum { WRITER_WAIT_MS = 100 };
-    struct pollfd hangup = {STDIN_FILENO, POLLHUP, 0};
-    size_t size = 0;
-    if (!read_at(step->stdin_fd >= 0 ? step->stdin_fd : STDIN_FILENO, text, room, 0, &size) &&
-        (poll(&hangup, 1, WRITER_WAIT_MS) < 0 || !peek_at_pipe(text, room, &size)))
-        return 0;
-    return size;
-}
-
-static bool has_source_beside(struct arena *arena, const char *object) {
-    int stem = (int)(strlen(object) - strlen(path_extension(object)));
-    FOR_STRINGS (extension, STRINGS(".c", ".cc", ".cpp", ".cxx"))
-        if (access(arena_format(arena, "%.*s%s", stem, object, extension), F_OK) == 0)
-            return true;
-    return false;
-}
-
-/* A probe's object has a main, or else the source that was just written for it. */
-static bool is_library_code(const struct step *step, const struct argument *input) {
-    struct bytes object;
-    return !input->language && read_file(step->arena, input->value, SHORT_OBJECT, &object) &&
-           !memmem(object.data, object.size, "main", sizeof "main") &&
-           !has_source_beside(step->arena, input->value);
-}
-
-/* Takes nothing away from stdin. */
-static enum substance sample_substance(const struct step *step) {
-    const struct argument *source = step->command.source;
-    char text[SHORT_SOURCE + 1];
-    struct stat status;
-    size_t size = 0;
-    if (!source || step->command.input_count > 1)
-        return SUBSTANCE_LARGE;
-    if (sample_is_stdin(source->value)) {
-        size = read_stdin(step, text, SHORT_SOURCE);
-    } else if (stat(source->value, &status) != 0) {
-        return SUBSTANCE_LARGE;
-    } else if (!source->language) {
-        return status.st_size < SHORT_OBJECT ? SUBSTANCE_MAIN : SUBSTANCE_LARGE;
-    } else if (S_ISREG(status.st_mode)) {
-        int fd =
-            status.st_size < SHORT_SOURCE ? open_regular(AT_FDCWD, source->value, &status) : -1;
-        if (fd < 0 || !read_at(fd, text, SHORT_SOURCE, 0, &size))
-            size = SHORT_SOURCE;
-        close_fd(&fd);
-    }
-    text[size] = '\0';
-    return size == SHORT_SOURCE ? SUBSTANCE_LARGE : substance_of_text(step->arena, text);
-}
-
 static bool is_null(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && is_null_device(&status);
 }
 
-static bool discards_errors(void) {
-    struct stat status;
-    return fstat(STDERR_FILENO, &status) == 0 && is_null_device(&status);
+static const struct argument *output_of(const struct step *step) {
+    return command_find(&step->command, ROLE_OUTPUT, NULL);
 }
 
-static const char *whole_path(const struct step *step, const char *path) {
-    return path_tidy(step->arena, step->cwd ? step->cwd : "/", path);
+static bool discards_output(const struct step *step) {
+    return output_of(step) && is_null(output_of(step)->value);
 }
 
-/* As mktemp or a pid would give it. */
-static bool has_temporary_name(const struct step *step, const char *path) {
-    enum { LEAST_RANDOM_NAME = 10, PYTHONS_RANDOM_NAME = 11, LEAST_PID = 3 };
-    const char *name = path_name(path), *folder = path_parent(step->arena, whole_path(step, path));
-    size_t length = strcspn(name, "."), digits = 0, capitals = 0;
-    for (size_t i = 0; i < length; i++) {
-        digits += isdigit((unsigned char)name[i]) != 0;
-        capitals += i && isupper((unsigned char)name[i]);
-    }
-    if (matches_any(name, ".tmp* _tmp*") ||
-        (after_prefix(name, "tmp.") && strlen(name) > LEAST_RANDOM_NAME) ||
-        (matches_any(name, "tmp* ztest*") &&
-         (length == PYTHONS_RANDOM_NAME || digits >= LEAST_PID)))
-        return true;
-    return !strcmp(folder, whole_path(step, temporary_directory())) &&
-           (digits >= LEAST_PID || (length >= LEAST_RANDOM_NAME && digits + capitals));
-}
-
-/* Whether both files lie in a folder that was made for them, away from where the build runs. */
-static bool have_temporary_folder(const struct step *step, const char *source, const char *output) {
-    struct arena *arena = step->arena;
-    const char *folder = path_parent(arena, whole_path(step, source)), *name = path_name(folder);
-    if (strcmp(folder, path_parent(arena, whole_path(step, output))) != 0 ||
-        path_below(whole_path(step, "."), folder))
-        return false;
-    return after_prefix(name, ".tmp") ||
-           (!strcmp(path_parent(arena, folder), whole_path(step, temporary_directory())) &&
-            (after_prefix(name, "tmp") || strpbrk(name, ".0123456789")));
-}
-
-static bool uses_temporary_files(const struct step *step, const char *source,
-                                 const struct argument *output) {
-    /* It is ccshim that names the output of a device pass. */
-    return has_temporary_name(step, source) ||
-           (output && step->side != SIDE_DEVICE &&
-            (has_temporary_name(step, output->value) ||
-             have_temporary_folder(step, source, output->value)));
-}
-
-static bool is_named_as_probe(const char *path) {
-    return matches_any(
-        path_name(path),
-        "probe.* probe_* check.* check_* check-* try.* try_* try-* has_* have_* test_flag* "
-        "testflag* flagtest* flag_test* autotest.*");
-}
-
-/* A probe that links in a step of its own names its output, or gives its object a throwaway name.
- */
-static bool links_named_program(const struct argument *input, const struct argument *output) {
-    enum { LONGEST_THROWAWAY = 3 };
-    const char *name = path_name(input->value);
-    return !input->language && !output && strcspn(name, ".") > LONGEST_THROWAWAY &&
-           !is_named_as_probe(name) &&
-           !matches_any(name, "*test* *conf* *tmp* temp* main.* dummy*");
-}
-
-/* setuptools' has_function puts the object of /tmp/NAME.c in ./tmp, and links it to a.out. */
-static bool links_temporary_object(const struct step *step, const char *source,
-                                   const struct argument *output) {
-    return output && !strcmp(output->value, "a.out") && *source != '/' &&
-           !strcmp(path_parent(step->arena, arena_concat(step->arena, "/", source)),
-                   whole_path(step, temporary_directory()));
-}
-
-static bool is_run_by_make(const struct caller *caller) {
-    return caller->is_direct && matches_any(caller->nearest.name, "make gmake");
-}
-
-/* make raises MAKELEVEL for its recipes, and before version 4.4 not for $(shell ...). */
-static bool is_in_recipe(struct arena *arena, const struct caller *caller) {
-    const char *level = getenv("MAKELEVEL");
-    return level && !strvec_has(ancestor_list(arena, caller->nearest.pid, "environ"),
-                                arena_concat(arena, "MAKELEVEL=", level));
-}
-
-bool probe_is_likely(const struct step *step, bool by_caller) {
+static bool only_inspects(const struct step *step) {
     const struct command *command = &step->command;
-    const struct argument *output = command_find(command, ROLE_OUTPUT, NULL);
-    if (output && is_null(output->value))
-        return true;
-    enum substance substance = sample_substance(step);
-    /* Makefiles list dependencies by $(shell ...) too. */
-    if (substance == SUBSTANCE_LARGE || strvec_has(command->expansion.words, "-MM") ||
-        strvec_has(command->expansion.words, "-M"))
-        return false;
-    const char *source = command->source->value;
-    if (substance == SUBSTANCE_NONE &&
-        (is_null(source) || command->mode == MODE_CHECK ||
-         strvec_has(command->expansion.words, "-dM") || (output && !strcmp(output->value, "-")) ||
-         is_named_as_probe(source)))
-        return true;
-    if (substance <= SUBSTANCE_MAIN &&
-        (sample_is_stdin(source) || after_prefix(source, "/dev/fd/") ||
-         uses_temporary_files(step, source, output) ||
-         links_temporary_object(step, source, output)))
-        return true;
-    if (!by_caller)
-        return false;
-    const struct caller *caller = caller_find();
-    bool is_recipe = is_run_by_make(caller) && is_in_recipe(step->arena, caller);
-    if (substance <= SUBSTANCE_MAIN && is_run_by_make(caller) && !is_recipe)
-        return true;
-    /* Discarded errors mean nothing if those of the whole build are. */
-    if (substance <= (is_recipe ? SUBSTANCE_NONE : SUBSTANCE_MAIN) && discards_errors() &&
-        ancestor_keeps_errors(caller->nearest.pid) && !is_library_code(step, command->source) &&
-        !links_named_program(command->source, output))
-        return true;
-    return caller_is_configure(step->arena);
+    return is_null(command->source->value) || command->mode == MODE_CHECK ||
+           strvec_has(command->expansion.words, "-dM") ||
+           (output_of(step) && !strcmp(output_of(step)->value, "-"));
 }
 
-bool probe_checks_one_flag(const struct step *step) {
+static bool is_named_as_probe(const struct step *step) {
+    return input_name_of(step->command.source->value) == NAME_OF_PROBE;
+}
+
+static bool reads_stream(const struct step *step) {
+    const char *source = step->command.source->value;
+    return input_is_stdin(source) || after_prefix(source, "/dev/fd/");
+}
+
+/* `cc FLAG -c t.c` and no more, with a flag that only gcc or only clang has. */
+static bool checks_one_flag(const struct step *step) {
     const struct command *command = &step->command;
     const struct strvec words = command->expansion.words;
-    if (command->mode != MODE_OBJECT || words.count != 3 || !command->source ||
+    if (command->mode != MODE_OBJECT || words.count != 3 ||
         strcspn(command->source->value, ".") != 1)
         return false;
     for (size_t i = 0; i < words.count; i++)
         if (flag_list_has(flag_list_named("clang-only"), words.items[i]) ||
             flag_list_has(flag_list_named("gcc-only"), words.items[i]))
-            return sample_substance(step) != SUBSTANCE_LARGE;
+            return true;
     return false;
+}
+
+static bool is_in_shell_function(const struct step *step) {
+    return caller_make_call(step->arena) == MAKE_SHELL_FUNCTION;
+}
+
+static bool has_errors_discarded(const struct step *step) {
+    return caller_discards_errors() && !input_is_library_code(step);
+}
+
+static bool script_discards_errors(const struct step *step) {
+    return has_errors_discarded(step) && caller_make_call(step->arena) != MAKE_RECIPE;
+}
+
+/* A quiet link of a small program is also how a script builds one that lacks a library. */
+static bool script_discards_errors_of_trial(const struct step *step) {
+    return script_discards_errors(step) && !input_is_named_program(step);
+}
+
+static bool is_run_by_configure(const struct step *step) {
+    return caller_is_configure(step->arena);
+}
+
+static bool is_below_configure(const struct step *step) {
+    return caller_is_below_configure(step->arena);
+}
+
+static bool makefile_hides_errors(const struct step *step) {
+    return makefile_diverts_errors(step->arena);
+}
+
+static bool is_program_of_setup(const struct step *step) {
+    return caller_sets_up_package(step->arena) && inputs_if_small(step).have_main;
+}
+
+/* People also keep the errors of a real step, so the files must look the part too. */
+static bool script_hides_errors(const struct step *step) {
+    struct small_inputs inputs = inputs_if_small(step);
+    return script_diverts_errors(step->arena) &&
+           (inputs.have_throwaway_name ||
+            (caller_discards_errors() && (inputs.have_source || output_of(step))) ||
+            (inputs.have_source && inputs.have_main && caller_holds_program(step->arena)));
+}
+
+static bool links_program_of_script(const struct step *step) {
+    return step->command.mode == MODE_LINK && step->command.source->language &&
+           caller_holds_program(step->arena);
+}
+
+/* What the inputs must be for a sign to count. */
+enum inputs {
+    NEVER,
+    IDLE_PROGRAM, /* Both IDLE and PROGRAM. */
+    IDLE,         /* SUBSTANCE_NONE. */
+    MAIN,         /* Up to SUBSTANCE_MAIN. */
+    SHORT,        /* Up to SUBSTANCE_SMALL. */
+    PROGRAM,      /* Small, with a main or a throwaway name. */
+    ANY,
+};
+
+static const struct sign {
+    bool (*is_shown)(const struct step *step);
+    enum inputs needed_for[ALTERATION_COUNT];
+    bool is_in_caller;
+    const char *doubt;
+} signs[] = {
+    {discards_output, {ANY, ANY, ANY}, false, ""},
+    {only_inspects, {IDLE, IDLE, IDLE}, false, ""},
+    {is_named_as_probe, {IDLE, IDLE, IDLE}, false, ""},
+    {reads_stream, {MAIN, MAIN, MAIN}, false, ""},
+    {step_uses_temporary_files, {MAIN, MAIN, MAIN}, false, ""},
+    {checks_one_flag, {NEVER, SHORT, NEVER}, false, ""},
+    {is_in_shell_function, {MAIN, MAIN, MAIN}, true, ""},
+    {has_errors_discarded, {IDLE, IDLE, IDLE}, true, ""},
+    {script_discards_errors, {MAIN, MAIN, NEVER}, true, ""},
+    {script_discards_errors_of_trial, {NEVER, NEVER, MAIN}, true, ""},
+    {is_run_by_configure, {SHORT, SHORT, ANY}, true, ""},
+    {is_below_configure, {NEVER, IDLE_PROGRAM, ANY}, true, ""},
+    {makefile_hides_errors, {NEVER, IDLE_PROGRAM, PROGRAM}, true, "the makefile hides its errors"},
+    {is_program_of_setup,
+     {NEVER, IDLE_PROGRAM, PROGRAM},
+     true,
+     "a package's setup script builds it"},
+    {script_hides_errors, {NEVER, IDLE_PROGRAM, PROGRAM}, true, "its caller hides its errors"},
+    {links_program_of_script,
+     {NEVER, NEVER, MAIN},
+     true,
+     "the calling script seems to have written it"},
+};
+
+static bool is_small_program(const struct step *step) {
+    struct small_inputs inputs = inputs_if_small(step);
+    return inputs.have_main || inputs.have_throwaway_name;
+}
+
+static bool inputs_are(const struct step *step, enum substance substance, enum inputs needed) {
+    switch (needed) {
+    case IDLE_PROGRAM:
+        return substance == SUBSTANCE_NONE && is_small_program(step);
+    case IDLE:
+        return substance == SUBSTANCE_NONE;
+    case MAIN:
+        return substance <= SUBSTANCE_MAIN;
+    case SHORT:
+        return substance <= SUBSTANCE_SMALL;
+    case PROGRAM:
+        return is_small_program(step);
+    default:
+        return needed == ANY;
+    }
+}
+
+const char *probe_sign(const struct step *step, enum alteration alteration, bool by_caller) {
+    /* Makefiles list dependencies by $(shell ...) too. */
+    enum substance substance = count_matching(step->command.expansion.words, "-M -MM")
+                                   ? SUBSTANCE_LARGE
+                                   : input_substance(step);
+    for (const struct sign *sign = signs; sign < signs + COUNT(signs); sign++)
+        if ((by_caller || !sign->is_in_caller) &&
+            inputs_are(step, substance, sign->needed_for[alteration]) && sign->is_shown(step))
+            return sign->doubt;
+    return NULL;
 }
 
 const char *probe_name(enum probe probe) {
