@@ -104,12 +104,17 @@ static bool rule_works(struct trials *trials, const char *text) {
     return !run_with(trials, rules, (struct remedy){0})->record.wait_status;
 }
 
-/* Returns the rule, or NULL. `*latest` is left as the last attempt that failed. */
-static const char *find_rule(struct trials *trials, struct attempt **latest) {
+static struct errors errors_of(const struct attempt *attempt) {
+    return errors_read(attempt->step.arena, attempt_diagnostics(attempt));
+}
+
+/* Returns the rule, or NULL. `*errors` are those of the last attempt that failed. */
+static const char *find_rule(struct trials *trials, const struct attempt *latest,
+                             struct errors *errors) {
     struct rules own = trials->call.rules;
-    const struct step *step = &(*latest)->step;
+    const struct step *step = &latest->step;
     struct remedy remedy = {0};
-    if (fallback_classify(*latest) == FAILURE_CRASH) {
+    if (fallback_classify(latest) == FAILURE_CRASH) {
         struct strvec texts = suggestions_for_crash(step, own);
         for (size_t i = 0; i < texts.count; i++)
             if (rule_works(trials, texts.items[i]))
@@ -117,23 +122,24 @@ static const char *find_rule(struct trials *trials, struct attempt **latest) {
         return NULL;
     }
     for (int round = 0; round < MOST_REMEDY_ROUNDS && !trials->interrupted_by; round++) {
-        if (!remedy_extend(&remedy, &(*latest)->step, attempt_diagnostics(*latest), ALL_REMEDIES))
+        if (!remedy_extend(&remedy, &latest->step, *errors, ALL_REMEDIES))
             break;
         struct attempt *attempt = run_with(trials, own, remedy);
-        if ((trials->harm = harm_in_messages(step, remedy, attempt_diagnostics(*latest))) ||
-            (trials->harm = harm_in_messages(step, remedy, attempt_diagnostics(attempt))))
+        struct errors left = errors_of(attempt);
+        if ((trials->harm = harm_in_messages(step, remedy, *errors)) ||
+            (trials->harm = harm_in_messages(step, remedy, left)))
             break;
         if (!attempt->record.wait_status) {
             const char *text = suggestion_for_remedy(step, own, remedy);
             return rule_works(trials, text) ? text : NULL;
         }
-        *latest = attempt;
+        latest = attempt;
+        *errors = left;
     }
     return NULL;
 }
 
-static const char *describe_failure(struct arena *arena, const struct attempt *attempt) {
-    struct errors errors = errors_read(arena, attempt_diagnostics(attempt));
+static const char *describe_failure(struct errors errors) {
     for (size_t i = 0; !errors.count && i < errors.lines.count; i++)
         if (*errors.lines.items[i] && !has_suffix(errors.lines.items[i], ":"))
             return errors.lines.items[i];
@@ -148,10 +154,11 @@ static int search_and_print(struct trials *trials) {
             trials->mend_is_off ? " with mend = on" : "");
         return 1;
     }
-    const char *rule = trials->interrupted_by ? NULL : find_rule(trials, &latest);
+    struct errors errors = errors_of(latest);
+    const char *rule = trials->interrupted_by ? NULL : find_rule(trials, latest, &errors);
     if (!rule && !trials->interrupted_by)
         say(arena, "found no rule that mends %s: %s", trials->subject,
-            trials->harm ? trials->harm : describe_failure(arena, latest));
+            trials->harm ? trials->harm : describe_failure(errors));
     if (!rule)
         return 1;
     /* The file that this is appended to may not end with a newline. */

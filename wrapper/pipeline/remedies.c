@@ -24,6 +24,10 @@ static bool has_given_errors(const struct attempt *attempt) {
     return !attempt->interrupted && (failure == FAILURE_ORDINARY || failure == FAILURE_UNCLEAR);
 }
 
+static struct errors errors_of(const struct attempt *attempt) {
+    return errors_read(attempt->step.arena, attempt_diagnostics(attempt));
+}
+
 static struct attempt *attempt_with(struct attempt *first, struct remedy remedy) {
     first->call->remedy = remedy;
     attempt_rewind_stdin(first);
@@ -34,7 +38,7 @@ static struct attempt *attempt_with(struct attempt *first, struct remedy remedy)
 /* Whether the remedy is one to do without. If so, there may be a note on why. */
 static bool refuses(struct rounds *rounds, struct remedy remedy) {
     const struct step *step = &rounds->latest->step;
-    struct bytes said = attempt_diagnostics(rounds->latest);
+    struct errors said = rounds->latest_errors;
     bool is_c23 = remedy.edits[remedy.count - 1].kind == REMEDY_C23;
     const char *sign = rounds->count ? NULL : sign_of_probe(rounds->first), *why;
     if (sign && !*sign)
@@ -53,9 +57,14 @@ static bool refuses(struct rounds *rounds, struct remedy remedy) {
 struct attempt *remedies_next(struct rounds *rounds) {
     struct attempt *first = rounds->first, *latest = rounds->latest;
     struct remedy remedy = first->call->remedy;
+    if (attempt_setting(first, SETTING_MEND) == MEND_OFF)
+        return NULL;
+    rounds->latest_errors = errors_of(latest);
+    if (latest == first)
+        rounds->first_errors = rounds->latest_errors;
     if (rounds->count == MOST_REMEDY_ROUNDS || !has_given_errors(latest) ||
         !attempt_is_repeatable(latest) ||
-        !remedy_extend(&remedy, &latest->step, attempt_diagnostics(latest), kinds_allowed(first)) ||
+        !remedy_extend(&remedy, &latest->step, rounds->latest_errors, kinds_allowed(first)) ||
         refuses(rounds, remedy))
         return NULL;
     rounds->count++;
@@ -97,16 +106,17 @@ static void announce(const struct attempt *first, struct attempt *winner) {
 }
 
 /* A script may fail for a reason that no file shows. */
-static void remember(const struct attempt *first, const struct attempt *winner) {
+static void remember(const struct rounds *rounds) {
+    const struct attempt *first = rounds->first, *winner = rounds->latest;
     struct remedy remedy = first->call->remedy;
     if (!first->lookup || winner->record.outcome == OUTCOME_BYPASS || winner->choice.compiler ||
         winner->choice.rule || step_may_run_scripts(&first->step))
         return;
     if (first->record.outcome != OUTCOME_HIT &&
-        remedy_shows_its_need(&winner->step, remedy, attempt_diagnostics(winner)))
+        remedy_shows_its_need(&winner->step, remedy, rounds->latest_errors))
         remedy_remember_for_any_input(&first->step, remedy);
     else if (first->record.outcome == OUTCOME_BYPASS)
-        remedy_remember(&first->step, attempt_diagnostics(first), &winner->step, remedy);
+        remedy_remember(&first->step, rounds->first_errors, &winner->step, remedy);
 }
 
 struct attempt *remedies_end(struct rounds *rounds) {
@@ -116,7 +126,7 @@ struct attempt *remedies_end(struct rounds *rounds) {
     if (latest == first || (latest->record.wait_status && !latest->interrupted))
         return first;
     /* The failed run may have stopped before it came to this. */
-    const char *harm = harm_in_messages(&latest->step, remedy, attempt_diagnostics(latest));
+    const char *harm = harm_in_messages(&latest->step, remedy, rounds->latest_errors);
     if (harm && !latest->interrupted) {
         discard(latest);
         rounds->refusal = arena_format(arena, "did not %s: %s",
@@ -127,20 +137,18 @@ struct attempt *remedies_end(struct rounds *rounds) {
     first->call->wait_status = latest->record.wait_status;
     first->call->settled = true;
     if (!latest->record.wait_status)
-        remember(first, latest);
+        remember(rounds);
     return latest;
 }
 
-static const char *first_error(const struct attempt *attempt) {
-    struct errors errors = errors_read(attempt->step.arena, attempt_diagnostics(attempt));
+static const char *first_error(struct errors errors) {
     return errors.count ? errors.items->line : "";
 }
 
 /* Its wording may differ with the remedy, so it is known by its place. */
 static bool keeps_first_error(const struct rounds *rounds) {
-    struct arena *arena = rounds->first->step.arena;
-    struct errors errors = errors_read(arena, attempt_diagnostics(rounds->latest));
-    const char *line = first_error(rounds->first), *end = strstr(line, "error");
+    struct errors errors = rounds->latest_errors;
+    const char *line = first_error(rounds->first_errors), *end = strstr(line, "error");
     for (size_t i = 0; end && i < errors.count; i++)
         if (!strncmp(errors.items[i].line, line,
                      errors.items[i].file ? (size_t)(end - line) : SIZE_MAX))
@@ -162,7 +170,7 @@ static const char *note_on_rest(const struct rounds *rounds) {
             return arena_format(
                 arena, "%s should have those symbols, but is not installed for this target", flag);
     }
-    const char *left = first_error(rounds->latest);
+    const char *left = first_error(rounds->latest_errors);
     if (remedy_kinds_in(remedy) == 1U << REMEDY_LIBRARY || !*left || keeps_first_error(rounds))
         return NULL;
     return arena_format(arena, "mend = relaxed %s, which left this: %s",
@@ -179,7 +187,7 @@ const char *remedies_note(const struct rounds *rounds) {
     uint64_t mode = attempt_setting(first, SETTING_MEND);
     if (mode == MEND_OFF || !has_given_errors(first))
         return NULL;
-    struct bytes said = attempt_diagnostics(first);
+    struct errors said = rounds->first_errors;
     struct remedy remedy =
         remedy_if_plain(&first->step, said, remedy_kinds(first->step.settings, MEND_RELAXED));
     if (!remedy.count || sign_of_probe(first) || harm_in_messages(&first->step, remedy, said))
@@ -208,8 +216,8 @@ struct attempt *remedies_recall(struct attempt *first) {
 bool remedies_accept_recalled(const struct attempt *first, struct attempt *recalled) {
     const struct step *step = &recalled->step;
     struct remedy remedy = first->call->remedy;
-    struct bytes said = attempt_diagnostics(recalled);
     bool has_worked = !recalled->record.wait_status;
+    struct errors said = has_worked && remedy.is_guess ? errors_of(recalled) : (struct errors){0};
     if (recalled->interrupted ||
         (has_worked && (!remedy.is_guess || (remedy_shows_its_need(step, remedy, said) &&
                                              !harm_in_messages(step, remedy, said))))) {

@@ -10,6 +10,7 @@
 /* Start with `first` and `latest` set to the attempt that failed, and the rest zero. */
 struct rounds {
     struct attempt *first, *latest;
+    struct errors first_errors, latest_errors; /* As remedies_next has read them. */
     int count;
     const char *refusal; /* A note on why a remedy was not used, or NULL. */
 };

@@ -47,12 +47,11 @@ static const char *function_cut_short(struct arena *arena, struct strvec lines) 
     return NULL;
 }
 
-const char *harm_in_messages(const struct step *step, struct remedy remedy,
-                             struct bytes diagnostics) {
+const char *harm_in_messages(const struct step *step, struct remedy remedy, struct errors errors) {
     struct arena *arena = step->arena;
     if (!(remedy_kinds_in(remedy) & 1U << REMEDY_WARNING))
         return NULL;
-    struct strvec lines = errors_read(arena, diagnostics).lines;
+    struct strvec lines = errors.lines;
     if (count_containing(lines, "loses precision [-fpermissive]"))
         return "a cast would cut a pointer short";
     if (count_containing(lines, "call will abort at runtime"))

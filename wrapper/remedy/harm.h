@@ -5,7 +5,6 @@
 #include "wrapper/remedy/remedy.h"
 
 /* By what the compiler said, as errors without the remedy or as warnings with it. */
-const char *harm_in_messages(const struct step *step, struct remedy remedy,
-                             struct bytes diagnostics);
+const char *harm_in_messages(const struct step *step, struct remedy remedy, struct errors errors);
 /* If this file alone were compiled as C17. `step` compiles it as C23. Runs the preprocessor. */
 const char *harm_in_mixed_standards(const struct step *step);

@@ -37,9 +37,8 @@ static bool has_read(const struct recording *recording, const char *file) {
 
 /* Otherwise the cause could go away with every fact still true: a linker may be installed, or a
  * header be fixed that only the failed run included. */
-static bool facts_cover_cause(const struct step *failed, struct bytes diagnostics,
+static bool facts_cover_cause(const struct step *failed, struct errors errors,
                               const struct recording *recording, struct remedy remedy) {
-    struct errors errors = errors_read(failed->arena, diagnostics);
     const char *checked = "";
     for (size_t i = 0; i < errors.count; i++) {
         const char *file = errors.items[i].file;
@@ -70,13 +69,13 @@ static void put_record(const struct step *failed, struct remedy remedy, struct b
         store_put(failed->store, &entry, &(struct entry_id){0}, &(struct bypass){0});
 }
 
-void remedy_remember(const struct step *failed, struct bytes diagnostics, const struct step *mended,
+void remedy_remember(const struct step *failed, struct errors errors, const struct step *mended,
                      struct remedy remedy) {
     struct constraints constraints;
     struct recording recording;
     uint64_t identity;
     if (!lookup_precedent(mended, &constraints, &recording) ||
-        !facts_cover_cause(failed, diagnostics, &recording, remedy))
+        !facts_cover_cause(failed, errors, &recording, remedy))
         return;
     struct bytes facts = facts_encode(failed->arena, recording.facts, recording.fact_count,
                                       failed->roots, 0, &identity);

@@ -11,7 +11,7 @@
 #include "wrapper/remedy/remedy.h"
 
 /* `mended` is the step that succeeded, and has a stored result. */
-void remedy_remember(const struct step *failed, struct bytes diagnostics, const struct step *mended,
+void remedy_remember(const struct step *failed, struct errors errors, const struct step *mended,
                      struct remedy remedy);
 /* Replaces the last such record. With no edits, it forgets that. */
 void remedy_remember_for_any_input(const struct step *failed, struct remedy remedy);

@@ -123,7 +123,7 @@ bool search_is_vendored(const struct search *search, const struct error *error) 
                           "subprojects");
 }
 
-static bool extend(struct remedy *remedy, const struct step *step, struct bytes diagnostics,
+static bool extend(struct remedy *remedy, const struct step *step, struct errors errors,
                    unsigned kinds, bool only_if_plain) {
     struct arena *arena = step->arena;
     /* No rule can edit such a command. */
@@ -132,7 +132,7 @@ static bool extend(struct remedy *remedy, const struct step *step, struct bytes 
     struct search search = {arena,
                             step,
                             flags_of(arena, &step->command),
-                            errors_read(arena, diagnostics),
+                            errors,
                             remedy,
                             .earlier_count = remedy->count,
                             .only_if_plain = only_if_plain};
@@ -144,14 +144,14 @@ static bool extend(struct remedy *remedy, const struct step *step, struct bytes 
     return remedy->count > search.earlier_count;
 }
 
-bool remedy_extend(struct remedy *remedy, const struct step *step, struct bytes diagnostics,
+bool remedy_extend(struct remedy *remedy, const struct step *step, struct errors errors,
                    unsigned kinds) {
-    return extend(remedy, step, diagnostics, kinds, false);
+    return extend(remedy, step, errors, kinds, false);
 }
 
-struct remedy remedy_if_plain(const struct step *step, struct bytes diagnostics, unsigned kinds) {
+struct remedy remedy_if_plain(const struct step *step, struct errors errors, unsigned kinds) {
     struct remedy remedy = {0};
-    extend(&remedy, step, diagnostics, kinds, true);
+    extend(&remedy, step, errors, kinds, true);
     return remedy;
 }
 

@@ -4,12 +4,13 @@
  * One fix can uncover the next error, so a remedy grows in rounds:
  *
  *     struct remedy remedy = {0};
- *     while (it fails && remedy_extend(&remedy, step, diagnostics, kinds))
+ *     while (it fails && remedy_extend(&remedy, step, errors, kinds))
  *         run it again, with remedy_rules(remedy) after the user's rules;
  */
 #pragma once
 
 #include "wrapper/mend/rule.h"
+#include "wrapper/remedy/errors.h"
 #include "wrapper/step/step.h"
 
 /* Stored: add only at the end. */
@@ -51,16 +52,16 @@ struct rules remedies_listed(struct arena *arena, const struct settings *setting
 unsigned remedy_kinds(const struct settings *settings, unsigned mode);
 
 /* `step` has failed with the remedy so far. Returns false if nothing more is known to try. */
-bool remedy_extend(struct remedy *remedy, const struct step *step, struct bytes diagnostics,
+bool remedy_extend(struct remedy *remedy, const struct step *step, struct errors errors,
                    unsigned kinds);
 
 /* The first round's, if the failure plainly comes of a newer or different toolchain, and is no slip
  * of the author's. Otherwise it has no edits. */
-struct remedy remedy_if_plain(const struct step *step, struct bytes diagnostics, unsigned kinds);
+struct remedy remedy_if_plain(const struct step *step, struct errors errors, unsigned kinds);
 
 /* Whether each edit only lowers a named error to a warning, and the run with the remedy has printed
  * that warning. Without any one of them it would then have failed. */
-bool remedy_shows_its_need(const struct step *step, struct remedy remedy, struct bytes diagnostics);
+bool remedy_shows_its_need(const struct step *step, struct remedy remedy, struct errors errors);
 
 /* A bit for each kind that it has. */
 unsigned remedy_kinds_in(struct remedy remedy);

@@ -118,12 +118,10 @@ static bool has_warning(struct strvec lines, const char *tag) {
     return false;
 }
 
-bool remedy_shows_its_need(const struct step *step, struct remedy remedy,
-                           struct bytes diagnostics) {
-    struct strvec lines = errors_read(step->arena, diagnostics).lines;
+bool remedy_shows_its_need(const struct step *step, struct remedy remedy, struct errors errors) {
     for (size_t i = 0; i < remedy.count; i++) {
         const char *name = after_prefix(remedy.edits[i].to, "-Wno-error=");
-        if (!name || !has_warning(lines, arena_format(step->arena, "[-W%s]", name)))
+        if (!name || !has_warning(errors.lines, arena_format(step->arena, "[-W%s]", name)))
             return false;
     }
     return true;
