@@ -21,15 +21,20 @@ def crasher(name: str) -> str:
     return (CRASHERS / name).read_text()
 
 
+def traced(box: Sandbox, flags: list[str], command: str, **options: Any) -> tuple[Result, str]:
+    """Run a command through ccshim, under strace with these flags; return its record too."""
+    record = box.root / "strace"
+    strace = [tool("strace"), "-fqq", "-esignal=none", *flags, "-o", str(record)]
+    if box.run([*strace, "true"]).exit:
+        pytest.skip("needs ptrace")
+    return box.run([*strace, *box.launched(command)], **options), record.read_text()
+
+
 def attempts(box: Sandbox, command: str, **options: Any) -> tuple[Result, list[str]]:
     """Run a command with -c through ccshim; return the compiler of each attempt."""
-    strace = [tool("strace"), "-fqqz", "-s256", "-etrace=execve", "-esignal=none"]
-    record = box.root / "strace"
-    if box.run([*strace, "-o", record, "true"]).exit:
-        pytest.skip("needs ptrace")
-    result = box.run([*strace, "-o", record, *box.launched(command)], **options)
+    result, calls = traced(box, ["-z", "-s256", "-etrace=execve"], command, **options)
     compilers = []
-    for listed in re.findall(r"execve\(.*?\[(.*)\]", record.read_text())[1:]:
+    for listed in re.findall(r"execve\(.*?\[(.*)\]", calls)[1:]:
         argv = re.findall(r'"(.*?)"', listed)
         if "-c" in argv and not ONLY_INQUIRES.intersection(argv):
             compilers.append(Path(argv[0]).name)

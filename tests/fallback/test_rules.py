@@ -2,7 +2,7 @@
 
 import pytest
 
-from fallback.attempts import CRASHES_WHEN_OPTIMIZED, announcement, attempts, recover
+from fallback.attempts import CRASHES_WHEN_OPTIMIZED, announcement, attempts, recover, traced
 from support.rules import configure, rejected
 from support.sandbox import Sandbox
 from support.sources import BRANCHES, BROKEN, PLAIN
@@ -64,6 +64,17 @@ def test_a_flag_is_dropped_when_the_error_matches(box: Sandbox, cc: str) -> None
     result, compilers = attempts(box, "$CC -fno-such-flag -c a.c")
     assert announcement(result) and compilers == [cc, cc]
     assert box.exists("a.o")
+
+
+def test_the_first_error_stays_hidden_while_inputs_are_hashed(box: Sandbox) -> None:
+    """On a busy machine, that may take longer than text is held for a running compiler."""
+    configure(box, "[rule lax]\nfailure = error\nmessage = unused\ndrop = -Werror -Wall\n")
+    header = box.write("a.h", "static int unused;\n")
+    box.write("a.c", '#include "a.h"\n')
+    # The compiler itself reads the header with another call.
+    slowly = ["-P", str(header), "-einject=pread64,mmap:delay_enter=2500ms:when=1"]
+    result, calls = traced(box, slowly, "gcc -Wall -Werror -c a.c")
+    assert announcement(result) and "DELAYED" in calls
 
 
 def test_a_flag_is_kept_when_the_error_is_another(box: Sandbox) -> None:

@@ -234,6 +234,8 @@ static void conclude(struct monitor *monitor) {
         refuse(&report->bypass, REASON_INTERRUPTED, NULL);
     if (report->has_survivors)
         refuse(&report->bypass, REASON_SURVIVOR, NULL);
+    if (!cut_short)
+        write_first_byte(monitor, MONITOR_REPORTS);
     if (monitor->interceptor)
         monitor->interceptor->finish(monitor->interceptor, report, cut_short);
     else if (cut_short)

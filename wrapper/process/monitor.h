@@ -6,7 +6,8 @@
 
 /* The first byte that the monitor writes. It sends MONITOR_PROMPTS as soon as the program reads
  * stdin or a terminal, and MONITOR_REFUSES if it is asked to end a program that cannot be run
- * again. Otherwise it sends MONITOR_REPORTS, just before the report. */
+ * again. Otherwise it sends MONITOR_REPORTS once the program has ended. The report may take a while
+ * yet, since it has the hashes of the inputs. */
 enum { MONITOR_PROMPTS = '?', MONITOR_REFUSES = '!', MONITOR_REPORTS = '.' };
 
 /* Runs the program, writes that byte and the report to `fd`, and ends the process. */

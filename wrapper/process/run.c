@@ -151,9 +151,11 @@ static bool is_due(struct waiting *waiting, uint64_t now) {
     uint64_t age = now - waiting->held_since;
     if (launch->prompts || (waiting->message.size && *waiting->message.data == MONITOR_PROMPTS))
         return true;
+    if (waiting->message.size && *waiting->message.data == MONITOR_REPORTS)
+        return false;
     if (waiting->is_crashing)
         return age >= CRASH_HOLD_MS;
-    /* The program has probably ended, and the monitor is reading what it used. */
+    /* The program is probably about to end. */
     const struct channel *channels = launch->capture->channels;
     bool is_over = channels[STREAM_OUT].reader < 0 && channels[STREAM_ERR].reader < 0;
     if (age < (launch->is_crash_report || is_over ? LONG_HOLD_MS : HOLD_MS) &&
