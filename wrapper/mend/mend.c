@@ -133,8 +133,6 @@ static bool translate_by_family(struct mender *mender, const struct rule *rule) 
     struct strvec words = flags_spell(&mender->situation.flags);
     struct strvec translated = family->translate(mender->step->store, &mender->step->compiler,
                                                  rule->of[KEY_TRANSLATE].items[0], words, &warning);
-    /* The words of an options file, and which are values, are not in the memo's key. */
-    mender->candidate = true;
     bool is_same = strvec_equal(words, translated);
     if ((is_same && !mender->step->command.expansion.file_count) || spares_probe(mender, rule) ||
         (!is_same && trial_of_dry_run(mender->step, family, words)))
@@ -150,10 +148,11 @@ static bool translate_by_family(struct mender *mender, const struct rule *rule) 
 /* Returns whether it has replaced the flags whole. */
 static bool translate(struct mender *mender, const struct rule *rule) {
     struct situation *situation = &mender->situation;
+    /* It may depend on what the memo's key lacks, such as folders or an options file's words. */
+    mender->candidate = true;
     if (translator_of(rule))
         return translate_by_family(mender, rule);
     mender->circumstantial |= translates(rule, "version-script");
-    mender->candidate |= translates(rule, "long-includes");
     if (translates(rule, "libomp-first"))
         openmp_put_libomp_first(mender->step, situation_identity(situation), &situation->flags);
     else if (translates(rule, "long-includes"))
