@@ -1,13 +1,15 @@
 """What becomes of the commands that Bazel's server starts. These run as the hook would run them,
 without Bazel."""
 
+import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from bazel.scripts import USER_FILE, defines, snapshot
-from support.machine import tool
+from support.machine import NOBODY, require_root, tool
 from support.sandbox import Result, Sandbox
 
 ROOT = "base/execroot/_main"
@@ -36,16 +38,30 @@ def rc(box: Sandbox, root: str = "ws") -> str:
 def keyed(box: Sandbox) -> dict[str, str]:
     """The variables that a build which starts now gives its actions."""
     lines = (line.partition("build --action_env=")[2] for line in rc(box).splitlines())
-    return dict(line.split("=") for line in lines if line)
+    return dict(line.split("=") for line in lines if "=" in line)
 
 
-def spawn(box: Sandbox, *action: str, env: dict, sandbox: list | None = None, cwd=ROOT) -> Result:
+def option(box: Sandbox) -> list[str]:
+    """What the hook of a server that starts now passes on."""
+    return re.findall(r"ccshim-hook=(.*)", rc(box))
+
+
+def spawn(
+    box: Sandbox,
+    *action: str,
+    env: dict,
+    sandbox: list | None = None,
+    cwd: str = ROOT,
+    hook: list | None = None,
+) -> Result:
     runner = [f"{box.work}/install/process-wrapper", "--timeout=0"]
     if sandbox is not None:
         runner = [f"{box.work}/install/linux-sandbox", *sandbox, "--"]
     kept = {name: box.env[name] for name in ("PATH", "TMPDIR", "ASAN_OPTIONS")}
     via = ["env", "-i", *(f"{name}={text}" for name, text in (kept | env).items())]
-    command = [box.work / "ws/.ccshim/ccshim", "--bazel-spawn", *runner, *action]
+    program = box.work / "ws/.ccshim/ccshim"
+    program = program if program.exists() else program.with_name("status")
+    command = [program, "--bazel-spawn", *(option(box) if hook is None else hook), *runner, *action]
     return box.run(command, via=via, cwd=cwd)
 
 
@@ -182,11 +198,11 @@ def test_edit_fails_one_build_where_bazel_cannot_see_it(box: Sandbox) -> None:
     box.write("ws/.ccshim.conf", "max_size = 1G\n" + defines(1))
     assert (value(box, "gcc"), start_build(box).exit) == ("1", 0)
 
-    old = CPP | keyed(box)
+    envs, old = (CPP | keyed(box), {}), option(box)
     box.write("ws/.ccshim.conf", defines(2))
-    results = [spawn(box, "gcc", "-E", "v.c", env=env) for env in (old, {})]
-    results += [start_build(box), spawn(box, "gcc", "-E", "v.c", env=old)]
-    assert [(r.exit, r.stdout, "build again" in r.stderr) for r in results] == [(1, "", True)] * 4
+    results = [spawn(box, "gcc", "-E", "v.c", env=env) for env in envs] + [start_build(box)]
+    results += [spawn(box, "gcc", "-E", "v.c", env=env, hook=old) for env in envs]
+    assert [(r.exit, r.stdout, "build again" in r.stderr) for r in results] == [(1, "", True)] * 5
     assert (value(box, "gcc"), start_build(box).exit) == ("2", 0)
     assert spawn(box, "gcc", "-E", "-P", "v.c", env={}).stdout == "2\n"
 
@@ -217,8 +233,64 @@ def test_uninstalled_ccshim_takes_its_digest_along(box: Sandbox) -> None:
     box.write("ws/.ccshim.conf", defines(1))
     box.succeed([program, "bazel-init", "--no-check", "ws"])
     program.unlink()
-    assert "build again" in start_build(box).stderr
-    assert (keyed(box), start_build(box)) == ({}, Result(0, "", ""))
+    old = option(box)
+    results = [start_build(box), spawn(box, "gcc", "-E", "v.c", env={}, hook=old)]
+    assert [(r.exit, r.stdout, "build again" in r.stderr) for r in results] == [(1, "", True)] * 2
+    assert spawn(box, "echo", "fetched", env={}, cwd="base", hook=old).stdout == "fetched\n"
+    assert (keyed(box), option(box), start_build(box)) == ({}, [], Result(0, "", ""))
+
+    shutil.copy(box.program, program)
+    results = [spawn(box, "gcc", "-E", "v.c", env=CPP), start_build(box)]
+    assert [(r.exit, r.stdout, "build again" in r.stderr) for r in results] == [(1, "", True)] * 2
+    assert value(box, "gcc") == "1"
+
+
+@pytest.mark.parametrize("record", [b"", None], ids=["damaged", "missing"])
+def test_lost_record_leaves_the_rules_in_force_until_an_edit(
+    box: Sandbox, record: bytes | None
+) -> None:
+    box.write("ws/.ccshim.conf", defines(1))
+    init(box)
+    path = box.work / "ws/.ccshim/record"
+    path.unlink() if record is None else path.write_bytes(record)
+    assert (start_build(box).exit, value(box, "gcc")) == (0, "1")
+    box.write("ws/.ccshim.conf", defines(2))
+    for result in (spawn(box, "gcc", "-E", "v.c", env=CPP | keyed(box)), start_build(box)):
+        assert (result.exit, result.stdout) == (1, "") and "ccshim bazel-init" in result.stderr
+    init(box)
+    assert (start_build(box).exit, value(box, "gcc")) == (0, "2")
+
+
+def test_options_are_as_private_as_the_rules_and_root_takes_neither(box: Sandbox) -> None:
+    require_root()
+    init(box)
+    os.chown(box.work / "ws/.ccshim", NOBODY, NOBODY)
+    box.write("ws/.ccshim.conf", defines(1))
+    box.write("ws/.bazelrc", "build --remote_cache=unix:absent\n")
+    start_build(box)
+    for name in ("bazelrc", "record", "in-force.conf"):
+        status = (box.work / "ws/.ccshim" / name).stat()
+        assert (status.st_uid, status.st_mode & 0o777) == (NOBODY, 0o600)
+
+
+@pytest.mark.parametrize("rules", ["", defines(1)], ids=["no rules", "rules"])
+def test_sandbox_that_hides_ccshim(box: Sandbox, rules: str) -> None:
+    box.write("ws/.ccshim.conf", rules)
+    init(box)
+    hides = ["-e", str(box.work / "ws"), "-t"]
+    result = spawn(box, "gcc", "-E", "-P", "v.c", env=CPP | keyed(box), sandbox=hides)
+    assert (result.exit, result.stdout) == ((1, "") if rules else (0, "V\n"))
+    assert ("cannot be applied" in result.stderr) == bool(rules)
+    assert spawn(box, "echo", "other", env=keyed(box), sandbox=hides).stdout == "other\n"
+
+
+def test_no_digest_where_workers_run_the_actions(box: Sandbox) -> None:
+    lines = "build --remote_executor=unix:absent\nbuild:here --remote_executor=\n"
+    box.write("ws/.bazelrc", lines)
+    box.write("ws/.ccshim.conf", defines(1))
+    init(box)
+    given = re.findall(r"(\S+) --action_env=BAZEL_CCSHIM_RULES(=?)", rc(box))
+    assert given == [("build", ""), ("build:here", "=")]
 
 
 @pytest.mark.parametrize(

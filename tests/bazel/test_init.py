@@ -431,7 +431,7 @@ def test_probe_mends_a_workspace_that_borrows_a_wrapper(
         assert (result, start_build(box, root="new")) == (Result(0, "2\n", ""), Result(0, "", ""))
 
 
-def test_damaged_record_fails_no_build(box: Sandbox) -> None:
+def test_damaged_record_fails_no_build_until_an_edit(box: Sandbox) -> None:
     box.write("ws/.ccshim.conf", defines(1))
     init(box)
     box.write("ws/.ccshim/record", b"\x09")
@@ -439,5 +439,7 @@ def test_damaged_record_fails_no_build(box: Sandbox) -> None:
     assert result.exit == 0
     assert "run `ccshim bazel-init`" in result.stderr
     assert value(box) == "1"
+    box.write("ws/.ccshim.conf", defines(2))
+    assert (action(box, "-E", "v.c").exit, start_build(box).exit) == (1, 1)
     init(box)
     assert start_build(box).stderr == ""

@@ -144,11 +144,12 @@ static void read_options(struct rc_reader *reader, const char *path, struct strv
             [RC_ACTION_PATH] = variable_value(words, i, "--action_env", "PATH"),
             [RC_STATUS] = option_value(words, i, "--workspace_status_command"),
             [RC_APPLE] = apple_option(words, i),
+            [RC_EXECUTOR] = option_value(words, i, "--remote_executor"),
             [OPTION_CONFIG] = option_value(words, i, "--config"),
             [OPTION_PLATFORM_CONFIG] = platform_config(arena, words.items[i]),
             [OPTION_NOTE] = note_on(reader->ws, words, i),
         };
-        const char *executor = option_value(words, i, "--remote_executor");
+        const char *executor = values[RC_EXECUTOR];
         reader->choices.may_run_remotely |=
             (executor && *executor) || option_value(words, i, "--modify_execution_info");
         const char *cache = option_value(words, i, "--remote_cache");

@@ -1,5 +1,6 @@
 /* Reads the user's Bazel rc files for the options that bazel-init overrides, so that their values
- * can be honoured: CC and PATH in --repo_env and --action_env, and --workspace_status_command. */
+ * can be honoured: CC and PATH in --repo_env and --action_env, and --workspace_status_command. Also
+ * for those that say where actions run and where their results go. */
 #pragma once
 
 #include "wrapper/cli/bazel/workspace.h"
@@ -12,6 +13,7 @@ enum rc_value {
     RC_ACTION_PATH,
     RC_STATUS, /* --workspace_status_command. */
     RC_APPLE,  /* An option that needs the toolchain of Xcode's rules, such as --ios_multi_cpus. */
+    RC_EXECUTOR, /* --remote_executor. */
     RC_VALUE_COUNT
 };
 
@@ -26,7 +28,7 @@ struct rc_choices {
     size_t count;
     const char *importer;  /* The file that imports .ccshim/bazelrc, or NULL. */
     bool may_run_remotely; /* Some line has --remote_executor or --modify_execution_info. */
-    bool has_remote_executor, has_remote_cache; /* Some line has that option. */
+    bool has_remote_executor, has_remote_cache, has_disk_cache; /* Some line has that option. */
     struct strvec notes; /* On lines that keep builds from going through ccshim. */
 };
 

@@ -19,6 +19,12 @@ static int fail(const struct workspace *ws) {
     return 1;
 }
 
+/* When the settings cannot be loaded, a build goes on only if those in in-force.conf will do. */
+static int fail_unless_current(const struct workspace *ws) {
+    say(ws->arena, "%s", ws->problem);
+    return in_force_is_current(ws) ? 1 : EXIT_STALE;
+}
+
 static void say_all(struct arena *arena, const char *prefix, struct strvec lines) {
     for (size_t i = 0; i < lines.count; i++)
         say(arena, "%s%s", prefix, lines.items[i]);
@@ -35,7 +41,7 @@ int callback_for_action(struct arena *arena, const char *folder, const char *too
     const char *cc = variable_or_empty(arena, "CC");
     struct in_force in_force;
     if (!workspace_load_record(&ws))
-        return fail(&ws);
+        return fail_unless_current(&ws);
     in_force_load(&ws, &in_force);
     say_all(arena, "", in_force.settings.problems);
     const char *stale = compiler ? stale_action(&ws, &in_force, toolchain, compiler, cc) : NULL;
@@ -56,8 +62,8 @@ int callback_for_action(struct arena *arena, const char *folder, const char *too
         if (written)
             return puts(path) < 0;
     }
-    say(arena, "cannot write a temporary file, so your latest settings do not apply");
-    return 1;
+    ws.problem = "cannot write a temporary file with your latest settings; run `ccshim bazel-init`";
+    return fail_unless_current(&ws);
 }
 
 int callback_for_probe(struct arena *arena, const char *folder, const char *repository) {
@@ -106,7 +112,7 @@ int callback_for_build(struct arena *arena, const char *workspace) {
         return fail(&ws);
     workspace_lock(&ws);
     if (!workspace_load_record(&ws))
-        return fail(&ws);
+        return fail_unless_current(&ws);
     const char *lender = ws.record.uses_hook ? NULL : borrow_folder_in_use(&ws);
     bool borrows = lender && strcmp(lender, ws.folder) != 0 && borrow_awaits_probe(&ws, lender);
     if (setup_update(&ws, borrows ? lender : ws.folder, &setup)) {

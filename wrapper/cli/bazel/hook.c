@@ -24,6 +24,8 @@ static const unsigned char library[] = {0};
 
 /* Bazel probes the compiler again when this changes, and reads it only on Windows. */
 #define PROBE_VARIABLE "VS90COMNTOOLS"
+/* The server runs in the workspace, so no line depends on where that is. */
+#define LOAD_HOOK "--host_jvm_args=-agentpath:.ccshim/" HOOK_LIBRARY
 
 bool hook_write_library(struct workspace *ws) {
     return workspace_write(ws, HOOK_LIBRARY, (struct bytes){(const char *)library, sizeof library},
@@ -67,10 +69,14 @@ bool hook_has_foreign_inputs(const struct workspace *ws) {
     return false;
 }
 
+const char *hook_program(const struct workspace *ws) {
+    return link_target(ws->arena, path_join(ws->arena, ws->root, HOOK_PROGRAM));
+}
+
 static bool link_program(struct workspace *ws) {
     const char *path = path_join(ws->arena, ws->root, HOOK_PROGRAM);
     const char *temporary = unique_name(ws->arena, workspace_file(ws, "unfinished-"));
-    return !strcmp(link_target(ws->arena, path), ws->record.program) ||
+    return !strcmp(hook_program(ws), ws->record.program) ||
            (symlink(ws->record.program, temporary) == 0 && rename(temporary, path) == 0) ||
            workspace_fail(ws, path);
 }
@@ -88,20 +94,46 @@ static bool inputs_show_change(const struct update *update) {
             !stale_settings(ws, &update->setup->in_force, ws->record.toolchain));
 }
 
+/* The digest that a build gets if it starts now, or "". */
+static const char *read_rules(const struct workspace *ws) {
+    struct bytes text;
+    const char *line = read_file(ws->arena, workspace_file(ws, HOOK_RULES_FILE), SSIZE_MAX, &text)
+                           ? strstr(text.data, LOAD_HOOK "=")
+                           : NULL;
+    const char *digest = line ? line + strlen(LOAD_HOOK "=") : "";
+    return arena_copy(ws->arena, digest, strcspn(digest, "-\n"));
+}
+
 /* Some rules, such as those of rules_cuda, give their actions none of --action_env. A property
- * reaches all, but a remote executor would look for workers that have it. */
-static bool write_rules(const struct update *update) {
-    struct workspace *ws = update->ws;
-    struct buffer rc = {.arena = ws->arena};
-    if (*ws->record.rules) {
-        buffer_add_text(&rc, UPDATE_HEADING);
-        rc_add_option(&rc, "build", "--action_env=" HOOK_RULES_VARIABLE "=", ws->record.rules);
-        rc_add_option(&rc, "build", "--host_action_env=" HOOK_RULES_VARIABLE "=", ws->record.rules);
-        if (!update->choices.has_remote_executor)
-            rc_add_option(&rc, "build",
-                          "--remote_default_exec_properties=ccshim-rules=", ws->record.rules);
+ * reaches all, but a remote executor would look for workers that have it.
+ *
+ * Workers apply no rules, so their results must not get the digest. A variable with no value is
+ * taken from Bazel's environment, which lacks it. */
+static void add_digest(const struct rc_choices *choices, const char *digest, struct buffer *rc) {
+    buffer_add_text(rc, UPDATE_HEADING);
+    rc_add_option(
+        rc, "startup", LOAD_HOOK "=",
+        arena_concat(rc->arena, digest, choices->has_remote_executor ? HOOK_ONLY_IN_VARIABLE : ""));
+    for (size_t i = 0; i < choices->count; i++) {
+        const char *name = choices->sections[i].name;
+        const char *executor = choices->sections[i].of[RC_EXECUTOR];
+        const char *value = executor && *executor ? "" : arena_concat(rc->arena, "=", digest);
+        if (i && !executor)
+            continue;
+        rc_add_option(rc, name, "--action_env=" HOOK_RULES_VARIABLE, value);
+        rc_add_option(rc, name, "--host_action_env=" HOOK_RULES_VARIABLE, value);
     }
-    return workspace_write(ws, HOOK_RULES_FILE, bytes_of(buffer_text(&rc)), 0666);
+    if (!choices->has_remote_executor)
+        rc_add_option(rc, "build", "--remote_default_exec_properties=ccshim-rules=", digest);
+    if (!choices->may_run_remotely)
+        rc_add_option(rc, "build", UPDATE_KEEP_LOCAL, "");
+}
+
+static bool write_rules(const struct update *update, const char *digest) {
+    struct buffer rc = {.arena = update->ws->arena};
+    if (*digest)
+        add_digest(&update->choices, digest, &rc);
+    return workspace_write(update->ws, HOOK_RULES_FILE, bytes_of(buffer_text(&rc)), 0666);
 }
 
 static bool update_inputs(struct update *update, bool thorough, struct buffer *rc) {
@@ -124,29 +156,29 @@ bool hook_update(struct update *update, const char *in_use, struct buffer *rc) {
     buffer_add_text(&compilers, UPDATE_HEADING);
     choice_add_options(update, NULL, &compilers);
 
-    const char *rules = in_force_digest(ws, &setup->in_force), *previous = ws->record.toolchain;
+    const char *rules = in_force_digest(ws, &setup->in_force), *keyed = read_rules(ws);
+    const char *previous = ws->record.toolchain;
     bool is_shown = in_use && inputs_show_change(update);
     if (in_use &&
         !file_holds(ws->arena, workspace_file(ws, "compiler.bazelrc"), buffer_bytes(&compilers)))
         setup->change = CHANGE_OF_COMPILER;
-    else if (in_use && !is_shown && strcmp(rules, ws->record.rules) != 0)
+    else if (in_use && !is_shown && strcmp(rules, keyed) != 0)
         setup->change = "the rules or settings have changed";
     /* Before anything else is written: see spawn.c. */
     if ((setup->change && !hook_note(ws, HOOK_OUTDATED)) || !update_inputs(update, !in_use, rc))
         return false;
     /* A new digest would make Bazel run every action once more, in the build after this. */
     if (!is_shown || strcmp(previous, ws->record.toolchain) != 0)
-        ws->record.rules = rules;
+        keyed = rules;
     ws->record.compilers = update->distinct;
     if (!update_settings(update))
         return false;
 
-    /* The server runs in the workspace, so no line here depends on where that is. */
-    rc_add_option(rc, "startup", "--host_jvm_args=", "-agentpath:.ccshim/" HOOK_LIBRARY);
+    rc_add_option(rc, "startup", LOAD_HOOK, "");
     if (setup->shows_tmp)
         rc_add_option(rc, "build", "--sandbox_add_mount_pair=", "/tmp");
     rc_add_option(rc, "try-import", "", "%workspace%/.ccshim/compiler.bazelrc");
     rc_add_option(rc, "try-import", "", "%workspace%/.ccshim/" HOOK_RULES_FILE);
-    return hook_write_library(ws) && link_program(ws) && write_rules(update) &&
+    return hook_write_library(ws) && link_program(ws) && write_rules(update, keyed) &&
            workspace_write(ws, "compiler.bazelrc", buffer_bytes(&compilers), 0666);
 }

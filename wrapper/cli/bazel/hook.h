@@ -1,8 +1,9 @@
 /* Gets in front of any toolchain on Linux, by having Bazel's server load the hook: see
  * wrapper/observe/preload/bazel.h. No action's command or environment changes as Bazel sees it.
  *
- * So Bazel must be told of the rules and settings that change results. Their digest, which the
- * record has as `rules`, is in the key of every action. But Bazel reads it before the status
+ * So Bazel must be told of the rules and settings that change results. HOOK_RULES_FILE puts their
+ * digest in the key of every action. It also gives it to the hook as a start-up option, so each
+ * action is known to belong to a build with that digest. But Bazel reads the file before the status
  * command can update it, so the first build after an edit fails (stale.h). That is spared where
  * every compile has the settings files as inputs (toolchain.h). */
 #pragma once
@@ -11,6 +12,8 @@
 
 /* Has the digest, in the actions that get Bazel's usual environment. */
 #define HOOK_RULES_VARIABLE "BAZEL_CCSHIM_RULES"
+/* Follows the digest in the hook's option, if the keys of other actions do not have it. */
+#define HOOK_ONLY_IN_VARIABLE "-in-variable"
 
 /* Files in the folder. */
 /* Bazel's server does not start without it, so it has no suffix that a cleaning script deletes. */
@@ -28,6 +31,9 @@
 bool hook_can_load(struct workspace *ws);
 /* Writes the library into any folder. */
 bool hook_write_library(struct workspace *ws);
+
+/* The path of ccshim, as the hook finds it. */
+const char *hook_program(const struct workspace *ws);
 
 /* Creates one of the empty files above. */
 bool hook_note(struct workspace *ws, const char *name);

@@ -193,6 +193,35 @@ struct strvec in_force_sources(const struct workspace *ws) {
     }
 }
 
+static struct bytes describe_sources(struct arena *arena, struct strvec paths) {
+    struct buffer description = {.arena = arena};
+    put_strvec(&description, paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct bytes text;
+        bool exists = read_file(arena, paths.items[i], SIZE_LIMIT, &text);
+        put_digest(&description, digest_of(exists ? text : bytes_of(""), exists));
+    }
+    return buffer_bytes(&description);
+}
+
+bool in_force_save(struct workspace *ws, const struct in_force *in_force) {
+    return workspace_write(ws, "in-force.conf", in_force_render(ws, in_force, ws->record.toolchain),
+                           0600) &&
+           workspace_write(ws, "sources", describe_sources(ws->arena, in_force_sources(ws)), 0600);
+}
+
+bool in_force_is_current(const struct workspace *ws) {
+    struct bytes saved, text;
+    if (!read_file(ws->arena, workspace_file(ws, "sources"), SIZE_LIMIT, &saved) ||
+        !read_file(ws->arena, workspace_file(ws, "in-force.conf"), SIZE_LIMIT, &text) || !text.size)
+        return false;
+    struct reader reader = reader_of(saved);
+    struct strvec paths = get_strvec(ws->arena, &reader);
+    /* A copy of a workspace has the original's list. */
+    return strvec_has(paths, workspace_file(ws, "ccshim.conf")) &&
+           file_holds(ws->arena, workspace_file(ws, "sources"), describe_sources(ws->arena, paths));
+}
+
 /* ccshim.conf is a block of ours, which ends with a digest of itself, and then the user's lines. */
 struct own_file {
     struct bytes whole;

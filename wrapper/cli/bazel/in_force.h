@@ -33,6 +33,11 @@ struct strvec in_force_sources(const struct workspace *ws);
 /* A settings file that stands for all of them, secrets too, for any wrappers in `toolchain`. */
 struct bytes in_force_render(const struct workspace *ws, const struct in_force *in_force,
                              const char *toolchain);
+/* Writes that as in-force.conf, and notes in the file `sources` what it was made from. */
+bool in_force_save(struct workspace *ws, const struct in_force *in_force);
+/* Whether in-force.conf can be read, and no settings file has changed since it was saved. This
+ * needs no record. */
+bool in_force_is_current(const struct workspace *ws);
 /* A digest of the rules and settings that can change a result, which is the same in every checkout.
  * It is "" if they are the defaults. */
 const char *in_force_digest(const struct workspace *ws, const struct in_force *in_force);

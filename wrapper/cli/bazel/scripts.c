@@ -5,6 +5,7 @@
 #include "wrapper/cli/bazel/hook.h"
 #include "wrapper/cli/bazel/stale.h"
 #include "wrapper/cli/common/format.h"
+#include "wrapper/observe/preload/bazel.h"
 
 #define PREAMBLE                                                                                   \
     "#!/bin/sh\n"                                                                                  \
@@ -66,18 +67,30 @@ struct bytes script_for_status(const struct workspace *ws) {
     return bytes_of(arena_format(
         ws->arena,
         PREAMBLE "ccshim=%s\n"
+                 "gone=\"ccshim: $ccshim is gone, and its rules with it; build again\"\n"
+                 "# Results without the rules must not get their keys. These change if ccshim was "
+                 "an input.\n"
+                 "drop_rules() {\n"
+                 "    : >\"$1/" HOOK_RULES_FILE "\"\n"
+                 "    [ -f \"$1/" HOOK_SAW_PROBE "\" ] && [ ! -f \"$1/" HOOK_SAW_OTHER "\" ]\n"
+                 "}\n"
+                 "if [ \"$1\" = " HOOK_SPAWN_FLAG " ]; then\n"
+                 "    shift 2\n"
+                 "    case $(pwd -P) in */execroot/*)\n"
+                 "        drop_rules \"${0%%/*}\" || { echo \"$gone\" >&2 && exit 1; }\n"
+                 "    esac\n"
+                 "    exec \"$@\"\n"
+                 "fi\n"
+                 "\n"
                  "workspace=$PWD\n"
-                 "if [ -x \"$ccshim\" ]; then\n"
+                 "if [ ! -r .ccshim/bazelrc ]; then\n"
+                 "    : Another user builds without ccshim.\n"
+                 "elif [ -x \"$ccshim\" ]; then\n"
                  "    (" IN_NEUTRAL_PLACE "\\\n"
-                 "        \"$ccshim\" bazel-init --for-build "
-                 "\"$workspace\") </dev/null >&2\n"
+                 "        \"$ccshim\" bazel-init --for-build \"$workspace\") </dev/null >&2\n"
                  "    [ $? != %d ] || exit 1\n"
                  "elif [ -s .ccshim/" HOOK_RULES_FILE " ]; then\n"
-                 "    # Results without the rules must not get their keys.\n"
-                 "    : >.ccshim/" HOOK_RULES_FILE "\n"
-                 "    [ -f .ccshim/" HOOK_SAW_PROBE " ] && [ ! -f .ccshim/" HOOK_SAW_OTHER " ] ||\n"
-                 "        echo \"ccshim: $ccshim is gone, and its rules with it; build again\" "
-                 ">.ccshim/" STALE_FILE "\n"
+                 "    drop_rules .ccshim || echo \"$gone\" >.ccshim/" STALE_FILE "\n"
                  "fi\n"
                  "exec /bin/sh .ccshim/users-status \"$@\"\n",
         shell_word(ws->arena, ws->record.program), EXIT_STALE));

@@ -52,8 +52,7 @@ bool update_settings(struct update *update) {
                          : "there is no cache folder: set CCSHIM_DIR, XDG_CACHE_HOME or HOME");
     setup->writable = in_force_writable(arena, &setup->in_force);
     setup->shows_tmp = needs_tmp(update);
-    return workspace_write(ws, "in-force.conf",
-                           in_force_render(ws, &setup->in_force, ws->record.toolchain), 0600);
+    return in_force_save(ws, &setup->in_force);
 }
 
 static bool write_users_status(const struct update *update) {
@@ -73,7 +72,7 @@ static void add_common_options(struct update *update, struct buffer *rc) {
     }
     /* A tracked file can gain a secret at any time, and only remote execution uploads inputs. */
     if (update->setup->tracks_settings)
-        rc_add_option(rc, "build", "--modify_execution_info=", ".*=+no-remote-exec");
+        rc_add_option(rc, "build", UPDATE_KEEP_LOCAL, "");
 }
 
 bool setup_update(struct workspace *ws, const char *in_use, struct setup *setup) {
@@ -102,7 +101,9 @@ bool setup_update(struct workspace *ws, const char *in_use, struct setup *setup)
                            0666) &&
            write_users_status(&update) &&
            workspace_write(ws, "status", script_for_status(ws), 0777) &&
-           workspace_write(ws, "bazelrc", buffer_bytes(&rc), 0666) && workspace_save_record(ws) &&
+           /* Bazel passes over a file that it cannot read. So a user who cannot read the rules
+            * gets none of the options that put them in the keys. */
+           workspace_write(ws, "bazelrc", buffer_bytes(&rc), 0600) && workspace_save_record(ws) &&
            toolchain_stop_tracking(ws, previous, update.untracked);
 }
 
@@ -125,7 +126,7 @@ bool setup_tidy(struct workspace *ws) {
 bool setup_remove(struct workspace *ws, bool *emptied) {
     static const char ours[] =
         "bazelrc status users-status toolchain-* in-force.conf unfinished-* ccshim.conf record "
-        "BUILD check " STALE_FILE " " OF_WRAPPERS " " HOOK_FILES " " HOOK_TRANSIENT_FILES;
+        "sources BUILD check " STALE_FILE " " OF_WRAPPERS " " HOOK_FILES " " HOOK_TRANSIENT_FILES;
     struct strvec left;
     if (!workspace_remove(ws, ours, in_force_is_edited(ws) ? "ccshim.conf" : "") ||
         !workspace_list(ws, "*", ". .. .gitignore", &left))

@@ -1,6 +1,5 @@
 #include "wrapper/cli/bazel/spawn.h"
 
-#include "cache/util/clock.h"
 #include "cache/util/digest.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
@@ -29,8 +28,6 @@ extern char **environ;
 /* Set if the action is in a sandbox, and has no PWD. */
 #define NO_PWD_VARIABLE "CCSHIM_BAZEL_NO_PWD"
 
-enum { STATUS_WAIT_MS = 30 * 1000, POLL_US = 20 * 1000 };
-
 struct spawn {
     struct arena *arena;
     struct workspace ws;
@@ -38,6 +35,9 @@ struct spawn {
     struct strvec action;    /* Empty if those are not understood. */
     struct strvec variables; /* The action's. This process's own get replaced. */
     const char *cwd;
+    const char *keyed;      /* The digest of rules that this build's keys have, or "". */
+    bool needs_variable;    /* Only the key of an action with HOOK_RULES_VARIABLE has it. */
+    bool must_reach_ccshim; /* Rules are in its key, or in force. */
 };
 
 static void split_command(struct spawn *spawn, char **command) {
@@ -73,6 +73,16 @@ static bool is_hidden(const struct spawn *spawn, const char *path) {
         if (!strcmp(words[i], "-e") && path_below(shown, words[i + 1]))
             return true;
     return strcmp(shown, path) != 0 || strvec_has(spawn->runner, "-h");
+}
+
+/* Whether the action can see the path. Bazel's keys are the same in every sandbox, so for the sake
+ * of rules a hermetic one is made to show it. */
+static bool show(struct spawn *spawn, const char *path) {
+    if (!spawn->must_reach_ccshim || !is_sandboxed(spawn) || !strvec_has(spawn->runner, "-h"))
+        return !is_hidden(spawn, path);
+    spawn->runner.count--;
+    ADD_WORDS(spawn->arena, &spawn->runner, "-M", path, "-m", path, "--");
+    return true;
 }
 
 static const char *variable_of(const struct spawn *spawn, const char *start) {
@@ -147,29 +157,15 @@ static bool has_inputs(const struct spawn *spawn, struct strvec repositories) {
 }
 
 /* Whether the action's key stands for these settings. If not, its result would spoil Bazel's
- * caches.
- *
- * A status command that finds a change marks the folder as outdated before it updates it, and the
- * next build's takes the mark away. An action that has no digest cannot tell which of the two
- * builds it is in. So it waits: the first build is about to fail, and end it. */
+ * caches. A status command that finds a change marks the folder as outdated before it updates it.
+ */
 static bool is_keyed_rightly(const struct spawn *spawn, const struct in_force *in_force,
                              bool sees_edits) {
     const struct workspace *ws = &spawn->ws;
-    const char *keyed = variable_of(spawn, HOOK_RULES_VARIABLE "=");
-    const char *rules = in_force_digest(ws, in_force);
-    if (keyed && !strcmp(keyed, rules))
-        return true;
-    if ((keyed || strcmp(rules, ws->record.rules) != 0) &&
-        (!sees_edits || hook_has_foreign_inputs(ws) ||
-         stale_settings(ws, in_force, ws->record.toolchain)))
-        return false;
-    uint64_t deadline = clock_steady_ms() + (keyed ? 0 : STATUS_WAIT_MS);
-    while (workspace_has(ws, HOOK_OUTDATED)) {
-        if (clock_steady_ms() >= deadline)
-            return false;
-        clock_sleep_us(POLL_US);
-    }
-    return true;
+    return !strcmp(spawn->keyed, in_force_digest(ws, in_force)) ||
+           (sees_edits && !hook_has_foreign_inputs(ws) &&
+            !stale_settings(ws, in_force, ws->record.toolchain) &&
+            !workspace_has(ws, HOOK_OUTDATED));
 }
 
 /* The status command compares with in-force.conf, so only it may replace that. */
@@ -183,19 +179,21 @@ static const char *settings_file(struct workspace *ws, const struct in_force *in
 }
 
 /* LD_PRELOAD has no way to spell some paths. Bazel needs an output base without them anyway. */
-static void add_preload(struct spawn *spawn) {
+static bool add_preload(struct spawn *spawn) {
     static const char special[] = " :$";
     struct workspace place = spawn->ws;
     const char *others = variable_of(spawn, "LD_PRELOAD=");
     if (strpbrk(place.folder, special)) {
         place.folder = server_output_base(spawn->arena);
         if (!place.folder || strpbrk(place.folder, special) || !hook_write_library(&place))
-            return;
+            return false;
     }
     const char *path = workspace_file(&place, HOOK_LIBRARY);
-    if (!is_hidden(spawn, path))
-        set_variable(spawn, "LD_PRELOAD=",
-                     others ? arena_format(spawn->arena, "%s:%s", others, path) : path);
+    if (!show(spawn, path))
+        return false;
+    set_variable(spawn,
+                 "LD_PRELOAD=", others ? arena_format(spawn->arena, "%s:%s", others, path) : path);
+    return true;
 }
 
 static void allow_writing(struct spawn *spawn, struct strvec folders) {
@@ -208,79 +206,114 @@ static void allow_writing(struct spawn *spawn, struct strvec folders) {
     spawn->runner = runner;
 }
 
-static void see_action(struct spawn *spawn) {
+/* Selects the settings for the action's compilers. Returns NULL, or what to fail those with. */
+static const char *give_settings(struct spawn *spawn, bool compiles, struct strvec repositories) {
     struct arena *arena = spawn->arena;
     struct workspace *ws = &spawn->ws;
-    const char *tool = spawn->action.items[0];
-    /* ccshim_cc_toolchain has settings of its own. */
-    if (getenv("TEST_SRCDIR") || after_prefix(path_name(tool), "ccshim-") ||
-        !workspace_load_record(ws))
-        return;
-    bool is_direct = is_compiler(spawn, tool), compiles = is_direct || is_of_toolchain(spawn);
-    /* Such as a genrule that uses $(CC), or a build by CMake. */
-    struct strvec repositories = server_default_toolchains(arena, spawn->cwd);
-    if ((!compiles && !repositories.count) || is_hidden(spawn, ws->record.program) ||
-        is_hidden(spawn, ws->folder))
-        return;
     bool sees_edits = has_inputs(spawn, repositories);
     if (compiles && !sees_edits && *ws->record.toolchain)
         hook_note(ws, HOOK_SAW_OTHER);
 
     struct in_force in_force;
     in_force_load(ws, &in_force);
-    /* Nothing in its key tells of the rules. */
-    if (*ws->record.rules && !variable_of(spawn, HOOK_RULES_VARIABLE "=") &&
-        rc_read(ws).has_remote_executor)
-        return;
+    spawn->must_reach_ccshim |= *in_force_digest(ws, &in_force) != '\0';
     for (size_t i = 0; compiles && i < in_force.settings.problems.count; i++)
         say(arena, "%s", in_force.settings.problems.items[i]);
-    const char *config = settings_file(ws, &in_force);
-    const char *failure = count_containing(spawn->action, CHECK_FOLDER "/") ? CHECK_REACHED
-                          : !config                                         ? ws->problem
-                          : is_keyed_rightly(spawn, &in_force, sees_edits)
-                              ? NULL
-                              : "the rules or settings have changed; run `ccshim bazel-init`, and "
-                                "build again";
-    set_variable(spawn, HOOK_PROGRAM_VARIABLE "=", ws->record.program);
-    set_variable(spawn, failure ? FAILURE_VARIABLE "=" : CONFIG_VARIABLE "=",
-                 failure ? failure : config);
-    if (compiles && is_sandboxed(spawn) && !variable_of(spawn, "PWD="))
-        set_variable(spawn, NO_PWD_VARIABLE "=", "1");
     allow_writing(spawn, in_force_writable(arena, &in_force));
-    if (is_direct)
-        strvec_push(arena, &spawn->runner, ws->record.program);
-    else
-        add_preload(spawn);
+    const char *config = settings_file(ws, &in_force);
+    if (!config)
+        return ws->problem;
+    set_variable(spawn, CONFIG_VARIABLE "=", config);
+    return is_keyed_rightly(spawn, &in_force, sees_edits)
+               ? NULL
+               : "the rules or settings have changed; run `ccshim bazel-init`, and build again";
 }
 
-static void run_changed(struct arena *arena, const char *link, char **command) {
-    char cwd[PATH_MAX];
-    struct spawn spawn = {.arena = arena, .cwd = getcwd(cwd, sizeof cwd)};
-    spawn.variables = strvec_of(arena, (const char *const *)environ);
-    split_command(&spawn, command);
-    if (!spawn.cwd || !spawn.action.count ||
-        !workspace_find(arena, path_parent(arena, path_parent(arena, link)), &spawn.ws))
+/* The same, where the record is lost. */
+static const char *give_saved_settings(struct spawn *spawn) {
+    set_variable(spawn, CONFIG_VARIABLE "=", workspace_file(&spawn->ws, "in-force.conf"));
+    return in_force_is_current(&spawn->ws) ? NULL : spawn->ws.problem;
+}
+
+/* Returns false if the action may run a compiler that ccshim cannot get in front of. */
+static bool see_action(struct spawn *spawn) {
+    struct arena *arena = spawn->arena;
+    struct workspace *ws = &spawn->ws;
+    const char *tool = spawn->action.items[0];
+    /* ccshim_cc_toolchain has settings of its own. */
+    if (getenv("TEST_SRCDIR") || after_prefix(path_name(tool), "ccshim-") ||
+        (spawn->needs_variable && !getenv(HOOK_RULES_VARIABLE)))
+        return true;
+    bool has_record = workspace_load_record(ws), is_direct = is_compiler(spawn, tool);
+    bool compiles = is_direct || is_of_toolchain(spawn);
+    /* Such as a genrule that uses $(CC), or a build by CMake. */
+    struct strvec repositories = server_default_toolchains(arena, spawn->cwd);
+    if (!compiles && !repositories.count)
+        return true;
+    const char *program = hook_program(ws);
+    const char *failure =
+        has_record ? give_settings(spawn, compiles, repositories) : give_saved_settings(spawn);
+    spawn->must_reach_ccshim |= !has_record;
+    if (count_containing(spawn->action, CHECK_FOLDER "/"))
+        failure = CHECK_REACHED;
+    if (!show(spawn, program) || !show(spawn, ws->folder) || (!is_direct && !add_preload(spawn)))
+        return false;
+    set_variable(spawn, HOOK_PROGRAM_VARIABLE "=", program);
+    if (failure)
+        set_variable(spawn, FAILURE_VARIABLE "=", failure);
+    if (compiles && is_sandboxed(spawn) && !variable_of(spawn, "PWD="))
+        set_variable(spawn, NO_PWD_VARIABLE "=", "1");
+    if (is_direct)
+        strvec_push(arena, &spawn->runner, program);
+    return true;
+}
+
+/* Returns only if the command could not be given what it needs. */
+static void run_changed(struct spawn *spawn, const char *link, char **command) {
+    struct arena *arena = spawn->arena;
+    const char *cwd = spawn->cwd;
+    spawn->variables = strvec_of(arena, (const char *const *)environ);
+    split_command(spawn, command);
+    if (!spawn->action.count ||
+        !workspace_find(arena, path_parent(arena, path_parent(arena, link)), &spawn->ws))
         return;
     if (has_suffix(cwd, "local_config_cc") && has_suffix(path_parent(arena, cwd), "/external"))
-        see_probe(&spawn);
-    else if (strstr(cwd, "/execroot/"))
-        see_action(&spawn);
-    strvec_extend(arena, &spawn.runner, spawn.action);
+        see_probe(spawn);
+    else if (strstr(cwd, "/execroot/") && !see_action(spawn))
+        return;
+    strvec_extend(arena, &spawn->runner, spawn->action);
     signals_restore();
-    execve(*command, strvec_array(arena, spawn.runner), strvec_array(arena, spawn.variables));
+    execve(*command, strvec_array(arena, spawn->runner), strvec_array(arena, spawn->variables));
 }
 
 int spawn_for_bazel(const char *link, char **command) {
     static jmp_buf exhausted;
     static struct arena arena = {.on_exhaustion = &exhausted};
-    static char **given;
+    static char cwd[PATH_MAX], **given, **words;
+    static struct spawn spawn = {.arena = &arena, .cwd = cwd};
+    /* The runner is given by its path. */
+    bool has_option = command[1] && !strchr(*command, '/');
+    words = command + has_option;
+    if (!getcwd(cwd, sizeof cwd))
+        *cwd = '\0';
+    spawn.must_reach_ccshim = has_option && strstr(cwd, "/execroot/");
+    spawn.needs_variable = has_option && has_suffix(*command, HOOK_ONLY_IN_VARIABLE);
     if (!setjmp(exhausted)) {
+        spawn.keyed = has_option ? arena_copy(&arena, *command, strcspn(*command, "-")) : "";
         given = strvec_array(&arena, strvec_of(&arena, (const char *const *)environ));
-        run_changed(&arena, link, command);
+        run_changed(&spawn, link, words);
+    }
+    if (spawn.must_reach_ccshim) {
+        (void)fputs(
+            "ccshim: your rules cannot be applied to this action, as when its sandbox hides "
+            "ccshim or .ccshim; run `ccshim bazel-init`, or `ccshim bazel-init --undo` to "
+            "build without them\n",
+            stderr);
+        return 1;
     }
     signals_restore();
-    execve(*command, command, given ? given : environ);
-    (void)fprintf(stderr, "ccshim: %s: %s\n", *command, strerror(errno));
+    execve(*words, words, given ? given : environ);
+    (void)fprintf(stderr, "ccshim: %s: %s\n", *words, strerror(errno));
     return 127;
 }
 

@@ -9,8 +9,8 @@
 
 #include <stdbool.h>
 
-/* `link` is the path that the hook started this program by. Returns only if the command cannot be
- * started, with an exit code. */
+/* `link` is the path that the hook started this program by, and `command` what follows its flag.
+ * Returns only if that cannot be started as its key says, with an exit code. */
 int spawn_for_bazel(const char *link, char **command);
 
 /* For every call of ccshim: takes what the first function gave an action out of the environment,

@@ -5,6 +5,7 @@
 #include "wrapper/cli/bazel/setup.h"
 
 #define UPDATE_HEADING "# Written by `ccshim bazel-init`. Edits are lost.\n"
+#define UPDATE_KEEP_LOCAL "--modify_execution_info=.*=+no-remote-exec"
 #define CHANGE_OF_COMPILER "the compiler has changed"
 
 struct update {

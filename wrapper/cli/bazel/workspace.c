@@ -27,7 +27,7 @@ static bool is_workspace(struct arena *arena, const char *folder) {
 bool workspace_find(struct arena *arena, const char *start, struct workspace *ws) {
     char real[PATH_MAX];
     *ws = (struct workspace){
-        .arena = arena, .record = {"", {0}, {0}, "", "", "", "", false, "", {0}}, .lock = -1};
+        .arena = arena, .record = {"", {0}, {0}, "", "", "", "", false, false, {0}}, .lock = -1};
     if (!realpath(arena_concat(arena, start, *start ? "/." : ""), real))
         return workspace_fail(ws, start);
     const char *folder = arena_string(arena, real);
@@ -73,10 +73,15 @@ void workspace_unlock(struct workspace *ws) {
 
 bool workspace_load_record(struct workspace *ws) {
     const char *path = workspace_file(ws, "record");
-    struct workspace_record record = {.rules = ""};
+    struct workspace_record record = {0};
     struct bytes content;
-    if (!read_file(ws->arena, path, RECORD_LIMIT, &content))
-        return workspace_fail(ws, path);
+    if (!read_file(ws->arena, path, RECORD_LIMIT, &content)) {
+        int error = errno;
+        workspace_fail(ws, path);
+        ws->problem = arena_concat(ws->arena, ws->problem, "; run `ccshim bazel-init`");
+        errno = error;
+        return false;
+    }
     struct reader reader = reader_of(content);
     uint64_t version = get_number(&reader);
     record.program = get_string(&reader);
@@ -90,7 +95,7 @@ bool workspace_load_record(struct workspace *ws) {
     record.nonce = get_string(&reader);
     if (reader_more(&reader)) {
         record.uses_hook = get_number(&reader);
-        record.rules = get_string(&reader);
+        record.keeps_keys = get_number(&reader);
         record.compilers = get_strvec(ws->arena, &reader);
     }
     if (reader.failed || version != RECORD_VERSION) {
@@ -117,7 +122,7 @@ bool workspace_save_record(struct workspace *ws) {
     put_string(&content, record->untracked);
     put_string(&content, record->nonce);
     put_number(&content, record->uses_hook);
-    put_string(&content, record->rules);
+    put_number(&content, record->keeps_keys);
     put_strvec(&content, record->compilers);
     return workspace_write(ws, "record", buffer_bytes(&content), 0600);
 }
@@ -134,6 +139,9 @@ bool workspace_write(struct workspace *ws, const char *name, struct bytes conten
     if (fd < 0)
         return workspace_fail(ws, path);
     bool written = write_all(fd, content.data, content.size);
+    /* It may fail where root has no say over owners, and the file is then no worse. */
+    if (!current_user() && stat(ws->folder, &status) == 0)
+        (void)!fchown(fd, status.st_uid, status.st_gid);
     close_fd(&fd);
     if (written && rename(temporary, path) == 0)
         return true;

@@ -24,7 +24,7 @@ struct workspace_record {
     const char *untracked, *nonce; /* See toolchain.h. */
     /* The first release had no more. */
     bool uses_hook;          /* Otherwise it uses wrappers. */
-    const char *rules;       /* See hook.h. */
+    bool keeps_keys;         /* bazel-init has been given --keep-keys. */
     struct strvec compilers; /* Those that Bazel's default toolchain may have. */
 };
 
@@ -52,7 +52,8 @@ void workspace_unlock(struct workspace *ws);
 bool workspace_load_record(struct workspace *ws);
 bool workspace_save_record(struct workspace *ws);
 
-/* Replaces a file of the folder in one step, unless it holds that already. */
+/* Replaces a file of the folder in one step, unless it holds that already. One that root writes
+ * goes to the folder's owner. */
 bool workspace_write(struct workspace *ws, const char *name, struct bytes content, mode_t mode);
 /* The entries whose names match one of `patterns` and none of `except`. */
 bool workspace_list(struct workspace *ws, const char *patterns, const char *except,

@@ -10,9 +10,13 @@
 #include <stddef.h>
 
 /* Below the workspace, which is the server's directory: a link to ccshim. It is run with this flag,
- * and then the command that the server meant to run. A server may outlive an upgrade. */
+ * the agent's option if it has one, and then the command that the server meant to run. A server may
+ * outlive an upgrade. */
 #define HOOK_PROGRAM ".ccshim/ccshim"
 #define HOOK_SPAWN_FLAG "--bazel-spawn"
+/* The option says that the actions' keys stand for rules. If ccshim is gone, this is run instead.
+ */
+#define HOOK_STATUS_SCRIPT ".ccshim/status"
 
 /* In an action's environment: the ccshim to hand compilers to. */
 #define HOOK_PROGRAM_VARIABLE "CCSHIM_BAZEL_PROGRAM"

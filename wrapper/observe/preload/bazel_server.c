@@ -39,8 +39,29 @@ typedef int32_t fork_and_exec(interface java, void *process, int32_t mode, array
 static const char signature_known[] = "(I[B[B[BI[BI[B[IZ)I";
 
 static fork_and_exec *original;
-static char ccshim[PATH_MAX + sizeof HOOK_PROGRAM];
-static int32_t ccshim_size;
+
+/* One or more words, each with its NUL. */
+struct words {
+    char text[2 * PATH_MAX];
+    int32_t size, count;
+};
+static struct words ccshim, status_script, flags;
+
+static void add_word(struct words *words, const char *start, const char *end) {
+    while (*start && words->size < PATH_MAX)
+        words->text[words->size++] = *start++;
+    while (*end)
+        words->text[words->size++] = *end++;
+    words->size++;
+    words->count++;
+}
+
+/* NULL if the command is to run as it is. */
+static const struct words *first_program(void) {
+    if (syscall(SYS_faccessat, 0, ccshim.text, X_OK) == 0)
+        return &ccshim;
+    return flags.count > 1 ? &status_script : NULL;
+}
 
 static int32_t length_of(interface java, array bytes) {
     return CALL(java, JNI_ARRAY_LENGTH, int32_t, (interface, array))(java, bytes);
@@ -88,19 +109,20 @@ static int32_t start_process(interface java, void *process, int32_t mode, array 
                              array program, array arguments, int32_t count, array variables,
                              int32_t variable_count, array directory, array streams,
                              uint8_t merges_errors) {
-    if (runs_actions(java, program) && syscall(SYS_faccessat, 0, ccshim, X_OK) == 0) {
-        int32_t at = sizeof HOOK_SPAWN_FLAG;
+    const struct words *front = runs_actions(java, program) ? first_program() : NULL;
+    if (front) {
+        int32_t at = flags.size;
         array words = new_bytes(java, at + length_of(java, program) + length_of(java, arguments));
-        array first = words ? new_bytes(java, ccshim_size) : NULL;
+        array first = words ? new_bytes(java, front->size) : NULL;
         /* Java's OutOfMemoryError is pending. */
         if (!first)
             return -1;
-        set_bytes(java, first, 0, ccshim_size, ccshim);
-        set_bytes(java, words, 0, at, HOOK_SPAWN_FLAG);
+        set_bytes(java, first, 0, front->size, front->text);
+        set_bytes(java, words, 0, at, flags.text);
         copy_into(java, words, copy_into(java, words, at, program), arguments);
         program = first;
         arguments = words;
-        count += 2;
+        count += flags.count + 1;
     }
     return original(java, process, mode, helper, program, arguments, count, variables,
                     variable_count, directory, streams, merges_errors);
@@ -121,13 +143,12 @@ static void on_bind(interface tool, interface java, void *thread, void *method,
     CALL(tool, TOOL_DEALLOCATE, int, (interface, char *))(tool, signature);
 }
 
-static bool find_ccshim(void) {
-    long size = syscall(SYS_getcwd, ccshim, PATH_MAX);
-    if (size < 2 || *ccshim != '/')
+static bool find_programs(void) {
+    static char workspace[PATH_MAX];
+    if (syscall(SYS_getcwd, workspace, sizeof workspace) < 2 || *workspace != '/')
         return false;
-    ccshim_size = (int32_t)size - 1;
-    for (size_t i = 0; i < sizeof "/" HOOK_PROGRAM; i++)
-        ccshim[ccshim_size++] = ("/" HOOK_PROGRAM)[i];
+    add_word(&ccshim, workspace, "/" HOOK_PROGRAM);
+    add_word(&status_script, workspace, "/" HOOK_STATUS_SCRIPT);
     return true;
 }
 
@@ -137,9 +158,13 @@ __attribute__((visibility("default"))) int32_t Agent_OnLoad(interface vm, char *
     static const uint32_t capabilities[4] = {1U << BIND_CAPABILITY};
     static any_function callbacks[BIND_EVENT - FIRST_EVENT + 1];
     interface tool;
-    (void)options, (void)reserved;
-    /* Two rc files may have the import line. */
-    if (ccshim_size || !find_ccshim())
+    (void)reserved;
+    /* The option comes with a second load, and two rc files may have the import line. */
+    if (!flags.count)
+        add_word(&flags, HOOK_SPAWN_FLAG, "");
+    if (flags.count == 1 && options && *options)
+        add_word(&flags, options, "");
+    if (ccshim.count || !find_programs())
         return 0;
     callbacks[BIND_EVENT - FIRST_EVENT] = (any_function)on_bind;
     if (!CALL(vm, VM_GET_ENV, int32_t, (interface, interface *, int32_t))(vm, &tool,
