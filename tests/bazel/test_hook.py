@@ -182,13 +182,30 @@ def test_nothing_in_the_options_is_one_users_or_checkouts(box: Sandbox) -> None:
     assert "BAZEL_CCSHIM_RULES" in rc(box) and str(box.root) not in rc(box)
 
 
-def test_remote_cache_and_no_rules_change_no_key(box: Sandbox) -> None:
-    box.write("ws/.bazelrc", "build:team --remote_cache=unix:absent\n")
+@pytest.mark.parametrize(
+    ("bazelrc", "flags", "added"),
+    [
+        ("build:team --remote_cache=unix:absent", [], set()),
+        ("", ["--keep-keys"], set()),
+        ("common --disk_cache ~/disk", [], {"--repo_env"}),
+        ("build --disk_cache=", [], {"--repo_env", "--modify_execution_info"}),
+    ],
+)
+def test_what_changes_keys(box: Sandbox, bazelrc: str, flags: list, added: set) -> None:
+    """--repo_env comes with the inputs of the default toolchain."""
+    box.write("ws/.bazelrc", bazelrc)
     box.write(USER_FILE, "max_size = 1G\nmend = on\n")
+    init(box, *flags)
     init(box)
     words = [line.split()[1] for line in rc(box).splitlines() if line.startswith("build")]
     names = {word.partition("=")[0] for word in words} - {"--sandbox_add_mount_pair"}
-    assert names == {"--workspace_status_command"}
+    assert names == {"--workspace_status_command", *added}
+
+
+def test_wrappers_cannot_keep_keys(box: Sandbox) -> None:
+    result = box.ccshim("bazel-init", "--wrappers", "--keep-keys", cwd="ws")
+    assert result.exit == 1 and "needs the hook" in result.stderr
+    assert not box.exists("ws/.ccshim")
 
 
 def test_edit_fails_one_build_where_bazel_cannot_see_it(box: Sandbox) -> None:

@@ -10,7 +10,8 @@ import pytest
 from bazel.project import FILES, rule
 from bazel.runner import Bazel, private_sandbox, processes
 from bazel.toolchains import write_workspace
-from support.sandbox import NOBODY, Sandbox
+from support.machine import NOBODY, tool
+from support.sandbox import Sandbox
 from support.servers import Server
 
 pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.usefixtures("seccomp")]
@@ -89,3 +90,30 @@ def test_rules_apply_in_the_hermetic_sandbox(box: Sandbox) -> None:
         bazel.write(FILES | {".bazelrc": REMOTE, ".ccshim.conf": rule(1)})
         bazel.init()
         assert value(bazel, "--experimental_use_hermetic_linux_sandbox", *options) == "1 1"
+
+
+@pytest.mark.parametrize("is_registered", [False, True])
+def test_team_with_a_disk_cache_keeps_its_keys(box: Sandbox, is_registered: bool) -> None:
+    with Bazel(box, "7", "project") as bazel:
+        write_workspace(bazel) if is_registered else bazel.write(FILES)
+        bazel.write({".bazelrc": f"build {disk(box)}\n"})
+        bazel.build("//:app")
+        bazel.clean()
+        bazel.init() if is_registered else bazel.init("--keep-keys")
+        assert set(processes(bazel.build("//:app"))) == {"disk cache hit"}
+        bazel.write({".ccshim.conf": rule(1)})
+        assert "build again" in bazel.run("build", "--keep_going", "//:app").stderr
+        assert set(value(bazel).split()) == {"1"}
+
+
+def test_disk_cache_gives_the_default_toolchain_nothing_stale(box: Sandbox) -> None:
+    with Bazel(box, "4", "project") as bazel:
+        bazel.write(FILES | {".bazelrc": f"build {disk(box)}\n"})
+        box.script("bin/gcc", f'exec {tool("gcc")} "$@"')
+        bazel.init(env={"CC": f"{box.work}/bin/gcc"})
+        assert value(bazel) == "0 0"
+        bazel.write({".ccshim.conf": rule(1)})
+        assert value(bazel) == "1 1"
+        bazel.write({".ccshim.conf": ""})
+        box.script("bin/gcc", f'exec {tool("gcc")} -DV=2 "$@"')
+        assert value(bazel) == "2 2"

@@ -155,6 +155,8 @@ static void read_options(struct rc_reader *reader, const char *path, struct strv
         const char *cache = option_value(words, i, "--remote_cache");
         reader->choices.has_remote_executor |= executor && *executor;
         reader->choices.has_remote_cache |= cache && *cache;
+        const char *disk = option_value(words, i, "--disk_cache");
+        reader->choices.has_disk_cache |= disk && *disk;
         for (int kind = 0; kind < (int)COUNT(values); kind++)
             if (values[kind])
                 add_option(reader, (struct rc_option){path, command, words.items[0] + length, kind,

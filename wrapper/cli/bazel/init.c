@@ -160,13 +160,20 @@ static void describe(const struct workspace *ws, const struct setup *setup) {
             "run bazel-init, or the next build fails",
             untracked.items[i]);
     if (!setup->tracks_settings)
-        say(ws->arena, "note: an rc file may have Bazel use a remote, so no settings file is an "
-                       "input; after editing a rule, run bazel-init, or the next build fails");
+        say(ws->arena,
+            "note: %s, so no settings file is an input; after editing a rule, run bazel-init, or "
+            "the next build fails",
+            ws->record.keeps_keys ? "Bazel's keys are kept"
+                                  : "an rc file may have Bazel use a remote");
+    else if (setup->shares_disk_cache)
+        say(ws->arena, "note: with Bazel's default toolchain, the compiler and your settings become "
+                       "inputs, so its actions miss what --disk_cache has from builds without "
+                       "ccshim; `ccshim bazel-init --keep-keys` avoids that");
 }
 
 struct request {
     const char *start;
-    bool undoes, skips_check, wants_wrappers;
+    bool undoes, skips_check, wants_wrappers, keeps_keys;
 };
 
 static void report_check(struct workspace *ws, struct strvec environment) {
@@ -178,7 +185,7 @@ static void report_check(struct workspace *ws, struct strvec environment) {
              check.finding, check.remedy);
 }
 
-static bool write_folder(const struct cli *cli, struct workspace *ws, bool wants_wrappers,
+static bool write_folder(const struct cli *cli, struct workspace *ws, struct request request,
                          struct setup *setup, struct own_backup *backup) {
     const char *cwd = cli->call->step.cwd ? cli->call->step.cwd : ws->root;
     ws->record.program = path_tidy(ws->arena, cwd, cli->call->self);
@@ -192,7 +199,12 @@ static bool write_folder(const struct cli *cli, struct workspace *ws, bool wants
         ws->problem = problems.items[problems.count - 1];
         return false;
     }
-    ws->record.uses_hook = !wants_wrappers && !xcode_is_installed(ws->arena) && hook_can_load(ws);
+    ws->record.uses_hook = !request.wants_wrappers && !xcode_is_installed(ws->arena) && hook_can_load(ws);
+    if (request.keeps_keys && !ws->record.uses_hook) {
+        ws->problem = "--keep-keys needs the hook, since the path of a wrapper script is in Bazel's keys";
+        return false;
+    }
+    ws->record.keeps_keys = ws->record.uses_hook && (ws->record.keeps_keys || request.keeps_keys);
     return setup_update(ws, NULL, setup) && setup_tidy(ws);
 }
 
@@ -211,7 +223,7 @@ static int set_up(const struct cli *cli, struct workspace *ws, struct request re
         say(ws->arena, "cannot tell where this program is; call it by its full path");
         return 1;
     }
-    if (!write_folder(cli, ws, request.wants_wrappers, &setup, &backup) ||
+    if (!write_folder(cli, ws, request, &setup, &backup) ||
         (!setup.importer && !import_add(ws)) || !workspace_save_record(ws)) {
         fail(ws);
         if (state == FOLDER_ABSENT)
@@ -271,10 +283,12 @@ int cli_bazel_init(const struct cli *cli, struct strvec arguments) {
             request.skips_check = true;
         } else if (!strcmp(words[i], "--wrappers")) {
             request.wants_wrappers = true;
+        } else if (!strcmp(words[i], "--keep-keys")) {
+            request.keeps_keys = true;
         } else if (*words[i] == '-' || request.start) {
             say(cli->arena,
                 "unexpected argument %s; usage: ccshim bazel-init [--undo] [--no-check] "
-                "[--wrappers] [DIR]",
+                "[--wrappers] [--keep-keys] [DIR]",
                 words[i]);
             return 2;
         } else {

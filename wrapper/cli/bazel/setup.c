@@ -70,8 +70,9 @@ static void add_common_options(struct update *update, struct buffer *rc) {
             rc_add_option(rc, section->name, "--workspace_status_command=",
                           arena_concat(arena, ".ccshim/status ", shell_word(arena, section->name)));
     }
-    /* A tracked file can gain a secret at any time, and only remote execution uploads inputs. */
-    if (update->setup->tracks_settings)
+    /* A tracked file can gain a secret at any time, and only remote execution uploads inputs. But
+     * this changes the key of every action, even of those that have no such inputs. */
+    if (update->setup->tracks_settings && !update->setup->shares_disk_cache)
         rc_add_option(rc, "build", UPDATE_KEEP_LOCAL, "");
 }
 
@@ -84,7 +85,8 @@ bool setup_update(struct workspace *ws, const char *in_use, struct setup *setup)
     setup->notes = update.choices.notes;
     setup->importer = update.choices.importer;
     setup->tracks_settings =
-        !update.choices.may_run_remotely && !(uses_hook && update.choices.has_remote_cache);
+        !update.choices.may_run_remotely && !(uses_hook && (update.choices.has_remote_cache || ws->record.keeps_keys));
+    setup->shares_disk_cache = uses_hook && update.choices.has_disk_cache;
     /* First, since it is what fails a build that cannot be repaired. */
     if (in_use && !write_users_status(&update))
         return false;
