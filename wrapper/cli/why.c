@@ -4,6 +4,7 @@
 #include "cache/util/paths.h"
 #include "wrapper/pipeline/call_record.h"
 #include "wrapper/print/message.h"
+#include "wrapper/step/places.h"
 
 #include <stdio.h>
 
@@ -32,7 +33,7 @@ static void consider_name(struct query *query, const struct record *record, cons
                    strcmp(path_name(name), path_name(query->absolute)) != 0))
         return;
     /* Bazel's sandbox is gone by now, but names in it are as in the workspace. */
-    bool is_in_workspace = *name != '/' && strstr(record->cwd, "/execroot/") &&
+    bool is_in_workspace = *name != '/' && places_from_execroot(record->cwd) &&
                            has_suffix(query->absolute, arena_concat(arena, "/", name));
     if (!strcmp(resolved(arena, record->cwd, name), query->absolute))
         query->exact = *record;

@@ -1,6 +1,7 @@
 #include "wrapper/step/folders.h"
 
 #include "cache/util/files.h"
+#include "wrapper/step/places.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -268,7 +269,7 @@ static void add_places(struct search *search, const char *word) {
 
 struct mapped_folders folders_find(const struct step *step) {
     struct arena *arena = step->arena;
-    if (!strcmp(step_logical_cwd(step), BAZEL_PWD) && strstr(step->cwd, "/execroot/"))
+    if (!strcmp(step_logical_cwd(step), BAZEL_PWD) && places_from_execroot(step->cwd))
         return (struct mapped_folders){0};
     struct search search = {arena, path_tidy(arena, "/", folders_cwd(step)), {0}, {0}};
     strvec_push(arena, &search.places, step->compiler.path);

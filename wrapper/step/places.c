@@ -32,25 +32,38 @@ static bool follows_links(const struct step *step) {
     return false;
 }
 
-/* An execution root is BASE/execroot/NAME or BASE/sandbox/KIND-sandbox/NUMBER/execroot/NAME. */
+const char *places_from_execroot(const char *path) {
+    return strstr(path, "/execroot/");
+}
+
+/* An execution root is BASE/execroot/NAME or BASE/sandbox/KIND-sandbox/NUMBER/execroot/NAME. With
+ * --sandbox_base, another folder stands for BASE/sandbox. */
+const char *places_output_base(struct arena *arena, const char *cwd, const char **sandbox) {
+    *sandbox = NULL;
+    if (!cwd || !places_from_execroot(cwd) || !has_suffix(path_parent(arena, cwd), "/execroot"))
+        return NULL;
+    const char *above = path_parent(arena, path_parent(arena, cwd)), *number = path_name(above);
+    const char *kind = path_parent(arena, above), *sandboxes = path_parent(arena, kind);
+    if (!has_suffix(kind, "-sandbox") || number[strspn(number, "0123456789")])
+        return above;
+    *sandbox = above;
+    return has_suffix(sandboxes, "/sandbox") ? path_parent(arena, sandboxes) : NULL;
+}
+
 struct strvec places_find(const struct step *step) {
     struct arena *arena = step->arena;
     struct strvec places = {0}, none = {0};
     struct bytes workspace;
-    const char *compiler = step->compiler.path;
+    const char *compiler = step->compiler.path, *sandbox;
+    const char *base = places_output_base(arena, step->cwd, &sandbox);
     /* A worker could not tell the workspace, and must arrive at the same key. */
-    if (step->fixed || step->stage || step->settings->of[SETTING_REMOTE_EXEC].number ||
-        !strstr(step->cwd, "/execroot/") || !has_suffix(path_parent(arena, step->cwd), "/execroot"))
+    if (step->fixed || step->stage || step->settings->of[SETTING_REMOTE_EXEC].number || !base)
         return none;
     bool is_needed = *compiler != '/' || follows_links(step);
     if (!is_needed && is_system_path(compiler))
         return none;
-    const char *base = path_parent(arena, path_parent(arena, step->cwd));
-    const char *kind = path_parent(arena, base);
-    if (has_suffix(kind, "-sandbox") && has_suffix(path_parent(arena, kind), "/sandbox")) {
-        strvec_push(arena, &places, base);
-        base = path_parent(arena, path_parent(arena, kind));
-    }
+    if (sandbox)
+        strvec_push(arena, &places, sandbox);
     if (!read_file(arena, path_join(arena, base, "DO_NOT_BUILD_HERE"), PATH_MAX, &workspace) ||
         *workspace.data != '/' || path_below(workspace.data, base) || is_system_path(base) ||
         is_system_path(workspace.data) || !dependencies_name_is_plain(base) ||

@@ -9,6 +9,12 @@
 
 #include "wrapper/step/step.h"
 
+/* For a path in one of Bazel's execution roots, its end from "/execroot/" on. Otherwise NULL. */
+const char *places_from_execroot(const char *path);
+/* NULL unless `cwd` is an execution root in an output base. `*sandbox` is the numbered folder above
+ * it, or NULL; that may lie elsewhere. */
+const char *places_output_base(struct arena *arena, const char *cwd, const char **sandbox);
+
 /* Innermost first. Empty unless the step runs in an execution root, and its compiler lies in one of
  * the places or will follow links into them. */
 struct strvec places_find(const struct step *step);

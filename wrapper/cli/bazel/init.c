@@ -166,9 +166,10 @@ static void describe(const struct workspace *ws, const struct setup *setup) {
             ws->record.keeps_keys ? "Bazel's keys are kept"
                                   : "an rc file may have Bazel use a remote");
     else if (setup->shares_disk_cache)
-        say(ws->arena, "note: with Bazel's default toolchain, the compiler and your settings become "
-                       "inputs, so its actions miss what --disk_cache has from builds without "
-                       "ccshim; `ccshim bazel-init --keep-keys` avoids that");
+        say(ws->arena,
+            "note: with Bazel's default toolchain, the compiler and your settings become "
+            "inputs, so its actions miss what --disk_cache has from builds without "
+            "ccshim; `ccshim bazel-init --keep-keys` avoids that");
 }
 
 struct request {
@@ -199,9 +200,11 @@ static bool write_folder(const struct cli *cli, struct workspace *ws, struct req
         ws->problem = problems.items[problems.count - 1];
         return false;
     }
-    ws->record.uses_hook = !request.wants_wrappers && !xcode_is_installed(ws->arena) && hook_can_load(ws);
+    ws->record.uses_hook =
+        !request.wants_wrappers && !xcode_is_installed(ws->arena) && hook_can_load(ws);
     if (request.keeps_keys && !ws->record.uses_hook) {
-        ws->problem = "--keep-keys needs the hook, since the path of a wrapper script is in Bazel's keys";
+        ws->problem =
+            "--keep-keys needs the hook, since the path of a wrapper script is in Bazel's keys";
         return false;
     }
     ws->record.keeps_keys = ws->record.uses_hook && (ws->record.keeps_keys || request.keeps_keys);
@@ -223,8 +226,8 @@ static int set_up(const struct cli *cli, struct workspace *ws, struct request re
         say(ws->arena, "cannot tell where this program is; call it by its full path");
         return 1;
     }
-    if (!write_folder(cli, ws, request, &setup, &backup) ||
-        (!setup.importer && !import_add(ws)) || !workspace_save_record(ws)) {
+    if (!write_folder(cli, ws, request, &setup, &backup) || (!setup.importer && !import_add(ws)) ||
+        !workspace_save_record(ws)) {
         fail(ws);
         if (state == FOLDER_ABSENT)
             setup_remove(ws, &emptied);

@@ -2,27 +2,19 @@
 
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
+#include "wrapper/step/ancestor.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
-enum { SIZE_LIMIT = 4 << 20, MOST_ANCESTORS = 8 };
+enum { MOST_ANCESTORS = 8 };
 
 const char *server_output_base(struct arena *arena) {
-    long process = getppid();
-    for (int i = 0; i < MOST_ANCESTORS; i++) {
-        struct bytes words, status;
-        if (!read_file(arena, arena_format(arena, "/proc/%ld/cmdline", process), SIZE_LIMIT,
-                       &words) ||
-            !read_file(arena, arena_format(arena, "/proc/%ld/status", process), SIZE_LIMIT,
-                       &status))
-            return NULL;
-        for (const char *word = words.data; word < words.data + words.size;
-             word += strlen(word) + 1)
-            if (after_prefix(word, "--output_base="))
-                return after_prefix(word, "--output_base=");
-        const char *parent = strstr(status.data, "\nPPid:");
-        process = parent ? strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
+    struct ancestor process = {.parent = getppid()};
+    for (int i = 0; i < MOST_ANCESTORS && ancestor_read(process.parent, &process); i++) {
+        struct strvec words = ancestor_list(arena, process.pid, "cmdline");
+        for (size_t j = 0; j < words.count; j++)
+            if (after_prefix(words.items[j], "--output_base="))
+                return after_prefix(words.items[j], "--output_base=");
     }
     return NULL;
 }

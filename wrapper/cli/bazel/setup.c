@@ -85,7 +85,8 @@ bool setup_update(struct workspace *ws, const char *in_use, struct setup *setup)
     setup->notes = update.choices.notes;
     setup->importer = update.choices.importer;
     setup->tracks_settings =
-        !update.choices.may_run_remotely && !(uses_hook && (update.choices.has_remote_cache || ws->record.keeps_keys));
+        !update.choices.may_run_remotely &&
+        !(uses_hook && (update.choices.has_remote_cache || ws->record.keeps_keys));
     setup->shares_disk_cache = uses_hook && update.choices.has_disk_cache;
     /* First, since it is what fails a build that cannot be repaired. */
     if (in_use && !write_users_status(&update))

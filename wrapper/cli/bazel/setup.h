@@ -6,14 +6,14 @@
 
 struct setup {
     struct in_force in_force;
-    const char *compiler; /* Of Bazel's own toolchain in a plain build, or NULL. */
-    bool lacks_compiler;  /* The update failed, and builds cannot have the one that is wanted. */
-    const char *importer; /* The rc file that has the import line, or NULL. */
-    bool keeps_status;    /* The user has a status command. */
-    bool shows_tmp;       /* Actions get the real /tmp, where something that they need lies. */
-    bool tracks_settings; /* Those files that hold no secret are inputs. */
+    const char *compiler;   /* Of Bazel's own toolchain in a plain build, or NULL. */
+    bool lacks_compiler;    /* The update failed, and builds cannot have the one that is wanted. */
+    const char *importer;   /* The rc file that has the import line, or NULL. */
+    bool keeps_status;      /* The user has a status command. */
+    bool shows_tmp;         /* Actions get the real /tmp, where something that they need lies. */
+    bool tracks_settings;   /* Those files that hold no secret are inputs. */
     bool shares_disk_cache; /* An rc file names one, and the hook leaves what keys it can alone. */
-    const char *change;   /* What a build that began before this has missed, or NULL. */
+    const char *change;     /* What a build that began before this has missed, or NULL. */
     struct strvec writable, notes;
 };
 

@@ -13,6 +13,7 @@
 #include "wrapper/observe/preload/bazel.h"
 #include "wrapper/print/message.h"
 #include "wrapper/process/signals.h"
+#include "wrapper/step/places.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -279,7 +280,7 @@ static void run_changed(struct spawn *spawn, const char *link, char **command) {
         return;
     if (has_suffix(cwd, "local_config_cc") && has_suffix(path_parent(arena, cwd), "/external"))
         see_probe(spawn);
-    else if (strstr(cwd, "/execroot/") && !see_action(spawn))
+    else if (places_from_execroot(cwd) && !see_action(spawn))
         return;
     strvec_extend(arena, &spawn->runner, spawn->action);
     signals_restore();
@@ -296,7 +297,7 @@ int spawn_for_bazel(const char *link, char **command) {
     words = command + has_option;
     if (!getcwd(cwd, sizeof cwd))
         *cwd = '\0';
-    spawn.must_reach_ccshim = has_option && strstr(cwd, "/execroot/");
+    spawn.must_reach_ccshim = has_option && places_from_execroot(cwd);
     spawn.needs_variable = has_option && has_suffix(*command, HOOK_ONLY_IN_VARIABLE);
     if (!setjmp(exhausted)) {
         spawn.keyed = has_option ? arena_copy(&arena, *command, strcspn(*command, "-")) : "";
@@ -337,8 +338,9 @@ static void remove_preload(struct arena *arena) {
  * compiler gets it, since a script's "$PWD/file" must still lead there after a `cd`. */
 static void name_sandbox_as_bazel_does(struct arena *arena) {
     char cwd[PATH_MAX];
+    const char *sandbox;
     if (getenv(NO_PWD_VARIABLE) && getcwd(cwd, sizeof cwd) &&
-        has_suffix(path_parent(arena, cwd), "/execroot"))
+        (places_output_base(arena, cwd, &sandbox) || sandbox))
         setenv("PWD", BAZEL_PWD, 1);
 }
 

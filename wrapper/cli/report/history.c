@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "cache/util/table.h"
+#include "wrapper/step/places.h"
 
 #include <stdlib.h>
 
@@ -22,9 +23,8 @@ struct loader {
 
 /* What follows Bazel's ".../execroot/WORKSPACE", or NULL. */
 static const char *below_execroot(const char *path) {
-    static const char execroot[] = "/execroot/";
-    const char *at = strstr(path, execroot);
-    return at ? at + strlen(execroot) + strcspn(at + strlen(execroot), "/") : NULL;
+    const char *at = places_from_execroot(path), *name = at ? strchr(at + 1, '/') + 1 : NULL;
+    return name ? name + strcspn(name, "/") : NULL;
 }
 
 const char *event_path(struct arena *arena, const struct build_event *event, const char *path) {
