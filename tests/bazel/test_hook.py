@@ -254,6 +254,7 @@ def test_uninstalled_ccshim_takes_its_digest_along(box: Sandbox) -> None:
     results = [start_build(box), spawn(box, "gcc", "-E", "v.c", env={}, hook=old)]
     assert [(r.exit, r.stdout, "build again" in r.stderr) for r in results] == [(1, "", True)] * 2
     assert spawn(box, "echo", "fetched", env={}, cwd="base", hook=old).stdout == "fetched\n"
+    assert spawn(box, "/bin/true", env={}, sandbox=["-t"], hook=old).exit == 0
     assert (keyed(box), option(box), start_build(box)) == ({}, [], Result(0, "", ""))
 
     shutil.copy(box.program, program)

@@ -109,7 +109,7 @@ def test_team_with_a_disk_cache_keeps_its_keys(box: Sandbox, is_registered: bool
 def test_disk_cache_gives_the_default_toolchain_nothing_stale(box: Sandbox) -> None:
     with Bazel(box, "4", "project") as bazel:
         bazel.write(FILES | {".bazelrc": f"build {disk(box)}\n"})
-        box.script("bin/gcc", f'exec {tool("gcc")} "$@"')
+        box.script("bin/gcc", f'exec {tool("gcc")} -w "$@"')
         bazel.init(env={"CC": f"{box.work}/bin/gcc"})
         assert value(bazel) == "0 0"
         bazel.write({".ccshim.conf": rule(1)})

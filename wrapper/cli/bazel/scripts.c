@@ -76,6 +76,8 @@ struct bytes script_for_status(const struct workspace *ws) {
                  "}\n"
                  "if [ \"$1\" = " HOOK_SPAWN_FLAG " ]; then\n"
                  "    shift 2\n"
+                 "    # This is how Bazel tries whether its sandbox works.\n"
+                 "    case $* in *' -- /bin/true') exec \"$@\" ;; esac\n"
                  "    case $(pwd -P) in */execroot/*)\n"
                  "        drop_rules \"${0%%/*}\" || { echo \"$gone\" >&2 && exit 1; }\n"
                  "    esac\n"
