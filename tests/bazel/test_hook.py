@@ -237,6 +237,20 @@ def test_edit_is_an_input_of_the_default_toolchain(box: Sandbox) -> None:
     assert path in [p.resolve() for p in box.work.glob(f"{repository}/extra_tools/ccshim/*")]
 
 
+def test_edit_reaches_actions_that_a_disk_cache_may_serve(box: Sandbox) -> None:
+    box.write("ws/.bazelrc", "build --disk_cache=disk\n")
+    init(box)
+    box.write("ws/.ccshim.conf", defines(1))
+    assert "build again" in start_build(box).stderr
+    first = option(box)
+    box.mkdir("base/external/local_config_cc")
+    assert spawn(box, "gcc", "--version", env={}, cwd="base/external/local_config_cc").exit == 0
+    assert start_build(box).exit == 0
+    box.write("ws/.ccshim.conf", defines(2))
+    assert start_build(box).exit == 0
+    assert option(box) not in ([], first)
+
+
 def test_rules_are_left_out_where_no_key_tells_of_them(box: Sandbox) -> None:
     box.write("ws/.bazelrc", "build:far --remote_executor=unix:absent\n")
     box.write("ws/.ccshim.conf", defines(1))

@@ -82,13 +82,14 @@ static bool link_program(struct workspace *ws) {
 }
 
 /* Whether Bazel itself sees what has changed. In the first build, the probe may be yet to come; an
- * action that turns out to lack the inputs then fails by itself. A workspace that has moved gets a
- * new output base, and its own inputs there. */
+ * action that turns out to lack the inputs then fails by itself, unless it has kept its key and
+ * does not run. A workspace that has moved gets a new output base, and its own inputs there. */
 static bool inputs_show_change(const struct update *update) {
     const struct workspace *ws = update->ws;
     return update->setup->tracks_settings && *ws->record.toolchain &&
            !workspace_has(ws, HOOK_SAW_OTHER) &&
-           (workspace_has(ws, HOOK_SAW_PROBE) || !workspace_has(ws, HOOK_SAW_BUILD)) &&
+           (workspace_has(ws, HOOK_SAW_PROBE) ||
+            (!workspace_has(ws, HOOK_SAW_BUILD) && !update->setup->shares_disk_cache)) &&
            !hook_has_foreign_inputs(ws) &&
            ((toolchain_has_moved(ws, ws->record.toolchain) && !update->untracked.count) ||
             !stale_settings(ws, &update->setup->in_force, ws->record.toolchain));
@@ -167,8 +168,9 @@ bool hook_update(struct update *update, const char *in_use, struct buffer *rc) {
     /* Before anything else is written: see spawn.c. */
     if ((setup->change && !hook_note(ws, HOOK_OUTDATED)) || !update_inputs(update, !in_use, rc))
         return false;
-    /* A new digest would make Bazel run every action once more, in the build after this. */
-    if (!is_shown || strcmp(previous, ws->record.toolchain) != 0)
+    /* A new digest would make Bazel run every action once more, in the build after this. But
+     * with a disk cache, there may be compiles without the inputs that have never run here. */
+    if (!is_shown || setup->shares_disk_cache || strcmp(previous, ws->record.toolchain) != 0)
         keyed = rules;
     ws->record.compilers = update->distinct;
     if (!update_settings(update))

@@ -92,6 +92,7 @@ struct bytes script_for_status(const struct workspace *ws) {
                  "        \"$ccshim\" bazel-init --for-build \"$workspace\") </dev/null >&2\n"
                  "    [ $? != %d ] || exit 1\n"
                  "elif [ -s .ccshim/" HOOK_RULES_FILE " ]; then\n"
+                 "    : >.ccshim/" HOOK_SAW_BUILD "\n"
                  "    drop_rules .ccshim || echo \"$gone\" >.ccshim/" STALE_FILE "\n"
                  "fi\n"
                  "exec /bin/sh .ccshim/users-status \"$@\"\n",
