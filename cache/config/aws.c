@@ -57,7 +57,7 @@ static bool is_header_of(struct arena *arena, const char *line, const char *kind
  * "SERVICE =" is for that service alone, and gets the name "SERVICE.NAME". */
 static void read_section(struct arena *arena, const char *text, const char *kind, const char *name,
                          struct section *section) {
-    struct strvec lines = strvec_split(arena, text, '\n');
+    struct strvec lines = ini_lines(arena, text);
     struct buffer own = {.arena = arena};
     bool is_inside = false;
     const char *service = NULL;
@@ -92,10 +92,19 @@ static const char *line_of(const struct section *section, const char *name) {
     return NULL;
 }
 
-/* The same for a value with no space in it, which a comment may follow. */
-static const char *word_of(struct arena *arena, const struct section *section, const char *name) {
+/* The same for a single value, which may be in quotes. Otherwise it stops at any of `ends`. */
+static const char *value_of(struct arena *arena, const struct section *section, const char *name,
+                            const char *ends) {
     const char *line = line_of(section, name);
-    return line ? arena_copy(arena, line, strcspn(line, " \t")) : NULL;
+    const char *close = line && strchr("\"'", *line) ? strchr(line + 1, *line) : NULL;
+    if (close)
+        return close > line + 1 ? arena_copy(arena, line + 1, (size_t)(close - line - 1)) : NULL;
+    return line ? arena_copy(arena, line, strcspn(line, ends)) : NULL;
+}
+
+/* One with no space in it, which a comment may follow. */
+static const char *word_of(struct arena *arena, const struct section *section, const char *name) {
+    return value_of(arena, section, name, " \t");
 }
 
 /* Returns NULL, or the problem. Requests must not go to AWS if another server was meant. */
@@ -214,8 +223,8 @@ struct aws_config aws_config_read(struct arena *arena, bool wants_keys) {
     config.region =
         either(either(variable(arena, "AWS_REGION"), variable(arena, "AWS_DEFAULT_REGION")),
                either(word_of(arena, &profile, "region"), "us-east-1"));
-    config.ca_bundle =
-        with_home(arena, either(variable(arena, "AWS_CA_BUNDLE"), line_of(&profile, "ca_bundle")));
+    config.ca_bundle = with_home(arena, either(variable(arena, "AWS_CA_BUNDLE"),
+                                               value_of(arena, &profile, "ca_bundle", "")));
     config.problem = aws_is_region(config.region)
                          ? choose_endpoint(arena, texts[AWS_CONFIG_FILE], &profile, &config)
                          : "AWS_REGION, or the profile's region, is not a name such as us-east-1";

@@ -103,6 +103,17 @@ static int take_entry(void *context, const char *section, const char *name, cons
     return 1;
 }
 
+struct strvec ini_lines(struct arena *arena, const char *text) {
+    struct strvec lines = {0};
+    do {
+        size_t length = strcspn(text, "\r\n");
+        strvec_push(arena, &lines, arena_copy(arena, text, length));
+        text += length;
+        text += after_prefix(text, "\r\n") ? 2 : *text != '\0';
+    } while (*text);
+    return lines;
+}
+
 struct ini_file ini_read(struct arena *arena, const char *path, struct bytes text,
                          struct strvec *problems) {
     struct parser parser = {.arena = arena, .file.path = path, .problems = problems};
@@ -110,13 +121,7 @@ struct ini_file ini_read(struct arena *arena, const char *path, struct bytes tex
         strvec_push(arena, problems, arena_format(arena, "%s:1: not UTF-8 text", path));
         return parser.file;
     }
-    const char *whole = arena_copy(arena, text.data, text.size);
-    do {
-        size_t length = strcspn(whole, "\r\n");
-        strvec_push(arena, &parser.lines, arena_copy(arena, whole, length));
-        whole += length;
-        whole += after_prefix(whole, "\r\n") ? 2 : *whole != '\0';
-    } while (*whole);
+    parser.lines = ini_lines(arena, arena_copy(arena, text.data, text.size));
     ini_parse_stream(next_line, &parser, take_entry, &parser);
     return parser.file;
 }

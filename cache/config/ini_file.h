@@ -22,6 +22,9 @@ struct ini_file {
 struct ini_file ini_read(struct arena *arena, const char *path, struct bytes text,
                          struct strvec *problems);
 
+/* Each may end in LF, CRLF or CR. */
+struct strvec ini_lines(struct arena *arena, const char *text);
+
 /* Whether a word of `value` starts with `#` or `;`, as a comment would in other INI files. */
 bool ini_has_comment(const char *value);
 

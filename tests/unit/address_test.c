@@ -119,6 +119,22 @@ TEST(a_profile_is_read_as_people_save_it) {
     assert_string_equal(joined(config.process), "/my tools/keys|--for|a b|c d");
 }
 
+TEST(a_profile_may_have_quotes_and_lone_carriage_returns) {
+    struct aws_config config =
+        configured("",
+                   "[default]\rregion = 'one' # Paris\rca_bundle = \"/my certs/ca.pem\"\r"
+                   "s3 =\r  endpoint_url = \"http://s3\"\r",
+                   "[default]\raws_access_key_id = \"i\"\raws_secret_access_key = 's'\r"
+                   "aws_session_token = \"\"\r");
+    assert_null(config.problem);
+    assert_string_equal(config.region, "one");
+    assert_string_equal(config.ca_bundle, "/my certs/ca.pem");
+    assert_string_equal(config.endpoint, "http://s3");
+    assert_string_equal(config.keys.id, "i");
+    assert_string_equal(config.keys.secret, "s");
+    assert_null(config.keys.token);
+}
+
 TEST(another_services_entries_are_not_for_s3) {
     const char *others = "[default]\nregion = own\n"
                          "dynamodb = ; local\n\n# Why\n  endpoint_url = http://db\n  region = db\n";
@@ -163,5 +179,7 @@ TEST(what_cannot_work_is_named) {
 MAIN(CASE(addresses_are_checked), CASE(a_login_becomes_a_header), CASE(only_the_host_ignores_case),
      CASE(a_scheme_ignores_case), CASE(a_folder_has_a_path), CASE(a_bucket_has_a_url),
      CASE(nothing_set_is_anonymous), CASE(variables_outrank_files),
-     CASE(a_profile_is_read_as_people_save_it), CASE(another_services_entries_are_not_for_s3),
-     CASE(variables_are_read_as_people_save_them), CASE(what_cannot_work_is_named))
+     CASE(a_profile_is_read_as_people_save_it),
+     CASE(a_profile_may_have_quotes_and_lone_carriage_returns),
+     CASE(another_services_entries_are_not_for_s3), CASE(variables_are_read_as_people_save_them),
+     CASE(what_cannot_work_is_named))
