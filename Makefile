@@ -1,8 +1,10 @@
 # Builds out/bin/ without Bazel. SANITIZE=1 builds out/sanitize/bin/ under ASan and UBSan.
 # WERROR=1 makes warnings errors, as tools/test does.
-PREFIX ?= /usr/local
+#
+# Names that other programs use too, such as OUT, are set with = so that the environment's are ignored.
+SANITIZE =
+OUT = $(if $(SANITIZE),out/sanitize,out)
 CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
-OUT ?= $(if $(SANITIZE),out/sanitize,out)
 
 FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem $(OUT)/generated
 FLAGS += -Wall -Wextra $(if $(WERROR),-Werror)
@@ -84,3 +86,4 @@ include wrapper/observe/preload/library.mk packaging/install.mk tests/fuzz/fuzz.
 -include $(OBJECTS:.o=.d) $(AGENT_OBJECTS:.o=.d) $(wildcard $(OUT)/obj/tests/unit/*.d)
 .PHONY: layers all wrapper generated unit-tests clean
 .SECONDARY:
+.DELETE_ON_ERROR:

@@ -1,4 +1,6 @@
 # `make install`, `make uninstall` and `make deb`. See docs/install.md.
+prefix = /usr/local
+PREFIX ?= $(prefix)
 BASH_COMPLETION_DIR ?= $(PREFIX)/share/bash-completion/completions
 ZSH_COMPLETION_DIR ?= $(PREFIX)/share/zsh/site-functions
 

@@ -29,6 +29,8 @@ static const char *find_bundle(void) {
     const char *named = getenv("SSL_CERT_FILE");
     if (named && *named)
         return named;
+    /* OpenSSL would take an empty one for a file's name, and trust nothing. */
+    unsetenv("SSL_CERT_FILE");
     for (size_t i = 0; i < COUNT(system_bundles); i++)
         if (access(system_bundles[i], R_OK) == 0)
             return system_bundles[i];

@@ -31,6 +31,11 @@ def make(box: Sandbox, *arguments: str | Path, via: list[str] | None = None) -> 
     return box.run([*command, *arguments], via=via or [], timeout=BUILD_SECONDS)
 
 
+def agent_link(plan: Result) -> str:
+    """The command that links the agent, in what `make -n` has printed."""
+    return re.search(r"(?m)^.* -o \S+/bin/ccshim-agent .*", plan.stdout)[0]
+
+
 def reuse_objects(box: Sandbox) -> None:
     for name in ("generated", "obj"):
         shutil.copytree(CCSHIM.parent.parent / name, box.root / "out" / name)
@@ -47,6 +52,41 @@ def test_old_libraries_are_named_before_anything_is_compiled(box: Sandbox) -> No
     for title, version, package in found:
         assert f"| {title} | {version} | `{package}` |" in manual
     assert not list((box.root / "out").rglob("*.o"))
+
+
+def test_an_old_compiler_is_named(box: Sandbox) -> None:
+    for compiler, macro in (("gcc", "__GNUC__"), (tool("clang"), "__clang_major__")):
+        result = make(box, "wrapper", f"CC={compiler} -U{macro} -D{macro}=8")
+        assert result.exit and "The compiler is older than gcc 9 or clang 9" in result.stderr
+
+
+def test_a_library_that_does_not_link_is_left_out(box: Sandbox) -> None:
+    """gRPC's own build installs only static libraries, and they need many others."""
+    box.mkdir("lib")
+    (box.work / "lib/libgrpc.a").symlink_to(
+        box.succeed(["gcc", "-print-file-name=libgrpc.a"]).strip()
+    )
+    plan = make(box, "-n", f"LDFLAGS=-L{box.work}/lib")
+    assert "-lgrpc" not in agent_link(plan) and "-lcurl" in agent_link(plan)
+    assert re.search(r"gRPC does not link \(.*undefined.*GRPC_LIBS", plan.stdout)
+    named = "-l:libgrpc.so -lgpr"
+    assert named in agent_link(make(box, "-n", f"LDFLAGS=-L{box.work}/lib", f"GRPC_LIBS={named}"))
+
+
+def test_a_check_that_cannot_be_made_finds_nothing(box: Sandbox) -> None:
+    box.mkdir(box.root / "out")
+    plan = make(box, "-n", via=with_mounts(f"mount -t tmpfs -o ro none {box.root}/out"))
+    assert "-lgrpc" not in agent_link(plan) and "found cannot be written" in plan.stdout
+
+
+def test_the_environments_common_names_are_ignored(box: Sandbox) -> None:
+    """Android's build sets OUT, and `make clean` would remove its obj/."""
+    command = [tool("make"), "-n", "-C", REPOSITORY, "clean", "uninstall"]
+    env = dict.fromkeys(
+        ("OUT", "SANITIZE", "STATIC", "STATIC_LIBRARIES", "PACKAGES", "prefix"), "theirs"
+    )
+    assert box.succeed(command, env=env) == box.succeed(command)
+    assert '"/opt/gnu/bin"' in box.succeed([*command, "prefix=/opt/gnu"])
 
 
 def test_a_missing_library_is_named_with_its_package(box: Sandbox) -> None:
@@ -90,6 +130,11 @@ def test_without_grpc_and_libcurl_the_rest_is_built(box: Sandbox) -> None:
             assert f"without {library}" in box.ccshim("doctor", env=env).stdout
         finally:
             box.ccshim("agent", "stop", env=env)
+
+    # Under sudo, make may find other libraries, and be unable to write where it built.
+    read_only = with_mounts(f"mount --bind -o ro {box.root}/out {box.root}/out")
+    result = make(box, "install", f"PREFIX={box.root}/prefix", via=read_only)
+    assert result.exit == 0 and "built without the gRPC" in result.stderr, result.stderr
 
     # Once they are installed, the agent is built again with them.
     plan = make(box, "-n").stdout

@@ -130,7 +130,13 @@ def test_the_tarball_unpacks_into_a_prefix(box: Sandbox, packed: Path) -> None:
     with tarfile.open(tarball) as archive:
         kinds = {(member.uid, member.mode) for member in archive if not member.issym()}
     assert kinds == {(0, 0o755), (0, 0o644)}
+    # The user's own folders stay as they are.
+    (box.home / "bin").mkdir(0o700)
+    (box.root / "scratch").mkdir()
+    (box.home / "share").symlink_to(box.root / "scratch")
     box.succeed(["tar", "-xf", tarball, "-C", box.home, "--strip-components=1"])
+    assert (box.home / "bin").stat().st_mode & 0o777 == 0o700
+    assert (box.root / "scratch/man/man1/ccshim.1").is_file()
     assert {path.name for path in (box.home / "lib/ccshim").iterdir()} == set(LINKS)
     check_calls(box, box.home / "bin")
 
@@ -238,6 +244,7 @@ def test_the_wheel_on_an_older_debian(
         shutil.copy(box.root / "tls/ca.pem", bundle)
         for settings in (grpc, https):
             check_shares(box, ["env/bin/ccshim"], settings)
+            check_shares(box, ["env/bin/ccshim"], settings | {"SSL_CERT_FILE": ""})
         bundle.unlink()
 
 
