@@ -10,6 +10,7 @@
 #include "wrapper/remedy/last_failure.h"
 #include "wrapper/remedy/redirect.h"
 #include "wrapper/remedy/suggestion.h"
+#include "wrapper/step/places.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -27,18 +28,11 @@ struct trials {
     int interrupted_by;
 };
 
-/* From BASE/sandbox/KIND/NUMBER/execroot/NAME, BASE/execroot/NAME; or NULL. It has every input
- * of the latest build. */
-static const char *bazel_execroot(struct arena *arena, const char *cwd) {
-    enum { NAMES_BELOW_BASE = 5 };
-    struct strvec names = strvec_split(arena, cwd, '/');
-    if (names.count <= NAMES_BELOW_BASE)
-        return NULL;
-    struct strvec base = {names.items, names.count - NAMES_BELOW_BASE};
-    if (strcmp(names.items[base.count], "sandbox") != 0 ||
-        strcmp(names.items[names.count - 2], "execroot") != 0)
-        return NULL;
-    return arena_format(arena, "%s/execroot/%s", strvec_join(arena, base, '/'), path_name(cwd));
+/* For a sandbox of Bazel's, which is gone, the execution root has every input of the latest build.
+ */
+static const char *folder_to_try_in(struct arena *arena, const char *cwd) {
+    const char *sandbox, *base = places_output_base(arena, cwd, &sandbox);
+    return base && sandbox ? arena_format(arena, "%s/execroot/%s", base, path_name(cwd)) : cwd;
 }
 
 /* Takes on the folder, variables and settings of the step. Returns NULL, or why it cannot. */
@@ -46,8 +40,7 @@ static const char *enter_step(const struct cli *cli, const struct last_failure *
                               struct trials *trials) {
     struct arena *arena = cli->arena;
     struct call *call = &trials->call;
-    const char *execroot = bazel_execroot(arena, failure->cwd);
-    const char *cwd = execroot ? execroot : failure->cwd;
+    const char *cwd = folder_to_try_in(arena, failure->cwd);
     if (chdir(cwd) != 0)
         return arena_format(arena,
                             "the last failed step ran in %s, which %s; build again, and then ask",
