@@ -49,7 +49,7 @@ _ccshim() {
             _ccshim_offer -W status
         fi
         ;;
-    bazel-init) _ccshim_offer -W '--undo --no-check --wrappers' ;;
+    bazel-init) _ccshim_offer -W '--undo --no-check --wrappers --keep-keys' ;;
     explain)
         ((COMP_CWORD > 2)) || _ccshim_offer -W --json
         if [[ ${COMP_WORDS[2]} != -* ]]; then

@@ -95,6 +95,7 @@ _ccshim_rest() {
       fi ;;
     bazel-init)
       _arguments '--undo[take the changes back]' '--no-check[run no trial compile]' \
+        '--keep-keys[add no inputs to the actions of Bazel]' \
         '--wrappers[give Bazel wrapper scripts as its compilers]' ':workspace:_files -/' ;;
     report) _arguments ':page:_files -g "*.html(-.)"' ;;
     *) _normal ;;

@@ -40,8 +40,8 @@ static const struct subcommand {
      "Send the entries, or those used since TIME, to the remote cache"},
     {"agent", "start|stop|flush|status [--json]", "--json", 1, cli_agent,
      "Control the agent that talks to the remote; flush waits for its uploads"},
-    {"bazel-init", "[--undo] [--no-check] [--wrappers] [DIR]", NULL, 0, cli_bazel_init,
-     "Make a plain `bazel build` in the workspace go through ccshim"},
+    {"bazel-init", "[--undo] [--no-check] [--wrappers] [--keep-keys] [DIR]", NULL, 0,
+     cli_bazel_init, "Make a plain `bazel build` in the workspace go through ccshim"},
     {"report", "FILE.html", "", 1, cli_report, "Write a page about recent builds"},
 };
 
