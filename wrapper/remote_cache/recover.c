@@ -133,15 +133,13 @@ static bool learn_facts_again(const struct step *step, struct result *result) {
     struct arena *arena = step->arena;
     struct aliases aliases = {.arena = arena};
     struct host_local host = host_local_of(step, &result->trace, &result->constraints);
-    struct exemptions *exemptions = exemptions_of(step, &result->trace, &result->constraints);
     if (!facts_decode(arena, result->trace.facts, step->roots, &result->facts, &result->fact_count))
         return false;
     FOR_FACTS (fact, result) {
         fact->path = as_recorded(step, fact->path);
         struct fact was = *fact;
         if (was.answer != ANSWER_ABSENT &&
-            !(question_answer(&step->store->memo, fact) &&
-              (is_as_stored(&was, fact) || fact_is_exempt(&was, exemptions))) &&
+            !(question_answer(&step->store->memo, fact) && is_as_stored(&was, fact)) &&
             !is_host_local(&host, fact))
             return false;
         aliases_add(&aliases, fact);
@@ -189,7 +187,7 @@ enum recovery_status recover_result(struct step *step, const struct entry_use *u
     step->key = use->id.key;
     step->key_fields = get_strvec(arena, &fields);
     step->defines = constraints->defines;
-    if (!step->key_fields.count || has_sealed_variable(constraints) ||
+    if (!step->key_fields.count || result->trace.is_imported ||
         !digest_equal(fields_digest(arena, step->key_fields), step->key.family) ||
         fields_digest(arena, step->defines).low != step->key.variant)
         return COMMAND_UNKNOWN;

@@ -1,9 +1,9 @@
 /* Turns a stored entry into one that is sound on any machine, and reads such entries at a look-up.
  *
  * A portable entry has the mark of imported.h. It has no stamps or inode numbers, so its files are
- * always judged by their content. A variable's digest is sealed with SHA-256, since XXH3 does not
- * keep a secret. Beside the fact of the loader's cache is a digest of only the step's libraries in
- * it. Its effects are checked against each step that would use them: see confinement.h. */
+ * always judged by their content. Beside the fact of the loader's cache is a digest of only the
+ * step's libraries in it. Its effects are checked against each step that would use them: see
+ * confinement.h. */
 #pragma once
 
 #include "cache/store/bulk.h"
@@ -19,9 +19,6 @@ bool portable_make(struct arena *arena, struct bytes loader_cache, struct stored
 /* Decodes any stored result, portable or not, for comparing it with the step. */
 bool stored_decode(const struct step *step, struct bytes content, struct trace *trace,
                    struct constraints *constraints);
-
-/* Whether, after that, one of the context's variables is still sealed, since it differs here. */
-bool has_sealed_variable(const struct constraints *constraints);
 
 /* What may differ between this machine and the one that made a result. Nothing, unless the result
  * is portable. */
