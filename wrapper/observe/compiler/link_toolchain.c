@@ -1,6 +1,7 @@
 #include "wrapper/observe/compiler/link_toolchain.h"
 
 #include "wrapper/observe/compiler/known_flags.h"
+#include "wrapper/observe/compiler/link_list.h"
 #include "wrapper/observe/compiler/link_options.h"
 #include "wrapper/observe/compiler/programs.h"
 #include "wrapper/observe/compiler/toolchain.h"
@@ -9,8 +10,6 @@
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define NO_LIBRARY "ccshim-no-such-library"
 
 enum { TEXT_LIMIT = 4 << 20, MOST_CONFIGURATION_FILES = 256 };
 
@@ -103,23 +102,17 @@ static void read_loader_configuration(struct asking *asking, struct strvec files
         struct bytes text = {"", 0};
         if (inference_read(asking->inference, files.items[i]))
             inference_text(asking->inference, arena, files.items[i], &text);
-        struct strvec lines = strvec_split(arena, text.data, '\n');
-        for (size_t k = 0; k < lines.count; k++) {
-            struct strvec words = {0}, names = {0};
-            const char *line = lines.items[k];
-            response_split(arena, (struct bytes){line, strcspn(line, "#=")}, &words);
-            if (words.count && strcmp(words.items[0], "include") != 0)
-                link_add_once(arena, &asking->answer.needed_folders, words.items[0]);
-            for (size_t w = 1; w < words.count; w++) {
-                const char *glob =
-                    path_join(arena, path_parent(arena, files.items[i]), words.items[w]);
-                const char *folder = path_parent(arena, glob);
-                inference_ask(asking->inference, folder, ASK_READ);
-                read_folder(arena, folder, "*", &names);
-                for (size_t n = 0; n < names.count; n++)
-                    if (*names.items[n] != '.')
-                        link_add_once(arena, &files, path_join(arena, folder, names.items[n]));
-            }
+        struct strvec patterns = {0}, names;
+        link_list_parse_loader_folders(arena, text.data, &asking->answer.needed_folders, &patterns);
+        for (size_t k = 0; k < patterns.count; k++) {
+            const char *glob =
+                path_join(arena, path_parent(arena, files.items[i]), patterns.items[k]);
+            const char *folder = path_parent(arena, glob);
+            inference_ask(asking->inference, folder, ASK_READ);
+            read_folder(arena, folder, "*", &names);
+            for (size_t n = 0; n < names.count; n++)
+                if (*names.items[n] != '.')
+                    link_add_once(arena, &files, path_join(arena, folder, names.items[n]));
         }
     }
 }
@@ -130,7 +123,7 @@ static bool ask_for_folders(struct asking *asking, const char *linker) {
     const char *output = write_temporary(arena, bytes_of(""));
     if (!output)
         return refuse(asking->inference->bypass, REASON_NO_RESOURCES, "no temporary file");
-    struct strvec arguments = WORDS(arena, "--verbose", "-l", NO_LIBRARY, "-o", output);
+    struct strvec arguments = WORDS(arena, "--verbose", "-l", LINK_NO_LIBRARY, "-o", output);
     if (asking->options.emulation)
         ADD_WORDS(arena, &arguments, "-m", asking->options.emulation);
     for (size_t i = 0; i < asking->options.sysroots.count; i++)
@@ -138,19 +131,11 @@ static bool ask_for_folders(struct asking *asking, const char *linker) {
                     arena_concat(arena, "--sysroot=", asking->options.sysroots.items[i]));
     const char *text = ask_linker(asking, linker, arguments);
     unlink(output);
-    struct strvec lines = strvec_split(arena, text, '\n');
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *start = strstr(lines.items[i], "ttempt to open ");
-        const char *end = start ? strstr(start, "/lib" NO_LIBRARY ".a") : NULL;
-        const char *script = after_prefix(lines.items[i], "opened script file ");
-        start = end ? start + strlen("ttempt to open ") : NULL;
-        if (start)
-            link_add_once(arena, &asking->answer.folders,
-                          arena_copy(arena, start, (size_t)(end - start)));
-        if (script)
-            inference_read(asking->inference, script);
-    }
-    return strstr(text, NO_LIBRARY) || inference_refuse(asking->inference, linker);
+    struct strvec scripts = {0};
+    link_list_parse_attempts(arena, text, &asking->answer.folders, &scripts);
+    for (size_t i = 0; i < scripts.count; i++)
+        inference_read(asking->inference, scripts.items[i]);
+    return strstr(text, LINK_NO_LIBRARY) || inference_refuse(asking->inference, linker);
 }
 
 static bool examine_elf_linker(struct asking *asking, const char *linker) {
