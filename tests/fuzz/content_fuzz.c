@@ -45,10 +45,15 @@ static void try_source(struct arena *arena, struct bytes input) {
     struct folder nowhere = folder_at(arena, "", 0);
     struct memo memo = memo_in(&nowhere);
     struct bytes copy = {arena_copy(arena, input.data, input.size), input.size};
-    struct source_text source = source_text_scan(arena, &memo, copy);
+    struct source_text source = source_text_scan(arena, &memo, copy, input.size % 2);
     REQUIRE(strlen(source.text.data) == source.text.size);
     assembly_list_files(arena, source.text, &(struct strvec){0});
-    assembly_count_directives(source.text);
+    assembly_has_directive(assembly_strings_of(arena, source.text.data).others);
+    struct macro_names macros = {0};
+    macro_names_add(arena, &macros, bytes_of("H"), arena);
+    pieces_list_groups(arena, source.text.data, true, &macros, &(struct groups){0});
+    pieces_of_macro(arena, source.text.data, true, &macros);
+    pieces_may_have_dot(source.text.data, &macros);
 }
 
 static void try_object(struct arena *arena, struct bytes input) {

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from inference.calls import TESTS_FOR, runs_of
 from inference.darwin import (
     CLANG,
     FRAMEWORKS,
@@ -20,35 +21,13 @@ from inference.darwin import (
     make_frameworks,
     with_lipo,
 )
-from support.machine import shell, tool, with_mounts
+from support.machine import TESTS, shell, tool, with_mounts
 from support.processes import wait_until
 from support.sandbox import Sandbox
 from support.sources import INCLUDES_V, PLAIN
 from support.toolchains import conda_file
 
-TESTS_FOR = "#if {}\nint found = 1;\n#else\nint found = 0;\n#endif\n"
-
-
-@pytest.fixture(autouse=True)
-def infer(box: Sandbox, monkeypatch: pytest.MonkeyPatch) -> None:
-    """A file that is found only after the compile must be a clock tick older than it."""
-    box.env["CCSHIM_OBSERVER"] = "compiler"
-    warm = box.warm
-    monkeypatch.setattr(box, "warm", lambda *a, **k: time.sleep(0.02) or warm(*a, **k))
-
-
-@pytest.fixture(params=[pytest.param("gcc", marks=pytest.mark.repeated), "clang"])
-def cc(request: pytest.FixtureRequest, box: Sandbox) -> str:
-    box.cc = request.param
-    return box.cc
-
-
-def runs_of(box: Sandbox, command: str) -> list[str]:
-    """The programs that a call starts."""
-    log = box.root / "execs"
-    trace = [tool("strace"), "-fqq", "-e", "trace=execve", "-e", "status=successful", "-o", log]
-    box.compile(command, via=trace)
-    return [Path(line.split('"')[1]).name for line in log.read_text().splitlines() if '"' in line]
+pytestmark = pytest.mark.usefixtures("infer")
 
 
 @pytest.mark.parametrize("flags", ["", "-MD", "-MMD"])
@@ -398,6 +377,47 @@ def test_a_folder_changes_during_the_compile(box: Sandbox, edit: str, matters: b
     assert box.outcome(command) == ("miss" if matters else "hit")
 
 
+@pytest.mark.parametrize(
+    ("flags", "seeks", "edit", "matters"),
+    [
+        ("", "__has_include(<o.h>)", "rm o.h", True),
+        ("", "__has_include(<sub/o.h>)", "rm sub/o.h", True),
+        ("", "__has_include(<sub/o.h>)", "rm -r sub", True),
+        ("", "__has_include(<sub/o.h>)", "mv sub old; mv empty sub; touch sub/new", True),
+        ("", "__has_include(<link.h>)", "rm sub/o.h", True),
+        ("-MMD", "1\n#include <sub/o.h>", "rm sub/o.h", True),
+        ("", "1\n#include <sub/last.h>", "touch new sub/new", False),
+        (
+            "-MMD",
+            "__has_include(<version>)\n#include <empty/last.h>",
+            "touch new empty/new; rm o.h",
+            False,
+        ),
+    ],
+)
+def test_a_header_that_only_a_system_header_seeks_goes_during_the_compile(
+    box: Sandbox, flags: str, seeks: str, edit: str, matters: bool
+) -> None:
+    """A macro names the system header, so it is first read after the run, as an old one is."""
+    box.write("system/s.h", f"#if {seeks}\nint found;\n#endif\n")
+    box.write("system/version", "")
+    box.write("VERSION", "")
+    for value, name in enumerate(("o.h", "sub/o.h", "system/sub/last.h", "system/empty/last.h")):
+        box.define(name, value)
+    if "#include <sub/o.h>" in seeks:
+        box.define("system/sub/o.h", 9)
+    box.symlink("link.h", "sub/o.h")
+    box.mkdir("empty")
+    box.write("a.c", "#define N <s.h>\n#include N\n#ifdef V\nint v = V;\n#endif\n")
+    time.sleep(0.02)
+    output = "a.o" if matters else "empty/a.o"
+    command = f"gcc -I. -isystem system {flags} -c a.c -o {output}"
+    compile_during(box, command, edit)
+    assert box.bypass_reasons() == ["input_changed"] * matters
+    box.remove(output)
+    assert box.outcome(command) == ("miss" if matters else "hit")
+
+
 @pytest.mark.parametrize("variable", ["TMPDIR", "TEMPDIR"])
 def test_a_failure_for_lack_of_a_temporary_folder(box: Sandbox, variable: str) -> None:
     box.write("a.c", "int main(void) { return 0; }\n")
@@ -521,11 +541,17 @@ def test_a_switch_of_xcode(box: Sandbox) -> None:
         box.define(f"{name}/SDKs/1.sdk/usr/include/v.h", 1)
         box.define(f"{name}/SDKs/2.sdk/usr/include/v.h", 2)
         box.symlink(f"{name}/SDKs/MacOSX.sdk", "1.sdk")
-    via = with_mounts(f"mount --bind {box.work}/var /var")
+    # /var/db may not exist to be mounted on. What else the test needs of /var is mounted back.
+    var = box.root / "var"
+    needed = (box.root, box.program, TESTS, *map(Path, box.env["PATH"].split(":")))
+    below = (path.resolve().parts for path in needed)
+    kept = {parts[2] for parts in below if parts[1:2] == ("var",) and len(parts) > 2}
+    box.mkdir(*(var / name for name in kept))
+    binds = "".join(f"mount --rbind /var/{name} {var}/{name}; " for name in kept)
+    via = with_mounts(f"{binds}mount --rbind {var} /var")
     command = f"{clang} --target=arm64-apple-macos11 -c a.c"
-    box.program = Path(shutil.copy(box.program, box.root / "ccshim"))
     for name in ("old", "new"):
-        box.symlink("var/db/xcode_select_link", box.work / name)
+        box.symlink(var / "db/xcode_select_link", box.work / name)
         box.warm(command, via=via)
         version = box.prepare(f"{name}/usr/bin/clang -dumpversion")
         assert version in box.ccshim("explain", *box.split(command), via=via).stdout

@@ -334,3 +334,24 @@ def test_asking_for_the_list_adds_no_library(box: Sandbox) -> None:
     """g++ leaves libstdc++ out of this link, unless it is given a word for the linker."""
     box.write("a.c", "int __cxa_begin_catch(void);\nint main(void) { return __cxa_begin_catch(); }")
     fails(box, "g++ -x c a.c")
+
+
+def test_a_message_whose_line_comes_from_a_separate_debug_file(box: Sandbox) -> None:
+    box.write("main.c", MAIN)
+    box.prepare("gcc -g -c main.c", "main.o")
+    box.prepare("objcopy --only-keep-debug main.o main.debug", "main.debug")
+    box.prepare("objcopy -g --add-gnu-debuglink=main.debug main.o", "main.o")
+    assert fails(box, "gcc main.o") == "bypass"
+    library(box, "libf.a", defining(0))
+    box.warm("gcc main.o libf.a")
+
+
+def test_a_library_that_a_header_names(box: Sandbox) -> None:
+    box.write("names.h", '#pragma comment(lib, "f")\n')
+    box.write("main.c", '#include "names.h"\n' + MAIN)
+    library(box, "late/libf.a", defining(0, "g"))
+    command = "clang -fuse-ld=lld -Learly -Llate main.c"
+    assert fails(box, command) == "bypass"
+    for value, folder in enumerate(("late", "early")):
+        library(box, f"{folder}/libf.a", defining(value))
+        box.warm(command)

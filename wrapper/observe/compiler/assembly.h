@@ -4,15 +4,22 @@
 
 #include "cache/util/strvec.h"
 
-/* The text of all the asm statements in C or C++. `*is_literal` says whether each was made only of
- * ordinary strings, so that this is all of it. */
-struct bytes assembly_in(struct arena *arena, struct bytes source, bool *is_literal);
+/* Appends what a string between its quotes stands for. Fails at an escape that may be any letter.
+ */
+bool assembly_decode(struct bytes string, struct buffer *text);
+
+struct source_strings {
+    struct bytes assembly; /* The text of all the asm statements. */
+    struct bytes others;   /* Each other string on a line, joined with those beside it. */
+    bool is_computed;      /* The text of a statement is a constant expression. */
+};
+
+/* `source` is preprocessed C or C++. */
+struct source_strings assembly_strings_of(struct arena *arena, const char *source);
 
 /* Appends the names that the two directives give. Those of `.include` start with 'i' and the others
  * with 'b'. Fails if the text may spell a directive or a name in some other way. */
 bool assembly_list_files(struct arena *arena, struct bytes assembly, struct strvec *names);
 
-/* How often any text has either directive, with its dot and before an operand. */
-size_t assembly_count_directives(struct bytes text);
-/* Whether any text has the name of either directive. */
-bool assembly_is_mentioned(struct bytes text);
+/* Whether any text has either directive, with its dot and before an operand. */
+bool assembly_has_directive(struct bytes text);

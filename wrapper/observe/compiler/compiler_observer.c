@@ -55,8 +55,13 @@ static void finish(struct observed_run *run, struct report *report) {
     if (report->bypass.reason || report->ending != ENDING_RAN)
         refuse(&state->bypass, report->bypass.reason ? report->bypass.reason : REASON_NO_COMPILER,
                report->bypass.subject);
-    bool compiled = state->link ? link_finish(state->link, state->capture, succeeded) : succeeded;
-    if (state->sources && sources_finish(state->sources, state->capture, compiled) &&
+    bool has_sources =
+        state->sources &&
+        sources_finish(state->sources, state->capture,
+                       state->link ? link_was_reached(state->capture, succeeded) : succeeded);
+    if (state->link)
+        link_finish(state->link, state->capture, succeeded);
+    if (has_sources && !state->bypass.reason &&
         messages_record(inference, state->capture, succeeded) &&
         inference_finish(inference, succeeded, &report->recording) &&
         outputs_settle(inference, &state->outputs, succeeded, &report->recording) && state->link)

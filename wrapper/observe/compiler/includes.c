@@ -46,7 +46,8 @@ static void visit(struct walk *walk, struct source_file *file, struct found foun
                        arena_string(inference->arena, found.path));
             return;
         }
-        file->scanned = source_text_scan(includes->arena, &inference->step->store->memo, text);
+        file->scanned = source_text_scan(includes->arena, &inference->step->store->memo, text,
+                                         includes->has_line_comments);
         file->is_early = !inference->started_ns;
     }
     file->is_reached = true;
@@ -94,7 +95,6 @@ static void follow(struct walk *walk, struct use use) {
                        may_have_changed(includes, file, at->path);
         file->is_reached |= use.is_live;
         found.is_system |= use.includer->found.is_system;
-        found.is_named |= found.folder == NOT_IN_LIST && use.includer->found.is_named;
         if (use.kind == DIRECTIVE_INCLUDE && !found.is_precompiled &&
             (walk->kind == WALK_EARLY ? !is_old_system_header(file, &found)
                                       : walk->kind == WALK_ALL || file->is_listed))
@@ -192,7 +192,7 @@ static bool follow_umbrellas(struct walk *walk, size_t first_use) {
 
 static void follow_forced(struct walk *walk) {
     struct includes *includes = walk->includes;
-    const struct header *none = copy_of(includes, (struct header){.found = {.is_named = true}});
+    const struct header *none = copy_of(includes, (struct header){0});
     struct use use = {.includer = none, .query.tries_precompiled = seeks_precompiled(includes)};
     if (includes->survey.is_gcc) {
         use.query.name = "stdc-predef.h";
@@ -231,7 +231,7 @@ static bool walk_list(struct walk *walk) {
     const char *path = includes->source->value;
     struct source_file *source = includes_file_at(includes, path);
     size_t first_header = includes->header_count, first_use = includes->use_count;
-    struct found place = {path, NOT_IN_LIST, .is_named = true};
+    struct found place = {path, .folder = NOT_IN_LIST};
     walk->umbrellas = (struct strvec){0};
     if (source)
         visit(walk, source, place);
@@ -254,7 +254,7 @@ static bool walk_list(struct walk *walk) {
     return done;
 }
 
-static bool has_computed_include(const struct includes *includes) {
+static bool has_computed_include(struct includes *includes) {
     for (size_t i = 0; i < includes->header_count; i++) {
         const struct directives *directives = &includes->headers[i].file->scanned.directives;
         for (size_t j = 0; j < directives->count; j++)
@@ -274,6 +274,7 @@ bool includes_walk(struct includes *includes, enum walk_kind kind) {
                 includes_file_at(includes, found->path)->is_reached = false;
     includes->headers = NULL;
     includes->uses = NULL;
+    includes->macros = (struct macros){0};
     includes->header_count = includes->use_count = 0;
     includes->uses_precompiled = includes->precompiled.count;
     for (; walk.list < includes->survey.list_count; walk.list++)

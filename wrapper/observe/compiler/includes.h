@@ -45,16 +45,25 @@ enum walk_kind {
     WALK_ALL,
 };
 
+/* For definitions.c. */
+struct macros {
+    struct macro_names by_name;
+    struct macro **all;
+    size_t count, header_count;
+    struct reach *of_conditions;
+};
+
 struct includes {
     struct inference *inference;
     struct arena *arena; /* For all that is not needed once the facts are recorded. */
     const struct argument *source;
     struct survey survey;
-    struct search **searches;    /* One for each of the survey's lists. */
-    struct table files, paths;   /* Of struct source_file: by node, and by path. */
-    struct source_file *command; /* The definitions on the command line, as a text. */
-    struct source_file
-        *precompiled_macros; /* Likewise those in gcc's precompiled header, or NULL. */
+    bool has_line_comments;
+    struct search **searches;               /* One for each of the survey's lists. */
+    struct table files, paths;              /* Of struct source_file: by node, and by path. */
+    struct source_file *command;            /* The definitions on the command line, as a text. */
+    struct source_file *precompiled_macros; /* Likewise those in a precompiled header, or NULL. */
+    struct strvec precompiled_defines;      /* The values of -D with which clang's was made. */
     struct strvec forced;
     struct strvec precompiled; /* The files that clang is told to load. */
     struct strvec loaded;      /* Those that gcc may have loaded, once they are recorded. */
@@ -68,13 +77,15 @@ struct includes {
     size_t header_count;
     struct use *uses;
     size_t use_count;
+    struct macros macros;
     bool uses_precompiled;
     bool has_computed_include; /* That may take effect. */
 };
 
 /* Fill in the first four fields, and leave the rest zero. */
 void includes_begin(struct includes *includes);
-/* Takes the definitions that the precompiled header holds, for the walks to come. */
+/* Takes the definitions that the precompiled header holds, with `precompiled_defines`, for the
+ * walks to come. */
 void includes_add_macros(struct includes *includes, struct bytes definitions);
 /* NULL if nothing is at the path. */
 struct source_file *includes_file_at(struct includes *includes, const char *path);
@@ -87,7 +98,7 @@ bool includes_walk(struct includes *includes, enum walk_kind kind);
  * the name without stray characters at its ends. */
 void includes_follow_suggestions(struct includes *includes);
 /* Records the facts of the latest walk, and any other name by which the compiler listed a file. */
-bool includes_record(struct includes *includes, struct strvec listed);
+bool includes_record(struct includes *includes, enum walk_kind kind, struct strvec listed);
 
 /* These are in macros.c. They look at the files that the latest walk has reached. */
 
@@ -95,4 +106,4 @@ bool includes_record(struct includes *includes, struct strvec listed);
  * stand for. Fails if one cannot be told. */
 bool macros_list_probes(struct includes *includes, struct directives *probes);
 /* Whether anything may define the macro. */
-bool macros_may_define(const struct includes *includes, const char *name);
+bool macros_may_define(struct includes *includes, const char *name);

@@ -35,14 +35,16 @@ bool includes_list(struct includes *includes, const char *path) {
 static struct source_file *file_of_text(struct includes *includes, struct buffer *text) {
     struct source_file *file = ARENA_NEW(includes->arena, struct source_file, 1);
     file->scanned = source_text_scan(includes->arena, &includes->inference->step->store->memo,
-                                     (struct bytes){buffer_text(text), text->size});
+                                     (struct bytes){buffer_text(text), text->size},
+                                     includes->has_line_comments);
     file->is_listed = file->is_early = true;
     return file;
 }
 
 static void add_definition(struct buffer *text, const char *value) {
     int length = (int)strcspn(value, "=");
-    buffer_format(text, "#define %.*s %s\n", length, value,
+    /* The value may end with a backslash. */
+    buffer_format(text, "#define %.*s %s\n\n", length, value,
                   value[length] ? value + length + 1 : "1");
 }
 
@@ -61,6 +63,8 @@ static void add_forced(struct includes *includes, const char *name, bool is_for_
 void includes_add_macros(struct includes *includes, struct bytes definitions) {
     struct buffer text = {.arena = includes->arena};
     buffer_add(&text, definitions.data, definitions.size);
+    for (size_t i = 0; i < includes->precompiled_defines.count; i++)
+        add_definition(&text, includes->precompiled_defines.items[i]);
     includes->precompiled_macros = file_of_text(includes, &text);
 }
 
@@ -71,6 +75,14 @@ void includes_begin(struct includes *includes) {
     for (size_t i = 0; i < survey->list_count; i++)
         includes->searches[i] =
             search_new(includes->inference, includes->arena, survey, &survey->lists[i]);
+    includes->has_line_comments =
+        !count_matching(includes->inference->step->command.expansion.words,
+                        "-ansi -std=c89 -std=c90 -std=iso9899:1990 -std=iso9899:199409");
+    /* The built-in macros that could be a piece of a name that matters. */
+    FOR_STRINGS (value,
+                 STRINGS("__USER_LABEL_PREFIX__=_", "__INT32_FMTi__=\"i\"", "__INT32_FMTd__=\"d\"",
+                         "__UINT32_FMTu__=\"u\"", "__UINT32_FMTo__=\"o\""))
+        add_definition(&text, value);
     for (size_t i = 0; i < survey->forced.count; i++)
         add_forced(includes, survey->forced.items[i], true);
     for (size_t i = 0; i < survey->defines.count; i++)
@@ -133,15 +145,14 @@ static bool record_found(struct includes *includes, const struct found *found,
            inference_trusts(inference, path, &file->look);
 }
 
-bool includes_record(struct includes *includes, struct strvec listed) {
+bool includes_record(struct includes *includes, enum walk_kind kind, struct strvec listed) {
     struct inference *inference = includes->inference;
-
     for (size_t i = 0; i < includes->use_count; i++) {
         const struct use *use = &includes->uses[i];
-
         if (!includes->uses[use->is_in_umbrella ? use->parent : i].is_live)
             continue;
-        search_record(includes->searches[use->list], use->query);
+        search_record(includes->searches[use->list], use->query,
+                      kind == WALK_LISTED && use->kind == DIRECTIVE_INCLUDE);
         for (const struct found *found = use->found; found; found = found->next) {
             if (!record_found(includes, found, use->kind))
                 return false;

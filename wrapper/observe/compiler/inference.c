@@ -56,11 +56,16 @@ mode_t inference_ask(struct inference *inference, const char *path, unsigned ask
     const char *in_cwd = after_prefix(path, BAZEL_PWD "/");
     path = in_cwd && *in_cwd ? in_cwd : path;
     mode_t mode = record_ask(inference->recorder, path, asks, true);
-    if (inference->started_ns && asks)
-        folder_watch_add(&inference->folders, path, mode);
+    if (inference->started_ns && asks && mode)
+        folder_watch_add(&inference->folders, path, true);
     else if (!inference->started_ns && mode)
         folder_watch_note(&inference->folders, path);
     return mode;
+}
+
+void inference_check_absence(struct inference *inference, const char *path) {
+    if (inference->started_ns && !inference_ask(inference, path, 0))
+        folder_watch_add(&inference->folders, path, false);
 }
 
 bool inference_trusts(struct inference *inference, const char *path, const struct look *look) {

@@ -20,6 +20,7 @@ struct inference {
     struct table digests;             /* By node: of each file whose text was relied on. */
     struct table outputs;             /* By file name, and by the node of what was there. */
     struct folder_watch folders;
+    bool sources_name_libraries; /* Their objects may, and are gone before they can be read. */
 };
 
 struct inference *inference_new(const struct step *step, struct bypass *bypass);
@@ -37,6 +38,10 @@ mode_t inference_ask(struct inference *inference, const char *path, unsigned ask
 /* Records that whatever is at the path was read byte for byte. Fails for a pipe or a device, and
  * for a file that may have changed since the compiler was started. */
 bool inference_read(struct inference *inference, const char *path);
+/* For a path that is first looked at after the run, and that no list would have shown if it had
+ * been there. If it is absent, inference_finish fails unless it was so when the compiler was
+ * started. */
+void inference_check_absence(struct inference *inference, const char *path);
 /* Fails if the file or its link may have changed since then. */
 bool inference_trusts(struct inference *inference, const char *path, const struct look *look);
 /* The text of a regular file, followed by a NUL. If it becomes a fact, it must still be this. */

@@ -106,21 +106,10 @@ static bool says_any(struct bytes text, const char *const *phrases) {
     return false;
 }
 
-static bool link_was_reached(const struct capture *capture, bool succeeded) {
+bool link_was_reached(const struct capture *capture, bool succeeded) {
     return succeeded || says_any(capture_text(capture, STREAM_ERR, TEXT_LIMIT),
                                  STRINGS("error: ld returned 1 exit status",
                                          "linker command failed with exit code 1 "));
-}
-
-/* An object of the command's own may name libraries, and is gone before it can be read. */
-static bool sources_may_name_libraries(const struct link *link) {
-    struct bytes text;
-    FOR_ARGUMENTS (source, &link->inference->step->command)
-        if (source->language &&
-            (!inference_text(link->inference, link->inference->arena, source->value, &text) ||
-             says_any(text, STRINGS("linker_option", ".deplibs", "comment(lib", "comment (lib"))))
-            return true;
-    return false;
 }
 
 /* The driver may know a language that ccshim does not. */
@@ -140,7 +129,7 @@ static bool failure_is_understood(const struct link *link, const struct capture 
         "unable to find library -l", "library not found", "ld: library '", "framework not found",
         "ld: framework '", "multiple definition", "duplicate symbol");
     return !link->search.is_incomplete && !has_odd_input(link->inference->step) &&
-           !sources_may_name_libraries(link) && says_any(text, usual) &&
+           !link->inference->sources_name_libraries && says_any(text, usual) &&
            !says_any(text, STRINGS("dependent library", "auto-link", "incompatible", "cannot open",
                                    "can't open", "can't write", "Permission denied"));
 }
@@ -169,7 +158,7 @@ static bool add_listed(struct link *link, const struct link_list *list) {
     struct link_search *search = &link->search;
     struct strvec temporaries = {0};
     const char *gone = NULL;
-    bool has_blind_spot = search->is_incomplete || sources_may_name_libraries(link);
+    bool has_blind_spot = search->is_incomplete || inference->sources_name_libraries;
     size_t sources = 0;
     FOR_ARGUMENTS (argument, &inference->step->command)
         sources += argument->language != LANGUAGE_NONE;
@@ -207,9 +196,39 @@ static bool add_listed(struct link *link, const struct link_list *list) {
     return !gone || refuse(inference->bypass, REASON_INPUT_CHANGED, gone);
 }
 
-bool link_finish(struct link *link, const struct capture *capture, bool succeeded) {
+/* `list` is NULL if the linker wrote none. */
+static bool conclude(struct link *link, const struct capture *capture, bool succeeded,
+                     const struct link_list *list) {
     struct inference *inference = link->inference;
     struct link_search *search = &link->search;
+    if (!link_was_reached(capture, succeeded)) {
+        if (!command_compiles(&inference->step->command) || list ||
+            says_any(capture_text(capture, STREAM_ERR, TEXT_LIMIT),
+                     STRINGS("collect2", "linker command", "lipo", "dsymutil")))
+            refuse(inference->bypass, REASON_FAILURE, NULL);
+        return false;
+    }
+    /* GNU ld seeks that file for the line that a message is about. */
+    if (search->has_debug_link && capture->channels[STREAM_ERR].size)
+        return inference_refuse(inference, "an object whose debug information is in another file");
+    if (!succeeded && !failure_is_understood(link, capture))
+        return refuse(inference->bypass, REASON_FAILURE, NULL);
+    /* GNU ld points out an archive whose name lacks the "lib". */
+    for (size_t i = 0;
+         !succeeded && !search->options.is_macho && i < search->options.libraries.count; i++)
+        link_add_once(inference->arena, &search->options.names,
+                      arena_concat(inference->arena, search->options.libraries.items[i], ".a"));
+    if (list)
+        return add_listed(link, list);
+    if (succeeded)
+        return inference_refuse(inference, "a linker that did not list its inputs");
+    return link_search_conclude(search, (struct strvec){0}) &&
+           (!search->for_lto || refuse_lto(link, search->for_lto));
+}
+
+void link_finish(struct link *link, const struct capture *capture, bool succeeded) {
+    struct inference *inference = link->inference;
+    const struct link_search *search = &link->search;
     const char *path = link->private_list ? link->private_list : search->options.list;
     struct bytes text;
     struct link_list list;
@@ -218,28 +237,8 @@ bool link_finish(struct link *link, const struct capture *capture, bool succeede
                      link_list_parse(inference->arena, text, search->options.is_macho, &list);
     if (link->private_list)
         unlink(path);
-    if (inference->bypass->reason)
-        return false;
-    if (!link_was_reached(capture, succeeded)) {
-        if (!command_compiles(&inference->step->command) || is_listed ||
-            says_any(capture_text(capture, STREAM_ERR, TEXT_LIMIT),
-                     STRINGS("collect2", "linker command", "lipo", "dsymutil")))
-            refuse(inference->bypass, REASON_FAILURE, NULL);
-        return false;
-    }
-    if (!succeeded && !failure_is_understood(link, capture))
-        return refuse(inference->bypass, REASON_FAILURE, NULL);
-    /* GNU ld points out an archive whose name lacks the "lib". */
-    for (size_t i = 0;
-         !succeeded && !search->options.is_macho && i < search->options.libraries.count; i++)
-        link_add_once(inference->arena, &search->options.names,
-                      arena_concat(inference->arena, search->options.libraries.items[i], ".a"));
-    if (is_listed)
-        return add_listed(link, &list);
-    if (succeeded)
-        return inference_refuse(inference, "a linker that did not list its inputs");
-    return link_search_conclude(search, (struct strvec){0}) &&
-           (!search->for_lto || refuse_lto(link, search->for_lto));
+    if (!inference->bypass->reason)
+        conclude(link, capture, succeeded, is_listed ? &list : NULL);
 }
 
 static void record_bundle(struct recorder *recorder, struct arena *arena, const char *bundle) {

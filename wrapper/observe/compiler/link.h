@@ -20,8 +20,11 @@ const char *link_first_unknown(const struct step *step);
 /* Appends the flag for a private list of inputs to `argv`. NULL if the step cannot be cached;
  * `argv` is then unchanged. */
 struct link *link_begin(struct inference *inference, struct outputs *outputs, struct strvec *argv);
-/* Returns whether the driver is known to have got as far as the linker, so that every source was
- * compiled. Call it even if the step is not to be cached, since it removes the private file. */
-bool link_finish(struct link *link, const struct capture *capture, bool succeeded);
+/* Whether the driver is known to have got as far as the linker, so that every source was compiled.
+ */
+bool link_was_reached(const struct capture *capture, bool succeeded);
+/* After sources_finish. Call it even if the step is not to be cached, since it removes the private
+ * file. */
+void link_finish(struct link *link, const struct capture *capture, bool succeeded);
 /* Completes the effects. */
 bool link_settle(const struct link *link, bool succeeded, struct recording *recording);

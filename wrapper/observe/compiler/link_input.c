@@ -34,6 +34,9 @@ static void read_object(const struct reading *reading, uint64_t start) {
         input->is_for_lto |=
             bytes_contain(names, ".gnu.lto_") || bytes_contain(names, ".gnu.offload_lto_");
         input->may_lead_on |= bytes_contain(names, ".deplibs");
+        input->has_debug_link |=
+            (bytes_contain(names, ".gnu_debuglink") || bytes_contain(names, ".gnu_debugaltlink")) &&
+            !bytes_contain(names, ".dynsym");
         arena_release(&passing);
     } else if (starts_with(reading, start, "BC\xc0\xde") ||
                starts_with(reading, start, "\xde\xc0\x17\x0b")) {
@@ -164,7 +167,7 @@ static void read_stub(struct arena *arena, const char *text, struct link_input *
 
 static bool leads_nowhere(const struct link_input *input) {
     return !(input->members.count + input->needed.count + input->words.count) &&
-           !input->is_for_lto && !input->may_lead_on;
+           !input->is_for_lto && !input->has_debug_link && !input->may_lead_on;
 }
 
 bool link_input_read(struct inference *inference, const char *path, bool is_macho,

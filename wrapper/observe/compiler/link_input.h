@@ -12,8 +12,9 @@ struct link_input {
     struct strvec folders;   /* That a script adds to the search. */
     struct strvec words;     /* Options for the linker, in a Mach-O object. */
     bool is_for_lto;
-    bool has_output;  /* A script that names one. */
-    bool may_lead_on; /* To files that only the linker can list. */
+    bool has_debug_link; /* An object names a file that has its debug information. */
+    bool has_output;     /* A script that names one. */
+    bool may_lead_on;    /* To files that only the linker can list. */
 };
 
 /* Fails if it cannot be read. */

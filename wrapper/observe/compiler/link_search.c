@@ -148,6 +148,7 @@ static void follow(struct link_search *search, const char *path, const struct li
         add_needed_macho(search, path, input);
     else if (input->needed.count && (search->toolchain.traits & LINK_FOLLOWS_NEEDED))
         add_needed_elf(search, path, input);
+    search->has_debug_link |= input->has_debug_link;
     search->is_incomplete |= input->may_lead_on;
     if (input->has_output)
         inference_refuse(search->inference, arena_concat(arena, "an output named by ", path));

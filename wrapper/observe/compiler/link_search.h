@@ -17,6 +17,7 @@ struct link_search {
     struct inference *inference;
     struct link_toolchain toolchain;
     struct link_options options; /* Its lists grow as files are read. */
+    bool has_debug_link;         /* As in struct link_input. */
     bool is_incomplete;          /* Only the linker can list some of its inputs. */
 
     struct table visited, followed;

@@ -1,64 +1,40 @@
 /* Works out which names a macro can give to __has_include. Every definition counts, whether or not
  * it is in force. */
-#include "wrapper/observe/compiler/includes.h"
+#include "wrapper/observe/compiler/definitions.h"
 
 enum { MOST_NESTED = 8 };
-
-/* What follows the name, in each definition of it. */
-static struct strvec definitions_of(const struct includes *includes, const char *name) {
-    struct strvec found = {0};
-    for (size_t i = 0; i < includes->header_count; i++) {
-        const struct directives *directives = &includes->headers[i].file->scanned.directives;
-        for (size_t j = 0; j < directives->count; j++) {
-            const struct directive *directive = &directives->items[j];
-            const char *rest = directive->kind == DIRECTIVE_DEFINE && *directive->name == *name
-                                   ? after_prefix(directive->name, name)
-                                   : NULL;
-            if (rest && !is_word(*rest))
-                strvec_push(includes->arena, &found, rest);
-        }
-    }
-    return found;
-}
 
 static bool is_built_in(const char *name) {
     return (after_prefix(name, "__") && has_suffix(name, "__")) ||
            matches_any(name, "linux unix i386");
 }
 
-bool macros_may_define(const struct includes *includes, const char *name) {
-    return is_built_in(name) || definitions_of(includes, name).count;
+/* Also such as _LP64 and __linux. libc++ has a header by a name of that kind. */
+static bool may_be_built_in(const char *name) {
+    return is_built_in(name) ||
+           (*name == '_' && (name[1] == '_' || isupper((unsigned char)name[1])) &&
+            !after_prefix(name, "__config"));
+}
+
+bool macros_may_define(struct includes *includes, const char *name) {
+    return is_built_in(name) || definitions_of(includes, bytes_of(name));
 }
 
 /* Within a macro, each word between angle brackets is expanded too. */
-static bool has_macro_in_name(const struct includes *includes, const char *name) {
+static bool has_macro_in_name(struct includes *includes, const char *name) {
     while (*name) {
         size_t length = 0;
         while (is_word(name[length]))
             length++;
         const char *word = arena_copy(includes->arena, name, length);
-        struct strvec definitions = length ? definitions_of(includes, word) : (struct strvec){0};
-        if (is_built_in(word))
+        if (may_be_built_in(word))
             return true;
-        for (size_t i = 0; i < definitions.count; i++)
-            if (*definitions.items[i] != '(')
+        for (const struct definition *definition = definitions_of(includes, bytes_of(word));
+             definition; definition = definition->next)
+            if (*definition->rest != '(')
                 return true;
         name += length ? length : 1;
     }
-    return false;
-}
-
-/* From two pieces or three, as for __has_include itself. */
-static bool may_be_pasted(const struct includes *includes, const char *name) {
-    size_t size = strlen(name);
-    bool *pieces = ARENA_NEW(includes->arena, bool, size *size);
-    for (size_t i = 0; i < includes->header_count; i++)
-        source_traits_mark_pieces(includes->headers[i].file->scanned.text, name, pieces);
-    for (size_t second = 1; second < size; second++)
-        for (size_t last = second; pieces[second - 1] && last < size; last++)
-            if (pieces[last * size + size - 1] &&
-                (last == second || pieces[second * size + last - 1]))
-                return true;
     return false;
 }
 
@@ -69,7 +45,7 @@ static bool add_uses(struct includes *includes, struct directive alias, int dept
                      struct directives *probes) {
     struct directives uses = {0};
     struct directive like = {DIRECTIVE_PROBE, .is_next = alias.is_next, .is_in_macro = true};
-    if (may_be_pasted(includes, alias.name))
+    if (definitions_may_paste(includes, alias.name))
         return inference_refuse(
             includes->inference,
             arena_concat(includes->inference->arena, "macros that may make ", alias.name));
@@ -84,12 +60,12 @@ static bool add_uses(struct includes *includes, struct directive alias, int dept
 
 static bool add_values(struct includes *includes, struct directive probe, int depth,
                        struct directives *probes) {
-    struct strvec definitions = definitions_of(includes, probe.name);
     probe.is_in_macro = true;
-    for (size_t i = 0; i < definitions.count; i++) {
+    for (const struct definition *definition = definitions_of(includes, bytes_of(probe.name));
+         definition; definition = definition->next) {
         struct directive value = probe;
         const char *rest = source_text_skip(
-            source_text_operand(includes->arena, source_text_skip(definitions.items[i]), &value));
+            source_text_operand(includes->arena, source_text_skip(definition->rest), &value));
         if (*rest && *rest != '\n' && !after_prefix(rest, "//"))
             value = (struct directive){probe.kind, OPERAND_UNCLEAR, .name = probe.name};
         if (!add_probe(includes, value, depth + 1, probes))
@@ -122,6 +98,7 @@ bool macros_list_probes(struct includes *includes, struct directives *probes) {
             struct directive directive = directives->items[j];
             bool is_quoted_by_gcc = directive.kind == DIRECTIVE_LINE && includes->survey.is_gcc;
             if (directive.kind == DIRECTIVE_INCLUDE || directive.kind == DIRECTIVE_DEFINE ||
+                directive.kind == DIRECTIVE_CONDITION ||
                 (directive.operand < OPERAND_MACRO && !directive.is_in_macro) ||
                 (directive.kind == DIRECTIVE_LINE &&
                  (!is_quoted_by_gcc || !strcmp(directive.name, "__FILE__"))))

@@ -2,12 +2,11 @@
 
 #include "wrapper/observe/compiler/assembly.h"
 #include "wrapper/observe/compiler/known_flags.h"
-#include "wrapper/observe/compiler/toolchain.h"
+#include "wrapper/observe/compiler/precompiled.h"
 #include "wrapper/step/preprocessor_check.h"
 #include "wrapper/step/special_includes.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { TEXT_LIMIT = 256 << 20, MOST_ASSEMBLED = 1000 };
 
@@ -49,13 +48,17 @@ static void take_includes(struct includes *includes, const char *text) {
     }
 }
 
-static bool preprocess(struct includes *includes, const char *architecture, struct buffer *all) {
+static bool preprocess(struct includes *includes, const char *architecture, const char *flag,
+                       struct buffer *all) {
     const struct step *step = includes->inference->step;
     struct strvec flags = survey_flags(step, includes->source, false);
     struct strvec arguments =
-        WORDS(step->arena, "-E", "-dI", "-w",
+        WORDS(step->arena, "-E", flag, "-w",
               includes->survey.is_gcc ? "-fpch-preprocess" : "-Qunused-arguments");
     struct capture capture;
+    /* With -E, clang reads the source of a precompiled header in its place. */
+    for (size_t i = 0; i < includes->precompiled_defines.count; i++)
+        ADD_WORDS(step->arena, &arguments, "-D", includes->precompiled_defines.items[i]);
     for (size_t i = 0; i < flags.count; i++) {
         if (architecture && !strcmp(flags.items[i], "-arch") && i + 1 < flags.count &&
             strcmp(flags.items[i + 1], architecture) != 0)
@@ -76,82 +79,10 @@ static bool preprocess(struct includes *includes, const char *architecture, stru
     for (char *at = buffer_text(all) + start;
          (at = memchr(at, '\0', all->size - (size_t)(at - all->data)));)
         *at = ' ';
-    take_includes(includes, buffer_text(all) + start);
     return true;
 }
 
-struct precompiled {
-    const struct argument *source;
-    const char *path;
-    struct digest digest;
-};
-
-/* The source may undefine them, so gcc loads the file for an empty one. -H confirms that it did. */
-static bool list_macros(struct inference *inference, struct question *question,
-                        struct buffer *answer) {
-    const struct precompiled *precompiled = question->context;
-    const struct step *step = inference->step;
-    struct arena *arena = inference->arena;
-    const char *path = precompiled->path,
-               *empty = survey_empty_source(inference, precompiled->source);
-    if (!empty)
-        return false;
-    const char *sought =
-        has_suffix(path_parent(arena, path), ".gch") ? path_parent(arena, path) : path;
-    struct strvec arguments = WORDS(arena, "-E", "-dM", "-H", "-w", "-fpch-preprocess", "-include",
-                                    path_with_extension(arena, sought, ""));
-    struct capture capture;
-    FOR_ARGUMENTS (argument, &step->command)
-        if (argument->option->role == ROLE_DEFINE)
-            command_spell(arena, &step->command, argument, &arguments);
-    strvec_extend(arena, &arguments, survey_flags(step, precompiled->source, true));
-    strvec_push(arena, &arguments, empty);
-    bool done = ask_compiler(step, arguments, &capture);
-    struct strvec lines =
-        strvec_split(arena, capture_text(&capture, STREAM_OUT, TEXT_LIMIT).data, '\n');
-    const char *loaded = toolchain_says(
-        strvec_split(arena, capture_text(&capture, STREAM_ERR, TEXT_LIMIT).data, '\n'), "! ");
-    for (size_t i = 0; i < lines.count; i++) {
-        if (after_prefix(lines.items[i], "#define ")) {
-            buffer_add_text(answer, lines.items[i]);
-            buffer_add_char(answer, '\n');
-        }
-    }
-    capture_release(&capture);
-    unlink(empty);
-    struct content content = {0};
-    return (done && loaded && same_file_at(loaded, path) &&
-            content_of(&step->store->memo, path, &content) &&
-            digest_equal(content.digest, precompiled->digest)) ||
-           inference_refuse(inference, path);
-}
-
-/* The header that gcc's precompiled header was made from may be gone, or differ by now. */
-static bool take_precompiled_macros(struct includes *includes, const char *text) {
-    static const char pragma[] = "\n#pragma GCC pch_preprocess \"";
-    struct inference *inference = includes->inference;
-    struct arena *arena = inference->arena;
-    const char *name = includes->survey.is_gcc ? strstr(text, pragma) : NULL;
-    if (!name)
-        return true;
-    name += strlen(pragma);
-    struct precompiled precompiled = {includes->source,
-                                      .path = arena_copy(arena, name, strcspn(name, "\"\n"))};
-    struct content content = {0};
-    struct bytes macros;
-    if (!content_of(&inference->step->store->memo, precompiled.path, &content))
-        return inference_refuse(inference, precompiled.path);
-    precompiled.digest = content.digest;
-    struct question question = {
-        WORDS(arena, "precompiled macros", digest_hex(arena, content.digest)), false, list_macros,
-        .context = &precompiled};
-    if (!inference_answer(inference, question, &macros))
-        return false;
-    includes_add_macros(includes, macros);
-    return true;
-}
-
-bool preprocessed_take(struct includes *includes, struct bytes *text) {
+static bool preprocess_each(struct includes *includes, const char *flag, struct bytes *text) {
     const struct step *step = includes->inference->step;
     struct strvec architectures = architectures_of(step);
     struct buffer all = {.arena = includes->arena};
@@ -159,15 +90,47 @@ bool preprocessed_take(struct includes *includes, struct bytes *text) {
     const char *special = step->stdin_fd >= 0 ? "standard input" : includes_special_file(step);
     if (special)
         return inference_refuse(includes->inference, special);
+    for (size_t i = 0; i < architectures.count || !i; i++)
+        if (!preprocess(includes, architectures.count ? architectures.items[i] : NULL, flag, &all))
+            return false;
+    *text = (struct bytes){buffer_text(&all), all.size};
+    return true;
+}
+
+/* These change gcc's built-in macros in a compile, and may not with -E. Its own headers put them
+ * back. */
+static bool changes_options(const char *text) {
+    bool is_in_gcc_header = false;
+    for (const char *line = text; line; line = strstr(line, "\n#")) {
+        line += *line == '\n';
+        if (after_prefix(line, "# "))
+            is_in_gcc_header = find_text(line, line + strcspn(line, "\n"), "/gcc/") &&
+                               find_text(line, line + strcspn(line, "\n"), "/include/");
+        else if (!is_in_gcc_header && (after_prefix(line, "#pragma GCC target") ||
+                                       after_prefix(line, "#pragma GCC optimize")))
+            return true;
+    }
+    return false;
+}
+
+bool preprocessed_take(struct includes *includes, struct bytes *text) {
+    const struct step *step = includes->inference->step;
     /* It prints nothing of such a file. */
     if (includes->has_computed_include &&
         count_containing(step->command.expansion.words, "-imacros"))
         return inference_refuse(includes->inference, "-imacros, with an #include of a macro");
-    for (size_t i = 0; i < architectures.count || !i; i++)
-        if (!preprocess(includes, architectures.count ? architectures.items[i] : NULL, &all))
-            return false;
-    *text = (struct bytes){buffer_text(&all), all.size};
-    return take_precompiled_macros(includes, text->data);
+    if (!preprocess_each(includes, "-dI", text))
+        return false;
+    if (includes->survey.is_gcc && step->command.mode != MODE_PREPROCESS &&
+        changes_options(text->data))
+        return inference_refuse(includes->inference, "a pragma that changes gcc's macros");
+    take_includes(includes, text->data);
+    return !includes->survey.is_gcc || precompiled_take_of_gcc(includes, text->data);
+}
+
+bool preprocessed_may_compare_dates(struct includes *includes) {
+    struct bytes text = {0};
+    return !preprocess_each(includes, "-U_Pragma", &text) || source_traits_compare_dates(text);
 }
 
 /* In a shape, 9 is a digit and _ a digit or a space, or ? where the time is unknown. */
@@ -224,6 +187,7 @@ bool preprocessed_record_assembled(struct includes *includes, struct bytes assem
         for (size_t j = 0; is_clear && j < folders.count; j++) {
             const char *path = *folders.items[j] ? path_join(arena, folders.items[j], name) : name;
             struct bytes text;
+            inference_check_absence(inference, path);
             if (!inference_read(inference, path))
                 return false;
             if (*names.items[i] == 'i' && S_ISREG(inference_ask(inference, path, 0)))

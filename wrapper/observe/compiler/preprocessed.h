@@ -8,6 +8,10 @@
  * its `computed` directives, and takes the macros of gcc's precompiled header. */
 bool preprocessed_take(struct includes *includes, struct bytes *text);
 
+/* Runs it again, to see whether macros make a _Pragma for "GCC dependency", of which it would
+ * otherwise leave no trace. */
+bool preprocessed_may_compare_dates(struct includes *includes);
+
 /* Whether it or the compiler's messages have a string like those of __DATE__, __TIME__ and
  * __TIMESTAMP__. */
 bool preprocessed_has_time(struct bytes text, struct bytes messages);

@@ -16,16 +16,20 @@ struct search {
     struct table real_folders; /* By path. */
 };
 
+/* Each does all that those before it do. */
+enum purpose { TO_FIND, TO_RECORD, TO_CHECK_ABSENCES };
+
 struct lookup {
     const struct found *found;
-    bool is_recorded;
+    enum purpose done;
+    bool is_early; /* It was first made before the run. */
 };
 
 /* One pass over the places of a query. */
 struct pass {
     struct search *search;
     struct query query;
-    bool records;
+    bool records, checks_absences;
     const struct found *first, **last;
     bool has_framework; /* An earlier folder has one of this name. */
 };
@@ -38,6 +42,8 @@ struct search *search_new(struct inference *inference, struct arena *arena,
     for (size_t i = 0; i < list->count; i++) {
         const char *path = list->folders[i].path;
         struct bytes text;
+        if (list->folders[i].is_named)
+            folder_watch_list(&inference->folders, path);
         if (list->folders[i].kind == FOLDER_HEADER_MAP &&
             !(inference_text(inference, arena, path, &text) &&
               header_map_read(arena, text, &search->maps[i])))
@@ -47,6 +53,8 @@ struct search *search_new(struct inference *inference, struct arena *arena,
 }
 
 static mode_t ask(const struct pass *pass, const char *path, unsigned asks) {
+    if (pass->checks_absences)
+        inference_check_absence(pass->search->inference, path);
     return inference_ask(pass->search->inference, path, pass->records ? asks : 0);
 }
 
@@ -182,14 +190,14 @@ static void run_pass(struct pass *pass) {
     struct found place = {.folder = NOT_IN_LIST, .is_system = query->home_is_system};
     pass->last = &pass->first;
     if (*name == '/')
-        try_path(pass, (struct found){.folder = NOT_IN_LIST, .is_named = true}, name);
+        try_path(pass, (struct found){.folder = NOT_IN_LIST}, name);
     else if (query->home && query->home_has_frameworks)
         try_framework(pass, place, query->home, name);
     else if (query->home)
         try_path(pass, place, joined(path, query->home, name));
     for (int i = query->start; i != NOT_IN_LIST && (size_t)i < list->count; i++) {
         const struct search_folder *folder = &list->folders[i];
-        place = (struct found){NULL, i, folder->is_system, .is_named = folder->is_named};
+        place = (struct found){NULL, i, .is_system = folder->is_system};
         bool is_there = folder->kind == FOLDER_HEADER_MAP ? try_map(pass, place, &name)
                         : folder->kind == FOLDER_OF_FRAMEWORKS
                             ? try_framework(pass, place, folder->path, name)
@@ -206,7 +214,8 @@ static bool are_same(const struct found *a, const struct found *b) {
 }
 
 /* `query` has a home or a start, and not both, so that many includers share the second. */
-static const struct found *look_up(struct search *search, struct query query, bool records) {
+static const struct found *look_up(struct search *search, struct query query,
+                                   enum purpose purpose) {
     char key[2 * PATH_MAX];
     int size = snprintf(key, sizeof key, "%d %c%s\n%s", query.start,
                         'A' + query.home_is_system + 2 * query.home_has_frameworks +
@@ -218,12 +227,14 @@ static const struct found *look_up(struct search *search, struct query query, bo
     bool is_new = !lookup;
     if (is_new) {
         lookup = ARENA_NEW(search->arena, struct lookup, 1);
+        lookup->is_early = !search->inference->started_ns;
         table_put(search->arena, &search->lookups, (struct bytes){key, (size_t)size}, lookup);
     }
-    if (is_new || (records && !lookup->is_recorded)) {
-        struct pass pass = {search, query, .records = records};
+    if (is_new || purpose > lookup->done) {
+        struct pass pass = {search, query, .records = purpose >= TO_RECORD,
+                            .checks_absences = purpose == TO_CHECK_ABSENCES && !lookup->is_early};
         run_pass(&pass);
-        lookup->is_recorded = records;
+        lookup->done = purpose;
         if (!is_new && !are_same(pass.first, lookup->found))
             refuse(search->inference->bypass, REASON_INPUT_CHANGED, query.name);
         lookup->found = pass.first;
@@ -241,24 +252,24 @@ static const struct found *both(struct arena *arena, const struct found *first,
     return copy;
 }
 
-static const struct found *run(struct search *search, struct query query, bool records) {
+static const struct found *run(struct search *search, struct query query, enum purpose purpose) {
     struct query at_home = query, in_list = query;
     at_home.start = NOT_IN_LIST;
     in_list.home = NULL;
     in_list.home_is_system = in_list.home_has_frameworks = false;
     bool is_absolute = *query.name == '/';
     const struct found *first =
-        query.home || is_absolute ? look_up(search, at_home, records) : NULL;
+        query.home || is_absolute ? look_up(search, at_home, purpose) : NULL;
     bool is_done = is_absolute || query.start == NOT_IN_LIST;
     for (const struct found *found = first; found; found = found->next)
         is_done |= !found->is_precompiled && !query.goes_on;
-    return is_done ? first : both(search->arena, first, look_up(search, in_list, records));
+    return is_done ? first : both(search->arena, first, look_up(search, in_list, purpose));
 }
 
 const struct found *search_find(struct search *search, struct query query) {
-    return run(search, query, false);
+    return run(search, query, TO_FIND);
 }
 
-void search_record(struct search *search, struct query query) {
-    run(search, query, true);
+void search_record(struct search *search, struct query query, bool is_listed) {
+    run(search, query, is_listed ? TO_RECORD : TO_CHECK_ABSENCES);
 }

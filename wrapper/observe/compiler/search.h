@@ -22,7 +22,7 @@ struct query {
 struct found {
     const char *path;         /* As the compiler spells it. */
     int folder;               /* Its index, or NOT_IN_LIST. */
-    bool is_system, is_named; /* As in struct search_folder. */
+    bool is_system;           /* As in struct search_folder. */
     bool is_precompiled;      /* It is a .gch file, or a folder of them. */
     const struct found *next; /* Another that the compiler may have taken in its place. */
 };
@@ -31,5 +31,6 @@ struct search *search_new(struct inference *inference, struct arena *arena,
                           const struct survey *survey, const struct search_list *list);
 /* NULL if there is none. */
 const struct found *search_find(struct search *search, struct query query);
-/* Records where the search fails, and how it comes to each file. Reading those is the caller's. */
-void search_record(struct search *search, struct query query);
+/* Records where the search fails, and how it comes to each file. Reading those is the caller's.
+ * `is_listed`: the compiler has listed whatever it found. */
+void search_record(struct search *search, struct query query, bool is_listed);

@@ -2,6 +2,10 @@
 
 #include "wrapper/compiler/family.h"
 
+const char *const source_text_probe_words[] = {"__has_include",   "__has_include_next",
+                                               "__has_include__", "__has_include_next__",
+                                               "__has_embed",     NULL};
+
 static bool is_blank(char c) {
     return c == ' ' || c == '\t' || c == '\f' || c == '\v';
 }
@@ -114,6 +118,11 @@ static void add(struct arena *arena, struct directives *directives, struct direc
     *ARENA_PUSH(arena, directives->items, directives->count) = directive;
 }
 
+/* gcc takes __has_include in any directive that expands macros. These can use a number. */
+static bool may_probe(struct bytes word) {
+    return is(word, "if") || is(word, "elif") || is(word, "line") || is(word, "embed");
+}
+
 static void take_directive(struct arena *arena, const char *at, struct directives *directives) {
     struct bytes word = word_at(at);
     struct directive directive = {.is_next = is(word, "include_next")};
@@ -121,6 +130,8 @@ static void take_directive(struct arena *arena, const char *at, struct directive
         add(arena, directives, (struct directive){DIRECTIVE_DEFINE, .name = after(word)});
         return;
     }
+    if (may_probe(word))
+        add(arena, directives, (struct directive){DIRECTIVE_CONDITION, .name = word.data});
     if (is(word, "line")) {
         directive.kind = DIRECTIVE_LINE;
         /* One macro may give both the number and the name. */
@@ -160,7 +171,7 @@ static size_t directives_around(struct bytes text, const char *at, struct bytes 
         opening = earliest < opening ? earliest : opening;
         struct bytes word =
             at[-1] == '#' && starts_directive(text, at - 1) ? word_at(at) : (struct bytes){at, 0};
-        if ((is(word, "if") || is(word, "elif") || is(word, "define")) && !count++)
+        if ((may_probe(word) || is(word, "define")) && !count++)
             *around = word;
     }
     return count;
@@ -172,6 +183,22 @@ static bool follows_defined(struct bytes text, const char *at) {
     size_t length = strlen("defined");
     return (size_t)(at - text.data) > length && !memcmp(at - length, "defined", length) &&
            !is_word(*(at - length - 1));
+}
+
+/* Whether a parenthesis that follows a name or another one is open there. */
+static bool may_be_argument(struct bytes directive, const char *at) {
+    const char *start = directive.data + directive.size;
+    for (size_t closed = 0; at-- > start;) {
+        const char *before = at;
+        closed += *at == ')';
+        if (*at != '(' || (closed && closed--))
+            continue;
+        while (before > start && is_blank(before[-1]))
+            before--;
+        if (before > start && (is_word(before[-1]) || strchr(")/", before[-1])))
+            return true;
+    }
+    return false;
 }
 
 /* In "#define HAS(x) __has_include(x)" or "#define HAS __has_include", HAS is an alias. */
@@ -215,7 +242,7 @@ void source_text_probes(struct arena *arena, struct bytes text, const char *word
         struct directive probe = like;
         const char *rest = after(word_at(at));
         bool is_called = *rest == '(';
-        probe.is_in_macro |= is_in_macro;
+        probe.is_in_macro |= is_in_macro || may_be_argument(around, at);
         probe.operand = OPERAND_UNCLEAR;
         probe.name = word;
         if (is_called)
@@ -231,14 +258,15 @@ void source_text_probes(struct arena *arena, struct bytes text, const char *word
     }
 }
 
-struct source_text source_text_scan(struct arena *arena, struct memo *memo, struct bytes text) {
-    struct digest digest = digest_of(text, 0);
+struct source_text source_text_scan(struct arena *arena, struct memo *memo, struct bytes text,
+                                    bool has_line_comments) {
+    struct digest digest = digest_of(text, has_line_comments);
     struct source_text source = {.text = normalize(arena, text)};
     struct directives *found = &source.directives;
     text = source.text;
     if (!memo_get(memo, MEMO_SOURCE_TRAITS, VARIABLE_BYTES(digest), &source.traits,
                   sizeof source.traits)) {
-        source.traits = source_traits_of(arena, text);
+        source.traits = source_traits_of(arena, text, has_line_comments);
         memo_put(memo, MEMO_SOURCE_TRAITS, VARIABLE_BYTES(digest), &source.traits,
                  sizeof source.traits);
     }
@@ -246,8 +274,7 @@ struct source_text source_text_scan(struct arena *arena, struct memo *memo, stru
         if (starts_directive(text, at))
             take_directive(arena, at + 1, found);
     if (source.traits.traits & SOURCE_HAS_PROBES) {
-        FOR_STRINGS (word, STRINGS("__has_include", "__has_include_next", "__has_include__",
-                                   "__has_include_next__", "__has_embed"))
+        FOR_STRINGS (word, source_text_probe_words)
             source_text_probes(
                 arena, text, word,
                 (struct directive){strstr(word, "embed") ? DIRECTIVE_EMBED : DIRECTIVE_PROBE,

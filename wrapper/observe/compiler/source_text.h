@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cache/store/memo.h"
+#include "wrapper/observe/compiler/pieces.h"
 
 enum directive_kind {
     DIRECTIVE_INCLUDE,
@@ -12,7 +13,8 @@ enum directive_kind {
     DIRECTIVE_EMBED, /* #embed or __has_embed */
     DIRECTIVE_LINE,  /* gcc quotes the file that it names. */
     DIRECTIVE_DEFINE,
-    DIRECTIVE_ALIAS, /* A macro that stands for __has_include, and takes the same operand. */
+    DIRECTIVE_CONDITION, /* #if, or another line in which __has_include works. */
+    DIRECTIVE_ALIAS,     /* A macro that stands for __has_include, and takes the same operand. */
 };
 
 enum operand {
@@ -25,9 +27,9 @@ enum operand {
 struct directive {
     enum directive_kind kind;
     enum operand operand;
-    const char *name; /* For DIRECTIVE_DEFINE, it points into the text, and runs on. */
+    const char *name; /* For a definition or a condition, it points into the text, and runs on. */
     bool is_next;     /* As in #include_next. */
-    bool is_in_macro; /* So it takes effect in whichever file uses the macro. */
+    bool is_in_macro; /* Or in an argument of one. So it may take effect in any file. */
 };
 
 struct directives {
@@ -35,20 +37,16 @@ struct directives {
     size_t count;
 };
 
-/* Names that matter even if `##` puts them together from pieces. */
-enum watched_name { NAME_TIME, NAME_DATE, NAME_TIMESTAMP, NAME_HAS_INCLUDE, NAME_COUNT };
-
 enum source_trait {
     SOURCE_HAS_PROBES = 1,
-    SOURCE_IS_SYSTEM = 2,          /* A pragma may make it a system header. */
-    SOURCE_IS_UNCLEAR = 4,         /* A pragma may name a file. */
-    SOURCE_MAY_ASSEMBLE_FILE = 8,  /* It has .incbin or .include, or may spell one with escapes. */
-    SOURCE_COMPUTES_ASSEMBLY = 16, /* The text of an asm statement comes from a macro. */
+    SOURCE_IS_SYSTEM = 2,     /* A pragma may make it a system header. */
+    SOURCE_IS_UNCLEAR = 4,    /* A pragma may name a file. */
+    SOURCE_NAMES_LIBRARY = 8, /* It may have the object ask the linker for one. */
 };
 
 /* Remembered in the memo by content, so a change needs a new topic there. */
 struct source_traits {
-    uint64_t pieces[4]; /* A bit for each part of each watched name, if it is a token here. */
+    struct pieces pieces;
     uint64_t traits;
 };
 
@@ -58,8 +56,12 @@ struct source_text {
     struct directives directives;
 };
 
+/* __has_include and its kin. */
+extern const char *const source_text_probe_words[];
+
 /* `text` ends with a NUL, and is rewritten in place. */
-struct source_text source_text_scan(struct arena *arena, struct memo *memo, struct bytes text);
+struct source_text source_text_scan(struct arena *arena, struct memo *memo, struct bytes text,
+                                    bool has_line_comments);
 /* Adds each use of `word`, which is __has_include or acts like it, as `like` but for the operand.
  */
 void source_text_probes(struct arena *arena, struct bytes text, const char *word,
@@ -70,11 +72,7 @@ const char *source_text_operand(struct arena *arena, const char *at, struct dire
 const char *source_text_skip(const char *at);
 
 /* These are in source_traits.c. */
-struct source_traits source_traits_of(struct arena *arena, struct bytes whole);
-void source_traits_add(struct source_traits *sum, const struct source_traits *more);
-/* Whether the name can be put together from at least `fewest` pieces, and at most `most`. */
-bool source_traits_spell(const struct source_traits *traits, enum watched_name name,
-                         unsigned fewest, unsigned most);
-/* For any other name: sets pieces[first * strlen(name) + last] if that part of it is a token that
- * `##` could join to the rest. */
-void source_traits_mark_pieces(struct bytes text, const char *name, bool *pieces);
+struct source_traits source_traits_of(struct arena *arena, struct bytes whole,
+                                      bool has_line_comments);
+/* Whether it has #pragma GCC dependency, which clang has too. */
+bool source_traits_compare_dates(struct bytes text);

@@ -3,8 +3,10 @@
 #include "wrapper/compiler/dependencies.h"
 #include "wrapper/compiler/failure.h"
 #include "wrapper/observe/compiler/assembly.h"
+#include "wrapper/observe/compiler/definitions.h"
 #include "wrapper/observe/compiler/known_flags.h"
 #include "wrapper/observe/compiler/outputs.h"
+#include "wrapper/observe/compiler/precompiled.h"
 #include "wrapper/observe/compiler/preprocessed.h"
 #include "wrapper/step/preprocessor_check.h"
 
@@ -13,8 +15,6 @@
 #include <unistd.h>
 
 enum { TEXT_LIMIT = 256 << 20 };
-/* A large program has every single letter as a token, so __has_include is sought in so few. */
-enum { MOST_PIECES_OF_PROBE = 3, ANY_PIECES = 16 };
 
 struct sources {
     struct inference *inference;
@@ -64,6 +64,8 @@ static bool record_bare_assembly(struct includes *includes) {
         (!inference_text(includes->inference, includes->arena, path, &text) ||
          strlen(text.data) != text.size))
         return inference_refuse(includes->inference, path);
+    includes->inference->sources_name_libraries |=
+        bytes_contain(text, "linker_option") || bytes_contain(text, ".deplibs");
     return preprocessed_record_assembled(includes, text);
 }
 
@@ -89,6 +91,9 @@ static bool begin_source(struct sources *sources, const struct argument *source)
     if (includes->survey.is_gcc && !is_stdin && !is_header(inference->step, source) &&
         inference_ask(inference, arena_concat(inference->arena, source->value, ".gch"), ASK_STAT))
         return inference_refuse(inference, "a source with a precompiled form");
+    /* Besides the include folders, these are where a search and a build's writes can meet. */
+    FOR_STRINGS (path, STRINGS(".", source->value, step_output(inference->step)))
+        folder_watch_list(&inference->folders, path_parent(inference->arena, path));
     includes_begin(includes);
     for (size_t i = 0; i < includes->precompiled.count; i++)
         if (!inference_read(inference, includes->precompiled.items[i]) ||
@@ -158,34 +163,16 @@ static struct strvec unexplained(struct includes *includes, struct strvec listed
     return paths;
 }
 
-static bool spells_alone(const struct source_traits *traits) {
-    for (int name = 0; name < NAME_COUNT; name++)
-        if (source_traits_spell(traits, name, name == NAME_HAS_INCLUDE ? 2 : 1,
-                                MOST_PIECES_OF_PROBE))
-            return true;
-    return false;
+static uint64_t traits_of_all(const struct includes *includes) {
+    uint64_t traits = 0;
+    for (size_t i = 0; i < includes->header_count; i++)
+        traits |= includes->headers[i].file->scanned.traits.traits;
+    return traits;
 }
 
-/* The compiler's own headers have macros for assembly, and most letters as tokens. They are taken
- * to supply no piece of what the project's files put together. */
-static struct source_traits traits_of_all(const struct includes *includes) {
-    struct source_traits sum = {0};
-    for (size_t i = 0; i < includes->header_count; i++) {
-        const struct header *header = &includes->headers[i];
-        struct source_traits traits = header->file->scanned.traits;
-        if (!header->found.is_named) {
-            traits.traits &= ~(uint64_t)SOURCE_COMPUTES_ASSEMBLY;
-            if (!spells_alone(&traits))
-                memset(traits.pieces, 0, sizeof traits.pieces);
-        }
-        source_traits_add(&sum, &traits);
-    }
-    return sum;
-}
-
-static bool may_read_clock(const struct source_traits *traits) {
-    for (int name = NAME_TIME; name <= NAME_TIMESTAMP; name++)
-        if (source_traits_spell(traits, name, 1, ANY_PIECES))
+static bool may_paste_probe(struct includes *includes) {
+    FOR_STRINGS (word, source_text_probe_words)
+        if (definitions_may_paste(includes, word))
             return true;
     return false;
 }
@@ -221,10 +208,10 @@ static bool may_hold_assembled_file(struct inference *inference, const char *pat
 
 static bool record_assembled(struct includes *includes, struct bytes preprocessed) {
     struct inference *inference = includes->inference;
-    bool is_literal = true;
-    struct bytes assembly = includes->source->language == LANGUAGE_ASSEMBLY
-                                ? preprocessed
-                                : assembly_in(includes->arena, preprocessed, &is_literal);
+    struct source_strings strings =
+        includes->source->language == LANGUAGE_ASSEMBLY
+            ? (struct source_strings){preprocessed, .others = bytes_of("")}
+            : assembly_strings_of(includes->arena, preprocessed.data);
     for (size_t i = 0; i < includes->loaded.count; i++) {
         const char *path = includes->loaded.items[i];
         struct strvec names = {0};
@@ -238,20 +225,16 @@ static bool record_assembled(struct includes *includes, struct bytes preprocesse
                 return inference_refuse(inference, path);
     }
     /* A string elsewhere, such as a section's name, may reach the assembler too. */
-    if ((!is_literal && assembly_is_mentioned(preprocessed)) ||
-        assembly_count_directives(preprocessed) > assembly_count_directives(assembly))
+    if (strings.is_computed || assembly_has_directive(strings.others))
         return inference_refuse(inference, "assembly that may read a file of any name");
-    return preprocessed_record_assembled(includes, assembly);
+    return preprocessed_record_assembled(includes, strings.assembly);
 }
 
-static bool has_doubts(struct includes *includes, struct strvec listed) {
-    struct source_traits traits = traits_of_all(includes);
-    return includes->has_computed_include || may_read_clock(&traits) ||
+static bool has_doubts(struct includes *includes, struct strvec listed, unsigned topics) {
+    return includes->has_computed_include || (topics & (TOPIC_CLOCK | TOPIC_ASSEMBLY)) ||
            unexplained(includes, listed).count ||
            (includes->uses_precompiled && includes->survey.is_gcc) ||
-           (is_assembled(includes) &&
-            (includes->source->language == LANGUAGE_ASSEMBLY ||
-             (traits.traits & (SOURCE_MAY_ASSEMBLE_FILE | SOURCE_COMPUTES_ASSEMBLY))));
+           (is_assembled(includes) && includes->source->language == LANGUAGE_ASSEMBLY);
 }
 
 /* What a precompiled header was made from has macros that the source may use. */
@@ -264,6 +247,22 @@ static bool walk_after_run(struct includes *includes, enum walk_kind kind, struc
            includes_walk(includes, includes->survey.is_gcc ? WALK_ALL : kind);
 }
 
+/* A list without the system headers lacks those in clang's precompiled header too. */
+static bool take_precompiled(struct includes *includes, enum walk_kind kind,
+                             struct strvec *listed) {
+    struct strvec paths = {0};
+    if (!precompiled_take_of_clang(includes, &paths))
+        return false;
+    for (size_t i = 0; kind == WALK_ALL && i < paths.count; i++) {
+        const struct source_file *file = includes_file_at(includes, paths.items[i]);
+        if (!file)
+            return inference_refuse(includes->inference, paths.items[i]);
+        if (!file->is_listed && includes_list(includes, paths.items[i]))
+            strvec_push(includes->arena, listed, paths.items[i]);
+    }
+    return true;
+}
+
 static bool finish_source(struct sources *sources, struct includes *includes, bool succeeded) {
     struct inference *inference = sources->inference;
     struct strvec listed = {0};
@@ -274,25 +273,33 @@ static bool finish_source(struct sources *sources, struct includes *includes, bo
     enum walk_kind kind = is_listed && sources->is_whole ? WALK_LISTED : WALK_ALL;
     if (includes->precompiled.count && !is_listed)
         return inference_refuse(inference, includes->precompiled.items[0]);
-    if (!walk_after_run(includes, kind, listed) ||
-        (has_doubts(includes, listed) &&
-         !(preprocessed_take(includes, &text) && walk_after_run(includes, kind, listed))))
+    if ((includes->precompiled.count && !take_precompiled(includes, kind, &listed)) ||
+        !walk_after_run(includes, kind, listed))
         return false;
-    struct source_traits traits = traits_of_all(includes);
+    unsigned wanted = is_assembled(includes) ? ~0U : ~(unsigned)TOPIC_ASSEMBLY;
+    unsigned topics = definitions_topics(includes, wanted);
+    if (has_doubts(includes, listed, topics)) {
+        if (!preprocessed_take(includes, &text) || !walk_after_run(includes, kind, listed))
+            return false;
+        topics = definitions_topics(includes, wanted);
+    }
+    uint64_t traits = traits_of_all(includes);
+    inference->sources_name_libraries |= (traits & SOURCE_NAMES_LIBRARY) != 0;
     struct strvec strays = unexplained(includes, listed);
     if (strays.count)
         return inference_refuse(inference,
                                 arena_concat(inference->arena, "the way to ", *strays.items));
-    if (traits.traits & SOURCE_IS_UNCLEAR)
+    if ((traits & SOURCE_IS_UNCLEAR) ||
+        ((topics & TOPIC_DEPENDENCY) && preprocessed_may_compare_dates(includes)))
         return inference_refuse(inference, "a pragma that names a file");
-    if (source_traits_spell(&traits, NAME_HAS_INCLUDE, 2, MOST_PIECES_OF_PROBE))
+    if ((topics & TOPIC_PROBE) && may_paste_probe(includes))
         return inference_refuse(inference, "macros that may make __has_include");
-    if (text.data && (may_read_clock(&traits) || includes->uses_precompiled) &&
+    if (text.data && ((topics & TOPIC_CLOCK) || includes->uses_precompiled) &&
         preprocessed_has_time(text, capture_text(sources->capture, STREAM_ERR, TEXT_LIMIT)))
         note_clock(inference, includes->survey.is_gcc);
     if (!succeeded && !includes->survey.is_gcc)
         includes_follow_suggestions(includes);
-    return includes_record(includes, listed) &&
+    return includes_record(includes, kind, listed) &&
            (!text.data || !is_assembled(includes) || record_assembled(includes, text));
 }
 
