@@ -91,9 +91,10 @@ def test_moved_or_copied_workspace_builds_by_its_own_rules(bazel: Bazel, change:
         shutil.copytree(bazel.workspace, other.workspace, symlinks=True)
         if change == "move":
             bazel.empty_workspace()
-        other.write({".ccshim.conf": rule(2)})
-        assert value(other) == "2 2"
-        assert value(other) == "2 2"
+        # Neither case may find the other's results in the disk cache.
+        number = 4 if change == "move" else 5
+        other.write({".ccshim.conf": rule(number)})
+        assert [value(other), value(other)] == [f"{number} {number}"] * 2
         assert sum(box.counts().values()) == STEPS
         assert processes(other.build("//:app")) == {}
     if change == "copy":
