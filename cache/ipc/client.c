@@ -1,6 +1,7 @@
 #include "cache/ipc/client.h"
 
 #include "cache/ipc/agent_variables.h"
+#include "cache/util/bazel_action.h"
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
@@ -122,12 +123,6 @@ static int patience_ms(const struct client *client) {
                                                            : least);
 }
 
-/* An agent that a Bazel action started would be killed with it, and might have no network. */
-static bool is_bazel_action(void) {
-    const char *named = getenv("PWD");
-    return named && !strcmp(named, "/proc/self/cwd");
-}
-
 /* A new agent has a new socket, and so a clean record. */
 static struct bytes silence_key(const struct client *client) {
     struct stat status;
@@ -221,6 +216,7 @@ bool client_connect(struct client *client) {
         return !was_silent(client) || give_up(client, "the agent does not answer");
     if (errno == EAGAIN)
         return give_up(client, "the agent does not answer");
+    /* An agent that a Bazel action started would be killed with it, and might have no network. */
     if (is_bazel_action())
         return await_startup(client, name);
     client->home = agent_folder_find(client->arena, client->settings, true);

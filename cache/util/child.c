@@ -2,7 +2,6 @@
 
 #include "cache/util/clock.h"
 #include "cache/util/files.h"
-#include "cache/util/strvec.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +18,10 @@ enum { TIME_LIMIT_MS = 10000, OUTPUT_LIMIT = 1 << 20 };
 
 /* Returns 0 or an errno. */
 static int start(struct arena *arena, const struct child *child, int output, pid_t *pid) {
-    struct strvec variables = strvec_of(arena, (const char *const *)environ);
+    struct strvec variables = {0};
+    strvec_extend(arena, &variables,
+                  child->environment.count ? child->environment
+                                           : strvec_of(arena, (const char *const *)environ));
     if (child->variable)
         strvec_push(arena, &variables, child->variable);
     int input = create_scratch(arena), error = EIO;
@@ -30,6 +32,8 @@ static int start(struct arena *arena, const struct child *child, int output, pid
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     if (child->hides_errors)
         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    if (child->collects_errors)
+        posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     if (child->cwd)
         posix_spawn_file_actions_addchdir_np(&actions, child->cwd);
     posix_spawnattr_init(&attributes);
@@ -49,7 +53,8 @@ static const char *collect(const struct child *child, pid_t pid, int fd, struct 
     int status = 0;
     bool ended = false;
     for (uint64_t deadline = clock_steady_ms() + TIME_LIMIT_MS;
-         clock_steady_ms() < deadline && output->size < OUTPUT_LIMIT;) {
+         child->is_cancelled ? !child->is_cancelled(child->context)
+                             : clock_steady_ms() < deadline && output->size < OUTPUT_LIMIT;) {
         ssize_t size = 0;
         if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, ended ? 0 : EXIT_POLL_MS) > 0 &&
             (size = read(fd, buffer_reserve(output, PIECE_SIZE), PIECE_SIZE)) <= 0)
@@ -64,10 +69,10 @@ static const char *collect(const struct child *child, pid_t pid, int fd, struct 
             child->tick(child->context);
     }
     if (!ended) {
-        kill(child->has_own_group ? -pid : pid, SIGKILL);
+        kill(child->has_own_group ? -pid : pid, child->is_cancelled ? SIGTERM : SIGKILL);
         waitpid(pid, NULL, 0);
     }
-    return "did not finish within 10 s";
+    return child->is_cancelled ? "was cancelled" : "did not finish within 10 s";
 }
 
 const char *child_run(const struct child *child, struct buffer *output) {

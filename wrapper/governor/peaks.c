@@ -2,6 +2,7 @@
 
 #include "cache/util/paths.h"
 #include "wrapper/governor/reservations.h"
+#include "wrapper/step/places.h"
 #include "wrapper/step/probe.h"
 
 #include <fcntl.h>
@@ -11,7 +12,7 @@ static const uint64_t mebibyte = 1 << 20;
 
 /* Bazel gives each action a folder of its own, above the execution root. */
 static const char *place_of(const struct step *step) {
-    const char *cwd = step->cwd ? step->cwd : "", *root = strstr(cwd, "/execroot/");
+    const char *cwd = step->cwd ? step->cwd : "", *root = places_from_execroot(cwd);
     return root ? root : cwd;
 }
 

@@ -359,7 +359,7 @@ static enum naming choose_for_nvcc(struct step *step) {
 
 enum naming naming_choose(struct step *step, bool shares) {
     if (step_family(step)->has_stages)
-        return shares && !step_is_under_bazel() ? choose_for_nvcc(step) : NAMING_REAL;
+        return shares && !is_bazel_action() ? choose_for_nvcc(step) : NAMING_REAL;
     if (!shares && !step_has(step, TRAIT_PRECOMPILED) &&
         !has_word(step, "-include -fmodule-mapper=* *.pcm"))
         return NAMING_REAL;

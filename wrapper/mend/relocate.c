@@ -5,6 +5,7 @@
 #include "wrapper/compiler/program.h"
 #include "wrapper/step/fixed_words.h"
 #include "wrapper/step/folders.h"
+#include "wrapper/step/places.h"
 #include "wrapper/step/roots.h"
 
 struct map {
@@ -206,7 +207,7 @@ void relocate(struct step *step) {
         return;
     /* Such a compile shows no path to map, and a map would put its sandbox's number in the key. */
     if (!strcmp(step_logical_cwd(step), BAZEL_PWD) && *source->value != '/' &&
-        strstr(step->cwd, "/execroot/"))
+        places_from_execroot(step->cwd))
         return;
     struct maps maps = {.step = step, .cwd = folders_cwd(step), .folders = folders_find(step)};
     add_source_tree(&maps);

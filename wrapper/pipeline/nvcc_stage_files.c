@@ -133,19 +133,24 @@ static bool copy_inputs(struct stage_files *files) {
     return true;
 }
 
-/* A stage holds a lock on its folder, so a link to one with no lock is left from a killed call. */
-static void remove_if_abandoned(struct arena *arena, const char *link) {
+/* A stage holds a lock on its folder, so a link to one with no lock is left from a killed call.
+ * Returns false if the name is taken by what this user can never remove. */
+static bool remove_if_abandoned(struct arena *arena, const char *link) {
     struct stat status;
     const char *folder = link_text(arena, link);
-    if (lstat(link, &status) != 0 || status.st_uid != current_user() ||
-        !after_prefix(path_name(folder), "ccshim-"))
-        return;
+    if (lstat(link, &status) != 0)
+        return true;
+    if (status.st_uid != current_user() || !S_ISLNK(status.st_mode))
+        return false;
+    if (!after_prefix(path_name(folder), "ccshim-"))
+        return true;
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0 && errno == ENOENT)
         unlink(link);
     else if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
         stage_files_remove(arena, folder);
     close_fd(&fd);
+    return true;
 }
 
 /* An identical stage may have the link. A short one is worth waiting for, since its result will
@@ -160,9 +165,8 @@ static const char *make_link(const struct stage_files *files, struct digest dige
     if (symlink(link, path_join(arena, folder, BACK_LINK)) != 0)
         return folder;
     for (uint64_t deadline = clock_steady_ms() + PATIENCE_MS; symlink(folder, link) != 0;) {
-        if (errno != EEXIST || clock_steady_ms() > deadline)
+        if (errno != EEXIST || clock_steady_ms() > deadline || !remove_if_abandoned(arena, link))
             return folder;
-        remove_if_abandoned(arena, link);
         clock_sleep_us(PAUSE_US);
     }
     return link;

@@ -209,12 +209,9 @@ static bool runs_lto(const struct path_use *use) {
 
 /* The numbered folder of Bazel's sandbox, or NULL. */
 static const char *numbered_folder(const struct step *step) {
-    const char *execroot = path_parent(step->arena, step->cwd);
-    const char *folder = path_parent(step->arena, execroot), *number = path_name(folder);
-    bool fits = !strcmp(path_name(execroot), "execroot") && *number &&
-                !number[strspn(number, "0123456789")] &&
-                has_suffix(path_parent(step->arena, folder), "-sandbox");
-    return fits && !strcmp(step_logical_cwd(step), BAZEL_PWD) ? folder : NULL;
+    const char *folder;
+    places_output_base(step->arena, step->cwd, &folder);
+    return folder && !strcmp(step_logical_cwd(step), BAZEL_PWD) ? folder : NULL;
 }
 
 static bool command_names(const struct step *step, const char *folder) {

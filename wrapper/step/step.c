@@ -39,11 +39,6 @@ const char *step_logical_cwd(const struct step *step) {
     return same_file_at(named, ".") ? named : step->cwd;
 }
 
-bool step_is_under_bazel(void) {
-    const char *named = getenv("PWD");
-    return named && !strcmp(named, BAZEL_PWD);
-}
-
 const char *step_output(const struct step *step) {
     const struct command *command = &step->command;
     const struct argument *output = command_find(command, ROLE_OUTPUT, NULL);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cache/store/store.h"
+#include "cache/util/bazel_action.h"
 #include "cache/util/paths.h"
 #include "wrapper/args/command.h"
 #include "wrapper/compiler/compiler.h"
@@ -13,9 +14,6 @@
 #include "wrapper/compiler/identity.h"
 #include "wrapper/process/run.h"
 #include "wrapper/step/harmless.h"
-
-/* Bazel's name for an action's directory. */
-#define BAZEL_PWD "/proc/self/cwd"
 
 /* For struct effect. Stored: never renumber. */
 enum output_role { OUTPUT_LITERAL, OUTPUT_MAIN, OUTPUT_DEPENDENCIES };
@@ -85,11 +83,10 @@ const char *step_variable(const struct step *step, const char *name);
 
 /* The directory that compilers record: $PWD if that is a name for the working directory. */
 const char *step_logical_cwd(const struct step *step);
-bool step_is_under_bazel(void);
 /* The working directory, as the next build of this step will have it: all of Bazel's sandboxes
  * count as one. */
 static inline const char *step_place(const struct step *step) {
-    return step_is_under_bazel() ? BAZEL_PWD : step->cwd;
+    return is_bazel_action() ? BAZEL_PWD : step->cwd;
 }
 /* The argument of -o, or the name that stands in for it; NULL if unknown. */
 const char *step_output(const struct step *step);

@@ -21,7 +21,7 @@ struct files {
 
 /* The name that the steps of all folders have for the file. */
 static const char *common_name(const struct step *step, const char *path) {
-    return step_is_under_bazel() ? path : path_tidy(step->arena, step->cwd, path);
+    return is_bazel_action() ? path : path_tidy(step->arena, step->cwd, path);
 }
 
 static bool is_source(const struct step *step, const char *path) {

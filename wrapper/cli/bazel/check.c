@@ -1,5 +1,6 @@
 #include "wrapper/cli/bazel/check.h"
 
+#include "cache/util/child.h"
 #include "cache/util/files.h"
 #include "cache/util/paths.h"
 #include "wrapper/compiler/family.h"
@@ -7,14 +8,10 @@
 #include "wrapper/print/message.h"
 #include "wrapper/process/signals.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIZE_LIMIT = 16 << 20, PIECE = 4096 };
+enum { SIZE_LIMIT = 16 << 20 };
 
 #define BYPASSED "ccshim_was_not_in_front_of_this_compiler"
 #define TRY_DOCTOR "once `bazel build` works, run `ccshim doctor` in the workspace"
@@ -43,61 +40,39 @@ static bool write_package(struct workspace *ws) {
            workspace_write(ws, "check/BUILD", bytes_of(build), 0666);
 }
 
-/* Reads until the end, or until a signal asks this process to end. Returns that signal, or 0. */
-static int read_output(int fd, int signals, struct buffer *output) {
-    for (;;) {
-        struct pollfd fds[] = {{fd, POLLIN, 0}, {signals, POLLIN, 0}};
-        bool from_parent;
-        (void)poll(fds, COUNT(fds), -1);
-        for (int number; signals >= 0 && (number = signals_next(&from_parent));)
-            if (number != SIGCHLD)
-                return number;
-        if (!fds[0].revents)
-            continue;
-        ssize_t size = read(fd, buffer_reserve(output, PIECE), PIECE);
-        if (size <= 0)
-            return 0;
-        output->size += (size_t)size;
-    }
+/* `context` gets the signal that asks this process to end. */
+static bool is_interrupted(void *context) {
+    bool from_parent;
+    int number;
+    while ((number = signals_next(&from_parent)) == SIGCHLD)
+        continue;
+    *(int *)context = number;
+    return number;
 }
 
 /* Returns all that it printed. A server that this starts ends soon, and one that runs is left be.
  */
 static const char *run_bazel(const struct workspace *ws, const char *bazel,
                              struct strvec environment, int *signal_number) {
-    struct arena *arena = ws->arena;
-    char **argv = strvec_array(
-        arena, WORDS(arena, bazel, "--max_idle_secs=3", "--noblock_for_lock", "build", "--color=no",
-                     "--curses=no", "--experimental_repository_disable_download",
-                     "--experimental_convenience_symlinks=ignore",
-                     "--output_groups=compilation_outputs", ("//" CHECK_FOLDER)));
-    char **variables = strvec_array(arena, environment);
-    struct buffer output = {.arena = arena};
-    int ends[2];
-    if (!make_pipe(ends))
-        return strerror(errno);
-    int signals = signals_catch();
-    pid_t child = fork();
-    if (!child) {
-        signals_restore();
-        if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
-            dup2(ends[1], STDOUT_FILENO) >= 0 && dup2(ends[1], STDERR_FILENO) >= 0 &&
-            chdir(ws->root) == 0)
-            execve(bazel, argv, variables);
-        perror(bazel);
-        _exit(127);
-    }
-    if (child < 0)
-        buffer_add_text(&output, strerror(errno));
-    close_fd(&ends[1]);
-    *signal_number = read_output(ends[0], signals, &output);
-    if (*signal_number && child > 0)
-        kill(child, SIGTERM);
-    close_fd(&ends[0]);
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    const char *argv[] = {bazel,
+                          "--max_idle_secs=3",
+                          "--noblock_for_lock",
+                          "build",
+                          "--color=no",
+                          "--curses=no",
+                          "--experimental_repository_disable_download",
+                          "--experimental_convenience_symlinks=ignore",
+                          "--output_groups=compilation_outputs",
+                          ("//" CHECK_FOLDER),
+                          NULL};
+    struct buffer output = {.arena = ws->arena};
+    signals_catch();
+    const char *problem = child_run(
+        &(struct child){argv, .environment = environment, .cwd = ws->root, .collects_errors = true,
+                        .is_cancelled = is_interrupted, .context = signal_number},
+        &output);
     signals_stop_catching();
-    return buffer_text(&output);
+    return problem && !output.size ? arena_concat(ws->arena, "it ", problem) : buffer_text(&output);
 }
 
 /* Bazel's first error, or else its last line. */

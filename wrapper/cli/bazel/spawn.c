@@ -120,7 +120,7 @@ static bool is_compiler(const struct spawn *spawn, const char *name) {
 
 /* C++ actions have that PWD. rules_cuda gives its actions none, and may run the same script. */
 static bool is_of_toolchain(const struct spawn *spawn) {
-    return step_is_under_bazel() ||
+    return is_bazel_action() ||
            (strvec_has(spawn->action, "-c") && strvec_has(spawn->action, "-o"));
 }
 
@@ -148,7 +148,7 @@ static void see_probe(struct spawn *spawn) {
 /* Outside the sandbox every repository of the build is in view, so the tool has a say too. */
 static bool has_inputs(const struct spawn *spawn, struct strvec repositories) {
     const char *tool = spawn->action.items[0];
-    if (!*spawn->ws.record.toolchain || (!is_sandboxed(spawn) && step_is_under_bazel() &&
+    if (!*spawn->ws.record.toolchain || (!is_sandboxed(spawn) && is_bazel_action() &&
                                          *tool != '/' && !strstr(tool, "local_config_cc/")))
         return false;
     for (size_t i = 0; i < repositories.count; i++)

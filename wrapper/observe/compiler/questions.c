@@ -57,7 +57,7 @@ static bool visit(const struct entry_id *id, struct bytes content, void *context
 /* Bazel's sandboxes share a key, so an answer that names one must not be found from another. */
 static bool names_sandbox(const struct step *step, const struct recording *recording) {
     FOR_FACTS (fact, recording)
-        if (step_is_under_bazel() && path_below(fact->path, path_parent(step->arena, step->cwd)))
+        if (is_bazel_action() && path_below(fact->path, path_parent(step->arena, step->cwd)))
             return true;
     return false;
 }
