@@ -187,8 +187,7 @@ def test_nothing_in_the_options_is_one_users_or_checkouts(box: Sandbox) -> None:
     [
         ("build:team --remote_cache=unix:absent", [], set()),
         ("", ["--keep-keys"], set()),
-        ("common --disk_cache ~/disk", [], {"--repo_env"}),
-        ("build --disk_cache=", [], {"--repo_env", "--modify_execution_info"}),
+        ("common --disk_cache ~/disk", [], {"--repo_env", "--modify_execution_info"}),
     ],
 )
 def test_what_changes_keys(box: Sandbox, bazelrc: str, flags: list, added: set) -> None:

@@ -99,7 +99,7 @@ def test_team_with_a_disk_cache_keeps_its_keys(box: Sandbox, is_registered: bool
         bazel.write({".bazelrc": f"build {disk(box)}\n"})
         bazel.build("//:app")
         bazel.clean()
-        bazel.init() if is_registered else bazel.init("--keep-keys")
+        bazel.init("--keep-keys")
         assert set(processes(bazel.build("//:app"))) == {"disk cache hit"}
         bazel.write({".ccshim.conf": rule(1)})
         assert "build again" in bazel.run("build", "--keep_going", "//:app").stderr

@@ -167,9 +167,8 @@ static void describe(const struct workspace *ws, const struct setup *setup) {
                                   : "an rc file may have Bazel use a remote");
     else if (setup->shares_disk_cache)
         say(ws->arena,
-            "note: with Bazel's default toolchain, the compiler and your settings become "
-            "inputs, so its actions miss what --disk_cache has from builds without "
-            "ccshim; `ccshim bazel-init --keep-keys` avoids that");
+            "note: ccshim adds to Bazel's keys, so actions miss what --disk_cache has from builds "
+            "without ccshim; `ccshim bazel-init --keep-keys` avoids that");
 }
 
 struct request {

@@ -70,9 +70,8 @@ static void add_common_options(struct update *update, struct buffer *rc) {
             rc_add_option(rc, section->name, "--workspace_status_command=",
                           arena_concat(arena, ".ccshim/status ", shell_word(arena, section->name)));
     }
-    /* A tracked file can gain a secret at any time, and only remote execution uploads inputs. But
-     * this changes the key of every action, even of those that have no such inputs. */
-    if (update->setup->tracks_settings && !update->setup->shares_disk_cache)
+    /* A tracked file can gain a secret at any time, and only remote execution uploads inputs. */
+    if (update->setup->tracks_settings)
         rc_add_option(rc, "build", UPDATE_KEEP_LOCAL, "");
 }
 

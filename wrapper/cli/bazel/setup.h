@@ -12,7 +12,7 @@ struct setup {
     bool keeps_status;      /* The user has a status command. */
     bool shows_tmp;         /* Actions get the real /tmp, where something that they need lies. */
     bool tracks_settings;   /* Those files that hold no secret are inputs. */
-    bool shares_disk_cache; /* An rc file names one, and the hook leaves what keys it can alone. */
+    bool shares_disk_cache; /* An rc file names one, and the hook is in use. */
     const char *change;     /* What a build that began before this has missed, or NULL. */
     struct strvec writable, notes;
 };
