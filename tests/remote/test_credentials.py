@@ -171,6 +171,7 @@ def test_a_token_that_stays_expired_leaves_the_build_local(team: Team, proxy: Pr
 def test_a_broken_helper_leaves_the_build_local(team: Team, proxy: Proxy, body: str) -> None:
     faults.require_header(proxy, "authorization", {"Bearer right"})
     one = team.machine(proxy, remote_timeout="1s")
+    one.may_wait = "sleep" in body
     one.script("helper", body)
     one.env["CCSHIM_CREDENTIAL_HELPER"] = str(one.work / "helper")
     one.expect("miss", timeout=30)
