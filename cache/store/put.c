@@ -192,7 +192,7 @@ static bool compress_chunk(struct writer *writer, const struct blob_source *sour
 
 static bool add_chunk(struct writer *writer, const struct blob_source *source, uint64_t index) {
     enum { PAGE_OVERHEAD = 2048 };
-    struct bytes frame;
+    struct bytes frame = {0};
     if (writer->chunk_count == CHUNKS_PER_TRANSACTION && !flush(writer))
         return false;
     if (source->frames.plain_size == source->blob.size)
