@@ -100,7 +100,7 @@ void fuzz_seeds(struct arena *arena) {
                             facts,
                             COUNT(facts),
                             0,
-                            fds};
+                            .fds = fds};
     constraints_add(&result.constraints, step, CONTEXT_CWD);
     struct remote remote = {.client = client_new(arena, step->settings, NULL, NULL)};
     remote_publish(&remote, step, &result);
