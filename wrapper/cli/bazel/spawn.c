@@ -293,8 +293,8 @@ int spawn_for_bazel(const char *link, char **command) {
     static char cwd[PATH_MAX], **given, **words;
     static struct spawn spawn = {.arena = &arena, .cwd = cwd};
     /* The runner is given by its path. */
-    bool has_option = command[1] && !strchr(*command, '/');
-    words = command + has_option;
+    words = command + (command[1] && !strchr(*command, '/'));
+    const volatile bool has_option = words != command;
     if (!getcwd(cwd, sizeof cwd))
         *cwd = '\0';
     spawn.must_reach_ccshim = has_option && places_from_execroot(cwd);
